@@ -12,6 +12,7 @@ export function member<T>(object: Readonly<Record<string, T>>, key: string): T |
 
 /** Writes a member. Plain assignment to `__proto__` would replace the prototype instead. */
 export function setMember<T>(object: Record<string, T>, key: string, value: T): void {
-  if (key === '__proto__') Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+  if (key === '__proto__')
+    Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
   else object[key] = value;
 }

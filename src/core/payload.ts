@@ -1,0 +1,50 @@
+import { standardFailure } from './failure.ts';
+import { type Json, type JsonObject, setMember } from './json.ts';
+
+/** Bytes of JSON. It leaves room for encryption under Temporal's limit of 2 MiB, so that both hosts agree. */
+export const PAYLOAD_LIMIT = 2_000_000;
+export const NESTING_LIMIT = 200;
+
+/** A number is counted as one character, and may take this many bytes with its comma. */
+const WORST_BYTES_PER_CHARACTER = 26;
+
+function refuse(what: string, reason: string): never {
+  throw standardFailure('runtime', `${what} ${reason}`, { status: 413, title: 'Unusable Payload', retryable: false });
+}
+
+const tooLarge = (what: string) =>
+  refuse(what, `is over the limit of ${PAYLOAD_LIMIT} bytes: pass a reference to it instead`);
+
+/**
+ * A copy of `value` as it would come back from JSON, so that it looks the same live as replayed. It stops at the
+ * limits as it goes, which `JSON.stringify` cannot: a small value that shares its parts may expand without end.
+ */
+export function toPayload(value: unknown, what: string): Json {
+  let characters = 0;
+
+  function copy(given: unknown, depth: number): Json | undefined {
+    if (++characters > PAYLOAD_LIMIT) tooLarge(what);
+    if (typeof given === 'string') characters += given.length + 1;
+    if (typeof given === 'string' || typeof given === 'boolean' || given === null) return given;
+    if (typeof given === 'number') return Number.isFinite(given) ? given + 0 : null;
+    if (typeof given === 'bigint') refuse(what, 'holds a BigInt, which JSON cannot: pass it as a string');
+    if (typeof given !== 'object') return undefined;
+    if (depth >= NESTING_LIMIT) refuse(what, `is circular, or nested more than ${NESTING_LIMIT} deep`);
+    if ('toJSON' in given && typeof given.toJSON === 'function')
+      return copy((given.toJSON as () => unknown)(), depth + 1);
+    if (Array.isArray(given)) return Array.from(given, (item) => copy(item, depth + 1) ?? null);
+    const object: JsonObject = {};
+    for (const key of Object.keys(given)) {
+      const member = copy((given as Record<string, unknown>)[key], depth + 1);
+      if (member === undefined) continue;
+      characters += key.length + 3;
+      setMember(object, key, member);
+    }
+    return object;
+  }
+
+  const payload = copy(value, 0) ?? null;
+  const mayBeOver = characters * WORST_BYTES_PER_CHARACTER > PAYLOAD_LIMIT;
+  if (mayBeOver && new TextEncoder().encode(JSON.stringify(payload)).length > PAYLOAD_LIMIT) tooLarge(what);
+  return payload;
+}

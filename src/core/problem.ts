@@ -1,0 +1,73 @@
+import type { Duration } from './duration.ts';
+import type { Json } from './json.ts';
+
+/** An error as data: an RFC 7807 problem, with marks that steer retries. */
+export type Problem = {
+  type: string;
+  status: number;
+  title?: string;
+  detail?: string;
+  /** The JSON Pointer of the task, or the step's name in a TypeScript workflow. */
+  instance?: string;
+  retryable?: false;
+  retryAfter?: Duration;
+  benign?: true;
+  cause?: Problem;
+  data?: Json;
+  /** The undos that failed for good while this error was being undone. */
+  undoErrors?: Problem[];
+};
+
+const STANDARD_STATUSES = {
+  configuration: 500,
+  validation: 400,
+  expression: 400,
+  authentication: 401,
+  authorization: 403,
+  timeout: 408,
+  communication: 500,
+  runtime: 500,
+};
+
+export type StandardError = keyof typeof STANDARD_STATUSES;
+
+export const standardType = (name: StandardError): string => `https://serverlessworkflow.io/spec/1.0.0/errors/${name}`;
+
+const STANDARD_SPELLINGS =
+  /^https:\/\/(?:serverlessworkflow\.io|open-workflow-specification\.org)\/(?:spec\/1\.0\.0\/errors|dsl\/errors\/types)\/(\w+)$/;
+
+/** The short name of a standard type, in any of its four spellings. */
+export function standardName(type: string): StandardError | undefined {
+  const name = STANDARD_SPELLINGS.exec(type)?.[1];
+  return name !== undefined && Object.hasOwn(STANDARD_STATUSES, name) ? (name as StandardError) : undefined;
+}
+
+export function sameType(one: string, other: string): boolean {
+  const name = standardName(one);
+  return one === other || (name !== undefined && name === standardName(other));
+}
+
+/** Wherever code or an operator names a type, `timeout` may stand for the standard's long name. */
+export const shortType = (type: string): string => standardName(type) ?? type;
+
+export const defaultStatus = (type: string): number => STANDARD_STATUSES[standardName(type) ?? 'runtime'];
+
+export function standardProblem(name: StandardError, detail: string, more?: Partial<Problem>): Problem {
+  const title = `${name[0]!.toUpperCase()}${name.slice(1)} Error`;
+  return { type: standardType(name), status: STANDARD_STATUSES[name], title, detail, ...more };
+}
+
+/** Why a cancelled run, or a branch that was stopped, goes back. */
+export const cancellation = (detail: string): Problem => ({
+  type: 'urn:unwind:error:cancelled',
+  status: 499,
+  title: 'Cancelled',
+  detail,
+});
+
+/** The problem and then its causes, outermost first. */
+export function chainOf(problem: Problem): Problem[] {
+  const chain = [];
+  for (let link: Problem | undefined = problem; link; link = link.cause) chain.push(link);
+  return chain;
+}

@@ -1,0 +1,31 @@
+import type { Json, JsonObject } from '../core/json.ts';
+
+/** What a step is told about the attempt that it is making. */
+export interface StepContext {
+  /** The same for every attempt of this step, across crashes too. Pass it to the service that makes the effect. */
+  readonly idempotencyKey: string;
+  /** From 1. */
+  readonly attempt: number;
+  readonly runId: string;
+  /** Aborts when the attempt times out, with a timeout `Failure` as its reason, or is stopped, with `Cancelled`. */
+  readonly signal: AbortSignal;
+  /** The progress that an earlier attempt last reported. */
+  readonly lastHeartbeat: Json | undefined;
+  /** Says that the attempt is alive, and optionally how far it has come. */
+  heartbeat(progress?: unknown): void;
+  /** Reads a secret, which is from then on masked in whatever steps return or throw. */
+  secret(name: string): Promise<string>;
+}
+
+/** What the built-in calls know beyond that. */
+export interface ConnectorContext extends StepContext {
+  /** An earlier attempt under this key may have had its effect. */
+  readonly afterUnknownOutcome: boolean;
+  /** From the workflow file but outside `with`: `statuses`, and `base`, the URL that relative documents resolve against. */
+  readonly settings: JsonObject;
+  /** Has `derived` masked like a secret if `source` holds one: a Basic credential and its password, say. */
+  concealIfSecret(derived: string, source: string): void;
+}
+
+/** One attempt of a built-in call. `input` is the task's evaluated `with`. */
+export type Connector = (input: JsonObject, step: ConnectorContext) => Promise<Json>;
