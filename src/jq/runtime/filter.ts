@@ -1,0 +1,155 @@
+import type { Json } from '../../core/json.ts';
+import { brief } from '../values/describe.ts';
+import type { Draft } from '../values/draft.ts';
+import { allocateArray, allocateElements, spend } from './budget.ts';
+import type { Frame } from './frame.ts';
+import { childPlace, isComputed, pathOf, rootPlace } from './place.ts';
+import type { Place } from './place.ts';
+import { raise, stoppable } from './signals.ts';
+
+export type Emit<T> = (output: T) => void;
+/** Calls `emit` with each output. What it returns matters only in tail position (see compile/functions.ts). */
+export type Stream<T> = (input: T, frame: Frame, emit: Emit<T>) => unknown;
+export type One = (input: Json, frame: Frame) => Json;
+export type Edit = (input: Json, frame: Frame, draft: Draft) => Json;
+
+/** A compiled expression, in each of the ways it can run. */
+export interface Filter {
+  readonly values: Stream<Json>;
+  readonly places: Stream<Place>;
+  /** Present when there is always exactly one output, or an error. */
+  readonly one: One | undefined;
+  /** Like `one`, for a caller that is done with the input: containers that the draft owns may change in place. */
+  readonly edit: Edit | undefined;
+}
+
+/** Lets a construct be written once for both plain values and places. */
+export interface Mode<T> {
+  stream(filter: Filter): Stream<T>;
+  /** The output of a filter that has `one`. */
+  only(filter: Filter, input: T, frame: Frame): T;
+  value(item: T): Json;
+  /** Puts a computed value where `item` was. */
+  replace(item: T, value: Json): T;
+  child(item: T, key: Json, value: Json): T;
+  /** Raises unless the children of `item` have paths. Without a key, the access is an iteration. */
+  enter(item: T, key?: Json): void;
+}
+
+const VALUES: Mode<Json> = {
+  stream: (filter) => filter.values,
+  only: (filter, input, frame) => (filter.one as One)(input, frame),
+  value: (item) => item,
+  replace: (_item, value) => value,
+  child: (_item, _key, value) => value,
+  enter: () => {},
+};
+
+const PLACES: Mode<Place> = {
+  stream: (filter) => filter.places,
+  only(filter, input, frame) {
+    let output = input;
+    filter.places(input, frame, (place) => (output = place));
+    return output;
+  },
+  value: (place) => place.value,
+  replace: ({ trail, found }, value) => ({ value, trail, found }),
+  child: childPlace,
+  enter(place, key) {
+    if (!isComputed(place)) return;
+    const access = key === undefined ? 'iterate through' : `access element ${brief(key)} of`;
+    raise(`Invalid path expression near attempt to ${access} ${brief(place.value)}`);
+  },
+};
+
+/** A filter that may pass on parts of its input, and so works as a path expression. */
+export function navigating(build: <T>(mode: Mode<T>) => Stream<T>, one?: One | false, edit?: Edit): Filter {
+  if (!one) return { values: build(VALUES), places: build(PLACES), one: undefined, edit: undefined };
+  return { values: (input, frame, emit) => emit(one(input, frame)), places: build(PLACES), one, edit };
+}
+
+/** A filter that computes any number of new values. */
+export function generating(values: Stream<Json>, one?: One, edit?: Edit): Filter {
+  const places: Stream<Place> = (place, frame, emit) =>
+    values(place.value, frame, (value) => emit(PLACES.replace(place, value)));
+  return { values, places, one, edit };
+}
+
+/** A filter that computes exactly one new value. */
+export function computing(one: One, edit?: Edit): Filter {
+  return generating((input, frame, emit) => emit(one(input, frame)), one, edit);
+}
+
+const same = (input: Json): Json => input;
+export const IDENTITY = navigating(() => (input, _frame, emit) => emit(input), same, same);
+export const constant = (value: Json): Filter => computing(() => value);
+
+/** The editing form of a single-output filter. One that has none may copy references, so its result is released. */
+export function editOf({ one, edit }: Filter): Edit | undefined {
+  return edit ?? (one && ((input, frame, draft) => draft.release(one(input, frame))));
+}
+
+export function onesOf(filters: readonly Filter[]): One[] | undefined {
+  return filters.every((filter) => filter.one) ? filters.map((filter) => filter.one as One) : undefined;
+}
+
+export function collect(filter: Filter, input: Json, frame: Frame): Json[] {
+  const outputs: Json[] = [];
+  allocateArray(0);
+  filter.values(input, frame, (output) => {
+    allocateElements(1);
+    outputs.push(output);
+  });
+  return outputs;
+}
+
+export function collectPaths(filter: Filter, input: Json, frame: Frame): Json[][] {
+  const paths: Json[][] = [];
+  filter.places(rootPlace(input), frame, (place) => paths.push(pathOf(place)));
+  return paths;
+}
+
+export function firstOutput(filter: Filter, input: Json, frame: Frame): Json | undefined {
+  if (filter.one) return filter.one(input, frame);
+  let first: Json | undefined;
+  stoppable((stop) =>
+    filter.values(input, frame, (output) => {
+      first = output;
+      stop();
+    }),
+  );
+  return first;
+}
+
+/** Visits every combination of the filters' outputs; the first filter varies slowest. The array is reused. */
+export function combinations(filters: readonly Filter[], input: Json, frame: Frame, visit: Emit<Json[]>): void {
+  const chosen: Json[] = [];
+  const choose = (from: number): void => {
+    let position = from;
+    for (let one; (one = filters[position]?.one); position++) chosen[position] = one(input, frame);
+    spend(1 + position - from);
+    const filter = filters[position];
+    if (!filter) return visit(chosen);
+    filter.values(input, frame, (output) => {
+      chosen[position] = output;
+      choose(position + 1);
+    });
+  };
+  choose(0);
+}
+
+/** Applies a function to each combination of its operands; as in jq's operators, the last one varies slowest. */
+export function applying(operands: readonly Filter[], apply: (input: Json, ...operands: Json[]) => Json): Filter {
+  const ones = onesOf(operands);
+  if (!ones) {
+    const reversed = operands.toReversed();
+    return generating((input, frame, emit) =>
+      combinations(reversed, input, frame, (chosen) => emit(apply(input, ...chosen.toReversed()))),
+    );
+  }
+  const [only] = ones;
+  if (!only) return computing((input) => apply(input));
+  if (ones.length === 1) return computing((input, frame) => apply(input, only(input, frame)));
+  ones.reverse();
+  return computing((input, frame) => apply(input, ...ones.map((one) => one(input, frame)).reverse()));
+}

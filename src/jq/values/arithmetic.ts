@@ -1,0 +1,123 @@
+import { isObject, member, setMember } from '../../core/json.ts';
+import type { Json, JsonObject } from '../../core/json.ts';
+import {
+  allocateArray,
+  allocateMembers,
+  allocateObject,
+  allocateString,
+  spend,
+  spendOnText,
+} from '../runtime/budget.ts';
+import { raise } from '../runtime/signals.ts';
+import type { Arithmetic, Comparison } from '../syntax/ast.ts';
+import { reject, rejectPair } from './describe.ts';
+import { MAX_VALUE_DEPTH, keysOf } from './kinds.ts';
+import { compare, equal } from './order.ts';
+import { concatenate, splitText } from './text.ts';
+
+export function assignMembers(target: JsonObject, source: JsonObject): JsonObject {
+  const keys = keysOf(source);
+  allocateMembers(keys.length);
+  for (const key of keys) setMember(target, key, source[key] as Json);
+  return target;
+}
+
+export function copyObject(object: JsonObject): JsonObject {
+  allocateObject(0);
+  return assignMembers({}, object);
+}
+
+export function add(left: Json, right: Json): Json {
+  if (typeof left === 'number' && typeof right === 'number') return left + right;
+  if (typeof left === 'string' && typeof right === 'string') return concatenate(left, right);
+  if (left === null) return right;
+  if (right === null) return left;
+  if (isObject(left) && isObject(right)) return assignMembers(copyObject(left), right);
+  if (!Array.isArray(left) || !Array.isArray(right)) rejectPair(left, right, 'cannot be added');
+  allocateArray(left.length + right.length);
+  return left.concat(right);
+}
+
+function subtract(left: Json, right: Json): Json {
+  if (typeof left === 'number' && typeof right === 'number') return left - right;
+  if (!Array.isArray(left) || !Array.isArray(right)) rejectPair(left, right, 'cannot be subtracted');
+  allocateArray(left.length);
+  // Scalars are looked up, so that the difference of two long lists of ids is not quadratic.
+  spend(right.length);
+  const scalars = new Set(right);
+  const containers = right.filter((element) => typeof element === 'object');
+  return left.filter((element) => {
+    if (typeof element === 'string') spendOnText(element);
+    else spend(typeof element === 'object' ? containers.length : 1);
+    if (typeof element !== 'object') return Number.isNaN(element) || !scalars.has(element);
+    return !containers.some((other) => equal(element, other));
+  });
+}
+
+function multiply(left: Json, right: Json): Json {
+  if (typeof left === 'number' && typeof right === 'number') return left * right;
+  if (typeof left === 'string' && typeof right === 'number') return repeat(left, right);
+  if (typeof left === 'number' && typeof right === 'string') return repeat(right, left);
+  return isObject(left) && isObject(right) ? mergeDeeply(left, right) : rejectPair(left, right, 'cannot be multiplied');
+}
+
+function repeat(text: string, times: number): Json {
+  if (!(times >= 0)) return null;
+  if (text === '') return text;
+  allocateString(text.length * Math.floor(times));
+  return text.repeat(times);
+}
+
+function mergeDeeply(left: JsonObject, right: JsonObject): JsonObject {
+  const merged = copyObject(left);
+  const pending = [{ target: merged, source: right, depth: 0 }];
+  for (let merge; (merge = pending.pop());) {
+    const { target, source, depth } = merge;
+    if (depth > MAX_VALUE_DEPTH) raise('Object merge too deep');
+    for (const key of keysOf(source)) {
+      const older = member(target, key);
+      const newer = source[key] as Json;
+      allocateMembers(1);
+      if (isObject(older) && isObject(newer)) {
+        const copy = copyObject(older);
+        setMember(target, key, copy);
+        pending.push({ target: copy, source: newer, depth: depth + 1 });
+      } else setMember(target, key, newer);
+    }
+  }
+  return merged;
+}
+
+function divide(left: Json, right: Json): Json {
+  if (typeof left === 'string' && typeof right === 'string') return splitText(left, right);
+  if (typeof left !== 'number' || typeof right !== 'number') rejectPair(left, right, 'cannot be divided');
+  return right === 0 ? rejectPair(left, right, 'cannot be divided because the divisor is zero') : left / right;
+}
+
+const toInt64 = (value: number): bigint =>
+  value >= 2 ** 63 ? 2n ** 63n - 1n : BigInt(Math.trunc(Math.max(value, -(2 ** 63))));
+
+function remainder(left: Json, right: Json): Json {
+  if (typeof left !== 'number' || typeof right !== 'number') rejectPair(left, right, 'cannot be divided (remainder)');
+  if (Number.isNaN(left) || Number.isNaN(right)) return NaN;
+  if (Math.abs(right) < 1) rejectPair(left, right, 'cannot be divided (remainder) because the divisor is zero');
+  if (Math.abs(left) >= 2 ** 63) return Number(toInt64(left) % toInt64(right));
+  // Adding zero turns -0 into 0, as integer arithmetic would.
+  return (Math.trunc(left) % Math.trunc(right)) + 0;
+}
+
+export const negate = (value: Json): Json => (typeof value === 'number' ? -value : reject(value, 'cannot be negated'));
+
+export const OPERATORS: Record<Arithmetic | Comparison, (left: Json, right: Json) => Json> = {
+  '+': add,
+  '-': subtract,
+  '*': multiply,
+  '/': divide,
+  '%': remainder,
+  '==': equal,
+  '!=': (left, right) => !equal(left, right),
+  '<': (left, right) => compare(left, right) < 0,
+  '<=': (left, right) => compare(left, right) <= 0,
+  '>': (left, right) => compare(left, right) > 0,
+  '>=': (left, right) => compare(left, right) >= 0,
+};

@@ -1,0 +1,101 @@
+import { isObject, setMember } from '../../core/json.ts';
+import type { Json, JsonObject } from '../../core/json.ts';
+import { allocateArray, allocateElements, allocateMembers, allocateObject, spend } from '../runtime/budget.ts';
+import { raise } from '../runtime/signals.ts';
+import { cannotIndex, index, positionIn, sliceBounds } from './access.ts';
+import { add, assignMembers, copyObject } from './arithmetic.ts';
+import { childrenOf, isContainer } from './kinds.ts';
+import type { Container } from './kinds.ts';
+
+/** Past this many values, giving up every container is cheaper than looking for the ones that escaped. */
+const MAX_RELEASE_SEARCH = 2_000;
+
+/**
+ * A series of changes to one value, in linear time. The first change to a container copies it; the draft then owns
+ * the copy and changes it in place. That is sound while nothing else refers to the copy, so a value that may hold
+ * parts of the draft must go through `release` before it is stored or bound to a name.
+ */
+export class Draft {
+  private readonly owned = new Set<Container>();
+
+  release(value: Json): Json {
+    if (!isContainer(value)) return value;
+    const pending = [value];
+    let searched = 0;
+    for (let container; this.owned.size > 0 && (container = pending.pop());) {
+      this.owned.delete(container);
+      const children = childrenOf(container);
+      searched += children.length;
+      if (searched > MAX_RELEASE_SEARCH) this.owned.clear();
+      else for (const child of children) if (isContainer(child)) pending.push(child);
+    }
+    spend(Math.min(searched, MAX_RELEASE_SEARCH));
+    return value;
+  }
+
+  setPath(root: Json, path: Json[], value: Json): Json {
+    const parents = [root];
+    for (const key of path) parents.push(index(parents.at(-1) as Json, key));
+    return path.reduceRight((child: Json, key, depth) => this.set(parents[depth] as Json, key, child), value);
+  }
+
+  /** `left + right`, where `right` has been released. */
+  add(left: Json, right: Json): Json {
+    if (isObject(left) && isObject(right)) return assignMembers(this.ownObject(left), right);
+    if (!Array.isArray(left) || !Array.isArray(right)) return add(left, right);
+    allocateElements(right.length);
+    const array = this.ownArray(left);
+    for (const element of right) array.push(element);
+    return array;
+  }
+
+  ownArray(array: Json[]): Json[] {
+    if (this.owned.has(array)) return array;
+    allocateArray(array.length);
+    return this.adopt(array.slice());
+  }
+
+  ownObject(object: JsonObject): JsonObject {
+    return this.owned.has(object) ? object : this.adopt(copyObject(object));
+  }
+
+  private adopt<T extends Container>(container: T): T {
+    allocateObject(0);
+    this.owned.add(container);
+    return container;
+  }
+
+  private set(parent: Json, key: Json, value: Json): Json {
+    if (typeof key === 'string' && (parent === null || isObject(parent))) {
+      const object = this.ownObject(parent ?? {});
+      if (!Object.hasOwn(object, key)) allocateMembers(1);
+      setMember(object, key, value);
+      return object;
+    }
+    if (typeof parent === 'string') raise('Cannot update string slices');
+    if (parent !== null && !Array.isArray(parent)) cannotIndex(parent, key);
+    if (typeof key === 'number') return this.setElement(parent ?? [], key, value);
+    if (isObject(key)) return this.setSlice(parent ?? [], key, value);
+    return raise('Cannot update field at array index of array');
+  }
+
+  private setElement(parent: Json[], key: number, value: Json): Json {
+    if (Number.isNaN(key)) raise('Cannot set array element at NaN index');
+    const position = positionIn(parent, key);
+    if (position < 0) raise('Out of bounds negative array index');
+    const added = Math.max(0, position + 1 - parent.length);
+    allocateElements(added);
+    spend(added);
+    const array = this.ownArray(parent);
+    while (array.length < position) array.push(null);
+    array[position] = value;
+    return array;
+  }
+
+  private setSlice(parent: Json[], key: JsonObject, value: Json): Json {
+    const [from, to] = sliceBounds(key, parent.length);
+    if (!Array.isArray(value)) raise('A slice of an array can only be assigned another array');
+    allocateArray(parent.length + value.length);
+    return parent.slice(0, from).concat(value, parent.slice(to));
+  }
+}

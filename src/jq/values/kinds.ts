@@ -1,0 +1,29 @@
+import type { Json, JsonObject } from '../../core/json.ts';
+import { spend } from '../runtime/budget.ts';
+
+export type Kind = 'null' | 'boolean' | 'number' | 'string' | 'array' | 'object';
+export type Container = Json[] | JsonObject;
+
+/** As in jq, an operation on anything nested deeper raises an ordinary error. */
+export const MAX_VALUE_DEPTH = 10_000;
+
+/** Listing the keys of a large object is several times slower than visiting an array. */
+const STEPS_PER_KEY = 2;
+
+export function kindOf(value: Json): Kind {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : (typeof value as Kind);
+}
+
+export const isTruthy = (value: Json): boolean => value !== null && value !== false;
+export const isContainer = (value: Json): value is Container => typeof value === 'object' && value !== null;
+
+export function keysOf(object: JsonObject): string[] {
+  const keys = Object.keys(object);
+  spend(1 + keys.length * STEPS_PER_KEY);
+  return keys;
+}
+
+export function childrenOf(container: Container): Json[] {
+  return Array.isArray(container) ? container : keysOf(container).map((key) => container[key] as Json);
+}
