@@ -2,10 +2,16 @@ import { member } from '../../core/json.ts';
 import { spend } from '../runtime/budget.ts';
 import { ARRAYS } from './arrays.ts';
 import { BASICS } from './basics.ts';
+import { DATES } from './dates.ts';
 import { pure } from './define.ts';
 import type { Builtin, Builtins } from './define.ts';
 import { GENERATORS } from './generators.ts';
+import { MATH } from './math.ts';
 import { OBJECTS } from './objects.ts';
+import { PATHS } from './paths.ts';
+import { RECURSION } from './recursion.ts';
+import { REGEXES } from './regexes.ts';
+import { STREAMS } from './streams.ts';
 import { STRINGS } from './strings.ts';
 
 const BUILTINS: Builtins = {
@@ -14,6 +20,12 @@ const BUILTINS: Builtins = {
   ...ARRAYS,
   ...OBJECTS,
   ...STRINGS,
+  ...PATHS,
+  ...RECURSION,
+  ...STREAMS,
+  ...REGEXES,
+  ...MATH,
+  ...DATES,
   'builtins/0': pure(() => {
     const signatures = publicSignatures();
     spend(signatures.length * 4);

@@ -40,6 +40,8 @@ export function allocate(bytes: number): void {
 export const allocateElements = (count: number): void => allocate(count * ELEMENT_BYTES);
 export const allocateMembers = (count: number): void => allocate(count * MEMBER_BYTES);
 export const allocateArray = (length: number): void => allocate(CONTAINER_BYTES + length * ELEMENT_BYTES);
+/** At half price: it is fast, and usually replaces the original, as when a loop adds to an array again and again. */
+export const allocateCopy = (length: number): void => allocateArray(length / 2);
 export const allocateObject = (size: number): void => allocate(CONTAINER_BYTES + size * MEMBER_BYTES);
 
 /** `fresh` is how much of the string is new, where the rest is shared with an older one. */

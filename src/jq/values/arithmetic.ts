@@ -2,6 +2,7 @@ import { isObject, member, setMember } from '../../core/json.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
 import {
   allocateArray,
+  allocateCopy,
   allocateMembers,
   allocateObject,
   allocateString,
@@ -34,7 +35,7 @@ export function add(left: Json, right: Json): Json {
   if (right === null) return left;
   if (isObject(left) && isObject(right)) return assignMembers(copyObject(left), right);
   if (!Array.isArray(left) || !Array.isArray(right)) rejectPair(left, right, 'cannot be added');
-  allocateArray(left.length + right.length);
+  allocateCopy(left.length + right.length);
   return left.concat(right);
 }
 

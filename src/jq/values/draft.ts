@@ -1,6 +1,13 @@
 import { isObject, setMember } from '../../core/json.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
-import { allocateArray, allocateElements, allocateMembers, allocateObject, spend } from '../runtime/budget.ts';
+import {
+  allocateArray,
+  allocateCopy,
+  allocateElements,
+  allocateMembers,
+  allocateObject,
+  spend,
+} from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { cannotIndex, index, positionIn, sliceBounds } from './access.ts';
 import { add, assignMembers, copyObject } from './arithmetic.ts';
@@ -9,6 +16,7 @@ import type { Container } from './kinds.ts';
 
 /** Past this many values, giving up every container is cheaper than looking for the ones that escaped. */
 const MAX_RELEASE_SEARCH = 2_000;
+const CHILDREN_PER_STEP = 4;
 
 /**
  * A series of changes to one value, in linear time. The first change to a container copies it; the draft then owns
@@ -27,9 +35,11 @@ export class Draft {
       const children = childrenOf(container);
       searched += children.length;
       if (searched > MAX_RELEASE_SEARCH) this.owned.clear();
-      else for (const child of children) if (isContainer(child)) pending.push(child);
+      else {
+        spend(Math.ceil(children.length / CHILDREN_PER_STEP));
+        for (const child of children) if (isContainer(child)) pending.push(child);
+      }
     }
-    spend(Math.min(searched, MAX_RELEASE_SEARCH));
     return value;
   }
 
@@ -42,7 +52,7 @@ export class Draft {
   /** `left + right`, where `right` has been released. */
   add(left: Json, right: Json): Json {
     if (isObject(left) && isObject(right)) return assignMembers(this.ownObject(left), right);
-    if (!Array.isArray(left) || !Array.isArray(right)) return add(left, right);
+    if (!Array.isArray(left) || !Array.isArray(right) || right.length > left.length) return add(left, right);
     allocateElements(right.length);
     const array = this.ownArray(left);
     for (const element of right) array.push(element);
@@ -51,7 +61,7 @@ export class Draft {
 
   ownArray(array: Json[]): Json[] {
     if (this.owned.has(array)) return array;
-    allocateArray(array.length);
+    allocateCopy(array.length);
     return this.adopt(array.slice());
   }
 
