@@ -1,0 +1,26 @@
+import { Failure, messageOf, standardFailure } from '../../../core/failure.ts';
+import { type HttpRequest, showRequest } from './request.ts';
+
+export function networkFailure(request: HttpRequest, error: unknown, outcomeUnknown: boolean): Failure {
+  return standardFailure('communication', `${showRequest(request)} failed: ${messageOf(error)}`, { outcomeUnknown });
+}
+
+/** The signal's reason says why the attempt ended. Only the call knows how far it had come. */
+export function stoppedFailure(what: string, reason: unknown, outcomeUnknown: boolean): Failure {
+  if (reason instanceof Failure) return new Failure({ ...reason.toJSON(), outcomeUnknown });
+  return standardFailure('communication', `${what} was stopped: ${messageOf(reason)}`, { outcomeUnknown });
+}
+
+export function abortFailure(request: HttpRequest, reason: unknown, outcomeUnknown: boolean): Failure {
+  return stoppedFailure(showRequest(request), reason, outcomeUnknown);
+}
+
+export function unusableBodyFailure(request: HttpRequest, error: unknown, outcomeUnknown: boolean): Failure {
+  const detail = `the response to ${showRequest(request)} cannot be used: ${messageOf(error)}`;
+  return standardFailure('communication', detail, { title: 'Unusable Response', retryable: false, outcomeUnknown });
+}
+
+export function redirectFailure(request: HttpRequest, status: number, how: string, outcomeUnknown: boolean): Failure {
+  const detail = `${showRequest(request)} was redirected ${how}`;
+  return standardFailure('communication', detail, { status, title: 'Bad Redirect', retryable: false, outcomeUnknown });
+}

@@ -1,0 +1,21 @@
+import { z } from 'zod';
+import type { Json } from '../../../core/json.ts';
+import type { Connector } from '../../context.ts';
+import { makeCall } from './call.ts';
+import { endpointSchema, mapSchema, parseInput, responseOptions } from './input.ts';
+import { buildRequest } from './request.ts';
+
+const httpCallSchema = z.strictObject({
+  method: z.string().regex(/^(?!connect$)[a-z][a-z-]*$/i, 'expected an HTTP method, such as get or post'),
+  endpoint: endpointSchema,
+  headers: mapSchema.nullish(),
+  query: mapSchema.nullish(),
+  body: z.custom<Json>().optional(),
+  ...responseOptions,
+});
+
+/** One attempt of `call: http`. */
+export const callHttp: Connector = async (input, step) => {
+  const { endpoint, output, redirect, ...parts } = parseInput(httpCallSchema, input, 'with');
+  return makeCall(buildRequest({ ...parts, ...endpoint }, step), { output, redirect }, step);
+};

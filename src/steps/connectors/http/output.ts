@@ -1,0 +1,43 @@
+import { Failure } from '../../../core/failure.ts';
+import type { Json } from '../../../core/json.ts';
+import { toPayload } from '../../../core/payload.ts';
+import { unusableBodyFailure } from './failures.ts';
+import { withoutCredentials } from './headers.ts';
+import { charsetOf, isJson, isText } from './media-type.ts';
+import { type HttpRequest, mayHaveEffect } from './request.ts';
+import type { HttpResponse } from './send.ts';
+
+const FORMATS = {
+  raw: (_: HttpRequest, { body }: HttpResponse) => (body.length > 0 ? body.toString('base64') : null),
+  content: (_: HttpRequest, response: HttpResponse) => contentOf(response),
+  response: ({ method, url, headers }: HttpRequest, response: HttpResponse) => ({
+    request: { method: method.toLowerCase(), uri: url.href, headers: withoutCredentials(headers) },
+    statusCode: response.status,
+    headers: response.headers,
+    content: contentOf(response),
+  }),
+};
+
+/** A successful response as the step's output. */
+export function toOutput(request: HttpRequest, response: HttpResponse, format: keyof typeof FORMATS): Json {
+  try {
+    // A body within the limit can pass it as base64 or with escapes, and by then the effect has been made.
+    return toPayload(FORMATS[format](request, response), 'the output');
+  } catch (error) {
+    const reason = error instanceof Failure ? error.detail : error;
+    throw unusableBodyFailure(request, reason, mayHaveEffect(request));
+  }
+}
+
+function contentOf({ headers: { 'content-type': contentType }, body }: HttpResponse): unknown {
+  if (body.length === 0) return null;
+  if (!isJson(contentType) && !isText(contentType)) return body.toString('base64');
+  const text = new TextDecoder(charsetOf(contentType)).decode(body);
+  if (!isJson(contentType)) return text;
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's message quotes a fragment of the body, and a fragment of a secret would not be masked.
+    throw new Error('it is not the JSON that its Content-Type claims; `output: raw` gives its bytes');
+  }
+}

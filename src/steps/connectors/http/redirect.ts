@@ -1,0 +1,29 @@
+import type { Reply } from './exchange.ts';
+import { keepHeaders } from './headers.ts';
+import { type HttpRequest, isHttp } from './request.ts';
+
+export const MOST_REDIRECTS = 10;
+
+/** Any header of the author's may hold a secret, so only these go on to another origin. */
+const PUBLIC_HEADERS = new Set(['accept', 'accept-language', 'content-type', 'idempotency-key', 'user-agent']);
+
+export const isRedirect = ({ status, headers }: Reply): boolean =>
+  [301, 302, 303, 307, 308].includes(status) && headers.location !== undefined;
+
+/** The request that follows a redirect, or nothing if the target is not one to go to. */
+export function redirected(
+  request: HttpRequest,
+  { status, headers: { location = '' } }: Reply,
+): HttpRequest | undefined {
+  const url = URL.parse(location, request.url.href);
+  if (!url || !isHttp(url) || (request.url.protocol === 'https:' && url.protocol === 'http:')) return undefined;
+  url.username = url.password = url.hash = '';
+  const sameOrigin = url.origin === request.url.origin;
+  const headers = keepHeaders(request.headers, (name) => sameOrigin || PUBLIC_HEADERS.has(name));
+
+  // Browsers turn a POST into a GET after a 301 too, which would report success for a payment that was never made.
+  const fetchesResult = (status === 303 && request.method !== 'HEAD') || (status === 302 && request.method === 'POST');
+  if (!fetchesResult) return { ...request, url, headers };
+  const describesPost = (name: string) => name.startsWith('content-') || name === 'idempotency-key';
+  return { method: 'GET', url, headers: keepHeaders(headers, (name) => !describesPost(name)) };
+}

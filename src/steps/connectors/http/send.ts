@@ -1,0 +1,75 @@
+import { exchange, type Reply, UnusableBody } from './exchange.ts';
+import { abortFailure, networkFailure, redirectFailure, unusableBodyFailure } from './failures.ts';
+import { withGrace } from './grace.ts';
+import type { HeaderMap } from './headers.ts';
+import { isRedirect, MOST_REDIRECTS, redirected } from './redirect.ts';
+import { type HttpRequest, mayHaveEffect } from './request.ts';
+import { statusFailure } from './status-failure.ts';
+import type { Classifier } from './statuses.ts';
+
+export interface SendOptions {
+  signal: AbortSignal;
+  redirect: boolean;
+  classify: Classifier;
+  bodyLimit: number;
+}
+
+export interface HttpResponse {
+  /** Where the response came from, after redirects. */
+  url: URL;
+  status: number;
+  headers: HeaderMap;
+  body: Buffer;
+}
+
+/** The server says that it did not act. A 302 or a 303 does not say so: it is also how a server points to a result. */
+const isRefusal = (status: number) => status >= 300 && status < 500 && status !== 302 && status !== 303;
+
+/** Returns a response whose status counts as a success, or throws a Failure that says if the outcome is unknown. */
+export function send(first: HttpRequest, options: SendOptions): Promise<HttpResponse> {
+  const { redirect, classify, bodyLimit } = options;
+  // Whether any request so far, of the first and its redirects, may have been acted on.
+  let mayHaveActed = false;
+
+  function interrupted(request: HttpRequest, error: unknown, signal: AbortSignal) {
+    if (signal.aborted) return abortFailure(request, signal.reason, mayHaveActed);
+    if (error instanceof UnusableBody) return unusableBodyFailure(request, error, mayHaveActed);
+    return networkFailure(request, error, mayHaveActed);
+  }
+
+  async function ask(request: HttpRequest, signal: AbortSignal): Promise<Reply> {
+    const before = mayHaveActed;
+    const onConnected = () => (mayHaveActed ||= mayHaveEffect(request));
+    const reply = await exchange(request, { signal, bodyLimit, onConnected }).catch((error: unknown) => {
+      throw interrupted(request, error, signal);
+    });
+    if (isRefusal(reply.status)) mayHaveActed = before;
+    return reply;
+  }
+
+  async function follow(request: HttpRequest, redirects: number, signal: AbortSignal): Promise<HttpResponse> {
+    const reply = await ask(request, signal);
+    const { status, headers, body } = reply;
+    if (redirect && isRedirect(reply)) {
+      if (redirects === MOST_REDIRECTS)
+        throw redirectFailure(first, status, `more than ${MOST_REDIRECTS} times`, mayHaveActed);
+      const next = redirected(request, reply);
+      if (!next) throw redirectFailure(request, status, 'to a URL that is invalid or less secure', mayHaveActed);
+      // A step that was told to stop waits for an effect that is under way, but does not start one.
+      const { aborted } = options.signal;
+      if (aborted && mayHaveEffect(next)) throw abortFailure(next, options.signal.reason, mayHaveActed);
+      return follow(next, redirects + 1, signal);
+    }
+    const verdict = classify(status);
+    if (verdict !== 'ok')
+      throw statusFailure(request, reply, { retryable: verdict === 'retry', outcomeUnknown: mayHaveActed });
+    if (!Buffer.isBuffer(body)) throw interrupted(request, body, signal);
+    return { url: request.url, status, headers, body };
+  }
+
+  return withGrace(
+    options.signal,
+    () => mayHaveActed,
+    (signal) => follow(first, 0, signal),
+  );
+}

@@ -1,0 +1,60 @@
+import { STATUS_CODES } from 'node:http';
+import { Failure, standardFailure } from '../../../core/failure.ts';
+import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
+import { toPayload } from '../../../core/payload.ts';
+import type { Reply } from './exchange.ts';
+import { withoutCredentials } from './headers.ts';
+import { isJson, mediaTypeOf } from './media-type.ts';
+import { type HttpRequest, showRequest } from './request.ts';
+import { parseRetryAfter } from './retry-after.ts';
+
+/** In characters. An error is recorded for every failed attempt, so it has to stay small. */
+export const DETAIL_LIMIT = 4096;
+const PARSED_BODY_LIMIT = 65_536;
+
+const cut = (text: string) =>
+  text.length > DETAIL_LIMIT ? `${text.slice(0, DETAIL_LIMIT)}… (cut at ${DETAIL_LIMIT} characters)` : text;
+
+/** The error for a response whose status is not a success. A body that cannot be read never hides the status. */
+export function statusFailure(
+  request: HttpRequest,
+  { status, headers, body: bytes }: Reply,
+  marks: { retryable: boolean; outcomeUnknown: boolean },
+): Failure {
+  const contentType = headers['content-type'];
+  const text = Buffer.isBuffer(bytes) ? new TextDecoder().decode(bytes) : '';
+  const body = text === '' ? null : parseBody(text, contentType);
+  const unread = Buffer.isBuffer(bytes) ? '' : `, with a body that could not be read: ${bytes.message}`;
+  const isProblem = mediaTypeOf(contentType) === 'application/problem+json';
+  return standardFailure('communication', cut(text) || `${showRequest(request)} was answered ${status}${unread}`, {
+    status,
+    title: STATUS_CODES[status] ?? `HTTP ${status}`,
+    retryAfter: parseRetryAfter(headers['retry-after']),
+    data: { body, headers: withoutCredentials(headers) },
+    cause: isProblem && isObject(body) ? toCause(body, status, marks.outcomeUnknown) : undefined,
+    ...marks,
+  });
+}
+
+function parseBody(text: string, contentType: string | undefined): Json {
+  if (!isJson(contentType) || text.length > PARSED_BODY_LIMIT) return cut(text);
+  try {
+    return toPayload(JSON.parse(text), 'the body');
+  } catch {
+    // Gateways often answer with a page of their own under the service's Content-Type.
+    return cut(text);
+  }
+}
+
+/** Takes RFC 7807's members only, so that a server cannot set the marks that steer retries. */
+function toCause(problem: JsonObject, status: number, outcomeUnknown: boolean): Failure {
+  const text = (value: Json | undefined) => (typeof value === 'string' ? cut(value) : undefined);
+  return new Failure({
+    type: text(problem.type) ?? 'about:blank',
+    status: Number.isInteger(problem.status) ? Number(problem.status) : status,
+    title: text(problem.title),
+    detail: text(problem.detail),
+    instance: text(problem.instance),
+    outcomeUnknown,
+  });
+}
