@@ -43,7 +43,7 @@ function keyed(complaint: string, arrange: (entries: Keyed[]) => Json): Builtin 
 
 const sorted = (entries: Keyed[]): Keyed[] =>
   // NaN is less than itself, and an order that contradicts itself would leave the result to the engine's algorithm.
-  entries.sort((a, b) => (Object.is(a.key, b.key) ? (spend(1), 0) : compare(a.key, b.key)));
+  entries.sort((a, b) => (Number.isNaN(a.key) && Number.isNaN(b.key) ? (spend(1), 0) : compare(a.key, b.key)));
 
 function grouped(entries: Keyed[]): Json[][] {
   const groups: Json[][] = [];

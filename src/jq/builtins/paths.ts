@@ -1,5 +1,6 @@
 import type { Json } from '../../core/json.ts';
 import { pipe } from '../compile/control.ts';
+import { withEditAfter } from '../runtime/editing.ts';
 import { applying, collectPaths, computing, generating, navigating } from '../runtime/filter.ts';
 import type { Filter, Mode } from '../runtime/filter.ts';
 import { pathOf, rootPlace } from '../runtime/place.ts';
@@ -36,15 +37,12 @@ function getting(path: Filter): Filter {
 
 function setting(path: Filter, value: Filter): Filter {
   const copying = applying([path, value], (input, keys, item) => new Draft().setPath(input, asPath(keys), item));
-  const [onePath, oneValue] = [path.one, value.one];
-  if (!onePath || !oneValue) return copying;
-  return {
-    ...copying,
-    edit(input, frame, draft) {
-      const item = draft.release(oneValue(input, frame));
-      return draft.setPath(input, asPath(draft.release(onePath(input, frame))), item);
-    },
-  };
+  const { one } = path;
+  if (!one) return copying;
+  return withEditAfter(copying, value, (item, input, frame, draft, emit) => {
+    const keys = asPath(draft.release(one(input, frame)));
+    emit(draft.setPath(input, keys, draft.release(item)));
+  });
 }
 
 function picking(target: Filter): Filter {

@@ -17,6 +17,7 @@ type Step<T> = (item: T, emit: Emit<T>, recur: Emit<T>) => void;
 /** How many levels run on the native stack, and what each counts for in the budget's depth. */
 const LAZY_LEVELS = 32;
 const DEPTH_PER_LEVEL = 3;
+const STEPS_PER_VISIT = 4;
 
 /** Recurses depth first to any depth. The first levels are lazy, so a step there may have endless outputs. */
 function unfold<T>(step: Step<T>, start: T, emit: Emit<T>, level = 0): void {
@@ -34,7 +35,7 @@ function unfoldEagerly<T>(step: Step<T>, start: T, emit: Emit<T>): void {
   const expand = (item: T): void => {
     const actions: (() => void)[] = [];
     const plan = (action: Emit<T>) => (value: T) => {
-      spend(1);
+      spend(STEPS_PER_VISIT);
       actions.push(() => action(value));
     };
     try {
@@ -44,7 +45,7 @@ function unfoldEagerly<T>(step: Step<T>, start: T, emit: Emit<T>): void {
       used.depth = depth;
       actions.push(() => signal(thrown));
     }
-    spend(2);
+    spend(1);
     for (let action; (action = actions.pop());) agenda.push(action);
   };
   expand(start);
@@ -100,7 +101,7 @@ function repeat(body: Filter): Filter {
 /** Bottom up. An array takes every output for an element; an object takes the first, or loses the member. */
 function walk(transform: Filter): Filter {
   const rebuild = (value: Json, frame: Frame): Json => {
-    spend(1);
+    spend(STEPS_PER_VISIT);
     const depth = descend(DEPTH_PER_LEVEL);
     let rebuilt = value;
     if (Array.isArray(value)) {

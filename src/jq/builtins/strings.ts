@@ -4,7 +4,7 @@ import { raise } from '../runtime/signals.ts';
 import { elementsOf, index } from '../values/access.ts';
 import { add } from '../values/arithmetic.ts';
 import { reject } from '../values/describe.ts';
-import { codePointLength, splitText, utf8 } from '../values/text.ts';
+import { codePointLength, searchText, splitText, utf8 } from '../values/text.ts';
 import { toText } from '../values/to-json.ts';
 import { pure } from './define.ts';
 import type { Builtin, Builtins } from './define.ts';
@@ -81,15 +81,15 @@ function join(input: Json, separator: Json): Json {
 function textIndices(input: Json, part: Json): number[] {
   if (typeof input !== 'string') reject(input, 'cannot be searched, as it is not a string');
   if (typeof part !== 'string') reject(part, 'is not a string');
-  spendOnText(input);
-  const starts = [];
+  const starts: number[] = [];
+  if (part === '') return starts;
   let [counted, codePoints] = [0, 0];
-  for (let at = part === '' ? -1 : input.indexOf(part); at >= 0; at = input.indexOf(part, at + 1)) {
-    spendOnText(part);
+  searchText(input, part, (offset) => {
     allocateElements(1);
-    starts.push((codePoints += codePointLength(input.slice(counted, at))));
-    counted = at;
-  }
+    starts.push((codePoints += codePointLength(input.slice(counted, offset))));
+    counted = offset;
+    return false;
+  });
   return starts;
 }
 

@@ -1,6 +1,7 @@
 import type { Json } from '../../core/json.ts';
+import { withEdit, withEditAfter } from '../runtime/editing.ts';
 import { collectPaths, computing, firstOutput, generating } from '../runtime/filter.ts';
-import type { Edit, Filter } from '../runtime/filter.ts';
+import type { Filter } from '../runtime/filter.ts';
 import type { Frame } from '../runtime/frame.ts';
 import type { Arithmetic, Assignment } from '../syntax/ast.ts';
 import { getPath } from '../values/access.ts';
@@ -27,27 +28,32 @@ export function assignment(operator: Assignment, target: Filter, source: Filter)
       input,
     );
   const { one } = source;
-  if (one) return editing((input, frame, draft) => assign(input, frame, draft.release(one(input, frame)), draft));
-  return generating((input, frame, emit) =>
-    source.values(input, frame, (operand) => emit(assign(input, frame, operand, new Draft()))),
+  const filter = one
+    ? computing((input, frame) => assign(input, frame, one(input, frame), new Draft()))
+    : generating((input, frame, emit) =>
+        source.values(input, frame, (operand) => emit(assign(input, frame, operand, new Draft()))),
+      );
+  return withEditAfter(filter, source, (operand, input, frame, draft, emit) =>
+    emit(assign(input, frame, draft.release(operand), draft)),
   );
 }
 
 /** `target |= update` takes the update's first output. Paths for which it has none are deleted at the end. */
 export function updating(target: Filter, update: Filter): Filter {
-  return editing((input, frame, draft) => {
+  const edit = update.one && update.edit;
+  const apply = (input: Json, frame: Frame, draft: Draft): Json => {
     const emptied: Json[] = [];
     let root = input;
     for (const path of collectPaths(target, input, frame)) {
       const old = getPath(root, path);
-      const value = update.edit ? update.edit(old, frame, draft) : firstOutput(update, draft.release(old), frame);
+      let value: Json | undefined;
+      if (edit) edit(old, frame, draft, (output) => (value = output));
+      else value = firstOutput(update, draft.release(old), frame);
       if (value === undefined) emptied.push(path);
       else root = draft.setPath(root, path, value);
     }
     return emptied.length > 0 ? deletePaths(root, emptied) : root;
-  });
-}
-
-function editing(edit: Edit): Filter {
-  return computing((input, frame) => edit(input, frame, new Draft()), edit);
+  };
+  const filter = computing((input, frame) => apply(input, frame, new Draft()));
+  return withEdit(filter, (input, frame, draft, emit) => emit(apply(input, frame, draft)));
 }

@@ -1,6 +1,7 @@
 import type { Json } from '../../core/json.ts';
-import { spend } from '../runtime/budget.ts';
-import { editOf, navigating } from '../runtime/filter.ts';
+import { descend, spend, used } from '../runtime/budget.ts';
+import { editOf, withEditAfter } from '../runtime/editing.ts';
+import { navigating } from '../runtime/filter.ts';
 import type { Emit, Filter } from '../runtime/filter.ts';
 import type { Frame } from '../runtime/frame.ts';
 import { Raised, attempt } from '../runtime/signals.ts';
@@ -51,10 +52,12 @@ function runReads(reads: readonly Read[], registers: Json[], start: number, fram
     const parent = registers[read.from] as Json;
     spend(1);
     if (!read.key.one) {
+      const depth = descend(1);
       read.key.values(parent, frame, (key) => {
         registers[position + 1] = index(parent, key);
         runReads(reads, registers, position + 1, frame, done);
       });
+      used.depth = depth;
       return;
     }
     registers[position + 1] = index(parent, read.key.one(parent, frame));
@@ -100,18 +103,22 @@ export function compileBind(node: NodeOf<'bind'>, site: Site): Filter {
   const binder = compileBinder(node.patterns, site);
   const [read, bind] = [source.one, binder.one];
   const body = site.compile(node.body, { scope: binder.scope, tail: site.tail && !!read && !!bind });
-  if (!read || !bind) {
-    return navigating(
-      (mode) => (input, frame, emit) =>
-        source.values(mode.value(input), frame, (value) =>
-          binder.each(value, frame, (bound) => mode.stream(body)(input, bound, emit)),
-        ),
-    );
-  }
-  const [one, edit] = [body.one, editOf(body)];
-  return navigating(
-    (mode) => (input, frame, emit) => mode.stream(body)(input, bind(read(mode.value(input), frame), frame), emit),
-    one && ((input, frame) => one(input, bind(read(input, frame), frame))),
-    edit && ((input, frame, draft) => edit(input, bind(draft.release(read(input, frame)), frame), draft)),
+  const { one } = body;
+  const filter =
+    read && bind
+      ? navigating(
+          (mode) => (input, frame, emit) => mode.stream(body)(input, bind(read(mode.value(input), frame), frame), emit),
+          one && ((input, frame) => one(input, bind(read(input, frame), frame))),
+        )
+      : navigating(
+          (mode) => (input, frame, emit) =>
+            source.values(mode.value(input), frame, (value) =>
+              binder.each(value, frame, (bound) => mode.stream(body)(input, bound, emit)),
+            ),
+        );
+  if (!bind) return filter;
+  const edit = editOf(body);
+  return withEditAfter(filter, source, (value, input, frame, draft, emit) =>
+    edit(input, bind(draft.release(value), frame), draft, emit),
   );
 }

@@ -1,8 +1,9 @@
 import { setMember } from '../../core/json.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
-import { allocateArray, allocateObject, spendOnText } from '../runtime/budget.ts';
-import { applying, collect, combinations, computing, editOf, generating, onesOf } from '../runtime/filter.ts';
-import type { Edit, Filter, One } from '../runtime/filter.ts';
+import { allocateArray, allocateObject, spendOnKey } from '../runtime/budget.ts';
+import { editOf, withEditAfter } from '../runtime/editing.ts';
+import { applying, collect, combinations, computing, generating, onesOf } from '../runtime/filter.ts';
+import type { Filter, One } from '../runtime/filter.ts';
 import { raise } from '../runtime/signals.ts';
 import type { Arithmetic, Comparison } from '../syntax/ast.ts';
 import { OPERATORS } from '../values/arithmetic.ts';
@@ -20,7 +21,7 @@ export function arrayOf(items: Filter): Filter {
 
 export function asKey(key: Json): string {
   if (typeof key !== 'string') raise(`Cannot use ${describe(key)} as object key`);
-  spendOnText(key);
+  spendOnKey(key);
   return key;
 }
 
@@ -59,19 +60,20 @@ export function template(parts: readonly Filter[]): Filter {
 /** As in jq, the right side is evaluated first and varies slowest. */
 export function binary(operator: Arithmetic | Comparison, left: Filter, right: Filter): Filter {
   const apply = OPERATORS[operator];
-  const [first, second, editFirst] = [left.one, right.one, editOf(left)];
-  if (!first || !second || !editFirst) {
-    return generating((input, frame, emit) =>
-      right.values(input, frame, (b) => left.values(input, frame, (a) => emit(apply(a, b)))),
-    );
-  }
-  const one: One = (input, frame) => {
-    const b = second(input, frame);
-    return apply(first(input, frame), b);
-  };
-  const append: Edit = (input, frame, draft) => {
-    const b = draft.release(second(input, frame));
-    return draft.add(editFirst(input, frame, draft), b);
-  };
-  return computing(one, operator === '+' ? append : undefined);
+  const [first, second] = [left.one, right.one];
+  const filter =
+    first && second
+      ? computing((input, frame) => {
+          const b = second(input, frame);
+          return apply(first(input, frame), b);
+        })
+      : generating((input, frame, emit) =>
+          right.values(input, frame, (b) => left.values(input, frame, (a) => emit(apply(a, b)))),
+        );
+  if (operator !== '+' && operator !== '*') return filter;
+  const editLeft = editOf(left);
+  return withEditAfter(filter, right, (b, input, frame, draft, emit) => {
+    draft.release(b);
+    editLeft(input, frame, draft, (a) => emit(operator === '+' ? draft.add(a, b) : draft.multiply(a, b)));
+  });
 }

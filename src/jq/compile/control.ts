@@ -1,5 +1,6 @@
 import { spend } from '../runtime/budget.ts';
-import { computing, editOf, generating, navigating } from '../runtime/filter.ts';
+import { editOf, withEdit, withEditAfter } from '../runtime/editing.ts';
+import { computing, generating, navigating } from '../runtime/filter.ts';
 import type { Filter, Mode, Stream } from '../runtime/filter.ts';
 import { ancestor } from '../runtime/frame.ts';
 import { Jump, Raised, attempt, landing, signal } from '../runtime/signals.ts';
@@ -9,14 +10,16 @@ import { isTruthy } from '../values/kinds.ts';
 export function pipe(left: Filter, right: Filter): Filter {
   const [first, second] = [left.one, right.one];
   const [editFirst, editSecond] = [editOf(left), editOf(right)];
-  return navigating(
+  const filter = navigating(
     <T>(mode: Mode<T>): Stream<T> => {
       const [lefts, rights] = [mode.stream(left), mode.stream(right)];
       if (!first) return (input, frame, emit) => lefts(input, frame, (middle) => rights(middle, frame, emit));
       return (input, frame, emit) => rights(mode.only(left, input, frame), frame, emit);
     },
     first && second && ((input, frame) => second(first(input, frame), frame)),
-    editFirst && editSecond && ((input, frame, draft) => editSecond(editFirst(input, frame, draft), frame, draft)),
+  );
+  return withEdit(filter, (input, frame, draft, emit) =>
+    editFirst(input, frame, draft, (middle) => editSecond(middle, frame, draft, emit)),
   );
 }
 
@@ -39,7 +42,7 @@ export function sequence(items: readonly Filter[]): Filter {
 export function conditional(condition: Filter, then: Filter, otherwise: Filter): Filter {
   const [test, yes, no] = [condition.one, then.one, otherwise.one];
   const [editYes, editNo] = [editOf(then), editOf(otherwise)];
-  return navigating(
+  const filter = navigating(
     (mode) => {
       const [thens, otherwises] = [mode.stream(then), mode.stream(otherwise)];
       if (test)
@@ -51,11 +54,8 @@ export function conditional(condition: Filter, then: Filter, otherwise: Filter):
         );
     },
     test && yes && no && ((input, frame) => (isTruthy(test(input, frame)) ? yes : no)(input, frame)),
-    test &&
-      editYes &&
-      editNo &&
-      ((input, frame, draft) => (isTruthy(test(input, frame)) ? editYes : editNo)(input, frame, draft)),
   );
+  return withEditAfter(filter, condition, (verdict, ...rest) => (isTruthy(verdict) ? editYes : editNo)(...rest));
 }
 
 /** `and` and `or`: a left side whose truth is `decisive` gives the answer by itself. */

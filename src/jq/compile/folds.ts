@@ -1,5 +1,6 @@
 import type { Json } from '../../core/json.ts';
-import { collect, editOf, navigating } from '../runtime/filter.ts';
+import { editOf } from '../runtime/editing.ts';
+import { collect, navigating } from '../runtime/filter.ts';
 import type { Emit, Filter, Mode, One, Stream } from '../runtime/filter.ts';
 import type { Frame } from '../runtime/frame.ts';
 import type { NodeOf } from '../syntax/ast.ts';
@@ -53,13 +54,15 @@ export function compileReduce(node: NodeOf<'reduce'>, site: Site): Filter {
   const [start, bind, edit] = [fold.initial.one, fold.binder.one, editOf(fold.update)];
   const general = navigating(streams);
   if (!start) return general;
-  if (!bind || !edit) return navigating(streams, (input, frame) => collect(general, input, frame)[0] as Json);
+  if (!bind) return navigating(streams, (input, frame) => collect(general, input, frame)[0] as Json);
   // Nothing else sees the state between updates, so it can grow in place.
   const inPlace: One = (input, frame) => {
     const draft = new Draft();
     let state = start(input, frame);
     fold.source.values(input, frame, (item) => {
-      state = edit(state, bind(item, frame), draft);
+      const before = state;
+      state = null;
+      edit(before, bind(item, frame), draft, (after) => (state = after));
     });
     return state;
   };

@@ -2,12 +2,13 @@ import type { Json } from '../../core/json.ts';
 import { findBuiltin, builtinArities } from '../builtins/index.ts';
 import { JqSyntaxError } from '../errors.ts';
 import { allocateMembers, descend, spend, used } from '../runtime/budget.ts';
-import { combinations, editOf, navigating, onesOf } from '../runtime/filter.ts';
+import { withEdit } from '../runtime/editing.ts';
+import { combinations, navigating, onesOf } from '../runtime/filter.ts';
 import type { Emit, Filter, Stream } from '../runtime/filter.ts';
 import { ancestor } from '../runtime/frame.ts';
 import type { Frame } from '../runtime/frame.ts';
 import type { NodeOf } from '../syntax/ast.ts';
-import { resolve, withFrame } from './scope.ts';
+import { resolve, withFrame, withName } from './scope.ts';
 import type { Defined, Scope, Site } from './scope.ts';
 
 /** An argument: a filter with the frame of its caller and, for a `$` parameter, its current value. */
@@ -47,10 +48,10 @@ export function compileDefine(node: NodeOf<'define'>, site: Site): Filter {
   let { scope } = site;
   for (const { name, parameters, body } of node.definitions) {
     const defined: Defined = { body: undefined, byValue: parameters.map(({ byValue }) => byValue) };
-    scope = { outer: scope, name: `${name}/${parameters.length}`, frames: scope.frames, defined };
+    scope = withName(scope, `${name}/${parameters.length}`, defined);
     const inner = parameters.reduce((outer: Scope, parameter) => {
       const asFilter = withFrame(outer, `${parameter.name}/0`);
-      return parameter.byValue ? { outer: asFilter, name: `$${parameter.name}`, frames: asFilter.frames } : asFilter;
+      return parameter.byValue ? withName(asFilter, `$${parameter.name}`) : asFilter;
     }, scope);
     defined.body = site.compile(body, { scope: inner, height: 1, tail: true });
   }
@@ -110,25 +111,25 @@ function callDefined(defined: Defined, distance: number, args: Filter[], { heigh
   const valuesFor = (input: Json, frame: Frame): Json[] => ones.map((one) => one(input, frame));
   // A recursive call has no body yet, so a function with `one` is not recursive and makes no tail calls.
   const one = defined.body?.one;
-  const edit = defined.body && editOf(defined.body);
-  const counted = (body: () => Json): Json => {
+  const counted = <T>(body: () => T): T => {
     spend(STEPS_PER_CALL);
     const depth = descend(height);
     const result = body();
     used.depth = depth;
     return result;
   };
-  return navigating(
+  const filter = navigating(
     (mode) => (input, frame, emit) => {
       const stream = mode.stream(defined.body as Filter);
       const inner = frameFor(frame, valuesFor(mode.value(input), frame));
       return tail && !one ? new TailCall(stream, input, inner) : invoke(stream, input, inner, emit, height);
     },
     one && ((input, frame) => counted(() => one(input, frameFor(frame, valuesFor(input, frame))))),
-    edit &&
-      ((input, frame, draft) => {
-        const values = valuesFor(input, frame).map((value) => draft.release(value));
-        return counted(() => edit(input, frameFor(frame, values), draft));
-      }),
   );
+  const edit = one && defined.body?.edit;
+  if (!edit) return filter;
+  return withEdit(filter, (input, frame, draft, emit) => {
+    const values = valuesFor(input, frame).map((value) => draft.release(value));
+    counted(() => edit(input, frameFor(frame, values), draft, emit));
+  });
 }

@@ -1,6 +1,7 @@
 import { FORMATS } from '../builtins/formats.ts';
 import { JqSyntaxError } from '../errors.ts';
 import { spend } from '../runtime/budget.ts';
+import { withEdit } from '../runtime/editing.ts';
 import { askEnvironment } from '../runtime/evaluation.ts';
 import { IDENTITY, applying, computing, constant, navigating } from '../runtime/filter.ts';
 import type { Filter } from '../runtime/filter.ts';
@@ -20,12 +21,16 @@ import type { Scope, Site } from './scope.ts';
 
 /** Most nodes spend nothing themselves. They are paid for in groups of this size, which keeps small programs fast. */
 const NODES_PER_CHARGE = 8;
+/** Names are found by a linear search. */
+const MAX_NAMES = 1_000;
 
 export function compileProgram(root: Node): { filter: Filter; variables: Set<string> } {
   const variables = new Set<string>();
   let unpaid = 0;
   const compileAt = (node: Node, scope: Scope, height: number, tail: boolean, nesting: number): Filter => {
     if (nesting > MAX_NESTING) throw new JqSyntaxError(TOO_DEEP, node.offset);
+    if (scope.size > MAX_NAMES)
+      throw new JqSyntaxError(`more than ${MAX_NAMES} names are in scope; split the expression up`, node.offset);
     const compile: Site['compile'] = (child, where = {}) =>
       compileAt(child, where.scope ?? scope, where.height ?? height + 1, where.tail ?? false, nesting + 1);
     const before = unpaid++;
@@ -40,11 +45,11 @@ export function compileProgram(root: Node): { filter: Filter; variables: Set<str
 
 function charged(filter: Filter, steps: number): Filter {
   const { one, edit } = filter;
-  return navigating(
+  const paying = navigating(
     (mode) => (input, frame, emit) => (spend(steps), mode.stream(filter)(input, frame, emit)),
     one && ((input, frame) => (spend(steps), one(input, frame))),
-    edit && ((input, frame, draft) => (spend(steps), edit(input, frame, draft))),
   );
+  return edit ? withEdit(paying, (...args) => (spend(steps), edit(...args))) : paying;
 }
 
 function compileNode(node: Node, site: Site, variables: Set<string>): Filter {

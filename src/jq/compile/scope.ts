@@ -11,14 +11,22 @@ export interface Defined {
 export interface Scope {
   readonly outer: Scope | undefined;
   readonly name: string;
+  readonly size: number;
   /** The length of the chain of frames at run time. A `def` has a name but no frame. */
   readonly frames: number;
   readonly defined?: Defined;
 }
 
-export const EMPTY_SCOPE: Scope = { outer: undefined, name: '', frames: 0 };
+export const EMPTY_SCOPE: Scope = { outer: undefined, name: '', size: 0, frames: 0 };
 
-export const withFrame = (outer: Scope, name: string): Scope => ({ outer, name, frames: outer.frames + 1 });
+export function withName(outer: Scope, name: string, defined?: Defined): Scope {
+  return { outer, name, size: outer.size + 1, frames: outer.frames, defined };
+}
+
+export const withFrame = (outer: Scope, name: string): Scope => ({
+  ...withName(outer, name),
+  frames: outer.frames + 1,
+});
 
 export function resolve(scope: Scope, name: string): { distance: number; defined: Defined | undefined } | undefined {
   for (let entry: Scope | undefined = scope; entry; entry = entry.outer) {

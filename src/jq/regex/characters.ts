@@ -4,6 +4,7 @@ export type CharacterTest = (code: number) => boolean;
 
 const ASCII = 128;
 const STEPS_PER_LOOKUP = 2;
+const STEPS_PER_UNKNOWN_NAME = 500;
 
 /** A test by the engine's Unicode tables. They are slow to load, so that waits for the first use. */
 function unicode(members: string): CharacterTest {
@@ -46,12 +47,17 @@ export const POSIX_CLASSES = new Map(
   }),
 );
 
+/** Only valid names are kept, so Unicode bounds the size. */
+const properties = new Map<string, CharacterTest>();
+
 /** `\p{name}`: a POSIX class, a general category, a binary property or a script. */
 export function property(name: string): CharacterTest | undefined {
-  const posix = POSIX_CLASSES.get(name.toLowerCase());
-  if (posix || !/^\w+$/.test(name)) return posix;
-  const members = [`\\p{${name}}`, `\\p{Script=${name}}`].find(isValid);
-  return members === undefined ? undefined : unicode(members);
+  const known = POSIX_CLASSES.get(name.toLowerCase()) ?? properties.get(name);
+  if (known) return known;
+  const members = /^\w+$/.test(name) ? [`\\p{${name}}`, `\\p{Script=${name}}`].find(isValid) : undefined;
+  if (members === undefined) spend(STEPS_PER_UNKNOWN_NAME);
+  else properties.set(name, unicode(members));
+  return properties.get(name);
 }
 
 function isValid(source: string): boolean {

@@ -33,6 +33,14 @@ export function spendOnText(text: string): void {
   spend(1 + Math.floor(text.length / CHARACTERS_PER_STEP));
 }
 
+/** The engine hashes longer strings by their length alone, which makes a table of them slow. */
+export const LONGEST_HASHED = 16_000;
+
+export function spendOnKey(key: string): void {
+  if (key.length > LONGEST_HASHED) spend(key.length);
+  else spendOnText(key);
+}
+
 export function allocate(bytes: number): void {
   if ((used.bytes += bytes) > LIMITS.bytes) exhaust(`allocated more than ${LIMITS.bytes / 2 ** 20} MiB`);
 }

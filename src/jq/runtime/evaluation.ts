@@ -52,7 +52,7 @@ export function evaluate(filter: Filter, input: Json, environment: Environment):
 function rethrow(thrown: unknown): never {
   if (thrown instanceof EnvironmentFailure) throw thrown.cause;
   // The count of depth is an estimate, and the caller may have used much of the stack already.
-  if (thrown instanceof RangeError) exhaust('recursed too deeply');
+  if (thrown instanceof RangeError) exhaust('overflowed the stack');
   if (!(thrown instanceof Raised)) throw thrown;
   const { value } = thrown;
   payForResult(value, 1);

@@ -1,7 +1,7 @@
 import type { Json } from '../../core/json.ts';
 import { brief } from '../values/describe.ts';
 import type { Draft } from '../values/draft.ts';
-import { allocateArray, allocateElements, spend } from './budget.ts';
+import { allocateArray, allocateElements, descend, spend, used } from './budget.ts';
 import type { Frame } from './frame.ts';
 import { childPlace, isComputed, pathOf, rootPlace } from './place.ts';
 import type { Place } from './place.ts';
@@ -11,7 +11,7 @@ export type Emit<T> = (output: T) => void;
 /** Calls `emit` with each output. What it returns matters only in tail position (see compile/functions.ts). */
 export type Stream<T> = (input: T, frame: Frame, emit: Emit<T>) => unknown;
 export type One = (input: Json, frame: Frame) => Json;
-export type Edit = (input: Json, frame: Frame, draft: Draft) => Json;
+export type Edit = (input: Json, frame: Frame, draft: Draft, emit: Emit<Json>) => void;
 
 /** A compiled expression, in each of the ways it can run. */
 export interface Filter {
@@ -19,7 +19,7 @@ export interface Filter {
   readonly places: Stream<Place>;
   /** Present when there is always exactly one output, or an error. */
   readonly one: One | undefined;
-  /** Like `one`, for a caller that is done with the input: containers that the draft owns may change in place. */
+  /** Like `values`, for a caller that is done with the input: containers that the draft owns may change in place. */
   readonly edit: Edit | undefined;
 }
 
@@ -63,31 +63,31 @@ const PLACES: Mode<Place> = {
 };
 
 /** A filter that may pass on parts of its input, and so works as a path expression. */
-export function navigating(build: <T>(mode: Mode<T>) => Stream<T>, one?: One | false, edit?: Edit): Filter {
+export function navigating(build: <T>(mode: Mode<T>) => Stream<T>, one?: One | false): Filter {
   if (!one) return { values: build(VALUES), places: build(PLACES), one: undefined, edit: undefined };
-  return { values: (input, frame, emit) => emit(one(input, frame)), places: build(PLACES), one, edit };
+  return { values: (input, frame, emit) => emit(one(input, frame)), places: build(PLACES), one, edit: undefined };
 }
 
 /** A filter that computes any number of new values. */
-export function generating(values: Stream<Json>, one?: One, edit?: Edit): Filter {
+export function generating(values: Stream<Json>, one?: One): Filter {
   const places: Stream<Place> = (place, frame, emit) =>
     values(place.value, frame, (value) => emit(PLACES.replace(place, value)));
-  return { values, places, one, edit };
+  return { values, places, one, edit: undefined };
 }
 
 /** A filter that computes exactly one new value. */
-export function computing(one: One, edit?: Edit): Filter {
-  return generating((input, frame, emit) => emit(one(input, frame)), one, edit);
+export function computing(one: One): Filter {
+  return generating((input, frame, emit) => emit(one(input, frame)), one);
 }
 
-const same = (input: Json): Json => input;
-export const IDENTITY = navigating(() => (input, _frame, emit) => emit(input), same, same);
+export const IDENTITY: Filter = {
+  ...navigating(
+    () => (input, _frame, emit) => emit(input),
+    (input) => input,
+  ),
+  edit: (input, _frame, _draft, emit) => emit(input),
+};
 export const constant = (value: Json): Filter => computing(() => value);
-
-/** The editing form of a single-output filter. One that has none may copy references, so its result is released. */
-export function editOf({ one, edit }: Filter): Edit | undefined {
-  return edit ?? (one && ((input, frame, draft) => draft.release(one(input, frame))));
-}
 
 export function onesOf(filters: readonly Filter[]): One[] | undefined {
   return filters.every((filter) => filter.one) ? filters.map((filter) => filter.one as One) : undefined;
@@ -130,10 +130,12 @@ export function combinations(filters: readonly Filter[], input: Json, frame: Fra
     spend(1 + position - from);
     const filter = filters[position];
     if (!filter) return visit(chosen);
+    const depth = descend(1);
     filter.values(input, frame, (output) => {
       chosen[position] = output;
       choose(position + 1);
     });
+    used.depth = depth;
   };
   choose(0);
 }

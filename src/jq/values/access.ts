@@ -1,6 +1,6 @@
 import { isObject, member } from '../../core/json.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
-import { allocateArray, spend, spendOnText } from '../runtime/budget.ts';
+import { allocateArray, spend, spendOnKey } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { describe } from './describe.ts';
 import { MAX_VALUE_DEPTH, childrenOf, isContainer, kindOf } from './kinds.ts';
@@ -18,7 +18,7 @@ export function cannotIterate(target: Json): never {
 /** `.[key]`, or undefined where that is an error. A slice is a key of the form `{start, end}`. */
 export function lookUp(target: Json, key: Json): Json | undefined {
   if (typeof key === 'string') {
-    spendOnText(key);
+    spendOnKey(key);
     return isObject(target) ? (member(target, key) ?? null) : target === null ? null : undefined;
   }
   if (typeof key === 'number') {

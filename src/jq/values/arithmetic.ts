@@ -1,6 +1,7 @@
 import { isObject, member, setMember } from '../../core/json.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
 import {
+  LONGEST_HASHED,
   allocateArray,
   allocateCopy,
   allocateMembers,
@@ -12,9 +13,11 @@ import {
 import { raise } from '../runtime/signals.ts';
 import type { Arithmetic, Comparison } from '../syntax/ast.ts';
 import { reject, rejectPair } from './describe.ts';
-import { MAX_VALUE_DEPTH, keysOf } from './kinds.ts';
+import { MAX_VALUE_DEPTH, isContainer, keysOf } from './kinds.ts';
 import { compare, equal } from './order.ts';
 import { concatenate, splitText } from './text.ts';
+
+const STEPS_PER_COPY = 4;
 
 export function assignMembers(target: JsonObject, source: JsonObject): JsonObject {
   const keys = keysOf(source);
@@ -25,6 +28,7 @@ export function assignMembers(target: JsonObject, source: JsonObject): JsonObjec
 
 export function copyObject(object: JsonObject): JsonObject {
   allocateObject(0);
+  spend(STEPS_PER_COPY);
   return assignMembers({}, object);
 }
 
@@ -43,16 +47,20 @@ function subtract(left: Json, right: Json): Json {
   if (typeof left === 'number' && typeof right === 'number') return left - right;
   if (!Array.isArray(left) || !Array.isArray(right)) rejectPair(left, right, 'cannot be subtracted');
   allocateArray(left.length);
-  // Scalars are looked up, so that the difference of two long lists of ids is not quadratic.
-  spend(right.length);
-  const scalars = new Set(right);
-  const containers = right.filter((element) => typeof element === 'object');
+  // Small values are looked up, so that the difference of two long lists of ids is not quadratic.
+  const small = new Set(right.filter(isSmall));
+  const large = right.filter((element) => !isSmall(element));
   return left.filter((element) => {
-    if (typeof element === 'string') spendOnText(element);
-    else spend(typeof element === 'object' ? containers.length : 1);
-    if (typeof element !== 'object') return Number.isNaN(element) || !scalars.has(element);
-    return !containers.some((other) => equal(element, other));
+    if (isSmall(element)) return Number.isNaN(element) || !small.has(element);
+    spend(large.length);
+    return !large.some((other) => equal(element, other));
   });
+}
+
+function isSmall(value: Json): boolean {
+  if (typeof value !== 'string') spend(1);
+  else spendOnText(value);
+  return typeof value === 'string' ? value.length <= LONGEST_HASHED : !isContainer(value);
 }
 
 function multiply(left: Json, right: Json): Json {
@@ -69,8 +77,9 @@ function repeat(text: string, times: number): Json {
   return text.repeat(times);
 }
 
-function mergeDeeply(left: JsonObject, right: JsonObject): JsonObject {
-  const merged = copyObject(left);
+/** `writable` gives a version of an object that may be changed. */
+export function mergeDeeply(left: JsonObject, right: JsonObject, writable = copyObject): JsonObject {
+  const merged = writable(left);
   const pending = [{ target: merged, source: right, depth: 0 }];
   for (let merge; (merge = pending.pop());) {
     const { target, source, depth } = merge;
@@ -80,7 +89,7 @@ function mergeDeeply(left: JsonObject, right: JsonObject): JsonObject {
       const newer = source[key] as Json;
       allocateMembers(1);
       if (isObject(older) && isObject(newer)) {
-        const copy = copyObject(older);
+        const copy = writable(older);
         setMember(target, key, copy);
         pending.push({ target: copy, source: newer, depth: depth + 1 });
       } else setMember(target, key, newer);

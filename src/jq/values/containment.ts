@@ -1,9 +1,10 @@
 import { isObject, member } from '../../core/json.ts';
 import type { Json } from '../../core/json.ts';
-import { spend, spendOnText } from '../runtime/budget.ts';
+import { spend } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { rejectPair } from './describe.ts';
 import { MAX_VALUE_DEPTH, isContainer, keysOf, kindOf } from './kinds.ts';
+import { searchText } from './text.ts';
 
 /** Yields the questions it needs answered, so that deep values need no native recursion. */
 type Check = Generator<[whole: Json, part: Json], boolean, boolean>;
@@ -12,8 +13,7 @@ const STEPS_PER_CHECK = 3;
 
 function containsScalar(whole: Json, part: Json): boolean {
   if (typeof whole !== 'string' || typeof part !== 'string') return whole === part;
-  spendOnText(whole);
-  return whole.includes(part);
+  return part === '' || searchText(whole, part, () => true);
 }
 
 function* check(whole: Json, part: Json): Check {

@@ -10,7 +10,7 @@ import {
 } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { cannotIndex, index, positionIn, sliceBounds } from './access.ts';
-import { add, assignMembers, copyObject } from './arithmetic.ts';
+import { OPERATORS, add, assignMembers, copyObject, mergeDeeply } from './arithmetic.ts';
 import { childrenOf, isContainer } from './kinds.ts';
 import type { Container } from './kinds.ts';
 
@@ -59,13 +59,19 @@ export class Draft {
     return array;
   }
 
-  ownArray(array: Json[]): Json[] {
+  /** `left * right`, where `right` has been released. */
+  multiply(left: Json, right: Json): Json {
+    if (!isObject(left) || !isObject(right)) return OPERATORS['*'](left, right);
+    return mergeDeeply(left, right, (object) => this.ownObject(object));
+  }
+
+  private ownArray(array: Json[]): Json[] {
     if (this.owned.has(array)) return array;
     allocateCopy(array.length);
     return this.adopt(array.slice());
   }
 
-  ownObject(object: JsonObject): JsonObject {
+  private ownObject(object: JsonObject): JsonObject {
     return this.owned.has(object) ? object : this.adopt(copyObject(object));
   }
 

@@ -1,7 +1,9 @@
-import { allocate, allocateArray, allocateString, spend, spendOnText } from '../runtime/budget.ts';
+import { allocate, allocateString, spend, spendOnText } from '../runtime/budget.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;
-const BYTES_PER_PIECE = 24;
+const BYTES_PER_PIECE = 32;
+const LONGEST_NATIVE_SEARCH = 32;
+const CHARACTERS_SEARCHED_PER_STEP = 4;
 
 /** The number of UTF-16 units in the code point that starts at `offset`. */
 export const widthAt = (text: string, offset: number): number => ((text.codePointAt(offset) ?? 0) > 0xffff ? 2 : 1);
@@ -39,12 +41,50 @@ export function concatenate(left: string, right: string): string {
   return left + right;
 }
 
-export function splitText(text: string, separator: string): string[] {
+/** Visits the offset of each occurrence of a non-empty `part`, overlapping ones too, until `visit` returns true. */
+export function searchText(text: string, part: string, visit: (offset: number) => boolean): boolean {
   spendOnText(text);
+  if (part.length > text.length) return false;
+  if (part.length > LONGEST_NATIVE_SEARCH) return searchLinearly(text, part, visit);
+  for (let offset = text.indexOf(part); offset >= 0; offset = text.indexOf(part, offset + 1)) {
+    spend(1);
+    if (visit(offset)) return true;
+  }
+  return false;
+}
+
+/** Knuth, Morris and Pratt's search. The engine's can take the product of the two lengths. */
+function searchLinearly(text: string, part: string, visit: (offset: number) => boolean): boolean {
+  spend(Math.ceil((text.length + part.length) / CHARACTERS_SEARCHED_PER_STEP));
+  const borders = new Int32Array(part.length + 1);
+  const extend = (matched: number, code: number): number => {
+    while (matched > 0 && part.charCodeAt(matched) !== code) matched = borders[matched] as number;
+    return part.charCodeAt(matched) === code ? matched + 1 : 0;
+  };
+  for (let end = 1; end < part.length; end++) borders[end + 1] = extend(borders[end] as number, part.charCodeAt(end));
+  for (let end = 0, matched = 0; end < text.length;) {
+    matched = extend(matched, text.charCodeAt(end++));
+    if (matched === part.length && visit(end - matched)) return true;
+  }
+  return false;
+}
+
+export function splitText(text: string, separator: string): string[] {
   if (text === '') return [];
-  if (separator === '') spend(text.length);
-  const pieces = separator === '' ? Array.from(text) : text.split(separator);
-  allocateArray(pieces.length);
+  if (separator === '') {
+    spend(text.length);
+    allocate(text.length * BYTES_PER_PIECE);
+    return Array.from(text);
+  }
+  const pieces = [];
+  let start = 0;
+  searchText(text, separator, (offset) => {
+    if (offset < start) return false;
+    pieces.push(text.slice(start, offset));
+    start = offset + separator.length;
+    return false;
+  });
+  pieces.push(text.slice(start));
   allocate(pieces.length * BYTES_PER_PIECE);
   return pieces;
 }

@@ -10,6 +10,7 @@ export function formatNumber(value: number): string {
   if (value === 0) return Object.is(value, -0) ? '-0' : '0';
   const size = Math.min(Math.abs(value), Number.MAX_VALUE);
   if (size >= 1e-4 && size < 1e16) return String(value);
+  spend(STEPS_PER_VALUE);
   const [mantissa = '', exponent = ''] = size.toExponential().split('e');
   const digits = mantissa.replace('.', '');
   const power = Number(exponent);
