@@ -101,7 +101,7 @@ const OF_TWO_ARGUMENTS: Record<string, (x: number, y: number) => number> = {
   fmax: (x, y) => (Number.isNaN(x) || y > x ? y : x),
   fmin: (x, y) => (Number.isNaN(x) || y < x ? y : x),
   ldexp: scale,
-  scalb: scale,
+  scalb: (x, exponent) => (exponent % 1 ? NaN : scale(x, exponent)),
   scalbln: scale,
   nextafter: nextAfter,
   nexttoward: nextAfter,

@@ -49,7 +49,7 @@ export class Source {
 
   /** What follows a backslash, where that is a character or a class of them. */
   escape(): number | CharacterTest {
-    const named = this.take(/([pP])\{(\^?)([^}]*)\}/y);
+    const named = this.take(/([pP])\{(\^?)([^}]{0,64})\}/y);
     if (named) {
       const [, letter, caret, name = ''] = named;
       const test = property(name) ?? invalid(`invalid character property name {${name}}`);

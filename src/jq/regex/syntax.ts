@@ -92,7 +92,7 @@ class RegexParser {
   private quantified(body: Expression, options: Options, nesting: number): Expression {
     const { source } = this;
     if (nesting > MAX_NESTING) invalid('parse depth limit over');
-    const match = this.hasTerm(options) && source.take(/[*+?]|\{(\d+)(,?)(\d*)\}/y);
+    const match = this.hasTerm(options) && source.take(/[*+?]|\{(\d+)(?:(,)(\d*))?\}/y);
     if (!match) return body;
     const [symbol, from, comma, to] = match;
     const [least, most] = QUANTIFIERS[symbol] ?? [Number(from), comma ? Number(to || Infinity) : Number(from)];

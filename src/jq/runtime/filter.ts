@@ -87,7 +87,13 @@ export const IDENTITY: Filter = {
   ),
   edit: (input, _frame, _draft, emit) => emit(input),
 };
-export const constant = (value: Json): Filter => computing(() => value);
+
+export function constant(value: Json): Filter {
+  const filter = computing(() => value);
+  if (typeof value !== 'string' && typeof value !== 'number') return filter;
+  // A literal that happens to equal the input is still not a path to it: `"a" | del("a")` is an error.
+  return { ...filter, places: ({ trail }, _frame, emit) => emit({ value, trail, found: undefined }) };
+}
 
 export function onesOf(filters: readonly Filter[]): One[] | undefined {
   return filters.every((filter) => filter.one) ? filters.map((filter) => filter.one as One) : undefined;

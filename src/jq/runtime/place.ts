@@ -13,7 +13,7 @@ export interface Place {
   readonly value: Json;
   readonly trail: Trail | undefined;
   /** What is really at the end of the trail. It differs from `value` once a filter has computed something new. */
-  readonly found: Json;
+  readonly found: Json | undefined;
 }
 
 export const rootPlace = (value: Json): Place => ({ value, trail: undefined, found: value });
