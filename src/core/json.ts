@@ -16,3 +16,21 @@ export function setMember<T>(object: Record<string, T>, key: string, value: T): 
     Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
   else object[key] = value;
 }
+
+/** `value` with every string replaced by what `change` makes of it. Parts that do not change are shared, not copied. */
+export function mapStrings(value: Json, change: (text: string) => Json): Json {
+  if (typeof value === 'string') return change(value);
+  if (typeof value !== 'object' || value === null) return value;
+  const before = Object.entries(value);
+  const after = before.map(([key, item]) => [key, mapStrings(item, change)] as const);
+  if (after.every(([, item], index) => item === before[index]![1])) return value;
+  return Array.isArray(value) ? after.map(([, item]) => item) : Object.fromEntries(after);
+}
+
+/** Equality of JSON values, whatever the order of their members. */
+export function sameJson(one: Json | undefined, other: Json | undefined): boolean {
+  if (typeof one !== 'object' || typeof other !== 'object' || one === null || other === null) return one === other;
+  const members = Object.entries(one);
+  if (Array.isArray(one) !== Array.isArray(other) || members.length !== Object.keys(other).length) return false;
+  return members.every(([key, item]) => sameJson(item, member(other as JsonObject, key)));
+}

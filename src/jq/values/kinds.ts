@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../core/json.ts';
+import { refuseOpaque } from '../opaque.ts';
 import { spend } from '../runtime/budget.ts';
 
 export type Kind = 'null' | 'boolean' | 'number' | 'string' | 'array' | 'object';
@@ -12,6 +13,7 @@ const STEPS_PER_KEY = 2;
 
 export function kindOf(value: Json): Kind {
   if (value === null) return 'null';
+  refuseOpaque(value);
   return Array.isArray(value) ? 'array' : (typeof value as Kind);
 }
 

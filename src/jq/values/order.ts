@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../../core/json.ts';
+import { refuseOpaque } from '../opaque.ts';
 import { spend, spendOnText } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { MAX_VALUE_DEPTH, isContainer, keysOf } from './kinds.ts';
@@ -11,6 +12,7 @@ function rank(value: Json): number {
   if (typeof value === 'boolean') return value ? 2 : 1;
   if (typeof value === 'number') return 3;
   if (typeof value === 'string') return 4;
+  refuseOpaque(value);
   return Array.isArray(value) ? 5 : 6;
 }
 
@@ -59,5 +61,7 @@ function keysThenValues(object: JsonObject): Json[] {
 export function equal(left: Json, right: Json): boolean {
   if (typeof left === 'string' && typeof right === 'string' && left.length === right.length) spendOnText(left);
   if (left === right) return true;
+  refuseOpaque(left);
+  refuseOpaque(right);
   return isContainer(left) && isContainer(right) && compare(left, right, 'Equality check too deep') === 0;
 }

@@ -1,0 +1,87 @@
+import { formatDuration } from './duration.ts';
+import type { StepFailure, StepRequest } from './host.ts';
+import type { Json } from './json.ts';
+import type { StepPolicy } from './policy.ts';
+import { type Problem, standardProblem } from './problem.ts';
+import { outOfTime } from './retry.ts';
+
+/** How an attempt ended, if not in success. Only `failed` is held against the retry policy. */
+export interface AttemptFailure {
+  how: 'failed' | 'stopped' | 'crashed';
+  error: Problem;
+  /** It may have had its effect. */
+  unknown?: boolean;
+  /** The total timeout cut it short, so it is the last. */
+  outOfTime?: boolean;
+  abandoned?: boolean;
+  late?: { output: Json };
+  /** What it last reported by heartbeat. */
+  progress?: Json;
+}
+
+/** What a step's attempts so far add up to. */
+export interface Attempts {
+  scheduledAt: number;
+  started: number;
+  failures: number;
+  /** In a row, and how many of those while no other step was running. */
+  crashes: number;
+  crashesAlone: number;
+  firstStartedAt?: number;
+  lastError?: Problem;
+  unknownSince?: number;
+  abandoned?: boolean;
+  late?: { output: Json };
+  progress?: Json;
+}
+
+/** After this many crashes in a row a step runs alone, and after this many more it is taken to be their cause. */
+export const CRASHES_BEFORE_ALONE = 2;
+const CRASHES_ALONE_BEFORE_STUCK = 3;
+
+export function noAttempts({ unknownSince }: Pick<StepRequest, 'unknownSince'>, scheduledAt: number): Attempts {
+  return { scheduledAt, started: 0, failures: 0, crashes: 0, crashesAlone: 0, unknownSince };
+}
+
+export function addFailure(
+  attempts: Attempts,
+  failure: AttemptFailure,
+  attempt: { at: number; alone?: boolean },
+): void {
+  const crashed = failure.how === 'crashed';
+  attempts.crashes = crashed ? attempts.crashes + 1 : 0;
+  attempts.crashesAlone = crashed ? attempts.crashesAlone + Number(attempt.alone ?? false) : 0;
+  if (failure.how === 'failed') attempts.failures++;
+  if (failure.how === 'failed' || !attempts.lastError) attempts.lastError = failure.error;
+  if (failure.unknown) attempts.unknownSince ??= attempt.at;
+  attempts.abandoned ||= failure.abandoned;
+  attempts.late = failure.late ?? attempts.late;
+  if (failure.progress !== undefined) attempts.progress = failure.progress;
+}
+
+/** Unless an attempt succeeded, one that may have had its effect leaves the outcome unknown, whatever came after it. */
+export function giveUp(
+  { unknownSince, abandoned, late }: Attempts,
+  status: StepFailure['status'],
+  error: Problem,
+): StepFailure {
+  return { status, error, unknownSince, abandoned, late };
+}
+
+/** The step's outcome, if there is a reason not to start another attempt now. */
+export function beforeAttempt(policy: StepPolicy, attempts: Attempts, now: number): StepFailure | undefined {
+  const { totalTimeout = Infinity, keyWindow = Infinity } = policy;
+  const { lastError, unknownSince, crashes } = attempts;
+  const stuck = (detail: string) =>
+    giveUp(attempts, 'stuck', standardProblem('runtime', detail, lastError && { cause: lastError }));
+  if (attempts.crashesAlone >= CRASHES_ALONE_BEFORE_STUCK) {
+    return stuck(`the process died during each of this step's last ${crashes} attempts, even when it ran alone`);
+  }
+  if (now - attempts.scheduledAt >= totalTimeout) return giveUp(attempts, 'failed', outOfTime(totalTimeout, lastError));
+  if (unknownSince !== undefined && now - unknownSince >= keyWindow) {
+    return stuck(
+      `an attempt may have had its effect, and the provider forgets a key after ${formatDuration(keyWindow)}`,
+    );
+  }
+  return undefined;
+}

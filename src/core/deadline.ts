@@ -1,0 +1,36 @@
+import { formatDuration } from './duration.ts';
+import { Cancelled, standardFailure } from './failure.ts';
+import type { Place } from './place.ts';
+import type { Run } from './run.ts';
+import { Scope } from './scope.ts';
+
+export async function sleep(run: Run, id: string, milliseconds: number, scope: Scope): Promise<void> {
+  scope.throwIfCancelled();
+  run.busyTasks = 0;
+  if (!(await run.host.sleep(id, milliseconds, scope))) throw new Cancelled();
+}
+
+/** Cancels `body` when the time is up, waits for it to stop, and fails with a `timeout` error at `instance`. */
+export async function withDeadline<Result>(
+  run: Run,
+  place: Place,
+  deadline: { id: string; milliseconds: number; instance?: string },
+  body: (place: Place) => Promise<Result>,
+): Promise<Result> {
+  const scope = place.scope.child();
+  const timer = new Scope();
+  void run.host.sleep(deadline.id, deadline.milliseconds, timer).then((fired) => fired && scope.cancel());
+  try {
+    const result = await body({ ...place, scope });
+    if (scope.cancelled && !place.scope.cancelled) throw new Cancelled();
+    return result;
+  } catch (error) {
+    // An error that was already on its way up is the better explanation.
+    if (!(error instanceof Cancelled) || place.scope.cancelled || !scope.cancelled) throw error;
+    const detail = `not finished within ${formatDuration(deadline.milliseconds)}`;
+    throw standardFailure('timeout', detail, { instance: deadline.instance });
+  } finally {
+    timer.cancel();
+    scope.close();
+  }
+}

@@ -1,0 +1,85 @@
+import type { Json, JsonObject } from './json.ts';
+import type { Note } from './notes.ts';
+import type { StepPolicy } from './policy.ts';
+import type { Problem } from './problem.ts';
+import type { Scope } from './scope.ts';
+import type { Ending, RunState, Undo } from './state.ts';
+
+export interface StepRequest {
+  /** The step's position. No two operations in flight share an id. */
+  id: string;
+  /** The task's pointer, or the step's name in a TypeScript workflow. */
+  task: string;
+  /** A registered step, or a built-in call. */
+  step: string;
+  input: Json;
+  keySeed: string;
+  /** Overrides the policy on the step's definition. */
+  policy: StepPolicy;
+  /** Where neither policy has a `retry`, retry without limit. */
+  patient?: boolean;
+  undoing?: boolean;
+  /** When an earlier entry of this step, under the same key, first had an unknown outcome. */
+  unknownSince?: number;
+  /** For a built-in call. */
+  settings?: JsonObject;
+  /** The secrets that the workflow declares, and the tag that references to them in `input` are signed with. */
+  secrets?: { names: string[]; tag: string };
+}
+
+export interface StepFailure {
+  /** `stuck`: it is not safe to try again, and a person must decide. */
+  status: 'failed' | 'cancelled' | 'stuck';
+  error: Problem;
+  /** Set when an attempt may have had its effect: the time at which the first such attempt started. */
+  unknownSince?: number;
+  /** An attempt ignored its signal beyond the grace period, and may still be running. */
+  abandoned?: boolean;
+  /** An attempt succeeded after it had timed out. The step has failed, but its effect is there. */
+  late?: { output: Json };
+}
+
+export type StepOutcome = { status: 'succeeded'; output: Json } | StepFailure;
+
+export interface ChildRequest {
+  id: string;
+  workflow: string;
+  runId: string;
+  input: Json;
+}
+
+/** Something that the host remembers and the run does not. */
+export type Question =
+  { kind: 'segment'; reference: Json } | { kind: 'times-undone'; key: string } | { kind: 'definition'; hash: string };
+
+/**
+ * What makes a run durable. Whatever a promise here resolves with is recorded first, and reaches the run one
+ * completion at a time, in the same order on replay. Messages reach it the same way, through `Run.deliver`.
+ */
+export interface Host {
+  /** The time of the completion or message being handled. */
+  now(): number;
+  /** Makes attempts until one succeeds or the policy gives up. On cancellation it waits for the attempt in flight. */
+  step(request: StepRequest, scope: Scope): Promise<StepOutcome>;
+  /** Resolves with false if cancelled. After a restart, a timer with the same id keeps its deadline. */
+  sleep(id: string, milliseconds: number, scope: Scope): Promise<boolean>;
+  /** Runs another workflow to its end, passing cancellation on. */
+  child(request: ChildRequest, scope: Scope): Promise<Ending>;
+  ask(id: string, question: Question): Promise<Json>;
+  /** Resolves once `holds` does. It is tested whenever the run has nothing left to compute, and never sooner. */
+  until(holds: () => boolean): Promise<void>;
+  /** Whether the code change of this name applies: it does unless history passed this point without it. */
+  changed(name: string): boolean;
+  /** Adds to the run's history. */
+  note(note: Note): void;
+  /** Whether history is long enough to be worth a restart. */
+  shouldRestart(): boolean;
+  /** Stores undos outside the state, as part of the restart that follows, and returns a reference to ask for. */
+  keep(undos: Undo[]): Json;
+  /** Drops this execution, and begins another from `state`. */
+  restart(state: RunState): Promise<never>;
+  /** Drops this execution and what it did since the last completion, and blocks the run until the code is corrected. */
+  bug(error: unknown): Promise<never>;
+  /** Called when the run ends, and again after each repair that follows. */
+  close(ending: Ending, state: RunState): void;
+}

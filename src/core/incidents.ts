@@ -1,0 +1,69 @@
+import type { Resolution } from './notes.ts';
+import { isWithin } from './place.ts';
+import type { Run } from './run.ts';
+import type { Incident, UnknownOutcome } from './state.ts';
+
+type Unopened = Incident extends infer Each ? (Each extends Incident ? Omit<Each, 'id' | 'at'> : never) : never;
+
+/** What needs an operator: failed undos, unknown outcomes, and errors past the point of no return. */
+export class Incidents {
+  private readonly resolutions = new Map<Incident, Resolution | undefined>();
+
+  constructor(private readonly run: Run) {}
+
+  get all(): Incident[] {
+    return this.run.state.incidents;
+  }
+
+  open<Kind extends Unopened>(details: Kind): Kind & Incident {
+    const { state, host } = this.run;
+    const incident = { ...details, id: `${details.kind}-${state.nextIncident++}`, at: host.now() } as Kind & Incident;
+    state.incidents.push(incident);
+    this.report(incident);
+    return incident;
+  }
+
+  /** Records an incident as it now stands. */
+  report(incident: Incident): void {
+    if (!incident.quiet) this.run.host.note({ kind: 'incident', incident: { ...incident } });
+  }
+
+  close(incident: Incident, resolution?: Resolution): void {
+    const index = this.all.indexOf(incident);
+    if (index < 0) return;
+    this.all.splice(index, 1);
+    if (incident.holds) this.resolutions.set(incident, resolution);
+    if (!incident.quiet) this.run.host.note({ kind: 'incident-closed', id: incident.id });
+  }
+
+  /** Waits for an incident that holds the run to be repaired. Neither a cancel nor a deadline ends the wait. */
+  async repaired(incident: Incident): Promise<Resolution | undefined> {
+    await this.run.host.until(() => this.resolutions.has(incident));
+    const resolution = this.resolutions.get(incident);
+    this.resolutions.delete(incident);
+    return resolution;
+  }
+
+  unknownUnder(keySeed: string): UnknownOutcome | undefined {
+    return this.all.find(
+      (incident): incident is UnknownOutcome =>
+        incident.kind === 'unknown-outcome' && incident.request.keySeed === keySeed,
+    );
+  }
+
+  unknownWithin(prefix: string): UnknownOutcome[] {
+    return this.all.filter(
+      (incident): incident is UnknownOutcome =>
+        incident.kind === 'unknown-outcome' && isWithin(incident.request.id, prefix),
+    );
+  }
+
+  /** Shows the unknown outcomes within `prefix`, which the run can no longer settle itself. */
+  surface(prefix: string, which: (incident: UnknownOutcome) => boolean = () => true): void {
+    for (const incident of this.unknownWithin(prefix)) {
+      if (!incident.quiet || !which(incident)) continue;
+      incident.quiet = false;
+      this.report(incident);
+    }
+  }
+}

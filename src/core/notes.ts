@@ -1,0 +1,38 @@
+import type { Json } from './json.ts';
+import type { Key } from './keys.ts';
+import type { Problem } from './problem.ts';
+import type { Incident, RunEvent } from './state.ts';
+
+export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
+
+/** What a run tells its host, for the record. Replay does not depend on notes. */
+export type Note =
+  | { kind: 'task'; name: string; task: string }
+  | { kind: 'emit'; task: string; event: RunEvent }
+  | { kind: 'log'; level: LogLevel; message: string; data?: Json }
+  /** A `catch` runs its body again. */
+  | { kind: 'retry'; task: string; delay: number; error: Problem }
+  | { kind: 'caught'; task: string; error: Problem }
+  /** A task that is not a step, and has an undo, starts. */
+  | { kind: 'undoable'; position: string }
+  | { kind: 'undoing'; task: string }
+  | { kind: 'undone'; task: string }
+  /** The position has new keys, on account of an error at `because`. */
+  | { kind: 'rekeyed'; position: string; epoch: number; because?: string; shared?: Key['shared'] }
+  | { kind: 'committed'; task: string }
+  | { kind: 'cancel-refused' }
+  | { kind: 'incident'; incident: Incident }
+  | { kind: 'incident-closed'; id: string }
+  /** The answer to an update. */
+  | { kind: 'reply'; id: string; output?: Json; error?: Problem };
+
+/** How an operator settles an incident or a step: as having succeeded, as having failed, or, if absent, by hand. */
+export type Resolution = { status: 'succeeded'; output: Json } | { status: 'failed' };
+
+/** What reaches a run from outside. */
+export type Message =
+  | { kind: 'cancel' }
+  | { kind: 'event'; event: RunEvent }
+  | { kind: 'update'; id: string; name: string; input: Json }
+  | { kind: 'retry'; target: string }
+  | { kind: 'resolve'; target: string; resolution?: Resolution };

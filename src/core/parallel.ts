@@ -1,0 +1,86 @@
+import { Cancelled, Failure, toProblem } from './failure.ts';
+import type { Place } from './place.ts';
+import { cancellation } from './problem.ts';
+import type { Run } from './run.ts';
+import { startUnwinding, unwind } from './unwind.ts';
+
+export interface Branch<Result> {
+  position: string;
+  body(place: Place): Promise<Result>;
+}
+
+type Settled<Result> = { position: string } & ({ ok: true; result: Result } | { ok: false; error: unknown });
+
+/** Runs branches side by side until `decides` accepts how one ended. The rest are then cancelled and waited for. */
+async function runBranches<Result>(
+  run: Run,
+  place: Place,
+  branches: Branch<Result>[],
+  decides: (settled: Settled<Result>) => boolean,
+) {
+  const scope = place.scope.child();
+  const inOrderOfEnding: Settled<Result>[] = [];
+  let decider: Settled<Result> | undefined;
+  const settle = (settled: Settled<Result>) => {
+    inOrderOfEnding.push(settled);
+    if (!decider && decides(settled)) {
+      decider = settled;
+      scope.cancel();
+    }
+    return settled;
+  };
+  const running = branches.map((branch) => {
+    const { position } = branch;
+    return branch.body({ ...place, position, scope }).then(
+      (result) => settle({ position, ok: true, result }),
+      (error: unknown) => settle({ position, ok: false, error }),
+    );
+  });
+  const all = await run.uninterrupted(Promise.all(running));
+  scope.close();
+  return { all, inOrderOfEnding, decider };
+}
+
+/** Undoes branches whose work the run goes on without, from the last to the first. */
+async function undoBranches(run: Run, place: Place, mark: number, branches: Settled<unknown>[], why: string) {
+  for (const branch of branches.toReversed()) {
+    const error = !branch.ok && branch.error instanceof Failure ? toProblem(branch.error) : cancellation(why);
+    await unwind(run, { ...place, position: branch.position }, startUnwinding(mark, error));
+  }
+}
+
+/** Thrown by a branch that ends the whole run in good order. */
+export class EndOfRun<Output> extends Error {
+  constructor(readonly output: Output) {
+    super('end');
+  }
+}
+
+const endsRun = (settled: Settled<unknown> | undefined) => settled?.ok === false && settled.error instanceof EndOfRun;
+const STOPPED_BY_END = 'another branch ended the run';
+
+/** The results in declared order. A branch that fails cancels the others, and its error waits for them. */
+export async function runAll<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result[]> {
+  const { mark } = run.undos;
+  const { all, inOrderOfEnding, decider } = await runBranches(run, place, branches, (settled) => !settled.ok);
+  if (decider && endsRun(decider)) {
+    await undoBranches(run, place, mark, inOrderOfEnding.slice(inOrderOfEnding.indexOf(decider) + 1), STOPPED_BY_END);
+  }
+  if (decider?.ok === false) throw decider.error;
+  return all.map((settled) => (settled as { result: Result }).result);
+}
+
+/** The first success. The other branches are cancelled, waited for and undone. It fails only when all do. */
+export async function runFirst<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result> {
+  const { mark } = run.undos;
+  const wins = (settled: Settled<Result>) =>
+    settled.ok || !(settled.error instanceof Failure || settled.error instanceof Cancelled);
+  const { all, inOrderOfEnding, decider } = await runBranches(run, place, branches, wins);
+  const last = decider ?? inOrderOfEnding.at(-1)!;
+  if (last.ok || endsRun(last)) {
+    const losers = all.filter((settled) => settled !== last);
+    await undoBranches(run, place, mark, losers, last.ok ? 'another branch won' : STOPPED_BY_END);
+  }
+  if (!last.ok) throw last.error;
+  return last.result;
+}

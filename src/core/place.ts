@@ -1,0 +1,29 @@
+import type { Scope } from './scope.ts';
+
+/** Where in a run some work happens. */
+export interface Place {
+  /**
+   * A path of names and visit counts, such as `/each/@2/hold`. It is the same on replay and on `catch.retry`, so keys
+   * derive from it, and a prefix of it marks out an undo scope.
+   */
+  readonly position: string;
+  readonly scope: Scope;
+  /** Inside an undo, where steps are retried without limit by default. */
+  readonly undoing?: boolean;
+  /** Inside a point of no return, where an unknown outcome blocks. */
+  readonly committing?: boolean;
+  /** Something around this place may yet settle an unknown outcome, so nobody is alerted to it so far. */
+  readonly covered?: boolean;
+}
+
+export function isWithin(position: string, prefix: string): boolean {
+  return position.startsWith(prefix) && (position.length === prefix.length || position[prefix.length] === '/');
+}
+
+/** A name as one part of a position. */
+export const positionPart = (name: string): string =>
+  name.replace(/[%/#@^:]/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
+
+/** The position of a name's `visit`th use (from 0) below `parent`. */
+export const positionOf = (parent: string, part: string, visit: number): string =>
+  visit === 0 ? `${parent}/${part}` : `${parent}/${part}#${visit}`;

@@ -1,0 +1,128 @@
+import { type Duration, toMilliseconds } from './duration.ts';
+import type { JsonObject } from './json.ts';
+
+/** A retry policy as it is written, in a workflow file and in TypeScript alike. */
+export interface RetryOptions {
+  /** Before the first retry. Defaults to 1 s. */
+  delay?: Duration;
+  backoff?: { constant?: object; linear?: { max?: Duration }; exponential?: { factor?: number; max?: Duration } };
+  /** A uniform value in this range is added to each delay. */
+  jitter?: { from: Duration; to: Duration };
+  limit?: {
+    /** `count` is the number of retries; `duration` times out each attempt. */
+    attempt?: { count?: number; duration?: Duration };
+    /** No retry starts later than this after the first attempt. */
+    duration?: Duration;
+  };
+}
+
+/** A service that steps share, and how it is protected. Steps that give the same `name` share the protection. */
+export interface DependencyOptions {
+  name: string;
+  /** Opens after this many failures in a row, and lets one call through after each `cooldown`. */
+  breaker?: { failures: number; cooldown: Duration };
+  /** The most attempts in flight. */
+  concurrency?: number;
+  /** The most attempts started in any period of this length. */
+  rate?: { count: number; per: Duration };
+}
+
+export interface StepOptions {
+  retry?: RetryOptions;
+  /** `after` covers all attempts, `attempt` each one, and `heartbeat` the time between heartbeats. */
+  timeout?: { after?: Duration; attempt?: Duration; heartbeat?: Duration };
+  /** The step changes nothing, so its outcome is never unknown. */
+  readOnly?: boolean;
+  /** `window` is how long the provider remembers a key. */
+  idempotency?: { window?: Duration };
+  dependency?: DependencyOptions;
+  /** While the dependency's breaker is open or its Retry-After stands: `wait` (the default), or `fail` at once. */
+  whenUnavailable?: 'wait' | 'fail';
+}
+
+// The same in milliseconds, as hosts receive and record it.
+
+export interface RetryPolicy {
+  delay: number;
+  backoff: 'constant' | 'linear' | 'exponential';
+  factor?: number;
+  max?: number;
+  jitter?: { from: number; to: number };
+  retries?: number;
+  within?: number;
+  attemptTimeout?: number;
+  /** jq conditions on the error, from a workflow file, with the variables that they read. */
+  conditions?: { when?: string; exceptWhen?: string; variables: JsonObject };
+}
+
+export interface Dependency {
+  name: string;
+  breaker?: { failures: number; cooldown: number };
+  concurrency?: number;
+  rate?: { count: number; per: number };
+}
+
+export interface StepPolicy {
+  retry?: RetryPolicy;
+  totalTimeout?: number;
+  attemptTimeout?: number;
+  heartbeatTimeout?: number;
+  readOnly?: boolean;
+  keyWindow?: number;
+  dependency?: Dependency;
+  failFast?: boolean;
+}
+
+export const optionalMilliseconds = (duration: Duration | undefined): number | undefined =>
+  duration === undefined ? undefined : toMilliseconds(duration);
+
+function atLeast(least: number, value: number, name: string): number {
+  if (!(value >= least)) throw new RangeError(`${name} must be at least ${least}, not ${value}`);
+  return value;
+}
+
+export function toRetryPolicy({ delay = 1000, backoff = {}, jitter, limit }: RetryOptions): RetryPolicy {
+  const { linear, exponential } = backoff;
+  const count = limit?.attempt?.count;
+  const range = jitter && { from: toMilliseconds(jitter.from), to: toMilliseconds(jitter.to) };
+  if (range) atLeast(range.from, range.to, 'jitter.to');
+  return {
+    delay: toMilliseconds(delay),
+    backoff: exponential ? 'exponential' : linear ? 'linear' : 'constant',
+    factor: exponential && atLeast(1, exponential.factor ?? 2, 'factor'),
+    max: optionalMilliseconds((exponential ?? linear)?.max),
+    jitter: range,
+    retries: count === undefined ? undefined : atLeast(0, count, 'limit.attempt.count'),
+    within: optionalMilliseconds(limit?.duration),
+    attemptTimeout: optionalMilliseconds(limit?.attempt?.duration),
+  };
+}
+
+function toDependency({ name, breaker, concurrency, rate }: DependencyOptions): Dependency {
+  if (typeof name !== 'string') throw new RangeError('a dependency needs a name');
+  return {
+    name,
+    breaker: breaker && {
+      failures: atLeast(1, breaker.failures, 'breaker.failures'),
+      cooldown: toMilliseconds(breaker.cooldown),
+    },
+    concurrency: concurrency === undefined ? undefined : atLeast(1, concurrency, 'concurrency'),
+    rate: rate && { count: atLeast(1, rate.count, 'rate.count'), per: toMilliseconds(rate.per) },
+  };
+}
+
+/** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
+export function toStepPolicy(options: StepOptions): StepPolicy {
+  const { retry, timeout, readOnly, idempotency, dependency, whenUnavailable } = options;
+  const policy: StepPolicy = {};
+  if (retry) policy.retry = toRetryPolicy(retry);
+  if (timeout?.after !== undefined) policy.totalTimeout = toMilliseconds(timeout.after);
+  const attemptTimeout = optionalMilliseconds(timeout?.attempt) ?? policy.retry?.attemptTimeout;
+  if (attemptTimeout !== undefined) policy.attemptTimeout = attemptTimeout;
+  if (timeout?.heartbeat !== undefined) policy.heartbeatTimeout = toMilliseconds(timeout.heartbeat);
+  if (readOnly !== undefined) policy.readOnly = readOnly;
+  if (idempotency?.window !== undefined) policy.keyWindow = toMilliseconds(idempotency.window);
+  if (dependency) policy.dependency = toDependency(dependency);
+  if (whenUnavailable) policy.failFast = whenUnavailable === 'fail';
+  return policy;
+}

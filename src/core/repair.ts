@@ -1,0 +1,58 @@
+import type { Json } from './json.ts';
+import type { Message } from './notes.ts';
+import { standardProblem } from './problem.ts';
+import type { Run } from './run.ts';
+import { Scope } from './scope.ts';
+import type { FailedUndo, Incident, UnknownOutcome } from './state.ts';
+import { performUndo, takeBack } from './unwind.ts';
+
+type Repair = Extract<Message, { kind: 'retry' | 'resolve' }>;
+
+/** Carries out what an operator asked for. It works from the incident's data alone, so the run may have ended. */
+export async function repair(run: Run, incident: Incident, message: Repair): Promise<void> {
+  if (message.kind === 'resolve') {
+    const { resolution } = message;
+    if (incident.kind === 'unknown-outcome' && resolution?.status === 'succeeded') {
+      await effectFound(run, incident, resolution.output);
+    } else run.incidents.close(incident, resolution);
+  } else if (incident.kind === 'failed-undo') await retryUndo(run, incident);
+  else if (incident.kind === 'unknown-outcome') await retryUnknown(run, incident);
+}
+
+async function retryUndo(run: Run, incident: FailedUndo): Promise<void> {
+  const error = await performUndo(run, incident.undo, incident.cause);
+  if (error) run.incidents.report(Object.assign(incident, { error }));
+  else run.incidents.close(incident);
+}
+
+/** Sends the step again under its key, which makes the provider say what happened. */
+async function retryUnknown(run: Run, incident: UnknownOutcome): Promise<void> {
+  // Sending a step whose undo has run could bring its effect back.
+  if (incident.undone) return effectFound(run, incident, null);
+  const { request } = incident;
+  // The operator has taken on the risk that the provider has forgotten the key.
+  const policy = { ...request.policy, keyWindow: Number.MAX_SAFE_INTEGER };
+  const again = { ...request, id: `^again${request.id}`, policy, unknownSince: incident.since };
+  const outcome = await run.host.step(again, new Scope());
+  if (outcome.status === 'succeeded') return effectFound(run, incident, outcome.output);
+  if (outcome.late) return effectFound(run, incident, outcome.late.output);
+  run.incidents.report(Object.assign(incident, { error: { ...outcome.error, instance: incident.task } }));
+}
+
+/** A run that waited goes on with the output. One that went on as if the step had failed takes the effect back. */
+async function effectFound(run: Run, incident: UnknownOutcome, output: Json): Promise<void> {
+  const { incidents } = run;
+  const { undo, undone } = incident;
+  if (incident.holds || !undo) return incidents.close(incident, { status: 'succeeded', output });
+  if (undo === 'by-hand') {
+    const detail = `the step did have its effect, with output ${JSON.stringify(output)}: take it back by hand, then resolve`;
+    return incidents.report(Object.assign(incident, { error: standardProblem('runtime', detail) }));
+  }
+  if (undone) {
+    // New keys, or the provider would repeat the answer that it gave before the effect arrived.
+    const error = await performUndo(run, { ...undo, output }, incident.error, undone);
+    return error ? incidents.report(Object.assign(incident, { error })) : incidents.close(incident);
+  }
+  incidents.close(incident);
+  await takeBack(run, { ...undo, output, blocks: false }, incident.error);
+}

@@ -1,0 +1,220 @@
+import { Cancelled, Failure, toProblem } from './failure.ts';
+import type { Host } from './host.ts';
+import { Inbox } from './inbox.ts';
+import { Incidents } from './incidents.ts';
+import type { Json } from './json.ts';
+import { epochAt, fractionOf, type Key, keyOf } from './keys.ts';
+import type { Message } from './notes.ts';
+import { toPayload } from './payload.ts';
+import type { Place } from './place.ts';
+import { cancellation } from './problem.ts';
+import { repair } from './repair.ts';
+import { Scope } from './scope.ts';
+import {
+  type Ending,
+  type Incident,
+  initialState,
+  type RunInfo,
+  type RunState,
+  type Undo,
+  type UndoWork,
+} from './state.ts';
+import { UndoStack } from './undo-stack.ts';
+import { errorAfter, startUnwinding, type UndoFacts, unwind } from './unwind.ts';
+
+export type TaskUndo = Extract<UndoWork, { pointer: string }>;
+
+/** A workflow in either language. */
+export interface Program {
+  /** Runs from `run.state.program`, or from the beginning. Its steps have all settled when it does. */
+  main(run: Run, place: Place): Promise<unknown>;
+  /** Runs the `undo` of a workflow file's task: its own, or one that a child handed over. */
+  undoTask(run: Run, place: Place, work: TaskUndo, facts: UndoFacts): Promise<void>;
+}
+
+/** What a workflow answers besides events. TypeScript workflows set it. */
+export interface Handlers {
+  query(name: string, input: Json): Json;
+  update(id: string, name: string, input: Json): void;
+}
+
+/** After a state too large to restart from, this many chances are let pass. */
+const CHECKPOINT_BACKOFF = 1000;
+
+/** One execution of a workflow: its ending, its cancellation and its repair, the same on every host. */
+export class Run {
+  readonly undos: UndoStack;
+  readonly incidents = new Incidents(this);
+  readonly inbox: Inbox;
+  handlers: Handlers | undefined;
+  /** How many undos are running. */
+  undoing = 0;
+  /** How many tasks have passed since the run last waited for a step or a timer. */
+  busyTasks = 0;
+
+  private readonly scope = new Scope();
+  /** Points of no return in flight. Whether a cancel stands depends on how they end. */
+  private readonly commits = new Set<Scope>();
+  private cancelAsked = false;
+  private readonly repairs = new Set<Incident>();
+  /** Work that the state does not describe, so that a restart would lose it. */
+  private unresumable = 0;
+  private checkpointsToSkip = 0;
+
+  constructor(
+    readonly host: Host,
+    readonly info: RunInfo,
+    readonly program: Program,
+    readonly state: RunState = initialState(),
+  ) {
+    this.undos = new UndoStack(this);
+    this.inbox = new Inbox(state);
+  }
+
+  /** Starts the workflow, or carries it on from the state. Everything that follows is reported to the host. */
+  begin(): void {
+    this.runToEnd().catch((error: unknown) => this.host.bug(error));
+  }
+
+  deliver(message: Message): void {
+    switch (message.kind) {
+      case 'cancel':
+        this.cancelAsked = true;
+        return this.applyCancel();
+      case 'event':
+        return this.inbox.add(message.event);
+      case 'update':
+        if (this.handlers && !this.state.ending) return this.handlers.update(message.id, message.name, message.input);
+        return this.host.note({ kind: 'reply', id: message.id, error: cancellation('the run takes no updates now') });
+      default:
+        this.repair(message).catch((error: unknown) => this.host.bug(error));
+    }
+  }
+
+  keyAt(position: string): Key {
+    return { seed: `${this.info.nonce}${position}@${epochAt(this.state.epochs, position)}` };
+  }
+
+  /** A key that every run of this workflow shares for one business id, until one of them undoes the step. */
+  async businessKey(position: string, name: string, businessId: string): Promise<Key> {
+    const { epochs } = this.state;
+    const shared = keyOf(JSON.stringify([this.info.workflow, name, businessId]));
+    const undone = Number(await this.host.ask(`${position}:key`, { kind: 'times-undone', key: shared }));
+    const around = epochAt(epochs, position) - (epochs[position] ?? 0);
+    return { seed: `${shared}@${undone}.${around}`, shared: { name: shared, undone } };
+  }
+
+  random(): number {
+    return fractionOf(`${this.info.nonce}:random:${this.state.draws++}`);
+  }
+
+  /** Keeps the run from restarting until `work` has settled. */
+  uninterrupted<Result>(work: Promise<Result>): Promise<Result> {
+    this.unresumable++;
+    return work.finally(() => this.unresumable--);
+  }
+
+  /** Marks a point from which the state alone could carry on. If the host wants to, the promise never settles. */
+  checkpoint(scope: Scope): Promise<never> | undefined {
+    if (this.unresumable > 0 || scope.cancelled || !this.host.shouldRestart() || this.checkpointsToSkip-- > 0)
+      return undefined;
+    try {
+      toPayload(this.state.program, 'the state');
+    } catch {
+      this.checkpointsToSkip = CHECKPOINT_BACKOFF;
+      return undefined;
+    }
+    return this.restart();
+  }
+
+  restart(): Promise<never> {
+    this.undos.seal();
+    return this.host.restart(this.state);
+  }
+
+  /** Whether the state describes all that the run has to do. */
+  get isResumable(): boolean {
+    return this.unresumable === 0;
+  }
+
+  /** Runs `body` as the point of no return: its success discards the undos, and refuses any cancel. */
+  async commit<Result>(place: Place, task: string, body: (place: Place) => Promise<Result>): Promise<Result> {
+    place.scope.throwIfCancelled();
+    const scope = place.scope.child();
+    this.commits.add(scope);
+    try {
+      const result = await this.uninterrupted(body({ ...place, scope, committing: true }));
+      this.undos.discard();
+      this.state.committed = true;
+      this.host.note({ kind: 'committed', task });
+      return result;
+    } finally {
+      scope.close();
+      this.commits.delete(scope);
+      this.applyCancel();
+    }
+  }
+
+  private applyCancel(): void {
+    if (!this.cancelAsked) return;
+    if (this.state.committed) {
+      this.cancelAsked = false;
+      this.host.note({ kind: 'cancel-refused' });
+    } else if (this.commits.size > 0) for (const scope of this.commits) scope.cancel();
+    else this.scope.cancel();
+  }
+
+  private async runToEnd(): Promise<void> {
+    const ending = (this.state.failing ? undefined : await this.goForward()) ?? (await this.goBack());
+    if (this.repairs.size > 0) await this.host.until(() => this.repairs.size === 0);
+    this.incidents.surface('');
+    this.undos.discard();
+    Object.assign(this.state, { ending, program: undefined, failing: undefined, inbox: [], seenEvents: [] });
+    this.host.close(ending, this.state);
+  }
+
+  /** The ending of a run that completes. Any other leaves `state.failing` set. */
+  private async goForward(): Promise<Ending | undefined> {
+    try {
+      const result = await this.program.main(this, { position: '', scope: this.scope });
+      this.scope.throwIfCancelled();
+      const output = toPayload(result, "the run's output");
+      if (!this.info.parent) return { status: 'completed', output };
+      return { status: 'completed', output, undos: (await this.undos.handOver()).map((undo) => this.withOrigin(undo)) };
+    } catch (thrown) {
+      if (!(thrown instanceof Failure || thrown instanceof Cancelled)) throw thrown;
+      const cancelled = thrown instanceof Cancelled;
+      const error = cancelled ? cancellation('the run was cancelled') : toProblem(thrown);
+      if (this.state.committed) {
+        this.incidents.surface('');
+        await this.incidents.repaired(
+          this.incidents.open({ kind: 'past-commit', task: error.instance ?? '', error, holds: true }),
+        );
+      }
+      this.state.program = undefined;
+      this.state.failing = { ...startUnwinding(0, error), status: cancelled ? 'cancelled' : 'faulted' };
+      return undefined;
+    }
+  }
+
+  private async goBack(): Promise<Ending> {
+    const failing = this.state.failing!;
+    await unwind(this, { position: '', scope: new Scope() }, failing, true);
+    return { status: failing.status, error: errorAfter(failing) };
+  }
+
+  private withOrigin(undo: Undo): Undo {
+    if ('step' in undo.work || undo.work.origin) return undo;
+    return { ...undo, work: { ...undo.work, origin: { info: this.info, context: this.state.context } } };
+  }
+
+  private async repair(message: Extract<Message, { target: string }>): Promise<void> {
+    const incident = this.incidents.all.find(({ id }) => id === message.target);
+    if (incident && !this.repairs.has(incident)) {
+      this.repairs.add(incident);
+      await this.uninterrupted(repair(this, incident, message));
+      this.repairs.delete(incident);
+    }
+    if (this.state.ending && this.repairs.size === 0) this.host.close(this.state.ending, this.state);
+  }
+}

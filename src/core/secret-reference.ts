@@ -1,0 +1,20 @@
+import type { Json, JsonObject } from './json.ts';
+import { keyOf } from './keys.ts';
+
+/** A secret by name and path, or an expression that computes on one and is left for the step to evaluate. */
+export type SecretSource = { path: string[] } | { expression: string; input: Json; variables: JsonObject; now: number };
+
+const PREFIX = '<secret ';
+const SIGNATURE_LENGTH = 36;
+
+/** What a workflow holds in place of a secret. It is signed with the run's `tag`, so data from outside cannot be one. */
+export function secretReference(tag: string, source: SecretSource): string {
+  const text = JSON.stringify(source);
+  return `${PREFIX}${keyOf(tag + text)}${text}>`;
+}
+
+export function readSecretReference(tag: string, value: string): SecretSource | undefined {
+  if (!value.startsWith(PREFIX)) return undefined;
+  const text = value.slice(PREFIX.length + SIGNATURE_LENGTH, -1);
+  return value === `${PREFIX}${keyOf(tag + text)}${text}>` ? (JSON.parse(text) as SecretSource) : undefined;
+}

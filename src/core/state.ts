@@ -1,0 +1,140 @@
+import type { StepRequest } from './host.ts';
+import type { Json, JsonObject } from './json.ts';
+import type { Epochs, Key } from './keys.ts';
+import type { StepPolicy } from './policy.ts';
+import type { Problem } from './problem.ts';
+
+// Everything here is plain data: a run can be restarted from it, and repaired after its code is gone.
+
+/** What is fixed when a run starts. */
+export interface RunInfo {
+  id: string;
+  workflow: string;
+  /** Makes keys differ between two runs that reuse an id. */
+  nonce: string;
+  input: Json;
+  startedAt: number;
+  /** The content hash of the workflow file that the run is pinned to. */
+  definition?: string;
+  /** The run that awaits this one, and the id under which it does. */
+  parent?: { id: string; operation: string };
+}
+
+export type UndoWork =
+  /** With no `input`, the step receives the same facts as `$undo` holds. */
+  | { step: string; input?: Json; policy: StepPolicy }
+  /** The `undo` of the task at `pointer`. `origin` is set when a child run handed it over. */
+  | { pointer: string; variables: JsonObject; origin?: { info: RunInfo; context: Json } };
+
+export interface UndoPlan {
+  work: UndoWork;
+  /** Registered before the task starts, not when it succeeds. */
+  afterAttempt?: boolean;
+  /** How long to wait first if the outcome is unknown. */
+  settle?: number;
+  /** If it fails for good, the undos after it wait for an operator. */
+  blocks?: boolean;
+}
+
+/** An effect, and the way to take it back. */
+export interface Undo extends UndoPlan {
+  /** Its place in the order of registration. */
+  order: number;
+  position: string;
+  task: string;
+  input: Json;
+  output: Json;
+  key: Key;
+  /** How often this position had been undone before, alone and counting the tasks around it. */
+  epoch: { own: number; total: number };
+  /** The position of the child run that handed it over. */
+  child?: string;
+}
+
+interface IncidentBase {
+  id: string;
+  task: string;
+  error: Problem;
+  at: number;
+  /** The run is blocked until this is repaired. */
+  holds?: boolean;
+  /** The run may yet settle this itself, so it is not shown. */
+  quiet?: boolean;
+}
+
+export interface FailedUndo extends IncidentBase {
+  kind: 'failed-undo';
+  undo: Undo;
+  /** Why the run was going back. */
+  cause: Problem;
+}
+
+export interface UnknownOutcome extends IncidentBase {
+  kind: 'unknown-outcome';
+  request: StepRequest;
+  since: number;
+  abandoned?: boolean;
+  /** What to run if the effect turns out to be there. `by-hand` where only the workflow's code could say. */
+  undo?: Undo | 'by-hand';
+  /** How often an undo has run for it without settling the matter. */
+  undone?: number;
+}
+
+/** An uncaught error past the point of no return. */
+export interface PastCommit extends IncidentBase {
+  kind: 'past-commit';
+}
+
+/** Something that needs an operator. */
+export type Incident = FailedUndo | UnknownOutcome | PastCommit;
+
+/** A CloudEvent. */
+export type RunEvent = JsonObject & { id: string; source: string; type: string };
+
+export type Ending =
+  /** A child's `undos` pass to its parent. */
+  { status: 'completed'; output: Json; undos?: Undo[] } | { status: 'faulted' | 'cancelled'; error: Problem };
+
+/** Undoing in progress. It is updated as it goes, so that a restart carries it on. */
+export interface Unwinding {
+  /** Only undos registered from here on belong to it. */
+  mark: number;
+  error: Problem;
+  undoErrors: Problem[];
+}
+
+export interface RunState {
+  undos: Undo[];
+  /** Older undos that the host keeps, oldest first. `last` is the order of the newest in each. */
+  segments: { reference: Json; last: number }[];
+  nextOrder: number;
+  epochs: Epochs;
+  incidents: Incident[];
+  nextIncident: number;
+  inbox: RunEvent[];
+  /** The most recent events received, by source and id. */
+  seenEvents: string[];
+  /** How many random numbers were drawn. */
+  draws: number;
+  /** `$context` of a workflow file, which its undos can read after it has ended. */
+  context: Json;
+  committed?: boolean;
+  /** Set once the run is going back for good. */
+  failing?: Unwinding & { status: 'faulted' | 'cancelled' };
+  ending?: Ending;
+  /** Where the workflow is, in its language's own terms. */
+  program?: unknown;
+}
+
+export const initialState = (): RunState => ({
+  undos: [],
+  segments: [],
+  nextOrder: 0,
+  epochs: {},
+  incidents: [],
+  nextIncident: 1,
+  inbox: [],
+  seenEvents: [],
+  draws: 0,
+  context: {},
+});

@@ -1,0 +1,86 @@
+import { Cancelled, Failure } from './failure.ts';
+import type { StepFailure, StepRequest } from './host.ts';
+import type { Json } from './json.ts';
+import type { Key } from './keys.ts';
+import { toPayload } from './payload.ts';
+import type { Place } from './place.ts';
+import type { Run } from './run.ts';
+import type { Undo, UndoPlan, UndoWork } from './state.ts';
+
+export interface StepCall extends Pick<StepRequest, 'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets'> {
+  input: unknown;
+  /** Defaults to the key of the step's position. */
+  key?: Key;
+  undo?: UndoPlan;
+  /** For an undo whose arguments the workflow's code works out from the output. */
+  undoFor?: (output: Json) => UndoWork;
+}
+
+/**
+ * Runs a step, and registers its undo. A step that succeeds after it was told to stop returns as usual, so the caller
+ * checks its scope afterwards.
+ */
+export async function callStep(run: Run, place: Place, call: StepCall): Promise<Json> {
+  place.scope.throwIfCancelled();
+  const { position } = place;
+  const { task } = call;
+  const key = call.key ?? run.keyAt(position);
+  const input = toPayload(call.input, `the input of ${call.step}`);
+  const undo = call.undo && run.undos.prepare(call.undo, position, task, input, key);
+  if (undo?.afterAttempt) run.undos.expect(undo);
+
+  const earlier = run.incidents.unknownUnder(key.seed);
+  const request: StepRequest = {
+    id: position,
+    task,
+    step: call.step,
+    input,
+    keySeed: key.seed,
+    policy: call.policy,
+    patient: call.patient ?? place.undoing,
+    undoing: place.undoing,
+    unknownSince: earlier?.since,
+    settings: call.settings,
+    secrets: call.secrets,
+  };
+  run.busyTasks = 0;
+  const outcome = await run.host.step(request, place.scope);
+  if (earlier) run.incidents.close(earlier);
+
+  const happened = (output: Json) => {
+    if (undo) run.undos.confirm(call.undoFor ? { ...undo, work: call.undoFor(output) } : undo, output);
+    return output;
+  };
+  if (outcome.status === 'succeeded') return happened(outcome.output);
+
+  // Past a point of no return there is no way back, so the effect counts although it was slow.
+  if (outcome.late && place.committing) return happened(outcome.late.output);
+  if (outcome.late && undo) happened(outcome.late.output);
+  else {
+    const knownUndo = undo && call.undoFor && !undo.afterAttempt ? 'by-hand' : undo;
+    const failure = earlier?.abandoned ? { ...outcome, abandoned: true } : outcome;
+    const resolution = await leaveInDoubt(run, place, request, failure, knownUndo);
+    if (resolution?.status === 'succeeded') return happened(resolution.output);
+  }
+  if (place.scope.cancelled) throw new Cancelled();
+  throw Failure.from({ ...outcome.error, instance: task });
+}
+
+/** Opens an incident if the outcome is unknown, and waits for an operator where going on would be a guess. */
+function leaveInDoubt(run: Run, place: Place, request: StepRequest, failure: StepFailure, undo?: Undo | 'by-hand') {
+  const stuck = failure.status === 'stuck';
+  if (failure.unknownSince === undefined && !stuck) return undefined;
+  const holds = stuck || place.committing;
+  const incident = run.incidents.open({
+    kind: 'unknown-outcome',
+    task: request.task,
+    error: { ...failure.error, instance: request.task },
+    request,
+    since: failure.unknownSince ?? run.host.now(),
+    abandoned: failure.abandoned,
+    undo,
+    holds,
+    quiet: !holds && (place.covered || run.undos.has(request.id)),
+  });
+  return holds ? run.incidents.repaired(incident) : undefined;
+}

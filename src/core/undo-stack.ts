@@ -1,0 +1,104 @@
+import { epochAt, type Key } from './keys.ts';
+import type { Json } from './json.ts';
+import { isWithin } from './place.ts';
+import type { Problem } from './problem.ts';
+import type { Run } from './run.ts';
+import type { Undo, UndoPlan } from './state.ts';
+
+/** Fewer undos than this stay in the state at a restart. */
+const SMALLEST_SEGMENT = 100;
+
+/** The undos that stand, in the order they were registered. Scopes share it, and tell theirs by position. */
+export class UndoStack {
+  private readonly byPosition = new Map<string, Undo>();
+
+  constructor(private readonly run: Run) {
+    for (const undo of run.state.undos) this.byPosition.set(undo.position, undo);
+  }
+
+  /** Where a scope that starts now begins. */
+  get mark(): number {
+    return this.run.state.nextOrder;
+  }
+
+  /** An undo that is not registered yet, and has no output yet. */
+  prepare(plan: UndoPlan, position: string, task: string, input: Json, key: Key): Undo {
+    const { epochs } = this.run.state;
+    const epoch = { own: epochs[position] ?? 0, total: epochAt(epochs, position) };
+    return { ...plan, order: -1, position, task, input, output: null, key, epoch };
+  }
+
+  /** Registers an undo before its task starts. An output that an earlier pass gave it stays. */
+  expect(undo: Undo): void {
+    if (!this.byPosition.has(undo.position)) this.push(undo);
+  }
+
+  /** Registers an undo for an effect that happened. Under one key it is one effect, which keeps its turn. */
+  confirm(undo: Undo, output: Json): void {
+    const standing = this.byPosition.get(undo.position);
+    if (standing) Object.assign(standing, { output, input: undo.input, work: undo.work });
+    else this.push({ ...undo, output });
+  }
+
+  has(position: string): boolean {
+    return this.byPosition.has(position);
+  }
+
+  private push(undo: Undo): void {
+    undo.order = this.run.state.nextOrder++;
+    this.run.state.undos.push(undo);
+    this.byPosition.set(undo.position, undo);
+  }
+
+  /** Removes and returns the newest undo within `prefix` that was registered since `mark`. */
+  async pop(prefix: string, mark: number): Promise<Undo | undefined> {
+    const { state } = this.run;
+    for (;;) {
+      const index = state.undos.findLastIndex((undo) => undo.order < mark || isWithin(undo.position, prefix));
+      const undo = state.undos[index];
+      if (undo && undo.order >= mark) {
+        state.undos.splice(index, 1);
+        this.byPosition.delete(undo.position);
+        // A task that was retried across a restart stands twice, once in a segment.
+        if ((state.epochs[undo.position] ?? 0) === undo.epoch.own) return undo;
+      } else if (!undo && (state.segments.at(-1)?.last ?? -1) >= mark) await this.recallSegment();
+      else return undefined;
+    }
+  }
+
+  private async recallSegment(): Promise<void> {
+    const { state, host } = this.run;
+    const { reference, last } = state.segments.pop()!;
+    const older = (await host.ask(`:segment#${last}`, { kind: 'segment', reference })) as unknown as Undo[];
+    state.undos = [...older, ...state.undos];
+    for (const undo of older) if (!this.has(undo.position)) this.byPosition.set(undo.position, undo);
+  }
+
+  /** All that stand, oldest first, for a parent to take over. */
+  async handOver(): Promise<Undo[]> {
+    while (this.run.state.segments.length > 0) await this.recallSegment();
+    return this.run.state.undos;
+  }
+
+  /** Hands the undos to the host before a restart, so that the state refers to them and does not copy them. */
+  seal(): void {
+    const { state, host } = this.run;
+    if (state.undos.length < SMALLEST_SEGMENT) return;
+    state.segments.push({ reference: host.keep(state.undos), last: state.undos.at(-1)!.order });
+    state.undos = [];
+    this.byPosition.clear();
+  }
+
+  discard(): void {
+    this.run.state.undos = [];
+    this.run.state.segments = [];
+    this.byPosition.clear();
+  }
+
+  /** Gives a position new keys: a provider would answer the old ones with the effect that was taken back. */
+  rekey(position: string, because: Problem, shared?: Key['shared']): void {
+    const { epochs } = this.run.state;
+    const epoch = (epochs[position] = (epochs[position] ?? 0) + 1);
+    this.run.host.note({ kind: 'rekeyed', position, epoch, because: because.instance, shared });
+  }
+}

@@ -1,0 +1,99 @@
+import { Failure, toProblem } from './failure.ts';
+import type { Json } from './json.ts';
+import { keyOf } from './keys.ts';
+import { isWithin, type Place, positionPart } from './place.ts';
+import type { Problem } from './problem.ts';
+import type { Run } from './run.ts';
+import { Scope } from './scope.ts';
+import type { Undo, UnknownOutcome, Unwinding } from './state.ts';
+import { callStep } from './step.ts';
+
+/** `$undo` in a workflow file, and the default input of an undo step in TypeScript. */
+export type UndoFacts<Input = Json, Output = Json> = {
+  input: Input;
+  output: Output;
+  /** Why the run is going back. */
+  error: Problem;
+  /** The key of the step being undone. */
+  idempotencyKey: string;
+};
+
+export const startUnwinding = (mark: number, error: Problem): Unwinding => ({ mark, error, undoErrors: [] });
+
+/** The error that caused the undoing, with the undos that failed added to any that it already carried. */
+export function errorAfter({ error, undoErrors }: Unwinding): Problem {
+  return undoErrors.length === 0 ? error : { ...error, undoErrors: [...(error.undoErrors ?? []), ...undoErrors] };
+}
+
+const undoPosition = (undo: Undo, round = 0) => `^${undo.epoch.total}.${round}${undo.position}`;
+
+/**
+ * Runs one undo, shielded from cancellation, and returns its error if it fails for good. Its steps have the same keys
+ * each time, unless it is given a new `round`.
+ */
+export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 0): Promise<Problem | undefined> {
+  const { work, task, input, output } = undo;
+  const place: Place = { position: undoPosition(undo, round), scope: new Scope(), undoing: true, covered: true };
+  const facts: UndoFacts = { input, output, error: cause, idempotencyKey: keyOf(undo.key.seed) };
+  run.host.note({ kind: 'undoing', task });
+  try {
+    if ('step' in work) {
+      const position = `${place.position}/${positionPart(work.step)}`;
+      const call = {
+        task: work.step,
+        step: work.step,
+        input: 'input' in work ? work.input : facts,
+        policy: work.policy,
+      };
+      run.host.note({ kind: 'task', name: work.step, task: work.step });
+      await callStep(run, { ...place, position }, call);
+    } else await run.program.undoTask(run, place, work, facts);
+  } catch (error) {
+    if (!(error instanceof Failure)) return run.host.bug(error);
+    // The failed undo stands for whatever is unknown inside it.
+    for (const incident of run.incidents.unknownWithin(place.position)) run.incidents.close(incident);
+    return toProblem(error);
+  }
+  run.incidents.surface(place.position);
+  run.host.note({ kind: 'undone', task });
+  return undefined;
+}
+
+function covers(undo: Undo, { request }: UnknownOutcome): boolean {
+  return undo.afterAttempt ? isWithin(request.id, undo.position) : request.id === undo.position;
+}
+
+/** Takes one effect back, and leaves an incident for what remains in doubt. */
+export async function takeBack(run: Run, undo: Undo, cause: Problem): Promise<Problem | undefined> {
+  const { incidents } = run;
+  const doubts = incidents.unknownWithin(undo.position).filter((incident) => covers(undo, incident));
+  if (undo.settle && doubts.length > 0) await run.host.sleep(`${undoPosition(undo)}:settle`, undo.settle, new Scope());
+
+  const error = await performUndo(run, undo, cause);
+  // Even a failed undo may have had its effect, so the old key is never used again.
+  run.undos.rekey(undo.position, cause, undo.key.shared);
+  if (undo.child) run.undos.rekey(undo.child, cause);
+  for (const doubt of doubts) {
+    if (doubt.abandoned) incidents.report(Object.assign(doubt, { undo, undone: 1, quiet: false }));
+    else incidents.close(doubt);
+  }
+  if (!error) return undefined;
+
+  const incident = incidents.open({ kind: 'failed-undo', task: undo.task, error, undo, cause, holds: undo.blocks });
+  if (!undo.blocks) return error;
+  await incidents.repaired(incident);
+  return undefined;
+}
+
+/** Runs a scope's undos one at a time, last registered first. Its steps must all have settled. */
+export async function unwind(run: Run, place: Place, unwinding: Unwinding, resumable = false): Promise<void> {
+  run.incidents.surface(place.position, (incident) => !run.undos.has(incident.request.id));
+  for (let undo; (undo = await run.undos.pop(place.position, unwinding.mark));) {
+    run.undoing++;
+    const error = await run.uninterrupted(takeBack(run, undo, unwinding.error));
+    run.undoing--;
+    if (error) unwinding.undoErrors.push(error);
+    if (resumable) await run.checkpoint(place.scope);
+  }
+  run.incidents.surface(place.position);
+}
