@@ -1,0 +1,128 @@
+import { isObject, type Json } from '../../core/json.ts';
+import { suggestion } from '../../core/suggest.ts';
+import { builtinNames, compile, JqSyntaxError, type Program } from '../../jq/index.ts';
+import type { Activation } from '../interpret/activation.ts';
+import { evaluate, type Expression } from '../interpret/evaluate.ts';
+import { expressionIn } from '../read/expression-text.ts';
+import { durationIn } from './shapes.ts';
+import type { Site } from './site.ts';
+
+/** Something worked out from the data, `.`, and from the variables of the task at hand. */
+export type Value<Result = Json> = (data: Json, task: Activation) => Result;
+
+export interface ValueOptions {
+  /** The value goes to a step, which may finish an expression that computes on a secret. */
+  forStep?: boolean;
+  /** Applied to what each expression gives. A RangeError from it becomes an `expression` error. */
+  convert?: (result: Json) => Json;
+}
+
+function parse(site: Site, source: string): Program {
+  try {
+    return compile(source);
+  } catch (error) {
+    if (!(error instanceof JqSyntaxError)) throw error;
+    const { unknownName } = error;
+    const known = builtinNames().map((name) => name.split('/')[0]!);
+    const hint = unknownName === undefined || known.includes(unknownName) ? '' : suggestion(unknownName, known);
+    return site.refuse(`this expression does not compile: ${error.message}${hint}`);
+  }
+}
+
+/** Checks a field that the standard types as an expression, with or without its `${ }`. */
+export function checkExpression(site: Site, written: string): Expression {
+  const source = expressionIn(written) ?? written;
+  const program = parse(site, source);
+  const { variables } = site.around;
+  for (const name of program.variables) {
+    if (!variables.includes(name))
+      site.refuse(
+        `$${name} is not defined here${suggestion(
+          `$${name}`,
+          variables.map((known) => `$${known}`),
+        )}`,
+      );
+  }
+  const { secrets } = site.file.settings;
+  const secret = program.reference?.variable === 'secrets' ? program.reference.path[0] : undefined;
+  if (secret !== undefined && !secrets.includes(secret))
+    site.refuse(`use.secrets does not list ${JSON.stringify(secret)}${suggestion(secret, secrets)}`);
+  for (const fields of program.inputPaths) site.file.hints.reads.push({ path: site.path, fields });
+  return { source, program };
+}
+
+export function compileExpression(site: Site, written: string, { forStep, convert }: ValueOptions = {}): Value {
+  const expression = checkExpression(site, written);
+  if (!convert) return (data, task) => evaluate(expression, data, task, forStep);
+  return (data, task) => task.converting(() => convert(evaluate(expression, data, task, forStep)));
+}
+
+export const isTruthy = (value: Json): boolean => value !== null && value !== false;
+
+export function compileCondition(site: Site, written: string | undefined): Value<boolean> | undefined {
+  const value = written === undefined ? undefined : compileExpression(site, written);
+  return value && ((data, task) => isTruthy(value(data, task)));
+}
+
+/** Undefined when there is no expression anywhere in `written`. */
+export function compileIfDynamic(site: Site, written: Json, options?: ValueOptions): Value | undefined {
+  if (typeof written === 'string') {
+    if (expressionIn(written) !== undefined) return compileExpression(site, written, options);
+    const embedded = /\$\{\s*([.$][^{}]{0,200}?)\s*\}/.exec(written)?.[1];
+    if (embedded)
+      site.report('warning', `\${ } inside longer text is not evaluated: write \${ "text \\(${embedded})" }`);
+    return undefined;
+  }
+  if (typeof written !== 'object' || written === null) return undefined;
+  const entries = Object.entries(written).map(([key, item]) => {
+    return { key, item, value: compileIfDynamic(site.at(Array.isArray(written) ? Number(key) : key), item, options) };
+  });
+  const dynamic = entries.filter(({ value }) => value);
+  if (dynamic.length === 0) return undefined;
+  if (Array.isArray(written))
+    return (data, task) => entries.map(({ item, value }) => (value ? value(data, task) : item));
+  return (data, task) => {
+    // The copy has every key as its own already, so that assigning to `__proto__` is safe.
+    const result = { ...written };
+    for (const { key, value } of dynamic) result[key] = value!(data, task);
+    return result;
+  };
+}
+
+/** Any JSON, in which each string that is wholly `${ }` is evaluated. */
+export function compileTemplate(site: Site, written: Json, options?: ValueOptions): Value {
+  return compileIfDynamic(site, written, options) ?? (() => written);
+}
+
+/** For `input.from`, `output.as` and the like: text is always an expression, and a map is a template. */
+export function compileTransform(site: Site, written: Json, options?: ValueOptions): Value {
+  return isObject(written) || Array.isArray(written)
+    ? compileTemplate(site, written, options)
+    : compileExpression(site, written as string, options);
+}
+
+/** Notes durations such as `30s` anywhere in `written`, which the standard does not have. */
+export function noteShortDurations(site: Site, written: Json | undefined): void {
+  if (typeof written === 'string' && /^[\d.]+ ?[a-z]+$/.test(written)) {
+    site.report('portability', `${written} is an addition to the standard, which has { seconds: 30 } and PT30S`);
+  }
+  if (isObject(written)) for (const [key, item] of Object.entries(written)) noteShortDurations(site.at(key), item);
+}
+
+/** Settings whose only expressions are durations. Without any, `make` is called once, and its complaint is a mistake. */
+export function compileTimed<Written, Result>(
+  site: Site,
+  written: Written,
+  make: (written: Written) => Result,
+): Value<Result> {
+  noteShortDurations(site, written as Json);
+  const dynamic = compileIfDynamic(site, written as Json, { convert: durationIn });
+  if (dynamic) return (data, task) => task.converting(() => make(dynamic(data, task) as Written));
+  try {
+    const result = make(written);
+    return () => result;
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    return site.refuse(error.message);
+  }
+}

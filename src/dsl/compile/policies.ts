@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { toMilliseconds } from '../../core/duration.ts';
+import type { Json } from '../../core/json.ts';
+import { type RetryPolicy, type StepPolicy, toRetryPolicy, toStepPolicy } from '../../core/policy.ts';
+import { checkExpression, compileTimed, type Value } from './expression.ts';
+import { duration, fields, text } from './shapes.ts';
+import type { Site } from './site.ts';
+
+const optionalDuration = duration.optional();
+
+const backoffShape = fields({
+  constant: fields({}).optional(),
+  linear: fields({ max: optionalDuration }).optional(),
+  exponential: fields({ factor: z.number().min(1).optional(), max: optionalDuration }).optional(),
+}).refine((backoff) => Object.keys(backoff).length === 1, 'give one of constant, linear and exponential');
+
+const retryShape = fields({
+  when: text.optional(),
+  exceptWhen: text.optional(),
+  delay: optionalDuration,
+  backoff: backoffShape.optional(),
+  jitter: fields({ from: duration, to: duration }).optional(),
+  limit: fields({
+    attempt: fields({ count: z.int().min(0).optional(), duration: optionalDuration }).optional(),
+    duration: optionalDuration,
+  }).optional(),
+});
+
+export interface Retry {
+  site: Site;
+  policy: Value<RetryPolicy>;
+  limitsAttempts: boolean;
+  when?: string;
+  exceptWhen?: string;
+}
+
+/** A policy, or the name of one in `use.retries`. */
+export function compileRetry(reference: Site, written: unknown): Retry {
+  const [site, found] = reference.resolve('retries', written);
+  const { when, exceptWhen, ...options } = site.check(retryShape, found);
+  for (const [kind, settings] of Object.entries(options.backoff ?? {}))
+    site.at('backoff', kind).additions(settings, 'factor', 'max');
+  const limitsAttempts = options.limit?.attempt?.duration !== undefined;
+  return { site, policy: compileTimed(site, options, toRetryPolicy), limitsAttempts, when, exceptWhen };
+}
+
+/** The `retry` of a call. The host retries it, so its conditions travel as data. */
+export function compileStepRetry(reference: Site, written: unknown): Value<StepPolicy> {
+  const { site, policy, ...retry } = compileRetry(reference, written);
+  const check = (key: 'when' | 'exceptWhen') =>
+    retry[key] === undefined ? undefined : checkExpression(site.binding('error').at(key), retry[key]);
+  const [when, exceptWhen] = [check('when'), check('exceptWhen')];
+  const names = [when, exceptWhen]
+    .flatMap((condition) => [...(condition?.program.variables ?? [])])
+    .filter((name) => name !== 'error');
+  return (data, task) => {
+    const conditions = (when ?? exceptWhen) && {
+      when: when?.source,
+      exceptWhen: exceptWhen?.source,
+      variables: task.variables(names),
+    };
+    const result = policy(data, task);
+    const { attemptTimeout } = result;
+    return {
+      retry: conditions ? { ...result, conditions } : result,
+      ...(attemptTimeout !== undefined && { attemptTimeout }),
+    };
+  };
+}
+
+const timeoutShape = fields({ after: optionalDuration, attempt: optionalDuration, heartbeat: optionalDuration }).refine(
+  (timeout) => Object.keys(timeout).length > 0,
+  'give `after`',
+);
+
+/** The timeouts of a call. */
+export function compileStepTimeout(reference: Site, written: unknown): Value<StepPolicy> {
+  const [site, found] = reference.resolve('timeouts', written);
+  const timeout = site.check(timeoutShape, found);
+  site.additions(timeout, 'attempt', 'heartbeat');
+  return compileTimed(site, timeout, (evaluated) => toStepPolicy({ timeout: evaluated }));
+}
+
+/** The timeout of a workflow, or of a task that is not a call. */
+export function compileDeadline(reference: Site, written: unknown): Value<number> {
+  const [site, found] = reference.resolve('timeouts', written);
+  const { after, ...perAttempt } = site.check(timeoutShape, found);
+  const [misplaced] = Object.keys(perAttempt);
+  if (misplaced) reference.refuse(`only a call has attempts, so only a call can have timeout.${misplaced}`);
+  return compileTimed(site.at('after'), after, toMilliseconds);
+}
+
+const dependencyShape = fields({
+  breaker: fields({ failures: z.int().min(1), cooldown: duration }).optional(),
+  concurrency: z.int().min(1).optional(),
+  rate: fields({ count: z.int().min(1), per: duration }).optional(),
+});
+
+export function compileDependency(reference: Site, name: string): Value<StepPolicy> {
+  const [site, found] = reference.resolve('dependencies', name);
+  return compileTimed(site, site.check(dependencyShape, found), (options) =>
+    toStepPolicy({ dependency: { ...options, name } }),
+  );
+}
+
+export const mergePolicies =
+  (parts: Value<StepPolicy>[]): Value<StepPolicy> =>
+  (data: Json, task) =>
+    parts.reduce<StepPolicy>((policy, part) => Object.assign(policy, part(data, task)), {});

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { toMilliseconds } from '../../core/duration.ts';
+import { messageOf } from '../../core/failure.ts';
+import type { Json } from '../../core/json.ts';
+import { suggestion } from '../../core/suggest.ts';
+import { expressionIn } from '../read/expression-text.ts';
+
+// The shapes that several parts of the language share. Each is shallow: a list of tasks is checked task by task.
+
+/** A map with these keys and no others. */
+export function fields<Members extends z.core.$ZodLooseShape>(members: Members) {
+  return z.strictObject(members, {
+    error(issue) {
+      if (issue.code !== 'unrecognized_keys') return undefined;
+      const key = issue.keys[0]!;
+      return `unknown key ${JSON.stringify(key)}${suggestion(key, Object.keys(members))}`;
+    },
+  });
+}
+
+export const anything = z.custom<Json>((value) => value !== undefined, { error: 'a value is missing' });
+export const map = z.record(z.string(), anything);
+export const text = z.string();
+export const textOrMap = z.union([text, map]);
+export const list = z.array(anything);
+
+/** A bare number is refused, since nothing says what it counts. */
+export function durationIn(value: unknown): number {
+  if (typeof value === 'number') throw new RangeError(`${value} needs a unit: write ${value}s or ${value}ms`);
+  return toMilliseconds(value);
+}
+
+const amount = z.number().min(0).optional();
+const durationParts = fields({ days: amount, hours: amount, minutes: amount, seconds: amount, milliseconds: amount });
+
+export const duration = z.union([text, z.number(), durationParts]).superRefine((value, context) => {
+  try {
+    if (typeof value !== 'string' || expressionIn(value) === undefined) durationIn(value);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: messageOf(error) });
+  }
+});
+
+export const variableName = text.regex(/^[A-Za-z_]\w*$/, 'a variable name has letters, digits and _, and no $');
+
+const schema = fields({ format: text.optional(), document: anything.optional(), resource: map.optional() });
+export const input = fields({ schema: schema.optional(), from: textOrMap.optional() });
+export const output = fields({ schema: schema.optional(), as: textOrMap.optional() });
+
+export type SchemaShape = z.infer<typeof schema>;
+
+const common = {
+  if: text.optional(),
+  input: input.optional(),
+  output: output.optional(),
+  export: output.optional(),
+  timeout: textOrMap.optional(),
+  then: text.optional(),
+  metadata: map.optional(),
+  undo: z.union([list, map]).optional(),
+  commit: z.boolean().optional(),
+};
+
+export const commonTask = z.looseObject(common);
+export type CommonTask = z.infer<typeof commonTask>;
+
+/** A task with the keys that any task may have, and these. */
+export const task = <Members extends z.core.$ZodLooseShape>(members: Members) => fields({ ...common, ...members });

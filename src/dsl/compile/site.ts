@@ -1,0 +1,122 @@
+import type { z } from 'zod';
+import { type Json, member } from '../../core/json.ts';
+import { suggestion } from '../../core/suggest.ts';
+import type { Settings } from '../definition.ts';
+import type { Finding, Path } from '../diagnostic.ts';
+import type { TaskList } from '../interpret/list.ts';
+import type { Task } from '../interpret/task.ts';
+import { explain } from './explain.ts';
+
+export type Reusable = 'errors' | 'retries' | 'timeouts' | 'authentications' | 'functions' | 'dependencies';
+
+/** What the compiling of one file gathers. */
+export interface Compilation {
+  readonly settings: Settings;
+  readonly use: Partial<Record<Reusable, Record<string, unknown>>>;
+  /** The entries of `use` that something names, as `kind/name`. */
+  readonly used: Set<string>;
+  readonly knownSteps: readonly string[] | undefined;
+  readonly findings: Finding[];
+  readonly steps: Set<string>;
+  readonly undos: Map<string, TaskList>;
+  readonly functions: Map<string, Task | 'compiling' | 'broken'>;
+  /** For telling whether the author expects data to accumulate. */
+  readonly hints: {
+    guideForms: Path[];
+    outputs: Set<string>;
+    caught: Set<string>;
+    reads: { path: Path; fields: readonly string[] }[];
+  };
+  /** Task kinds compile the lists inside them through this, and so need not import their own compiler. */
+  compileTask(site: Site, name: string, pointer: string, definition: unknown): Task;
+}
+
+/** Gives up on the task at hand, after its mistake has been recorded. */
+export class Refusal extends Error {}
+
+const RUNTIME_ARGUMENTS = ['context', 'input', 'output', 'secrets', 'authorization', 'task', 'workflow', 'runtime'];
+
+/** What holds at a place because of the tasks around it. */
+interface Surroundings {
+  variables: readonly string[];
+  /** The tasks that `then` may name. */
+  siblings: readonly string[];
+  inUndo: boolean;
+}
+
+/** A place in the file being compiled. */
+export class Site {
+  constructor(
+    readonly file: Compilation,
+    readonly path: Path = [],
+    readonly around: Surroundings = { variables: RUNTIME_ARGUMENTS, siblings: [], inUndo: false },
+  ) {}
+
+  at(...steps: Path): Site {
+    return new Site(this.file, [...this.path, ...steps], this.around);
+  }
+
+  within(changes: Partial<Surroundings>): Site {
+    return new Site(this.file, this.path, { ...this.around, ...changes });
+  }
+
+  binding(...names: string[]): Site {
+    return this.within({ variables: [...this.around.variables, ...names] });
+  }
+
+  report(severity: Finding['severity'], message: string, atKey = false): void {
+    this.file.findings.push({ severity, message, path: this.path, atKey });
+  }
+
+  refuse(message: string, atKey = false): never {
+    this.report('error', message, atKey);
+    throw new Refusal();
+  }
+
+  /** For a part of the standard that Unwind does not run. */
+  unsupported(what: string): never {
+    return this.refuse(`${what} is not supported yet`, true);
+  }
+
+  /** Notes which of `keys`, Unwind's own, the object at this place has. */
+  additions(value: object, ...keys: string[]): void {
+    for (const key of keys) {
+      if (Object.hasOwn(value, key))
+        this.at(key).report('portability', `\`${key}\` here is an addition to the standard`, true);
+    }
+  }
+
+  guideForm(what: string): void {
+    this.report('portability', `${what} is not the standard's form`, true);
+    this.file.hints.guideForms.push(this.path);
+  }
+
+  /** Returns `value` itself once it is known to fit. */
+  check<Shape extends z.ZodType>(shape: Shape, value: unknown): z.infer<Shape> {
+    const { error } = shape.safeParse(value, { reportInput: true });
+    if (!error) return value as z.infer<Shape>;
+    const { path, message, atKey } = explain(error.issues, this.path);
+    return this.at(...path).refuse(message, atKey);
+  }
+
+  /** Carries on after a mistake, so that one reading of the file finds them all. */
+  attempt<Result>(compile: () => Result): Result | undefined {
+    try {
+      return compile();
+    } catch (error) {
+      if (error instanceof Refusal) return undefined;
+      throw error;
+    }
+  }
+
+  /** Follows a name into `use`. Anything but a string is the thing itself. */
+  resolve(kind: Reusable, value: unknown): [Site, unknown] {
+    if (typeof value !== 'string') return [this, value];
+    const defined = this.file.use[kind] ?? {};
+    const found = member(defined as Record<string, Json>, value);
+    if (found === undefined)
+      this.refuse(`use.${kind} has no ${JSON.stringify(value)}${suggestion(value, Object.keys(defined))}`);
+    this.file.used.add(`${kind}/${value}`);
+    return [new Site(this.file, ['use', kind, value], this.around), found];
+  }
+}

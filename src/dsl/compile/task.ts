@@ -1,0 +1,100 @@
+import { isObject, type JsonObject } from '../../core/json.ts';
+import { positionPart } from '../../core/place.ts';
+import { nearest } from '../../core/suggest.ts';
+import type { Task, TaskBody } from '../interpret/task.ts';
+import { compileCall } from '../tasks/call.ts';
+import { compileDo } from '../tasks/do.ts';
+import { compileEmit } from '../tasks/emit.ts';
+import { compileFor } from '../tasks/for.ts';
+import { compileFork } from '../tasks/fork.ts';
+import { compileListen } from '../tasks/listen.ts';
+import { compileRaise } from '../tasks/raise.ts';
+import { compileSet } from '../tasks/set.ts';
+import { compileSwitch } from '../tasks/switch.ts';
+import { compileTry } from '../tasks/try.ts';
+import { compileWait } from '../tasks/wait.ts';
+import { compileExport, compileInput, compileOutput } from './data-flow.ts';
+import { compileCondition } from './expression.ts';
+import { checkDirective } from './list.ts';
+import { compileDeadline } from './policies.ts';
+import type { CommonTask } from './shapes.ts';
+import type { Site } from './site.ts';
+import { compileUndo } from './undo.ts';
+
+/** Each checks the whole shape of its kind of task. */
+type CompileKind = (site: Site, definition: JsonObject, identity: { name: string; pointer: string }) => TaskBody;
+
+const KINDS: Record<string, CompileKind> = {
+  call: compileCall,
+  for: compileFor,
+  try: compileTry,
+  fork: compileFork,
+  switch: compileSwitch,
+  set: compileSet,
+  raise: compileRaise,
+  wait: compileWait,
+  emit: compileEmit,
+  listen: compileListen,
+  run: (site) => site.at('run').unsupported('the `run` task'),
+  do: compileDo,
+};
+
+const NAMES = Object.keys(KINDS);
+const OTHER_KEYS = [
+  'if',
+  'input',
+  'output',
+  'export',
+  'timeout',
+  'then',
+  'metadata',
+  'undo',
+  'commit',
+  'with',
+  'catch',
+  'while',
+  'retry',
+];
+
+export const looksLikeTask = (value: unknown): boolean => isObject(value) && NAMES.some((kind) => kind in value);
+
+function kindOf(site: Site, name: string, definition: JsonObject): string {
+  const keys = Object.keys(definition);
+  const [kind, second] = keys.filter((key) => NAMES.includes(key) && !(key === 'do' && 'for' in definition));
+  // Beside `do`, a key that is nearly `for` is more likely that than a stray.
+  if (kind !== undefined && second === undefined && kind !== 'do') return kind;
+  if (second !== undefined)
+    site.at(second).refuse(`a task is of one kind, and this one is already a \`${kind}\``, true);
+  for (const key of keys.filter((key) => key !== kind && !OTHER_KEYS.includes(key))) {
+    const meant = nearest(key, kind ? ['for'] : NAMES);
+    if (meant) site.at(key).refuse(`unknown key ${JSON.stringify(key)}. Did you mean "${meant}"?`, true);
+  }
+  return kind ?? site.refuse(`${JSON.stringify(name)} does not say what to do: give it one of ${NAMES.join(', ')}`);
+}
+
+export function compileTask(site: Site, name: string, pointer: string, definition: unknown): Task {
+  if (!isObject(definition)) return site.refuse(`${JSON.stringify(name)} must be a task, such as { call: someStep }`);
+  const body = KINDS[kindOf(site, name, definition)]!(site, definition, { name, pointer });
+  const common = definition as CommonTask;
+  site.additions(definition, 'undo', 'commit');
+  checkDirective(site.at('then'), common.then);
+  if (common.commit && site.around.inUndo) site.at('commit').refuse('an undo cannot be a point of no return', true);
+  if (body.accumulates === 'named') site.file.hints.outputs.add(name);
+  // A call has timeouts of its own kind.
+  const hasDeadline = common.timeout !== undefined && !('call' in definition);
+  return {
+    ...body,
+    name,
+    pointer,
+    part: positionPart(name),
+    definition,
+    condition: compileCondition(site.at('if'), common.if),
+    input: compileInput(site.at('input'), common.input),
+    output: compileOutput(site.at('output'), common.output),
+    export: compileExport(site.at('export'), common.export),
+    deadline: hasDeadline ? compileDeadline(site.at('timeout'), common.timeout) : body.deadline,
+    undo: common.undo === undefined ? undefined : compileUndo(site.at('undo'), pointer, common.undo),
+    commit: common.commit,
+    next: common.then,
+  };
+}

@@ -1,0 +1,118 @@
+import type { Definition, Pinned, Settings } from '../definition.ts';
+import type { Finding } from '../diagnostic.ts';
+import { runWorkflow } from '../interpret/workflow.ts';
+import { compileFunction } from '../tasks/call.ts';
+import { errorShape } from '../tasks/raise.ts';
+import { compileInput, compileOutput } from './data-flow.ts';
+import { checkOutline, type Outline, refuseUnsupported } from './document.ts';
+import { compileAuthentication } from './endpoint.ts';
+import { compileList, compileTasks } from './list.ts';
+import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
+import { type Compilation, type Reusable, Site } from './site.ts';
+import { compileTask } from './task.ts';
+
+export interface CompileOptions {
+  steps?: readonly string[];
+  /** The file's text has an expression that is not valid YAML, which is one of the guide's forms. */
+  hasUnquoted?: boolean;
+}
+
+function settingsOf(pinned: Pinned, { document, use }: Partial<Outline>): Settings {
+  return {
+    pinned,
+    accumulates: !document || document.metadata?.dataFlow === 'accumulate',
+    blocksOnBug: document?.metadata?.onBug === 'block',
+    secrets: use?.secrets ?? [],
+    eventSource: document
+      ? `/${document.namespace}/${document.name}/${document.version}`
+      : `/${encodeURIComponent(pinned.fileName)}`,
+  };
+}
+
+const CHECK_REUSABLE: Record<Reusable, (site: Site, name: string) => unknown> = {
+  errors: (site, name) => site.at(name).check(errorShape, site.resolve('errors', name)[1]),
+  retries: compileRetry,
+  timeouts: compileStepTimeout,
+  authentications: compileAuthentication,
+  functions: compileFunction,
+  dependencies: compileDependency,
+};
+
+/** A mistake in something that no task uses is a mistake all the same. What tasks use was checked where they do. */
+function checkUnused(root: Site): void {
+  for (const [kind, check] of Object.entries(CHECK_REUSABLE)) {
+    for (const name of Object.keys(root.file.use[kind as Reusable] ?? {})) {
+      if (!root.file.used.has(`${kind}/${name}`)) root.attempt(() => check(root.at('use', kind), name));
+    }
+  }
+}
+
+/** The guide assumes that data accumulates, and the standard that it does not. Only the author knows which is meant. */
+function warnIfAmbiguous(root: Site, hasUnquoted: boolean): void {
+  const { guideForms, outputs, caught, reads } = root.file.hints;
+  const read = reads.find(
+    ({ fields: [name = '', next] }) => caught.has(name) || (outputs.has(name) && next === 'output'),
+  );
+  const path = read?.path ?? guideForms[0] ?? (hasUnquoted ? ['document'] : undefined);
+  if (!path) return;
+  const sign = read ? `.${read.fields.slice(0, 2).join('.')} is there only` : "the guide's forms are usually written";
+  const fix = 'Set document.metadata.dataFlow to accumulate, or to replace to keep that';
+  root
+    .at(...path)
+    .report('warning', `${sign} when data accumulates, but here each task's output replaces the data. ${fix}`);
+}
+
+function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }: CompileOptions): Definition {
+  const { settings, steps, undos } = root.file;
+  refuseUnsupported(root, outline);
+  const bare = outline.bareTasks?.map(([name, definition]) => ({ site: root.at(name), name, definition }));
+  const workflow = {
+    settings,
+    input: root.attempt(() => compileInput(root.at('input'), outline.input)),
+    deadline:
+      outline.timeout === undefined
+        ? undefined
+        : root.attempt(() => compileDeadline(root.at('timeout'), outline.timeout)),
+    tasks: bare ? compileTasks('/do', bare) : compileList(root.at('do'), '/do', outline.do),
+    output: root.attempt(() => compileOutput(root.at('output'), outline.output)),
+  };
+  checkUnused(root);
+  if (outline.document && !outline.document.metadata?.dataFlow) warnIfAmbiguous(root, hasUnquoted);
+  const name = outline.document?.name ?? settings.pinned.fileName;
+  return { name, settings, steps, undos, main: (run, place) => runWorkflow(workflow, run, place) };
+}
+
+/** There is a definition only if no finding is an error. */
+export function compileWorkflow(
+  pinned: Pinned,
+  options: CompileOptions = {},
+): { definition?: Definition; findings: Finding[] } {
+  const findings: Finding[] = [];
+  const begin = (outline: Partial<Outline>): Compilation => ({
+    settings: settingsOf(pinned, outline),
+    use: outline.use ?? {},
+    used: new Set(),
+    knownSteps: options.steps,
+    findings,
+    steps: new Set(),
+    undos: new Map(),
+    functions: new Map(),
+    hints: { guideForms: [], outputs: new Set(), caught: new Set(), reads: [] },
+    compileTask,
+  });
+  const unread = new Site(begin({}));
+  const definition = unread.attempt(() => {
+    const outline = checkOutline(unread, pinned.source);
+    return compileDefinition(new Site(begin(outline)), outline, options);
+  });
+  return { definition: findings.some(({ severity }) => severity === 'error') ? undefined : definition, findings };
+}
+
+/** Compiles a definition that was checked when its run started. */
+export function compilePinned(pinned: Pinned): Definition {
+  const { definition, findings } = compileWorkflow(pinned);
+  if (definition) return definition;
+  throw new Error(
+    `the stored definition does not compile: ${findings.find(({ severity }) => severity === 'error')?.message}`,
+  );
+}

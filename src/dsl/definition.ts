@@ -1,0 +1,29 @@
+import type { Json } from '../core/json.ts';
+import type { Place } from '../core/place.ts';
+import type { Run } from '../core/run.ts';
+import type { TaskList } from './interpret/list.ts';
+
+/** All that a run of a workflow file depends on. It is stored, and compiled again wherever the run goes on. */
+export type Pinned = { source: Json; fileName: string; base?: string };
+
+/** What every task of a file shares. */
+export interface Settings {
+  readonly pinned: Pinned;
+  /** The data is one object that each task adds to. */
+  readonly accumulates: boolean;
+  readonly blocksOnBug: boolean;
+  readonly secrets: string[];
+  /** Where its events come from. */
+  readonly eventSource: string;
+}
+
+/** A compiled workflow file. */
+export interface Definition {
+  readonly name: string;
+  readonly settings: Settings;
+  /** The registered steps that it calls. */
+  readonly steps: ReadonlySet<string>;
+  /** Each `undo`, by the pointer of its task. */
+  readonly undos: ReadonlyMap<string, TaskList>;
+  main(run: Run, place: Place): Promise<Json>;
+}

@@ -1,0 +1,62 @@
+import { type Json, mapStrings } from '../../core/json.ts';
+import { toPayload } from '../../core/payload.ts';
+import { readSecretReference, secretReference } from '../../core/secret-reference.ts';
+import { type Environment, JqError, type Program } from '../../jq/index.ts';
+import { opaque, OpaqueInspected } from '../../jq/opaque.ts';
+import type { Activation } from './activation.ts';
+
+export interface Expression {
+  source: string;
+  program: Program;
+}
+
+const shown = ({ source }: Expression) => `\${ ${source.trim().replace(/\s+/g, ' ').slice(0, 120)} }`;
+
+function onlyResult(expression: Expression, data: Json, environment: Environment, task: Activation): Json {
+  let results: Json[];
+  try {
+    results = expression.program.all(data, environment);
+  } catch (error) {
+    if (!(error instanceof JqError)) throw error;
+    throw task.failure('expression', `${error.message}, in ${shown(expression)}`);
+  }
+  if (results.length <= 1) return results[0] ?? null;
+  throw task.failure(
+    'expression',
+    `${shown(expression)} gave ${results.length} results: put it in [ ] to make them a list`,
+  );
+}
+
+/** References to secrets pass through an expression, which fails or is left to the step as soon as it looks into one. */
+function evaluateAmongSecrets(expression: Expression, data: Json, task: Activation, forStep: boolean): Json {
+  const { secretTag: tag } = task;
+  const { reference, variables } = expression.program;
+  if (reference?.variable === 'secrets' && reference.path.length > 0)
+    return secretReference(tag, { path: reference.path });
+
+  const seal = (value: Json) => mapStrings(value, (text) => (readSecretReference(tag, text) ? opaque(text) : text));
+  const environment = { variable: (name: string) => seal(task.variable(name)), now: () => task.now() };
+  try {
+    return toPayload(onlyResult(expression, seal(data), environment, task), "an expression's result");
+  } catch (error) {
+    if (!(error instanceof OpaqueInspected)) throw error;
+    if (!forStep)
+      throw task.failure(
+        'expression',
+        `${shown(expression)} computes on a secret, which only the \`with\` of a call may`,
+      );
+    return secretReference(tag, {
+      expression: expression.source,
+      input: data,
+      variables: task.variables(variables),
+      now: task.now(),
+    });
+  }
+}
+
+/** An expression's one result, or null if it has none. */
+export function evaluate(expression: Expression, data: Json, task: Activation, forStep = false): Json {
+  return task.context.settings.secrets.length > 0
+    ? evaluateAmongSecrets(expression, data, task, forStep)
+    : onlyResult(expression, data, task, task);
+}

@@ -1,0 +1,72 @@
+import { sleep } from '../../core/deadline.ts';
+import { type Json, member, setMember } from '../../core/json.ts';
+import { EndOfRun } from '../../core/parallel.ts';
+import { type Place, positionOf } from '../../core/place.ts';
+import { Activation, type Context, type TaskFrame } from './activation.ts';
+import { runTask, type Task } from './task.ts';
+
+/** `nth` tells apart the tasks of a list that share a name. */
+export type TaskList = readonly (Task & { nth: number })[];
+
+/** Where a list of tasks is, as data. Tasks are held by name, so that a corrected file can carry on from here. */
+export interface ListFrame {
+  data: Json;
+  /** How often each name has been left, which tells a repeat visit's keys from the first's. */
+  visits: Record<string, number>;
+  at?: { name: string; nth: number; frame: TaskFrame };
+}
+
+export const listFrame = (data: Json): ListFrame => ({ data, visits: {} });
+
+/** A loop with no step or wait in it would otherwise keep the process from every other run, and from a cancel. */
+const TASKS_BETWEEN_PAUSES = 1000;
+
+/** Comes before each task and each pass of a loop: the points at which a run can stop, restart or let others go. */
+export function boundary({ run }: Context, place: Place): Promise<unknown> | undefined {
+  place.scope.throwIfCancelled();
+  if (++run.busyTasks > TASKS_BETWEEN_PAUSES) return sleep(run, `${place.position}:pause`, 0, place.scope);
+  // A restart forgets the count, so it waits for a point where the count is fresh.
+  return run.busyTasks === 1 ? run.checkpoint(place.scope) : undefined;
+}
+
+function resumeIndex(tasks: TaskList, at: ListFrame['at']): number {
+  if (!at) return 0;
+  const index = tasks.findIndex(({ name, nth }) => name === at.name && nth === at.nth);
+  if (index < 0)
+    throw new Error(`the run is at the task ${JSON.stringify(at.name)}, which this definition does not have there`);
+  return index;
+}
+
+/** Runs tasks in order, following `then`, and gives the last one's output. */
+export async function runList(tasks: TaskList, context: Context, place: Place, frame: ListFrame): Promise<Json> {
+  for (let index = resumeIndex(tasks, frame.at); index < tasks.length;) {
+    const task = tasks[index]!;
+    const { name } = task;
+    frame.at ??= { name, nth: task.nth, frame: { startedAt: context.run.host.now() } };
+    const pause = boundary(context, place);
+    if (pause) await pause;
+
+    const visit = member(frame.visits, name) ?? 0;
+    const position = positionOf(place.position, task.part, visit);
+    const active = new Activation(task, context, position, frame.data, frame.at.frame);
+    frame.data = await runTask(task, active, { ...place, position });
+    frame.at = undefined;
+    setMember(frame.visits, name, visit + 1);
+
+    const { next = 'continue' } = active;
+    if (next === 'exit') break;
+    if (next === 'end') throw new EndOfRun(frame.data);
+    index = next === 'continue' ? index + 1 : tasks.findIndex((target) => target.name === next);
+  }
+  return frame.data;
+}
+
+/** The output of `work`, or of the task inside it that said `then: end`. */
+export async function untilEnd(work: Promise<Json>): Promise<Json> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof EndOfRun) return error.output as Json;
+    throw error;
+  }
+}

@@ -1,0 +1,118 @@
+import { withDeadline } from '../../core/deadline.ts';
+import { Failure } from '../../core/failure.ts';
+import { isObject, type Json } from '../../core/json.ts';
+import type { Place } from '../../core/place.ts';
+import { standardName } from '../../core/problem.ts';
+import type { UndoPlan } from '../../core/state.ts';
+import type { Value } from '../compile/expression.ts';
+import type { Activation } from './activation.ts';
+
+/** What is particular to one kind of task. */
+export interface TaskBody {
+  /** Gives the task's raw output. A step registers `undo` itself, knowing more about how it ended. */
+  perform(task: Activation, place: Place, undo?: UndoPlan): Json | Promise<Json>;
+  isStep?: boolean;
+  /** When data accumulates: the output is added under the task's name, or else merged into the data. */
+  accumulates?: 'named';
+  /** The business id that its key is built from. */
+  businessId?: Value<string>;
+  /** `$undo.input`, where that is not the task's input. */
+  undoInput?: Value;
+  authorization?: Value;
+  deadline?: Value<number | undefined>;
+}
+
+export interface Task extends TaskBody {
+  name: string;
+  pointer: string;
+  /** Its name as part of a position. */
+  part: string;
+  definition: Json;
+  condition?: Value<boolean>;
+  input?: Value;
+  output?: Value;
+  export?: Value<void>;
+  undo?: Value<UndoPlan>;
+  commit?: boolean;
+  next?: string;
+}
+
+async function performWithUndo(task: Task, active: Activation, place: Place, plan: UndoPlan): Promise<Json> {
+  const { undos } = active.run;
+  const input = task.undoInput?.(active.input, active) ?? active.input;
+  const undo = undos.prepare(plan, place.position, task.pointer, input, active.key);
+  const isResumed = active.frame.inner !== undefined;
+  if (!isResumed) active.run.host.note({ kind: 'undoable', position: place.position });
+  if (plan.afterAttempt && !isResumed) undos.expect(undo);
+  const output = await task.perform(active, plan.afterAttempt ? { ...place, covered: true } : place);
+  undos.confirm(undo, output);
+  return output;
+}
+
+function performEffect(task: Task, active: Activation, place: Place): Json | Promise<Json> {
+  const plan = task.undo?.(active.input, active);
+  return plan && !task.isStep ? performWithUndo(task, active, place, plan) : task.perform(active, place, plan);
+}
+
+function perform(task: Task, active: Activation, place: Place): Json | Promise<Json> {
+  const milliseconds = task.deadline?.(active.input, active);
+  if (!task.commit && milliseconds === undefined) return performEffect(task, active, place);
+  const effect = async (inner: Place) => performEffect(task, active, inner);
+  const committed = task.commit ? (inner: Place) => active.run.commit(inner, task.pointer, effect) : effect;
+  if (milliseconds === undefined) return committed(place);
+  return withDeadline(
+    active.run,
+    place,
+    { id: `${place.position}:timeout${task.pointer}`, milliseconds, instance: task.pointer },
+    committed,
+  );
+}
+
+function accumulate(task: Task, active: Activation): Json {
+  const { rawInput, output } = active;
+  const data = isObject(rawInput) ? rawInput : {};
+  if (task.accumulates === 'named') return { ...data, [task.name]: { output } };
+  if (isObject(output)) return output === data ? data : { ...data, ...output };
+  throw active.failure(
+    'expression',
+    "data accumulates in this workflow, so this task's result must be a map to merge into it",
+  );
+}
+
+/** Places an error at this task if it has no place yet, and blocks the run on an expression error if that was asked for. */
+function placed(error: unknown, active: Activation): Promise<never> {
+  if (!(error instanceof Failure)) throw error;
+  const failure =
+    error.instance === undefined ? Failure.from({ ...error.toJSON(), instance: active.task.pointer }) : error;
+  const { settings, mayCatch, run } = active.context;
+  // Blocking here, and not once the error has reached the top, spares the branches that run beside this one.
+  if (settings.blocksOnBug && standardName(failure.type) === 'expression' && !mayCatch?.(failure.toJSON()))
+    return run.host.bug(failure);
+  throw failure;
+}
+
+/**
+ * The standard's data flow around any task. It returns the data for the next one, and leaves in `active.next` which
+ * that is. After a restart it skips to the task's own work.
+ */
+export async function runTask(task: Task, active: Activation, place: Place, isFunction = false): Promise<Json> {
+  const { frame, rawInput, run } = active;
+  try {
+    if (frame.input === undefined) {
+      if (task.condition && !task.condition(rawInput, active)) return rawInput;
+      if (!isFunction) run.host.note({ kind: 'task', name: task.name, task: task.pointer });
+      frame.input = task.input ? task.input(rawInput, active) : rawInput;
+    }
+    if (task.businessId)
+      active.businessKey = await run.businessKey(place.position, task.name, task.businessId(active.input, active));
+
+    active.rawOutput = await perform(task, active, place);
+    active.output = task.output ? task.output(active.rawOutput, active) : active.rawOutput;
+    const data = active.context.settings.accumulates && !isFunction ? accumulate(task, active) : active.output;
+    task.export?.(data, active);
+    active.next ??= task.next;
+    return data;
+  } catch (error) {
+    return placed(error, active);
+  }
+}

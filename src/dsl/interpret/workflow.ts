@@ -1,0 +1,70 @@
+import { withDeadline } from '../../core/deadline.ts';
+import { Failure } from '../../core/failure.ts';
+import { isObject, type Json } from '../../core/json.ts';
+import type { Place } from '../../core/place.ts';
+import { standardName } from '../../core/problem.ts';
+import type { Run, TaskUndo } from '../../core/run.ts';
+import type { UndoFacts } from '../../core/unwind.ts';
+import type { Value } from '../compile/expression.ts';
+import type { Definition, Settings } from '../definition.ts';
+import { Activation, type TaskFrame } from './activation.ts';
+import { listFrame, runList, type TaskList, untilEnd } from './list.ts';
+
+interface Workflow {
+  settings: Settings;
+  input?: Value;
+  deadline?: Value<number>;
+  tasks: TaskList;
+  output?: Value;
+}
+
+const ROOT = { name: '', pointer: '/', definition: null };
+
+function firstData({ input, settings }: Workflow, root: Activation): Json {
+  const data = input ? input(root.rawInput, root) : root.rawInput;
+  if (!settings.accumulates || isObject(data)) return data;
+  if (data === null) return {};
+  throw root.failure('validation', "data accumulates in this workflow, so the run's input must be a map");
+}
+
+export async function runWorkflow(workflow: Workflow, run: Run, place: Place): Promise<Json> {
+  const { settings, tasks, output } = workflow;
+  const frame = (run.state.program ??= { startedAt: run.info.startedAt }) as TaskFrame;
+  const root = new Activation(ROOT, { run, settings, origin: run, variables: {} }, '', run.info.input, frame);
+  try {
+    if (frame.input === undefined) frame.input = firstData(workflow, root);
+    const body = (inner: Place) =>
+      untilEnd(
+        runList(
+          tasks,
+          root.context,
+          inner,
+          root.state(() => listFrame(root.input)),
+        ),
+      );
+    const milliseconds = workflow.deadline?.(root.input, root);
+    const data = await (milliseconds === undefined
+      ? body(place)
+      : withDeadline(run, place, { id: ':timeout', milliseconds, instance: ROOT.pointer }, body));
+    return output ? output(data, root) : data;
+  } catch (error) {
+    if (settings.blocksOnBug && error instanceof Failure && standardName(error.type) === 'expression')
+      return run.host.bug(error);
+    throw error;
+  }
+}
+
+/** Runs the `undo` of one task of `definition`. */
+export async function runUndo(
+  definition: Definition,
+  run: Run,
+  place: Place,
+  work: TaskUndo,
+  facts: UndoFacts,
+): Promise<void> {
+  const tasks = definition.undos.get(work.pointer);
+  if (!tasks) throw new Error(`the run has an undo for ${work.pointer}, which this definition does not have`);
+  const origin = work.origin ? { info: work.origin.info, state: { context: work.origin.context } } : run;
+  const context = { run, settings: definition.settings, origin, variables: { ...work.variables, undo: facts } };
+  await untilEnd(runList(tasks, context, place, listFrame(facts.output)));
+}

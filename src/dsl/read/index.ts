@@ -1,0 +1,33 @@
+import { compileWorkflow } from '../compile/workflow.ts';
+import type { Definition, Pinned } from '../definition.ts';
+import { DefinitionError, type Diagnostic } from '../diagnostic.ts';
+import { parseFile } from './parse.ts';
+
+export interface ReadOptions {
+  /** Names the file in messages, and names the workflow if it has no `document`. */
+  file: string;
+  /** The URL that relative documents resolve against. */
+  base?: string;
+  /** The registered steps. Without them, the names that the file calls are not checked. */
+  steps?: readonly string[];
+}
+
+export interface WorkflowFile {
+  definition: Definition;
+  /** Warnings, and what other runtimes would not accept. */
+  remarks: Diagnostic[];
+}
+
+/** Reads, checks and compiles a workflow file. Throws a DefinitionError that lists its mistakes. */
+export function readWorkflow(text: string, { file, base, steps }: ReadOptions): WorkflowFile {
+  const parsed = parseFile(text, file);
+  const fileName = /([^/\\]*?)(?:\.\w+)?$/.exec(file)![1]!;
+  const pinned: Pinned = { source: parsed.value, fileName, base };
+  const { definition, findings } = compileWorkflow(pinned, { steps, hasUnquoted: parsed.unquoted.length > 0 });
+  const diagnostics = [...findings.map((finding) => parsed.locate(finding)), ...parsed.unquoted];
+  diagnostics.sort((one, other) => one.line - other.line || one.column - other.column);
+  // A mistake inside a YAML anchor is met once for each use.
+  const distinct = [...new Map(diagnostics.map((one) => [`${one.line}:${one.column}:${one.message}`, one])).values()];
+  if (!definition) throw new DefinitionError(distinct.filter(({ severity }) => severity === 'error'));
+  return { definition, remarks: distinct };
+}

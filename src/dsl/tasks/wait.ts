@@ -1,0 +1,19 @@
+import { sleep } from '../../core/deadline.ts';
+import { toMilliseconds } from '../../core/duration.ts';
+import type { JsonObject } from '../../core/json.ts';
+import { compileTimed } from '../compile/expression.ts';
+import { duration, task } from '../compile/shapes.ts';
+import type { Site } from '../compile/site.ts';
+import type { TaskBody } from '../interpret/task.ts';
+
+const shape = task({ wait: duration });
+
+export function compileWait(site: Site, written: JsonObject): TaskBody {
+  const milliseconds = compileTimed(site.at('wait'), site.check(shape, written).wait, toMilliseconds);
+  return {
+    async perform(active, place) {
+      await sleep(active.run, place.position, milliseconds(active.input, active), place.scope);
+      return active.input;
+    },
+  };
+}
