@@ -1,0 +1,57 @@
+import { createCipheriv, createDecipheriv, createSecretKey, type KeyObject, randomBytes } from 'node:crypto';
+import { EngineError } from '../core/engine-error.ts';
+import type { Codec } from './codec.ts';
+
+// Encoded data is: the format (1), the length of the key's id, the id, the nonce, the ciphertext and the tag. All before
+// the nonce is authenticated too.
+const FORMAT = 1;
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+const KEY_BYTES = 32;
+
+function parseKeys(list: string): Map<string, KeyObject> {
+  const keys = new Map<string, KeyObject>();
+  for (const [index, item] of list.split(',').entries()) {
+    const [, id, base64 = ''] = /^\s*([\w.-]{1,64}):([\w+/-]+=*)\s*$/.exec(item) ?? [];
+    const bytes = Buffer.from(base64, 'base64');
+    if (id === undefined || bytes.length !== KEY_BYTES) {
+      const advice = `each key is an id, a colon and ${KEY_BYTES} bytes in base64, as in k1:$(openssl rand -base64 ${KEY_BYTES})`;
+      throw new EngineError('invalid', `key ${index + 1} of UNWIND_KEYS is not valid: ${advice}`);
+    }
+    if (keys.has(id)) throw new EngineError('invalid', `UNWIND_KEYS has two keys with the id ${id}`);
+    keys.set(id, createSecretKey(bytes));
+  }
+  return keys;
+}
+
+/** AES-256-GCM with keys given as `id:base64,...`. The first encrypts, and any of them decrypts. */
+export function aesGcmCodec(list: string): Codec {
+  const keys = parseKeys(list);
+  const [currentId, currentKey] = [...keys][0]!;
+  const currentHeader = Buffer.from([FORMAT, currentId.length, ...Buffer.from(currentId)]);
+
+  return {
+    encode(plain) {
+      const nonce = randomBytes(NONCE_BYTES);
+      const cipher = createCipheriv('aes-256-gcm', currentKey, nonce).setAAD(currentHeader);
+      return Buffer.concat([currentHeader, nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+    },
+
+    decode(encoded) {
+      const nonceAt = 2 + (encoded[1] ?? 0);
+      const dataAt = nonceAt + NONCE_BYTES;
+      if (encoded[0] !== FORMAT || encoded.length < dataAt + TAG_BYTES)
+        throw new Error('it was altered, or written by another codec');
+      const id = JSON.stringify(Buffer.from(encoded.subarray(2, nonceAt)).toString());
+      const key = keys.get(JSON.parse(id) as string);
+      if (!key) throw new Error(`it was encrypted with the key ${id}, which UNWIND_KEYS does not have`);
+      const decipher = createDecipheriv('aes-256-gcm', key, encoded.subarray(nonceAt, dataAt));
+      decipher.setAAD(encoded.subarray(0, nonceAt)).setAuthTag(encoded.subarray(-TAG_BYTES));
+      try {
+        return Buffer.concat([decipher.update(encoded.subarray(dataAt, -TAG_BYTES)), decipher.final()]);
+      } catch {
+        throw new Error(`the key ${id} is not the one that encrypted it, or it was altered`);
+      }
+    },
+  };
+}

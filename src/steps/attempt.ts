@@ -1,0 +1,217 @@
+import type { AttemptFailure, Attempts } from '../core/attempts.ts';
+import { formatDuration } from '../core/duration.ts';
+import { Cancelled, causesOf, Failure, standardFailure, toProblem } from '../core/failure.ts';
+import type { StepRequest } from '../core/host.ts';
+import type { Json, JsonObject } from '../core/json.ts';
+import { keyOf } from '../core/keys.ts';
+import { toPayload } from '../core/payload.ts';
+import type { StepPolicy } from '../core/policy.ts';
+import { cancellation, chainOf, type Problem } from '../core/problem.ts';
+import { DEFAULT_ATTEMPT_TIMEOUT, outOfTime } from '../core/retry.ts';
+import type { ConnectorContext } from './context.ts';
+import { setLongTimeout } from './long-timeout.ts';
+import type { Secrets } from './secrets.ts';
+
+/** How long a step has to settle after its attempt has timed out. Beyond it, the step is abandoned. */
+export const GRACE_PERIOD = 5000;
+const LONGEST_TEXT = 10_000;
+
+export interface AttemptSetup {
+  run: (input: unknown, step: ConnectorContext) => unknown;
+  runId: string;
+  request: StepRequest;
+  policy: StepPolicy;
+  /** Including this one. */
+  attempts: Attempts;
+  now: number;
+  secrets: Secrets;
+  onHeartbeat(progress: Json | undefined): void;
+}
+
+export interface FailedAttempt extends AttemptFailure {
+  stack?: string;
+  /** What was thrown is retried, although a Failure among its causes says that it should not be. */
+  hidesPermanent?: boolean;
+}
+
+export type AttemptResult = { output: Json } | FailedAttempt;
+
+/** The object that a step receives. Its members can be destructured, and the costly ones are made on first use. */
+class Context implements ConnectorContext {
+  readonly #attempt: Attempt;
+  readonly attempt: number;
+  readonly runId: string;
+  readonly lastHeartbeat: Json | undefined;
+
+  constructor(attempt: Attempt) {
+    this.#attempt = attempt;
+    const { attempts, runId } = attempt.setup;
+    this.attempt = attempts.started;
+    this.runId = runId;
+    this.lastHeartbeat = attempts.progress === undefined ? undefined : toPayload(attempts.progress, 'the progress');
+  }
+
+  get idempotencyKey(): string {
+    return keyOf(this.#attempt.setup.request.keySeed);
+  }
+
+  get signal(): AbortSignal {
+    return this.#attempt.signal;
+  }
+
+  get afterUnknownOutcome(): boolean {
+    return this.#attempt.setup.attempts.unknownSince !== undefined;
+  }
+
+  get settings(): JsonObject {
+    return this.#attempt.setup.request.settings ?? {};
+  }
+
+  readonly heartbeat = (progress?: unknown): void => this.#attempt.heartbeat(progress);
+  readonly secret = (name: string): Promise<string> => this.#attempt.setup.secrets.read(name);
+
+  concealIfSecret(derived: string, source: string): void {
+    this.#attempt.setup.secrets.concealIfSecret(derived, source);
+  }
+}
+
+/** One try of a step, under its timeouts. Every host runs steps through this. */
+export class Attempt {
+  readonly result: Promise<AttemptResult>;
+  private finish!: (result: AttemptResult) => void;
+  private controller: AbortController | undefined;
+  /** Why its signal was aborted. */
+  private reason: Error | undefined;
+  private timedOut: Failure | undefined;
+  private progress: Json | undefined;
+  private over = false;
+  private outOfTime: boolean | undefined;
+  private clearTimeout: () => void;
+  private clearHeartbeat: (() => void) | undefined;
+
+  constructor(readonly setup: AttemptSetup) {
+    const { policy, attempts, now } = setup;
+    const { totalTimeout, attemptTimeout = totalTimeout ?? DEFAULT_ATTEMPT_TIMEOUT } = policy;
+    const timeLeft = attempts.scheduledAt + (totalTimeout ?? Infinity) - now;
+    this.result = new Promise((resolve) => (this.finish = resolve));
+    this.clearTimeout =
+      timeLeft <= attemptTimeout
+        ? setLongTimeout(() => this.timeOut(Failure.from(outOfTime(totalTimeout!, attempts.lastError)), true), timeLeft)
+        : setLongTimeout(
+            () => this.timeOut(standardFailure('timeout', `the attempt took over ${formatDuration(attemptTimeout)}`)),
+            attemptTimeout,
+          );
+    this.expectHeartbeat();
+    void this.perform();
+  }
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.reason) this.controller.abort(this.reason);
+    return this.controller.signal;
+  }
+
+  /** Tells the step to stop. It is still waited for, until it settles or times out. */
+  stop(): void {
+    this.abort(new Cancelled());
+  }
+
+  /** Gives up waiting for a step that may still be running. */
+  abandon(): void {
+    this.end({ ...this.failure(this.reason), abandoned: !this.setup.policy.readOnly });
+  }
+
+  heartbeat(progress: unknown): void {
+    if (this.over) return;
+    if (progress !== undefined) this.progress = this.setup.secrets.mask(toPayload(progress, 'the progress'));
+    if (!this.timedOut) this.expectHeartbeat();
+    this.setup.onHeartbeat(this.progress);
+  }
+
+  private expectHeartbeat(): void {
+    const { heartbeatTimeout } = this.setup.policy;
+    if (heartbeatTimeout === undefined) return;
+    this.clearHeartbeat?.();
+    const missed = () =>
+      this.timeOut(standardFailure('timeout', `no heartbeat for ${formatDuration(heartbeatTimeout)}`));
+    this.clearHeartbeat = setLongTimeout(missed, heartbeatTimeout);
+  }
+
+  private abort(reason: Error): void {
+    this.reason ??= reason;
+    this.controller?.abort(this.reason);
+  }
+
+  private timeOut(failure: Failure, isTotal?: boolean): void {
+    this.outOfTime = isTotal;
+    this.clearTimeout();
+    this.clearHeartbeat?.();
+    this.timedOut = failure;
+    this.clearTimeout = setLongTimeout(() => this.abandon(), this.setup.policy.readOnly ? 0 : GRACE_PERIOD);
+    this.abort(failure);
+  }
+
+  private async perform(): Promise<void> {
+    const { run, request, secrets, policy } = this.setup;
+    let returned = false;
+    try {
+      const input = request.secrets ? await secrets.reveal(request.input, request.secrets) : request.input;
+      // A copy, so that a step that changes its input does not change the next attempt's.
+      const value = await run(toPayload(input, `the input of ${request.step}`), new Context(this));
+      returned = true;
+      const output = secrets.mask(toPayload(value, `the output of ${request.step}`));
+      this.end(
+        this.timedOut ? { ...this.failure(this.timedOut), late: policy.readOnly ? undefined : { output } } : { output },
+      );
+    } catch (error) {
+      this.end({ ...this.failure(error), ...(returned && { unknown: !policy.readOnly }) });
+    }
+  }
+
+  private failure(thrown: unknown): FailedAttempt {
+    const { policy, secrets } = this.setup;
+    const unknown = !policy.readOnly && (thrown instanceof Failure ? thrown.outcomeUnknown : true);
+    const { progress } = this;
+    if (this.timedOut)
+      return { how: 'failed', error: toProblem(this.timedOut), unknown, progress, outOfTime: this.outOfTime };
+    if (this.reason) return { how: 'stopped', error: cancellation('the attempt was told to stop'), unknown, progress };
+    const hidesPermanent =
+      !(thrown instanceof Failure) &&
+      causesOf(thrown).some((cause) => cause instanceof Failure && cause.retryable === false);
+    const stack =
+      thrown instanceof Error && !(thrown instanceof Failure)
+        ? secrets.maskText(String(thrown.stack)).slice(0, LONGEST_TEXT)
+        : undefined;
+    return {
+      how: 'failed',
+      error: this.recordable(toProblem(thrown)),
+      unknown,
+      progress,
+      stack,
+      hidesPermanent: hidesPermanent || undefined,
+    };
+  }
+
+  /** Masked, and cut to fit. What does not fit is dropped rather than the error, whose type and marks still count. */
+  private recordable(problem: Problem): Problem {
+    const { secrets } = this.setup;
+    for (const link of chainOf(problem)) {
+      for (const name of ['type', 'title', 'detail'] as const) {
+        if (link[name] !== undefined) link[name] = secrets.maskText(String(link[name])).slice(0, LONGEST_TEXT);
+      }
+      try {
+        if (link.data !== undefined) link.data = secrets.mask(toPayload(link.data, "the error's data"));
+      } catch (error) {
+        link.data = { dropped: toProblem(error).detail ?? null };
+      }
+    }
+    return problem;
+  }
+
+  private end(result: AttemptResult): void {
+    this.over = true;
+    this.clearTimeout();
+    this.clearHeartbeat?.();
+    this.finish(result);
+  }
+}

@@ -1,0 +1,65 @@
+import { EngineError } from '../core/engine-error.ts';
+import type { StepRequest } from '../core/host.ts';
+import { isObject, type JsonObject } from '../core/json.ts';
+import { type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
+import { PATIENT_RETRY } from '../core/retry.ts';
+import type { Connector, ConnectorContext, StepContext } from './context.ts';
+
+const DEFAULT_POLICY = Symbol.for('unwind.step-policy');
+
+type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
+
+/**
+ * Gives a step its default policy. A call can override each setting.
+ *
+ * ```ts
+ * export const chargePayment = defineStep({ timeout: { attempt: '30s' } }, async (order: Order, step) => { ... });
+ * ```
+ */
+export function defineStep<Input, Output>(
+  options: StepOptions,
+  run: (input: Input, step: StepContext) => Output,
+): (input: Input, step: StepContext) => Output {
+  return Object.assign((input: Input, step: StepContext) => run(input, step), {
+    [DEFAULT_POLICY]: toStepPolicy(options),
+  });
+}
+
+// Loaded on first use: most processes need neither, and both are slow to load.
+const CONNECTORS = new Map<string, () => Promise<Connector>>([
+  ['http', async () => (await import('./connectors/http/index.ts')).callHttp],
+  ['openapi', async () => (await import('./connectors/openapi/index.ts')).callOpenApi],
+]);
+
+const isRead = ({ step, input }: StepRequest) =>
+  step === 'http' && isObject(input) && typeof input.method === 'string' && /^(get|head)$/i.test(input.method);
+
+/** The steps that a process can run: the functions of a module, and the built-in calls. */
+export class StepRegistry {
+  readonly names: string[];
+  private readonly functions = new Map<string, StepFunction>();
+
+  constructor(module: object = {}) {
+    for (const [name, value] of Object.entries(module)) {
+      if (typeof value !== 'function' || name === 'default') continue;
+      if (CONNECTORS.has(name))
+        throw new EngineError('invalid', `a step cannot be named ${name}, which is a built-in call`);
+      this.functions.set(name, value as StepFunction);
+    }
+    this.names = [...this.functions.keys()];
+    for (const [name, load] of CONNECTORS)
+      this.functions.set(name, async (input, step) => (await load())(input as JsonObject, step));
+  }
+
+  find(name: string): StepFunction | undefined {
+    return this.functions.get(name);
+  }
+
+  /** The call's settings over the step's own. */
+  policyFor(request: StepRequest): StepPolicy {
+    const policy = { ...this.find(request.step)?.[DEFAULT_POLICY], ...request.policy };
+    if (request.patient) policy.retry ??= PATIENT_RETRY;
+    if (isRead(request)) policy.readOnly ??= true;
+    return policy;
+  }
+}

@@ -1,0 +1,44 @@
+import type { AttemptFailure, Attempts } from '../core/attempts.ts';
+import type { RetryPolicy, StepPolicy } from '../core/policy.ts';
+import { type Problem, standardProblem } from '../core/problem.ts';
+import { afterFailedAttempt, type Verdict } from '../core/retry.ts';
+import { compile, JqError } from '../jq/index.ts';
+
+function allows(
+  { when, exceptWhen, variables }: NonNullable<RetryPolicy['conditions']>,
+  error: Problem,
+  now: number,
+): boolean {
+  const environment = {
+    variable: (name: string) => (name === 'error' ? error : (variables[name] ?? null)),
+    now: () => now,
+  };
+  const holds = (source: string) =>
+    compile(source)
+      .all(error, environment)
+      .some((result) => result !== null && result !== false);
+  return (when === undefined || holds(when)) && (exceptWhen === undefined || !holds(exceptWhen));
+}
+
+/** What follows an attempt's failure, which `attempts` does not count yet. */
+export function judge(
+  policy: StepPolicy,
+  attempts: Attempts,
+  failure: AttemptFailure,
+  now: number,
+  random = Math.random,
+): Verdict {
+  const { scheduledAt, firstStartedAt = scheduledAt } = attempts;
+  const { error } = failure;
+  if (failure.outOfTime) return { error };
+  try {
+    if (policy.retry?.conditions && !allows(policy.retry.conditions, error, now)) return { error };
+  } catch (thrown) {
+    if (!(thrown instanceof JqError)) throw thrown;
+    return {
+      error: standardProblem('expression', `${thrown.message}, in a condition of the retry policy`, { cause: error }),
+    };
+  }
+  const timing = { elapsed: now - firstStartedAt, waited: firstStartedAt - scheduledAt };
+  return afterFailedAttempt(policy, { error, failures: attempts.failures + 1, ...timing, random });
+}
