@@ -1,0 +1,63 @@
+import type { Codec } from '../codec/codec.ts';
+import type { Json } from '../core/json.ts';
+import type { Program } from '../core/run.ts';
+import type { Ending } from '../core/state.ts';
+import type { Definition } from '../dsl/definition.ts';
+import type { StepRegistry } from '../steps/registry.ts';
+import type { SecretProvider } from '../steps/secrets.ts';
+import type { Command } from './commands.ts';
+import type { LogLine, RunFilter, RunStatus, RunSummary, RunView } from './run-view.ts';
+
+/** A workflow in either language, ready to run. */
+export interface LoadedWorkflow {
+  name: string;
+  /** An absolute path. Absent for a TypeScript workflow that was given as a value. */
+  file?: string;
+  program: Program;
+  /** Set for a workflow file. */
+  pinned?: { hash: string; definition: Definition };
+}
+
+/** What every host is opened with. */
+export interface HostSetup {
+  workflows: ReadonlyMap<string, LoadedWorkflow>;
+  steps: StepRegistry;
+  secrets: SecretProvider;
+  codec: Codec | undefined;
+  log: (line: LogLine) => void;
+  /** Whether `log` wants every step and retry, or only what calls for someone's attention and what workflows log. */
+  verbose: boolean;
+  /** Whether to carry on every unfinished run of `workflows`, or only those that this process starts or is told to. */
+  resume: boolean;
+}
+
+export interface ReplayResult {
+  id: string;
+  workflow: string;
+  /** Why the run would block under the loaded code. */
+  problem?: string;
+}
+
+/** A host as the engine sees it. Arguments are checked, and payloads copied, before they get here. */
+export interface Backend {
+  /** Resolves once the run is durable. A known id is the same run, or a `conflict` if its workflow or input differs. */
+  start(workflow: LoadedWorkflow, id: string, input: Json, options: { virtualTime: boolean }): Promise<void>;
+  ending(id: string): Promise<Ending>;
+  /** Works on the run here unless another process does, until it has finished or is blocked and no command waits. */
+  carryOn(id: string, options: { virtualTime?: boolean }): Promise<RunStatus>;
+  summary(id: string): Promise<RunSummary>;
+  show(id: string): Promise<RunView>;
+  /** Resolves once the command is durable. */
+  command(id: string, command: Command): Promise<void>;
+  query(id: string, name: string, input: Json): Promise<Json>;
+  update(id: string, name: string, input: Json): Promise<Json>;
+  /** For a faulted run, or one blocked past its point of no return. `result` stands in for the step that failed. */
+  redrive(id: string, options: { note?: string; result?: { output: Json } }): Promise<void>;
+  move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void>;
+  replay(id: string): Promise<ReplayResult>;
+  /** Newest first, from the run after `before`. */
+  list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]>;
+  count(filter: RunFilter): Promise<number>;
+  /** Attempts in flight get `grace` milliseconds before they are told to stop. */
+  close(grace: number): Promise<void>;
+}

@@ -1,0 +1,68 @@
+import type { ChildRequest } from '../../../core/host.ts';
+import type { Scope } from '../../../core/scope.ts';
+import type { Ending } from '../../../core/state.ts';
+import type { DrivenRun, Driver } from './driver.ts';
+
+/** How a parent reaches its children. Both calls can be repeated after a crash. */
+export interface Family {
+  /** Resolves with the child's ending if that is already past. Otherwise the ending comes as a command. */
+  start(request: ChildRequest): Promise<Ending | undefined>;
+  cancel(runId: string): Promise<void>;
+}
+
+export class ChildDriver implements Driver {
+  private started = false;
+  private cancel: 'asked' | 'sent' | undefined;
+  private readonly forgetScope: () => void;
+
+  constructor(
+    private readonly run: DrivenRun,
+    private readonly family: Family,
+    readonly request: ChildRequest,
+    scope: Scope,
+  ) {
+    run.waitingOnOthers.add(this);
+    this.forgetScope = scope.onCancel(() =>
+      run.afterReaction(() => {
+        this.cancel = 'asked';
+        this.advance();
+      }),
+    );
+  }
+
+  get dueAt(): number {
+    return !this.started || this.cancel === 'asked' ? 0 : Infinity;
+  }
+
+  advance(): void {
+    const { run } = this;
+    if (!run.mayWork || run.busy.has(this) || this.dueAt > 0) return;
+    run.busy.add(this);
+    run.journal.after(() => {
+      void this.reachChild()
+        .catch((error) => run.halt(error))
+        .finally(() => {
+          run.busy.delete(this);
+          this.advance();
+          run.reconsider();
+        });
+    });
+  }
+
+  pause(): void {}
+
+  ended(ending: Ending, also?: () => void): void {
+    this.forgetScope();
+    this.run.deliver(this, { t: 'child-ended', id: this.request.id, ending }, also);
+  }
+
+  private async reachChild(): Promise<void> {
+    if (this.started) {
+      this.cancel = 'sent';
+      return this.family.cancel(this.request.runId);
+    }
+    const ending = await this.family.start(this.request);
+    this.started = true;
+    if (ending) this.ended(ending);
+  }
+}

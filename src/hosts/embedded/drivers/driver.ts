@@ -1,0 +1,42 @@
+import type { RunInfo } from '../../../core/state.ts';
+import type { Input } from '../history/entries.ts';
+import type { Clock } from '../running/clock.ts';
+import type { Journal } from '../running/journal.ts';
+import type { Runtime } from '../running/runtime.ts';
+
+/** Brings about one thing that a workflow is waiting for, and hands it the result. */
+export interface Driver {
+  /** Does whatever is next. Calling it again is harmless. */
+  advance(): void;
+  /** Stops waiting. What is in flight goes on. */
+  pause(): void;
+  /** When, by the run's clock, the run would need an owner for this. */
+  readonly dueAt: number;
+}
+
+type WithoutTime<Each> = Each extends Input ? Omit<Each, 'at'> : never;
+export type Result = WithoutTime<Extract<Input, { id: string }>>;
+
+/** A run as its drivers see it. */
+export interface DrivenRun {
+  readonly runtime: Runtime;
+  readonly info: RunInfo;
+  readonly journal: Journal;
+  readonly clock: Clock;
+  /** False in a process that only passes commands on, and so may not have the run's steps. */
+  readonly executes: boolean;
+  /** Whether attempts may start and timers fire. */
+  readonly mayWork: boolean;
+  /** The drivers that have something in flight, which keeps the run in this process. */
+  readonly busy: Set<Driver>;
+  /** The drivers that wait for something other than the run's clock, which keeps virtual time still. */
+  readonly waitingOnOthers: Set<Driver>;
+  /** `also` runs when the result is recorded. */
+  deliver(driver: Driver, result: Result, also?: () => void): void;
+  /** Runs `action` once the workflow's reaction is recorded, and never if that is dropped. */
+  afterReaction(action: () => void): void;
+  /** Says that a driver's state has changed with no result to deliver. */
+  reconsider(): void;
+  /** Blocks the run on an error that is not its own. */
+  halt(error: unknown): void;
+}

@@ -1,0 +1,47 @@
+import type { Stored } from '../../../codec/sealer.ts';
+import type { Json } from '../../../core/json.ts';
+import type { DrivenRun } from './driver.ts';
+
+const LEAST_INTERVAL = 500;
+
+/** Stores a step's latest heartbeat, for `show` and for the attempt that follows a crash. */
+export class Heartbeats {
+  private timer: NodeJS.Timeout | undefined;
+  private unwritten: { at: number; progress: Json | undefined } | undefined;
+
+  constructor(
+    private readonly run: DrivenRun,
+    private readonly step: string,
+  ) {}
+
+  beat(progress: Json | undefined): void {
+    this.unwritten = { at: this.run.clock.now(), progress };
+    if (!this.timer) this.write();
+  }
+
+  /** Writes what is left, when an attempt ends. */
+  flush(): void {
+    this.write();
+    clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+
+  forget(): void {
+    const { journal, runtime } = this.run;
+    journal.alsoWrite({ apply: () => runtime.store.forgetBeat(journal.row.key, this.step) });
+  }
+
+  private write(): void {
+    const { unwritten, step } = this;
+    const { journal, runtime } = this.run;
+    clearTimeout(this.timer);
+    this.timer = this.unwritten = undefined;
+    if (!unwritten) return;
+    let sealed: Stored;
+    journal.alsoWrite({
+      prepare: async () => void (sealed = await runtime.store.sealProgress(journal.row.id, step, unwritten.progress)),
+      apply: () => runtime.store.beat(journal.row.key, step, unwritten.at, sealed),
+    });
+    this.timer = setTimeout(() => this.write(), LEAST_INTERVAL);
+  }
+}

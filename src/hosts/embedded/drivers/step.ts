@@ -1,0 +1,212 @@
+import { beforeAttempt, CRASHES_BEFORE_ALONE, giveUp } from '../../../core/attempts.ts';
+import type { StepOutcome } from '../../../core/host.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Resolution } from '../../../core/notes.ts';
+import type { StepPolicy } from '../../../core/policy.ts';
+import { cancellation, standardProblem } from '../../../core/problem.ts';
+import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
+import { judge } from '../../../steps/verdict.ts';
+import type { AttemptEnd, AttemptStart } from '../history/entries.ts';
+import type { StepOperation } from '../history/execution.ts';
+import { applyAttempt } from '../history/replay.ts';
+import type { DrivenRun, Driver } from './driver.ts';
+import { Heartbeats } from './heartbeats.ts';
+import { awaitTurn, type Turn } from './turn.ts';
+
+const NEVER_BEGUN: FailedAttempt = { how: 'stopped', error: cancellation('the attempt was stopped before it began') };
+
+/** Makes a step's attempts. Each is on disk before it begins, so that a crash leaves a trace of it. */
+export class StepDriver implements Driver {
+  private readonly policy: StepPolicy;
+  private readonly forgetScope: () => void;
+  private heartbeats: Heartbeats | undefined;
+  private waits: (() => void)[] = [];
+  /** Held from when an attempt is recorded until it ends. */
+  private turn: Turn | undefined;
+  private attempt: Attempt | undefined;
+  private cancelled = false;
+  private resolution: { as: Resolution; record: () => void } | undefined;
+  private finished = false;
+
+  constructor(
+    private readonly run: DrivenRun,
+    readonly operation: StepOperation,
+    /** The last heartbeat that an earlier owner stored. */
+    private readonly inherited?: { progress?: Json },
+  ) {
+    this.policy = run.runtime.steps.policyFor(operation.request);
+    if (inherited) this.heartbeats = new Heartbeats(run, operation.entry.id);
+    this.forgetScope = operation.scope.onCancel(() =>
+      run.afterReaction(() => {
+        this.cancelled = true;
+        this.advance();
+      }),
+    );
+  }
+
+  get dueAt(): number {
+    return this.operation.retryAt ?? 0;
+  }
+
+  advance(): void {
+    const { run, operation, policy } = this;
+    const { attempts } = operation;
+    this.pause();
+    if (this.finished) return;
+    if (this.turn) return this.isUnwanted ? run.journal.after(() => this.attempt?.stop()) : undefined;
+    if (operation.open && !run.executes) return;
+    if (operation.open) this.recordCrash();
+    if (this.resolution) return this.finish(this.outcomeOf(this.resolution.as));
+    if (this.cancelled) return this.finish(giveUp(attempts, 'cancelled', attempts.lastError ?? NEVER_BEGUN.error));
+    if (!run.mayWork) return;
+    const now = run.clock.now();
+    if (this.dueAt > now) return this.advanceAt(this.dueAt);
+    const outcome = beforeAttempt(policy, attempts, now);
+    if (outcome) this.finish(outcome);
+    else this.queue();
+  }
+
+  pause(): void {
+    if (this.waits.length > 0) for (const stopWaiting of this.waits.splice(0)) stopWaiting();
+  }
+
+  retryNow(): void {
+    this.operation.retryAt = undefined;
+    this.advance();
+  }
+
+  /** An attempt in flight is stopped first, and counts instead if it succeeds. `record` runs with the outcome. */
+  resolve(as: Resolution, record: () => void): void {
+    if (this.finished || this.resolution) return record();
+    this.resolution = { as, record };
+    this.advance();
+  }
+
+  /** Tells the attempt in flight to stop, or with `abandon` stops waiting for it. Another will be made. */
+  interrupt(abandon: boolean): void {
+    if (abandon) this.attempt?.abandon();
+    else this.attempt?.stop();
+  }
+
+  /** For a run that was never stored. */
+  discard(): void {
+    this.turn?.end(NEVER_BEGUN);
+  }
+
+  private get isUnwanted(): boolean {
+    return this.cancelled || this.resolution !== undefined;
+  }
+
+  private advanceAt(time: number): void {
+    this.waits.push(this.run.clock.at(time, () => (this.advance(), this.run.reconsider())));
+  }
+
+  private outcomeOf(resolution: Resolution): StepOutcome {
+    if (resolution.status === 'succeeded') return resolution;
+    const { lastError, late } = this.operation.attempts;
+    return { status: 'failed', error: lastError ?? standardProblem('runtime', 'an operator failed this step'), late };
+  }
+
+  private queue(): void {
+    const { run, operation, policy } = this;
+    const stopWaiting = awaitTurn(run, {
+      driver: this,
+      policy,
+      suspect: operation.attempts.crashes >= CRASHES_BEFORE_ALONE,
+      admit: (turn) => this.begin(turn),
+      refuse: (error) => this.finish(giveUp(operation.attempts, 'failed', error)),
+    });
+    if (this.turn || this.finished) return;
+    this.waits.push(stopWaiting);
+    if (policy.dependency)
+      run.journal.add({ t: 'queued', id: operation.entry.id, at: run.clock.now(), dependency: policy.dependency.name });
+    if (policy.totalTimeout !== undefined) this.advanceAt(operation.attempts.scheduledAt + policy.totalTimeout);
+  }
+
+  private begin(turn: Turn): void {
+    const { run, operation, policy } = this;
+    const at = run.clock.now();
+    // A key's window may have passed during the wait.
+    const outcome = beforeAttempt(policy, operation.attempts, at);
+    if (outcome) {
+      turn.end(NEVER_BEGUN);
+      return this.finish(outcome);
+    }
+    this.turn = turn;
+    this.pause();
+    run.busy.add(this);
+    const retries = policy.retry ? policy.retry.retries : 0;
+    this.record({
+      t: 'attempt',
+      id: operation.entry.id,
+      at,
+      limit: retries === undefined ? undefined : retries + 1,
+      alone: turn.alone || undefined,
+    });
+    run.journal.after(() => this.launch());
+  }
+
+  private launch(): void {
+    const { run, policy } = this;
+    const { request, attempts } = this.operation;
+    if (this.isUnwanted || !run.mayWork) return this.ended(NEVER_BEGUN);
+    this.attempt = new Attempt({
+      run: run.runtime.steps.find(request.step)!,
+      runId: run.info.id,
+      request,
+      policy,
+      attempts,
+      now: run.clock.now(),
+      secrets: run.runtime.secrets,
+      onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
+    });
+    void this.attempt.result.then((result) => this.ended(result));
+  }
+
+  private ended(result: AttemptResult): void {
+    const { run, operation, turn } = this;
+    this.turn = this.attempt = undefined;
+    run.busy.delete(this);
+    this.heartbeats?.flush();
+    turn!.end('output' in result ? undefined : result);
+    if ('output' in result) return this.finish({ status: 'succeeded', output: result.output });
+
+    const at = run.clock.now();
+    const verdict =
+      result.how === 'failed' && !this.isUnwanted ? judge(this.policy, operation.attempts, result, at) : undefined;
+    const retryAt = verdict && 'retryIn' in verdict ? at + verdict.retryIn : undefined;
+    this.record({ t: 'attempt-failed', id: operation.entry.id, at, retryAt, ...result });
+    if (verdict && 'error' in verdict) return this.finish(giveUp(operation.attempts, 'failed', verdict.error));
+    this.advance();
+    run.reconsider();
+  }
+
+  private recordCrash(): void {
+    const { id } = this.operation.entry;
+    const error = standardProblem('runtime', 'the process died during the attempt');
+    const unknown = !this.policy.readOnly;
+    this.record({
+      t: 'attempt-failed',
+      id,
+      at: this.run.clock.now(),
+      how: 'crashed',
+      error,
+      unknown,
+      progress: this.inherited?.progress,
+    });
+  }
+
+  private record(entry: AttemptStart | AttemptEnd): void {
+    applyAttempt(this.operation, entry);
+    this.run.journal.add(entry);
+  }
+
+  private finish(outcome: StepOutcome): void {
+    this.finished = true;
+    this.pause();
+    this.forgetScope();
+    this.heartbeats?.forget();
+    this.resolution?.record();
+    this.run.deliver(this, { t: 'outcome', id: this.operation.entry.id, outcome });
+  }
+}

@@ -1,0 +1,25 @@
+import type { DrivenRun, Driver } from './driver.ts';
+
+export class TimerDriver implements Driver {
+  private disarm: (() => void) | undefined;
+
+  constructor(
+    private readonly run: DrivenRun,
+    private readonly id: string,
+    readonly dueAt: number,
+  ) {}
+
+  advance(): void {
+    if (this.run.mayWork) this.disarm ??= this.run.clock.at(this.dueAt, () => this.fire());
+  }
+
+  pause(): void {
+    this.disarm?.();
+    this.disarm = undefined;
+  }
+
+  fire(): void {
+    this.pause();
+    this.run.deliver(this, { t: 'fired', id: this.id });
+  }
+}

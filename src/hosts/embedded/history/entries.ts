@@ -1,0 +1,83 @@
+import type { Json } from '../../../core/json.ts';
+import type { Epochs } from '../../../core/keys.ts';
+import type { Message, Note } from '../../../core/notes.ts';
+import type { Problem } from '../../../core/problem.ts';
+import type { StepOutcome } from '../../../core/host.ts';
+import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
+import type { FailedAttempt } from '../../../steps/attempt.ts';
+import type { Command } from '../../commands.ts';
+
+// A run's journal. This is a storage format: what is here must stay readable, so add to it and change nothing.
+
+/** What the workflow reacts to, one at a time. */
+export type Input = (
+  | { t: 'begin' }
+  | { t: 'outcome'; id: string; outcome: StepOutcome }
+  | { t: 'fired'; id: string }
+  | { t: 'child-ended'; id: string; ending: Ending }
+  | { t: 'answer'; id: string; answer: Json }
+  | { t: 'message'; message: Message; note?: string }
+) & {
+  at: number;
+  /** The workflow's reaction was not recorded with it, because of a bug or a redrive. It comes before `resumed`. */
+  unseen?: boolean;
+};
+
+/** What the workflow asks for. Replay holds the code to these. */
+export type Request =
+  | { t: 'step'; id: string; task: string; step: string; input: Json; keySeed: string; undo?: boolean }
+  | { t: 'timer'; id: string; duration: number; until: number }
+  | { t: 'child'; id: string; workflow: string; runId: string }
+  | { t: 'question'; id: string };
+
+/** What else the workflow's reaction leaves behind. */
+export type Remark =
+  | { t: 'note'; note: Note }
+  | { t: 'timer-stopped'; id: string }
+  | { t: 'change'; name: string }
+  | { t: 'segment'; undos: Undo[] };
+
+/** Replay starts at the last of these. A restart has the `state`, and so has a run that closes with incidents. */
+export type Base =
+  | {
+      t: 'start';
+      info: RunInfo;
+      state?: RunState;
+      deadlines?: Record<string, number>;
+      skipped?: number;
+      suspended?: boolean;
+      /** In a redrive's copy: how many of the entries that were in force come before this one. */
+      follows?: number;
+    }
+  | { t: 'close'; at: number; ending: Ending; info?: RunInfo; state?: RunState; skipped?: number };
+
+export type AttemptStart = { t: 'attempt'; id: string; at: number; limit?: number; alone?: boolean };
+export type AttemptEnd = { t: 'attempt-failed'; id: string; at: number; retryAt?: number } & FailedAttempt;
+
+/** What the host did on its own. */
+export type HostRecord =
+  | AttemptStart
+  | AttemptEnd
+  | { t: 'queued'; id: string; at: number; dependency: string }
+  /** A command that the host carried out, and the workflow does not see. */
+  | { t: 'command'; at: number; command: Command }
+  | { t: 'skip'; at: number; milliseconds: number }
+  | { t: 'blocked'; at: number; error: Problem; stack?: string }
+  | { t: 'resumed'; at: number }
+  | { t: 'moved'; at: number; definition: string; note?: string }
+  | { t: 'redrive'; at: number; epochs: Epochs; nextIncident: number; skipped: number; note?: string };
+
+export type Entry = (Input | Request | Remark | Base | HostRecord) & {
+  /** A redrive copied it from earlier in the journal, for replay. It did not happen twice. */
+  copy?: boolean;
+};
+
+const INPUTS = new Set<Entry['t']>(['begin', 'outcome', 'fired', 'child-ended', 'answer', 'message']);
+const REQUESTS = new Set<Entry['t']>(['step', 'timer', 'child', 'question']);
+
+export const isInput = (entry: Entry): entry is Input & Entry => INPUTS.has(entry.t);
+export const isRequest = (entry: Entry): entry is Request & Entry => REQUESTS.has(entry.t);
+export const isBase = (entry: Entry): entry is Base & Entry => entry.t === 'start' || entry.t === 'close';
+
+/** The entries that replay needs: from the last base on. */
+export const sinceBase = (entries: Entry[]): Entry[] => entries.slice(entries.findLastIndex(isBase));

@@ -1,0 +1,201 @@
+import { formatDuration } from '../../../core/duration.ts';
+import type { StepOutcome } from '../../../core/host.ts';
+import type { LogLevel, Note } from '../../../core/notes.ts';
+import type { Ending } from '../../../core/state.ts';
+import type { Command } from '../../commands.ts';
+import { describeProblem, INCIDENT_NAMES, type LogLine } from '../../run-view.ts';
+import type { AttemptEnd, Entry } from './entries.ts';
+
+type Told = [level: LogLevel, message: string, task?: string, attempt?: number];
+
+interface Step {
+  task: string;
+  attempts: number;
+  /** Its last failure was benign, so its next attempt is no news. */
+  quiet?: boolean;
+  /** The type of its last attempt's error, while that attempt is the last thing told. */
+  toldError?: string;
+}
+
+/** A timer that the engine sets for itself has a colon in its id, and is not part of the story. */
+const isWait = (id: string) => !id.includes(':');
+
+const withNote = (text: string, note: string | undefined) => (note ? `${text}: ${note}` : text);
+
+function tellCommand(command: Command): string {
+  switch (command.kind) {
+    case 'event':
+      return `received the event ${command.event.type}`;
+    case 'update':
+      return `received the update ${command.name}`;
+    case 'retry':
+      return `an operator asked for a retry${command.target && ` of ${command.target}`}`;
+    case 'resolve':
+      return `an operator resolved ${command.target} ${command.resolution ? `as ${command.resolution.status}` : 'by hand'}`;
+    default:
+      return { cancel: 'asked to cancel', suspend: 'suspended', resume: 'resumed' }[command.kind];
+  }
+}
+
+function tellNote(note: Note): Told | undefined {
+  switch (note.kind) {
+    case 'emit':
+      return ['info', `emitted ${note.event.type}`, note.task];
+    case 'log':
+      return [
+        note.level,
+        [note.message ?? '(encoded)', note.data === undefined ? [] : JSON.stringify(note.data)].flat().join(' '),
+      ];
+    case 'retry':
+      return [
+        note.error.benign ? 'debug' : 'warn',
+        `caught ${describeProblem(note.error)}; retrying in ${formatDuration(note.delay)}`,
+        note.task,
+      ];
+    case 'caught':
+      return [note.error.benign ? 'debug' : 'info', `caught ${describeProblem(note.error)}`, note.task];
+    case 'undoing':
+    case 'undone':
+      return ['info', note.kind, note.task];
+    case 'committed':
+      return ['info', 'passed the point of no return', note.task];
+    case 'cancel-refused':
+      return ['warn', 'the cancel was refused: the run is past its point of no return'];
+    case 'incident': {
+      const { id, kind, error, task, holds } = note.incident;
+      return [
+        'error',
+        `${holds ? 'blocked' : 'needs attention'}: ${INCIDENT_NAMES[kind]} (${id}), after ${describeProblem(error)}`,
+        task,
+      ];
+    }
+    case 'incident-closed':
+      return ['info', `${note.id} is settled`];
+    default:
+      return undefined;
+  }
+}
+
+function tellEnding(ending: Ending): Told {
+  return ending.status === 'faulted' ? ['warn', `faulted: ${describeProblem(ending.error)}`] : ['info', ending.status];
+}
+
+/** Turns a run's journal into its story, for logs and for `show`. It works on outlines too. */
+export class Narrator {
+  private readonly steps = new Map<string, Step>();
+  private time = Date.now();
+  private closed = false;
+
+  tell(entry: Entry): LogLine[] {
+    if (entry.t === 'start' && !entry.state && !entry.copy) this.time = entry.info.startedAt;
+    else if ('at' in entry && !entry.copy) this.time = entry.at;
+    const told = this.describe(entry);
+    const lines = told && !entry.copy ? [told] : [];
+    if (entry.t === 'attempt-failed' && entry.hidesPermanent && told) {
+      lines.push([
+        'warn',
+        'what the step threw wraps a Failure that is not retryable, and so hides that: throw a Failure with a `cause`',
+        told[2],
+      ]);
+    }
+    return lines.map(([level, message, task, attempt]) => ({
+      at: new Date(this.time).toISOString(),
+      level,
+      task,
+      attempt,
+      message,
+    }));
+  }
+
+  private describe(entry: Entry): Told | undefined {
+    const step = 'id' in entry ? this.steps.get(entry.id) : undefined;
+    switch (entry.t) {
+      case 'start':
+        this.closed = false;
+        return undefined;
+      case 'begin':
+        return undefined;
+      case 'step':
+        return void this.steps.set(entry.id, { task: entry.task, attempts: 0 });
+      case 'queued':
+        return ['info', `waiting for its turn at ${entry.dependency}`, step?.task];
+      case 'attempt':
+        if (!step) return undefined;
+        step.toldError = undefined;
+        return [
+          step.quiet ? 'debug' : 'info',
+          ++step.attempts === 1 ? 'started' : `attempt ${step.attempts} started`,
+          step.task,
+          step.attempts,
+        ];
+      case 'attempt-failed':
+        return this.tellFailure(entry, step);
+      case 'outcome':
+        this.steps.delete(entry.id);
+        return step && this.tellOutcome(entry.outcome, step);
+      case 'timer':
+        return isWait(entry.id) ? ['info', `waiting ${formatDuration(entry.until - this.time)}`, entry.id] : undefined;
+      case 'child':
+        return ['info', `started the child run ${entry.runId}`, entry.id];
+      case 'child-ended':
+        return ['info', `the child run ${entry.ending.status}`, entry.id];
+      case 'message':
+        return ['info', withNote(tellCommand(entry.message), entry.note)];
+      case 'command':
+        return ['info', withNote(tellCommand(entry.command), entry.command.note)];
+      case 'note':
+        return tellNote(entry.note);
+      case 'blocked':
+        return [
+          'error',
+          `blocked by ${describeProblem(entry.error)}${entry.error.instance ? `, at ${entry.error.instance}` : ''}`,
+        ];
+      case 'resumed':
+        return ['info', 'carrying on'];
+      case 'moved':
+        return ['info', withNote('an operator moved the run to another definition', entry.note)];
+      case 'redrive':
+        for (const pending of this.steps.values()) pending.attempts = 0;
+        return ['info', withNote('an operator redrove the run', entry.note)];
+      case 'close': {
+        const isFirst = !this.closed;
+        this.closed = true;
+        return isFirst ? tellEnding(entry.ending) : undefined;
+      }
+      default:
+        return undefined;
+    }
+  }
+
+  private tellFailure(
+    { how, error, retryAt, at, unknown, id }: AttemptEnd,
+    step: Step = { task: id, attempts: 1 },
+  ): Told {
+    const { task, attempts } = step;
+    step.quiet = error.benign;
+    step.toldError = error.type;
+    if (how === 'crashed') return ['warn', `attempt ${attempts} was lost to a crash`, task, attempts];
+    if (how === 'stopped')
+      return [
+        'info',
+        `attempt ${attempts} was stopped${unknown ? ', and may have had its effect' : ''}`,
+        task,
+        attempts,
+      ];
+    const next = retryAt === undefined ? '' : `; retrying in ${formatDuration(retryAt - at)}`;
+    return [
+      error.benign ? 'debug' : 'warn',
+      `attempt ${attempts} failed with ${describeProblem(error)}${next}`,
+      task,
+      attempts,
+    ];
+  }
+
+  private tellOutcome(outcome: StepOutcome, { task, attempts, toldError }: Step): Told | undefined {
+    if (outcome.status === 'succeeded') return ['info', 'succeeded', task, attempts];
+    if (outcome.status === 'cancelled') return ['info', 'cancelled', task];
+    return outcome.error.type === toldError
+      ? undefined
+      : ['warn', `failed with ${describeProblem(outcome.error)}`, task];
+  }
+}

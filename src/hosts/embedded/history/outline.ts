@@ -1,0 +1,30 @@
+import { isObject, type Json } from '../../../core/json.ts';
+import type { Entry } from './entries.ts';
+
+/** Members that hold ids, names, types, statuses and times. Anything not listed is taken to be user data. */
+const PLAIN = new Set(
+  `t at id copy unseen task step undo limit duration until workflow runId name kind level how unknown abandoned alone
+   retryAt hidesPermanent outOfTime dependency milliseconds definition status type retryable benign delay holds target
+   unknownSince startedAt`.split(/\s+/),
+);
+
+/** Members that are outlined in turn. */
+const NESTED = new Set(
+  'note outcome ending message command info parent error cause undoErrors incident event resolution'.split(' '),
+);
+
+function outlineOf(value: object, within: string): Json {
+  if (Array.isArray(value)) return value.map((item: object) => outlineOf(item, within));
+  const kept: Record<string, Json> = {};
+  for (const [key, member] of Object.entries(value) as [string, Json][]) {
+    if (typeof member !== 'object' || member === null) {
+      // An event's other attributes are the sender's own, whatever they are called.
+      if (within === 'event' ? key === 'type' : PLAIN.has(key)) kept[key] = member;
+    } else if (NESTED.has(key) && within !== 'event' && (isObject(member) || key === 'undoErrors'))
+      kept[key] = outlineOf(member, key);
+  }
+  return kept;
+}
+
+/** An entry without its user data: what can be shown without the key, and all that a log may carry when there is one. */
+export const outline = (entry: Entry): Entry => outlineOf(entry, '') as unknown as Entry;

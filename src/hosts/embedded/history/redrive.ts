@@ -1,0 +1,171 @@
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Epochs } from '../../../core/keys.ts';
+import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
+import { type Entry, type Input, isInput, isRequest } from './entries.ts';
+
+// A redrive changes nothing in the journal. It adds a copy of the history up to a cut, from which replay goes on as if
+// the rest had not happened, but with the new keys that the rest gave to what it undid.
+
+/** The journal without the parts that earlier redrives set aside. */
+function inForce(journal: Entry[]): Entry[] {
+  const entries: Entry[] = [];
+  for (const entry of journal) {
+    if (entry.t === 'start' && entry.follows !== undefined) entries.length = entry.follows;
+    entries.push(entry);
+  }
+  return entries;
+}
+
+const isForward = (id: string) => !id.startsWith('^') && !id.startsWith(':segment');
+
+/** For each result, the index of the request that it answers. */
+function pairUp(entries: Entry[]): Map<number, number> {
+  const latest = new Map<string, number>();
+  const requests = new Map<number, number>();
+  for (const [index, entry] of entries.entries()) {
+    if (isRequest(entry)) latest.set(entry.id, index);
+    else if (isInput(entry) && 'id' in entry) requests.set(index, latest.get(entry.id)!);
+  }
+  return requests;
+}
+
+/** The input that the error began with: a step's failure, a deadline, or else the last thing to reach the workflow. */
+function findFailure(entries: Entry[], requests: Map<number, number>, error: Problem): number {
+  const chain = chainOf(error);
+  const failureAt = (task: string | undefined) =>
+    entries.findLastIndex((entry, index) => {
+      if (entry.t === 'child-ended')
+        return (
+          entry.ending.status !== 'completed' &&
+          chain.some(({ type }) => 'error' in entry.ending && type === entry.ending.error.type)
+        );
+      if (entry.t !== 'outcome' || entry.outcome.status === 'succeeded' || entry.outcome.status === 'cancelled')
+        return false;
+      const request = entries[requests.get(index)!]!;
+      return request.t === 'step' && request.task === task && isForward(entry.id);
+    });
+  const failed = chain.map(({ instance }) => failureAt(instance)).filter((index) => index >= 0);
+  if (failed.length > 0) return Math.min(...failed);
+
+  const isDeadline = (entry: Entry) =>
+    entry.t === 'fired' && isForward(entry.id) && /:(timeout|attempt)/.test(entry.id);
+  const deadline = chain.some(({ type }) => standardName(type) === 'timeout') ? entries.findLastIndex(isDeadline) : -1;
+  if (deadline >= 0) return deadline;
+  const failingFrom = entries.findLastIndex((entry) => entry.t === 'start' && !entry.state?.failing);
+  const goingBack = entries.findIndex(
+    (entry, index) => index > failingFrom && (entry.t === 'close' || entry.t === 'start'),
+  );
+  const reachesWorkflow = (entry: Entry) =>
+    isInput(entry) &&
+    (entry.t === 'message'
+      ? entry.message.kind === 'event' || entry.message.kind === 'update'
+      : entry.t === 'begin' || isForward(entry.id));
+  return entries.slice(0, goingBack < 0 ? undefined : goingBack).findLastIndex(reachesWorkflow);
+}
+
+/** For each undoing, the index at which it ended and the index at which the undone work had begun. */
+function findUndone(entries: Entry[]): { rekeyedAt: number; begunAt: number }[] {
+  const begun = new Map<string, number>();
+  const undone = [];
+  for (const [index, entry] of entries.entries()) {
+    const note = entry.t === 'note' ? entry.note : undefined;
+    const position = isRequest(entry)
+      ? entry.id.replace(/:.*/, '')
+      : note?.kind === 'undoable'
+        ? note.position
+        : undefined;
+    for (let end = position?.length ?? 0; end > 0; end = position!.lastIndexOf('/', end - 1)) {
+      if (!begun.has(position!.slice(0, end))) begun.set(position!.slice(0, end), index);
+    }
+    if (note?.kind !== 'rekeyed' || !begun.has(note.position)) continue;
+    undone.push({ rekeyedAt: index, begunAt: begun.get(note.position)! });
+    begun.delete(note.position);
+  }
+  return undone;
+}
+
+/** The first of the inputs whose reaction holds `index`. There are several where a bug held the reaction back. */
+function triggerOf(entries: Entry[], index: number): number {
+  let first = index;
+  while (!isInput(entries[first]!)) first--;
+  for (
+    let before = first - 1;
+    (entries[first] as Input).unseen && before >= 0 && entries[before]!.t !== 'resumed';
+    before--
+  ) {
+    if (!isInput(entries[before]!)) continue;
+    if (!(entries[before] as Input).unseen) break;
+    first = before;
+  }
+  return first;
+}
+
+function latestOf(journal: Entry[]): { epochs: Epochs; nextIncident: number; skipped: number; latest: number } {
+  const found = { epochs: {} as Epochs, nextIncident: 1, skipped: 0, latest: 0 };
+  for (const entry of journal.filter(({ copy }) => !copy)) {
+    if ('at' in entry) found.latest = Math.max(found.latest, entry.at);
+    if (entry.t === 'skip') found.skipped += entry.milliseconds;
+    if (entry.t !== 'note') continue;
+    if (entry.note.kind === 'rekeyed') found.epochs[entry.note.position] = entry.note.epoch;
+    if (entry.note.kind === 'incident')
+      found.nextIncident = Math.max(found.nextIncident, Number(/\d+$/.exec(entry.note.incident.id)) + 1);
+  }
+  return found;
+}
+
+export interface Redrive {
+  error: Problem;
+  note?: string;
+  /** Stands in for the step that failed. */
+  result?: { output: Json };
+}
+
+/** The entries that restart a run at the earliest step that was undone, or else at the one that failed. */
+export function redriveEntries(journal: Entry[], { error, note, result }: Redrive): Entry[] {
+  const entries = inForce(journal);
+  const requests = pairUp(entries);
+  const failure = findFailure(entries, requests, error);
+
+  // Work that was undone after the cut cannot stand before it, and moving the cut for that may bring in more.
+  let cut = triggerOf(entries, failure);
+  let keptUpTo = failure - 1;
+  for (const { rekeyedAt, begunAt } of findUndone(entries).reverse()) {
+    if (rekeyedAt > cut && begunAt < keptUpTo + 1) [cut, keptUpTo] = [triggerOf(entries, begunAt), begunAt];
+  }
+
+  const stays = (input: Input, index: number) => {
+    if (index <= keptUpTo || input.t === 'begin') return index <= Math.max(keptUpTo, cut);
+    if (index === failure) return false;
+    if (input.t === 'message') return input.message.kind === 'event' || input.message.kind === 'update';
+    const succeeded =
+      input.t === 'outcome'
+        ? input.outcome.status === 'succeeded'
+        : input.t === 'child-ended' && input.ending.status === 'completed';
+    return succeeded && requests.get(index)! < cut;
+  };
+  const inputs = entries.filter(
+    (entry, index): entry is Input => index >= cut && isInput(entry) && stays(entry, index),
+  );
+  if (result) {
+    const failed = entries[failure]!;
+    if (failed.t !== 'outcome' || requests.get(failure)! > cut)
+      throw new EngineError(
+        'conflict',
+        'no one step failed, or its work was undone, so there is none to give an output for',
+      );
+    inputs.push({ ...failed, outcome: { status: 'succeeded', output: result.output } });
+  }
+
+  const { latest, ...carried } = latestOf(journal);
+  const at = Math.max(latest, Date.now() + carried.skipped);
+  const base = entries.slice(0, cut).findLastIndex(({ t }) => t === 'start');
+  const prefix = entries
+    .slice(base, cut)
+    .map((entry, index) => ({ ...entry, copy: true, ...(index === 0 && { follows: base }) }));
+  return [
+    ...prefix,
+    { t: 'redrive', at, note, ...carried },
+    ...inputs.map((input) => ({ ...input, at, unseen: true, copy: true })),
+  ];
+}

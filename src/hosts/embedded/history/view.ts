@@ -1,0 +1,177 @@
+import type { Json } from '../../../core/json.ts';
+import { keyOf } from '../../../core/keys.ts';
+import type { Note } from '../../../core/notes.ts';
+import type { Incident } from '../../../core/state.ts';
+import {
+  type AttemptView,
+  type IncidentView,
+  isFinished,
+  type PendingStep,
+  type RunSummary,
+  type RunView,
+} from '../../run-view.ts';
+import type { Entry } from './entries.ts';
+import { Narrator } from './narrator.ts';
+
+const iso = (time: number) => new Date(time).toISOString();
+/** Outlines have no seeds. */
+const keyFrom = (seed: string | undefined) => seed && keyOf(seed);
+
+export function incidentView(incident: Incident): IncidentView {
+  const { id, kind, task, at, error, holds = false } = incident;
+  const seed =
+    kind === 'failed-undo'
+      ? incident.undo?.key.seed
+      : kind === 'unknown-outcome'
+        ? incident.request?.keySeed
+        : undefined;
+  return { id, kind, task, at: iso(at), error, blocks: holds, idempotencyKey: keyFrom(seed) };
+}
+
+interface OpenStep {
+  request: Extract<Entry, { t: 'step' }>;
+  pending: PendingStep;
+  attempt?: AttemptView;
+}
+
+/** Reads a journal, or its outline, into what `show` gives. It needs none of the workflow's code. */
+class ViewBuilder {
+  readonly steps = new Map<string, OpenStep>();
+  readonly timers = new Map<string, { duration: number; until: number }>();
+  readonly children = new Map<string, RunView['children'][number]>();
+  readonly incidents = new Map<string, IncidentView>();
+  private readonly awaitedChildren = new Map<string, string>();
+  private time = 0;
+
+  constructor(readonly view: RunView) {}
+
+  add(entry: Entry): void {
+    const { view } = this;
+    if ('at' in entry) this.time = entry.at;
+    switch (entry.t) {
+      case 'start':
+        Object.assign(view, {
+          input: entry.info.input,
+          parent: entry.info.parent?.id,
+          output: undefined,
+          error: undefined,
+        });
+        if (entry.copy) view.committed = entry.state?.committed ?? false;
+        this.steps.clear();
+        return this.timers.clear();
+      case 'close':
+        this.timers.clear();
+        return void Object.assign(
+          view,
+          entry.ending.status === 'completed' ? { output: entry.ending.output } : { error: entry.ending.error },
+        );
+      case 'timer':
+        return void this.timers.set(entry.id, { duration: entry.duration, until: entry.until });
+      case 'fired':
+      case 'timer-stopped':
+        return void this.timers.delete(entry.id);
+      case 'child':
+        this.awaitedChildren.set(entry.id, entry.runId);
+        return void this.children.set(entry.runId, { id: entry.runId, workflow: entry.workflow, pending: true });
+      case 'child-ended':
+        return void Object.assign(this.children.get(this.awaitedChildren.get(entry.id) ?? '') ?? {}, {
+          pending: false,
+        });
+      case 'note':
+        return this.addNote(entry.note, entry.copy);
+      case 'blocked':
+        return void (view.bug = { error: entry.error, stack: entry.stack });
+      case 'resumed':
+        return void (view.bug = undefined);
+      case 'redrive':
+        for (const [id, { blocks }] of this.incidents)
+          if (!blocks || id.startsWith('past-commit')) this.incidents.delete(id);
+        for (const timer of this.timers.values()) timer.until = entry.at + timer.duration;
+        for (const { pending } of this.steps.values())
+          Object.assign(pending, { attempt: 0, lastError: undefined, nextAttemptAt: undefined });
+        return;
+      case 'command':
+        if (entry.command.kind === 'retry') delete this.steps.get(entry.command.target)?.pending.nextAttemptAt;
+        return;
+      case 'step': {
+        const { id, task, step, undo = false } = entry;
+        return void this.steps.set(id, { request: entry, pending: { id, task, step, undo, attempt: 0 } });
+      }
+      default:
+        if ('id' in entry && this.steps.has(entry.id)) this.addToStep(this.steps.get(entry.id)!, entry);
+    }
+  }
+
+  private addToStep(open: OpenStep, entry: Entry): void {
+    const { pending, request, attempt = {} } = open;
+    if (entry.t === 'queued') Object.assign(pending, { waitingFor: entry.dependency, nextAttemptAt: undefined });
+    else if (entry.t === 'attempt') {
+      Object.assign(pending, {
+        attempt: pending.attempt + 1,
+        attemptLimit: entry.limit,
+        waitingFor: undefined,
+        nextAttemptAt: undefined,
+      });
+      const { task, step, undo } = pending;
+      const idempotencyKey = keyFrom(request.keySeed);
+      open.attempt = {
+        task,
+        step,
+        attempt: pending.attempt,
+        undo,
+        idempotencyKey,
+        input: request.input,
+        startedAt: iso(entry.at),
+        outcome: 'running',
+      };
+      if (!entry.copy) this.view.attempts.push(open.attempt);
+    } else if (entry.t === 'attempt-failed') {
+      const { at, how, error, stack, unknown, retryAt } = entry;
+      Object.assign(attempt, { endedAt: iso(at), outcome: how, error, stack, outcomeUnknown: unknown || undefined });
+      if (how === 'failed' || !pending.lastError) pending.lastError = error;
+      pending.nextAttemptAt = retryAt === undefined ? undefined : iso(retryAt);
+      open.attempt = undefined;
+    } else if (entry.t === 'outcome') {
+      if (entry.outcome.status === 'succeeded')
+        Object.assign(attempt, { endedAt: iso(entry.at), outcome: 'succeeded', output: entry.outcome.output });
+      this.steps.delete(entry.id);
+    }
+  }
+
+  private addNote(note: Note, isCopy = false): void {
+    if (note.kind === 'committed') this.view.committed = true;
+    else if (note.kind === 'incident') this.incidents.set(note.incident.id, incidentView(note.incident));
+    else if (note.kind === 'incident-closed') this.incidents.delete(note.id);
+    else if (note.kind === 'task' && !isCopy)
+      this.view.tasks.push({ name: note.name, task: note.task, startedAt: iso(this.time) });
+  }
+}
+
+interface Stored {
+  entries: Entry[];
+  encoded: boolean;
+  owned: boolean;
+  heartbeats: Map<string, { at: number; progress?: Json }>;
+}
+
+export function viewOf(summary: RunSummary, { entries, encoded, owned, heartbeats }: Stored): RunView {
+  const lists = { tasks: [], attempts: [], pending: [], timers: [], children: [], incidents: [], timeline: [] };
+  const view: RunView = { ...summary, encoded, owned, committed: false, ...lists };
+  const builder = new ViewBuilder(view);
+  const narrator = new Narrator();
+  for (const entry of entries) {
+    // The incidents of the history that a redrive set aside go with it.
+    if (entry.t === 'start' && entry.follows !== undefined) builder.incidents.clear();
+    builder.add(entry);
+    view.timeline.push(...narrator.tell(entry));
+  }
+  view.pending = Array.from(builder.steps, ([id, { pending }]) => {
+    const beat = heartbeats.get(id);
+    return beat ? { ...pending, lastHeartbeatAt: iso(beat.at), lastHeartbeat: beat.progress } : pending;
+  });
+  view.timers = Array.from(builder.timers, ([id, { until }]) => ({ id, until: iso(until) }));
+  view.children = [...builder.children.values()];
+  view.incidents = [...builder.incidents.values()];
+  if (!isFinished(view.status)) view.error = view.bug?.error ?? view.incidents.find(({ blocks }) => blocks)?.error;
+  return JSON.parse(JSON.stringify(view)) as RunView;
+}

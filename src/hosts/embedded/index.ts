@@ -1,0 +1,193 @@
+import { randomUUID } from 'node:crypto';
+import { Sealer } from '../../codec/sealer.ts';
+import { EngineError } from '../../core/engine-error.ts';
+import { Failure } from '../../core/failure.ts';
+import type { Json } from '../../core/json.ts';
+import type { Ending } from '../../core/state.ts';
+import { Dependencies } from '../../steps/dependencies.ts';
+import { Secrets } from '../../steps/secrets.ts';
+import type { Backend, HostSetup, LoadedWorkflow, ReplayResult } from '../backend.ts';
+import type { Command } from '../commands.ts';
+import { isFinished, type RunFilter, type RunStatus, type RunSummary, type RunView } from '../run-view.ts';
+import { checkReplay, query, show } from './operations/inspect.ts';
+import { move, redrive } from './operations/rewrite.ts';
+import { Isolation } from './running/isolation.ts';
+import { readEnding, readRecent, rowOf } from './running/reading.ts';
+import { Residents } from './running/residents.ts';
+import type { Runtime } from './running/runtime.ts';
+import { Scheduler } from './running/scheduler.ts';
+import { Committer } from './storage/committer.ts';
+import { type Database, openDatabase } from './storage/database.ts';
+import { Owners } from './storage/owners.ts';
+import { type RunRow, summaryOf } from './storage/runs.ts';
+import { Store } from './storage/store.ts';
+
+export interface EmbeddedOptions {
+  file: string;
+  create: boolean;
+  mostResident: number;
+}
+
+/** Runs on SQLite, in this process. */
+class EmbeddedHost implements Backend {
+  private readonly runtime: Runtime;
+  private readonly residents: Residents;
+  private readonly scheduler: Scheduler;
+
+  constructor(db: Database, setup: HostSetup, mostResident: number) {
+    const store = new Store(db, new Sealer(setup.codec));
+    const owners = new Owners(db);
+    const deposed = new EngineError(
+      'unavailable',
+      `another process took over this one's runs, since its lock file beside ${db.name} was deleted: restart it`,
+    );
+    const committer = new Committer(db, {
+      beforeCommit() {
+        if (owners.isDeposed) throw deposed;
+      },
+      onError: (error) => {
+        setup.log({
+          at: new Date().toISOString(),
+          level: 'error',
+          message: `${error.message}${error === deposed ? '' : '. Runs wait until it can'}`,
+        });
+        if (error === deposed) this.failWatchers(error);
+      },
+    });
+    this.runtime = {
+      ...setup,
+      store,
+      owners,
+      committer,
+      secrets: new Secrets(setup.secrets),
+      dependencies: new Dependencies(),
+      isolation: new Isolation(),
+    };
+    this.residents = new Residents(this.runtime);
+    owners.buryDead();
+    if (setup.resume) store.runs.wakeBlocked([...setup.workflows.keys()]);
+    this.scheduler = new Scheduler(this.runtime, this.residents, mostResident);
+    this.scheduler.tick();
+  }
+
+  private readonly row = (id: string): RunRow => rowOf(this.runtime.store, id);
+
+  start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime }: { virtualTime: boolean }): Promise<void> {
+    return this.residents.start(workflow, id, input, virtualTime);
+  }
+
+  ending(id: string): Promise<Ending> {
+    const { residents } = this;
+    return residents.watchers.until(id, () => {
+      if (residents.justEnded?.id === id) return residents.justEnded.ending;
+      const resident = residents.all.get(id);
+      return resident && !resident.run.ending
+        ? undefined
+        : (resident?.ending ?? readEnding(this.runtime.store, this.row(id)));
+    });
+  }
+
+  async carryOn(id: string, { virtualTime }: { virtualTime?: boolean }): Promise<RunStatus> {
+    const { residents } = this;
+    await residents.adopt(id, virtualTime);
+    return residents.watchers.until(id, () => {
+      if (residents.all.has(id)) return undefined;
+      const { status, owner, wakeAt } = this.row(id);
+      if (owner !== null) return undefined;
+      const hasStopped = isFinished(status)
+        ? wakeAt === null
+        : status === 'blocked' && (wakeAt ?? Infinity) > Date.now();
+      return hasStopped ? status : undefined;
+    });
+  }
+
+  summary(id: string): Promise<RunSummary> {
+    return Promise.resolve(id).then((known) => summaryOf(this.row(known)));
+  }
+
+  show(id: string): Promise<RunView> {
+    return show(this.runtime, id, this.row);
+  }
+
+  async command(id: string, command: Command): Promise<void> {
+    await this.residents.command(id, command);
+    // If this process took the run in, what came of the command is on disk with the next commit.
+    if (this.residents.all.has(id)) await this.runtime.committer.write(() => {});
+  }
+
+  async query(id: string, name: string, input: Json): Promise<Json> {
+    return query(this.runtime, this.row(id), name, input);
+  }
+
+  async update(id: string, name: string, input: Json): Promise<Json> {
+    const { store } = this.runtime;
+    const updateId = randomUUID();
+    let from = (await readRecent(store, this.row(id))).lastSeq;
+    await this.residents.command(id, { kind: 'update', id: updateId, name, input });
+    const reply = await this.residents.watchers.until(id, async () => {
+      const row = this.row(id);
+      const { entries, lastSeq } = await store.history(row, { from });
+      const found = entries.flatMap((entry) =>
+        entry.t === 'note' && entry.note.kind === 'reply' && entry.note.id === updateId ? [entry.note] : [],
+      )[0];
+      if (found) return found;
+      if (isFinished(row.status))
+        throw new EngineError('conflict', `the run ${JSON.stringify(id)} ${row.status} before it answered`);
+      return void (from = lastSeq);
+    });
+    if (reply.error) throw Failure.from(reply.error);
+    return reply.output ?? null;
+  }
+
+  async redrive(id: string, options: { note?: string; result?: { output: Json } }): Promise<void> {
+    await redrive(this.runtime, this.row(id), options);
+    await this.residents.poke(id);
+  }
+
+  async move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
+    await this.residents.define(workflow.pinned!);
+    await move(this.runtime, this.row(id), workflow, note);
+    await this.residents.poke(id);
+  }
+
+  async replay(id: string): Promise<ReplayResult> {
+    return checkReplay(this.runtime, this.row(id));
+  }
+
+  list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
+    return Promise.resolve().then(() => this.runtime.store.runs.list(filter, limit).map(summaryOf));
+  }
+
+  count(filter: RunFilter): Promise<number> {
+    return Promise.resolve().then(() => this.runtime.store.runs.count(filter));
+  }
+
+  async close(grace: number): Promise<void> {
+    const { committer, owners, store } = this.runtime;
+    await this.scheduler.stop(grace);
+    await committer.drain();
+    this.failWatchers(
+      new EngineError(
+        'unavailable',
+        'the engine was closed first. The run is intact, and goes on when an engine opens its database',
+      ),
+    );
+    try {
+      owners.leave();
+    } finally {
+      store.db.close();
+    }
+  }
+
+  private failWatchers(error: Error): void {
+    const { watchers } = this.residents;
+    for (const id of watchers.runs) watchers.fail(id, error);
+  }
+}
+
+export async function openEmbedded(
+  setup: HostSetup,
+  { file, create, mostResident }: EmbeddedOptions,
+): Promise<Backend> {
+  return new EmbeddedHost(await openDatabase(file, { create }), setup, mostResident);
+}

@@ -1,0 +1,66 @@
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Json } from '../../../core/json.ts';
+import { suggestion } from '../../../core/suggest.ts';
+import { definitionOf } from '../../../dsl/program.ts';
+import type { ReplayResult } from '../../backend.ts';
+import { describeProblem, type RunView } from '../../run-view.ts';
+import { describeBug, findMissing } from '../history/bugs.ts';
+import { viewOf } from '../history/view.ts';
+import { programFor, replayCopy } from '../running/reading.ts';
+import type { Runtime } from '../running/runtime.ts';
+import { type RunRow, summaryOf } from '../storage/runs.ts';
+
+// Ways to look at a run that change nothing.
+
+export async function show({ store, owners }: Runtime, id: string, rowOf: (id: string) => RunRow): Promise<RunView> {
+  // One transaction, so that the status and the history are of the same moment.
+  const [row, reading] = store.db.transaction(() => {
+    const found = rowOf(id);
+    return [found, Promise.all([store.history(found, { outlines: true }), store.heartbeats(found)])] as const;
+  })();
+  const [{ entries, encoded }, heartbeats] = await reading;
+  return viewOf(summaryOf(row), {
+    entries,
+    encoded,
+    heartbeats,
+    owned: row.owner !== null && owners.isAlive(row.owner),
+  });
+}
+
+async function replayWithCode(runtime: Runtime, row: RunRow) {
+  if (row.definition === null && runtime.workflows.get(row.workflow)?.pinned !== undefined) return undefined;
+  const program =
+    row.definition === null ? runtime.workflows.get(row.workflow)?.program : await programFor(runtime, row);
+  return program && (await replayCopy(runtime.store, row, program)).execution;
+}
+
+const notLoaded = (row: RunRow) => `the TypeScript workflow ${row.workflow} is not loaded`;
+
+/** Answers from a replay, so it needs no owner and sees only what is on disk. */
+export async function query(runtime: Runtime, row: RunRow, name: string, input: Json): Promise<Json> {
+  const execution = await replayWithCode(runtime, row);
+  if (!execution) throw new EngineError('not-found', `a query needs the run's code, and ${notLoaded(row)}`);
+  if (!execution.run.handlers) throw new EngineError('invalid', 'only TypeScript workflows answer queries');
+  return execution.run.handlers.query(name, input);
+}
+
+/** What a deploy of the loaded code would do to a run. One of a workflow file stays pinned, and needs only its steps. */
+export async function checkReplay(runtime: Runtime, row: RunRow): Promise<ReplayResult> {
+  const { steps, store } = runtime;
+  const result = { id: row.id, workflow: row.workflow };
+  const execution = await replayWithCode(runtime, row);
+  if (!execution) return { ...result, problem: notLoaded(row) };
+  if (execution.stop?.kind === 'bug') {
+    const { error } = describeBug(execution.stop.error);
+    return { ...result, problem: `${describeProblem(error)}${error.instance ? `, at ${error.instance}` : ''}` };
+  }
+  if (steps.names.length === 0 || execution.stop) return result;
+  const called =
+    row.definition === null ? [] : definitionOf(row.definition, await store.definitions.read(row.definition)).steps;
+  const undoing = execution.run.state.undos.flatMap(({ work }) => ('step' in work ? [work.step] : []));
+  const gone = [...called, ...undoing].find((name) => !steps.find(name));
+  const problem = gone
+    ? `there is no step ${JSON.stringify(gone)}${suggestion(gone, steps.names)}`
+    : findMissing(execution.operations.values(), runtime)?.message;
+  return problem ? { ...result, problem } : result;
+}

@@ -1,0 +1,92 @@
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Json } from '../../../core/json.ts';
+import type { LoadedWorkflow } from '../../backend.ts';
+import { describeProblem } from '../../run-view.ts';
+import { describeBug } from '../history/bugs.ts';
+import { type Entry, isBase } from '../history/entries.ts';
+import { redriveEntries } from '../history/redrive.ts';
+import { viewOf } from '../history/view.ts';
+import { replayCopy } from '../running/reading.ts';
+import type { Runtime } from '../running/runtime.ts';
+import { type RunRow, summaryOf } from '../storage/runs.ts';
+
+// What an operator does to a run that has stopped, without a process to carry it out.
+
+/** Adds to the journal of a run with no owner, and leaves it for one to pick up. */
+async function append(
+  { store, committer }: Runtime,
+  row: RunRow,
+  lastSeq: number,
+  entries: Entry[],
+  definition?: string,
+): Promise<void> {
+  const sealed = await store.sealRow(row.id, lastSeq + 1, entries);
+  const standing = { status: 'pending', errorType: null, attention: 0, retryingSince: null } as const;
+  const written = await committer.write(() => {
+    if (!store.runs.claim(row.key, lastSeq, null)) return false;
+    store.append(row.key, sealed);
+    if (definition) store.runs.pin(row.key, definition);
+    store.runs.update({
+      ...row,
+      ...standing,
+      owner: null,
+      wakeAt: 0,
+      updatedAt: Date.now(),
+      base: entries.some(isBase) ? sealed.seq : row.base,
+    });
+    return true;
+  });
+  if (!written)
+    throw new EngineError(
+      'conflict',
+      `a process is working on the run ${JSON.stringify(row.id)}: try again when it has stopped`,
+    );
+}
+
+export async function redrive(
+  runtime: Runtime,
+  row: RunRow,
+  options: { note?: string; result?: { output: Json } },
+): Promise<void> {
+  const { entries, lastSeq } = await runtime.store.history(row);
+  const { error, status, incidents } = viewOf(summaryOf(row), {
+    entries,
+    encoded: false,
+    owned: false,
+    heartbeats: new Map(),
+  });
+  // The engine checked this too, but another operator may have come first.
+  if (!error || !(status === 'faulted' || incidents.some(({ kind }) => kind === 'past-commit'))) {
+    throw new EngineError('conflict', `the run ${JSON.stringify(row.id)} is ${status}, and has nothing to redrive`);
+  }
+  await append(runtime, row, lastSeq, redriveEntries(entries, { error, ...options }));
+}
+
+export async function move(
+  runtime: Runtime,
+  row: RunRow,
+  { program, pinned, file }: LoadedWorkflow,
+  note: string | undefined,
+): Promise<void> {
+  const { execution, lastSeq, latest } = await replayCopy(runtime.store, row, program);
+  const refuse = (reason: string) =>
+    new EngineError('conflict', `the run ${JSON.stringify(row.id)} cannot go on with ${file}: ${reason}`);
+  if (execution.stop?.kind === 'bug') throw refuse(describeProblem(describeBug(execution.stop.error).error));
+  const undos = [...execution.run.state.undos];
+  for (const { reference } of execution.run.state.segments) {
+    const { row: seq } = reference as { row: number };
+    const { entries } = await runtime.store.history(row, { from: seq, to: seq });
+    undos.push(...entries.flatMap((entry) => (entry.t === 'segment' ? entry.undos : [])));
+  }
+  const lost = undos.find(
+    ({ work }) => 'pointer' in work && !work.origin && !pinned!.definition.undos.has(work.pointer),
+  );
+  if (lost) throw refuse(`the run has an undo for ${lost.task}, and the file has none there`);
+  await append(
+    runtime,
+    row,
+    lastSeq,
+    [{ t: 'moved', at: Math.max(latest, Date.now()), definition: pinned!.hash, note }],
+    pinned!.hash,
+  );
+}

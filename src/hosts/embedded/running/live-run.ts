@@ -1,0 +1,349 @@
+import { type Json, sameJson } from '../../../core/json.ts';
+import type { Program } from '../../../core/run.ts';
+import type { Ending, RunInfo, RunState } from '../../../core/state.ts';
+import { ChildDriver, type Family } from '../drivers/child.ts';
+import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
+import { QuestionDriver } from '../drivers/question.ts';
+import { StepDriver } from '../drivers/step.ts';
+import { TimerDriver } from '../drivers/timer.ts';
+import { describeBug, findMissing } from '../history/bugs.ts';
+import type { Entry, HostRecord, Input } from '../history/entries.ts';
+import { Execution, type Operation, type Surroundings } from '../history/execution.ts';
+import type { Replayed } from '../history/replay.ts';
+import type { RunRow } from '../storage/runs.ts';
+import { Clock } from './clock.ts';
+import { Journal, type JournalOwner, type Release } from './journal.ts';
+import { type Letter, Mailbox } from './mailbox.ts';
+import type { Runtime } from './runtime.ts';
+import { recordUndoneKey, tellParent } from './side-writes.ts';
+import { standingOf } from './standing.ts';
+import { WorkQueue } from './work-queue.ts';
+
+/** A history is restarted from the state after this many entries, or more if the state is large. */
+const ENTRIES_BEFORE_RESTART = 3000;
+const STATE_BYTES_PER_ENTRY = 25;
+
+type Blocked = Extract<HostRecord, { t: 'blocked' }>;
+
+export interface RunSetup extends Pick<JournalOwner, 'committed' | 'refused'> {
+  row: RunRow;
+  info: RunInfo;
+  program: Program;
+  family: Family;
+  executes: boolean;
+  virtualTime: boolean;
+}
+
+/** What is read of a run that already exists. */
+export interface Recovered {
+  replayed: Replayed;
+  entries: Entry[];
+  lastSeq: number;
+  letters: Letter[];
+  heartbeats: Map<string, { progress?: Json }>;
+}
+
+/** A run that this process owns. It feeds the workflow one input at a time, and records each with its reaction. */
+export class LiveRun implements DrivenRun {
+  readonly info: RunInfo;
+  readonly executes: boolean;
+  readonly journal: Journal;
+  readonly clock: Clock;
+  readonly mailbox = new Mailbox(this);
+  readonly drivers = new Map<string, Driver>();
+  readonly busy = new Set<Driver>();
+  readonly waitingOnOthers = new Set<Driver>();
+  virtualTime: boolean;
+  suspended: boolean;
+  ending: Ending | undefined;
+
+  private execution: Execution;
+  private readonly queue = new WorkQueue({ onEmpty: () => this.skipIfIdle(), onError: (error) => this.halt(error) });
+  private afterThisReaction: (() => void)[] = [];
+  private bug: Blocked | undefined;
+  /** The bug that the journal ends in, so that meeting it again adds nothing. */
+  private recordedBug: Blocked | undefined;
+  private entriesLeft = ENTRIES_BEFORE_RESTART;
+  private leaving = false;
+  private released = false;
+
+  private readonly surroundings: Surroundings = {
+    changed: () => true,
+    shouldRestart: () => this.entriesLeft <= 0,
+    row: () => this.journal.seq,
+    strayed: () => this.enqueue(() => void this.isSound([])),
+  };
+
+  constructor(
+    readonly runtime: Runtime,
+    private readonly setup: RunSetup,
+    recovered?: Recovered,
+  ) {
+    const { row, info, program, committed, refused } = setup;
+    const replayed = recovered?.replayed;
+    this.info = info;
+    this.executes = setup.executes;
+    this.virtualTime = setup.virtualTime;
+    this.suspended = replayed?.suspended ?? false;
+    this.clock = new Clock(replayed?.skipped, replayed?.latest ?? info.startedAt);
+    const owner = {
+      standing: () => this.standing(),
+      committed,
+      refused: (error?: Error) => (this.discard(), refused(error)),
+    };
+    this.journal = new Journal(runtime, owner, row, recovered ? recovered.lastSeq + 1 : 0);
+    this.execution = replayed?.execution ?? new Execution(info, program, undefined, this.surroundings);
+    if (!recovered) this.journal.add({ t: 'start', info });
+    this.enqueue(() => (recovered ? this.recover(recovered) : this.react({ t: 'begin', at: info.startedAt })));
+    if (recovered) this.mailbox.take(recovered.letters);
+  }
+
+  get mayWork(): boolean {
+    return this.executes && !this.suspended && !this.bug && !this.leaving && !this.released;
+  }
+
+  /** Whether it could leave the process now and lose nothing, not even a place in a line. */
+  get isIdle(): boolean {
+    return (
+      this.busy.size === 0 &&
+      this.queue.isEmpty &&
+      ![...this.waitingOnOthers].some((driver) => driver instanceof StepDriver)
+    );
+  }
+
+  get isCommitted(): boolean {
+    return this.execution.run.state.committed === true;
+  }
+
+  hasIncident(id: string): boolean {
+    return this.execution.run.state.incidents.some((incident) => incident.id === id);
+  }
+
+  /** Work that a bug makes pointless is dropped: its cause is still there for the next owner. */
+  enqueue(work: () => Promise<void> | void): void {
+    this.queue.add(() => (this.bug || this.released ? undefined : work()));
+  }
+
+  deliver(driver: Driver, result: Result, also?: () => void): void {
+    this.queue.add(() => {
+      if (this.released) return undefined;
+      // Only a step's outcome could not be had again.
+      if (this.bug && result.t !== 'outcome') return undefined;
+      also?.();
+      if (this.drivers.get(result.id) !== driver) return undefined;
+      this.drop(result.id);
+      const input = { ...result, at: this.clock.now() };
+      return this.bug ? this.journal.add({ ...input, unseen: true }) : this.react(input);
+    });
+  }
+
+  afterReaction(action: () => void): void {
+    this.afterThisReaction.push(action);
+  }
+
+  reconsider(): void {
+    this.queue.add(() => this.journal.touch());
+  }
+
+  /** Hands the workflow an input. Only work in the queue may call this. */
+  async react(input: Input): Promise<void> {
+    const { execution } = this;
+    await execution.handle(input);
+    const isSound = !execution.hasBug && !(this.executes && findMissing(execution.unstarted, this.runtime));
+    this.journal.add(isSound ? input : { ...input, unseen: true });
+    this.entriesLeft--;
+    if (!this.isSound(execution.unstarted)) return;
+    this.recordReaction();
+    return this.goOn(execution.unstarted.splice(0));
+  }
+
+  async fireTimersDueBy(time: number): Promise<void> {
+    if (this.suspended) return;
+    const due = [...this.drivers].filter(([, driver]) => driver instanceof TimerDriver && driver.dueAt <= time);
+    for (const [id, driver] of due.sort(([, one], [, other]) => one.dueAt - other.dueAt)) {
+      if (this.bug || this.drivers.get(id) !== driver) continue;
+      this.drop(id);
+      await this.react({ t: 'fired', id, at: this.clock.now() });
+    }
+  }
+
+  setSuspended(suspended: boolean): void {
+    this.suspended = suspended;
+    if (suspended) this.pause();
+    else this.advanceAll();
+  }
+
+  halt(thrown: unknown): void {
+    if (this.bug) return;
+    this.bug = { t: 'blocked', at: this.clock.now(), ...describeBug(thrown) };
+    if (!sameJson(this.bug.error, this.recordedBug?.error)) this.journal.add(this.bug);
+    this.afterThisReaction = [];
+    this.pause();
+    this.journal.touch();
+  }
+
+  /** Starts nothing more, and gives the run up once its attempts have ended. */
+  leave(): void {
+    this.leaving = true;
+    this.pause();
+    this.journal.touch();
+  }
+
+  interruptAttempts(abandon: boolean): void {
+    for (const driver of this.busy) if (driver instanceof StepDriver) driver.interrupt(abandon);
+  }
+
+  private recover({ replayed, entries, heartbeats }: Recovered): Promise<void> | void {
+    const { execution } = this;
+    execution.surroundings = this.surroundings;
+    this.ending = entries[0]!.t === 'close' ? entries[0]!.ending : undefined;
+    this.entriesLeft -= entries.length;
+    this.recordedBug = replayed.blocked;
+    if (!this.isSound(execution.operations.values())) return;
+    this.recordedBug = undefined;
+    this.recordReaction();
+    if (replayed.owesReaction || replayed.blocked) this.journal.add({ t: 'resumed', at: this.clock.now() });
+    execution.unstarted = [];
+    this.journal.touch();
+    const deadlineOf = ({ entry }: Operation) => (entry.t === 'timer' ? entry.until : 0);
+    const operations = [...execution.operations.values()].sort((one, other) => deadlineOf(one) - deadlineOf(other));
+    return this.goOn(operations, heartbeats);
+  }
+
+  /** Blocks the run if the code has failed, or asks for something that this process lacks. */
+  private isSound(operations: Iterable<Operation>): boolean {
+    const { stop } = this.execution;
+    const missing = this.executes ? findMissing(operations, this.runtime) : undefined;
+    if (stop?.kind === 'bug') this.halt(stop.error);
+    else if (missing) this.halt(missing);
+    return !this.bug;
+  }
+
+  private recordReaction(): void {
+    for (const entry of this.execution.unrecorded.splice(0)) {
+      this.journal.add(entry);
+      this.entriesLeft--;
+      if (entry.t === 'timer-stopped') this.drop(entry.id);
+      else if (entry.t === 'note' && entry.note.kind === 'rekeyed') recordUndoneKey(this, entry.note.shared);
+    }
+  }
+
+  private goOn(requested: Operation[], heartbeats?: Recovered['heartbeats']): Promise<void> | void {
+    const { stop, operations } = this.execution;
+    if (stop?.kind === 'restart') return this.restart(stop.state);
+    if (stop?.kind === 'close') return this.close(stop.ending, stop.state);
+    const drivers = requested
+      .filter((operation) => operations.get(operation.entry.id) === operation)
+      .map((operation) => this.driverFor(operation, heartbeats));
+    for (const action of this.afterThisReaction.splice(0)) action();
+    // Commands that are already waiting may make an attempt needless.
+    if (heartbeats) this.enqueue(() => this.advanceAll());
+    else for (const driver of drivers) driver.advance();
+  }
+
+  private driverFor(operation: Operation, heartbeats?: Recovered['heartbeats']): Driver {
+    const { id } = operation.entry;
+    let driver: Driver;
+    if (operation.kind === 'step') driver = new StepDriver(this, operation, heartbeats?.get(id));
+    else if (operation.kind === 'timer') driver = new TimerDriver(this, id, operation.entry.until);
+    else if (operation.kind === 'question') driver = new QuestionDriver(this, id, operation.question);
+    else driver = new ChildDriver(this, this.setup.family, operation.request, operation.scope);
+    this.drivers.set(id, driver);
+    return driver;
+  }
+
+  private restart(state: RunState): Promise<void> {
+    const timers = [...this.execution.operations.values()].filter((operation) => operation.kind === 'timer');
+    const deadlines = Object.fromEntries(timers.map(({ entry }) => [entry.id, entry.until]));
+    const { info, suspended } = this;
+    this.journal.add({ t: 'start', info, state, deadlines, skipped: this.clock.skipped, suspended });
+    this.executeFrom(state, deadlines);
+    return this.react({ t: 'begin', at: this.clock.now() });
+  }
+
+  private close(ending: Ending, state: RunState): void {
+    const { info, clock } = this;
+    const needsRepair = state.incidents.length > 0;
+    this.journal.add({
+      t: 'close',
+      at: clock.now(),
+      ending,
+      skipped: clock.skipped || undefined,
+      ...(needsRepair && { info, state }),
+    });
+    if (!this.ending) tellParent(this, ending);
+    this.ending = ending;
+    this.suspended = false;
+    if (needsRepair) return this.executeFrom(state);
+    this.leaving = true;
+    this.dropAll();
+  }
+
+  /** Goes on from a copy, exactly as a replay from the entry just written would. */
+  private executeFrom(state: RunState, deadlines?: Record<string, number>): void {
+    const text = JSON.stringify(state);
+    this.dropAll();
+    this.entriesLeft = Math.max(ENTRIES_BEFORE_RESTART, text.length / STATE_BYTES_PER_ENTRY);
+    this.execution = new Execution(this.info, this.setup.program, JSON.parse(text) as RunState, this.surroundings, {
+      ...deadlines,
+    });
+  }
+
+  private drop(id: string): void {
+    const driver = this.drivers.get(id);
+    if (!driver) return;
+    driver.pause();
+    this.drivers.delete(id);
+    this.waitingOnOthers.delete(driver);
+  }
+
+  private dropAll(): void {
+    for (const id of this.drivers.keys()) this.drop(id);
+    this.afterThisReaction = [];
+  }
+
+  private advanceAll(): void {
+    for (const driver of this.drivers.values()) driver.advance();
+  }
+
+  private pause(): void {
+    for (const driver of this.drivers.values()) driver.pause();
+  }
+
+  private discard(): void {
+    this.released = true;
+    this.pause();
+    for (const driver of this.busy) if (driver instanceof StepDriver) driver.discard();
+  }
+
+  private skipIfIdle(): void {
+    if (!this.virtualTime || !this.mayWork || this.busy.size > 0 || this.waitingOnOthers.size > 0) return;
+    if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
+    const milliseconds = this.clock.skipAhead();
+    if (milliseconds > 0) this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds });
+  }
+
+  private standing(): ReturnType<JournalOwner['standing']> {
+    const { ending, suspended, drivers } = this;
+    const isBusy = this.busy.size > 0;
+    const standing = standingOf({
+      run: this.execution.run,
+      ending,
+      bug: this.bug?.error,
+      suspended,
+      isBusy,
+      drivers: drivers.values(),
+    });
+    const hasNothingToDo =
+      !this.mayWork || (standing.status === 'blocked' && this.isIdle) || (ending && drivers.size === 0);
+    return hasNothingToDo && !isBusy && this.queue.isEmpty ? { ...standing, release: this.release() } : standing;
+  }
+
+  private release(): Release {
+    this.released = true;
+    this.pause();
+    let dueAt = Infinity;
+    if (!this.bug && !this.suspended) for (const driver of this.drivers.values()) dueAt = Math.min(dueAt, driver.dueAt);
+    return { wakeAt: dueAt === Infinity ? null : Math.max(0, dueAt - this.clock.skipped), takesCommands: !this.bug };
+  }
+}

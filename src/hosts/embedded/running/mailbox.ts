@@ -1,0 +1,79 @@
+import type { Command } from '../../commands.ts';
+import { ChildDriver } from '../drivers/child.ts';
+import { StepDriver } from '../drivers/step.ts';
+import type { ChildClosed, Delivery } from '../storage/store.ts';
+import type { LiveRun } from './live-run.ts';
+
+export interface Letter {
+  id: number;
+  command: Delivery;
+}
+
+/** Carries out a run's commands in order. Each leaves its table in the commit that records what came of it. */
+export class Mailbox {
+  private lastTaken = 0;
+
+  constructor(private readonly run: LiveRun) {}
+
+  async collect(): Promise<void> {
+    const { journal, runtime } = this.run;
+    if (journal.isStored) this.take(await runtime.store.commands(journal.row, this.lastTaken));
+  }
+
+  take(letters: Letter[]): void {
+    const { run } = this;
+    for (const { id, command } of letters.filter((letter) => letter.id > this.lastTaken)) {
+      this.lastTaken = id;
+      const consume = () => run.journal.alsoWrite({ apply: () => run.runtime.store.removeCommand(id) });
+      const { sentAt, ...rest } = command;
+      // While no process had the run, a deadline may have passed before the command came, or only after.
+      run.enqueue(() => run.fireTimersDueBy(sentAt + run.clock.skipped));
+      run.enqueue(() => (rest.kind === 'child-closed' ? this.endChild(rest, consume) : this.carryOut(rest, consume)));
+    }
+  }
+
+  private endChild({ operation, runId, ending }: ChildClosed, consume: () => void): void {
+    const driver = this.run.drivers.get(operation);
+    if (driver instanceof ChildDriver && driver.request.runId === runId) driver.ended(ending, consume);
+    else consume();
+  }
+
+  private carryOut(command: Command, consume: () => void): Promise<void> | void {
+    const { run } = this;
+    const record = (done: Command = command) => {
+      run.journal.add({ t: 'command', at: run.clock.now(), command: done });
+      consume();
+    };
+    switch (command.kind) {
+      case 'suspend':
+      case 'resume':
+        if (run.ending) return consume();
+        record();
+        return run.setSuspended(command.kind === 'suspend');
+      case 'retry':
+      case 'resolve': {
+        if (run.hasIncident(command.target)) break;
+        const driver = run.drivers.get(command.target);
+        if (!(driver instanceof StepDriver)) return record();
+        if (command.kind === 'resolve')
+          return driver.resolve(command.resolution ?? { status: 'succeeded', output: null }, record);
+        record();
+        return driver.retryNow();
+      }
+      case 'cancel':
+        if (run.ending) return consume();
+        if (run.suspended && !run.isCommitted) {
+          record({ kind: 'resume' });
+          run.setSuspended(false);
+        }
+        break;
+      case 'event':
+        if (run.ending) return consume();
+        break;
+      case 'update':
+    }
+    const { note, ...message } = command;
+    consume();
+    return run.react({ t: 'message', at: run.clock.now(), message, note });
+  }
+}

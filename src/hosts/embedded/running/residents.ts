@@ -1,0 +1,279 @@
+import { randomUUID } from 'node:crypto';
+import { EngineError } from '../../../core/engine-error.ts';
+import { messageOf } from '../../../core/failure.ts';
+import { type Json, sameJson } from '../../../core/json.ts';
+import type { Ending, RunInfo } from '../../../core/state.ts';
+import type { LoadedWorkflow } from '../../backend.ts';
+import type { Command } from '../../commands.ts';
+import { isFinished } from '../../run-view.ts';
+import type { Family } from '../drivers/child.ts';
+import type { Entry } from '../history/entries.ts';
+import { replay } from '../history/replay.ts';
+import type { RunRow } from '../storage/runs.ts';
+import { LiveRun, type Recovered, type RunSetup } from './live-run.ts';
+import { infoIn, programFor, readEnding, readInfo, readRecent, rowOf } from './reading.ts';
+import { RunLog } from './run-log.ts';
+import type { Runtime } from './runtime.ts';
+import { Watchers } from './watchers.ts';
+
+export interface Resident {
+  run: LiveRun;
+  /** Set once it is on disk. */
+  ending?: Ending;
+  /** For a new run: resolves with whether it was stored, or found its id taken. */
+  stored?: Promise<boolean>;
+}
+
+/** A run that could not be read is left alone for this long. */
+const UNREADABLE_PAUSE = 30_000;
+
+/** The runs that this process owns, the least recently used first, and the ways in which a run becomes one. */
+export class Residents {
+  readonly all = new Map<string, Resident>();
+  readonly loading = new Map<string, Promise<void>>();
+  /** Runs that this process was asked to work on, whatever their workflow. */
+  readonly adopted = new Map<string, { virtualTime: boolean }>();
+  readonly unreadableUntil = new Map<string, number>();
+  readonly watchers = new Watchers();
+  closing = false;
+  private readonly defined = new Map<string, Promise<void>>();
+
+  constructor(private readonly runtime: Runtime) {}
+
+  async start(
+    workflow: LoadedWorkflow,
+    id: string,
+    input: Json,
+    virtualTime: boolean,
+    parent?: RunInfo['parent'],
+  ): Promise<void> {
+    const { store } = this.runtime;
+    if (!this.all.has(id) && !store.runs.byId(id)) {
+      if (workflow.pinned) await this.define(workflow.pinned);
+      if (this.closing) throw new EngineError('unavailable', 'the engine is closed');
+      if (!this.all.has(id) && (await this.create(workflow, id, input, virtualTime, parent))) return;
+    }
+    await this.all.get(id)?.stored;
+    const row = rowOf(store, id);
+    const differs =
+      row.workflow !== workflow.name
+        ? `of the workflow ${row.workflow}`
+        : !sameJson((await readInfo(store, row)).input, input) && 'with another input';
+    if (differs)
+      throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
+    if (!isFinished(row.status)) await this.adopt(id, virtualTime);
+  }
+
+  /** Stores a workflow file before the first run that is pinned to it. */
+  define({ hash, definition }: NonNullable<LoadedWorkflow['pinned']>): Promise<void> {
+    const { store, committer } = this.runtime;
+    if (!this.defined.has(hash)) {
+      const writing = store.definitions
+        .prepare(hash, definition.settings.pinned)
+        .then((write) => committer.write(write));
+      this.defined.set(hash, writing);
+      writing.catch(() => this.defined.delete(hash));
+    }
+    return this.defined.get(hash)!;
+  }
+
+  /** Works on the run from now on, whenever no other process does. */
+  adopt(id: string, virtualTime = this.adopted.get(id)?.virtualTime ?? false): Promise<void> {
+    this.adopted.set(id, { virtualTime });
+    const run = this.all.get(id)?.run;
+    if (run && virtualTime) Object.assign(run, { virtualTime }).reconsider();
+    return this.load(id);
+  }
+
+  async command(id: string, command: Command): Promise<void> {
+    const { store, committer } = this.runtime;
+    const row = rowOf(store, id);
+    // Sealed with a wrong key, the command would be one that the run's owner can never read.
+    await store.history(row, { from: row.base, to: row.base });
+    const sealed = await store.sealCommand(id, { ...command, sentAt: Date.now() });
+    await committer.write(() => store.addCommand(row.key, sealed));
+    await this.poke(id);
+  }
+
+  /** Has a run look at its commands. One with no owner is taken in for that, even if its steps cannot run here. */
+  async poke(id: string): Promise<void> {
+    try {
+      await this.load(id);
+      await this.all.get(id)?.run.mailbox.collect();
+    } catch (error) {
+      this.report(id, error);
+    }
+  }
+
+  /** Takes in a run, if it has no owner. */
+  load(id: string): Promise<void> {
+    if (this.all.has(id) || this.closing) return Promise.resolve();
+    if (!this.loading.has(id))
+      this.loading.set(
+        id,
+        this.readAndClaim(id).finally(() => this.loading.delete(id)),
+      );
+    return this.loading.get(id)!;
+  }
+
+  report(id: string, error: unknown): void {
+    if (!this.unreadableUntil.has(id))
+      this.runtime.log({ at: new Date().toISOString(), level: 'error', run: id, message: messageOf(error) });
+    this.unreadableUntil.set(id, Date.now() + UNREADABLE_PAUSE);
+    this.watchers.fail(id, error);
+  }
+
+  private executes({ id, workflow }: RunRow): boolean {
+    return this.adopted.has(id) || (this.runtime.resume && this.runtime.workflows.has(workflow));
+  }
+
+  /** The run starts at once, in memory. Its row is inserted with its first commit, before which it has no effect. */
+  private create(
+    { name, program, pinned }: LoadedWorkflow,
+    id: string,
+    input: Json,
+    virtualTime: boolean,
+    parent: RunInfo['parent'],
+  ): Promise<boolean> {
+    const { owners, resume } = this.runtime;
+    owners.join();
+    const startedAt = Date.now();
+    const info: RunInfo = {
+      id,
+      workflow: name,
+      nonce: randomUUID(),
+      input,
+      startedAt,
+      definition: pinned?.hash,
+      parent,
+    };
+    const row: RunRow = {
+      key: 0,
+      id,
+      workflow: name,
+      definition: pinned?.hash ?? null,
+      status: 'pending',
+      owner: owners.id,
+      wakeAt: null,
+      base: 0,
+      startedAt,
+      updatedAt: startedAt,
+      errorType: null,
+      attention: 0,
+      retryingSince: null,
+    };
+    if (!resume || virtualTime) this.adopted.set(id, { virtualTime });
+    let settle!: (stored: boolean | Promise<boolean>) => void;
+    const stored = new Promise<boolean>((resolve) => (settle = resolve));
+    this.admit({ row, info, program, executes: true, virtualTime }, undefined, settle).stored = stored;
+    return stored;
+  }
+
+  private async readAndClaim(id: string): Promise<void> {
+    const { store, committer, owners } = this.runtime;
+    const row = rowOf(store, id);
+    if (row.owner !== null) return;
+    const [{ entries, lastSeq, base }, letters, heartbeats, program] = await Promise.all([
+      readRecent(store, row),
+      store.commands(row, 0),
+      store.heartbeats(row),
+      programFor(this.runtime, row),
+    ]);
+    this.unreadableUntil.delete(id);
+    const info = infoIn(entries, row);
+    if (!info) return this.tidyEnded(row, lastSeq, letters);
+    if (!program) {
+      if (this.executes(row))
+        throw new EngineError(
+          'not-found',
+          `the run ${JSON.stringify(id)} needs the TypeScript workflow ${row.workflow}, which is not loaded`,
+        );
+      return;
+    }
+    const replayed = await replay(entries, info, program);
+    if (this.closing) return;
+    owners.join();
+    if (!(await committer.write(() => store.runs.claim(row.key, lastSeq, owners.id)))) return;
+    const setup = {
+      row: { ...row, base, owner: owners.id },
+      info,
+      program,
+      executes: this.executes(row),
+      virtualTime: this.adopted.get(id)?.virtualTime ?? false,
+    };
+    const { run } = this.admit(setup, { replayed, entries, lastSeq, letters, heartbeats });
+    // One that came while the run was being read found no owner to tell.
+    await run.mailbox.collect();
+  }
+
+  /** Drops the commands that came too late for a run with nothing left to repair. */
+  private async tidyEnded({ key, id, wakeAt }: RunRow, lastSeq: number, letters: Recovered['letters']): Promise<void> {
+    const { store, committer } = this.runtime;
+    this.adopted.delete(id);
+    if (wakeAt === null && letters.length === 0) return;
+    await committer.write(() => {
+      if (store.runs.claim(key, lastSeq, null)) for (const letter of letters) store.removeCommand(letter.id);
+    });
+    this.watchers.changed(id);
+  }
+
+  private admit(
+    setup: Omit<RunSetup, 'family' | 'committed' | 'refused'>,
+    recovered?: Recovered,
+    settle?: (stored: boolean | Promise<boolean>) => void,
+  ): Resident {
+    const { id } = setup.info;
+    const log = new RunLog(this.runtime, id, recovered?.entries);
+    const committed = (entries: Entry[], released: boolean) => {
+      settle?.(true);
+      settle = undefined;
+      log.tell(entries);
+      if (run.ending) resident.ending ??= entries.findLast((entry) => entry.t === 'close')?.ending;
+      this.all.delete(id);
+      if (released) this.afterRelease(resident);
+      else this.all.set(id, resident);
+      this.watchers.changed(id);
+    };
+    const refused = (error?: Error) => {
+      this.all.delete(id);
+      this.adopted.delete(id);
+      settle?.(error ? Promise.reject(error) : false);
+    };
+    const run = new LiveRun(this.runtime, { ...setup, family: this.familyOf(id), committed, refused }, recovered);
+    const resident: Resident = { run };
+    this.all.set(id, resident);
+    if (this.closing) run.leave();
+    return resident;
+  }
+
+  /** The ending of the run that is being released, so that those who wait for it need not read it back. */
+  justEnded: { id: string; ending: Ending } | undefined;
+
+  private afterRelease({ run, ending }: Resident): void {
+    const { id, parent } = run.info;
+    if (!ending) return;
+    if (run.journal.row.attention === 0) this.adopted.delete(id);
+    this.justEnded = { id, ending };
+    this.watchers.changed(id);
+    this.justEnded = undefined;
+    if (parent && this.all.has(parent.id)) void this.poke(parent.id);
+  }
+
+  private familyOf(parentId: string): Family {
+    const { store, workflows } = this.runtime;
+    return {
+      start: async ({ id: operation, workflow, runId, input }) => {
+        const virtualTime = this.adopted.get(parentId)?.virtualTime ?? false;
+        const existing = store.runs.byId(runId);
+        if (!existing)
+          return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
+            id: parentId,
+            operation,
+          }));
+        if (!isFinished(existing.status)) await this.adopt(runId, virtualTime);
+        return readEnding(store, existing);
+      },
+      cancel: (runId) => this.command(runId, { kind: 'cancel' }),
+    };
+  }
+}

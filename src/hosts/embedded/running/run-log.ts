@@ -1,0 +1,33 @@
+import type { Entry } from '../history/entries.ts';
+import { Narrator } from '../history/narrator.ts';
+import { outline } from '../history/outline.ts';
+import type { Runtime } from './runtime.ts';
+
+function isAlways(entry: Entry): boolean {
+  if (entry.t === 'note')
+    return entry.note.kind === 'incident' || (entry.note.kind === 'log' && entry.note.level !== 'debug');
+  return entry.t === 'blocked' || (entry.t === 'attempt-failed' && entry.hidesPermanent === true);
+}
+
+/** Logs what a run has recorded. Where storage hides users' text, so does this. */
+export class RunLog {
+  private narrator: Narrator | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly id: string,
+    earlier: Entry[] = [],
+  ) {
+    if (runtime.verbose) for (const entry of earlier) this.linesOf(entry);
+  }
+
+  tell(entries: Entry[]): void {
+    const { verbose, log } = this.runtime;
+    for (const entry of entries)
+      if (verbose || isAlways(entry)) for (const line of this.linesOf(entry)) log({ ...line, run: this.id });
+  }
+
+  private linesOf(entry: Entry) {
+    return (this.narrator ??= new Narrator()).tell(this.runtime.codec ? outline(entry) : entry);
+  }
+}

@@ -1,0 +1,17 @@
+import type { Dependencies } from '../../../steps/dependencies.ts';
+import type { Secrets } from '../../../steps/secrets.ts';
+import type { HostSetup } from '../../backend.ts';
+import type { Committer } from '../storage/committer.ts';
+import type { Owners } from '../storage/owners.ts';
+import type { Store } from '../storage/store.ts';
+import type { Isolation } from './isolation.ts';
+
+/** What all the runs of a process share. */
+export interface Runtime extends Omit<HostSetup, 'secrets'> {
+  store: Store;
+  committer: Committer;
+  owners: Owners;
+  secrets: Secrets;
+  dependencies: Dependencies;
+  isolation: Isolation;
+}

@@ -1,0 +1,110 @@
+import { messageOf } from '../../../core/failure.ts';
+import { GRACE_PERIOD } from '../../../steps/attempt.ts';
+import type { Residents } from './residents.ts';
+import type { Runtime } from './runtime.ts';
+
+const TICK = 50;
+const TICKS_BETWEEN_BURIALS = 5;
+const MOST_LOADING = 200;
+
+/**
+ * Notices what no run of this process can: commands from other processes, owners that have died, and runs with no owner
+ * whose time has come. No run's own progress waits for it.
+ */
+export class Scheduler {
+  private readonly timer = setInterval(() => this.tick(), TICK);
+  private ticks = 0;
+  private version: number | undefined;
+  private lastCommand = 0;
+  private lastError: string | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly residents: Residents,
+    private readonly mostResident: number,
+  ) {}
+
+  tick(): void {
+    try {
+      if (this.ticks++ % TICKS_BETWEEN_BURIALS === 0) this.runtime.owners.buryDead();
+      this.hearOthers();
+      this.passOnCommands();
+      this.evict();
+      this.wakeDue();
+      this.lastError = undefined;
+    } catch (error) {
+      const message = `the database ${this.runtime.store.db.name} cannot be used: ${messageOf(error)}`;
+      if (message !== this.lastError) this.runtime.log({ at: new Date().toISOString(), level: 'error', message });
+      this.lastError = message;
+    }
+  }
+
+  /** Gives every run up. Attempts in flight get `grace` milliseconds, are then told to stop, and at last abandoned. */
+  async stop(grace: number): Promise<void> {
+    const { residents } = this;
+    clearInterval(this.timer);
+    residents.closing = true;
+    for (const { run } of residents.all.values()) run.leave();
+    await Promise.allSettled(residents.loading.values());
+    const released = Promise.allSettled(
+      [...residents.all.keys()].map((id) => residents.watchers.until(id, () => !residents.all.has(id) || undefined)),
+    );
+    for (const [patience, abandon] of [
+      [grace, false],
+      [GRACE_PERIOD, true],
+      [GRACE_PERIOD, true],
+    ] as const) {
+      let timer;
+      await Promise.race([released, new Promise((resolve) => (timer = setTimeout(resolve, patience)))]);
+      clearTimeout(timer);
+      for (const { run } of residents.all.values()) run.interruptAttempts(abandon);
+    }
+  }
+
+  private hearOthers(): void {
+    const { version } = this.runtime.store;
+    if (version === this.version) return;
+    this.version = version;
+    const { watchers, all } = this.residents;
+    for (const id of watchers.runs) if (!all.has(id)) watchers.changed(id);
+  }
+
+  private passOnCommands(): void {
+    const { ids, last } = this.runtime.store.commanded(this.runtime.owners.id, this.lastCommand);
+    this.lastCommand = last;
+    for (const id of ids) void this.residents.poke(id);
+  }
+
+  private evict(): void {
+    let excess = this.residents.all.size - this.mostResident;
+    for (const { run } of this.residents.all.values()) {
+      if (excess <= 0) break;
+      if (!run.isIdle) continue;
+      run.leave();
+      excess--;
+    }
+  }
+
+  private wakeDue(): void {
+    const { store, workflows, resume } = this.runtime;
+    const { all, loading, adopted, unreadableUntil } = this.residents;
+    const now = Date.now();
+    const room = Math.min(MOST_LOADING, this.mostResident + MOST_LOADING - all.size) - loading.size;
+    if (room <= 0) return;
+    const due = [...adopted.keys()]
+      .flatMap((id) => (all.has(id) ? [] : (store.runs.byId(id) ?? [])))
+      .filter(({ wakeAt }) => wakeAt !== null && wakeAt <= now);
+    if (resume)
+      for (const name of workflows.keys())
+        due.push(...store.runs.due(name, now, room + loading.size + unreadableUntil.size));
+    const ready = due
+      .filter(({ id }) => !loading.has(id) && (unreadableUntil.get(id) ?? 0) <= now)
+      .sort((one, other) => one.wakeAt! - other.wakeAt!);
+    const loads = ready
+      .slice(0, room)
+      .map(({ id }) => this.residents.load(id).catch((error) => this.residents.report(id, error)));
+    // A backlog does not wait for the next tick.
+    if (loads.length === room)
+      void Promise.all(loads).then(() => setImmediate(() => this.residents.closing || this.tick()));
+  }
+}

@@ -1,0 +1,51 @@
+import { type Problem, shortType } from '../../../core/problem.ts';
+import type { Run } from '../../../core/run.ts';
+import type { Ending } from '../../../core/state.ts';
+import type { RunStatus } from '../../run-view.ts';
+import type { Driver } from '../drivers/driver.ts';
+import { StepDriver } from '../drivers/step.ts';
+import type { Standing } from '../storage/runs.ts';
+
+interface Situation {
+  run: Run;
+  ending: Ending | undefined;
+  bug: Problem | undefined;
+  suspended: boolean;
+  isBusy: boolean;
+  drivers: Iterable<Driver>;
+}
+
+/** The step that has been failing for longest. Benign failures are expected, and do not count. */
+function longestFailing(drivers: Iterable<Driver>): { since: number; error: Problem } | undefined {
+  let found;
+  for (const driver of drivers) {
+    if (!(driver instanceof StepDriver)) continue;
+    const { lastError: error, firstStartedAt: since = 0, failures } = driver.operation.attempts;
+    if (error && failures > 0 && !error.benign && since < (found?.since ?? Infinity)) found = { since, error };
+  }
+  return found;
+}
+
+function statusOf({ run, ending, suspended, isBusy }: Situation, isBlocked: boolean): RunStatus {
+  if (ending) return ending.status;
+  if (isBlocked) return 'blocked';
+  if (suspended) return 'suspended';
+  if (run.undoing > 0 || run.state.failing) return 'undoing';
+  return isBusy ? 'running' : 'waiting';
+}
+
+/** What lists show of a run. */
+export function standingOf(situation: Situation): Standing {
+  const { run, ending, bug } = situation;
+  const incidents = run.state.incidents.filter(({ quiet }) => !quiet);
+  const blocker = bug ?? incidents.find(({ holds }) => holds)?.error;
+  const failing = longestFailing(situation.drivers);
+  const error =
+    (ending?.status === 'faulted' ? ending.error : undefined) ?? blocker ?? failing?.error ?? incidents[0]?.error;
+  return {
+    status: statusOf(situation, blocker !== undefined),
+    errorType: error ? shortType(error.type) : null,
+    attention: bug || incidents.length > 0 ? 1 : 0,
+    retryingSince: failing?.since ?? null,
+  };
+}

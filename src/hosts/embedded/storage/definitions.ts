@@ -1,0 +1,53 @@
+import type { Sealer, Stored } from '../../../codec/sealer.ts';
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Pinned } from '../../../dsl/definition.ts';
+import type { Database } from './database.ts';
+
+const placeOf = (hash: string) => `the definition ${hash}`;
+
+/** The workflow files that runs are pinned to, by content hash. */
+export class Definitions {
+  private readonly statements;
+
+  constructor(
+    db: Database,
+    private readonly sealer: Sealer,
+  ) {
+    this.statements = {
+      copies: db.prepare<[string], { copy: number; pinned: Stored }>(
+        'SELECT copy, pinned FROM definitions WHERE hash = ?',
+      ),
+      add: db.prepare('INSERT INTO definitions (hash, pinned) VALUES (?, ?)'),
+      remove: db.prepare('DELETE FROM definitions WHERE copy = ?'),
+    };
+  }
+
+  async read(hash: string): Promise<Pinned> {
+    let failure: unknown = new EngineError('encoding', `cannot read ${placeOf(hash)}: it is missing`);
+    for (const { pinned } of this.statements.copies.all(hash)) {
+      try {
+        return await this.sealer.open<Pinned>(pinned, placeOf(hash));
+      } catch (error) {
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  /**
+   * The write that stores a definition under the current key. It replaces the copies that this process can read, so that
+   * an old key can be retired, and spares the others, so that a wrong key harms no run.
+   */
+  async prepare(hash: string, pinned: Pinned): Promise<() => void> {
+    const sealed = await this.sealer.seal(pinned, placeOf(hash));
+    const alike = this.statements.copies
+      .all(hash)
+      .filter((stored) => (typeof stored.pinned === 'string') === (typeof sealed === 'string'));
+    const opened = await Promise.allSettled(alike.map((stored) => this.sealer.open(stored.pinned, placeOf(hash))));
+    const replaced = alike.filter((_, index) => opened[index]!.status === 'fulfilled');
+    return () => {
+      for (const { copy } of replaced) this.statements.remove.run(copy);
+      this.statements.add.run(hash, sealed);
+    };
+  }
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, realpathSync, rmSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import { type Database, sqliteCode } from './database.ts';
+
+// Each process that owns runs holds a lock on a file of its own, which only the operating system releases. A lease by the
+// clock would let a paused owner wake up and charge after its successor had refunded. The lock is SQLite's, since Node
+// has none.
+
+function lock(file: string): Database {
+  const holder = new Sqlite(file, { timeout: 0 });
+  try {
+    holder.pragma('journal_mode = MEMORY');
+    holder.exec('BEGIN EXCLUSIVE');
+    return holder;
+  } catch (error) {
+    holder.close();
+    throw error;
+  }
+}
+
+/** This process as an owner of runs, and its view of the others. */
+export class Owners {
+  readonly id = randomUUID();
+  /** What the names of the lock files begin with. A database in memory has none. */
+  private readonly prefix: string | undefined;
+  private holder: Database | undefined;
+  private readonly others;
+  private readonly isListed;
+  private joined = false;
+
+  constructor(private readonly db: Database) {
+    this.prefix = db.memory ? undefined : `${realpathSync(db.name)}-owner-`;
+    this.others = db.prepare<[string], string>('SELECT id FROM owners WHERE id != ?').pluck();
+    this.isListed = db.prepare<[string], 1>('SELECT 1 FROM owners WHERE id = ?').pluck();
+  }
+
+  /** Comes before the first run is claimed. A process that only looks at runs never joins. */
+  join(): void {
+    if (this.joined) return;
+    if (this.prefix) this.holder ??= lock(this.prefix + this.id);
+    this.db.prepare('INSERT INTO owners VALUES (?, ?)').run(this.id, process.pid);
+    this.joined = true;
+  }
+
+  /** True if another process took this one for dead, which it can only if the lock file was deleted. */
+  get isDeposed(): boolean {
+    return this.joined && !this.isListed.get(this.id);
+  }
+
+  isAlive(owner: string): boolean {
+    if (owner === this.id) return true;
+    if (!this.prefix || !existsSync(this.prefix + owner)) return false;
+    try {
+      lock(this.prefix + owner).close();
+      return false;
+    } catch (error) {
+      if (sqliteCode(error) === 'SQLITE_BUSY') return true;
+      throw error;
+    }
+  }
+
+  /** Frees the runs of every owner that has died. */
+  buryDead(): void {
+    for (const owner of this.others.all(this.id)) if (!this.isAlive(owner)) this.remove(owner);
+  }
+
+  leave(): void {
+    try {
+      if (this.joined) this.remove(this.id);
+    } finally {
+      this.holder?.close();
+    }
+  }
+
+  private remove(owner: string): void {
+    const { db } = this;
+    db.transaction(() => {
+      db.prepare('UPDATE runs SET owner = NULL, wake_at = 0 WHERE owner = ?').run(owner);
+      db.prepare('DELETE FROM owners WHERE id = ?').run(owner);
+    }).immediate();
+    if (owner === this.id) this.holder?.close();
+    if (this.prefix) rmSync(this.prefix + owner, { force: true });
+  }
+}

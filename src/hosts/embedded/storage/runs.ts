@@ -1,0 +1,166 @@
+import { toMilliseconds } from '../../../core/duration.ts';
+import type { RunFilter, RunStatus, RunSummary } from '../../run-view.ts';
+import { shortType } from '../../../core/problem.ts';
+import type { Database } from './database.ts';
+
+/** What lists need to know about a run. It holds no user data. */
+export interface Standing {
+  status: RunStatus;
+  errorType: string | null;
+  attention: 0 | 1;
+  retryingSince: number | null;
+}
+
+export interface RunRow extends Standing {
+  key: number;
+  id: string;
+  workflow: string;
+  definition: string | null;
+  owner: string | null;
+  wakeAt: number | null;
+  base: number;
+  startedAt: number;
+  updatedAt: number;
+}
+
+const COLUMNS = `key, id, workflow, definition, status, owner, wake_at AS wakeAt, base, started_at AS startedAt,
+  updated_at AS updatedAt, error_type AS errorType, attention, retrying_since AS retryingSince`;
+
+const iso = (time: number) => new Date(time).toISOString();
+
+export function summaryOf(row: RunRow): RunSummary {
+  return {
+    id: row.id,
+    workflow: row.workflow,
+    status: row.status,
+    startedAt: iso(row.startedAt),
+    updatedAt: iso(row.updatedAt),
+    needsAttention: row.attention === 1,
+    ...(row.errorType !== null && { errorType: row.errorType }),
+    ...(row.retryingSince !== null && { retryingSince: iso(row.retryingSince) }),
+  };
+}
+
+/** The table of runs. */
+export class Runs {
+  private readonly statements;
+
+  constructor(private readonly db: Database) {
+    this.statements = {
+      byId: db.prepare<[string], RunRow>(`SELECT ${COLUMNS} FROM runs WHERE id = ?`),
+      due: db.prepare<[string, number, number], RunRow>(
+        `SELECT ${COLUMNS} FROM runs WHERE workflow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?`,
+      ),
+      insert:
+        db.prepare(`INSERT INTO runs (id, workflow, definition, status, owner, wake_at, base, started_at, updated_at, error_type, attention, retrying_since)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`),
+      update: db.prepare(
+        'UPDATE runs SET status = ?, owner = ?, wake_at = ?, base = ?, updated_at = ?, error_type = ?, attention = ?, retrying_since = ? WHERE key = ?',
+      ),
+      claim: db.prepare(`UPDATE runs SET owner = ?, wake_at = NULL
+        WHERE key = ? AND owner IS NULL AND (SELECT max(seq) FROM journal WHERE run = runs.key) = ?`),
+      wake: db.prepare('UPDATE runs SET wake_at = 0 WHERE key = ? AND owner IS NULL'),
+      wakeBlocked: db.prepare(
+        "UPDATE runs SET wake_at = 0 WHERE status = 'blocked' AND workflow = ? AND owner IS NULL",
+      ),
+      blocked: db.prepare("SELECT 1 FROM runs WHERE status = 'blocked' LIMIT 1"),
+      pin: db.prepare('UPDATE runs SET definition = ? WHERE key = ?'),
+    };
+  }
+
+  byId(id: string): RunRow | undefined {
+    return this.statements.byId.get(id);
+  }
+
+  /** Runs with no owner whose time has come, the longest overdue first. */
+  due(workflow: string, now: number, limit: number): RunRow[] {
+    return this.statements.due.all(workflow, now, limit);
+  }
+
+  /** Returns the new run's key, or undefined if the id is taken. */
+  insert(row: Omit<RunRow, 'key'>): number | undefined {
+    const {
+      id,
+      workflow,
+      definition,
+      status,
+      owner,
+      wakeAt,
+      base,
+      startedAt,
+      updatedAt,
+      errorType,
+      attention,
+      retryingSince,
+    } = row;
+    const result = this.statements.insert.run(
+      id,
+      workflow,
+      definition,
+      status,
+      owner,
+      wakeAt,
+      base,
+      startedAt,
+      updatedAt,
+      errorType,
+      attention,
+      retryingSince,
+    );
+    return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
+  }
+
+  update({ status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, key }: RunRow): void {
+    this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, key);
+  }
+
+  /** Takes a run that has no owner, unless its journal has grown since it was read. `owner` may be null, to only check. */
+  claim(key: number, lastSeq: number, owner: string | null): boolean {
+    return this.statements.claim.run(owner, key, lastSeq).changes === 1;
+  }
+
+  wake(key: number): void {
+    this.statements.wake.run(key);
+  }
+
+  /** The code may have been corrected since they blocked. */
+  wakeBlocked(workflows: string[]): void {
+    if (this.statements.blocked.get()) for (const workflow of workflows) this.statements.wakeBlocked.run(workflow);
+  }
+
+  pin(key: number, definition: string): void {
+    this.statements.pin.run(definition, key);
+  }
+
+  /** Newest first. */
+  list(filter: RunFilter & { before?: string }, limit: number): RunRow[] {
+    const { where, values } = conditions(filter);
+    return this.db
+      .prepare<unknown[], RunRow>(`SELECT ${COLUMNS} FROM runs WHERE ${where} ORDER BY key DESC LIMIT ?`)
+      .all(...values, limit);
+  }
+
+  count(filter: RunFilter): number {
+    const { where, values } = conditions(filter);
+    return this.db
+      .prepare<unknown[], number>(`SELECT count(*) FROM runs WHERE ${where}`)
+      .pluck()
+      .get(...values)!;
+  }
+}
+
+function conditions(filter: RunFilter & { before?: string }): { where: string; values: unknown[] } {
+  const { workflow, status, errorType, retryingFor, needsAttention, before } = filter;
+  const given = Object.entries({
+    'workflow = ?': workflow,
+    'status = ?': status,
+    'error_type = ?': errorType && shortType(errorType),
+    'retrying_since <= ?': retryingFor === undefined ? undefined : Date.now() - toMilliseconds(retryingFor),
+    'key < (SELECT key FROM runs WHERE id = ?)': before,
+  }).filter(([, value]) => value !== undefined);
+  const attention = needsAttention === undefined ? 'true' : `attention = ${needsAttention ? 1 : 0}`;
+  return {
+    where: [attention, ...given.map(([clause]) => clause)].join(' AND '),
+    values: given.map(([, value]) => value),
+  };
+}

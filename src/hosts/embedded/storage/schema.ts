@@ -1,0 +1,58 @@
+/** "UNWD", in the file's header. */
+export const APPLICATION_ID = 0x554e5744;
+
+/** Each takes a database from one format to the next. A released one is never edited. */
+export const MIGRATIONS = [
+  `
+  CREATE TABLE runs (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    workflow TEXT NOT NULL,
+    definition TEXT,              -- the hash of a workflow file; null for TypeScript
+    status TEXT NOT NULL,
+    owner TEXT,
+    wake_at INTEGER,              -- when a run with no owner next needs one
+    base INTEGER NOT NULL,        -- the journal row that replay starts from
+    started_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    error_type TEXT,
+    attention INTEGER NOT NULL,
+    retrying_since INTEGER
+  );
+  CREATE INDEX runs_by_status ON runs (status);
+  CREATE INDEX runs_by_workflow ON runs (workflow);
+  CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL;
+  CREATE INDEX runs_by_wake ON runs (workflow, wake_at) WHERE wake_at IS NOT NULL;
+  CREATE INDEX runs_by_error ON runs (error_type) WHERE error_type IS NOT NULL;
+  CREATE INDEX runs_by_attention ON runs (attention) WHERE attention = 1;
+  CREATE INDEX runs_by_retrying ON runs (retrying_since) WHERE retrying_since IS NOT NULL;
+
+  -- One row for all that a run added in one commit.
+  CREATE TABLE journal (
+    run INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    entries NOT NULL,             -- JSON text, or a blob from the codec
+    outline TEXT,                 -- beside a blob: the entries without user data
+    PRIMARY KEY (run, seq)
+  ) WITHOUT ROWID;
+
+  -- What waits to reach a run. It moves to the journal in one commit.
+  CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, command NOT NULL);
+  CREATE INDEX commands_by_run ON commands (run);
+
+  CREATE TABLE heartbeats (
+    run INTEGER NOT NULL,
+    step TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    progress NOT NULL,
+    PRIMARY KEY (run, step)
+  ) WITHOUT ROWID;
+
+  -- A definition has one copy for each set of keys that cannot read the others.
+  CREATE TABLE definitions (copy INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL, pinned NOT NULL);
+  CREATE INDEX definitions_by_hash ON definitions (hash);
+
+  CREATE TABLE undone_keys (key TEXT PRIMARY KEY, times INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE owners (id TEXT PRIMARY KEY, pid INTEGER NOT NULL) WITHOUT ROWID;
+  `,
+];

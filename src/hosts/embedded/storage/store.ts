@@ -1,0 +1,188 @@
+import type { Sealer, Stored } from '../../../codec/sealer.ts';
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Ending } from '../../../core/state.ts';
+import type { Command } from '../../commands.ts';
+import type { Entry } from '../history/entries.ts';
+import { outline } from '../history/outline.ts';
+import type { Database } from './database.ts';
+import { Definitions } from './definitions.ts';
+import { type RunRow, Runs } from './runs.ts';
+
+type RunIdentity = Pick<RunRow, 'key' | 'id'>;
+
+/** A journal row, ready to write. */
+export interface SealedRow {
+  seq: number;
+  entries: Stored;
+  outline: string | null;
+}
+
+export interface History {
+  entries: Entry[];
+  /** The row that each entry came from. */
+  rows: number[];
+  lastSeq: number;
+  /** Some entries are outlines, for want of a key. */
+  encoded: boolean;
+}
+
+export type ChildClosed = { kind: 'child-closed'; operation: string; runId: string; ending: Ending };
+
+/** What waits in the table of commands. */
+export type Delivery = (Command | ChildClosed) & { sentAt: number };
+
+const journalPlace = (id: string, seq: number) => `the history of run ${JSON.stringify(id)}, part ${seq}`;
+const commandPlace = (id: string) => `a command for run ${JSON.stringify(id)}`;
+const progressPlace = (id: string, step: string) => `the progress of ${step} in run ${JSON.stringify(id)}`;
+
+/** All that is stored. Sealing is apart from writing, because a codec may be slow and a transaction must not be. */
+export class Store {
+  readonly runs: Runs;
+  readonly definitions: Definitions;
+  private readonly statements;
+
+  constructor(
+    readonly db: Database,
+    readonly sealer: Sealer,
+  ) {
+    this.runs = new Runs(db);
+    this.definitions = new Definitions(db, sealer);
+    this.statements = {
+      append: db.prepare('INSERT INTO journal VALUES (?, ?, ?, ?)'),
+      rows: db.prepare<[number, number, number], SealedRow>(
+        'SELECT seq, entries, outline FROM journal WHERE run = ? AND seq BETWEEN ? AND ? ORDER BY seq',
+      ),
+      addCommand: db.prepare('INSERT INTO commands (run, command) VALUES (?, ?)'),
+      removeCommand: db.prepare('DELETE FROM commands WHERE id = ?'),
+      commands: db.prepare<[number, number], { id: number; command: Stored }>(
+        'SELECT id, command FROM commands WHERE run = ? AND id > ? ORDER BY id',
+      ),
+      hasCommands: db.prepare('SELECT 1 FROM commands WHERE run = ? LIMIT 1'),
+      commanded: db
+        .prepare<[string, number], string>(
+          'SELECT DISTINCT runs.id FROM commands CROSS JOIN runs ON key = run WHERE owner = ? AND commands.id > ?',
+        )
+        .pluck(),
+      lastCommand: db.prepare<[], number | null>('SELECT max(id) FROM commands').pluck(),
+      beat: db.prepare('INSERT OR REPLACE INTO heartbeats VALUES (?, ?, ?, ?)'),
+      forgetBeat: db.prepare('DELETE FROM heartbeats WHERE run = ? AND step = ?'),
+      beats: db.prepare<[number], { step: string; at: number; progress: Stored }>(
+        'SELECT step, at, progress FROM heartbeats WHERE run = ?',
+      ),
+      undone: db.prepare(
+        'INSERT INTO undone_keys VALUES (?, ?) ON CONFLICT DO UPDATE SET times = max(times, excluded.times)',
+      ),
+      timesUndone: db.prepare<[string], number>('SELECT times FROM undone_keys WHERE key = ?').pluck(),
+      version: db.prepare<[], number>('PRAGMA data_version').pluck(),
+    };
+  }
+
+  /** Changes whenever another connection commits. */
+  get version(): number {
+    return this.statements.version.get()!;
+  }
+
+  sealRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
+    const { sealer } = this;
+    const sealed = sealer.seal(entries, sealer.encodes ? journalPlace(id, seq) : '');
+    const row = (stored: Stored) => ({
+      seq,
+      entries: stored,
+      outline: sealer.encodes ? JSON.stringify(entries.map(outline)) : null,
+    });
+    return typeof sealed === 'object' && 'then' in sealed ? sealed.then(row) : row(sealed);
+  }
+
+  append(key: number, row: SealedRow): void {
+    this.statements.append.run(key, row.seq, row.entries, row.outline);
+  }
+
+  /** With `outlines`, a process that has no key gets those in place of an error. */
+  async history({ key, id }: RunIdentity, { from = 0, to = Infinity, outlines = false } = {}): Promise<History> {
+    const stored = this.statements.rows.all(key, from, to);
+    if (stored.length === 0 || stored.some(({ seq }, index) => seq !== from + index)) {
+      throw new EngineError(
+        'encoding',
+        `cannot read the history of run ${JSON.stringify(id)}: a part of it is missing`,
+      );
+    }
+    const useOutlines = outlines && !this.sealer.encodes;
+    const parts = await Promise.all(
+      stored.map((row) =>
+        this.sealer.open<Entry[]>((useOutlines && row.outline) || row.entries, journalPlace(id, row.seq)),
+      ),
+    );
+    return {
+      entries: parts.flat(),
+      rows: parts.flatMap((part, index) => part.map(() => from + index)),
+      lastSeq: from + stored.length - 1,
+      encoded: useOutlines && stored.some((row) => row.outline !== null),
+    };
+  }
+
+  async sealCommand(id: string, command: Delivery): Promise<Stored> {
+    return this.sealer.seal(command, commandPlace(id));
+  }
+
+  addCommand(key: number, command: Stored): void {
+    this.statements.addCommand.run(key, command);
+    this.runs.wake(key);
+  }
+
+  removeCommand(id: number): void {
+    this.statements.removeCommand.run(id);
+  }
+
+  commands({ key, id }: RunIdentity, after: number): Promise<{ id: number; command: Delivery }[]> {
+    const rows = this.statements.commands.all(key, after);
+    return Promise.all(
+      rows.map(async (row) => ({
+        id: row.id,
+        command: await this.sealer.open<Delivery>(row.command, commandPlace(id)),
+      })),
+    );
+  }
+
+  hasCommands(key: number): boolean {
+    return this.statements.hasCommands.get(key) !== undefined;
+  }
+
+  /** The ids of the owner's runs that got a command after the one numbered `after`, and the number to go on from. */
+  commanded(owner: string, after: number): { ids: string[]; last: number } {
+    const last = this.statements.lastCommand.get() ?? after;
+    return { ids: last > after ? this.statements.commanded.all(owner, after) : [], last: Math.max(last, after) };
+  }
+
+  async sealProgress(id: string, step: string, progress: Json | undefined): Promise<Stored> {
+    return this.sealer.seal({ progress }, progressPlace(id, step));
+  }
+
+  beat(key: number, step: string, at: number, progress: Stored): void {
+    this.statements.beat.run(key, step, at, progress);
+  }
+
+  forgetBeat(key: number, step: string): void {
+    this.statements.forgetBeat.run(key, step);
+  }
+
+  /** The latest heartbeat of each step that has one. Without the key, only its time. */
+  async heartbeats({ key, id }: RunIdentity): Promise<Map<string, { at: number; progress?: Json }>> {
+    const beats = this.statements.beats.all(key).map(async ({ step, at, progress }) => {
+      const readable = typeof progress === 'string' || this.sealer.encodes;
+      return [
+        step,
+        { at, ...(readable && (await this.sealer.open<{ progress?: Json }>(progress, progressPlace(id, step)))) },
+      ] as const;
+    });
+    return new Map(await Promise.all(beats));
+  }
+
+  recordUndone(key: string, times: number): void {
+    this.statements.undone.run(key, times);
+  }
+
+  timesUndone(key: string): number {
+    return this.statements.timesUndone.get(key) ?? 0;
+  }
+}

@@ -1,0 +1,148 @@
+import type { Duration } from '../core/duration.ts';
+import type { Json } from '../core/json.ts';
+import type { LogLevel } from '../core/notes.ts';
+import { type Problem, shortType } from '../core/problem.ts';
+
+// What every host tells about a run. Times are ISO 8601.
+
+export const RUN_STATUSES = [
+  'pending',
+  'running',
+  'waiting',
+  'suspended',
+  'undoing',
+  'blocked',
+  'completed',
+  'faulted',
+  'cancelled',
+] as const;
+export type RunStatus = (typeof RUN_STATUSES)[number];
+
+export const isFinished = (status: RunStatus): boolean =>
+  status === 'completed' || status === 'faulted' || status === 'cancelled';
+
+export interface RunFilter {
+  workflow?: string;
+  status?: RunStatus;
+  /** The type of the error that ended or blocked the run, or that a step is being retried for. */
+  errorType?: string;
+  /** A step has been failing for at least this long. */
+  retryingFor?: Duration;
+  /** The run is blocked, or has a failed undo or an unknown outcome. */
+  needsAttention?: boolean;
+}
+
+export interface RunSummary {
+  id: string;
+  workflow: string;
+  status: RunStatus;
+  startedAt: string;
+  updatedAt: string;
+  needsAttention: boolean;
+  errorType?: string;
+  retryingSince?: string;
+}
+
+export interface AttemptView {
+  task: string;
+  step: string;
+  attempt: number;
+  undo: boolean;
+  idempotencyKey?: string;
+  input?: Json;
+  startedAt: string;
+  endedAt?: string;
+  outcome: 'running' | 'succeeded' | 'failed' | 'stopped' | 'crashed';
+  output?: Json;
+  error?: Problem;
+  stack?: string;
+  /** It did not succeed, but may have had its effect. */
+  outcomeUnknown?: boolean;
+}
+
+/** A step that has no outcome yet. */
+export interface PendingStep {
+  /** Names it to `retry` and `resolve`. */
+  id: string;
+  task: string;
+  step: string;
+  undo: boolean;
+  /** How many attempts have started. */
+  attempt: number;
+  /** Absent where the policy has no limit of count. */
+  attemptLimit?: number;
+  lastError?: Problem;
+  lastHeartbeatAt?: string;
+  lastHeartbeat?: Json;
+  /** Absent while an attempt is running, or is waiting for its turn. */
+  nextAttemptAt?: string;
+  /** The dependency whose breaker or limits it is waiting for. */
+  waitingFor?: string;
+}
+
+export interface IncidentView {
+  /** Names it to `retry` and `resolve`. */
+  id: string;
+  kind: 'failed-undo' | 'unknown-outcome' | 'past-commit';
+  task: string;
+  at: string;
+  error: Problem;
+  /** The run is blocked until this is repaired. */
+  blocks: boolean;
+  /** Of the step whose effect is in question. */
+  idempotencyKey?: string;
+}
+
+/** One line of a run's story. */
+export interface LogLine {
+  at: string;
+  level: LogLevel;
+  run?: string;
+  task?: string;
+  attempt?: number;
+  message: string;
+}
+
+export interface RunView extends RunSummary {
+  /** Inputs, outputs and the text of errors are left out, since they are encoded and there is no key. */
+  encoded: boolean;
+  parent?: string;
+  input?: Json;
+  output?: Json;
+  /** What ended the run, or what blocks it. */
+  error?: Problem;
+  /** Set while the run waits for corrected code. */
+  bug?: { error: Problem; stack?: string };
+  /** The run is past its point of no return. */
+  committed: boolean;
+  /** Whether a live process is running it. */
+  owned: boolean;
+  tasks: { name: string; task: string; startedAt: string }[];
+  attempts: AttemptView[];
+  pending: PendingStep[];
+  timers: { id: string; until: string }[];
+  children: { id: string; workflow: string; pending: boolean }[];
+  incidents: IncidentView[];
+  timeline: LogLine[];
+}
+
+export const INCIDENT_NAMES: Record<IncidentView['kind'], string> = {
+  'failed-undo': 'its undo failed',
+  'unknown-outcome': 'its outcome is unknown',
+  'past-commit': 'it failed past the point of no return',
+};
+
+const LONGEST_DETAIL = 300;
+
+/** An error in one line. */
+export function describeProblem({ type, status, title, detail }: Problem): string {
+  const text = detail ?? title ?? '';
+  const shown = text.length > LONGEST_DETAIL ? `${text.slice(0, LONGEST_DETAIL)}...` : text;
+  return `${shortType(type)} (${status})${shown && `: ${shown}`}`;
+}
+
+/** What people call a task: the last name in its pointer or position. */
+export function taskName(task: string): string {
+  const name = task.split('/').findLast((part) => !/^(\d*|@.*)$/.test(part)) ?? '';
+  return name.replaceAll('~1', '/').replaceAll('~0', '~');
+}
