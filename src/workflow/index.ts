@@ -1,0 +1,9 @@
+// What a workflow module imports. Nothing here touches Node, so it can be bundled for a sandbox.
+
+export type { Duration } from '../core/duration.ts';
+export { Cancelled, Failure, type FailureOptions } from '../core/failure.ts';
+export type { Json } from '../core/json.ts';
+export type { Problem } from '../core/problem.ts';
+export type { UndoFacts } from '../core/unwind.ts';
+export { type Workflow, workflow } from './define.ts';
+export type { CallOptions, Run, RunningScope, UndoOptions } from './types.ts';

@@ -1,0 +1,41 @@
+import type { Json } from '../core/json.ts';
+import { toPayload } from '../core/payload.ts';
+import type { Place } from '../core/place.ts';
+import type { Run } from '../core/run.ts';
+import { contextOf } from './context.ts';
+import type { WorkflowBody } from './define.ts';
+import { MessageHandlers } from './handlers.ts';
+import { never, Region } from './region.ts';
+
+/** What continue-as-new leaves for the next start. The number keeps its keys apart from earlier ones. */
+interface Generation {
+  number: number;
+  input: Json;
+}
+
+/** Runs a TypeScript workflow's function once. */
+export async function runCode(body: WorkflowBody, run: Run, place: Place): Promise<unknown> {
+  const { number, input } = (run.state.program as Generation | undefined) ?? { number: 0, input: run.info.input };
+  const region = new Region(run, number === 0 ? place : { ...place, position: `/@${number}` });
+  const handlers = (run.handlers = new MessageHandlers(run));
+  let next: Generation | undefined;
+
+  const output = await region.complete(
+    () =>
+      new Promise((resolve, reject) => {
+        const continueAsNew = (given: unknown) => {
+          next ??= { number: number + 1, input: toPayload(given, 'the next input') };
+          handlers.detach();
+          resolve(null);
+          return never();
+        };
+        const context = contextOf(region, { handlers, changes: new Map(), continueAsNew });
+        Promise.resolve(body(context, toPayload(input, 'the input'))).then(resolve, reject);
+      }),
+  );
+  if (!next) return output;
+  if (!run.isResumable) await run.host.until(() => run.isResumable);
+  place.scope.throwIfCancelled();
+  run.state.program = next;
+  return run.restart();
+}

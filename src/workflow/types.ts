@@ -1,0 +1,102 @@
+import type { Duration } from '../core/duration.ts';
+import type { LogLevel } from '../core/notes.ts';
+import type { StepOptions } from '../core/policy.ts';
+import type { UndoFacts } from '../core/unwind.ts';
+
+type AnyStep = (input: never, step: never) => unknown;
+type StepName<Steps> = { [Name in keyof Steps]: Steps[Name] extends AnyStep ? Name : never }[keyof Steps] & string;
+type InputOf<Step> = Step extends (input: infer Input, step: never) => unknown ? Input : never;
+type OutputOf<Step> = Step extends (...parameters: never) => infer Output ? Awaited<Output> : never;
+
+/** The steps that accept `Input`. */
+type Accepting<Steps, Input> = {
+  [Name in StepName<Steps>]: [Input] extends [InputOf<Steps[Name]>] ? Name : never;
+}[StepName<Steps>];
+
+/** With no `with`, the step receives the facts about what it undoes. */
+type UndoCall<Steps, Input, Output> =
+  | { step: Accepting<Steps, UndoFacts<Input, Output>>; with?: undefined }
+  | {
+      [Name in StepName<Steps>]: {
+        step: Name;
+        with: (facts: Omit<UndoFacts<Input, Output>, 'error'>) => InputOf<Steps[Name]>;
+      };
+    }[StepName<Steps>];
+
+export type UndoOptions<Steps, Input, Output> = StepOptions & {
+  /** When the outcome is unknown, wait this long first, so that the undo cannot overtake a late effect. */
+  settle?: Duration;
+  /** `block`: if the undo fails for good, the undos after it wait for an operator. */
+  onFailure?: 'continue' | 'block';
+} & (
+    | ({ after?: 'success' } & UndoCall<Steps, Input, Output>)
+    /** Registered before the step starts, for an effect that may have happened although the step failed. */
+    | ({ after: 'attempt' } & UndoCall<Steps, Input, Output | null>)
+  );
+
+export interface CallOptions<Steps, Input, Output> extends StepOptions {
+  /** The step that takes this one back. */
+  undo?: Accepting<Steps, UndoFacts<Input, Output>> | UndoOptions<Steps, Input, Output>;
+  /** The point of no return: success discards all earlier undos. */
+  commit?: boolean;
+  /** `key` is a business id to build the key from. `window` is how long the provider remembers a key. */
+  idempotency?: { key?: string | number; window?: Duration };
+}
+
+type Call<Steps, Input, Output> = undefined extends Input
+  ? (input?: Input, options?: CallOptions<Steps, Input, Output>) => Promise<Output>
+  : (input: Input, options?: CallOptions<Steps, Input, Output>) => Promise<Output>;
+
+export interface RunningScope<Result> extends Promise<Result> {
+  /** Stops the scope's work and undoes it. The promise then rejects with `Cancelled`. */
+  cancel(): void;
+}
+
+/** All that a workflow can do. `Steps` is the type of the steps module. */
+export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
+  readonly id: string;
+  /** Unless its policy says otherwise, a step is retried until it succeeds or throws a Failure that is not retryable. */
+  readonly steps: { readonly [Name in StepName<Steps>]: Call<Steps, InputOf<Steps[Name]>, OutputOf<Steps[Name]>> };
+
+  sleep(duration: Duration): Promise<void>;
+  /** Waits until `condition` holds. Past `timeout` it throws a `timeout` Failure. */
+  until(condition: () => boolean, options?: { timeout?: Duration }): Promise<void>;
+
+  /** Runs `body` as a scope: if it fails, times out or is cancelled, its steps settle and are undone before it throws. */
+  scope<Result>(body: (run: Run<Steps>) => Promise<Result>, options?: { timeout?: Duration }): RunningScope<Result>;
+  /** A scope that no cancel or outer timeout reaches. */
+  shielded<Result>(body: (run: Run<Steps>) => Promise<Result>): Promise<Result>;
+  /** The first branch to succeed. The others are stopped and undone. It fails only if all do. */
+  race<Result>(...branches: ((run: Run<Steps>) => Promise<Result>)[]): Promise<Result>;
+  /** Runs another workflow. If it completes, its undos become this run's. */
+  child<Output = unknown>(workflow: string, input?: unknown): Promise<Output>;
+
+  /** The data of the next signal of this type, however early it came. Past `timeout` it throws a `timeout` Failure. */
+  receive<Data = unknown>(
+    type: string,
+    options?: { timeout?: Duration; where?: (data: Data) => boolean },
+  ): Promise<Data>;
+  /** Handles every signal of this type from now on, and those that are waiting. */
+  onSignal<Data>(type: string, handler: (data: Data) => unknown): void;
+  /** `handler` only reads. */
+  onQuery<Input>(name: string, handler: (input: Input) => unknown): void;
+  /** The caller gets what `handler` returns, or the Failure that it throws. `validate` refuses by throwing, and only reads. */
+  onUpdate<Input>(
+    name: string,
+    handler: (input: Input) => unknown,
+    options?: { validate?: (input: Input) => void },
+  ): void;
+
+  /** Milliseconds since 1970, the same on replay. */
+  now(): number;
+  /** In [0, 1), the same on replay. */
+  random(): number;
+  uuid(): string;
+  /** Each line is logged once, however often the code is replayed. */
+  readonly log: Record<LogLevel, (message: string, data?: unknown) => void>;
+
+  /** False in a run that had passed this point before the code had this change. */
+  changed(name: string): boolean;
+  /** Starts the workflow again with a short history. Its id, undos and waiting signals carry over. */
+  continueAsNew(input: unknown): Promise<never>;
+}
