@@ -1,5 +1,27 @@
+import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
+const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+
+const failOnSkips = {
+  onTestCaseResult(test) {
+    if (test.result().state !== 'skipped') return;
+    console.error(`Skipped, which is a failure here: ${test.fullName}`);
+    process.exitCode = 1;
+  },
+};
+
 export default defineConfig({
-  test: { include: ['test/**/*.test.ts'], testTimeout: 60_000, hookTimeout: 120_000 },
+  resolve: {
+    alias: [
+      { find: /^unwind$/, replacement: source('index.ts') },
+      { find: /^unwind\/(\w+)$/, replacement: source('$1/index.ts') },
+    ],
+  },
+  test: {
+    include: ['test/**/*.test.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+    reporters: ['default', ...(process.env.UNWIND_TEST_NO_SKIPS ? [failOnSkips] : [])],
+  },
 });

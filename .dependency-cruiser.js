@@ -1,0 +1,36 @@
+// From the bottom up. A folder imports only from those before it.
+const LAYERS = ['core', 'jq', 'dsl|workflow', 'codec', 'steps', 'hosts', 'engine', 'verify', 'server', 'cli'];
+const DETERMINISTIC = '^src/(core|jq|dsl|workflow)/';
+
+const importsPointDown = LAYERS.slice(0, -1).map((layer, index) => ({
+  name: 'imports-point-down',
+  severity: 'error',
+  from: { path: `^src/(${layer})/` },
+  to: { path: `^src/((${LAYERS.slice(index + 1).join('|')})/|index\\.ts)` },
+}));
+
+const keptApart = (group) => ({
+  name: 'siblings-stay-apart',
+  severity: 'error',
+  from: { path: `^src/(${group})/` },
+  to: { path: `^src/(${group})/`, pathNot: '^src/$1/' },
+});
+
+export default {
+  forbidden: [
+    ...importsPointDown,
+    keptApart('dsl|workflow'),
+    keptApart('hosts/embedded|hosts/temporal'),
+    {
+      name: 'no-node-in-the-sandbox',
+      severity: 'error',
+      from: { path: DETERMINISTIC },
+      to: { dependencyTypes: ['core'] },
+    },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+  },
+};

@@ -1,0 +1,49 @@
+import type { Command } from 'commander';
+import type { ListOptions } from '../../engine/engine.ts';
+import { RUN_STATUSES, type RunSummary } from '../../hosts/run-view.ts';
+import { type HostOptions, parseDuration, runCommand } from '../options.ts';
+import { formatTable, printJson } from '../print.ts';
+import { withEngine } from '../session.ts';
+
+function rowOf({
+  id,
+  workflow,
+  status,
+  startedAt,
+  errorType = '',
+  needsAttention,
+  retryingSince,
+}: RunSummary): string[] {
+  return [
+    id,
+    workflow,
+    status,
+    startedAt,
+    errorType,
+    needsAttention ? 'needs attention' : retryingSince ? `retrying since ${retryingSince}` : '',
+  ];
+}
+
+async function list(options: HostOptions & ListOptions & { json?: boolean }): Promise<void> {
+  const { workflow, status, errorType, retryingFor, needsAttention, limit, before } = options;
+  const runs = await withEngine(options, {}, (engine) =>
+    engine.list({ workflow, status, errorType, retryingFor, needsAttention, limit, before }),
+  );
+  if (options.json) return printJson(runs);
+  if (runs.length === 0) return console.error('No runs.');
+  console.log(formatTable([['ID', 'WORKFLOW', 'STATUS', 'STARTED', 'ERROR', ''], ...runs.map(rowOf)]).join('\n'));
+  if (runs.length === limit) console.error('There may be more: give the last id as --before.');
+}
+
+export function addList(program: Command): void {
+  runCommand(program, 'list', 'list runs, newest first')
+    .option('--workflow <name>', 'of this workflow')
+    .option('--status <status>', RUN_STATUSES.join(', '))
+    .option('--error-type <type>', 'ended by, blocked by or retrying on this error')
+    .option('--retrying-for <duration>', 'with a step that has been failing for longer than this', parseDuration)
+    .option('--needs-attention', 'blocked, or with a failed undo or an unknown outcome')
+    .option('--limit <count>', 'at most this many', Number, 100)
+    .option('--before <id>', 'those older than this run')
+    .option('--json', 'print them as JSON')
+    .action(list);
+}

@@ -1,0 +1,54 @@
+import type { Command } from 'commander';
+import { Failure } from '../../core/failure.ts';
+import { act, actionCommand, type ActionOptions } from '../act.ts';
+import { EXIT } from '../exit.ts';
+import { type CodeOptions, type GivenJson, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
+import { printJson } from '../print.ts';
+import { withEngine } from '../session.ts';
+
+interface SendOptions extends ActionOptions {
+  to: string;
+  type: string;
+  data?: GivenJson;
+  eventId?: string;
+  source?: string;
+}
+
+type AskOptions = HostOptions & CodeOptions & { input?: GivenJson };
+
+function ask(kind: 'query' | 'update') {
+  return (id: string, name: string, options: AskOptions) =>
+    withEngine(options, {}, async (engine) => {
+      const run = engine.run(id);
+      // Given the code, this process answers if no other has the run.
+      if (kind === 'update' && options.workflows) run.carryOn().catch(() => {});
+      try {
+        printJson(await run[kind](name, options.input?.value));
+      } catch (error) {
+        if (!(error instanceof Failure)) throw error;
+        printJson(error);
+        process.exitCode = EXIT.faulted;
+      }
+    });
+}
+
+export function addMessages(program: Command): void {
+  actionCommand(program, 'send', 'deliver an event to a run')
+    .requiredOption('--to <id>', 'the run')
+    .requiredOption('--type <type>', "the event's type")
+    .option('--data <json>', "the event's data", parseJson)
+    .option('--event-id <id>', 'an event that repeats the id and source of another is dropped')
+    .option('--source <uri>', "the event's source")
+    .action((options: SendOptions) => {
+      const { to, type, data, eventId: id, source } = options;
+      return act(to, options, 'Sent.', (run) => run.send({ type, data: data?.value, id, source }));
+    });
+
+  withCode(runCommand(program, 'query <id> <name>', 'ask a TypeScript workflow about its state (needs --workflows)'))
+    .option('--input <json>', "the query's input", parseJson)
+    .action(ask('query'));
+
+  withCode(runCommand(program, 'update <id> <name>', 'send a TypeScript workflow an update, and print its reply'))
+    .option('--input <json>', "the update's input", parseJson)
+    .action(ask('update'));
+}

@@ -1,0 +1,54 @@
+import { type Command, Option } from 'commander';
+import { isFinished } from '../../hosts/run-view.ts';
+import { act, actionCommand, type ActionOptions, withNote } from '../act.ts';
+import { type GivenJson, parseJson, runCommand } from '../options.ts';
+
+interface ResolveOptions extends ActionOptions {
+  output?: GivenJson;
+  failed?: boolean;
+}
+
+export function addRepairs(program: Command): void {
+  const add = (usage: string, description: string) => withNote(actionCommand(program, usage, description));
+
+  add('cancel <id>', 'stop a run and undo it').action((id: string, options: ActionOptions) =>
+    act(id, options, 'Asked to cancel.', (run) => run.cancel(options)),
+  );
+
+  withNote(runCommand(program, 'suspend <id>', "hold a run's attempts and timers")).action(
+    (id: string, options: ActionOptions) => act(id, options, 'Asked to suspend.', (run) => run.suspend(options)),
+  );
+
+  add('resume <id>', 'let a suspended run go on, or with --wait carry on any run').action(
+    (id: string, options: ActionOptions) =>
+      act(id, options, 'Asked to resume.', async (run) => {
+        const { status } = await run.show();
+        // One that has ended may still have a repair to carry on.
+        if (!isFinished(status) || !options.wait) await run.resume(options);
+      }),
+  );
+
+  add('retry <id> [target]', 'retry now: a waiting step, a failed undo, or a step of unknown outcome').action(
+    (id: string, target: string | undefined, options: ActionOptions) =>
+      act(id, options, 'Asked to retry.', (run) => run.retry({ target, note: options.note })),
+  );
+
+  add('resolve <id> [target]', 'say what became of a failed undo, an unknown outcome or a step that is retrying')
+    .addOption(new Option('--output <json>', 'it succeeded, with this output').argParser(parseJson).conflicts('failed'))
+    .option('--failed', 'it failed, and had no effect')
+    .action((id: string, target: string | undefined, options: ResolveOptions) => {
+      const { note, output, failed } = options;
+      return act(id, options, 'Asked to resolve.', (run) =>
+        run.resolve({ target, note, output: output?.value, as: failed ? 'failed' : undefined }),
+      );
+    });
+
+  add(
+    'redrive <id>',
+    'restart a faulted run at the earliest step that was undone, or else at the one that failed',
+  ).action((id: string, options: ActionOptions) => act(id, options, 'Redriven.', (run) => run.redrive(options)));
+
+  add('move <id> <file>', 'move a blocked run to a corrected workflow file').action(
+    (id: string, file: string, options: ActionOptions) => act(id, options, 'Moved.', (run) => run.move(file, options)),
+  );
+}

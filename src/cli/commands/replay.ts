@@ -1,0 +1,40 @@
+import type { Command } from 'commander';
+import { printable } from '../../engine/log.ts';
+import { EXIT } from '../exit.ts';
+import { type HostOptions, runCommand } from '../options.ts';
+import { printJson } from '../print.ts';
+import { withEngine } from '../session.ts';
+
+interface Options extends HostOptions {
+  steps?: string;
+  finished?: boolean;
+  json?: boolean;
+}
+
+function replay(workflows: string[], options: Options): Promise<void> {
+  return withEngine({ ...options, workflows }, {}, async (engine) => {
+    const problems = [];
+    let checked = 0;
+    for await (const result of engine.replay(options)) {
+      checked++;
+      if (result.problem === undefined) continue;
+      problems.push(result);
+      if (!options.json) console.log(printable(`${result.id}: ${result.problem}`));
+    }
+    if (options.json) printJson({ checked, problems });
+    else console.log(`Runs replayed: ${checked}. Runs that this code would block: ${problems.length}.`);
+    process.exitCode = problems.length > 0 ? EXIT.findings : EXIT.ok;
+  });
+}
+
+export function addReplay(program: Command): void {
+  runCommand(
+    program,
+    'replay <workflows...>',
+    'check new code against the stored runs of its workflows, changing nothing',
+  )
+    .option('--steps <module>', 'check that the steps which the runs need are still there, too')
+    .option('--finished', 'replay finished runs too')
+    .option('--json', 'print the result as JSON')
+    .action(replay);
+}

@@ -1,0 +1,116 @@
+import type { Command } from 'commander';
+import { chainOf, type Problem } from '../../core/problem.ts';
+import { printable } from '../../engine/log.ts';
+import {
+  describeProblem,
+  INCIDENT_NAMES,
+  isFinished,
+  type PendingStep,
+  type RunView,
+  taskName,
+} from '../../hosts/run-view.ts';
+import { adviceFor } from '../advice.ts';
+import { type HostOptions, runCommand } from '../options.ts';
+import { formatLine, formatTable, paint, printJson } from '../print.ts';
+import { withEngine } from '../session.ts';
+
+const LONGEST_VALUE = 200;
+
+function shortJson(value: unknown): string | undefined {
+  const text = JSON.stringify(value) as string | undefined;
+  return text && text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}... (whole with --json)` : text;
+}
+
+const fields = (rows: Record<string, string | undefined | false>) =>
+  formatTable(Object.entries(rows).filter((row): row is [string, string] => typeof row[1] === 'string'));
+const indented = (lines: string[]) => lines.map((line) => `  ${line}`);
+
+function errorLines(error: Problem): string[] {
+  const one = (problem: Problem) => `${describeProblem(problem)}${problem.instance ? `, at ${problem.instance}` : ''}`;
+  const causes = chainOf(error).map((problem, depth) => (depth === 0 ? one(problem) : `caused by ${one(problem)}`));
+  return [...causes, ...(error.undoErrors ?? []).map((problem) => `an undo failed with ${one(problem)}`)].map(
+    printable,
+  );
+}
+
+function pendingLines(step: PendingStep): string[] {
+  const {
+    id,
+    task,
+    undo,
+    attempt,
+    attemptLimit,
+    lastError,
+    lastHeartbeatAt,
+    lastHeartbeat,
+    nextAttemptAt,
+    waitingFor,
+  } = step;
+  const details = fields({
+    id,
+    attempt: attempt === 0 ? 'none yet' : `${attempt} of ${attemptLimit ?? 'unlimited'}`,
+    'last failure': lastError && describeProblem(lastError),
+    'last heartbeat': lastHeartbeatAt && [lastHeartbeatAt, shortJson(lastHeartbeat)].join(' '),
+    'next attempt': nextAttemptAt,
+    'waiting for': waitingFor,
+  });
+  return [printable(`${taskName(task)}${undo ? ' (an undo)' : ''}`), ...indented(details)];
+}
+
+function describe(view: RunView, options: HostOptions): string[] {
+  const { status, owned, error, bug } = view;
+  const isLeft = !owned && !isFinished(status) && status !== 'blocked' && status !== 'suspended';
+  const head = fields({
+    run: view.id,
+    workflow: view.workflow,
+    status: [
+      status,
+      view.needsAttention && 'needs attention',
+      view.committed && 'past its point of no return',
+      isLeft && 'no process is working on it',
+    ]
+      .filter(Boolean)
+      .join('; '),
+    parent: view.parent,
+    started: view.startedAt,
+    input: shortJson(view.input),
+    output: shortJson(view.output),
+    encoded: view.encoded && 'inputs, outputs and the text of errors are encoded: set UNWIND_KEYS to read them',
+  });
+  const sections = {
+    Timeline: view.timeline.map((line) => formatLine(line, process.stdout)),
+    Error: [
+      ...(error ? errorLines(error) : []),
+      ...(bug?.stack
+        ?.split('\n')
+        .filter((line) => /^\s+at /.test(line))
+        .map(printable) ?? []),
+    ],
+    Pending: view.pending.flatMap(pendingLines),
+    Timers: formatTable(view.timers.map(({ id, until }) => [id, until])),
+    Children: formatTable(view.children.map(({ id, pending }) => [id, pending ? 'awaited' : 'ended'])),
+    'Needs attention': view.incidents.flatMap(({ id, kind, task, error: cause, idempotencyKey }) => [
+      printable(
+        `${id}  ${taskName(task)}: ${INCIDENT_NAMES[kind]}${idempotencyKey ? ` (its key: ${idempotencyKey})` : ''}`,
+      ),
+      ...indented(errorLines(cause)),
+    ]),
+    'What to do': adviceFor(view, options),
+  };
+  return [
+    ...head,
+    ...Object.entries(sections).flatMap(([title, lines]) =>
+      lines.length > 0 ? ['', paint('bold', title), ...indented(lines)] : [],
+    ),
+  ];
+}
+
+export function addShow(program: Command): void {
+  runCommand(program, 'show <id>', "print a run's timeline, what is pending and what needs attention")
+    .option('--json', 'print all of it as JSON')
+    .action(async (id: string, options: HostOptions & { json?: boolean }) => {
+      const view = await withEngine(options, {}, (engine) => engine.run(id).show());
+      if (options.json) printJson(view);
+      else console.log(describe(view, options).join('\n'));
+    });
+}

@@ -1,0 +1,50 @@
+import type { Command } from 'commander';
+import { EngineError } from '../../core/engine-error.ts';
+import { DefinitionError, formatDiagnostic } from '../../dsl/diagnostic.ts';
+import { filesAt, isModule, loadFile } from '../../engine/load.ts';
+import { printable } from '../../engine/log.ts';
+import { EXIT } from '../exit.ts';
+import { loadCode } from '../session.ts';
+
+interface Options {
+  steps?: string;
+  portable?: boolean;
+}
+
+async function check(file: string, isNamed: boolean, steps: string[] | undefined, portable = false): Promise<number> {
+  const { workflows, remarks } = await loadFile(file, steps);
+  if (workflows.length === 0 && !isNamed) return EXIT.ok;
+  if (workflows.length === 0) throw new EngineError('invalid', `${file} exports no workflow`);
+  for (const remark of remarks) if (portable || remark.severity === 'warning') console.error(formatDiagnostic(remark));
+  const isUnportable = portable && (isModule(file) || remarks.some(({ severity }) => severity === 'portability'));
+  console.log(
+    `${printable(file)}: ${isUnportable ? 'valid here, but not in other runtimes of the standard' : 'valid'}`,
+  );
+  return isUnportable ? EXIT.findings : EXIT.ok;
+}
+
+async function validate(paths: string[], options: Options): Promise<void> {
+  const steps = options.steps === undefined ? undefined : (await loadCode(options)).steps.names;
+  let worst: number = EXIT.ok;
+  const refused = (error: unknown) => {
+    if (!(error instanceof DefinitionError || error instanceof EngineError)) throw error;
+    console.error(error instanceof EngineError ? `error: ${error.message}` : error.message);
+    return (worst = EXIT.usage);
+  };
+  for (const path of paths) {
+    for (const file of await filesAt(path).catch((error: unknown) => (refused(error), []))) {
+      const status = await check(file, file === path, steps, options.portable).catch(refused);
+      worst = Math.max(worst, status);
+    }
+  }
+  process.exitCode = worst;
+}
+
+export function addValidate(program: Command): void {
+  program
+    .command('validate <files...>')
+    .description('check workflows without running them')
+    .option('--steps <module>', 'check the names of the steps that are called, too')
+    .option('--portable', 'name each use of something that the standard lacks')
+    .action(validate);
+}

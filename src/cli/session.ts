@@ -1,0 +1,44 @@
+import { formatDiagnostic } from '../dsl/diagnostic.ts';
+import type { Engine } from '../engine/engine.ts';
+import { importModule, type Loaded, loadWorkflows } from '../engine/load.ts';
+import { openLoaded } from '../engine/open.ts';
+import type { LogLine } from '../hosts/run-view.ts';
+import { StepRegistry } from '../steps/registry.ts';
+import type { CodeOptions, HostOptions } from './options.ts';
+
+export interface Code {
+  loaded: Loaded;
+  steps: StepRegistry;
+}
+
+/** With `checkCalls`, a workflow file that calls a step which is not there is refused. */
+export async function loadCode(
+  { steps: module, workflows = [] }: CodeOptions,
+  checkCalls = module !== undefined,
+): Promise<Code> {
+  const steps = new StepRegistry(module === undefined ? {} : await importModule(module));
+  const loaded = await loadWorkflows(workflows, checkCalls ? steps.names : undefined);
+  for (const remark of loaded.remarks) if (remark.severity === 'warning') console.error(formatDiagnostic(remark));
+  return { loaded, steps };
+}
+
+interface Use {
+  code?: Code;
+  log?: (line: LogLine) => void;
+  create?: boolean;
+}
+
+/** Opens an engine for one command. It works on no run but those that the command names. */
+export async function withEngine<Result>(
+  options: HostOptions & CodeOptions,
+  { code, log, create = false }: Use,
+  use: (engine: Engine) => Promise<Result>,
+): Promise<Result> {
+  const { loaded, steps } = code ?? (await loadCode(options));
+  const engine = await openLoaded(loaded, steps, { db: options.db, log, resume: false }, create);
+  try {
+    return await use(engine);
+  } finally {
+    await engine.close({ grace: 0 });
+  }
+}

@@ -1,0 +1,110 @@
+import { randomUUID } from 'node:crypto';
+import { type Duration, toMilliseconds } from '../core/duration.ts';
+import { EngineError } from '../core/engine-error.ts';
+import { toPayload } from '../core/payload.ts';
+import { suggestion } from '../core/suggest.ts';
+import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts';
+import { isFinished, RUN_STATUSES, type RunFilter, type RunSummary } from '../hosts/run-view.ts';
+import { RunHandle } from './run-handle.ts';
+
+export interface StartOptions {
+  /** Starting an id again gives the same run, or an error if the input differs. Defaults to a random one. */
+  id?: string;
+  /** Skips the run's waits whenever it has no step in flight. Its recorded times move with it. */
+  virtualTime?: boolean;
+}
+
+export interface ListOptions extends RunFilter {
+  /** Defaults to 100. */
+  limit?: number;
+  /** The id of the last run of the page before. */
+  before?: string;
+}
+
+const VALID_ID = /^[^\p{Cc}\p{Cs}]{1,255}$/u;
+const PAGE = 100;
+
+function checked<Filter extends RunFilter>(filter: Filter): Filter {
+  const { status } = filter;
+  if (status !== undefined && !RUN_STATUSES.includes(status))
+    throw new EngineError('invalid', `there is no status ${JSON.stringify(status)}${suggestion(status, RUN_STATUSES)}`);
+  return filter;
+}
+
+/** Starts runs, works on them, and finds them. `openEngine` gives one. */
+export class Engine {
+  readonly #host: Backend;
+  readonly #workflows: ReadonlyMap<string, LoadedWorkflow>;
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(host: Backend, workflows: ReadonlyMap<string, LoadedWorkflow>) {
+    this.#host = host;
+    this.#workflows = workflows;
+  }
+
+  readonly #backend = (): Backend => {
+    if (this.#closing) throw new EngineError('unavailable', 'the engine is closed');
+    return this.#host;
+  };
+
+  /** The names of the workflows that were loaded. */
+  get workflows(): string[] {
+    return [...this.#workflows.keys()];
+  }
+
+  /** Once this resolves, the run survives a kill or a power cut. */
+  async start<Output = unknown>(
+    workflow: string,
+    input: unknown = {},
+    options: StartOptions = {},
+  ): Promise<RunHandle<Output>> {
+    const { id = randomUUID(), virtualTime = false } = options;
+    const loaded = this.#workflows.get(workflow);
+    if (!loaded)
+      throw new EngineError(
+        'not-found',
+        `there is no workflow ${JSON.stringify(workflow)}${suggestion(String(workflow), this.workflows)}`,
+      );
+    if (typeof id !== 'string' || !VALID_ID.test(id))
+      throw new EngineError('invalid', "a run's id is text of 1 to 255 characters, with no control characters");
+    await this.#backend().start(loaded, id, toPayload(input, "the run's input"), { virtualTime });
+    return this.run(id);
+  }
+
+  /** A handle on a run. Whether there is one shows when it is used. */
+  run<Output = unknown>(id: string): RunHandle<Output> {
+    return new RunHandle(id, this.#backend);
+  }
+
+  /** Newest first. */
+  async list({ limit = PAGE, ...filter }: ListOptions = {}): Promise<RunSummary[]> {
+    if (!Number.isSafeInteger(limit) || limit < 1)
+      throw new EngineError('invalid', 'the limit is a whole number from 1');
+    return this.#backend().list(checked(filter), limit);
+  }
+
+  async count(filter: RunFilter = {}): Promise<number> {
+    return this.#backend().count(checked(filter));
+  }
+
+  /** Replays the loaded workflows' unfinished runs, or with `finished` all, against the loaded code. It changes nothing. */
+  async *replay({ finished = false }: { finished?: boolean } = {}): AsyncGenerator<ReplayResult> {
+    for (const workflow of this.workflows) {
+      for (const status of finished ? [undefined] : RUN_STATUSES.filter((one) => !isFinished(one))) {
+        for (
+          let page = await this.list({ workflow, status });
+          page.length > 0;
+          page = await this.list({ workflow, status, before: page.at(-1)!.id })
+        ) {
+          for (const { id } of page) yield await this.#backend().replay(id);
+        }
+      }
+    }
+  }
+
+  /** Leaves every run intact for the next engine. Attempts in flight get `grace` (5 s) before they are told to stop. */
+  close({ grace = '5s' }: { grace?: Duration } = {}): Promise<void> {
+    return (this.#closing ??= this.#host.close(toMilliseconds(grace)));
+  }
+}

@@ -1,0 +1,142 @@
+import { createHash } from 'node:crypto';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { basename, extname, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { EngineError } from '../core/engine-error.ts';
+import { messageOf } from '../core/failure.ts';
+import { DefinitionError, type Diagnostic } from '../dsl/diagnostic.ts';
+import { programOf, undoForChild } from '../dsl/program.ts';
+import { readWorkflow } from '../dsl/read/index.ts';
+import type { LoadedWorkflow } from '../hosts/backend.ts';
+import { bodyOf } from '../workflow/define.ts';
+import { runCode } from '../workflow/program.ts';
+
+/** A file, a folder of files, or the exports of a module of TypeScript workflows. */
+export type WorkflowSource = string | object;
+
+export interface Loaded {
+  workflows: LoadedWorkflow[];
+  remarks: Diagnostic[];
+}
+
+/** Beyond any limit on what a file holds, so that the error for that can be the precise one. */
+const LARGEST_FILE = 16_000_000;
+
+export const isModule = (file: string): boolean => /\.[cm]?[jt]s$/.test(file);
+const isInFolder = (name: string) =>
+  /\.(ya?ml|json|m?[jt]s)$/.test(name) && !/^\.|\.(d|test|spec)\.\w+$|^(package(-lock)?|tsconfig)\.json$/.test(name);
+
+function unreadable(file: string, cause: unknown): EngineError {
+  const { code } = cause as NodeJS.ErrnoException;
+  const reasons: Record<string, string> = {
+    ENOENT: 'there is no such file',
+    ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text: save it as that',
+  };
+  return new EngineError('invalid', `cannot read ${file}: ${reasons[code ?? ''] ?? messageOf(cause)}`, { cause });
+}
+
+export async function readText(file: string): Promise<string> {
+  try {
+    if ((await stat(file)).size > LARGEST_FILE) throw new Error(`it is over ${LARGEST_FILE} bytes`);
+    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
+  } catch (cause) {
+    throw unreadable(file, cause);
+  }
+}
+
+/** The exports of a JavaScript or TypeScript module. */
+export async function importModule(file: string): Promise<object> {
+  await stat(file).catch((cause: unknown) => Promise.reject(unreadable(file, cause)));
+  try {
+    if (!/ts$/.test(file)) return (await import(pathToFileURL(resolve(file)).href)) as object;
+    const { createJiti } = await import('jiti');
+    return await createJiti(import.meta.url, { interopDefault: false }).import<object>(resolve(file));
+  } catch (cause) {
+    throw new EngineError('invalid', `cannot load ${file}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
+  return Object.entries(module).flatMap(([exported, value]): LoadedWorkflow[] => {
+    const body = bodyOf(value);
+    const name = exported === 'default' && file ? basename(file, extname(file)) : exported;
+    return body
+      ? [
+          {
+            name,
+            file: file && resolve(file),
+            program: { main: (run, place) => runCode(body, run, place), undoTask: undoForChild },
+          },
+        ]
+      : [];
+  });
+}
+
+/** With `steps`, a workflow file may call only those. */
+export async function loadFile(file: string, steps?: readonly string[]): Promise<Loaded> {
+  if (isModule(file)) return { workflows: workflowsIn(await importModule(file), file), remarks: [] };
+  const { definition, remarks } = readWorkflow(await readText(file), {
+    file,
+    base: pathToFileURL(resolve(file)).href,
+    steps,
+  });
+  const hash = createHash('sha256').update(JSON.stringify(definition.settings.pinned)).digest('hex');
+  return {
+    workflows: [
+      { name: definition.name, file: resolve(file), program: programOf(definition), pinned: { hash, definition } },
+    ],
+    remarks,
+  };
+}
+
+/** The file itself, or the workflow files and modules that are directly in the folder. */
+export async function filesAt(path: string): Promise<string[]> {
+  const found = await stat(path).catch((cause: unknown) => Promise.reject(unreadable(path, cause)));
+  if (!found.isDirectory()) return [path];
+  return (await readdir(path))
+    .filter(isInFolder)
+    .sort()
+    .map((name) => join(path, name));
+}
+
+async function loadSource(source: WorkflowSource, steps: readonly string[] | undefined): Promise<Loaded> {
+  if (typeof source !== 'string') return { workflows: workflowsIn(source), remarks: [] };
+  const results = await Promise.allSettled((await filesAt(source)).map((file) => loadFile(file, steps)));
+  const errors = results.flatMap((result) => (result.status === 'rejected' ? [result.reason as Error] : []));
+  if (errors.length > 0) {
+    throw (
+      errors.find((error) => !(error instanceof DefinitionError)) ??
+      new DefinitionError(errors.flatMap((error) => (error as DefinitionError).diagnostics))
+    );
+  }
+  const loaded = results.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
+  return { workflows: loaded.flatMap(({ workflows }) => workflows), remarks: loaded.flatMap(({ remarks }) => remarks) };
+}
+
+/** Loads each source, and refuses one that holds no workflow and a name that two files claim. */
+export async function loadWorkflows(sources: readonly WorkflowSource[], steps?: readonly string[]): Promise<Loaded> {
+  const byName = new Map<string, LoadedWorkflow>();
+  const remarks = [];
+  for (const source of sources) {
+    const loaded = await loadSource(source, steps);
+    if (loaded.workflows.length === 0) {
+      const what = typeof source === 'string' ? source : 'an item of `workflows`';
+      throw new EngineError(
+        'invalid',
+        `${what} holds no workflow. One in TypeScript is exported by name: export const name = workflow(...)`,
+      );
+    }
+    for (const workflow of loaded.workflows) {
+      const other = byName.get(workflow.name);
+      if (other && (other.file !== workflow.file || !other.file)) {
+        throw new EngineError(
+          'invalid',
+          `two workflows are named ${JSON.stringify(workflow.name)}: in ${other.file ?? 'code'} and in ${workflow.file ?? 'code'}`,
+        );
+      }
+      byName.set(workflow.name, workflow);
+    }
+    remarks.push(...loaded.remarks);
+  }
+  return { workflows: [...byName.values()], remarks };
+}

@@ -1,0 +1,115 @@
+import { aesGcmCodec } from '../codec/aes-gcm.ts';
+import type { Codec } from '../codec/codec.ts';
+import { EngineError } from '../core/engine-error.ts';
+import { suggestion } from '../core/suggest.ts';
+import type { HostSetup } from '../hosts/backend.ts';
+import { openEmbedded } from '../hosts/embedded/index.ts';
+import type { LogLine } from '../hosts/run-view.ts';
+import { StepRegistry } from '../steps/registry.ts';
+import { type SecretProvider, secretsFromEnvironment } from '../steps/secrets.ts';
+import { Engine } from './engine.ts';
+import { type Loaded, loadWorkflows, type WorkflowSource } from './load.ts';
+import { logToStandardError } from './log.ts';
+
+export const DEFAULT_DATABASE = 'unwind.db';
+
+export interface EngineOptions {
+  /** The SQLite file, which is created if need be, or `':memory:'`. Defaults to `unwind.db`. */
+  db?: string;
+  /** Files or folders, of YAML, JSON or TypeScript, or the exports of a module of workflows. */
+  workflows?: readonly WorkflowSource[];
+  /** The exports of the steps module. */
+  steps?: object;
+  /** Defaults to AES-256-GCM with the keys in `UNWIND_KEYS`, and to none without those. */
+  codec?: Codec;
+  /** Defaults to the `UNWIND_SECRET_<NAME>` variables. */
+  secrets?: SecretProvider;
+  /** Gets every step, retry and undo. By default, only what needs attention and what workflows log goes to stderr. */
+  log?: (line: LogLine) => void;
+  /** `false`: work only on runs that this engine starts or is told to carry on, and not on all of its workflows'. */
+  resume?: boolean;
+  /** Beyond this many (5,000), the runs that have waited longest leave memory until they are due. */
+  maxResidentRuns?: number;
+}
+
+const OPTIONS: (keyof EngineOptions)[] = [
+  'db',
+  'workflows',
+  'steps',
+  'codec',
+  'secrets',
+  'log',
+  'resume',
+  'maxResidentRuns',
+];
+
+/** A logger that throws must not stop a commit half told. */
+const guarded = (log: HostSetup['log']) => (line: LogLine) => {
+  try {
+    log(line);
+  } catch {
+    logToStandardError(line);
+  }
+};
+
+/** Opens an engine on workflows that are already loaded. Without `create`, a database that is not there is an error. */
+export async function openLoaded(
+  { workflows: loaded }: Loaded,
+  steps: StepRegistry,
+  options: EngineOptions,
+  create = true,
+): Promise<Engine> {
+  const {
+    db = DEFAULT_DATABASE,
+    secrets = secretsFromEnvironment,
+    log,
+    resume = true,
+    maxResidentRuns = 5000,
+  } = options;
+  if (typeof db !== 'string' || db === '') throw new EngineError('invalid', 'the database is the path of a file');
+  const keys = process.env.UNWIND_KEYS;
+  // A variable that is set but empty is refused too: it is most likely a key that failed to load.
+  const codec = options.codec ?? (keys === undefined ? undefined : aesGcmCodec(keys));
+  const workflows = new Map(loaded.map((workflow) => [workflow.name, workflow]));
+  const setup = {
+    workflows,
+    steps,
+    secrets,
+    codec,
+    log: log ? guarded(log) : logToStandardError,
+    verbose: log !== undefined,
+    resume,
+  };
+  return new Engine(await openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }), workflows);
+}
+
+/**
+ * Opens an engine, which carries on the unfinished runs of its workflows and keeps the process alive until it is closed.
+ *
+ * ```ts
+ * const engine = await openEngine({ db: 'runs.db', workflows: ['checkout.yaml'], steps });
+ * const run = await engine.start('checkout', order, { id: 'order-42' });
+ * await run.result();
+ * ```
+ */
+export async function openEngine(options: EngineOptions = {}): Promise<Engine> {
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name as keyof EngineOptions));
+  if (unknown)
+    throw new EngineError(
+      'invalid',
+      `openEngine has no option ${JSON.stringify(unknown)}${suggestion(unknown, OPTIONS)}`,
+    );
+  if (!Array.isArray(options.workflows ?? []))
+    throw new EngineError('invalid', '`workflows` is a list of files and folders');
+  const steps = new StepRegistry(options.steps);
+  const loaded = await loadWorkflows(options.workflows ?? [], steps.names);
+  for (const { severity, file, line, column, message } of loaded.remarks) {
+    if (severity === 'warning')
+      (options.log ?? logToStandardError)({
+        at: new Date().toISOString(),
+        level: 'warn',
+        message: `${file}:${line}:${column}: ${message}`,
+      });
+  }
+  return openLoaded(loaded, steps, options);
+}

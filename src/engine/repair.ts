@@ -1,0 +1,114 @@
+import { EngineError } from '../core/engine-error.ts';
+import type { Resolution } from '../core/notes.ts';
+import { toPayload } from '../core/payload.ts';
+import type { Backend } from '../hosts/backend.ts';
+import { INCIDENT_NAMES, type IncidentView, type PendingStep, type RunView, taskName } from '../hosts/run-view.ts';
+
+// Works out what an operator means, and refuses what would be a guess.
+
+export interface RepairOptions {
+  /** The id of an incident or of a pending step, or a task's name. It can be left out where there is only one. */
+  target?: string;
+  note?: string;
+}
+
+export interface ResolveOptions extends RepairOptions {
+  /** `succeeded`: the effect happened, and gave `output`. `failed`: it did not. Left out: it was dealt with by hand. */
+  as?: 'succeeded' | 'failed';
+  output?: unknown;
+}
+
+type Target = IncidentView | PendingStep;
+
+const isIncident = (target: Target): target is IncidentView => 'kind' in target;
+const conflict = (view: RunView, reason: string) =>
+  new EngineError('conflict', `the run ${JSON.stringify(view.id)} ${reason}`);
+const listed = (targets: Target[]) =>
+  targets
+    .map(
+      (target) =>
+        `${target.id} (${isIncident(target) ? `${taskName(target.task)}: ${INCIDENT_NAMES[target.kind]}` : 'a step'})`,
+    )
+    .join(', ');
+
+function choose(view: RunView, verb: string, candidates: Target[], name: string | undefined): Target {
+  const exact = candidates.filter(({ id }) => id === name);
+  const matches =
+    exact.length > 0
+      ? exact
+      : candidates.filter(({ task }) => name === undefined || task === name || taskName(task) === name);
+  if (matches.length === 1) return matches[0]!;
+  if (candidates.length === 0)
+    throw conflict(
+      view,
+      `is ${view.status}, and has nothing to ${verb}${view.status === 'faulted' ? ': redrive runs it again' : ''}`,
+    );
+  if (matches.length === 0)
+    throw conflict(view, `has no ${JSON.stringify(name)} to ${verb}. It has ${listed(candidates)}`);
+  throw conflict(view, `has several things to ${verb}, so name one: ${listed(matches)}`);
+}
+
+/** The unknown outcome of the very step that failed past the point of no return is settled by sending that step again. */
+function candidatesOf({ incidents }: RunView): IncidentView[] {
+  const failed = incidents.find(({ kind }) => kind === 'past-commit');
+  return incidents.filter(({ kind, task }) => kind !== 'unknown-outcome' || task !== failed?.task);
+}
+
+function refuseIfIncidentsStand(view: RunView): void {
+  const standing = candidatesOf(view).filter(({ kind }) => kind !== 'past-commit');
+  if (standing.length > 0)
+    throw conflict(view, `cannot be redriven until these are retried or resolved: ${listed(standing)}`);
+}
+
+export async function retry(backend: Backend, id: string, { target: name, note }: RepairOptions): Promise<void> {
+  const view = await backend.show(id);
+  if (view.bug && name === undefined) return backend.command(id, { kind: 'retry', target: '', note });
+  const waiting = view.pending.filter(({ nextAttemptAt }) => nextAttemptAt !== undefined);
+  const isAllSteps = name === undefined && view.incidents.length === 0 && waiting.length > 0;
+  for (const target of isAllSteps ? waiting : [choose(view, 'retry', [...candidatesOf(view), ...waiting], name)]) {
+    if (isIncident(target) && target.kind === 'past-commit') {
+      refuseIfIncidentsStand(view);
+      await backend.redrive(id, { note });
+    } else await backend.command(id, { kind: 'retry', target: target.id, note });
+  }
+}
+
+function resolutionOf({
+  output,
+  as = output === undefined ? undefined : 'succeeded',
+}: ResolveOptions): Resolution | undefined {
+  if (as === 'succeeded') return { status: as, output: toPayload(output, 'the output') };
+  if (as === undefined || (as === 'failed' && output === undefined)) return as && { status: as };
+  throw new EngineError('invalid', 'a resolution is `succeeded`, with or without an output, or `failed`');
+}
+
+export async function resolve(backend: Backend, id: string, options: ResolveOptions): Promise<void> {
+  const { target: name, note } = options;
+  const resolution = resolutionOf(options);
+  const view = await backend.show(id);
+  const steps = view.pending.filter(({ lastError }) => name !== undefined || lastError);
+  const target = choose(
+    view,
+    'resolve',
+    [...(name === undefined ? candidatesOf(view) : view.incidents), ...steps],
+    name,
+  );
+  const goesOnWithAnswer = isIncident(target) ? target.kind === 'unknown-outcome' && target.blocks : !target.undo;
+  if (goesOnWithAnswer && !resolution)
+    throw conflict(view, `goes on according to how ${taskName(target.task)} ended: say whether it succeeded or failed`);
+  if (isIncident(target) && target.kind === 'past-commit' && resolution?.status === 'succeeded') {
+    refuseIfIncidentsStand(view);
+    return backend.redrive(id, { note, result: resolution });
+  }
+  return backend.command(id, { kind: 'resolve', target: target.id, resolution, note });
+}
+
+export async function redrive(backend: Backend, id: string, note: string | undefined): Promise<void> {
+  const view = await backend.show(id);
+  if (view.status !== 'faulted' && !view.incidents.some(({ kind }) => kind === 'past-commit'))
+    throw conflict(view, `is ${view.status}, and only a faulted run can be redriven`);
+  if (view.parent !== undefined && view.status === 'faulted')
+    throw conflict(view, `has reported its failure to its parent: redrive ${JSON.stringify(view.parent)}`);
+  refuseIfIncidentsStand(view);
+  return backend.redrive(id, { note });
+}

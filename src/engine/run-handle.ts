@@ -1,0 +1,141 @@
+import { randomUUID } from 'node:crypto';
+import { EngineError } from '../core/engine-error.ts';
+import { Failure } from '../core/failure.ts';
+import { toPayload } from '../core/payload.ts';
+import type { RunEvent } from '../core/state.ts';
+import type { Backend } from '../hosts/backend.ts';
+import type { Command } from '../hosts/commands.ts';
+import { isFinished, type RunStatus, type RunView } from '../hosts/run-view.ts';
+import { isModule, loadFile } from './load.ts';
+import { redrive, resolve, type ResolveOptions, retry, type RepairOptions } from './repair.ts';
+
+/** A CloudEvent. One that repeats the `source` and `id` of another is dropped. */
+export interface Signal {
+  type: string;
+  data?: unknown;
+  id?: string;
+  source?: string;
+  [attribute: string]: unknown;
+}
+
+interface Noted {
+  /** Goes into the run's history. */
+  note?: string;
+}
+
+/** One run, whichever process is working on it. A command is durable once its promise resolves. */
+export class RunHandle<Output = unknown> {
+  readonly #backend: () => Backend;
+
+  /** @internal */
+  constructor(
+    readonly id: string,
+    backend: () => Backend,
+  ) {
+    this.#backend = backend;
+  }
+
+  /** Rejects with a Failure if the run faults or is cancelled. It waits on while the run is blocked. */
+  async result(): Promise<Output> {
+    const ending = await this.#backend().ending(this.id);
+    if (ending.status !== 'completed') throw Failure.from(ending.error);
+    return ending.output as Output;
+  }
+
+  /** Works on the run here, unless another process does. Resolves when it has finished or is blocked. */
+  async carryOn(options: { virtualTime?: boolean } = {}): Promise<RunStatus> {
+    return this.#backend().carryOn(this.id, options);
+  }
+
+  async show(): Promise<RunView> {
+    return this.#backend().show(this.id);
+  }
+
+  /** Stops the run and undoes it. Refused past its point of no return. */
+  async cancel({ note }: Noted = {}): Promise<void> {
+    const { status, committed } = await this.show();
+    if (status === 'cancelled') return;
+    await this.#whileUnfinished({ kind: 'cancel', note });
+    if (committed)
+      throw new EngineError(
+        'conflict',
+        `the run ${JSON.stringify(this.id)} is past its point of no return, and cannot be cancelled`,
+      );
+  }
+
+  /** Delivers an event, which waits until the run listens for it. */
+  async send({ id = randomUUID(), source = '/unwind/send', ...given }: Signal): Promise<void> {
+    const event = toPayload(
+      { specversion: '1.0', id, source, time: new Date().toISOString(), ...given },
+      'the event',
+    ) as RunEvent;
+    const missing = ['type', 'id', 'source'].find((name) => typeof event[name] !== 'string' || event[name] === '');
+    if (missing) throw new EngineError('invalid', `an event's ${missing} must be text`);
+    return this.#whileUnfinished({ kind: 'event', event });
+  }
+
+  async query<Answer = unknown>(name: string, input?: unknown): Promise<Answer> {
+    return (await this.#backend().query(this.id, name, toPayload(input, "the query's input"))) as Answer;
+  }
+
+  /** Resolves with the workflow's reply, or rejects with the Failure that refused the update. */
+  async update<Reply = unknown>(name: string, input?: unknown): Promise<Reply> {
+    await this.#refuseIfFinished();
+    return (await this.#backend().update(this.id, name, toPayload(input, "the update's input"))) as Reply;
+  }
+
+  /** Holds the run's attempts and timers. An attempt in flight goes on to its end. */
+  suspend({ note }: Noted = {}): Promise<void> {
+    return this.#whileUnfinished({ kind: 'suspend', note });
+  }
+
+  resume({ note }: Noted = {}): Promise<void> {
+    return this.#whileUnfinished({ kind: 'resume', note });
+  }
+
+  /** Makes a waiting step's next attempt now, runs a failed undo again, or sends a step of unknown outcome again. */
+  async retry(options: RepairOptions = {}): Promise<void> {
+    return retry(this.#backend(), this.id, options);
+  }
+
+  /** Says what became of a failed undo, an unknown outcome, or a step that is still retrying. */
+  async resolve(options: ResolveOptions = {}): Promise<void> {
+    return resolve(this.#backend(), this.id, options);
+  }
+
+  /** Restarts a faulted run at the earliest step that was undone, or else at the one that failed. */
+  async redrive({ note }: Noted = {}): Promise<void> {
+    return redrive(this.#backend(), this.id, note);
+  }
+
+  /** Pins a blocked run to a corrected workflow file, if its history replays against that. */
+  async move(file: string, { note }: Noted = {}): Promise<void> {
+    const { status, workflow: name } = await this.#backend().summary(this.id);
+    if (status !== 'blocked')
+      throw new EngineError(
+        'conflict',
+        `the run ${JSON.stringify(this.id)} is ${status}, and only a blocked run can be moved`,
+      );
+    if (isModule(file))
+      throw new EngineError(
+        'invalid',
+        'a run of a TypeScript workflow is not pinned: deploy the corrected code, and it carries on',
+      );
+    const [workflow] = (await loadFile(file)).workflows;
+    if (workflow!.pinned!.definition.settings.pinned.fileName !== workflow!.name && workflow!.name !== name) {
+      throw new EngineError('invalid', `${file} defines ${workflow!.name}, and the run is of ${name}`);
+    }
+    return this.#backend().move(this.id, workflow!, note);
+  }
+
+  async #refuseIfFinished(): Promise<void> {
+    const { status } = await this.#backend().summary(this.id);
+    if (isFinished(status))
+      throw new EngineError('conflict', `the run ${JSON.stringify(this.id)} has already ended: it is ${status}`);
+  }
+
+  async #whileUnfinished(command: Command): Promise<void> {
+    await this.#refuseIfFinished();
+    return this.#backend().command(this.id, command);
+  }
+}

@@ -1,0 +1,28 @@
+export { aesGcmCodec } from './codec/aes-gcm.ts';
+export type { Codec } from './codec/codec.ts';
+export type { Duration } from './core/duration.ts';
+export { EngineError } from './core/engine-error.ts';
+export { Cancelled, Failure, type FailureOptions } from './core/failure.ts';
+export type { Json } from './core/json.ts';
+export type { DependencyOptions, RetryOptions, StepOptions } from './core/policy.ts';
+export type { Problem } from './core/problem.ts';
+export type { UndoFacts } from './core/unwind.ts';
+export { DefinitionError, type Diagnostic } from './dsl/diagnostic.ts';
+export type { Engine, ListOptions, StartOptions } from './engine/engine.ts';
+export { type EngineOptions, openEngine } from './engine/open.ts';
+export type { RepairOptions, ResolveOptions } from './engine/repair.ts';
+export type { RunHandle, Signal } from './engine/run-handle.ts';
+export type { ReplayResult } from './hosts/backend.ts';
+export type {
+  AttemptView,
+  IncidentView,
+  LogLine,
+  PendingStep,
+  RunFilter,
+  RunStatus,
+  RunSummary,
+  RunView,
+} from './hosts/run-view.ts';
+export type { StepContext } from './steps/context.ts';
+export { defineStep } from './steps/registry.ts';
+export type { SecretProvider } from './steps/secrets.ts';
