@@ -56,9 +56,7 @@ export async function follow(run: RunHandle, { options, interrupted, again }: Fo
   printJson(
     stopped === 'blocked'
       ? view.error
-      : await run
-          .result()
-          .catch((error: unknown) => (error instanceof Failure ? error : Promise.reject(error as Error))),
+      : await run.result().catch((error: unknown) => (error instanceof Failure ? error : Promise.reject(error))),
   );
   return EXIT[stopped as keyof typeof EXIT];
 }

@@ -37,7 +37,6 @@ export class Engine {
   readonly #workflows: ReadonlyMap<string, LoadedWorkflow>;
   #closing: Promise<void> | undefined;
 
-  /** @internal */
   constructor(host: Backend, workflows: ReadonlyMap<string, LoadedWorkflow>) {
     this.#host = host;
     this.#workflows = workflows;

@@ -27,7 +27,6 @@ interface Noted {
 export class RunHandle<Output = unknown> {
   readonly #backend: () => Backend;
 
-  /** @internal */
   constructor(
     readonly id: string,
     backend: () => Backend,

@@ -10,7 +10,7 @@ import { pointerPart } from '../compile/list.ts';
 import { compileDependency, compileStepRetry, compileStepTimeout, mergePolicies } from '../compile/policies.ts';
 import { duration, fields, task, text, textOrMap } from '../compile/shapes.ts';
 import { Refusal, Site } from '../compile/site.ts';
-import { Activation, type TaskFrame } from '../interpret/activation.ts';
+import { Activation } from '../interpret/activation.ts';
 import { runTask, type Task, type TaskBody } from '../interpret/task.ts';
 import { expressionIn } from '../read/expression-text.ts';
 
