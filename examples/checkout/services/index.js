@@ -6,13 +6,13 @@ import { problem, send } from './replies.js';
 import { createRoutes } from './routes.js';
 
 /**
- * Starts a shop's stock, payment and shipping services on a free loopback port.
+ * Starts a shop's stock, payment and shipping services on a loopback port: a free one, unless `port` is given.
  *
  * `onRequest({ route, key, body, phase })` is awaited twice for each request: with phase `'before'` the ledger is
  * changed, and `'after'`, just before the reply. `route` is the path and `key` is the request's Idempotency-Key.
  * If it returns `{ status, body? }`, that is the reply.
  */
-export async function startServices({ onRequest } = {}) {
+export async function startServices({ port = 0, onRequest } = {}) {
   const ledger = new Ledger();
   const routes = createRoutes(ledger);
 
@@ -34,7 +34,7 @@ export async function startServices({ onRequest } = {}) {
   const server = createServer(async (request, response) => {
     send(response, await answer(request).catch((error) => problem(500, 'InternalError', error.message)));
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(port, '127.0.0.1'), 'listening');
 
   return {
     url: `http://127.0.0.1:${server.address().port}`,
