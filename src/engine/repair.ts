@@ -54,10 +54,15 @@ function candidatesOf({ incidents }: RunView): IncidentView[] {
   return incidents.filter(({ kind, task }) => kind !== 'unknown-outcome' || task !== failed?.task);
 }
 
-function refuseIfIncidentsStand(view: RunView): void {
+/** A child's failed undo counts too: a redrive would make its effect a second time. */
+async function refuseIfIncidentsStand(backend: Backend, view: RunView, redriven = view): Promise<void> {
   const standing = candidatesOf(view).filter(({ kind }) => kind !== 'past-commit');
+  const whose = view === redriven ? 'these' : `these, of its child ${JSON.stringify(view.id)},`;
   if (standing.length > 0)
-    throw conflict(view, `cannot be redriven until these are retried or resolved: ${listed(standing)}`);
+    throw conflict(redriven, `cannot be redriven until ${whose} are retried or resolved: ${listed(standing)}`);
+  if (view.status !== 'blocked' && view.needsAttention)
+    throw conflict(redriven, `cannot be redriven until the repair of ${JSON.stringify(view.id)} has ended`);
+  for (const child of view.children) await refuseIfIncidentsStand(backend, await backend.show(child.id), redriven);
 }
 
 export async function retry(backend: Backend, id: string, { target: name, note }: RepairOptions): Promise<void> {
@@ -67,7 +72,7 @@ export async function retry(backend: Backend, id: string, { target: name, note }
   const isAllSteps = name === undefined && view.incidents.length === 0 && waiting.length > 0;
   for (const target of isAllSteps ? waiting : [choose(view, 'retry', [...candidatesOf(view), ...waiting], name)]) {
     if (isIncident(target) && target.kind === 'past-commit') {
-      refuseIfIncidentsStand(view);
+      await refuseIfIncidentsStand(backend, view);
       await backend.redrive(id, { note });
     } else await backend.command(id, { kind: 'retry', target: target.id, note });
   }
@@ -97,7 +102,7 @@ export async function resolve(backend: Backend, id: string, options: ResolveOpti
   if (goesOnWithAnswer && !resolution)
     throw conflict(view, `goes on according to how ${taskName(target.task)} ended: say whether it succeeded or failed`);
   if (isIncident(target) && target.kind === 'past-commit' && resolution?.status === 'succeeded') {
-    refuseIfIncidentsStand(view);
+    await refuseIfIncidentsStand(backend, view);
     return backend.redrive(id, { note, result: resolution });
   }
   return backend.command(id, { kind: 'resolve', target: target.id, resolution, note });
@@ -109,6 +114,6 @@ export async function redrive(backend: Backend, id: string, note: string | undef
     throw conflict(view, `is ${view.status}, and only a faulted run can be redriven`);
   if (view.parent !== undefined && view.status === 'faulted')
     throw conflict(view, `has reported its failure to its parent: redrive ${JSON.stringify(view.parent)}`);
-  refuseIfIncidentsStand(view);
+  await refuseIfIncidentsStand(backend, view);
   return backend.redrive(id, { note });
 }

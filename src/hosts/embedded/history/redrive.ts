@@ -131,7 +131,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
   let cut = triggerOf(entries, failure);
   let keptUpTo = failure - 1;
   for (const { rekeyedAt, begunAt } of findUndone(entries).reverse()) {
-    if (rekeyedAt > cut && begunAt < keptUpTo + 1) [cut, keptUpTo] = [triggerOf(entries, begunAt), begunAt];
+    if (rekeyedAt > keptUpTo && begunAt <= keptUpTo) [cut, keptUpTo] = [triggerOf(entries, begunAt), begunAt];
   }
 
   const stays = (input: Input, index: number) => {

@@ -1,5 +1,7 @@
 import { messageOf } from '../../../core/failure.ts';
 import { GRACE_PERIOD } from '../../../steps/attempt.ts';
+import { isFinished } from '../../run-view.ts';
+import type { RunRow } from '../storage/runs.ts';
 import type { Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -55,7 +57,9 @@ export class Scheduler {
       [GRACE_PERIOD, true],
     ] as const) {
       let timer;
-      await Promise.race([released, new Promise((resolve) => (timer = setTimeout(resolve, patience)))]);
+      // There is no use in waiting for outcomes that cannot be recorded.
+      const wait = this.runtime.committer.isFailing ? 0 : patience;
+      await Promise.race([released, new Promise((resolve) => (timer = setTimeout(resolve, wait)))]);
       clearTimeout(timer);
       for (const { run } of residents.all.values()) run.interruptAttempts(abandon);
     }
@@ -85,15 +89,20 @@ export class Scheduler {
     }
   }
 
+  private adoptedAndDue(now: number): RunRow[] {
+    const { all, adopted } = this.residents;
+    const rows = [...adopted.keys()].flatMap((id) => (all.has(id) ? [] : (this.runtime.store.runs.byId(id) ?? [])));
+    for (const { id, status, attention } of rows) if (isFinished(status) && !attention) adopted.delete(id);
+    return rows.filter(({ wakeAt }) => wakeAt !== null && wakeAt <= now);
+  }
+
   private wakeDue(): void {
     const { store, workflows, resume } = this.runtime;
-    const { all, loading, adopted, unreadableUntil } = this.residents;
+    const { all, loading, unreadableUntil } = this.residents;
     const now = Date.now();
     const room = Math.min(MOST_LOADING, this.mostResident + MOST_LOADING - all.size) - loading.size;
     if (room <= 0) return;
-    const due = [...adopted.keys()]
-      .flatMap((id) => (all.has(id) ? [] : (store.runs.byId(id) ?? [])))
-      .filter(({ wakeAt }) => wakeAt !== null && wakeAt <= now);
+    const due = this.adoptedAndDue(now);
     if (resume)
       for (const name of workflows.keys())
         due.push(...store.runs.due(name, now, room + loading.size + unreadableUntil.size));

@@ -45,7 +45,8 @@ export function standingOf(situation: Situation): Standing {
   return {
     status: statusOf(situation, blocker !== undefined),
     errorType: error ? shortType(error.type) : null,
-    attention: bug || incidents.length > 0 ? 1 : 0,
+    // An undo that a repair has set going is all that stands between an ended run and an effect left in place.
+    attention: bug || incidents.length > 0 || (ending && !run.isResumable) ? 1 : 0,
     retryingSince: failing?.since ?? null,
   };
 }

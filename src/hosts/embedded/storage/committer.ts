@@ -21,6 +21,8 @@ const LONGEST_RETRY = 2000;
 
 /** Group commit: the writes of all runs in one turn of the event loop share a transaction, and so one wait for the disk. */
 export class Committer {
+  /** Whether the last try at a commit failed. */
+  isFailing = false;
   private writers = new Set<Writer>();
   private flushing: Promise<void> | undefined;
   private givingUp = false;
@@ -78,11 +80,14 @@ export class Committer {
         const preparing = writes.map((write) => write.prepare?.()).filter((work) => work !== undefined);
         if (preparing.length > 0) await Promise.all(preparing);
         this.commit.immediate(writes);
+        this.isFailing = false;
         break;
       } catch (cause) {
         const error = storageError(this.db.name, cause);
+        const isNews = !this.isFailing;
         writes = writes.filter((write) => !write.failed?.(error));
-        if (writes.length > 0 && pause === FIRST_RETRY) this.hooks.onError(error);
+        this.isFailing = writes.length > 0;
+        if (this.isFailing && isNews) this.hooks.onError(error);
         // `flushing` stays set, so nothing that follows the lost writes is ever written.
         if (this.givingUp) return void (this.gaveUp = true);
         if (writes.length > 0) await sleep(pause);

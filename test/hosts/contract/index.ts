@@ -1,0 +1,10 @@
+import { describe } from 'vitest';
+import { messages } from './messages.ts';
+import { repairs } from './repairs.ts';
+import { runs } from './runs.ts';
+import { undoing } from './undoing.ts';
+
+/** What every host must do. `setUp` is as in support/engine.ts. Nothing here uses virtual time, which not all have. */
+export function hostContract(setUp) {
+  for (const part of [runs, undoing, messages, repairs]) describe(part.name, () => part(setUp));
+}

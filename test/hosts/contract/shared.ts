@@ -1,0 +1,34 @@
+import { expect } from 'vitest';
+import { file } from '../../support/engine.ts';
+
+export const saga = ({ charge = '', chargeUndo = '', ship = '' } = {}) =>
+  file(`
+do:
+  - reserve: { call: reserve, undo: [ { release: { call: release } } ] }
+  - charge:
+      call: charge
+      undo: { do: [ { refund: { call: refund, with: '\${ { payment: ., key: $undo.idempotencyKey } }' } } ], ${chargeUndo} }
+      ${charge}
+  - ship: { call: ship, ${ship} }`);
+
+export const sagaReplies = (replies = {}) => ({
+  reserve: [],
+  release: [],
+  charge: ['pay-1'],
+  refund: [],
+  ship: ['track-1'],
+  ...replies,
+});
+
+export const failureOf = (run) =>
+  run.result().then(
+    (output) => expect.unreachable(`the run completed with ${JSON.stringify(output)}`),
+    (error) => error,
+  );
+
+/** The run's view, once it matches. */
+export async function shown(run, expected) {
+  let view;
+  await expect.poll(async () => (view = await run.show()), { timeout: 30_000, interval: 20 }).toMatchObject(expected);
+  return view;
+}

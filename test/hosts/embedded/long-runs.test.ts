@@ -1,0 +1,85 @@
+import Sqlite from 'better-sqlite3';
+import { expect, test } from 'vitest';
+import { file, setUp } from '../../support/engine.ts';
+import { hang, permanent } from '../../support/steps.ts';
+import { failureOf, shown } from '../contract/shared.ts';
+
+const PASSES = 900;
+const numbers = Array.from({ length: PASSES }, (_, index) => index);
+const loop = file(`
+timeout: { after: 1h }
+do:
+  - outer:
+      for: { each: row, in: '\${ [range(${PASSES / 30})] }' }
+      do:
+        - inner:
+            for: { each: column, in: '\${ [range(30)] }' }
+            do:
+              - hold:
+                  call: hold
+                  with: { n: '\${ $row * 30 + $column }' }
+                  undo: [ { free: { call: free, with: { n: '\${ $row * 30 + $column }' } } } ]
+  - last: { call: last }`);
+
+function restartsIn(db) {
+  const reader = new Sqlite(db, { readonly: true });
+  const rows = reader.prepare('SELECT entries FROM journal').pluck().all();
+  reader.close();
+  return rows.flatMap((text) => JSON.parse(text)).filter((entry) => entry.t === 'start' && entry.state);
+}
+
+const hangsOnceAt = (n) => {
+  let hung = false;
+  return (input, step) => (input.n === n && !hung ? ((hung = true), hang(input, step)) : null);
+};
+const distinct = (calls) => [...new Map(calls.map((call) => [call.key, call.input.n])).values()];
+
+test('a long run restarts from its state, going forward and going back, and loses nothing over a reopen', async () => {
+  const world = await setUp({
+    workflows: loop,
+    replies: { hold: [hangsOnceAt(PASSES - 20)], free: [hangsOnceAt(20)], last: [permanent(), 'done'] },
+  });
+  const { id } = await world.start();
+  await world.called('hold', PASSES - 19);
+  const [deadline] = (await world.engine.run(id).show()).timers;
+  expect((await (await world.reopen()).run(id).show()).timers).toEqual([deadline]);
+  await world.called('free', PASSES - 20);
+  const run = (await world.reopen()).run(id);
+  await failureOf(run);
+
+  expect(distinct(world.callsOf('hold'))).toEqual(numbers);
+  expect(distinct(world.callsOf('free'))).toEqual(numbers.toReversed());
+  expect(world.calls).toHaveLength(2 * PASSES + 3);
+  const restarts = restartsIn(world.db);
+  expect(restarts.some(({ state }) => state.failing)).toBe(true);
+  expect(
+    restarts.some(
+      ({ state, deadlines }) =>
+        state.segments.length > 0 && new Date(deadlines[':timeout']).toISOString() === deadline.until,
+    ),
+  ).toBe(true);
+
+  await run.redrive();
+  expect(await run.result()).toBe('done');
+  expect(distinct(world.callsOf('hold'))).toEqual([...numbers, ...numbers]);
+});
+
+test('a loop with no step in it lets other runs go on, and can be cancelled', async () => {
+  const { start } = await setUp({ workflows: file('do: [ { spin: { set: { a: 1 }, then: spin } } ]') });
+  const run = await start();
+  await run.cancel();
+  expect(await failureOf(run)).toMatchObject({ status: 499 });
+});
+
+test('runs beyond the limit leave memory, and come back for an event or a timer', async () => {
+  const workflows = file(`
+do:
+  - hear: { listen: { to: { one: { with: { type: go } } } } }
+  - pause: { wait: 200ms }`);
+  const { start } = await setUp({ workflows, maxResidentRuns: 2 });
+  const runs = await Promise.all(Array.from({ length: 10 }, () => start()));
+  await shown(runs[0], { status: 'waiting', owned: false });
+  expect((await runs[9].show()).owned).toBe(true);
+  await Promise.all(runs.map((run, data) => run.send({ type: 'go', data })));
+  expect(await Promise.all(runs.map((run) => run.result()))).toEqual(runs.map((_, index) => [index]));
+});
