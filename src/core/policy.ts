@@ -1,5 +1,6 @@
 import { type Duration, toMilliseconds } from './duration.ts';
 import type { JsonObject } from './json.ts';
+import { checkShape, type Shape } from './option-shape.ts';
 
 /** A retry policy as it is written, in a workflow file and in TypeScript alike. */
 export interface RetryOptions {
@@ -111,9 +112,29 @@ function toDependency({ name, breaker, concurrency, rate }: DependencyOptions): 
   };
 }
 
+const SHAPES = Object.entries({
+  retry: {
+    delay: true,
+    backoff: { constant: {}, linear: { max: true }, exponential: { factor: true, max: true } },
+    jitter: { from: true, to: true },
+    limit: { attempt: { count: true, duration: true }, duration: true },
+  },
+  timeout: { after: true, attempt: true, heartbeat: true },
+  readOnly: [true, false],
+  idempotency: { key: true, window: true },
+  dependency: {
+    name: true,
+    breaker: { failures: true, cooldown: true },
+    concurrency: true,
+    rate: { count: true, per: true },
+  },
+  whenUnavailable: ['wait', 'fail'],
+} satisfies Record<keyof StepOptions, Shape>) as [keyof StepOptions, Shape][];
+
 /** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
 export function toStepPolicy(options: StepOptions): StepPolicy {
   const { retry, timeout, readOnly, idempotency, dependency, whenUnavailable } = options;
+  for (const [name, shape] of SHAPES) checkShape(options[name], shape, name);
   const policy: StepPolicy = {};
   if (retry) policy.retry = toRetryPolicy(retry);
   if (timeout?.after !== undefined) policy.totalTimeout = toMilliseconds(timeout.after);

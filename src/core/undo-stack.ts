@@ -25,7 +25,8 @@ export class UndoStack {
   prepare(plan: UndoPlan, position: string, task: string, input: Json, key: Key): Undo {
     const { epochs } = this.run.state;
     const epoch = { own: epochs[position] ?? 0, total: epochAt(epochs, position) };
-    return { ...plan, order: -1, position, task, input, output: null, key, epoch };
+    const { work, afterAttempt, settle, blocks } = plan;
+    return { work, afterAttempt, settle, blocks, order: -1, position, task, input, output: null, key, epoch };
   }
 
   /** Registers an undo before its task starts. An output that an earlier pass gave it stays. */

@@ -1,5 +1,5 @@
 import type { Duration } from '../core/duration.ts';
-import type { Json } from '../core/json.ts';
+import { isObject, type Json } from '../core/json.ts';
 import type { LogLevel } from '../core/notes.ts';
 import { type Problem, shortType } from '../core/problem.ts';
 
@@ -135,8 +135,10 @@ export const INCIDENT_NAMES: Record<IncidentView['kind'], string> = {
 const LONGEST_DETAIL = 300;
 
 /** An error in one line. */
-export function describeProblem({ type, status, title, detail }: Problem): string {
-  const text = detail ?? title ?? '';
+export function describeProblem({ type, status, title, detail, cause, data }: Problem): string {
+  // An HTTP error's detail is the raw body. If that was a problem, it reads better as one.
+  const reply = cause && isObject(data) && isObject(data.body) && cause.type === data.body.type ? cause : undefined;
+  const text = reply ? [reply.type, reply.detail ?? reply.title].filter(Boolean).join(': ') : (detail ?? title ?? '');
   const shown = text.length > LONGEST_DETAIL ? `${text.slice(0, LONGEST_DETAIL)}...` : text;
   return `${shortType(type)} (${status})${shown && `: ${shown}`}`;
 }

@@ -61,6 +61,7 @@ class EmbeddedHost implements Backend {
       committer,
       secrets: new Secrets(setup.secrets),
       dependencies: new Dependencies(),
+      virtualDependencies: new Dependencies(),
       isolation: new Isolation(),
     };
     this.residents = new Residents(this.runtime);

@@ -23,6 +23,7 @@ export interface DrivenRun {
   readonly info: RunInfo;
   readonly journal: Journal;
   readonly clock: Clock;
+  readonly virtualTime: boolean;
   /** False in a process that only passes commands on, and so may not have the run's steps. */
   readonly executes: boolean;
   /** Whether attempts may start and timers fire. */

@@ -23,7 +23,7 @@ const NOT_MADE: AttemptFailure = { how: 'stopped', error: { type: '', status: 0 
 /** Waits at the dependency's gate, and then for any step that is running alone. Returns the way to stop waiting. */
 export function awaitTurn(run: DrivenRun, waiter: Waiter): () => void {
   const { driver, policy, suspect } = waiter;
-  const { isolation, dependencies } = run.runtime;
+  const { isolation, dependencies, virtualDependencies } = run.runtime;
   let giveUp: (() => void) | undefined;
 
   function pastGate(leaveGate?: (failure?: AttemptFailure) => void): void {
@@ -47,7 +47,7 @@ export function awaitTurn(run: DrivenRun, waiter: Waiter): () => void {
   const { dependency, failFast = false } = policy;
   const leaveLine = !dependency
     ? void pastGate()
-    : dependencies.gate(dependency.name).join({
+    : (run.virtualTime || run.clock.skipped > 0 ? virtualDependencies : dependencies).gate(dependency.name).join({
         dependency,
         failFast,
         now: () => run.clock.now(),

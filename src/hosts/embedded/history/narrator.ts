@@ -94,7 +94,7 @@ export class Narrator {
     if (entry.t === 'attempt-failed' && entry.hidesPermanent && told) {
       lines.push([
         'warn',
-        'what the step threw wraps a Failure that is not retryable, and so hides that: throw a Failure with a `cause`',
+        'what the step threw wraps a Failure that is not retryable, and so hides that: rethrow it, or wrap it in a Failure with `retryable: false`',
         told[2],
       ]);
     }

@@ -13,5 +13,7 @@ export interface Runtime extends Omit<HostSetup, 'secrets'> {
   owners: Owners;
   secrets: Secrets;
   dependencies: Dependencies;
+  /** For runs under virtual time, whose clocks would keep a breaker shut for days of real time. */
+  virtualDependencies: Dependencies;
   isolation: Isolation;
 }

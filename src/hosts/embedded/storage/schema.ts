@@ -27,14 +27,14 @@ export const MIGRATIONS = [
   CREATE INDEX runs_by_attention ON runs (attention) WHERE attention = 1;
   CREATE INDEX runs_by_retrying ON runs (retrying_since) WHERE retrying_since IS NOT NULL;
 
-  -- One row for all that a run added in one commit.
+  -- One row for all that a run added in one commit. Rows lie in the order written, so a commit touches few pages.
   CREATE TABLE journal (
     run INTEGER NOT NULL,
     seq INTEGER NOT NULL,
     entries NOT NULL,             -- JSON text, or a blob from the codec
     outline TEXT,                 -- beside a blob: the entries without user data
-    PRIMARY KEY (run, seq)
-  ) WITHOUT ROWID;
+    UNIQUE (run, seq)
+  );
 
   -- What waits to reach a run. It moves to the journal in one commit.
   CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, command NOT NULL);

@@ -1,0 +1,23 @@
+import { isObject, member } from './json.ts';
+import { suggestion } from './suggest.ts';
+
+/** The settings that an option has, the values that it can take, or `true` for one that is checked where it is used. */
+export type Shape = true | readonly (string | boolean)[] | { readonly [name: string]: Shape };
+
+/** Code loads without being type checked, and a misspelt setting would otherwise be ignored until the day it mattered. */
+export function checkShape(value: unknown, shape: Shape, name: string): void {
+  if (value === undefined || shape === true) return;
+  if (Array.isArray(shape)) {
+    if (!shape.includes(value)) throw new RangeError(`${name} is ${shape.join(' or ')}, not ${JSON.stringify(value)}`);
+    return;
+  }
+  const settings = shape as Record<string, Shape>;
+  const known = Object.keys(settings);
+  if (!isObject(value))
+    throw new RangeError(`${name} is an object${known.length > 0 ? `, with any of ${known.join(', ')}` : ''}`);
+  for (const key of Object.keys(value)) {
+    const inner = member(settings, key);
+    if (!inner) throw new RangeError(`${name} has no setting ${JSON.stringify(key)}${suggestion(key, known)}`);
+    checkShape(value[key], inner, `${name}.${key}`);
+  }
+}
