@@ -26,6 +26,7 @@ function parseKeys(list: string): Map<string, KeyObject> {
 
 /** AES-256-GCM with keys given as `id:base64,...`. The first encrypts, and any of them decrypts. */
 export function aesGcmCodec(list: string): Codec {
+  if (typeof list !== 'string') throw new EngineError('invalid', 'aesGcmCodec takes its keys as text: id:base64,...');
   const keys = parseKeys(list);
   const [currentId, currentKey] = [...keys][0]!;
   const currentHeader = Buffer.from([FORMAT, currentId.length, ...Buffer.from(currentId)]);
@@ -42,8 +43,9 @@ export function aesGcmCodec(list: string): Codec {
       const dataAt = nonceAt + NONCE_BYTES;
       if (encoded[0] !== FORMAT || encoded.length < dataAt + TAG_BYTES)
         throw new Error('it was altered, or written by another codec');
-      const id = JSON.stringify(Buffer.from(encoded.subarray(2, nonceAt)).toString());
-      const key = keys.get(JSON.parse(id) as string);
+      const keyId = Buffer.from(encoded.subarray(2, nonceAt)).toString();
+      const key = keys.get(keyId);
+      const id = JSON.stringify(keyId);
       if (!key) throw new Error(`it was encrypted with the key ${id}, which UNWIND_KEYS does not have`);
       const decipher = createDecipheriv('aes-256-gcm', key, encoded.subarray(nonceAt, dataAt));
       decipher.setAAD(encoded.subarray(0, nonceAt)).setAuthTag(encoded.subarray(-TAG_BYTES));

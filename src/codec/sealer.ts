@@ -1,3 +1,4 @@
+import { isUint8Array } from 'node:util/types';
 import { EngineError } from '../core/engine-error.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Codec } from './codec.ts';
@@ -5,9 +6,21 @@ import type { Codec } from './codec.ts';
 /** JSON text, or its bytes after a codec. */
 export type Stored = string | Uint8Array;
 
+/** Text would be taken for JSON when it is read back, and the run would be lost. */
+function bytesOnly(encoded: unknown): Uint8Array {
+  if (isUint8Array(encoded)) return encoded;
+  throw new TypeError('`encode` must give a Uint8Array');
+}
+
+const cannotEncode = (cause: unknown) =>
+  Promise.reject(new EngineError('encoding', `the codec cannot encode: ${messageOf(cause)}`, { cause }));
+
 /** Turns values into what is stored and back. Encoded data names its `place`, so that it cannot be moved to another. */
 export class Sealer {
-  constructor(private readonly codec: Codec | undefined) {}
+  constructor(private readonly codec: Codec | undefined) {
+    if (codec !== undefined && (typeof codec.encode !== 'function' || typeof codec.decode !== 'function'))
+      throw new EngineError('invalid', 'a codec has the functions `encode` and `decode`');
+  }
 
   get encodes(): boolean {
     return this.codec !== undefined;
@@ -15,7 +28,14 @@ export class Sealer {
 
   /** Not a promise unless the codec makes it one: this is on the path of every commit. */
   seal(value: unknown, place: string): Stored | Promise<Stored> {
-    return this.codec ? this.codec.encode(Buffer.from(JSON.stringify([place, value]))) : JSON.stringify(value);
+    if (!this.codec) return JSON.stringify(value);
+    const plain = Buffer.from(JSON.stringify([place, value]));
+    try {
+      const encoded = this.codec.encode(plain);
+      return isUint8Array(encoded) ? encoded : Promise.resolve(encoded).then(bytesOnly).catch(cannotEncode);
+    } catch (cause) {
+      return cannotEncode(cause);
+    }
   }
 
   async open<Value>(stored: Stored, place: string): Promise<Value> {
@@ -29,12 +49,9 @@ export class Sealer {
       if (sealedAt !== place) throw new Error('it was altered: it belongs somewhere else');
       return value;
     } catch (cause) {
-      // The parser's message would quote the data.
-      throw new EngineError(
-        'encoding',
-        `cannot read ${place}: ${cause instanceof SyntaxError ? 'it is damaged' : messageOf(cause)}`,
-        { cause },
-      );
+      // The parser's error quotes the data, so it is not even kept as the cause.
+      if (cause instanceof SyntaxError) throw new EngineError('encoding', `cannot read ${place}: it is damaged`);
+      throw new EngineError('encoding', `cannot read ${place}: ${messageOf(cause)}`, { cause });
     }
   }
 }

@@ -1,20 +1,20 @@
 import type { AttemptFailure, Attempts } from '../core/attempts.ts';
 import { formatDuration } from '../core/duration.ts';
-import { Cancelled, causesOf, Failure, standardFailure, toProblem } from '../core/failure.ts';
+import { Cancelled, Failure, standardFailure, toProblem } from '../core/failure.ts';
 import type { StepRequest } from '../core/host.ts';
 import type { Json, JsonObject } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
 import { toPayload } from '../core/payload.ts';
 import type { StepPolicy } from '../core/policy.ts';
-import { cancellation, chainOf, type Problem } from '../core/problem.ts';
+import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, outOfTime } from '../core/retry.ts';
 import type { ConnectorContext } from './context.ts';
 import { setLongTimeout } from './long-timeout.ts';
 import type { Secrets } from './secrets.ts';
+import { readThrown, type Thrown } from './thrown.ts';
 
 /** How long a step has to settle after its attempt has timed out. Beyond it, the step is abandoned. */
 export const GRACE_PERIOD = 5000;
-const LONGEST_TEXT = 10_000;
 
 export interface AttemptSetup {
   run: (input: unknown, step: ConnectorContext) => unknown;
@@ -28,11 +28,7 @@ export interface AttemptSetup {
   onHeartbeat(progress: Json | undefined): void;
 }
 
-export interface FailedAttempt extends AttemptFailure {
-  stack?: string;
-  /** What was thrown is retried, although a Failure among its causes says that it should not be. */
-  hidesPermanent?: boolean;
-}
+export type FailedAttempt = AttemptFailure & Pick<Thrown, 'stack' | 'hidesPermanent'>;
 
 export type AttemptResult = { output: Json } | FailedAttempt;
 
@@ -84,6 +80,8 @@ export class Attempt {
   private reason: Error | undefined;
   private timedOut: Failure | undefined;
   private progress: Json | undefined;
+  /** Whether the step has been called, which it is not while its secrets are read. */
+  private called = false;
   private over = false;
   private outOfTime: boolean | undefined;
   private clearTimeout: () => void;
@@ -118,14 +116,27 @@ export class Attempt {
 
   /** Gives up waiting for a step that may still be running. */
   abandon(): void {
-    this.end({ ...this.failure(this.reason), abandoned: !this.setup.policy.readOnly });
+    this.end({ ...this.failure(this.reason), abandoned: this.mayHaveEffect });
   }
 
   heartbeat(progress: unknown): void {
     if (this.over) return;
-    if (progress !== undefined) this.progress = this.setup.secrets.mask(toPayload(progress, 'the progress'));
+    if (progress !== undefined) this.progress = this.recordable(progress);
     if (!this.timedOut) this.expectHeartbeat();
-    this.setup.onHeartbeat(this.progress);
+    this.setup.onHeartbeat(this.progress === undefined ? this.setup.attempts.progress : this.progress);
+  }
+
+  private recordable(progress: unknown): Json {
+    try {
+      return this.setup.secrets.mask(toPayload(progress, 'the progress'));
+    } catch (error) {
+      // This ends the step part of the way through its work.
+      throw new Failure({ ...toProblem(error), outcomeUnknown: true });
+    }
+  }
+
+  private get mayHaveEffect(): boolean {
+    return this.called && !this.setup.policy.readOnly;
   }
 
   private expectHeartbeat(): void {
@@ -140,6 +151,7 @@ export class Attempt {
   private abort(reason: Error): void {
     this.reason ??= reason;
     this.controller?.abort(this.reason);
+    if (!this.called) this.abandon();
   }
 
   private timeOut(failure: Failure, isTotal?: boolean): void {
@@ -156,56 +168,27 @@ export class Attempt {
     let returned = false;
     try {
       const input = request.secrets ? await secrets.reveal(request.input, request.secrets) : request.input;
+      if (this.over) return;
       // A copy, so that a step that changes its input does not change the next attempt's.
-      const value = await run(toPayload(input, `the input of ${request.step}`), new Context(this));
+      const copy = toPayload(input, `the input of ${request.step}`);
+      this.called = true;
+      const value = await run(copy, new Context(this));
       returned = true;
       const output = secrets.mask(toPayload(value, `the output of ${request.step}`));
       this.end(
         this.timedOut ? { ...this.failure(this.timedOut), late: policy.readOnly ? undefined : { output } } : { output },
       );
     } catch (error) {
-      this.end({ ...this.failure(error), ...(returned && { unknown: !policy.readOnly }) });
+      this.end({ ...this.failure(error), ...(returned && { unknown: this.mayHaveEffect }) });
     }
   }
 
   private failure(thrown: unknown): FailedAttempt {
-    const { policy, secrets } = this.setup;
-    const unknown = !policy.readOnly && (thrown instanceof Failure ? thrown.outcomeUnknown : true);
-    const { progress } = this;
-    if (this.timedOut)
-      return { how: 'failed', error: toProblem(this.timedOut), unknown, progress, outOfTime: this.outOfTime };
-    if (this.reason) return { how: 'stopped', error: cancellation('the attempt was told to stop'), unknown, progress };
-    const hidesPermanent =
-      !(thrown instanceof Failure) &&
-      causesOf(thrown).some((cause) => cause instanceof Failure && cause.retryable === false);
-    const stack =
-      thrown instanceof Error && !(thrown instanceof Failure)
-        ? secrets.maskText(String(thrown.stack)).slice(0, LONGEST_TEXT)
-        : undefined;
-    return {
-      how: 'failed',
-      error: this.recordable(toProblem(thrown)),
-      unknown,
-      progress,
-      stack,
-      hidesPermanent: hidesPermanent || undefined,
-    };
-  }
-
-  /** Masked, and cut to fit. What does not fit is dropped rather than the error, whose type and marks still count. */
-  private recordable(problem: Problem): Problem {
-    const { secrets } = this.setup;
-    for (const link of chainOf(problem)) {
-      for (const name of ['type', 'title', 'detail'] as const) {
-        if (link[name] !== undefined) link[name] = secrets.maskText(String(link[name])).slice(0, LONGEST_TEXT);
-      }
-      try {
-        if (link.data !== undefined) link.data = secrets.mask(toPayload(link.data, "the error's data"));
-      } catch (error) {
-        link.data = { dropped: toProblem(error).detail ?? null };
-      }
-    }
-    return problem;
+    const read = readThrown(thrown, this.setup.secrets);
+    const known = { unknown: read.unknown && this.mayHaveEffect, progress: this.progress };
+    if (this.timedOut) return { how: 'failed', error: toProblem(this.timedOut), ...known, outOfTime: this.outOfTime };
+    if (this.reason) return { how: 'stopped', error: cancellation('the attempt was told to stop'), ...known };
+    return { how: 'failed', ...read, ...known };
   }
 
   private end(result: AttemptResult): void {

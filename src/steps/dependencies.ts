@@ -32,9 +32,12 @@ export class Gate {
   private probing = false;
   private pausedUntil = 0;
   private advancing = false;
+  /** The settings that callers last gave. They hold for a caller that leaves them out. */
+  private shared: Omit<Dependency, 'name'> = {};
 
   /** Returns the way to leave the line. */
   join(caller: Caller): () => void {
+    this.shared = this.settingsOf(caller);
     this.line.add(caller);
     if (caller.failFast) this.impatient.add(caller);
     this.advance();
@@ -46,6 +49,12 @@ export class Gate {
   /** The earliest time at which the dependency is worth calling again. */
   get availableAt(): number {
     return Math.max(this.pausedUntil, this.probeAt ?? 0);
+  }
+
+  private settingsOf({ dependency }: Caller): Omit<Dependency, 'name'> {
+    const { shared } = this;
+    const { breaker = shared.breaker, concurrency = shared.concurrency, rate = shared.rate } = dependency;
+    return { breaker, concurrency, rate };
   }
 
   private remove(caller: Caller): boolean {
@@ -72,7 +81,8 @@ export class Gate {
   }
 
   /** Infinity when it depends on an attempt that is in flight. */
-  private turnOf({ dependency: { concurrency = Infinity, rate } }: Caller): number {
+  private turnOf(caller: Caller): number {
+    const { concurrency = Infinity, rate } = this.settingsOf(caller);
     if (this.probing || this.inFlight >= concurrency) return Infinity;
     const oldest = rate && this.starts.at(-rate.count);
     return Math.max(this.availableAt, rate && oldest !== undefined ? oldest + rate.per : 0);
@@ -94,7 +104,7 @@ export class Gate {
   }
 
   private admit(caller: Caller): void {
-    const { rate } = caller.dependency;
+    const { rate } = this.settingsOf(caller);
     const isProbe = this.probeAt !== undefined;
     this.remove(caller);
     this.inFlight++;
@@ -117,7 +127,7 @@ export class Gate {
     if (this.probeAt !== undefined && !wasProbe) return;
     // A refusal, such as a declined card, is the answer of a service that works.
     this.failuresInARow = !failure || retryable === false ? 0 : this.failuresInARow + 1;
-    const { breaker } = caller.dependency;
+    const { breaker } = this.settingsOf(caller);
     this.probeAt = breaker && this.failuresInARow >= breaker.failures ? caller.now() + breaker.cooldown : undefined;
   }
 }

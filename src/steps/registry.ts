@@ -3,9 +3,11 @@ import type { StepRequest } from '../core/host.ts';
 import { isObject, type JsonObject } from '../core/json.ts';
 import { type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
 import { PATIENT_RETRY } from '../core/retry.ts';
+import { suggestion } from '../core/suggest.ts';
 import type { Connector, ConnectorContext, StepContext } from './context.ts';
 
 const DEFAULT_POLICY = Symbol.for('unwind.step-policy');
+const OPTIONS = ['retry', 'timeout', 'readOnly', 'idempotency', 'dependency', 'whenUnavailable'];
 
 type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
 
@@ -20,6 +22,11 @@ export function defineStep<Input, Output>(
   options: StepOptions,
   run: (input: Input, step: StepContext) => Output,
 ): (input: Input, step: StepContext) => Output {
+  if (typeof options !== 'object' || options === null || typeof run !== 'function')
+    throw new TypeError('defineStep takes the options, and then the function');
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (unknown)
+    throw new TypeError(`defineStep has no option ${JSON.stringify(unknown)}${suggestion(unknown, OPTIONS)}`);
   return Object.assign((input: Input, step: StepContext) => run(input, step), {
     [DEFAULT_POLICY]: toStepPolicy(options),
   });

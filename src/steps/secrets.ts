@@ -54,9 +54,12 @@ export class Secrets {
   }
 
   private async lookUp(name: string): Promise<string | undefined> {
-    const value = await this.provider(name);
-    if (value === undefined) return undefined;
-    for (const text of [value, ...stringsIn(withFields(value))].filter(({ length }) => length >= SHORTEST_MASKED)) {
+    const value: unknown = await this.provider(name);
+    if (value === undefined || value === null) return undefined;
+    if (typeof value !== 'string') throw unusable(`the provider must give the secret ${JSON.stringify(name)} as text`);
+    // One that was read from a file ends in a newline, which a service does not echo.
+    const texts = [value, ...stringsIn(withFields(value))].flatMap((text) => [text, text.trim()]);
+    for (const text of texts.filter((one) => one.trim().length >= SHORTEST_MASKED)) {
       const inForm = new URLSearchParams({ text }).toString().slice('text='.length);
       const spellings = [
         text,
@@ -122,15 +125,15 @@ export class Secrets {
     });
   }
 
-  /** Text that comes out the same with other secrets does not give them away, and masking it would damage data. */
+  /** Text that masks to the same with other secrets gives nothing away, and masking all of it would damage data. */
   private concealWhatDepends(value: Json, withOtherSecrets: () => Json): void {
     let independent: string[] = [];
     try {
-      independent = stringsIn(withOtherSecrets());
+      independent = stringsIn(withOtherSecrets()).map((text) => this.maskText(text).replaceAll(`x${MASK}x`, MASK));
     } catch (error) {
       if (!(error instanceof JqError)) throw error;
     }
-    for (const text of stringsIn(value).filter((one) => !independent.includes(one) && this.maskText(one) === one)) {
+    for (const text of stringsIn(value).filter((one) => !independent.includes(this.maskText(one)))) {
       this.conceal(text);
       // A service that echoes `Basic abc` may leave the scheme out.
       this.conceal(text.replace(/^\w+ /, ''));
