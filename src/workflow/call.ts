@@ -1,5 +1,5 @@
 import { toMilliseconds } from '../core/duration.ts';
-import { Cancelled, Failure } from '../core/failure.ts';
+import { Failure } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
 import { type Key, keyOf } from '../core/keys.ts';
 import { toPayload } from '../core/payload.ts';
@@ -8,7 +8,7 @@ import { type StepOptions, toStepPolicy } from '../core/policy.ts';
 import type { Run } from '../core/run.ts';
 import type { UndoWork } from '../core/state.ts';
 import { callStep, type StepCall } from '../core/step.ts';
-import { suggestion } from '../core/suggest.ts';
+import { CALL, checkOptions, UNDO } from './options.ts';
 
 interface Undo extends StepOptions {
   step: string;
@@ -25,26 +25,25 @@ export interface Options extends StepOptions {
   idempotency?: StepOptions['idempotency'] & { key?: unknown };
 }
 
-const POLICY = ['retry', 'timeout', 'readOnly', 'idempotency', 'dependency', 'whenUnavailable'];
-const CALL = [...POLICY, 'undo', 'commit'];
-const UNDO = [...POLICY, 'step', 'with', 'after', 'settle', 'onFailure'];
-
-/** Workflows load without being type checked, and a misspelt `undo` would be found only when it was needed. */
-function checkNames(what: string, given: unknown[], known: string[]): void {
-  const unknown = given.find((name) => name !== undefined && !known.includes(name as string));
-  if (unknown !== undefined)
-    throw new TypeError(
-      `${JSON.stringify(unknown)} is not ${what}${suggestion(JSON.stringify(unknown).slice(1, -1), known)}`,
-    );
+/** Any error here is a bug, even a Failure: the run must not go on past an effect whose undo it could not register. */
+function inputOfUndo(step: string, compute: () => unknown): Json {
+  try {
+    const input = compute();
+    if (!(input instanceof Promise)) return toPayload(input, `the input of ${step}`);
+    input.catch(() => {});
+  } catch (error) {
+    throw error instanceof Failure ? new TypeError(`options.undo.with failed: ${error.message}`) : error;
+  }
+  throw new TypeError('options.undo.with must not be async');
 }
 
 function planUndo(written: string | Undo, input: Json, key: Key): Pick<StepCall, 'undo' | 'undoFor'> {
   const undo = typeof written === 'string' ? { step: written } : written;
+  if (typeof undo?.step !== 'string') throw new TypeError('an undo is the name of a step, or has one as its `step`');
+  checkOptions(undo, UNDO, 'options.undo');
   const { step, with: argumentsFor, after, settle, onFailure } = undo;
-  if (typeof step !== 'string') throw new TypeError('an undo is the name of a step, or has one as its `step`');
-  checkNames('an option of an undo', Object.keys(undo), UNDO);
-  checkNames('a value of `after`', [after], ['success', 'attempt']);
-  checkNames('a value of `onFailure`', [onFailure], ['continue', 'block']);
+  if (argumentsFor !== undefined && typeof argumentsFor !== 'function')
+    throw new TypeError('options.undo.with must be a function of { input, output, idempotencyKey }');
   const policy = toStepPolicy(undo);
   const undoFor =
     argumentsFor &&
@@ -54,7 +53,7 @@ function planUndo(written: string | Undo, input: Json, key: Key): Pick<StepCall,
         output: toPayload(output, 'the output'),
         idempotencyKey: keyOf(key.seed),
       };
-      return { step, policy, input: toPayload(argumentsFor(facts), `the input of ${step}`) };
+      return { step, policy, input: inputOfUndo(step, () => argumentsFor(facts)) };
     });
   const afterAttempt = after === 'attempt';
   const work = undoFor && afterAttempt ? undoFor(null) : { step, policy };
@@ -77,7 +76,7 @@ function businessId(id: unknown): string {
 
 /** A call of a step from TypeScript. The workflow gets copies, so that it cannot change what was recorded. */
 export async function call(run: Run, place: Place, step: string, given: unknown, options: Options = {}): Promise<Json> {
-  checkNames('an option of a call', Object.keys(options), CALL);
+  checkOptions(options, CALL, 'options');
   const input = toPayload(given === undefined ? {} : given, `the input of ${step}`);
   const policy = toStepPolicy(options);
   place.scope.throwIfCancelled();
@@ -96,11 +95,6 @@ export async function call(run: Run, place: Place, step: string, given: unknown,
     patient: true,
     ...(undo !== undefined && planUndo(undo, input, key)),
   };
-  const perform = (inner: Place) =>
-    callStep(run, inner, request).catch((error: unknown) => {
-      // An undo that could not be registered must not be caught and passed over like a step's failure.
-      if (error instanceof Failure || error instanceof Cancelled) throw error;
-      return run.host.bug(error);
-    });
+  const perform = (inner: Place) => callStep(run, inner, request);
   return toPayload(await (commit ? run.commit(place, step, perform) : perform(place)), `the output of ${step}`);
 }

@@ -2,7 +2,7 @@ import { EngineError } from '../core/engine-error.ts';
 import { Cancelled, Failure, messageOf, standardFailure, toProblem } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
 import { toPayload } from '../core/payload.ts';
-import { cancellation } from '../core/problem.ts';
+import { cancellation, type Problem } from '../core/problem.ts';
 import type { Handlers, Run } from '../core/run.ts';
 import { suggestion } from '../core/suggest.ts';
 
@@ -15,10 +15,18 @@ export class MessageHandlers implements Handlers {
   readonly queries = new Map<string, Handler>();
   readonly updates = new Map<string, { handler: Handler; validate?: Handler }>();
   private readonly signals = new Map<string, () => void>();
+  private readonly unanswered = new Set<string>();
+  private isDetached = false;
 
   constructor(private readonly run: Run) {}
 
+  /** Whether a message could still set the workflow's code going. */
+  get isListening(): boolean {
+    return this.signals.size > 0 || this.updates.size > 0;
+  }
+
   onSignal(type: string, handler: Handler): void {
+    if (this.isDetached) return;
     const { inbox, host } = this.run;
     this.signals.get(type)?.();
     const unsubscribe = inbox.subscribe((event) => {
@@ -34,8 +42,14 @@ export class MessageHandlers implements Handlers {
 
   /** From here on signals wait for the next generation, and updates are refused. */
   detach(): void {
+    this.isDetached = true;
     for (const unsubscribe of this.signals.values()) unsubscribe();
     this.updates.clear();
+  }
+
+  /** A handler that was still at work when the workflow's function ended will never answer. */
+  refuseUnanswered(): void {
+    for (const id of this.unanswered) this.reply(id, { error: cancellation('the workflow ended before it answered') });
   }
 
   query(name: string, input: Json): Json {
@@ -46,24 +60,25 @@ export class MessageHandlers implements Handlers {
         `the run has no query ${JSON.stringify(name)}${suggestion(name, this.queries.keys())}`,
       );
     const answer = handler(copy(input));
-    if (answer instanceof Promise)
-      throw new EngineError('invalid', `the handler of the query ${JSON.stringify(name)} must not be async`);
-    return toPayload(answer, 'the answer');
+    if (!(answer instanceof Promise)) return toPayload(answer, 'the answer');
+    answer.catch(() => {});
+    throw new EngineError('invalid', `the handler of the query ${JSON.stringify(name)} must not be async`);
   }
 
   update(id: string, name: string, input: Json): void {
-    const { host } = this.run;
+    this.unanswered.add(id);
     this.answer(name, input).then(
-      (output) => host.note({ kind: 'reply', id, output }),
+      (output) => this.reply(id, { output }),
       (error: unknown) => {
-        if (!(error instanceof Failure || error instanceof Cancelled)) return host.bug(error);
-        return host.note({
-          kind: 'reply',
-          id,
-          error: error instanceof Failure ? toProblem(error) : cancellation('the run was cancelled'),
-        });
+        if (error instanceof Failure) return this.reply(id, { error: toProblem(error) });
+        if (error instanceof Cancelled) return this.reply(id, { error: cancellation('the run was cancelled') });
+        return this.run.host.bug(error);
       },
     );
+  }
+
+  private reply(id: string, reply: { output: Json } | { error: Problem }): void {
+    if (this.unanswered.delete(id)) this.run.host.note({ kind: 'reply', id, ...reply });
   }
 
   private async answer(name: string, input: Json): Promise<Json> {

@@ -13,6 +13,13 @@ interface Generation {
   input: Json;
 }
 
+function stranded({ latest }: Region): Error {
+  const where = latest === undefined ? 'at its start' : `after ${latest.replace(/^@/, 'run.')}`;
+  return new Error(
+    `${where}, the workflow awaits something that does not come from its \`run\`: wait with run.sleep, and move other work into a step`,
+  );
+}
+
 /** Runs a TypeScript workflow's function once. */
 export async function runCode(body: WorkflowBody, run: Run, place: Place): Promise<unknown> {
   const { number, input } = (run.state.program as Generation | undefined) ?? { number: 0, input: run.info.input };
@@ -20,19 +27,21 @@ export async function runCode(body: WorkflowBody, run: Run, place: Place): Promi
   const handlers = (run.handlers = new MessageHandlers(run));
   let next: Generation | undefined;
 
-  const output = await region.complete(
-    () =>
-      new Promise((resolve, reject) => {
-        const continueAsNew = (given: unknown) => {
-          next ??= { number: number + 1, input: toPayload(given, 'the next input') };
-          handlers.detach();
-          resolve(null);
-          return never();
-        };
-        const context = contextOf(region, { handlers, changes: new Map(), continueAsNew });
-        Promise.resolve(body(context, toPayload(input, 'the input'))).then(resolve, reject);
-      }),
-  );
+  const main = () =>
+    new Promise((resolve, reject) => {
+      const continueAsNew = (given: unknown) => {
+        next ??= { number: number + 1, input: toPayload(given, 'the next input') };
+        handlers.detach();
+        resolve(null);
+        return never();
+      };
+      const context = contextOf(region, { handlers, changes: new Map(), continueAsNew });
+      Promise.resolve(body(context, toPayload(input, 'the input'))).then(resolve, reject);
+    }).finally(() => handlers.detach());
+
+  const completion = region.complete(main);
+  void run.host.until(() => region.isStranded && !handlers.isListening).then(() => run.host.bug(stranded(region)));
+  const output = await completion.finally(() => handlers.refuseUnanswered());
   if (!next) return output;
   if (!run.isResumable) await run.host.until(() => run.isResumable);
   place.scope.throwIfCancelled();

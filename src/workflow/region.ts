@@ -4,47 +4,52 @@ import { cancellation } from '../core/problem.ts';
 import type { Run } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import { startUnwinding, unwind } from '../core/unwind.ts';
+import { handToWorkflow } from './rejections.ts';
 
 export const never = (): Promise<never> => new Promise(() => {});
 
+/** Anything else that is thrown is a bug. */
+export const isDeliberate = (thrown: unknown): thrown is Failure | Cancelled =>
+  thrown instanceof Failure || thrown instanceof Cancelled;
+
+/** A loop that catches every error would spin for ever once cancelled. After this many calls it gets no answer. */
+const MOST_CALLS_AFTER_CANCEL = 1000;
+
 /** The work that one function of a workflow starts. None of it outlives the function. */
 export class Region {
+  /** The name of what settled last. */
+  latest: string | undefined;
   private readonly scope: Scope;
   private readonly visits = new Map<string, number>();
-  /** The positions of what has been started here and has not settled. */
-  private readonly pending = new Set<string>();
-  /** How much work, here and in the regions inside, is waiting for the host. */
-  private active = 0;
+  /** What has been started here and has not settled, by position, and whether it is shielded. */
+  private readonly pending = new Map<string, boolean>();
+  private callsAfterCancel = 0;
   private isOver = false;
 
   constructor(
     readonly run: Run,
     private readonly place: Place,
-    private readonly parent?: Region,
   ) {
     this.scope = place.scope.child();
+  }
+
+  /** The function has not ended, and is waiting for nothing that it started. */
+  get isStranded(): boolean {
+    return !this.isOver && this.pending.size === 0;
   }
 
   /** Starts `work` at a position of its own. Once the region is over, nothing starts and nothing settles. */
   start<Result>(name: string, work: (place: Place) => Promise<Result>, isShielded = false): Promise<Result> {
     if (this.isOver) return never();
+    if (this.scope.cancelled && !isShielded && ++this.callsAfterCancel > MOST_CALLS_AFTER_CANCEL) return never();
     const visit = this.visits.get(name) ?? 0;
     this.visits.set(name, visit + 1);
     const position = positionOf(this.place.position, name.startsWith('@') ? name : positionPart(name), visit);
-    if (!isShielded) this.pending.add(position);
-    const result = work({ ...this.place, position, scope: this.scope }).finally(() => {
-      this.pending.delete(position);
-      return this.isOver ? never() : undefined;
-    });
+    this.pending.set(position, isShielded);
+    const result = this.settle(name, position, work);
     // A failure that the workflow never awaits must not end the process.
     result.catch(() => {});
     return result;
-  }
-
-  /** Marks work that is sure to settle once cancelled, and so can be waited for. The workflow's own code is not. */
-  awaitHost<Result>(work: Promise<Result>): Promise<Result> {
-    this.count(1);
-    return work.finally(() => this.count(-1));
   }
 
   /** Runs the region's function, then stops what it left running. If the function succeeded, that is undone too. */
@@ -53,44 +58,50 @@ export class Region {
     const { mark } = run.undos;
     let result: Result;
     try {
-      result = await body();
+      result = await Promise.race([body(), this.strandedByCancel()]);
     } catch (thrown) {
-      if (!(thrown instanceof Failure || thrown instanceof Cancelled)) return run.host.bug(thrown);
-      await this.asPartOfParent(this.stopLeftovers());
+      if (!isDeliberate(thrown)) return run.host.bug(thrown);
+      await this.stopLeftovers();
       // Code that wraps whatever it catches must not turn a cancel into a fault.
       throw place.scope.cancelled && causesOf(thrown).some((cause) => cause instanceof Cancelled)
         ? new Cancelled()
         : thrown;
     }
-    await this.asPartOfParent(this.undoLeftovers(mark));
+    for (const position of (await this.stopLeftovers()).reverse()) {
+      await unwind(run, { ...place, position }, startUnwinding(mark, cancellation('the workflow went on without it')));
+    }
     return result;
   }
 
-  asPartOfParent<Result>(work: Promise<Result>): Promise<Result> {
-    return this.parent?.awaitHost(work) ?? work;
+  private async settle<Result>(name: string, position: string, work: (place: Place) => Promise<Result>) {
+    try {
+      const result = await work({ ...this.place, position, scope: this.scope });
+      if (!this.isOver) return result;
+    } catch (thrown) {
+      // The workflow's `catch` must not pass over a wrong call as it would over a step's failure.
+      if (!isDeliberate(thrown)) return await this.run.host.bug(thrown);
+      if (!this.isOver) throw handToWorkflow(thrown);
+    } finally {
+      this.pending.delete(position);
+      this.latest = name;
+    }
+    return never();
   }
 
-  private count(change: number): void {
-    this.active += change;
-    this.parent?.count(change);
+  /** A cancel cannot reject a promise of the workflow's own making, so a function that waits on one is left there. */
+  private async strandedByCancel(): Promise<never> {
+    await new Promise<void>((resolve) => this.scope.onCancel(() => this.isOver || resolve()));
+    await this.run.host.until(() => this.pending.size === 0);
+    throw new Cancelled();
   }
 
+  /** Waits for all that is pending, and gives the positions of what it had to stop. */
   private async stopLeftovers(): Promise<string[]> {
-    const leftovers = [...this.pending];
+    const leftovers = [...this.pending].filter(([, isShielded]) => !isShielded).map(([position]) => position);
     this.isOver = true;
     this.scope.cancel();
     this.scope.close();
-    if (leftovers.length > 0 || this.active > 0) await this.run.host.until(() => this.active === 0);
+    if (this.pending.size > 0) await this.run.host.until(() => this.pending.size === 0);
     return leftovers;
-  }
-
-  private async undoLeftovers(mark: number): Promise<void> {
-    for (const position of (await this.stopLeftovers()).reverse()) {
-      await unwind(
-        this.run,
-        { ...this.place, position },
-        startUnwinding(mark, cancellation('the workflow went on without it')),
-      );
-    }
   }
 }

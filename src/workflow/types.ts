@@ -1,12 +1,27 @@
 import type { Duration } from '../core/duration.ts';
+import type { Json } from '../core/json.ts';
 import type { LogLevel } from '../core/notes.ts';
 import type { StepOptions } from '../core/policy.ts';
 import type { UndoFacts } from '../core/unwind.ts';
 
+/** A value as it comes back from JSON: a Date is a string. */
+type Recorded<Value> = Value extends Json
+  ? Value
+  : Value extends { toJSON(): infer Plain }
+    ? Plain
+    : Value extends object
+      ? { [Name in keyof Value]: Recorded<Value[Name]> }
+      : unknown extends Value
+        ? Json
+        : Value;
+
 type AnyStep = (input: never, step: never) => unknown;
 type StepName<Steps> = { [Name in keyof Steps]: Steps[Name] extends AnyStep ? Name : never }[keyof Steps] & string;
 type InputOf<Step> = Step extends (input: infer Input, step: never) => unknown ? Input : never;
-type OutputOf<Step> = Step extends (...parameters: never) => infer Output ? Awaited<Output> : never;
+type OutputOf<Step> = Step extends (...parameters: never) => infer Output ? Whole<Awaited<Output>> : never;
+/** A step that returns nothing gives null. */
+type Whole<Value> = Value extends void ? null : Recorded<Value>;
+type Facts<Input, Output> = UndoFacts<Recorded<Input>, Output>;
 
 /** The steps that accept `Input`. */
 type Accepting<Steps, Input> = {
@@ -15,11 +30,11 @@ type Accepting<Steps, Input> = {
 
 /** With no `with`, the step receives the facts about what it undoes. */
 type UndoCall<Steps, Input, Output> =
-  | { step: Accepting<Steps, UndoFacts<Input, Output>>; with?: undefined }
+  | { step: Accepting<Steps, Facts<Input, Output>>; with?: undefined }
   | {
       [Name in StepName<Steps>]: {
         step: Name;
-        with: (facts: Omit<UndoFacts<Input, Output>, 'error'>) => InputOf<Steps[Name]>;
+        with: (facts: Omit<Facts<Input, Output>, 'error'>) => InputOf<Steps[Name]>;
       };
     }[StepName<Steps>];
 
@@ -36,7 +51,7 @@ export type UndoOptions<Steps, Input, Output> = StepOptions & {
 
 export interface CallOptions<Steps, Input, Output> extends StepOptions {
   /** The step that takes this one back. */
-  undo?: Accepting<Steps, UndoFacts<Input, Output>> | UndoOptions<Steps, Input, Output>;
+  undo?: Accepting<Steps, Facts<Input, Output>> | UndoOptions<Steps, Input, Output>;
   /** The point of no return: success discards all earlier undos. */
   commit?: boolean;
   /** `key` is a business id to build the key from. `window` is how long the provider remembers a key. */
@@ -66,8 +81,10 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
   scope<Result>(body: (run: Run<Steps>) => Promise<Result>, options?: { timeout?: Duration }): RunningScope<Result>;
   /** A scope that no cancel or outer timeout reaches. */
   shielded<Result>(body: (run: Run<Steps>) => Promise<Result>): Promise<Result>;
-  /** The first branch to succeed. The others are stopped and undone. It fails only if all do. */
-  race<Result>(...branches: ((run: Run<Steps>) => Promise<Result>)[]): Promise<Result>;
+  /** The first branch to succeed. The others are stopped and undone. It fails only if all do, and undoes them. */
+  race<Results extends unknown[]>(
+    ...branches: { [Index in keyof Results]: (run: Run<Steps>) => Promise<Results[Index]> }
+  ): Promise<Results[number]>;
   /** Runs another workflow. If it completes, its undos become this run's. */
   child<Output = unknown>(workflow: string, input?: unknown): Promise<Output>;
 
