@@ -1,20 +1,21 @@
-import { toMilliseconds } from '../core/duration.ts';
-import { Failure } from '../core/failure.ts';
+import type { Duration } from '../core/duration.ts';
+import { Failure, messageOf } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
 import { type Key, keyOf } from '../core/keys.ts';
+import { checkShape } from '../core/option-shape.ts';
 import { toPayload } from '../core/payload.ts';
 import type { Place } from '../core/place.ts';
-import { type StepOptions, toStepPolicy } from '../core/policy.ts';
+import { optionalMilliseconds, type StepOptions, toStepPolicy } from '../core/policy.ts';
 import type { Run } from '../core/run.ts';
 import type { UndoWork } from '../core/state.ts';
 import { callStep, type StepCall } from '../core/step.ts';
-import { CALL, checkOptions, UNDO } from './options.ts';
+import { CALL, UNDO } from './options.ts';
 
 interface Undo extends StepOptions {
   step: string;
   with?: (facts: { input: Json; output: Json; idempotencyKey: string }) => unknown;
   after?: string;
-  settle?: unknown;
+  settle?: Duration;
   onFailure?: string;
 }
 
@@ -32,19 +33,38 @@ function inputOfUndo(step: string, compute: () => unknown): Json {
     if (!(input instanceof Promise)) return toPayload(input, `the input of ${step}`);
     input.catch(() => {});
   } catch (error) {
-    throw error instanceof Failure ? new TypeError(`options.undo.with failed: ${error.message}`) : error;
+    throw error instanceof Failure ? new TypeError(`undo.with failed: ${error.message}`) : error;
   }
-  throw new TypeError('options.undo.with must not be async');
+  throw new TypeError('undo.with must not be async');
 }
 
-function planUndo(written: string | Undo, input: Json, key: Key): Pick<StepCall, 'undo' | 'undoFor'> {
+function readUndo(written: string | Undo) {
   const undo = typeof written === 'string' ? { step: written } : written;
   if (typeof undo?.step !== 'string') throw new TypeError('an undo is the name of a step, or has one as its `step`');
-  checkOptions(undo, UNDO, 'options.undo');
+  checkShape(undo, UNDO, 'undo');
   const { step, with: argumentsFor, after, settle, onFailure } = undo;
   if (argumentsFor !== undefined && typeof argumentsFor !== 'function')
-    throw new TypeError('options.undo.with must be a function of { input, output, idempotencyKey }');
-  const policy = toStepPolicy(undo);
+    throw new TypeError('undo.with must be a function of { input, output, idempotencyKey }');
+  const plan = {
+    afterAttempt: after === 'attempt',
+    settle: optionalMilliseconds(settle),
+    blocks: onFailure === 'block',
+  };
+  return { step, argumentsFor, policy: toStepPolicy(undo), plan };
+}
+
+function readOptions(step: string, options: Options) {
+  try {
+    checkShape(options, CALL, 'the call');
+    return { policy: toStepPolicy(options), undo: options.undo === undefined ? undefined : readUndo(options.undo) };
+  } catch (error) {
+    // A new error, since a stack from deeper down is cut off before the workflow's line.
+    throw new TypeError(`${step}: ${messageOf(error)}`);
+  }
+}
+
+function planUndo(undo: ReturnType<typeof readUndo>, input: Json, key: Key): Pick<StepCall, 'undo' | 'undoFor'> {
+  const { step, argumentsFor, policy, plan } = undo;
   const undoFor =
     argumentsFor &&
     ((output: Json): UndoWork => {
@@ -55,17 +75,8 @@ function planUndo(written: string | Undo, input: Json, key: Key): Pick<StepCall,
       };
       return { step, policy, input: inputOfUndo(step, () => argumentsFor(facts)) };
     });
-  const afterAttempt = after === 'attempt';
-  const work = undoFor && afterAttempt ? undoFor(null) : { step, policy };
-  return {
-    undo: {
-      work,
-      afterAttempt,
-      settle: settle === undefined ? undefined : toMilliseconds(settle),
-      blocks: onFailure === 'block',
-    },
-    undoFor,
-  };
+  const work = undoFor && plan.afterAttempt ? undoFor(null) : { step, policy };
+  return { undo: { ...plan, work }, undoFor };
 }
 
 function businessId(id: unknown): string {
@@ -76,12 +87,11 @@ function businessId(id: unknown): string {
 
 /** A call of a step from TypeScript. The workflow gets copies, so that it cannot change what was recorded. */
 export async function call(run: Run, place: Place, step: string, given: unknown, options: Options = {}): Promise<Json> {
-  checkOptions(options, CALL, 'options');
   const input = toPayload(given === undefined ? {} : given, `the input of ${step}`);
-  const policy = toStepPolicy(options);
+  const { policy, undo } = readOptions(step, options);
   place.scope.throwIfCancelled();
   run.host.note({ kind: 'task', name: step, task: step });
-  const { idempotency, undo, commit } = options;
+  const { idempotency, commit } = options;
   const key =
     idempotency && 'key' in idempotency
       ? await run.businessKey(place.position, step, businessId(idempotency.key))

@@ -6,13 +6,14 @@ import type { Json } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
 import type { LogLevel } from '../core/notes.ts';
 import { runFirst } from '../core/parallel.ts';
+import { checkShape } from '../core/option-shape.ts';
 import { toPayload } from '../core/payload.ts';
 import type { Place } from '../core/place.ts';
 import { Scope } from '../core/scope.ts';
 import type { RunEvent } from '../core/state.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
-import { checkOptions, RECEIVE, UPDATE, WAIT } from './options.ts';
+import { RECEIVE, UPDATE, WAIT } from './options.ts';
 import { Region } from './region.ts';
 import { allOrNothing, within } from './scopes.ts';
 import type { Run, RunningScope } from './types.ts';
@@ -84,7 +85,7 @@ export function contextOf(region: Region, shared: Shared): Run {
       region.start('@sleep', (place) => sleep(run, place.position, toMilliseconds(duration), place.scope)),
     until: (condition, options = {}) =>
       region.start('@until', (place) => {
-        checkOptions(options, WAIT, 'options');
+        checkShape(options, WAIT, 'options');
         return within(run, place, options.timeout, 'until', async ({ scope }) => {
           await host.until(() => scope.cancelled || condition());
           scope.throwIfCancelled();
@@ -95,7 +96,7 @@ export function contextOf(region: Region, shared: Shared): Run {
       let scope: Scope | undefined;
       const result = region.start('@scope', (place) => {
         checkTakesRun(body);
-        checkOptions(options, WAIT, 'options');
+        checkShape(options, WAIT, 'options');
         return allOrNothing(run, place, (scope = place.scope.child()), (outer) =>
           within(run, outer, options.timeout, 'scope', (inner) => runRegion(inner, body)),
         );
@@ -134,7 +135,7 @@ export function contextOf(region: Region, shared: Shared): Run {
     receive: <Data>(type: string, options: Timeout & { where?: (data: Data) => boolean } = {}) =>
       region.start('@receive', (place) => {
         checkName(type, "a signal's type");
-        checkOptions(options, RECEIVE, 'options');
+        checkShape(options, RECEIVE, 'options');
         const dataOf = (event: RunEvent) => toPayload(event.data, 'a signal') as Data;
         const wanted = (event: RunEvent) => event.type === type && (!options.where || options.where(dataOf(event)));
         return within(run, place, options.timeout, type, ({ scope }) => run.inbox.take(wanted, scope).then(dataOf));
@@ -142,7 +143,7 @@ export function contextOf(region: Region, shared: Shared): Run {
     onSignal: (type, handler) => handlers.onSignal(type, handler),
     onQuery: (name, handler) => void handlers.queries.set(name, handler),
     onUpdate(name, handler, options = {}) {
-      checkOptions(options, UPDATE, 'options');
+      checkShape(options, UPDATE, 'options');
       handlers.updates.set(name, { handler, validate: options.validate });
     },
 

@@ -33,9 +33,9 @@ export class Region {
     this.scope = place.scope.child();
   }
 
-  /** The function has not ended, and is waiting for nothing that it started. */
+  /** The function has neither ended nor been cancelled, and is waiting for nothing that it started. */
   get isStranded(): boolean {
-    return !this.isOver && this.pending.size === 0;
+    return !this.scope.cancelled && this.pending.size === 0;
   }
 
   /** Starts `work` at a position of its own. Once the region is over, nothing starts and nothing settles. */

@@ -38,20 +38,20 @@ type UndoCall<Steps, Input, Output> =
       };
     }[StepName<Steps>];
 
-export type UndoOptions<Steps, Input, Output> = StepOptions & {
+type Registered = 'success' | 'attempt';
+
+export type UndoOptions<Steps, Input, Output, After extends Registered = Registered> = StepOptions & {
+  /** `attempt`: registered before the step starts, for an effect that may have happened although the step failed. */
+  after?: After;
   /** When the outcome is unknown, wait this long first, so that the undo cannot overtake a late effect. */
   settle?: Duration;
   /** `block`: if the undo fails for good, the undos after it wait for an operator. */
   onFailure?: 'continue' | 'block';
-} & (
-    | ({ after?: 'success' } & UndoCall<Steps, Input, Output>)
-    /** Registered before the step starts, for an effect that may have happened although the step failed. */
-    | ({ after: 'attempt' } & UndoCall<Steps, Input, Output | null>)
-  );
+} & UndoCall<Steps, Input, After extends 'attempt' ? Output | null : Output>;
 
-export interface CallOptions<Steps, Input, Output> extends StepOptions {
+export interface CallOptions<Steps, Input, Output, After extends Registered = Registered> extends StepOptions {
   /** The step that takes this one back. */
-  undo?: Accepting<Steps, Facts<Input, Output>> | UndoOptions<Steps, Input, Output>;
+  undo?: Accepting<Steps, Facts<Input, Output>> | UndoOptions<Steps, Input, Output, After>;
   /** The point of no return: success discards all earlier undos. */
   commit?: boolean;
   /** `key` is a business id to build the key from. `window` is how long the provider remembers a key. */
@@ -59,8 +59,14 @@ export interface CallOptions<Steps, Input, Output> extends StepOptions {
 }
 
 type Call<Steps, Input, Output> = undefined extends Input
-  ? (input?: Input, options?: CallOptions<Steps, Input, Output>) => Promise<Output>
-  : (input: Input, options?: CallOptions<Steps, Input, Output>) => Promise<Output>;
+  ? <After extends Registered = 'success'>(
+      input?: Input,
+      options?: CallOptions<Steps, Input, Output, After>,
+    ) => Promise<Output>
+  : <After extends Registered = 'success'>(
+      input: Input,
+      options?: CallOptions<Steps, Input, Output, After>,
+    ) => Promise<Output>;
 
 export interface RunningScope<Result> extends Promise<Result> {
   /** Stops the scope's work and undoes it. The promise then rejects with `Cancelled`. */

@@ -1,0 +1,60 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { unwind } from '../support/command.ts';
+import { scratchFolder } from '../support/folder.ts';
+
+const STEPS = `
+import { appendFileSync } from 'node:fs';
+import { Failure } from 'unwind';
+
+const step = (name: string) => (): { id: string } => (appendFileSync('calls', name + ' '), { id: name });
+export const charge = step('charge'), refund = step('refund'), ship = step('ship');
+export function refuse(): never {
+  throw new Failure({ type: 'Refused', retryable: false });
+}
+`;
+
+const flow = (...lines) => `import { type Run, workflow } from 'unwind/workflow';
+import type * as Steps from './steps.ts';
+
+interface TakesUpLines {
+  thatAreErased: true;
+}
+
+export const flow = workflow(async (run: Run<typeof Steps>) => {
+${lines.join('\n')}
+});
+`;
+const FIRST_LINE = 9;
+const CHARGE = `const payment = await run.steps.charge({}, { undo: 'refund' });`;
+
+function project() {
+  const folder = scratchFolder({ 'steps.ts': STEPS });
+  const command = (...args) => unwind([...args, '--steps', 'steps.ts'], { cwd: folder.root });
+  return {
+    deploy: (...lines) => folder.write('flow.ts', flow(...lines)),
+    run: () => command('run', 'flow.ts', '--id', 'one', '--virtual-time'),
+    replay: () => command('replay', 'flow.ts'),
+    calls: () => readFileSync(folder.path('calls'), 'utf8').trim(),
+  };
+}
+
+test('a bug blocks at its line, replay tells a wrong fix from a right one, and the run ends with no step repeated', async () => {
+  const { deploy, run, replay, calls } = project();
+  deploy(CHARGE, 'return run.steps.ship(payment.receipt.id);');
+  const blocked = await run();
+  expect([blocked.exit, calls()]).toEqual([4, 'charge']);
+  expect(blocked.stderr).toMatch(/reading 'id'/);
+  expect(blocked.stderr).toContain(`flow.ts:${FIRST_LINE + 1}:`);
+
+  deploy('await run.steps.ship();', CHARGE);
+  expect(await replay()).toMatchObject({
+    exit: 1,
+    stdout: expect.stringMatching(/history has the step charge.*code has the step ship/),
+  });
+
+  deploy(CHARGE, 'return run.steps.ship(payment.id);');
+  expect((await replay()).exit).toBe(0);
+  const fixed = await run();
+  expect([fixed.exit, JSON.parse(fixed.stdout), calls()]).toEqual([0, { id: 'ship' }, 'charge ship']);
+});
