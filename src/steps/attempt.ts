@@ -65,6 +65,7 @@ class Context implements ConnectorContext {
 
   readonly heartbeat = (progress?: unknown): void => this.#attempt.heartbeat(progress);
   readonly secret = (name: string): Promise<string> => this.#attempt.setup.secrets.read(name);
+  readonly mask = (text: string): string => this.#attempt.setup.secrets.maskText(text);
 
   concealIfSecret(derived: string, source: string): void {
     this.#attempt.setup.secrets.concealIfSecret(derived, source);

@@ -25,6 +25,8 @@ export interface ConnectorContext extends StepContext {
   readonly settings: JsonObject;
   /** Has `derived` masked like a secret if `source` holds one: a Basic credential and its password, say. */
   concealIfSecret(derived: string, source: string): void;
+  /** For text that is about to be cut or encoded, after which a secret in it could not be found. */
+  readonly mask: (text: string) => string;
 }
 
 /** One attempt of a built-in call. `input` is the task's evaluated `with`. */

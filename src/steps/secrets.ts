@@ -67,6 +67,8 @@ export class Secrets {
         encodeURIComponent(text),
         inForm,
         Buffer.from(text).toString('base64'),
+        // As it looks among bytes.
+        Buffer.from(text).toString('latin1'),
       ];
       for (const spelling of spellings) this.values.add(spelling);
     }

@@ -57,6 +57,7 @@ export const stepWith = (overrides: Partial<ConnectorContext> = {}): ConnectorCo
   afterUnknownOutcome: false,
   settings: {},
   concealIfSecret() {},
+  mask: (text) => text,
   ...overrides,
 });
 

@@ -80,3 +80,17 @@ test('the text around a secret is not masked with it', async () => {
   const { output } = await play(using(task), { secrets, replies: { work: [(input) => input] } });
   expect(output).toEqual({ url: '/pay?key=[secret]', name: 'Jane', plain: 'key [secret]' });
 });
+
+test.each([
+  ['across the cut in a long error', 400, 'text/plain', 4090, 'content'],
+  ['in a raw output', 200, 'text/plain', 1, 'raw'],
+  ['in a binary body', 200, 'application/octet-stream', 2, 'content'],
+])('a secret that is echoed %s is masked', async (_, status, type, padding, output) => {
+  const url = await serve((_, response) =>
+    response.writeHead(status, { 'content-type': type }).end(`${'.'.repeat(padding)}hunter2é.`),
+  );
+  const task = `{ call: http, with: { method: get, endpoint: '${url}', output: ${output} } }`;
+  const world = await play(using(task), { secrets: () => 'hunter2é' });
+  expect(world.error?.detail ?? atob(world.output)).toMatch(/^\.+\[secre/);
+  expect(traceOf(world)).not.toContain('hunter');
+});

@@ -15,6 +15,7 @@ export async function makeCall(request: HttpRequest, options: ResponseOptions, s
     redirect,
     classify: classifierFor(step, redirect),
     bodyLimit: PAYLOAD_LIMIT,
+    mask: step.mask,
   });
-  return toOutput(request, response, options.output ?? 'content');
+  return toOutput(request, response, options.output ?? 'content', step.mask);
 }

@@ -7,31 +7,35 @@ import { charsetOf, isJson, isText } from './media-type.ts';
 import { type HttpRequest, mayHaveEffect } from './request.ts';
 import type { HttpResponse } from './send.ts';
 
+type Mask = (text: string) => string;
+
+const toBase64 = (body: Buffer, mask: Mask) => Buffer.from(mask(body.toString('latin1')), 'latin1').toString('base64');
+
 const FORMATS = {
-  raw: (_: HttpRequest, { body }: HttpResponse) => (body.length > 0 ? body.toString('base64') : null),
-  content: (_: HttpRequest, response: HttpResponse) => contentOf(response),
-  response: ({ method, url, headers }: HttpRequest, response: HttpResponse) => ({
+  raw: (_: HttpRequest, { body }: HttpResponse, mask: Mask) => (body.length > 0 ? toBase64(body, mask) : null),
+  content: (_: HttpRequest, response: HttpResponse, mask: Mask) => contentOf(response, mask),
+  response: ({ method, url, headers }: HttpRequest, response: HttpResponse, mask: Mask) => ({
     request: { method: method.toLowerCase(), uri: url.href, headers: withoutCredentials(headers) },
     statusCode: response.status,
     headers: response.headers,
-    content: contentOf(response),
+    content: contentOf(response, mask),
   }),
 };
 
 /** A successful response as the step's output. */
-export function toOutput(request: HttpRequest, response: HttpResponse, format: keyof typeof FORMATS): Json {
+export function toOutput(request: HttpRequest, response: HttpResponse, format: keyof typeof FORMATS, mask: Mask): Json {
   try {
     // A body within the limit can pass it as base64 or with escapes, and by then the effect has been made.
-    return toPayload(FORMATS[format](request, response), 'the output');
+    return toPayload(FORMATS[format](request, response, mask), 'the output');
   } catch (error) {
     const reason = error instanceof Failure ? error.detail : error;
     throw unusableBodyFailure(request, reason, mayHaveEffect(request));
   }
 }
 
-function contentOf({ headers: { 'content-type': contentType }, body }: HttpResponse): unknown {
+function contentOf({ headers: { 'content-type': contentType }, body }: HttpResponse, mask: Mask): unknown {
   if (body.length === 0) return null;
-  if (!isJson(contentType) && !isText(contentType)) return body.toString('base64');
+  if (!isJson(contentType) && !isText(contentType)) return toBase64(body, mask);
   const text = new TextDecoder(charsetOf(contentType)).decode(body);
   if (!isJson(contentType)) return text;
   try {

@@ -12,6 +12,7 @@ export interface SendOptions {
   redirect: boolean;
   classify: Classifier;
   bodyLimit: number;
+  mask: (text: string) => string;
 }
 
 export interface HttpResponse {
@@ -27,7 +28,7 @@ const isRefusal = (status: number) => status >= 300 && status < 500 && status !=
 
 /** Returns a response whose status counts as a success, or throws a Failure that says if the outcome is unknown. */
 export function send(first: HttpRequest, options: SendOptions): Promise<HttpResponse> {
-  const { redirect, classify, bodyLimit } = options;
+  const { redirect, classify, bodyLimit, mask } = options;
   // Whether any request so far, of the first and its redirects, may have been acted on.
   let mayHaveActed = false;
 
@@ -62,7 +63,7 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
     }
     const verdict = classify(status);
     if (verdict !== 'ok')
-      throw statusFailure(request, reply, { retryable: verdict === 'retry', outcomeUnknown: mayHaveActed });
+      throw statusFailure(request, reply, { retryable: verdict === 'retry', outcomeUnknown: mayHaveActed }, mask);
     if (!Buffer.isBuffer(body)) throw interrupted(request, body, signal);
     return { url: request.url, status, headers, body };
   }

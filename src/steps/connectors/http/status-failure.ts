@@ -12,18 +12,22 @@ import { parseRetryAfter } from './retry-after.ts';
 export const DETAIL_LIMIT = 4096;
 const PARSED_BODY_LIMIT = 65_536;
 
-const cut = (text: string) =>
+const shorten = (text: string) =>
   text.length > DETAIL_LIMIT ? `${text.slice(0, DETAIL_LIMIT)}… (cut at ${DETAIL_LIMIT} characters)` : text;
+
+type Cut = (text: string) => string;
 
 /** The error for a response whose status is not a success. A body that cannot be read never hides the status. */
 export function statusFailure(
   request: HttpRequest,
   { status, headers, body: bytes }: Reply,
   marks: { retryable: boolean; outcomeUnknown: boolean },
+  mask: (text: string) => string,
 ): Failure {
+  const cut: Cut = (whole) => shorten(mask(whole));
   const contentType = headers['content-type'];
   const text = Buffer.isBuffer(bytes) ? new TextDecoder().decode(bytes) : '';
-  const body = text === '' ? null : parseBody(text, contentType);
+  const body = text === '' ? null : parseBody(text, contentType, cut);
   const unread = Buffer.isBuffer(bytes) ? '' : `, with a body that could not be read: ${bytes.message}`;
   const isProblem = mediaTypeOf(contentType) === 'application/problem+json';
   return standardFailure('communication', cut(text) || `${showRequest(request)} was answered ${status}${unread}`, {
@@ -31,12 +35,12 @@ export function statusFailure(
     title: STATUS_CODES[status] ?? `HTTP ${status}`,
     retryAfter: parseRetryAfter(headers['retry-after']),
     data: { body, headers: withoutCredentials(headers) },
-    cause: isProblem && isObject(body) ? toCause(body, status, marks.outcomeUnknown) : undefined,
+    cause: isProblem && isObject(body) ? toCause(body, status, marks.outcomeUnknown, cut) : undefined,
     ...marks,
   });
 }
 
-function parseBody(text: string, contentType: string | undefined): Json {
+function parseBody(text: string, contentType: string | undefined, cut: Cut): Json {
   if (!isJson(contentType) || text.length > PARSED_BODY_LIMIT) return cut(text);
   try {
     return toPayload(JSON.parse(text), 'the body');
@@ -47,7 +51,7 @@ function parseBody(text: string, contentType: string | undefined): Json {
 }
 
 /** Takes RFC 7807's members only, so that a server cannot set the marks that steer retries. */
-function toCause(problem: JsonObject, status: number, outcomeUnknown: boolean): Failure {
+function toCause(problem: JsonObject, status: number, outcomeUnknown: boolean, cut: Cut): Failure {
   const text = (value: Json | undefined) => (typeof value === 'string' ? cut(value) : undefined);
   return new Failure({
     type: text(problem.type) ?? 'about:blank',

@@ -51,7 +51,8 @@ async function readLocal(url: URL) {
 
 async function download({ url, authentication }: Source, step: ConnectorContext) {
   const request = buildRequest({ method: 'GET', uri: url.href, authentication }, step);
-  const options = { signal: step.signal, redirect: true, classify: classifyByDefault, bodyLimit: DOCUMENT_LIMIT };
+  const { signal, mask } = step;
+  const options = { signal, mask, redirect: true, classify: classifyByDefault, bodyLimit: DOCUMENT_LIMIT };
   return send(request, options).catch((error: unknown) => {
     if (!(error instanceof Failure) || step.signal.aborted) throw error;
     const detail = `the OpenAPI document ${showUrl(url)} cannot be loaded: ${error.detail}`;
