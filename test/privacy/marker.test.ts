@@ -116,3 +116,24 @@ test('the command takes its keys from UNWIND_KEYS, and keeps marks out of its pr
   expect([shown.exit, marksIn(shown.stdout)]).toEqual([0, []]);
   expect(shown.stdout).toContain('UNWIND_KEYS');
 });
+
+test.each([
+  ['is blocked by a bug', `throw new TypeError(input.card)`, 4],
+  ['has a failed undo', `await run.steps.pass(input, { undo: 'refuse' }); await run.steps.refuse(input)`, 1],
+])('the command keeps marks off stderr when a run %s', async (_, body, status) => {
+  const { root: cwd } = scratchFolder({
+    'pay.mjs': `import { workflow } from 'unwind/workflow';
+      export const pay = workflow(async (run, input) => { run.log.warn(input.card); ${body} });`,
+    'steps.mjs': `import { Failure } from 'unwind';
+      export const pass = () => {};
+      export function refuse(input) { throw new Failure({ retryable: false, detail: JSON.stringify(input) }); }`,
+  });
+  const { exit, stderr } = await unwind(
+    ['run', 'pay.mjs', '--steps', 'steps.mjs', '--input', `{"card":"${mark('card')}"}`],
+    {
+      cwd,
+      env: { UNWIND_KEYS: newKey('k1') },
+    },
+  );
+  expect([exit, marksIn(stderr)], stderr).toEqual([status, []]);
+});

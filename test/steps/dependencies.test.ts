@@ -2,7 +2,7 @@ import { Failure } from 'unwind';
 import { workflow } from 'unwind/workflow';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { file, play, setUp } from '../support/engine.ts';
-import { held, permanent, throttled, unavailable } from '../support/steps.ts';
+import { hang, held, permanent, throttled, unavailable } from '../support/steps.ts';
 import { calling, LANGUAGES, pauses, retries, secondsBetween, serve } from './support.ts';
 
 const name = 'service';
@@ -158,4 +158,31 @@ do: [ask: { call: http, with: { method: get, endpoint: '${url}' }, dependency: s
   }
   await Promise.all(runs.map((run) => run.result()));
   expect(answered).toEqual({ 200: 1000, 503: 11 });
+});
+
+test('callers that would rather fail leave the line when the breaker opens, even from behind one that waits', async () => {
+  const work = held();
+  const dependency = { ...breaker(1), concurrency: 1 };
+  const test = workflow((run, { whenUnavailable }) => run.steps.work({}, { dependency, whenUnavailable }));
+  const { start, logged, calls } = await setUp({ workflows: { test }, replies: { work: [work] } });
+  const runs = [];
+  for (const whenUnavailable of ['wait', 'wait', 'fail', 'fail']) runs.push(await start({ whenUnavailable }));
+  await logged(IN_LINE, 3);
+  work.release(unavailable());
+  for (const run of runs.slice(2)) expect(await errorOf(run)).toMatchObject({ type: 'urn:unwind:error:unavailable' });
+  expect(calls).toHaveLength(1);
+});
+
+test('a probe that is cancelled makes way for the next', async () => {
+  const { start, called } = await setUp({
+    workflows: calling({ dependency: breaker(1, '1ms') }),
+    replies: { work: [throttled(), hang, 'up'] },
+  });
+  await errorOf(start());
+  const probe = await start();
+  await called('work', 2);
+  const next = await start();
+  expect((await next.show()).attempts).toEqual([]);
+  await probe.cancel();
+  expect(await next.result()).toBe('up');
 });
