@@ -3,7 +3,7 @@ import { compileProgram } from './compile/program.ts';
 import { evaluate } from './runtime/evaluation.ts';
 import type { Environment } from './runtime/evaluation.ts';
 import { parse } from './syntax/parser.ts';
-import { inputPathsOf, referenceOf } from './syntax/reads.ts';
+import { fieldsRead, inputPathsOf, referenceOf } from './syntax/reads.ts';
 
 export { builtinNames } from './builtins/index.ts';
 export { JqError, JqSyntaxError } from './errors.ts';
@@ -16,6 +16,8 @@ export interface Program {
   readonly reference: { variable: string; path: string[] } | undefined;
   /** Constant field chains read from the input, at best effort: `.a.x + .b` gives `[['a', 'x'], ['b']]`. */
   readonly inputPaths: readonly (readonly string[])[];
+  /** The constant fields read straight from a free variable: `$v.a.x + $v.b` gives `['a', 'b']` for `v`. */
+  fieldsOf(variable: string): string[];
   /** Every output, or a JqError. Outputs may share structure with the input and may hold NaN or Infinity. */
   all(input: Json, environment: Environment): Json[];
 }
@@ -33,6 +35,7 @@ export function compile(source: string): Program {
     variables,
     reference: referenceOf(syntax),
     inputPaths: inputPathsOf(syntax),
+    fieldsOf: (variable) => (variables.has(variable) ? fieldsRead(syntax, variable) : []),
     all: (input, environment) => evaluate(filter, input, environment),
   };
 }

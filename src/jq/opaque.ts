@@ -24,7 +24,10 @@ export function opaque(text: string): Json {
   return value;
 }
 
+export const isOpaque = (value: Json): boolean =>
+  typeof value === 'object' && value !== null && opaqueValues.has(value);
+
 /** For the operations that could answer from a value's kind alone, and so would never touch it. */
 export function refuseOpaque(value: Json): void {
-  if (typeof value === 'object' && value !== null && opaqueValues.has(value)) inspected();
+  if (isOpaque(value)) inspected();
 }

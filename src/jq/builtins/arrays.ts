@@ -9,6 +9,7 @@ import { raise } from '../runtime/signals.ts';
 import { elementsOf, index } from '../values/access.ts';
 import { reject } from '../values/describe.ts';
 import { Draft } from '../values/draft.ts';
+import { kindOf } from '../values/kinds.ts';
 import { compare } from '../values/order.ts';
 import { lengthOf } from './basics.ts';
 import { generator, pure } from './define.ts';
@@ -82,7 +83,7 @@ function flatten(input: Json, depth: Json = Infinity): Json[] {
   for (let top; (top = open.at(-1));) {
     const { done, value } = top.next();
     if (done) open.pop();
-    else if (Array.isArray(value) && open.length - 1 !== depth) open.push(elementsOf(value).values());
+    else if (open.length - 1 !== depth && kindOf(value) === 'array') open.push(elementsOf(value).values());
     else {
       allocateElements(1);
       flat.push(value);

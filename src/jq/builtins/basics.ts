@@ -3,7 +3,7 @@ import type { Json } from '../../core/json.ts';
 import { arrayOf } from '../compile/construction.ts';
 import { conditional, pipe, sequence } from '../compile/control.ts';
 import { spendOnText } from '../runtime/budget.ts';
-import { IDENTITY, applying, constant } from '../runtime/filter.ts';
+import { IDENTITY, constant } from '../runtime/filter.ts';
 import type { Filter } from '../runtime/filter.ts';
 import { raise } from '../runtime/signals.ts';
 import { contains } from '../values/containment.ts';
@@ -21,7 +21,7 @@ export const select = (condition: Filter): Filter => conditional(condition, IDEN
 export const selector =
   (test: (input: Json) => boolean): Builtin =>
   () =>
-    select(applying([], test));
+    select(pure(test)());
 
 export function lengthOf(input: Json): number {
   if (typeof input === 'string') return codePointLength(input);
@@ -59,7 +59,7 @@ export const BASICS: Builtins = {
   ),
   'tonumber/0': pure(toNumber),
   'toboolean/0': pure(toBoolean),
-  'toarray/0': () => conditional(applying([], Array.isArray), IDENTITY, arrayOf(IDENTITY)),
+  'toarray/0': () => conditional(pure(Array.isArray)(), IDENTITY, arrayOf(IDENTITY)),
 
   'values/0': selector((input) => input !== null),
   'nulls/0': selector((input) => input === null),

@@ -1,4 +1,5 @@
 import type { Json } from '../../core/json.ts';
+import { refuseOpaque } from '../opaque.ts';
 import { allocateArray, allocateString, spend, spendOnText } from '../runtime/budget.ts';
 import { askEnvironment } from '../runtime/evaluation.ts';
 import { raise } from '../runtime/signals.ts';
@@ -22,6 +23,7 @@ const fromSeconds = (seconds: number): Date => checked(new Date(Math.trunc(secon
 
 function fromFields(fields: Json, caller: string): Date {
   const numbers = Array.isArray(fields) ? fields.slice(0, FIELDS) : undefined;
+  numbers?.forEach(refuseOpaque);
   if (!numbers?.every((field): field is number => typeof field === 'number' && !Number.isNaN(field))) {
     raise(`${caller} requires parsed datetime inputs`);
   }

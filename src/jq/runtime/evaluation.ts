@@ -1,5 +1,6 @@
 import type { Json } from '../../core/json.ts';
 import { JqError } from '../errors.ts';
+import { isOpaque } from '../opaque.ts';
 import { toJson } from '../values/to-json.ts';
 import { LIMITS, exhaust, spend, spendOnText, used } from './budget.ts';
 import { collect } from './filter.ts';
@@ -63,7 +64,7 @@ function rethrow(thrown: unknown): never {
 function payForResult(value: Json, depth: number): void {
   if (typeof value === 'string') return spendOnText(value);
   spend(1);
-  if (typeof value !== 'object' || value === null) return;
+  if (typeof value !== 'object' || value === null || isOpaque(value)) return;
   if (depth > LIMITS.resultDepth) exhaust(`gave a value nested more than ${LIMITS.resultDepth} levels deep`);
   if (Array.isArray(value)) for (const element of value) payForResult(element, depth + 1);
   else {

@@ -16,6 +16,16 @@ export function referenceOf(program: Node): { variable: string; path: string[] }
   return base.kind === 'variable' && base.name !== 'ENV' ? { variable: base.name, path } : undefined;
 }
 
+/** The constant field that follows each use of a variable, anywhere in `part`, which is a node or a piece of one. */
+export function fieldsRead(part: unknown, variable: string): string[] {
+  if (typeof part !== 'object' || part === null) return [];
+  const node = part as Node;
+  if (node.kind === 'literal') return [];
+  const reference = node.kind === 'index' ? referenceOf(node) : undefined;
+  if (reference?.variable === variable) return reference.path.slice(0, 1);
+  return Object.values(part).flatMap((child) => fieldsRead(child, variable));
+}
+
 /** The chains of fields that a program certainly reads from its own input, each listed once. */
 export function inputPathsOf(program: Node): string[][] {
   const found = new Map<string, string[]>();

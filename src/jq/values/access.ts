@@ -1,5 +1,6 @@
 import { isObject, member } from '../../core/json.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
+import { refuseOpaque } from '../opaque.ts';
 import { allocateArray, spend, spendOnKey } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { describe } from './describe.ts';
@@ -23,8 +24,11 @@ export function lookUp(target: Json, key: Json): Json | undefined {
   }
   if (typeof key === 'number') {
     if (Array.isArray(target)) return target[positionIn(target, key)] ?? null;
+    refuseOpaque(target);
     return target === null ? null : undefined;
   }
+  refuseOpaque(target);
+  refuseOpaque(key);
   if (Array.isArray(key)) return Array.isArray(target) ? occurrences(target, key) : undefined;
   return isObject(key) ? slice(target, key) : undefined;
 }
@@ -44,6 +48,7 @@ export function sliceBounds(key: JsonObject, length: number): [from: number, to:
   const bound = (name: string, open: number): number => {
     const value = member(key, name);
     if (value === null || Number.isNaN(value)) return open;
+    refuseOpaque(value ?? null);
     if (typeof value !== 'number') raise('Array/string slice indices must be integers');
     return Math.min(length, Math.max(0, value < 0 ? value + length : value));
   };
@@ -84,6 +89,7 @@ export function elementsOf(value: Json): Json[] {
 }
 
 export function asPath(path: Json): Json[] {
+  refuseOpaque(path);
   if (!Array.isArray(path)) raise('Path must be specified as an array');
   if (path.length > MAX_VALUE_DEPTH) raise('Path too deep');
   spend(path.length);

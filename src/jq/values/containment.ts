@@ -1,5 +1,6 @@
 import { isObject, member } from '../../core/json.ts';
 import type { Json } from '../../core/json.ts';
+import { refuseOpaque } from '../opaque.ts';
 import { spend } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { rejectPair } from './describe.ts';
@@ -12,6 +13,8 @@ type Check = Generator<[whole: Json, part: Json], boolean, boolean>;
 const STEPS_PER_CHECK = 3;
 
 function containsScalar(whole: Json, part: Json): boolean {
+  refuseOpaque(whole);
+  refuseOpaque(part);
   if (typeof whole !== 'string' || typeof part !== 'string') return whole === part;
   return part === '' || searchText(whole, part, () => true);
 }

@@ -8,6 +8,7 @@ import {
   allocateObject,
   spend,
 } from '../runtime/budget.ts';
+import { isOpaque, refuseOpaque } from '../opaque.ts';
 import { raise } from '../runtime/signals.ts';
 import { cannotIndex, index, positionIn, sliceBounds } from './access.ts';
 import { OPERATORS, add, assignMembers, copyObject, mergeDeeply } from './arithmetic.ts';
@@ -31,6 +32,7 @@ export class Draft {
     const pending = [value];
     let searched = 0;
     for (let container; this.owned.size > 0 && (container = pending.pop());) {
+      if (isOpaque(container)) continue;
       this.owned.delete(container);
       const children = childrenOf(container);
       searched += children.length;
@@ -110,6 +112,7 @@ export class Draft {
 
   private setSlice(parent: Json[], key: JsonObject, value: Json): Json {
     const [from, to] = sliceBounds(key, parent.length);
+    refuseOpaque(value);
     if (!Array.isArray(value)) raise('A slice of an array can only be assigned another array');
     allocateArray(parent.length + value.length);
     return parent.slice(0, from).concat(value, parent.slice(to));

@@ -17,7 +17,11 @@ export function kindOf(value: Json): Kind {
   return Array.isArray(value) ? 'array' : (typeof value as Kind);
 }
 
-export const isTruthy = (value: Json): boolean => value !== null && value !== false;
+export function isTruthy(value: Json): boolean {
+  refuseOpaque(value);
+  return value !== null && value !== false;
+}
+
 export const isContainer = (value: Json): value is Container => typeof value === 'object' && value !== null;
 
 export function keysOf(object: JsonObject): string[] {
