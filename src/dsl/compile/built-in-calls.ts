@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../core/json.ts';
+import { expressionIn } from '../read/expression-text.ts';
 import { type Authentication, compileAuthentication, compileEndpoint } from './endpoint.ts';
 import { compileTemplate, type Value } from './expression.ts';
 import { anything, fields, map, text, textOrMap } from './shapes.ts';
@@ -53,6 +54,15 @@ function compileOpenApi(site: Site, written: unknown): CallInput {
       ...(authentication && { authentication: authentication.policy(data, task) }),
     }),
   };
+}
+
+/** The `with` of a call to a function or a registered step. */
+export function compileArguments(site: Site, written: string | JsonObject = {}): CallInput {
+  if (typeof written === 'string' && expressionIn(written) === undefined)
+    site.refuse('`with` is a map, or one ${ } expression');
+  if (typeof written === 'string')
+    site.report('portability', 'an expression for the whole of `with` is an addition to the standard');
+  return { input: compileTemplate(site, written, { forStep: true }) };
 }
 
 export const BUILT_IN_CALLS = new Map([

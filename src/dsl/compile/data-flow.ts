@@ -32,6 +32,8 @@ function compileSchema(site: Site, schema: SchemaShape, what: string): (data: Js
     return resource
       ? site.at('resource').unsupported('a schema from an external resource')
       : site.refuse('`document` is missing');
+  // The validator would answer with a promise, which passes anything.
+  if (isObject(document) && document.$async) site.at('document', '$async').refuse('`$async` is not JSON Schema', true);
   try {
     const validate = validatorFor(document).compile(document as object);
     return (data, task) => {

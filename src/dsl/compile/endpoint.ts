@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Json } from '../../core/json.ts';
 import { expressionIn } from '../read/expression-text.ts';
-import { compileExpression, compileTemplate, type Value } from './expression.ts';
+import { compileExpression, compileTemplate, type Value, warnIfEmbedded } from './expression.ts';
 import { fields, map, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';
 
@@ -18,6 +18,15 @@ const policyShape = fields({
 
 const CREDENTIALS = { basic: fields({ username: text, password: text }), bearer: fields({ token: text }) };
 
+/** A secret holds the fields of the policy. For `bearer` it may be the token itself. */
+function credentialsIn(name: string) {
+  const secret = `$secrets[${JSON.stringify(name)}]`;
+  return {
+    basic: { username: `\${ ${secret}.username }`, password: `\${ ${secret}.password }` },
+    bearer: { token: `\${ ${secret} | if type == "object" then .token // error else . end }` },
+  };
+}
+
 export interface Authentication {
   policy: Value;
   /** `$authorization`. */
@@ -33,8 +42,12 @@ export function compileAuthentication(reference: Site, written: Json): Authentic
       : reference.at('use').resolve('authentications', named);
   const [scheme, credentials] = Object.entries(site.check(policyShape, found))[0]!;
   if (scheme !== 'basic' && scheme !== 'bearer') return site.at(scheme).unsupported(`${scheme} authentication`);
-  if ('use' in credentials) site.at(scheme, 'use').unsupported('a policy taken from a secret');
-  const values = compileTemplate(site.at(scheme), site.at(scheme).check(CREDENTIALS[scheme], credentials), FOR_STEP);
+  const given = site.at(scheme);
+  const template =
+    'use' in credentials
+      ? credentialsIn(given.check(fields({ use: text }), credentials).use)[scheme]
+      : given.check(CREDENTIALS[scheme], credentials);
+  const values = compileTemplate(given, template, FOR_STEP);
   const parameter = compileExpression(
     site,
     scheme === 'basic' ? String.raw`"\(.["username"]):\(.["password"])" | @base64` : '.["token"]',
@@ -63,10 +76,7 @@ function uriVariable(name: string, inPath: boolean): string {
 /** An expression, or a template such as `/pets/{id}`, which becomes one so that the same rules hold for secrets. */
 function compileUri(site: Site, written: string): Value {
   if (expressionIn(written) !== undefined) return compileExpression(site, written, FOR_STEP);
-  if (written.includes('${'))
-    site.refuse(
-      '${ } cannot stand inside a URI: write {name} for a field of the data, or ${ "https://host/\\(.name | @uri)" }',
-    );
+  warnIfEmbedded(site, written);
   const parts = written.split(/\{([^{}]+)\}/);
   if (parts.length === 1) return () => written;
   const terms = parts.map((part, index) =>

@@ -35,15 +35,14 @@ export function explain(issues: readonly Issue[], outer: Path): { path: Path; me
 
   if (issue.code === 'unrecognized_keys')
     return { path: [...path, issue.keys[0]!], message: issue.message, atKey: true };
-  if (issue.input === undefined && issue.code !== 'custom')
-    return { path: path.slice(0, -1), message: `${name} is missing` };
+  if (issue.input === undefined) return { path: path.slice(0, -1), message: `${name} is missing` };
   switch (issue.code) {
     case 'invalid_type':
       return wrongKind([expectedBy(issue)]);
     case 'invalid_value':
       return {
         path,
-        message: `${name} cannot be ${kindOf(issue.input)}${suggestion(String(issue.input), issue.values.map(String))}`,
+        message: `${name} cannot be ${kindOf(issue.input)}${suggestion(typeof issue.input === 'string' ? issue.input : '', issue.values.map(String))}`,
       };
     case 'invalid_union': {
       const meant = issue.errors.find((branch) => !isWrongKind(branch));

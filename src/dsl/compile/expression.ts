@@ -2,7 +2,7 @@ import { isObject, type Json } from '../../core/json.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { builtinNames, compile, JqSyntaxError, type Program } from '../../jq/index.ts';
 import type { Activation } from '../interpret/activation.ts';
-import { evaluate, type Expression } from '../interpret/evaluate.ts';
+import { evaluate, type Expression, type Use } from '../interpret/evaluate.ts';
 import { expressionIn } from '../read/expression-text.ts';
 import { durationIn } from './shapes.ts';
 import type { Site } from './site.ts';
@@ -10,9 +10,7 @@ import type { Site } from './site.ts';
 /** Something worked out from the data, `.`, and from the variables of the task at hand. */
 export type Value<Result = Json> = (data: Json, task: Activation) => Result;
 
-export interface ValueOptions {
-  /** The value goes to a step, which may finish an expression that computes on a secret. */
-  forStep?: boolean;
+export interface ValueOptions extends Use {
   /** Applied to what each expression gives. A RangeError from it becomes an `expression` error. */
   convert?: (result: Json) => Json;
 }
@@ -44,33 +42,37 @@ export function checkExpression(site: Site, written: string): Expression {
       );
   }
   const { secrets } = site.file.settings;
-  const secret = program.reference?.variable === 'secrets' ? program.reference.path[0] : undefined;
-  if (secret !== undefined && !secrets.includes(secret))
+  const secret = program.fieldsOf('secrets').find((name) => !secrets.includes(name));
+  if (secret !== undefined)
     site.refuse(`use.secrets does not list ${JSON.stringify(secret)}${suggestion(secret, secrets)}`);
   for (const fields of program.inputPaths) site.file.hints.reads.push({ path: site.path, fields });
   return { source, program };
 }
 
-export function compileExpression(site: Site, written: string, { forStep, convert }: ValueOptions = {}): Value {
+export function compileExpression(site: Site, written: string, { convert, ...use }: ValueOptions = {}): Value {
   const expression = checkExpression(site, written);
-  if (!convert) return (data, task) => evaluate(expression, data, task, forStep);
-  return (data, task) => task.converting(() => convert(evaluate(expression, data, task, forStep)));
+  if (!convert) return (data, task) => evaluate(expression, data, task, use);
+  return (data, task) => task.converting(() => convert(evaluate(expression, data, task, use)));
 }
 
 export const isTruthy = (value: Json): boolean => value !== null && value !== false;
 
 export function compileCondition(site: Site, written: string | undefined): Value<boolean> | undefined {
-  const value = written === undefined ? undefined : compileExpression(site, written);
+  const value = written === undefined ? undefined : compileExpression(site, written, { decides: true });
   return value && ((data, task) => isTruthy(value(data, task)));
+}
+
+/** `${HOME}` is more likely meant for a shell, and passes. */
+export function warnIfEmbedded(site: Site, text: string): void {
+  const embedded = /\$\{([\s.$][^{}]{1,200})\}/.exec(text)?.[1]?.trim();
+  if (embedded) site.report('warning', `\${ } inside longer text is not evaluated: write \${ "text \\(${embedded})" }`);
 }
 
 /** Undefined when there is no expression anywhere in `written`. */
 export function compileIfDynamic(site: Site, written: Json, options?: ValueOptions): Value | undefined {
   if (typeof written === 'string') {
     if (expressionIn(written) !== undefined) return compileExpression(site, written, options);
-    const embedded = /\$\{\s*([.$][^{}]{0,200}?)\s*\}/.exec(written)?.[1];
-    if (embedded)
-      site.report('warning', `\${ } inside longer text is not evaluated: write \${ "text \\(${embedded})" }`);
+    warnIfEmbedded(site, written);
     return undefined;
   }
   if (typeof written !== 'object' || written === null) return undefined;
@@ -116,7 +118,7 @@ export function compileTimed<Written, Result>(
   make: (written: Written) => Result,
 ): Value<Result> {
   noteShortDurations(site, written as Json);
-  const dynamic = compileIfDynamic(site, written as Json, { convert: durationIn });
+  const dynamic = compileIfDynamic(site, written as Json, { convert: durationIn, decides: true });
   if (dynamic) return (data, task) => task.converting(() => make(dynamic(data, task) as Written));
   try {
     const result = make(written);

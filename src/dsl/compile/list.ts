@@ -11,7 +11,14 @@ const DIRECTIVES = ['continue', 'exit', 'end'];
 /** Checks a `then`. */
 export function checkDirective(site: Site, then: string | undefined): void {
   const targets = [...site.around.siblings, ...DIRECTIVES];
-  if (then === undefined || targets.includes(then)) return;
+  if (then === undefined) return;
+  if (targets.indexOf(then) !== targets.lastIndexOf(then)) {
+    const meaning = DIRECTIVES.includes(then)
+      ? 'the directive, not the task of that name'
+      : 'the first task of that name';
+    site.report('warning', `${JSON.stringify(then)} here means ${meaning}`);
+  }
+  if (targets.includes(then)) return;
   site.refuse(
     `there is no task ${JSON.stringify(then)} in this list, and \`then\` cannot leave its list${suggestion(then, targets)}`,
   );

@@ -53,6 +53,7 @@ export function compileStepRetry(reference: Site, written: unknown): Value<StepP
   const names = [when, exceptWhen]
     .flatMap((condition) => [...(condition?.program.variables ?? [])])
     .filter((name) => name !== 'error');
+  if (names.includes('secrets')) site.refuse('the conditions of a retry cannot read a secret');
   return (data, task) => {
     const conditions = (when ?? exceptWhen) && {
       when: when?.source,
@@ -73,9 +74,15 @@ const timeoutShape = fields({ after: optionalDuration, attempt: optionalDuration
   'give `after`',
 );
 
+function resolveTimeout(reference: Site, written: unknown): [Site, unknown] {
+  if (typeof written === 'string' && /^(\d|PT?\d)/.test(written) && !reference.file.use.timeouts?.[written])
+    reference.refuse(`write { after: ${written} }: text here is the name of one of use.timeouts`);
+  return reference.resolve('timeouts', written);
+}
+
 /** The timeouts of a call. */
 export function compileStepTimeout(reference: Site, written: unknown): Value<StepPolicy> {
-  const [site, found] = reference.resolve('timeouts', written);
+  const [site, found] = resolveTimeout(reference, written);
   const timeout = site.check(timeoutShape, found);
   site.additions(timeout, 'attempt', 'heartbeat');
   return compileTimed(site, timeout, (evaluated) => toStepPolicy({ timeout: evaluated }));
@@ -83,7 +90,7 @@ export function compileStepTimeout(reference: Site, written: unknown): Value<Ste
 
 /** The timeout of a workflow, or of a task that is not a call. */
 export function compileDeadline(reference: Site, written: unknown): Value<number> {
-  const [site, found] = reference.resolve('timeouts', written);
+  const [site, found] = resolveTimeout(reference, written);
   const { after, ...perAttempt } = site.check(timeoutShape, found);
   const [misplaced] = Object.keys(perAttempt);
   if (misplaced) reference.refuse(`only a call has attempts, so only a call can have timeout.${misplaced}`);

@@ -18,7 +18,7 @@ export function fields<Members extends z.core.$ZodLooseShape>(members: Members) 
   });
 }
 
-export const anything = z.custom<Json>((value) => value !== undefined, { error: 'a value is missing' });
+export const anything = z.custom<Json>((value) => value !== undefined);
 export const map = z.record(z.string(), anything);
 export const text = z.string();
 export const textOrMap = z.union([text, map]);
@@ -37,11 +37,13 @@ export const duration = z.union([text, z.number(), durationParts]).superRefine((
   try {
     if (typeof value !== 'string' || expressionIn(value) === undefined) durationIn(value);
   } catch (error) {
-    context.addIssue({ code: 'custom', message: messageOf(error) });
+    context.addIssue({ code: 'custom', message: messageOf(error), input: value });
   }
 });
 
-export const variableName = text.regex(/^[A-Za-z_]\w*$/, 'a variable name has letters, digits and _, and no $');
+export const variableName = text
+  .regex(/^[A-Za-z_]\w*$/, 'a variable name has letters, digits and _, and no $')
+  .refine((name) => !['secrets', 'ENV', '__loc__'].includes(name), 'that name is reserved');
 
 const schema = fields({ format: text.optional(), document: anything.optional(), resource: map.optional() });
 export const input = fields({ schema: schema.optional(), from: textOrMap.optional() });

@@ -20,6 +20,8 @@ export interface Compilation {
   readonly steps: Set<string>;
   readonly undos: Map<string, TaskList>;
   readonly functions: Map<string, Task | 'compiling' | 'broken'>;
+  /** The pointers of the functions that hold a point of no return. */
+  readonly committing: Set<string>;
   /** For telling whether the author expects data to accumulate. */
   readonly hints: {
     guideForms: Path[];
@@ -42,6 +44,8 @@ interface Surroundings {
   /** The tasks that `then` may name. */
   siblings: readonly string[];
   inUndo: boolean;
+  /** The pointer of the function that this is part of. */
+  inFunction?: string;
 }
 
 /** A place in the file being compiled. */

@@ -19,7 +19,7 @@ import { checkDirective } from './list.ts';
 import { compileDeadline } from './policies.ts';
 import type { CommonTask } from './shapes.ts';
 import type { Site } from './site.ts';
-import { compileUndo } from './undo.ts';
+import { compileUndo, notePointOfNoReturn } from './undo.ts';
 
 /** Each checks the whole shape of its kind of task. */
 type CompileKind = (site: Site, definition: JsonObject, identity: { name: string; pointer: string }) => TaskBody;
@@ -78,7 +78,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
   const common = definition as CommonTask;
   site.additions(definition, 'undo', 'commit');
   checkDirective(site.at('then'), common.then);
-  if (common.commit && site.around.inUndo) site.at('commit').refuse('an undo cannot be a point of no return', true);
+  if (common.commit) notePointOfNoReturn(site.at('commit'));
   if (body.accumulates === 'named') site.file.hints.outputs.add(name);
   // A call has timeouts of its own kind.
   const hasDeadline = common.timeout !== undefined && !('call' in definition);

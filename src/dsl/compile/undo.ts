@@ -13,6 +13,13 @@ const undoShape = fields({
   onFailure: z.enum(['continue', 'block']).optional(),
 });
 
+/** Inside an undo, a point of no return would discard the undos that are still to run. */
+export function notePointOfNoReturn(site: Site): void {
+  const { inUndo, inFunction } = site.around;
+  if (inUndo) site.refuse('an undo cannot hold a point of no return', true);
+  if (inFunction) site.file.committing.add(inFunction);
+}
+
 /** The plan names its tasks by the pointer of the task that they undo, and so is plain data. */
 export function compileUndo(outer: Site, pointer: string, written: unknown): Value<UndoPlan> {
   if (outer.around.inUndo) outer.refuse('an undo cannot itself be undone', true);

@@ -1,7 +1,7 @@
 import type { Definition, Pinned, Settings } from '../definition.ts';
 import type { Finding } from '../diagnostic.ts';
 import { runWorkflow } from '../interpret/workflow.ts';
-import { compileFunction } from '../tasks/call.ts';
+import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
 import { compileInput, compileOutput } from './data-flow.ts';
 import { checkOutline, type Outline, refuseUnsupported } from './document.ts';
@@ -97,6 +97,7 @@ export function compileWorkflow(
     steps: new Set(),
     undos: new Map(),
     functions: new Map(),
+    committing: new Set(),
     hints: { guideForms: [], outputs: new Set(), caught: new Set(), reads: [] },
     compileTask,
   });

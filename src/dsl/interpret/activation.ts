@@ -6,7 +6,7 @@ import type { StepPolicy } from '../../core/policy.ts';
 import type { Problem, StandardError } from '../../core/problem.ts';
 import type { Run } from '../../core/run.ts';
 import { secretReference } from '../../core/secret-reference.ts';
-import type { RunInfo } from '../../core/state.ts';
+import type { RunInfo, UndoPlan } from '../../core/state.ts';
 import { VERSION } from '../../core/version.ts';
 import type { Environment } from '../../jq/index.ts';
 import type { Settings } from '../definition.ts';
@@ -25,7 +25,7 @@ export interface Context {
   /** Whether a `catch` around here could take this error. */
   readonly mayCatch?: (error: Problem) => boolean;
   /** What the call of a function says about the steps inside it. */
-  readonly inherited?: { policy: StepPolicy; statuses?: Json; key?: { position: string; key: Key } };
+  readonly inherited?: { policy: StepPolicy; statuses?: Json; key?: { position: string; key: Key }; undo?: UndoPlan };
 }
 
 /** Where a task is, as data. `inner` belongs to its kind. */
@@ -50,6 +50,10 @@ export class Activation implements Environment {
   /** Set by a `switch` or a `catch` that decides where to go. */
   next: string | undefined;
   businessKey: Key | undefined;
+  /** The task's own work has succeeded, whatever follows. */
+  performed = false;
+  /** What a called function threw after its work had succeeded. It waits for the caller's `undo` and `commit`. */
+  postponed: { thrown: unknown } | undefined;
 
   constructor(
     readonly task: Pick<Task, 'name' | 'pointer' | 'definition' | 'authorization'>,

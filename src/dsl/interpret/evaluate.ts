@@ -10,6 +10,14 @@ export interface Expression {
   program: Program;
 }
 
+/** What an expression's result is for. */
+export interface Use {
+  /** The value goes to a step, which may finish an expression that computes on a secret. */
+  forStep?: boolean;
+  /** The run goes by the value, so a reference to a secret cannot stand in for it. */
+  decides?: boolean;
+}
+
 const shown = ({ source }: Expression) => `\${ ${source.trim().replace(/\s+/g, ' ').slice(0, 120)} }`;
 
 function onlyResult(expression: Expression, data: Json, environment: Environment, task: Activation): Json {
@@ -28,16 +36,18 @@ function onlyResult(expression: Expression, data: Json, environment: Environment
 }
 
 /** References to secrets pass through an expression, which fails or is left to the step as soon as it looks into one. */
-function evaluateAmongSecrets(expression: Expression, data: Json, task: Activation, forStep: boolean): Json {
+function evaluateAmongSecrets(expression: Expression, data: Json, task: Activation, { forStep, decides }: Use): Json {
   const { secretTag: tag } = task;
   const { reference, variables } = expression.program;
-  if (reference?.variable === 'secrets' && reference.path.length > 0)
-    return secretReference(tag, { path: reference.path });
-
   const seal = (value: Json) => mapStrings(value, (text) => (readSecretReference(tag, text) ? opaque(text) : text));
   const environment = { variable: (name: string) => seal(task.variable(name)), now: () => task.now() };
   try {
-    return toPayload(onlyResult(expression, seal(data), environment, task), "an expression's result");
+    const result =
+      reference?.variable === 'secrets' && reference.path.length > 0
+        ? secretReference(tag, { path: reference.path })
+        : toPayload(onlyResult(expression, seal(data), environment, task), "an expression's result");
+    if (decides && seal(result) !== result) throw new OpaqueInspected();
+    return result;
   } catch (error) {
     if (!(error instanceof OpaqueInspected)) throw error;
     if (!forStep)
@@ -55,8 +65,8 @@ function evaluateAmongSecrets(expression: Expression, data: Json, task: Activati
 }
 
 /** An expression's one result, or null if it has none. */
-export function evaluate(expression: Expression, data: Json, task: Activation, forStep = false): Json {
+export function evaluate(expression: Expression, data: Json, task: Activation, use: Use): Json {
   return task.context.settings.secrets.length > 0
-    ? evaluateAmongSecrets(expression, data, task, forStep)
+    ? evaluateAmongSecrets(expression, data, task, use)
     : onlyResult(expression, data, task, task);
 }

@@ -12,6 +12,8 @@ export interface TaskBody {
   /** Gives the task's raw output. A step registers `undo` itself, knowing more about how it ended. */
   perform(task: Activation, place: Place, undo?: UndoPlan): Json | Promise<Json>;
   isStep?: boolean;
+  /** The function that it calls. */
+  callee?: Task;
   /** When data accumulates: the output is added under the task's name, or else merged into the data. */
   accumulates?: 'named';
   /** The business id that its key is built from. */
@@ -44,7 +46,7 @@ async function performWithUndo(task: Task, active: Activation, place: Place, pla
   const isResumed = active.frame.inner !== undefined;
   if (!isResumed) active.run.host.note({ kind: 'undoable', position: place.position });
   if (plan.afterAttempt && !isResumed) undos.expect(undo);
-  const output = await task.perform(active, plan.afterAttempt ? { ...place, covered: true } : place);
+  const output = await task.perform(active, plan.afterAttempt ? { ...place, covered: true } : place, plan);
   undos.confirm(undo, output);
   return output;
 }
@@ -73,6 +75,8 @@ function accumulate(task: Task, active: Activation): Json {
   const data = isObject(rawInput) ? rawInput : {};
   if (task.accumulates === 'named') return { ...data, [task.name]: { output } };
   if (isObject(output)) return output === data ? data : { ...data, ...output };
+  // A `wait` or a `switch` hands on what it was given, which in an undo need not be a map.
+  if (output === active.input) return rawInput;
   throw active.failure(
     'expression',
     "data accumulates in this workflow, so this task's result must be a map to merge into it",
@@ -107,6 +111,8 @@ export async function runTask(task: Task, active: Activation, place: Place, isFu
       active.businessKey = await run.businessKey(place.position, task.name, task.businessId(active.input, active));
 
     active.rawOutput = await perform(task, active, place);
+    active.performed = true;
+    if (active.postponed) throw active.postponed.thrown;
     active.output = task.output ? task.output(active.rawOutput, active) : active.rawOutput;
     const data = active.context.settings.accumulates && !isFunction ? accumulate(task, active) : active.output;
     task.export?.(data, active);

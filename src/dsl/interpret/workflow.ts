@@ -4,6 +4,7 @@ import { isObject, type Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
 import type { Run, TaskUndo } from '../../core/run.ts';
+import type { UndoPlan } from '../../core/state.ts';
 import type { UndoFacts } from '../../core/unwind.ts';
 import type { Value } from '../compile/expression.ts';
 import type { Definition, Settings } from '../definition.ts';
@@ -54,6 +55,15 @@ export async function runWorkflow(workflow: Workflow, run: Run, place: Place): P
   }
 }
 
+/** No expression can name this variable. */
+const UNDO_INPUT = '@input';
+
+/** The same plan, with `$undo.input` fixed whichever step registers it. */
+export function withUndoInput(plan: UndoPlan, input: Json): UndoPlan {
+  const work = plan.work as TaskUndo;
+  return { ...plan, work: { ...work, variables: { ...work.variables, [UNDO_INPUT]: input } } };
+}
+
 /** Runs the `undo` of one task of `definition`. */
 export async function runUndo(
   definition: Definition,
@@ -65,6 +75,12 @@ export async function runUndo(
   const tasks = definition.undos.get(work.pointer);
   if (!tasks) throw new Error(`the run has an undo for ${work.pointer}, which this definition does not have`);
   const origin = work.origin ? { info: work.origin.info, state: { context: work.origin.context } } : run;
-  const context = { run, settings: definition.settings, origin, variables: { ...work.variables, undo: facts } };
+  const { [UNDO_INPUT]: input = facts.input, ...variables } = work.variables;
+  const context = {
+    run,
+    settings: definition.settings,
+    origin,
+    variables: { ...variables, undo: { ...facts, input } },
+  };
   await untilEnd(runList(tasks, context, place, listFrame(facts.output)));
 }

@@ -18,5 +18,5 @@ export function expressionIn(value: string): string | undefined {
   const text = value.trim();
   if (!text.startsWith('${') || !text.endsWith('}')) return undefined;
   const end = endOfExpression(text, 0) ?? text.length;
-  return end < text.length && text.includes('${', end) ? undefined : text.slice(2, -1);
+  return end < text.length && text.includes('{', end) ? undefined : text.slice(2, -1);
 }

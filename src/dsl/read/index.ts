@@ -24,7 +24,7 @@ export function readWorkflow(text: string, { file, base, steps }: ReadOptions): 
   const fileName = /([^/\\]*?)(?:\.\w+)?$/.exec(file)![1]!;
   const pinned: Pinned = { source: parsed.value, fileName, base };
   const { definition, findings } = compileWorkflow(pinned, { steps, hasUnquoted: parsed.unquoted.length > 0 });
-  const diagnostics = [...findings.map((finding) => parsed.locate(finding)), ...parsed.unquoted];
+  const diagnostics = [...findings.map((finding) => parsed.locate(finding)), ...parsed.unquoted, ...parsed.warnings];
   diagnostics.sort((one, other) => one.line - other.line || one.column - other.column);
   // A mistake inside a YAML anchor is met once for each use.
   const distinct = [...new Map(diagnostics.map((one) => [`${one.line}:${one.column}:${one.message}`, one])).values()];

@@ -1,12 +1,13 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from 'yaml';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument } from 'yaml';
 import { messageOf } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import { NESTING_LIMIT, toPayload } from '../../core/payload.ts';
 import { DefinitionError, type Diagnostic, type Finding } from '../diagnostic.ts';
+import { inspect } from './inspect.ts';
 import { parseWithExpressions } from './unquoted-expressions.ts';
 
 export const DEFINITION_LIMIT = 1_000_000;
-const ALIAS_LIMIT = 10_000;
+const TOO_DEEP = `the file is nested more than ${NESTING_LIMIT} deep`;
 const MOST_OPEN_BRACKETS = new RegExp(String.raw`(?:[[{]\s*|- ){${NESTING_LIMIT}}`);
 
 /** A workflow file as data, and the way back from a finding to its line. */
@@ -14,6 +15,7 @@ export interface ParsedFile {
   value: Json;
   /** Where expressions stand that only Unwind reads without quotes. */
   unquoted: Diagnostic[];
+  warnings: Diagnostic[];
   locate(finding: Finding): Diagnostic;
 }
 
@@ -33,22 +35,6 @@ function offsetOf(document: Document, { path, atKey }: Finding): number {
   return offset;
 }
 
-/** The library's own check compares every pair of keys, which is too slow for a large map. */
-function findDuplicateKey(document: Document): { key: string; offset: number } | undefined {
-  let duplicate: { key: string; offset: number } | undefined;
-  visit(document, {
-    Map(_, map) {
-      const seen = new Set<string>();
-      for (const { key } of map.items) {
-        if (!isScalar(key) || key.source === '<<') continue;
-        if (seen.has(String(key.value))) duplicate ??= { key: String(key.value), offset: key.range?.[0] ?? 0 };
-        seen.add(String(key.value));
-      }
-    },
-  });
-  return duplicate;
-}
-
 /** Reads YAML or JSON. Throws a DefinitionError for the first mistake in its syntax, since the rest follow from it. */
 export function parseFile(text: string, file: string): ParsedFile {
   let lineStarts: number[] | undefined;
@@ -60,9 +46,10 @@ export function parseFile(text: string, file: string): ParsedFile {
   }
   const mistake = (offset: number, message: string) => new DefinitionError([at(offset, 'error', message)]);
 
-  if (text.length > DEFINITION_LIMIT) throw mistake(0, `the file is over the limit of ${DEFINITION_LIMIT} bytes`);
+  if (new TextEncoder().encode(text).length > DEFINITION_LIMIT)
+    throw mistake(0, `the file is over the limit of ${DEFINITION_LIMIT} bytes`);
   const tooDeep = MOST_OPEN_BRACKETS.exec(text);
-  if (tooDeep) throw mistake(tooDeep.index, `the file is nested more than ${NESTING_LIMIT} deep`);
+  if (tooDeep) throw mistake(tooDeep.index, TOO_DEEP);
 
   try {
     const options = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: 'error' } as const;
@@ -70,12 +57,13 @@ export function parseFile(text: string, file: string): ParsedFile {
     const [error] = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
     if (error?.code === 'MULTIPLE_DOCS')
       throw mistake(error.pos[0], 'a file holds one workflow: move this one to its own');
+    if (error?.code === 'RESOURCE_EXHAUSTION') throw mistake(error.pos[0], TOO_DEEP);
     if (error) throw mistake(error.pos[0], `this is not valid YAML or JSON: ${error.message}`);
-    const duplicate = findDuplicateKey(document);
-    if (duplicate) throw mistake(duplicate.offset, `${JSON.stringify(duplicate.key)} is given twice here`);
+    const warnings = inspect(document, mistake).map(({ offset, message }) => at(offset, 'warning', message));
     return {
-      value: toPayload(document.toJS({ maxAliasCount: ALIAS_LIMIT }), 'the definition'),
+      value: toPayload(document.toJS({ maxAliasCount: -1 }), 'the definition'),
       unquoted: unquoted.map((offset) => at(offset, 'portability', 'this expression needs quotes in standard YAML')),
+      warnings,
       locate: (finding) => at(offsetOf(document, finding), finding.severity, finding.message),
     };
   } catch (error) {

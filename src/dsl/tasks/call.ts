@@ -1,18 +1,15 @@
 import { z } from 'zod';
 import { type Json, type JsonObject, member } from '../../core/json.ts';
-import { EndOfRun } from '../../core/parallel.ts';
 import { type StepPolicy, toStepPolicy } from '../../core/policy.ts';
 import { callStep } from '../../core/step.ts';
 import { suggestion } from '../../core/suggest.ts';
-import { BUILT_IN_CALLS, type CallInput, UNSUPPORTED_CALLS } from '../compile/built-in-calls.ts';
-import { compileExpression, compileTemplate, compileTimed, type Value } from '../compile/expression.ts';
-import { pointerPart } from '../compile/list.ts';
+import { BUILT_IN_CALLS, compileArguments, UNSUPPORTED_CALLS } from '../compile/built-in-calls.ts';
+import { compileExpression, compileTimed, type Value } from '../compile/expression.ts';
 import { compileDependency, compileStepRetry, compileStepTimeout, mergePolicies } from '../compile/policies.ts';
 import { duration, fields, task, text, textOrMap } from '../compile/shapes.ts';
-import { Refusal, Site } from '../compile/site.ts';
-import { Activation } from '../interpret/activation.ts';
-import { runTask, type Task, type TaskBody } from '../interpret/task.ts';
-import { expressionIn } from '../read/expression-text.ts';
+import type { Site } from '../compile/site.ts';
+import type { TaskBody } from '../interpret/task.ts';
+import { callFunction } from './function.ts';
 
 const statusList = z.array(z.int().min(100).max(599)).optional();
 
@@ -44,64 +41,7 @@ function compileBusinessId(site: Site, written: string): Value<string> {
     if ((typeof id === 'string' && id !== '') || typeof id === 'number') return String(id);
     throw new RangeError(`idempotency.key must give text or a number, but gave ${JSON.stringify(id).slice(0, 40)}`);
   };
-  return compileExpression(site, written, { convert }) as Value<string>;
-}
-
-function compileArguments(site: Site, written: Call['with'] = {}): CallInput {
-  if (typeof written === 'string' && expressionIn(written) === undefined)
-    site.refuse('`with` is a map, or one ${ } expression');
-  if (typeof written === 'string')
-    site.report('portability', 'an expression for the whole of `with` is an addition to the standard');
-  return { input: compileTemplate(site, written, { forStep: true }) };
-}
-
-/** Compiled once, however many tasks call it. */
-export function compileFunction(reference: Site, name: string): Task {
-  const { file } = reference;
-  const known = file.functions.get(name);
-  if (known === 'compiling')
-    reference.refuse(`the function ${JSON.stringify(name)} calls itself: repeat with \`for\` or \`then\``);
-  if (known === 'broken') throw new Refusal();
-  if (known) return known;
-  file.functions.set(name, 'compiling');
-  const [{ path }, definition] = reference.resolve('functions', name);
-  const compiled = reference.attempt(() =>
-    file.compileTask(new Site(file, path), name, `/use/functions/${pointerPart(name)}`, definition),
-  );
-  file.functions.set(name, compiled ?? 'broken');
-  return compileFunction(reference, name);
-}
-
-/** The function's task runs on the evaluated `with`, and the steps inside it inherit the call's policy. */
-function callFunction(site: Site, call: Call, policy: Value<StepPolicy>): TaskBody {
-  const callee = compileFunction(site.at('call'), call.call);
-  const { input } = compileArguments(site.at('with'), call.with);
-  // In the caller's position it has the caller's key, which an undo needs. Two undos cannot share a position.
-  const part = callee.undo && call.undo ? callee.part : undefined;
-  return {
-    undoInput: input,
-    deadline: (data, active) => policy(data, active).totalTimeout,
-    async perform(active, outer) {
-      const place = part ? active.below(outer, part) : outer;
-      const { inherited } = active.context;
-      const passed = { ...inherited?.policy, ...policy(active.input, active) };
-      delete passed.totalTimeout;
-      const key = active.businessKey ? { position: place.position, key: active.businessKey } : inherited?.key;
-      const context = {
-        ...active.context,
-        variables: {},
-        inherited: { policy: passed, statuses: call.statuses ?? inherited?.statuses, key },
-      };
-      const state = active.state(() => ({
-        input: input(active.input, active),
-        frame: { startedAt: active.now() },
-      }));
-      const inner = new Activation(callee, context, place.position, state.input, state.frame);
-      const output = await runTask(callee, inner, place, true);
-      if (inner.next === 'end') throw new EndOfRun(output);
-      return output;
-    },
-  };
+  return compileExpression(site, written, { convert, decides: true }) as Value<string>;
 }
 
 function callHostStep(site: Site, call: Call, pointer: string, policy: Value<StepPolicy>): TaskBody {
@@ -134,7 +74,7 @@ function callHostStep(site: Site, call: Call, pointer: string, policy: Value<Ste
         step,
         input: input(active.input, active),
         key: active.key,
-        undo,
+        undo: undo ?? inherited?.undo,
         policy: inherited ? { ...own, ...inherited.policy } : own,
         settings: builtIn && {
           statuses: inherited?.statuses ?? call.statuses ?? {},

@@ -7,6 +7,8 @@ import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { expressionIn } from '../read/expression-text.ts';
 
+const DECIDES = { decides: true };
+
 const filterShape = fields({
   with: map,
   correlate: z.record(text, fields({ from: text, expect: text.optional() })).optional(),
@@ -31,14 +33,14 @@ function patternOf(written: string): RegExp | undefined {
 
 function compileAttribute(site: Site, written: Json): (actual: Json, task: Activation) => boolean {
   if (typeof written !== 'string') {
-    const wanted = compileTemplate(site, written);
+    const wanted = compileTemplate(site, written, DECIDES);
     return (actual, task) => contains(actual, wanted(task.input, task));
   }
   if (expressionIn(written) === undefined) {
     const pattern = patternOf(written);
     return (actual) => actual === written || (typeof actual === 'string' && !!pattern?.test(actual));
   }
-  const test = compileExpression(site, written);
+  const test = compileExpression(site, written, DECIDES);
   return (actual, task) => {
     const result = test(actual, task);
     return typeof result === 'boolean' ? result : result !== null && sameJson(result, actual);
@@ -53,8 +55,8 @@ export function compileEventFilter(site: Site, written: unknown): EventFilter {
     .map(([name, wanted]) => ({ name, matches: compileAttribute(site.at('with', name), wanted) }));
   const correlations = Object.entries(filter.correlate ?? {}).map(([name, { from, expect }]) => ({
     name,
-    from: compileExpression(site.at('correlate', name, 'from'), from),
-    expect: expect === undefined ? undefined : compileTemplate(site.at('correlate', name, 'expect'), expect),
+    from: compileExpression(site.at('correlate', name, 'from'), from, DECIDES),
+    expect: expect === undefined ? undefined : compileTemplate(site.at('correlate', name, 'expect'), expect, DECIDES),
   }));
 
   return (event, correlated, task) => {

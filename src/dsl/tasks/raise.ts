@@ -12,7 +12,7 @@ const shape = task({ raise: fields({ error: textOrMap }) });
 
 export const errorShape = fields({
   type: text,
-  status: z.int(),
+  status: z.int().optional(),
   instance: text.optional(),
   title: text.optional(),
   detail: text.optional(),
@@ -30,6 +30,7 @@ export function compileRaise(reference: Site, written: JsonObject, { pointer }: 
   const [site, found] = reference.at('raise', 'error').resolve('errors', reference.check(shape, written).raise.error);
   const definition = site.check(errorShape, found) as JsonObject;
   site.additions(definition, 'retryable', 'retryAfter', 'benign', 'data');
+  if (definition.status === undefined) site.report('portability', 'the standard requires `status` of an error');
   noteShortDurations(site.at('retryAfter'), definition.retryAfter);
   const template = compileTemplate(site, definition);
   return {

@@ -106,6 +106,7 @@ async function handle(handler: Handler, caught: Caught, active: Activation, plac
   const handling = active.seeing({ [handler.variable]: error }, { handling: error });
   caught.tasks ??= listFrame(handler.dataName && isObject(input) ? { ...input, [handler.dataName]: error } : input);
   const output = await runList(handler.tasks ?? [], handling.context, active.below(place, '@catch'), caught.tasks);
+  handling.output = output;
   handler.export?.(output, handling);
   if (handler.rethrow) throw Failure.from(error);
   active.next = handler.next;

@@ -1,0 +1,73 @@
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Scalar } from 'yaml';
+
+/** The library looks an alias up by going through the anchors and aliases before it. */
+const MOST_ALIASES = 1000;
+/** With every alias written out. The library's own limit does not count merge keys. */
+const MOST_VALUES = 1_000_000;
+
+interface Remark {
+  offset: number;
+  message: string;
+}
+
+const startOf = (node: Node) => node.range?.[0] ?? 0;
+
+/** Refuses what YAML allows and JSON cannot hold, and aliases that would expand without end. Returns warnings. */
+export function inspect(document: Document, mistake: (offset: number, message: string) => Error): Remark[] {
+  const warnings: Remark[] = [];
+  /** How many values each anchor stands for. It is null until its node has ended. */
+  const anchors = new Map<string, number | null>();
+  let aliases = 0;
+  let values = 0;
+
+  function refuse(node: Node, message: string): never {
+    throw mistake(startOf(node), message);
+  }
+
+  function inspectNumber(node: Scalar, value: number): void {
+    if (!Number.isFinite(value)) refuse(node, `${node.source} is not a number that JSON can hold`);
+    if (/^[-+]?\d+$/.test(node.source ?? '') && !Number.isSafeInteger(value))
+      warnings.push({
+        offset: startOf(node),
+        message: 'this number is too long to keep every digit: put it in quotes',
+      });
+  }
+
+  /** The library's own check for duplicates compares every pair, which is too slow for a large map. */
+  function inspectKey(key: unknown, seen: Set<string>): void {
+    if (isMap(key) || isSeq(key)) refuse(key, 'a key must be text. An expression is written ${ .name }');
+    if (!isScalar(key) || key.source === '<<') return;
+    const name = String(key.value);
+    if (seen.has(name)) refuse(key, `${JSON.stringify(name)} is given twice here`);
+    seen.add(name);
+  }
+
+  function walk(node: unknown): void {
+    if (!isNode(node)) return;
+    if (isAlias(node)) {
+      const size = anchors.get(node.source);
+      if (size === undefined) refuse(node, `no anchor &${node.source} comes before this alias`);
+      if (size === null) refuse(node, 'this alias is inside its own anchor');
+      if (++aliases > MOST_ALIASES) refuse(node, `the file is over the limit of ${MOST_ALIASES} aliases`);
+      if ((values += size) > MOST_VALUES)
+        refuse(node, `aliases expand the file past the limit of ${MOST_VALUES} values`);
+      return;
+    }
+    const before = values++;
+    if (node.anchor) anchors.set(node.anchor, null);
+    if (isScalar(node) && typeof node.value === 'number') inspectNumber(node, node.value);
+    if (isSeq(node)) node.items.forEach(walk);
+    if (isMap(node)) {
+      const seen = new Set<string>();
+      for (const { key, value } of node.items) {
+        inspectKey(key, seen);
+        walk(key);
+        walk(value);
+      }
+    }
+    if (node.anchor && anchors.get(node.anchor) === null) anchors.set(node.anchor, values - before);
+  }
+
+  walk(document.contents);
+  return warnings;
+}

@@ -1,0 +1,85 @@
+import type { Json, JsonObject } from '../../core/json.ts';
+import { EndOfRun } from '../../core/parallel.ts';
+import type { StepPolicy } from '../../core/policy.ts';
+import { compileArguments } from '../compile/built-in-calls.ts';
+import type { Value } from '../compile/expression.ts';
+import { pointerPart } from '../compile/list.ts';
+import { Refusal, Site } from '../compile/site.ts';
+import { notePointOfNoReturn } from '../compile/undo.ts';
+import { Activation } from '../interpret/activation.ts';
+import { runTask, type Task, type TaskBody } from '../interpret/task.ts';
+import { withUndoInput } from '../interpret/workflow.ts';
+
+interface FunctionCall {
+  call: string;
+  with?: string | JsonObject;
+  undo?: unknown;
+  statuses?: Json;
+  idempotency?: { key?: string };
+}
+
+/** A function, the function that it calls, and so on. They all run in one position. */
+const chainFrom = (task: Task): Task[] => [task, ...(task.callee ? chainFrom(task.callee) : [])];
+
+/** Compiled once, however many tasks call it. */
+export function compileFunction(reference: Site, name: string): Task {
+  const { file } = reference;
+  const known = file.functions.get(name);
+  if (known === 'compiling')
+    reference.refuse(`the function ${JSON.stringify(name)} calls itself: repeat with \`for\` or \`then\``);
+  if (known === 'broken') throw new Refusal();
+  if (known) return known;
+  file.functions.set(name, 'compiling');
+  const [{ path }, definition] = reference.resolve('functions', name);
+  const pointer = `/use/functions/${pointerPart(name)}`;
+  const compiled = reference.attempt(() =>
+    file.compileTask(new Site(file, path).within({ inFunction: pointer }), name, pointer, definition),
+  );
+  file.functions.set(name, compiled ?? 'broken');
+  return compileFunction(reference, name);
+}
+
+/** The function's task runs on the evaluated `with`, and the steps inside it inherit the call's policy. */
+export function callFunction(site: Site, call: FunctionCall, policy: Value<StepPolicy>): TaskBody {
+  const callee = compileFunction(site.at('call'), call.call);
+  const { input } = compileArguments(site.at('with'), call.with);
+  const chain = chainFrom(callee);
+  const isOneStep = chain.at(-1)!.isStep;
+  if (call.idempotency?.key !== undefined && !isOneStep)
+    site
+      .at('idempotency', 'key')
+      .refuse(`a key is for one step, and ${JSON.stringify(call.call)} is not one: put it on the calls inside`, true);
+  if (site.file.committing.has(callee.pointer)) notePointOfNoReturn(site.at('call'));
+  // In the caller's position it has the caller's key, which an undo needs. Two undos cannot share a position.
+  const part = call.undo && chain.some(({ undo }) => undo) ? callee.part : undefined;
+  return {
+    callee,
+    undoInput: input,
+    deadline: (data, active) => policy(data, active).totalTimeout,
+    async perform(active, outer, plan) {
+      const place = part ? active.below(outer, part) : outer;
+      const state = active.state(() => ({ input: input(active.input, active), frame: { startedAt: active.now() } }));
+      const { inherited } = active.context;
+      const passed = { ...inherited?.policy, ...policy(active.input, active) };
+      delete passed.totalTimeout;
+      const key = active.businessKey ? { position: place.position, key: active.businessKey } : inherited?.key;
+      // Only the step knows of an effect that came too late, so it is handed the undo as well.
+      const undo = isOneStep && !part ? (plan ? withUndoInput(plan, state.input) : inherited?.undo) : undefined;
+      const context = {
+        ...active.context,
+        variables: {},
+        inherited: { policy: passed, statuses: call.statuses ?? inherited?.statuses, key, undo },
+      };
+      const inner = new Activation(callee, context, place.position, state.input, state.frame);
+      try {
+        const output = await runTask(callee, inner, place, true);
+        if (inner.next === 'end') active.postponed = { thrown: new EndOfRun(output) };
+        return output;
+      } catch (thrown) {
+        if (!inner.performed) throw thrown;
+        active.postponed = { thrown };
+        return inner.rawOutput;
+      }
+    },
+  };
+}
