@@ -1,10 +1,8 @@
 import type { Command } from 'commander';
 import type { RunHandle } from '../engine/run-handle.ts';
-import { isFinished } from '../hosts/run-view.ts';
-import { codeWords, hostWords } from './advice.ts';
+import { carryOnAdvice, carryOnCommand, isLeftAlone } from './advice.ts';
 import { follow, interruption, progressOf } from './follow.ts';
 import { type CodeOptions, type HostOptions, runCommand, withCode } from './options.ts';
-import { commandLine } from './print.ts';
 import { withEngine } from './session.ts';
 
 export interface ActionOptions extends HostOptions, CodeOptions {
@@ -16,11 +14,14 @@ export interface ActionOptions extends HostOptions, CodeOptions {
 export function actionCommand(program: Command, usage: string, description: string): Command {
   return withCode(runCommand(program, usage, description)).option(
     '--wait',
-    'work on the run until it stops, as `run` does (implied by --steps and --workflows)',
+    'work on the run until it stops, as `run` does (implied by --steps)',
   );
 }
 
 export const withNote = (command: Command): Command => command.option('--note <text>', "why, for the run's history");
+
+/** Not implied by --workflows alone: without its steps, this process would block the run at its next call. */
+export const waits = ({ wait, steps }: ActionOptions): boolean => wait ?? steps !== undefined;
 
 /** Does `action`, then either follows the run or says who will. */
 export async function act(
@@ -29,19 +30,28 @@ export async function act(
   done: string,
   action: (run: RunHandle) => Promise<void>,
 ): Promise<void> {
-  const follows = options.wait ?? codeWords(options).length > 0;
-  const again = commandLine('resume', id, '--wait', ...codeWords(options), ...hostWords(options));
-  await withEngine(options, { log: follows ? progressOf(id) : () => {} }, async (engine) => {
+  const wait = waits(options);
+  await withEngine(options, { log: wait ? progressOf(id) : () => {} }, async (engine) => {
     const run = engine.run(id);
     await action(run);
-    if (follows) return void (process.exitCode = await follow(run, { options, interrupted: interruption(), again }));
-    const { status, owned, pending } = await run.show();
-    const isLeft =
-      !owned && status !== 'suspended' && (pending.length > 0 || !(isFinished(status) || status === 'blocked'));
-    console.error(`${done} The run is ${status}.`);
-    if (isLeft)
-      console.error(
-        `It goes on when a process that has its workflow is running, or with:\n  ${again} [--steps MODULE] [--workflows FILE]`,
-      );
+    // Said before anything else can go wrong, so that nobody sends an event twice.
+    console.error(done);
+    if (!wait) return sayWhoGoesOn(run, options);
+    const again = carryOnCommand(id, options);
+    process.exitCode = await follow(run, { options, interrupted: interruption(), again });
   });
+}
+
+async function sayWhoGoesOn(run: RunHandle, options: ActionOptions): Promise<void> {
+  const view = await run.show();
+  // Its owner may not have read the command yet, so the status would be old news.
+  if (view.owned) return;
+  const { status, pending } = view;
+  const hasWork = isLeftAlone(view) || status === 'suspended' || pending.length > 0;
+  if (!hasWork) return console.error(`The run is ${status}.`);
+  const state =
+    status === 'suspended'
+      ? 'The run was last seen suspended. To go on with it here:'
+      : 'No process holds the run now. One that is running its workflow will take it up. If there is none:';
+  console.error([state, ...carryOnAdvice(run.id, options)].join('\n  '));
 }

@@ -1,40 +1,53 @@
-import { DEFAULT_DATABASE } from '../engine/open.ts';
-import type { IncidentView, RunView } from '../hosts/run-view.ts';
+import { type IncidentView, isFinished, type RunView } from '../hosts/run-view.ts';
+import { commandLine, sharedFlags } from './command-line.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
-import { commandLine } from './print.ts';
 
-export const hostWords = ({ db }: HostOptions): string[] => (db === DEFAULT_DATABASE ? [] : ['--db', db]);
+type Options = HostOptions & CodeOptions & { wait?: boolean };
+type Remedy = [verb: string, flags: string[], purpose: string];
 
-export const codeWords = ({ steps, workflows = [] }: CodeOptions): string[] => [
-  ...(steps === undefined ? [] : ['--steps', steps]),
-  ...workflows.flatMap((path) => ['--workflows', path]),
-];
-
-const REMEDIES: Record<IncidentView['kind'], { retry: string; resolve: string }> = {
-  'failed-undo': { retry: 'to run the undo again', resolve: 'once it is undone by hand' },
-  'unknown-outcome': {
-    retry: 'to send it again under its key',
-    resolve: 'with --output JSON if it happened, or --failed if not',
-  },
-  'past-commit': {
-    retry: 'to try the failed step again',
-    resolve: 'with --output JSON if it was done by hand, or alone to let the run fault',
-  },
+const REMEDIES: Record<IncidentView['kind'], Remedy[]> = {
+  'failed-undo': [
+    ['retry', [], 'to run the undo again'],
+    ['resolve', [], 'once it is undone by hand'],
+  ],
+  'unknown-outcome': [
+    ['retry', [], 'to send it again under its key'],
+    ['resolve', ['--output', 'JSON'], 'if it happened, with what it gave'],
+    ['resolve', ['--failed'], 'if it had no effect'],
+  ],
+  'past-commit': [
+    ['retry', [], 'to try the failed step again'],
+    ['resolve', ['--output', 'JSON'], 'if it was done by hand, with what it gave'],
+    ['resolve', [], 'to give up, and let the run fault'],
+  ],
 };
 
+/** Lifts a suspension too. */
+export const carryOnCommand = (id: string, options: Options): string =>
+  commandLine('resume', [id], ['--wait', ...sharedFlags(options)]);
+
+/** How to go on with a run that no process is working on. The database does not know where its code is. */
+export function carryOnAdvice(id: string, options: Options): string[] {
+  const hint = 'Add --steps MODULE if it calls steps of yours, and --workflows FILE if it is in TypeScript.';
+  return [carryOnCommand(id, options), ...(options.steps === undefined ? [hint] : [])];
+}
+
+/** Whether the run could go on, if only a process were working on it. */
+export const isLeftAlone = ({ status, owned }: RunView): boolean =>
+  !owned && !isFinished(status) && status !== 'blocked' && status !== 'suspended';
+
 /** What an operator can do about a run that needs one. */
-export function adviceFor({ id, bug, incidents }: RunView, options: HostOptions & CodeOptions): string[] {
-  const command = (verb: string, ...words: string[]) =>
-    commandLine(verb, id, ...words, ...hostWords(options), ...codeWords(options));
-  const lines = incidents.flatMap(({ id: target, kind }) =>
-    Object.entries(REMEDIES[kind]).map(([verb, purpose]) => `${command(verb, target)}   # ${purpose}`),
-  );
-  if (!bug) return lines;
+export function adviceFor({ id, bug, incidents }: RunView, options: Options): string[] {
+  const shared = [...(options.wait && options.steps === undefined ? ['--wait'] : []), ...sharedFlags(options)];
+  const line = (operand: string, [verb, flags, purpose]: Remedy) =>
+    `${commandLine(verb, [id, operand], [...flags, ...shared])}   # ${purpose}`;
+  const repairs = incidents.flatMap(({ id: target, kind }) => REMEDIES[kind].map((remedy) => line(target, remedy)));
+  if (!bug) return repairs;
   const isInFile = !bug.error.type.startsWith('urn:unwind:');
+  if (isInFile) return [line('CORRECTED-FILE', ['move', [], 'to carry on with a corrected file']), ...repairs];
   return [
-    isInFile
-      ? `${command('move', 'CORRECTED-FILE')}   # to carry on with a corrected file`
-      : 'Nothing was undone. Correct the code and run it again: the run carries on from here.',
-    ...lines,
+    'Once the code is correct and complete, this carries on from here:',
+    ...carryOnAdvice(id, options),
+    ...repairs,
   ];
 }

@@ -32,18 +32,26 @@ interface Following {
   again: string;
 }
 
+const SLOW_STOP = 1000;
+
+function sayInterrupted({ db }: HostOptions, again: string): void {
+  if (db === ':memory:') console.error('\nInterrupted. The run was only in memory, and is gone.');
+  else console.error(`\nInterrupted. The run is intact. To carry it on:\n  ${again}`);
+  setTimeout(() => console.error('Waiting for a step to stop. A second Ctrl-C quits at once.'), SLOW_STOP).unref();
+}
+
 /** Works on a run until it stops, prints how it ended, and gives the exit status for that. */
 export async function follow(run: RunHandle, { options, interrupted, again }: Following): Promise<number> {
   const working = run.carryOn({ virtualTime: options.virtualTime });
   const stopped = await Promise.race([working, interrupted]);
   if (stopped in constants.signals) {
     working.catch(() => {});
-    console.error(`\nInterrupted. The run is intact. To carry it on:\n  ${again}`);
+    sayInterrupted(options, again);
     return 128 + constants.signals[stopped as NodeJS.Signals];
   }
 
   const view = await run.show();
-  const advice = adviceFor(view, options);
+  const advice = adviceFor(view, { ...options, wait: true });
   if (advice.length > 0)
     console.error(
       [

@@ -4,7 +4,6 @@ import { EngineError } from '../core/engine-error.ts';
 import { Failure } from '../core/failure.ts';
 import { VERSION } from '../core/version.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
-import { printable } from '../engine/log.ts';
 import { addList } from './commands/list.ts';
 import { addMessages } from './commands/messages.ts';
 import { addRepairs } from './commands/repairs.ts';
@@ -13,11 +12,13 @@ import { addRun } from './commands/run.ts';
 import { addShow } from './commands/show.ts';
 import { addValidate } from './commands/validate.ts';
 import { EXIT, exitOnceWritten } from './exit.ts';
+import { printableLines, printError } from './print.ts';
 
 const program = new Command('unwind')
   .description('Runs workflows that must not be left half done.')
   .version(VERSION)
   .exitOverride()
+  .configureOutput({ outputError: (text, write) => write(printableLines(text).join('\n')) })
   .addHelpText(
     'after',
     '\nExit status: 0 completed or clean, 1 faulted or findings, 2 bad usage or definition, 3 cancelled, 4 blocked.',
@@ -28,9 +29,8 @@ for (const add of [addRun, addValidate, addShow, addList, addMessages, addRepair
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   if (error instanceof DefinitionError) console.error(error.message);
-  else if (error instanceof EngineError)
-    console.error(`error: ${error.message.split('\n').map(printable).join('\n  ')}`);
-  else if (error instanceof Failure) console.error(`error: ${printable(error.detail ?? error.message)}`);
+  else if (error instanceof EngineError) printError(error.message);
+  else if (error instanceof Failure) printError(error.detail ?? error.message);
   else console.error(error);
   return EXIT.usage;
 }

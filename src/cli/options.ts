@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { toMilliseconds } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
 import { DEFAULT_DATABASE } from '../engine/open.ts';
+import { readJson } from './json.ts';
 
 export interface HostOptions {
   db: string;
@@ -22,9 +23,7 @@ const parsing =
     }
   };
 
-/** In a box, because commander takes a null for an option that was not given. */
-export type GivenJson = { value: unknown };
-export const parseJson = parsing((text): GivenJson => ({ value: JSON.parse(text) }));
+export const parseJson = parsing(readJson);
 export const parseDuration = parsing(toMilliseconds);
 
 /** A command that touches runs. */

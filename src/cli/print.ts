@@ -16,15 +16,22 @@ export function paint(style: Style | undefined, text: string, stream: NodeJS.Wri
   return style && stream.isTTY && stream.hasColors() ? styleText(style, text) : text;
 }
 
-export const printJson = (value: unknown): void => console.log(JSON.stringify(value ?? null, undefined, 2));
+export const printableLines = (text: string): string[] => text.split('\n').map(printable);
 
-/** A terminal gets the time of day, and a log the whole timestamp. A line about another run than `own` names that run. */
+/** JSON allows some signs that steer a terminal. Escaped, they still parse to the same text. */
+export function printJson(value: unknown): void {
+  console.log(printableLines(JSON.stringify(value ?? null, undefined, 2)).join('\n'));
+}
+
+export const printError = (message: string): void => console.error(`error: ${printableLines(message).join('\n  ')}`);
+
+/** With `own`, the line is live: a terminal gets only the time of day, and a line about another run names that run. */
 export function formatLine(
   { at, level, run, task, message }: LogLine,
   stream: NodeJS.WriteStream,
   own?: string,
 ): string {
-  const time = stream.isTTY ? new Date(at).toLocaleTimeString('en-GB') : at;
+  const time = stream.isTTY && own !== undefined ? new Date(at).toLocaleTimeString('en-GB') : at;
   const subject = printable(taskName(task ?? '') || 'run').padEnd(TASK_WIDTH);
   const whose = run === undefined || run === own ? '' : ` [${run}]`;
   return `${paint('dim', time, stream)}  ${subject} ${paint(STYLES[level], printable(message + whose), stream)}`;
@@ -42,12 +49,4 @@ export function formatTable(rows: string[][]): string[] {
       .join('  ')
       .trimEnd(),
   );
-}
-
-/** A command that can be pasted into a shell, whatever its words hold. */
-export function commandLine(...words: (string | false | undefined)[]): string {
-  const quoted = words
-    .filter((word) => typeof word === 'string')
-    .map((word) => (/^[\w./:@=,+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
-  return printable(['unwind', ...quoted].join(' '));
 }

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { Failure } from '../../core/failure.ts';
 import { act, actionCommand, type ActionOptions } from '../act.ts';
 import { EXIT } from '../exit.ts';
-import { type CodeOptions, type GivenJson, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
+import type { GivenJson } from '../json.ts';
+import { type CodeOptions, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
 import { printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
@@ -16,12 +17,15 @@ interface SendOptions extends ActionOptions {
 
 type AskOptions = HostOptions & CodeOptions & { input?: GivenJson };
 
+const SLOW_REPLY = 2000;
+const NO_REPLY_YET =
+  'The update is stored, and takes effect even if you stop waiting. The reply needs a process that has the workflow.';
+
 function ask(kind: 'query' | 'update') {
   return (id: string, name: string, options: AskOptions) =>
     withEngine(options, {}, async (engine) => {
       const run = engine.run(id);
-      // Given the code, this process answers if no other has the run.
-      if (kind === 'update' && options.workflows) run.carryOn().catch(() => {});
+      if (kind === 'update') setTimeout(() => console.error(NO_REPLY_YET), SLOW_REPLY).unref();
       try {
         printJson(await run[kind](name, options.input?.value));
       } catch (error) {

@@ -1,7 +1,10 @@
 import { type Command, Option } from 'commander';
 import { isFinished } from '../../hosts/run-view.ts';
-import { act, actionCommand, type ActionOptions, withNote } from '../act.ts';
-import { type GivenJson, parseJson, runCommand } from '../options.ts';
+import { act, actionCommand, type ActionOptions, waits, withNote } from '../act.ts';
+import { commandLine, sharedFlags } from '../command-line.ts';
+import type { GivenJson } from '../json.ts';
+import { parseJson, runCommand } from '../options.ts';
+import { withEngine } from '../session.ts';
 
 interface ResolveOptions extends ActionOptions {
   output?: GivenJson;
@@ -16,7 +19,10 @@ export function addRepairs(program: Command): void {
   );
 
   withNote(runCommand(program, 'suspend <id>', "hold a run's attempts and timers")).action(
-    (id: string, options: ActionOptions) => act(id, options, 'Asked to suspend.', (run) => run.suspend(options)),
+    async (id: string, options: ActionOptions) => {
+      await withEngine(options, { log: () => {} }, (engine) => engine.run(id).suspend(options));
+      console.error(`Asked to suspend. To let it go on:\n  ${commandLine('resume', [id], sharedFlags(options))}`);
+    },
   );
 
   add('resume <id>', 'let a suspended run go on, or with --wait carry on any run').action(
@@ -24,7 +30,7 @@ export function addRepairs(program: Command): void {
       act(id, options, 'Asked to resume.', async (run) => {
         const { status } = await run.show();
         // One that has ended may still have a repair to carry on.
-        if (!isFinished(status) || !options.wait) await run.resume(options);
+        if (!isFinished(status) || !waits(options)) await run.resume(options);
       }),
   );
 

@@ -5,11 +5,12 @@ import { EngineError } from '../../core/engine-error.ts';
 import { messageOf } from '../../core/failure.ts';
 import { suggestion } from '../../core/suggest.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { type Loaded, readText } from '../../engine/load.ts';
-import { codeWords, hostWords } from '../advice.ts';
+import { isModule, type Loaded, readText } from '../../engine/load.ts';
+import { isFinished, type RunView } from '../../hosts/run-view.ts';
+import { commandLine, sharedFlags } from '../command-line.ts';
 import { follow, interruption, progressOf } from '../follow.ts';
-import { type CodeOptions, type GivenJson, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
-import { commandLine } from '../print.ts';
+import { type GivenJson, readJson } from '../json.ts';
+import { type CodeOptions, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
 import { loadCode, withEngine } from '../session.ts';
 
 interface Options extends HostOptions, CodeOptions {
@@ -25,9 +26,9 @@ async function readInput({ input, inputFile }: Options): Promise<GivenJson | und
   if (inputFile === undefined) return input;
   const text = await readText(inputFile);
   try {
-    return { value: JSON.parse(text) };
+    return readJson(text);
   } catch (error) {
-    throw new EngineError('invalid', `${inputFile} is not JSON: ${messageOf(error)}`);
+    throw new EngineError('invalid', `cannot read ${inputFile} as JSON: ${messageOf(error)}`);
   }
 }
 
@@ -46,40 +47,51 @@ function chooseWorkflow({ workflows }: Loaded, file: string, wanted: string | un
   );
 }
 
-async function isRunOf(engine: Engine, id: string, workflow: string): Promise<boolean> {
+async function findRun(engine: Engine, id: string): Promise<RunView | undefined> {
   try {
-    return (await engine.run(id).show()).workflow === workflow;
+    return await engine.run(id).show();
   } catch (error) {
-    if (error instanceof EngineError && error.code === 'not-found') return false;
+    if (error instanceof EngineError && error.code === 'not-found') return undefined;
     throw error;
   }
 }
 
+/** Without this, a run that is found in one of these states would end or wait without a word. */
+function standingOf({ id, status, owned }: RunView, options: HostOptions): string {
+  if (isFinished(status)) return `has already ended: it is ${status}`;
+  if (status === 'suspended') return `is suspended until: ${commandLine('resume', [id], sharedFlags(options))}`;
+  return owned ? 'is with another process: waiting for it to end, or to take over' : `is known, and was ${status}`;
+}
+
 async function run(file: string, options: Options): Promise<void> {
-  const { id = randomUUID(), virtualTime } = options;
+  const { id = randomUUID(), virtualTime, db } = options;
   const input = await readInput(options);
-  const code = await loadCode({ ...options, workflows: [file, ...(options.workflows ?? [])] }, true);
+  const workflows = [file, ...(options.workflows ?? [])];
+  const code = await loadCode({ ...options, workflows }, true);
   const workflow = chooseWorkflow(code.loaded, file, options.workflow);
   const again = commandLine(
     'run',
-    file,
-    ...(options.workflow ? ['--workflow', workflow] : []),
-    ...codeWords(options),
-    ...hostWords(options),
-    '--id',
-    id,
-    virtualTime && '--virtual-time',
+    [file],
+    [
+      ...(options.workflow ? ['--workflow', workflow] : []),
+      ...sharedFlags(options),
+      ...['--id', id],
+      ...(virtualTime ? ['--virtual-time'] : []),
+    ],
   );
   const log = progressOf(id, options.verbose);
+  const say = (message: string) => log({ at: new Date().toISOString(), level: 'info', message });
   const interrupted = interruption();
 
   process.exitCode = await withEngine(options, { code, log, create: true }, async (engine) => {
+    const known = await findRun(engine, id);
+    if (options.id === undefined) say(`${workflow}, with the id ${id}`);
     // A run that is carried on needs no input. If one is given, it must be the same.
-    const isKnown = !input && options.id !== undefined && (await isRunOf(engine, id, workflow));
-    if (options.id === undefined)
-      log({ at: new Date().toISOString(), level: 'info', message: `${workflow}, with the id ${id}` });
-    const handle = isKnown ? engine.run(id) : await engine.start(workflow, input?.value, { id, virtualTime });
-    return follow(handle, { options, interrupted, again });
+    if (input || known?.workflow !== workflow) await engine.start(workflow, input?.value, { id, virtualTime });
+    if (known) say(`${id} ${standingOf(known, { db })}`);
+    // A repair finds a workflow file in the database, but has to be given a module.
+    const repairOptions = isModule(file) ? { ...options, workflows } : options;
+    return follow(engine.run(id), { options: repairOptions, interrupted, again });
   });
 }
 

@@ -1,15 +1,8 @@
 import type { Command } from 'commander';
 import { chainOf, type Problem } from '../../core/problem.ts';
 import { printable } from '../../engine/log.ts';
-import {
-  describeProblem,
-  INCIDENT_NAMES,
-  isFinished,
-  type PendingStep,
-  type RunView,
-  taskName,
-} from '../../hosts/run-view.ts';
-import { adviceFor } from '../advice.ts';
+import { describeProblem, INCIDENT_NAMES, type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
+import { adviceFor, carryOnAdvice, isLeftAlone } from '../advice.ts';
 import { type HostOptions, runCommand } from '../options.ts';
 import { formatLine, formatTable, paint, printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
@@ -58,8 +51,7 @@ function pendingLines(step: PendingStep): string[] {
 }
 
 function describe(view: RunView, options: HostOptions): string[] {
-  const { status, owned, error, bug } = view;
-  const isLeft = !owned && !isFinished(status) && status !== 'blocked' && status !== 'suspended';
+  const { status, error, bug } = view;
   const head = fields({
     run: view.id,
     workflow: view.workflow,
@@ -67,7 +59,7 @@ function describe(view: RunView, options: HostOptions): string[] {
       status,
       view.needsAttention && 'needs attention',
       view.committed && 'past its point of no return',
-      isLeft && 'no process is working on it',
+      isLeftAlone(view) && 'no process is working on it',
     ]
       .filter(Boolean)
       .join('; '),
@@ -96,6 +88,7 @@ function describe(view: RunView, options: HostOptions): string[] {
       ...indented(errorLines(cause)),
     ]),
     'What to do': adviceFor(view, options),
+    'To carry it on here': isLeftAlone(view) ? carryOnAdvice(view.id, options) : [],
   };
   return [
     ...head,

@@ -4,6 +4,7 @@ import { DefinitionError, formatDiagnostic } from '../../dsl/diagnostic.ts';
 import { filesAt, isModule, loadFile } from '../../engine/load.ts';
 import { printable } from '../../engine/log.ts';
 import { EXIT } from '../exit.ts';
+import { printError } from '../print.ts';
 import { loadCode } from '../session.ts';
 
 interface Options {
@@ -28,7 +29,8 @@ async function validate(paths: string[], options: Options): Promise<void> {
   let worst: number = EXIT.ok;
   const refused = (error: unknown) => {
     if (!(error instanceof DefinitionError || error instanceof EngineError)) throw error;
-    console.error(error instanceof EngineError ? `error: ${error.message}` : error.message);
+    if (error instanceof EngineError) printError(error.message);
+    else console.error(error.message);
     return (worst = EXIT.usage);
   };
   for (const path of paths) {
