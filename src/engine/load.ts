@@ -10,6 +10,7 @@ import { readWorkflow } from '../dsl/read/index.ts';
 import type { LoadedWorkflow } from '../hosts/backend.ts';
 import { bodyOf } from '../workflow/define.ts';
 import { runCode } from '../workflow/program.ts';
+import { outliveWorkflowRejections } from './rejections.ts';
 
 /** A file, a folder of files, or the exports of a module of TypeScript workflows. */
 export type WorkflowSource = string | object;
@@ -59,6 +60,7 @@ export async function importModule(file: string): Promise<object> {
 function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
   return Object.entries(module).flatMap(([exported, value]): LoadedWorkflow[] => {
     const body = bodyOf(value);
+    if (body) outliveWorkflowRejections();
     const name = exported === 'default' && file ? basename(file, extname(file)) : exported;
     return body
       ? [

@@ -74,7 +74,7 @@ class EmbeddedHost implements Backend {
   private readonly row = (id: string): RunRow => rowOf(this.runtime.store, id);
 
   start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime }: { virtualTime: boolean }): Promise<void> {
-    return this.residents.start(workflow, id, input, virtualTime);
+    return this.residents.starter.start(workflow, id, input, virtualTime);
   }
 
   ending(id: string): Promise<Ending> {
@@ -146,7 +146,7 @@ class EmbeddedHost implements Backend {
   }
 
   async move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
-    await this.residents.define(workflow.pinned!);
+    await this.residents.starter.define(workflow.pinned!);
     await move(this.runtime, this.row(id), workflow, note);
     await this.residents.poke(id);
   }

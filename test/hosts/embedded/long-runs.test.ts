@@ -1,7 +1,8 @@
 import Sqlite from 'better-sqlite3';
+import { workflow } from 'unwind/workflow';
 import { expect, test } from 'vitest';
-import { file, setUp } from '../../support/engine.ts';
-import { hang, permanent } from '../../support/steps.ts';
+import { file, play, setUp } from '../../support/engine.ts';
+import { hang, held, permanent } from '../../support/steps.ts';
 import { failureOf, shown } from '../contract/shared.ts';
 
 const PASSES = 900;
@@ -82,4 +83,28 @@ do:
   expect((await runs[9].show()).owned).toBe(true);
   await Promise.all(runs.map((run, data) => run.send({ type: 'go', data })));
   expect(await Promise.all(runs.map((run) => run.result()))).toEqual(runs.map((_, index) => [index]));
+});
+
+test('runs that stand in line at a dependency leave memory too, and still get their turn', async () => {
+  const workflows = file(`
+use: { dependencies: { bank: { concurrency: 1 } } }
+do: [ { pay: { call: pay, dependency: bank } } ]`);
+  const first = held();
+  const { start, called, calls } = await setUp({ workflows, replies: { pay: [first, null] }, maxResidentRuns: 2 });
+  const runs = [await start()];
+  await called('pay');
+  for (let count = 0; count < 5; count++) runs.push(await start());
+  await shown(runs[1], { owned: false, pending: [{ waitingFor: 'bank' }] });
+  first.release();
+  await Promise.all(runs.map((run) => run.result()));
+  expect(calls).toHaveLength(6);
+});
+
+test('virtual time moves while several steps of a run stand in one line', async () => {
+  const dependency = { name: 'bank', rate: { count: 2, per: '1h' } };
+  const test = workflow((run) => Promise.all([1, 2, 3, 4, 5].map((n) => run.steps.pay(n, { dependency }))));
+  const { attempts } = await play({ test }, { replies: { pay: [] } });
+  expect(attempts.map(({ startedAt }) => Math.round((Date.parse(startedAt) - Date.now()) / 3_600_000) + 0)).toEqual([
+    0, 0, 1, 1, 2,
+  ]);
 });

@@ -21,7 +21,7 @@ export class ChildDriver implements Driver {
     readonly request: ChildRequest,
     scope: Scope,
   ) {
-    run.waitingOnOthers.add(this);
+    run.waitingOnOthers.set(this, undefined);
     this.forgetScope = scope.onCancel(() =>
       run.afterReaction(() => {
         this.cancel = 'asked';

@@ -30,8 +30,10 @@ export interface DrivenRun {
   readonly mayWork: boolean;
   /** The drivers that have something in flight, which keeps the run in this process. */
   readonly busy: Set<Driver>;
-  /** The drivers that wait for something other than the run's clock, which keeps virtual time still. */
-  readonly waitingOnOthers: Set<Driver>;
+  /** The drivers that wait for other runs, which keeps virtual time still, each with the line that it stands in. */
+  readonly waitingOnOthers: Map<Driver, string | undefined>;
+  /** The lines that this run is at the head of, and that only its clock holds up. */
+  readonly watchedLines: Set<string | undefined>;
   /** `also` runs when the result is recorded. */
   deliver(driver: Driver, result: Result, also?: () => void): void;
   /** Runs `action` once the workflow's reaction is recorded, and never if that is dropped. */

@@ -6,14 +6,17 @@ import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, standardProblem } from '../../../core/problem.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { judge } from '../../../steps/verdict.ts';
-import type { AttemptEnd, AttemptStart } from '../history/entries.ts';
+import type { AttemptRecord } from '../history/entries.ts';
 import type { StepOperation } from '../history/execution.ts';
 import { applyAttempt } from '../history/replay.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import { Heartbeats } from './heartbeats.ts';
-import { awaitTurn, type Turn } from './turn.ts';
+import { awaitTurn, gateOf, type Turn } from './turn.ts';
 
 const NEVER_BEGUN: FailedAttempt = { how: 'stopped', error: cancellation('the attempt was stopped before it began') };
+
+/** A run that left memory while it stood in a line does not come straight back to it. */
+const BACK_IN_LINE_AFTER = 1000;
 
 /** Makes a step's attempts. Each is on disk before it begins, so that a crash leaves a trace of it. */
 export class StepDriver implements Driver {
@@ -45,7 +48,10 @@ export class StepDriver implements Driver {
   }
 
   get dueAt(): number {
-    return this.operation.retryAt ?? 0;
+    const { run, operation, policy } = this;
+    if (!operation.isQueued || !policy.dependency) return operation.retryAt ?? 0;
+    const turnAt = Math.max(gateOf(run, policy.dependency.name).availableAt, run.clock.now() + BACK_IN_LINE_AFTER);
+    return Math.min(turnAt, operation.attempts.scheduledAt + (policy.totalTimeout ?? Infinity));
   }
 
   advance(): void {
@@ -60,7 +66,8 @@ export class StepDriver implements Driver {
     if (this.cancelled) return this.finish(giveUp(attempts, 'cancelled', attempts.lastError ?? NEVER_BEGUN.error));
     if (!run.mayWork) return;
     const now = run.clock.now();
-    if (this.dueAt > now) return this.advanceAt(this.dueAt);
+    const { retryAt = 0 } = operation;
+    if (retryAt > now) return this.advanceAt(retryAt);
     const outcome = beforeAttempt(policy, attempts, now);
     if (outcome) this.finish(outcome);
     else this.queue();
@@ -118,8 +125,8 @@ export class StepDriver implements Driver {
     });
     if (this.turn || this.finished) return;
     this.waits.push(stopWaiting);
-    if (policy.dependency)
-      run.journal.add({ t: 'queued', id: operation.entry.id, at: run.clock.now(), dependency: policy.dependency.name });
+    if (policy.dependency && !operation.isQueued)
+      this.record({ t: 'queued', id: operation.entry.id, at: run.clock.now(), dependency: policy.dependency.name });
     if (policy.totalTimeout !== undefined) this.advanceAt(operation.attempts.scheduledAt + policy.totalTimeout);
   }
 
@@ -196,7 +203,7 @@ export class StepDriver implements Driver {
     });
   }
 
-  private record(entry: AttemptStart | AttemptEnd): void {
+  private record(entry: AttemptRecord): void {
     applyAttempt(this.operation, entry);
     this.run.journal.add(entry);
   }

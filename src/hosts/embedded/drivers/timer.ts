@@ -18,7 +18,7 @@ export class TimerDriver implements Driver {
     this.disarm = undefined;
   }
 
-  fire(): void {
+  private fire(): void {
     this.pause();
     this.run.deliver(this, { t: 'fired', id: this.id });
   }

@@ -1,6 +1,7 @@
 import type { AttemptFailure } from '../../../core/attempts.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { Problem } from '../../../core/problem.ts';
+import type { Gate } from '../../../steps/dependencies.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 
 export interface Turn {
@@ -20,10 +21,14 @@ interface Waiter {
 
 const NOT_MADE: AttemptFailure = { how: 'stopped', error: { type: '', status: 0 } };
 
+export function gateOf({ runtime, virtualTime, clock }: DrivenRun, name: string): Gate {
+  return (virtualTime || clock.skipped > 0 ? runtime.virtualDependencies : runtime.dependencies).gate(name);
+}
+
 /** Waits at the dependency's gate, and then for any step that is running alone. Returns the way to stop waiting. */
 export function awaitTurn(run: DrivenRun, waiter: Waiter): () => void {
   const { driver, policy, suspect } = waiter;
-  const { isolation, dependencies, virtualDependencies } = run.runtime;
+  const { isolation } = run.runtime;
   let giveUp: (() => void) | undefined;
 
   function pastGate(leaveGate?: (failure?: AttemptFailure) => void): void {
@@ -43,19 +48,19 @@ export function awaitTurn(run: DrivenRun, waiter: Waiter): () => void {
     };
   }
 
-  run.waitingOnOthers.add(driver);
   const { dependency, failFast = false } = policy;
+  run.waitingOnOthers.set(driver, dependency?.name);
   const leaveLine = !dependency
     ? void pastGate()
-    : (run.virtualTime || run.clock.skipped > 0 ? virtualDependencies : dependencies).gate(dependency.name).join({
+    : gateOf(run, dependency.name).join({
         dependency,
         failFast,
         now: () => run.clock.now(),
         wakeAt(time, callback) {
-          run.waitingOnOthers.delete(driver);
+          run.watchedLines.add(dependency.name);
           run.reconsider();
           const cancel = run.clock.at(time, callback);
-          return () => (cancel(), void run.waitingOnOthers.add(driver));
+          return () => (cancel(), void run.watchedLines.delete(dependency.name));
         },
         admit: pastGate,
         refuse: (error) => waiter.refuse(error),

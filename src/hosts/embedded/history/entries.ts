@@ -54,11 +54,11 @@ export type Base =
 export type AttemptStart = { t: 'attempt'; id: string; at: number; limit?: number; alone?: boolean };
 export type AttemptEnd = { t: 'attempt-failed'; id: string; at: number; retryAt?: number } & FailedAttempt;
 
+export type AttemptRecord = AttemptStart | AttemptEnd | { t: 'queued'; id: string; at: number; dependency: string };
+
 /** What the host did on its own. */
 export type HostRecord =
-  | AttemptStart
-  | AttemptEnd
-  | { t: 'queued'; id: string; at: number; dependency: string }
+  | AttemptRecord
   /** A command that the host carried out, and the workflow does not see. */
   | { t: 'command'; at: number; command: Command }
   | { t: 'skip'; at: number; milliseconds: number }

@@ -19,6 +19,7 @@ export interface StepOperation {
   /** The attempt that has started and not ended. */
   open?: AttemptStart;
   retryAt?: number;
+  isQueued?: boolean;
   resolve(outcome: StepOutcome): void;
 }
 

@@ -2,8 +2,7 @@ import { addFailure, noAttempts } from '../../../core/attempts.ts';
 import type { Program } from '../../../core/run.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import {
-  type AttemptEnd,
-  type AttemptStart,
+  type AttemptRecord,
   type Base,
   type Entry,
   type HostRecord,
@@ -23,8 +22,10 @@ export class ReplayMismatch extends Error {
 }
 
 /** Keeps a step's attempts in line with its journal, live and on replay alike. */
-export function applyAttempt(operation: StepOperation, entry: AttemptStart | AttemptEnd): void {
+export function applyAttempt(operation: StepOperation, entry: AttemptRecord): void {
   const { attempts } = operation;
+  operation.isQueued = entry.t === 'queued';
+  if (entry.t === 'queued') return;
   if (entry.t === 'attempt') {
     attempts.started++;
     attempts.firstStartedAt ??= entry.at;
@@ -133,6 +134,7 @@ class Replay {
     const { result } = this;
     const { operations, run } = result.execution;
     switch (entry.t) {
+      case 'queued':
       case 'attempt':
       case 'attempt-failed': {
         const operation = operations.get(entry.id);

@@ -1,11 +1,10 @@
 import { type Json, sameJson } from '../../../core/json.ts';
 import type { Program } from '../../../core/run.ts';
 import type { Ending, RunInfo, RunState } from '../../../core/state.ts';
-import { ChildDriver, type Family } from '../drivers/child.ts';
+import type { Family } from '../drivers/child.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
-import { QuestionDriver } from '../drivers/question.ts';
+import { Drivers } from '../drivers/drivers.ts';
 import { StepDriver } from '../drivers/step.ts';
-import { TimerDriver } from '../drivers/timer.ts';
 import { describeBug, findMissing } from '../history/bugs.ts';
 import type { Entry, HostRecord, Input } from '../history/entries.ts';
 import { Execution, type Operation, type Surroundings } from '../history/execution.ts';
@@ -50,9 +49,10 @@ export class LiveRun implements DrivenRun {
   readonly journal: Journal;
   readonly clock: Clock;
   readonly mailbox = new Mailbox(this);
-  readonly drivers = new Map<string, Driver>();
+  readonly drivers: Drivers;
   readonly busy = new Set<Driver>();
-  readonly waitingOnOthers = new Set<Driver>();
+  readonly waitingOnOthers = new Map<Driver, string | undefined>();
+  readonly watchedLines = new Set<string | undefined>();
   virtualTime: boolean;
   suspended: boolean;
   ending: Ending | undefined;
@@ -82,6 +82,7 @@ export class LiveRun implements DrivenRun {
     const { row, info, program, committed, refused } = setup;
     const replayed = recovered?.replayed;
     this.info = info;
+    this.drivers = new Drivers(this, setup.family);
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
     this.suspended = replayed?.suspended ?? false;
@@ -102,13 +103,9 @@ export class LiveRun implements DrivenRun {
     return this.executes && !this.suspended && !this.bug && !this.leaving && !this.released;
   }
 
-  /** Whether it could leave the process now and lose nothing, not even a place in a line. */
+  /** Whether it could leave the process now, and lose no more than a place in a line. */
   get isIdle(): boolean {
-    return (
-      this.busy.size === 0 &&
-      this.queue.isEmpty &&
-      ![...this.waitingOnOthers].some((driver) => driver instanceof StepDriver)
-    );
+    return this.busy.size === 0 && this.queue.isEmpty;
   }
 
   get isCommitted(): boolean {
@@ -131,7 +128,7 @@ export class LiveRun implements DrivenRun {
       if (this.bug && result.t !== 'outcome') return undefined;
       also?.();
       if (this.drivers.get(result.id) !== driver) return undefined;
-      this.drop(result.id);
+      this.drivers.drop(result.id);
       const input = { ...result, at: this.clock.now() };
       return this.bug ? this.journal.add({ ...input, unseen: true }) : this.react(input);
     });
@@ -159,18 +156,17 @@ export class LiveRun implements DrivenRun {
 
   async fireTimersDueBy(time: number): Promise<void> {
     if (this.suspended) return;
-    const due = [...this.drivers].filter(([, driver]) => driver instanceof TimerDriver && driver.dueAt <= time);
-    for (const [id, driver] of due.sort(([, one], [, other]) => one.dueAt - other.dueAt)) {
+    for (const [id, driver] of this.drivers.timersDueBy(time)) {
       if (this.bug || this.drivers.get(id) !== driver) continue;
-      this.drop(id);
+      this.drivers.drop(id);
       await this.react({ t: 'fired', id, at: this.clock.now() });
     }
   }
 
   setSuspended(suspended: boolean): void {
     this.suspended = suspended;
-    if (suspended) this.pause();
-    else this.advanceAll();
+    if (suspended) this.drivers.pause();
+    else this.drivers.advance();
   }
 
   halt(thrown: unknown): void {
@@ -178,14 +174,14 @@ export class LiveRun implements DrivenRun {
     this.bug = { t: 'blocked', at: this.clock.now(), ...describeBug(thrown) };
     if (!sameJson(this.bug.error, this.recordedBug?.error)) this.journal.add(this.bug);
     this.afterThisReaction = [];
-    this.pause();
+    this.drivers.pause();
     this.journal.touch();
   }
 
   /** Starts nothing more, and gives the run up once its attempts have ended. */
   leave(): void {
     this.leaving = true;
-    this.pause();
+    this.drivers.pause();
     this.journal.touch();
   }
 
@@ -223,7 +219,7 @@ export class LiveRun implements DrivenRun {
     for (const entry of this.execution.unrecorded.splice(0)) {
       this.journal.add(entry);
       this.entriesLeft--;
-      if (entry.t === 'timer-stopped') this.drop(entry.id);
+      if (entry.t === 'timer-stopped') this.drivers.drop(entry.id);
       else if (entry.t === 'note' && entry.note.kind === 'rekeyed') recordUndoneKey(this, entry.note.shared);
     }
   }
@@ -234,22 +230,11 @@ export class LiveRun implements DrivenRun {
     if (stop?.kind === 'close') return this.close(stop.ending, stop.state);
     const drivers = requested
       .filter((operation) => operations.get(operation.entry.id) === operation)
-      .map((operation) => this.driverFor(operation, heartbeats));
+      .map((operation) => this.drivers.add(operation, heartbeats?.get(operation.entry.id)));
     for (const action of this.afterThisReaction.splice(0)) action();
     // Commands that are already waiting may make an attempt needless.
-    if (heartbeats) this.enqueue(() => this.advanceAll());
+    if (heartbeats) this.enqueue(() => this.drivers.advance());
     else for (const driver of drivers) driver.advance();
-  }
-
-  private driverFor(operation: Operation, heartbeats?: Recovered['heartbeats']): Driver {
-    const { id } = operation.entry;
-    let driver: Driver;
-    if (operation.kind === 'step') driver = new StepDriver(this, operation, heartbeats?.get(id));
-    else if (operation.kind === 'timer') driver = new TimerDriver(this, id, operation.entry.until);
-    else if (operation.kind === 'question') driver = new QuestionDriver(this, id, operation.question);
-    else driver = new ChildDriver(this, this.setup.family, operation.request, operation.scope);
-    this.drivers.set(id, driver);
-    return driver;
   }
 
   private restart(state: RunState): Promise<void> {
@@ -276,48 +261,29 @@ export class LiveRun implements DrivenRun {
     this.suspended = false;
     if (needsRepair) return this.executeFrom(state);
     this.leaving = true;
-    this.dropAll();
+    this.drivers.dropAll();
   }
 
   /** Goes on from a copy, exactly as a replay from the entry just written would. */
   private executeFrom(state: RunState, deadlines?: Record<string, number>): void {
     const text = JSON.stringify(state);
-    this.dropAll();
+    this.drivers.dropAll();
+    this.afterThisReaction = [];
     this.entriesLeft = Math.max(ENTRIES_BEFORE_RESTART, text.length / STATE_BYTES_PER_ENTRY);
     this.execution = new Execution(this.info, this.setup.program, JSON.parse(text) as RunState, this.surroundings, {
       ...deadlines,
     });
   }
 
-  private drop(id: string): void {
-    const driver = this.drivers.get(id);
-    if (!driver) return;
-    driver.pause();
-    this.drivers.delete(id);
-    this.waitingOnOthers.delete(driver);
-  }
-
-  private dropAll(): void {
-    for (const id of this.drivers.keys()) this.drop(id);
-    this.afterThisReaction = [];
-  }
-
-  private advanceAll(): void {
-    for (const driver of this.drivers.values()) driver.advance();
-  }
-
-  private pause(): void {
-    for (const driver of this.drivers.values()) driver.pause();
-  }
-
   private discard(): void {
     this.released = true;
-    this.pause();
+    this.drivers.pause();
     for (const driver of this.busy) if (driver instanceof StepDriver) driver.discard();
   }
 
   private skipIfIdle(): void {
-    if (!this.virtualTime || !this.mayWork || this.busy.size > 0 || this.waitingOnOthers.size > 0) return;
+    if (!this.virtualTime || !this.mayWork || this.busy.size > 0) return;
+    for (const line of this.waitingOnOthers.values()) if (!this.watchedLines.has(line)) return;
     if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
     const milliseconds = this.clock.skipAhead();
     if (milliseconds > 0) this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds });
@@ -332,18 +298,16 @@ export class LiveRun implements DrivenRun {
       bug: this.bug?.error,
       suspended,
       isBusy,
-      drivers: drivers.values(),
+      drivers: drivers.all,
     });
-    const hasNothingToDo =
-      !this.mayWork || (standing.status === 'blocked' && this.isIdle) || (ending && drivers.size === 0);
+    const hasNothingToDo = !this.mayWork || standing.status === 'blocked' || (ending && drivers.isEmpty);
     return hasNothingToDo && !isBusy && this.queue.isEmpty ? { ...standing, release: this.release() } : standing;
   }
 
   private release(): Release {
     this.released = true;
-    this.pause();
-    let dueAt = Infinity;
-    if (!this.bug && !this.suspended) for (const driver of this.drivers.values()) dueAt = Math.min(dueAt, driver.dueAt);
+    this.drivers.pause();
+    const dueAt = this.bug || this.suspended ? Infinity : this.drivers.dueAt;
     return { wakeAt: dueAt === Infinity ? null : Math.max(0, dueAt - this.clock.skipped), takesCommands: !this.bug };
   }
 }

@@ -1,19 +1,15 @@
-import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
-import { type Json, sameJson } from '../../../core/json.ts';
-import type { Ending, RunInfo } from '../../../core/state.ts';
-import type { LoadedWorkflow } from '../../backend.ts';
+import type { Ending } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
-import { isFinished } from '../../run-view.ts';
-import type { Family } from '../drivers/child.ts';
 import type { Entry } from '../history/entries.ts';
 import { replay } from '../history/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
 import { LiveRun, type Recovered, type RunSetup } from './live-run.ts';
-import { infoIn, programFor, readEnding, readInfo, readRecent, rowOf } from './reading.ts';
+import { infoIn, programFor, readRecent, rowOf } from './reading.ts';
 import { RunLog } from './run-log.ts';
 import type { Runtime } from './runtime.ts';
+import { Starter } from './starter.ts';
 import { Watchers } from './watchers.ts';
 
 export interface Resident {
@@ -36,45 +32,12 @@ export class Residents {
   readonly unreadableUntil = new Map<string, number>();
   readonly watchers = new Watchers();
   closing = false;
-  private readonly defined = new Map<string, Promise<void>>();
+  /** The ending of the run that is being released, so that those who wait for it need not read it back. */
+  justEnded: { id: string; ending: Ending } | undefined;
+  readonly starter: Starter;
 
-  constructor(private readonly runtime: Runtime) {}
-
-  async start(
-    workflow: LoadedWorkflow,
-    id: string,
-    input: Json,
-    virtualTime: boolean,
-    parent?: RunInfo['parent'],
-  ): Promise<void> {
-    const { store } = this.runtime;
-    if (!this.all.has(id) && !store.runs.byId(id)) {
-      if (workflow.pinned) await this.define(workflow.pinned);
-      if (this.closing) throw new EngineError('unavailable', 'the engine is closed');
-      if (!this.all.has(id) && (await this.create(workflow, id, input, virtualTime, parent))) return;
-    }
-    await this.all.get(id)?.stored;
-    const row = rowOf(store, id);
-    const differs =
-      row.workflow !== workflow.name
-        ? `of the workflow ${row.workflow}`
-        : !sameJson((await readInfo(store, row)).input, input) && 'with another input';
-    if (differs)
-      throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
-    if (!isFinished(row.status)) await this.adopt(id, virtualTime);
-  }
-
-  /** Stores a workflow file before the first run that is pinned to it. */
-  define({ hash, definition }: NonNullable<LoadedWorkflow['pinned']>): Promise<void> {
-    const { store, committer } = this.runtime;
-    if (!this.defined.has(hash)) {
-      const writing = store.definitions
-        .prepare(hash, definition.settings.pinned)
-        .then((write) => committer.write(write));
-      this.defined.set(hash, writing);
-      writing.catch(() => this.defined.delete(hash));
-    }
-    return this.defined.get(hash)!;
+  constructor(private readonly runtime: Runtime) {
+    this.starter = new Starter(runtime, this);
   }
 
   /** Works on the run from now on, whenever no other process does. */
@@ -127,48 +90,6 @@ export class Residents {
     return this.adopted.has(id) || (this.runtime.resume && this.runtime.workflows.has(workflow));
   }
 
-  /** The run starts at once, in memory. Its row is inserted with its first commit, before which it has no effect. */
-  private create(
-    { name, program, pinned }: LoadedWorkflow,
-    id: string,
-    input: Json,
-    virtualTime: boolean,
-    parent: RunInfo['parent'],
-  ): Promise<boolean> {
-    const { owners, resume } = this.runtime;
-    owners.join();
-    const startedAt = Date.now();
-    const info: RunInfo = {
-      id,
-      workflow: name,
-      nonce: randomUUID(),
-      input,
-      startedAt,
-      definition: pinned?.hash,
-      parent,
-    };
-    const row: RunRow = {
-      key: 0,
-      id,
-      workflow: name,
-      definition: pinned?.hash ?? null,
-      status: 'pending',
-      owner: owners.id,
-      wakeAt: null,
-      base: 0,
-      startedAt,
-      updatedAt: startedAt,
-      errorType: null,
-      attention: 0,
-      retryingSince: null,
-    };
-    if (!resume || virtualTime) this.adopted.set(id, { virtualTime });
-    let settle!: (stored: boolean | Promise<boolean>) => void;
-    const stored = new Promise<boolean>((resolve) => (settle = resolve));
-    this.admit({ row, info, program, executes: true, virtualTime }, undefined, settle).stored = stored;
-    return stored;
-  }
-
   private async readAndClaim(id: string): Promise<void> {
     const { store, committer, owners } = this.runtime;
     const row = rowOf(store, id);
@@ -217,7 +138,7 @@ export class Residents {
     this.watchers.changed(id);
   }
 
-  private admit(
+  admit(
     setup: Omit<RunSetup, 'family' | 'committed' | 'refused'>,
     recovered?: Recovered,
     settle?: (stored: boolean | Promise<boolean>) => void,
@@ -239,15 +160,16 @@ export class Residents {
       this.adopted.delete(id);
       settle?.(error ? Promise.reject(error) : false);
     };
-    const run = new LiveRun(this.runtime, { ...setup, family: this.familyOf(id), committed, refused }, recovered);
+    const run = new LiveRun(
+      this.runtime,
+      { ...setup, family: this.starter.familyOf(id), committed, refused },
+      recovered,
+    );
     const resident: Resident = { run };
     this.all.set(id, resident);
     if (this.closing) run.leave();
     return resident;
   }
-
-  /** The ending of the run that is being released, so that those who wait for it need not read it back. */
-  justEnded: { id: string; ending: Ending } | undefined;
 
   private afterRelease({ run, ending }: Resident): void {
     const { id, parent } = run.info;
@@ -257,23 +179,5 @@ export class Residents {
     this.watchers.changed(id);
     this.justEnded = undefined;
     if (parent && this.all.has(parent.id)) void this.poke(parent.id);
-  }
-
-  private familyOf(parentId: string): Family {
-    const { store, workflows } = this.runtime;
-    return {
-      start: async ({ id: operation, workflow, runId, input }) => {
-        const virtualTime = this.adopted.get(parentId)?.virtualTime ?? false;
-        const existing = store.runs.byId(runId);
-        if (!existing)
-          return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
-            id: parentId,
-            operation,
-          }));
-        if (!isFinished(existing.status)) await this.adopt(runId, virtualTime);
-        return readEnding(store, existing);
-      },
-      cancel: (runId) => this.command(runId, { kind: 'cancel' }),
-    };
   }
 }

@@ -1,0 +1,74 @@
+import type { Json } from '../../../core/json.ts';
+import type { Operation } from '../history/execution.ts';
+import { ChildDriver, type Family } from './child.ts';
+import type { DrivenRun, Driver } from './driver.ts';
+import { QuestionDriver } from './question.ts';
+import { StepDriver } from './step.ts';
+import { TimerDriver } from './timer.ts';
+
+/** A driver for each thing that a run is waiting for, by its id. */
+export class Drivers {
+  private readonly byId = new Map<string, Driver>();
+
+  constructor(
+    private readonly run: DrivenRun,
+    private readonly family: Family,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.byId.size === 0;
+  }
+
+  get all(): Iterable<Driver> {
+    return this.byId.values();
+  }
+
+  /** When the first of them would need an owner. */
+  get dueAt(): number {
+    let dueAt = Infinity;
+    for (const driver of this.all) dueAt = Math.min(dueAt, driver.dueAt);
+    return dueAt;
+  }
+
+  get(id: string): Driver | undefined {
+    return this.byId.get(id);
+  }
+
+  /** The earliest first. */
+  timersDueBy(time: number): [string, Driver][] {
+    const due = [...this.byId].filter(([, driver]) => driver instanceof TimerDriver && driver.dueAt <= time);
+    return due.sort(([, one], [, other]) => one.dueAt - other.dueAt);
+  }
+
+  add(operation: Operation, lastHeartbeat?: { progress?: Json }): Driver {
+    const { run } = this;
+    const { id } = operation.entry;
+    let driver: Driver;
+    if (operation.kind === 'step') driver = new StepDriver(run, operation, lastHeartbeat);
+    else if (operation.kind === 'timer') driver = new TimerDriver(run, id, operation.entry.until);
+    else if (operation.kind === 'question') driver = new QuestionDriver(run, id, operation.question);
+    else driver = new ChildDriver(run, this.family, operation.request, operation.scope);
+    this.byId.set(id, driver);
+    return driver;
+  }
+
+  drop(id: string): void {
+    const driver = this.byId.get(id);
+    if (!driver) return;
+    driver.pause();
+    this.byId.delete(id);
+    this.run.waitingOnOthers.delete(driver);
+  }
+
+  dropAll(): void {
+    for (const id of this.byId.keys()) this.drop(id);
+  }
+
+  advance(): void {
+    for (const driver of this.all) driver.advance();
+  }
+
+  pause(): void {
+    for (const driver of this.all) driver.pause();
+  }
+}

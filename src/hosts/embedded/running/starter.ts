@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import { EngineError } from '../../../core/engine-error.ts';
+import { type Json, sameJson } from '../../../core/json.ts';
+import type { RunInfo } from '../../../core/state.ts';
+import type { LoadedWorkflow } from '../../backend.ts';
+import { isFinished } from '../../run-view.ts';
+import type { Family } from '../drivers/child.ts';
+import type { RunRow } from '../storage/runs.ts';
+import { readEnding, readInfo, rowOf } from './reading.ts';
+import type { Residents } from './residents.ts';
+import type { Runtime } from './runtime.ts';
+
+/** Starts runs, for callers and for parents. Starting an id again finds the run that has it. */
+export class Starter {
+  private readonly defined = new Map<string, Promise<void>>();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly residents: Residents,
+  ) {}
+
+  async start(
+    workflow: LoadedWorkflow,
+    id: string,
+    input: Json,
+    virtualTime: boolean,
+    parent?: RunInfo['parent'],
+  ): Promise<void> {
+    const { store } = this.runtime;
+    if (!this.residents.all.has(id) && !store.runs.byId(id)) {
+      if (workflow.pinned) await this.define(workflow.pinned);
+      if (this.residents.closing) throw new EngineError('unavailable', 'the engine is closed');
+      if (!this.residents.all.has(id) && (await this.create(workflow, id, input, virtualTime, parent))) return;
+    }
+    await this.residents.all.get(id)?.stored;
+    const row = rowOf(store, id);
+    const differs =
+      row.workflow !== workflow.name
+        ? `of the workflow ${row.workflow}`
+        : !sameJson((await readInfo(store, row)).input, input) && 'with another input';
+    if (differs)
+      throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
+    if (!isFinished(row.status)) await this.residents.adopt(id, virtualTime);
+  }
+
+  /** Stores a workflow file before the first run that is pinned to it. */
+  define({ hash, definition }: NonNullable<LoadedWorkflow['pinned']>): Promise<void> {
+    const { store, committer } = this.runtime;
+    if (!this.defined.has(hash)) {
+      const writing = store.definitions
+        .prepare(hash, definition.settings.pinned)
+        .then((write) => committer.write(write));
+      this.defined.set(hash, writing);
+      writing.catch(() => this.defined.delete(hash));
+    }
+    return this.defined.get(hash)!;
+  }
+
+  familyOf(parentId: string): Family {
+    const { store, workflows } = this.runtime;
+    return {
+      start: async ({ id: operation, workflow, runId, input }) => {
+        const virtualTime = this.residents.adopted.get(parentId)?.virtualTime ?? false;
+        const existing = store.runs.byId(runId);
+        if (!existing)
+          return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
+            id: parentId,
+            operation,
+          }));
+        if (!isFinished(existing.status)) await this.residents.adopt(runId, virtualTime);
+        return readEnding(store, existing);
+      },
+      cancel: (runId) => this.residents.command(runId, { kind: 'cancel' }),
+    };
+  }
+
+  /** The run starts at once, in memory. Its row is inserted with its first commit, before which it has no effect. */
+  private create(
+    { name, program, pinned }: LoadedWorkflow,
+    id: string,
+    input: Json,
+    virtualTime: boolean,
+    parent: RunInfo['parent'],
+  ): Promise<boolean> {
+    const { owners, resume } = this.runtime;
+    owners.join();
+    const startedAt = Date.now();
+    const info: RunInfo = {
+      id,
+      workflow: name,
+      nonce: randomUUID(),
+      input,
+      startedAt,
+      definition: pinned?.hash,
+      parent,
+    };
+    const row: RunRow = {
+      key: 0,
+      id,
+      workflow: name,
+      definition: pinned?.hash ?? null,
+      status: 'pending',
+      owner: owners.id,
+      wakeAt: null,
+      base: 0,
+      startedAt,
+      updatedAt: startedAt,
+      errorType: null,
+      attention: 0,
+      retryingSince: null,
+    };
+    if (!resume || virtualTime) this.residents.adopted.set(id, { virtualTime });
+    let settle!: (stored: boolean | Promise<boolean>) => void;
+    const stored = new Promise<boolean>((resolve) => (settle = resolve));
+    this.residents.admit({ row, info, program, executes: true, virtualTime }, undefined, settle).stored = stored;
+    return stored;
+  }
+}
