@@ -2,6 +2,7 @@ import type { ChildRequest } from '../../../core/host.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { DrivenRun, Driver } from './driver.ts';
+import { runErrand } from './errand.ts';
 
 /** How a parent reaches its children. Both calls can be repeated after a crash. */
 export interface Family {
@@ -37,16 +38,7 @@ export class ChildDriver implements Driver {
   advance(): void {
     const { run } = this;
     if (!run.mayWork || run.busy.has(this) || this.dueAt > 0) return;
-    run.busy.add(this);
-    run.journal.after(() => {
-      void this.reachChild()
-        .catch((error) => run.halt(error))
-        .finally(() => {
-          run.busy.delete(this);
-          this.advance();
-          run.reconsider();
-        });
-    });
+    runErrand(run, this, () => this.reachChild());
   }
 
   pause(): void {}
@@ -58,8 +50,9 @@ export class ChildDriver implements Driver {
 
   private async reachChild(): Promise<void> {
     if (this.started) {
+      await this.family.cancel(this.request.runId);
       this.cancel = 'sent';
-      return this.family.cancel(this.request.runId);
+      return;
     }
     const ending = await this.family.start(this.request);
     this.started = true;

@@ -26,6 +26,8 @@ export interface DrivenRun {
   readonly virtualTime: boolean;
   /** False in a process that only passes commands on, and so may not have the run's steps. */
   readonly executes: boolean;
+  /** Whether it is blocked by a bug, or on its way out of this process. */
+  readonly isStopping: boolean;
   /** Whether attempts may start and timers fire. */
   readonly mayWork: boolean;
   /** The drivers that have something in flight, which keeps the run in this process. */

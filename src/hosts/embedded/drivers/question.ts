@@ -1,10 +1,12 @@
 import type { Question } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { DrivenRun, Driver } from './driver.ts';
+import { runErrand } from './errand.ts';
 
 /** Looks up what the database remembers and the run does not. */
 export class QuestionDriver implements Driver {
   readonly dueAt = 0;
+  private answered = false;
 
   constructor(
     private readonly run: DrivenRun,
@@ -14,16 +16,10 @@ export class QuestionDriver implements Driver {
 
   advance(): void {
     const { run, id } = this;
-    if (run.busy.has(this)) return;
-    run.busy.add(this);
-    // The answer may depend on what this run has just written.
-    run.journal.after(() => {
-      void this.lookUp()
-        .finally(() => run.busy.delete(this))
-        .then(
-          (answer) => run.deliver(this, { t: 'answer', id, answer }),
-          (error) => run.halt(error),
-        );
+    if (this.answered || run.busy.has(this) || run.isStopping) return;
+    runErrand(run, this, async () => {
+      run.deliver(this, { t: 'answer', id, answer: await this.lookUp() });
+      this.answered = true;
     });
   }
 

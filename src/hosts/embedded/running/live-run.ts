@@ -99,8 +99,12 @@ export class LiveRun implements DrivenRun {
     if (recovered) this.mailbox.take(recovered.letters);
   }
 
+  get isStopping(): boolean {
+    return this.bug !== undefined || this.leaving || this.released;
+  }
+
   get mayWork(): boolean {
-    return this.executes && !this.suspended && !this.bug && !this.leaving && !this.released;
+    return this.executes && !this.suspended && !this.isStopping;
   }
 
   /** Whether it could leave the process now, and lose no more than a place in a line. */

@@ -9,6 +9,7 @@ import { LiveRun, type Recovered, type RunSetup } from './live-run.ts';
 import { infoIn, programFor, readRecent, rowOf } from './reading.ts';
 import { RunLog } from './run-log.ts';
 import type { Runtime } from './runtime.ts';
+import { Setbacks } from './setbacks.ts';
 import { Starter } from './starter.ts';
 import { Watchers } from './watchers.ts';
 
@@ -20,16 +21,13 @@ export interface Resident {
   stored?: Promise<boolean>;
 }
 
-/** A run that could not be read is left alone for this long. */
-const UNREADABLE_PAUSE = 30_000;
-
 /** The runs that this process owns, the least recently used first, and the ways in which a run becomes one. */
 export class Residents {
   readonly all = new Map<string, Resident>();
   readonly loading = new Map<string, Promise<void>>();
   /** Runs that this process was asked to work on, whatever their workflow. */
   readonly adopted = new Map<string, { virtualTime: boolean }>();
-  readonly unreadableUntil = new Map<string, number>();
+  readonly setbacks: Setbacks;
   readonly watchers = new Watchers();
   closing = false;
   /** The ending of the run that is being released, so that those who wait for it need not read it back. */
@@ -37,6 +35,7 @@ export class Residents {
   readonly starter: Starter;
 
   constructor(private readonly runtime: Runtime) {
+    this.setbacks = new Setbacks(runtime.log);
     this.starter = new Starter(runtime, this);
   }
 
@@ -63,8 +62,10 @@ export class Residents {
     try {
       await this.load(id);
       await this.all.get(id)?.run.mailbox.collect();
+      this.setbacks.clear(id);
     } catch (error) {
-      this.report(id, error);
+      this.setbacks.add(id, error);
+      if (!this.all.has(id)) this.watchers.fail(id, error);
     }
   }
 
@@ -77,13 +78,6 @@ export class Residents {
         this.readAndClaim(id).finally(() => this.loading.delete(id)),
       );
     return this.loading.get(id)!;
-  }
-
-  report(id: string, error: unknown): void {
-    if (!this.unreadableUntil.has(id))
-      this.runtime.log({ at: new Date().toISOString(), level: 'error', run: id, message: messageOf(error) });
-    this.unreadableUntil.set(id, Date.now() + UNREADABLE_PAUSE);
-    this.watchers.fail(id, error);
   }
 
   private executes({ id, workflow }: RunRow): boolean {
@@ -100,7 +94,6 @@ export class Residents {
       store.heartbeats(row),
       programFor(this.runtime, row),
     ]);
-    this.unreadableUntil.delete(id);
     const info = infoIn(entries, row);
     if (!info) return this.tidyEnded(row, lastSeq, letters);
     if (!program) {
@@ -124,7 +117,7 @@ export class Residents {
     };
     const { run } = this.admit(setup, { replayed, entries, lastSeq, letters, heartbeats });
     // One that came while the run was being read found no owner to tell.
-    await run.mailbox.collect();
+    await run.mailbox.collect().catch((error) => this.setbacks.add(id, error));
   }
 
   /** Drops the commands that came too late for a run with nothing left to repair. */

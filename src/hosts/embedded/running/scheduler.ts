@@ -76,7 +76,9 @@ export class Scheduler {
   private passOnCommands(): void {
     const { ids, last } = this.runtime.store.commanded(this.runtime.owners.id, this.lastCommand);
     this.lastCommand = last;
-    for (const id of ids) void this.residents.poke(id);
+    const { all, setbacks } = this.residents;
+    const unread = setbacks.runs.filter((id) => all.has(id) && !setbacks.isPaused(id));
+    for (const id of new Set([...ids, ...unread])) void this.residents.poke(id);
   }
 
   private evict(): void {
@@ -98,20 +100,18 @@ export class Scheduler {
 
   private wakeDue(): void {
     const { store, workflows, resume } = this.runtime;
-    const { all, loading, unreadableUntil } = this.residents;
+    const { all, loading, setbacks } = this.residents;
     const now = Date.now();
     const room = Math.min(MOST_LOADING, this.mostResident + MOST_LOADING - all.size) - loading.size;
     if (room <= 0) return;
     const due = this.adoptedAndDue(now);
     if (resume)
       for (const name of workflows.keys())
-        due.push(...store.runs.due(name, now, room + loading.size + unreadableUntil.size));
+        due.push(...store.runs.due(name, now, room + loading.size + setbacks.runs.length));
     const ready = due
-      .filter(({ id }) => !loading.has(id) && (unreadableUntil.get(id) ?? 0) <= now)
+      .filter(({ id }) => !loading.has(id) && !setbacks.isPaused(id))
       .sort((one, other) => one.wakeAt! - other.wakeAt!);
-    const loads = ready
-      .slice(0, room)
-      .map(({ id }) => this.residents.load(id).catch((error) => this.residents.report(id, error)));
+    const loads = ready.slice(0, room).map(({ id }) => this.residents.poke(id));
     // A backlog does not wait for the next tick.
     if (loads.length === room)
       void Promise.all(loads).then(() => setImmediate(() => this.residents.closing || this.tick()));
