@@ -7,5 +7,8 @@ function onRejection(reason: unknown): void {
 
 /** A workflow may await a promise long after it has rejected. Node would end the process for that, and on every replay. */
 export function outliveWorkflowRejections(): void {
-  if (!process.listeners('unhandledRejection').includes(onRejection)) process.on('unhandledRejection', onRejection);
+  if (process.listeners('unhandledRejection').includes(onRejection)) return;
+  process.on('unhandledRejection', onRejection);
+  // Without a listener, Node warns when the promise is awaited after all.
+  process.on('rejectionHandled', () => {});
 }

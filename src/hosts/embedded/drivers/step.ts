@@ -11,7 +11,7 @@ import type { StepOperation } from '../history/execution.ts';
 import { applyAttempt } from '../history/replay.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import { Heartbeats } from './heartbeats.ts';
-import { awaitTurn, gateOf, type Turn } from './turn.ts';
+import { awaitTurn, type Turn } from './turn.ts';
 
 const NEVER_BEGUN: FailedAttempt = { how: 'stopped', error: cancellation('the attempt was stopped before it began') };
 
@@ -48,10 +48,7 @@ export class StepDriver implements Driver {
   }
 
   get dueAt(): number {
-    const { run, operation, policy } = this;
-    if (!operation.isQueued || !policy.dependency) return operation.retryAt ?? 0;
-    const turnAt = Math.max(gateOf(run, policy.dependency.name).availableAt, run.clock.now() + BACK_IN_LINE_AFTER);
-    return Math.min(turnAt, operation.attempts.scheduledAt + (policy.totalTimeout ?? Infinity));
+    return this.operation.isQueued ? this.run.clock.now() + BACK_IN_LINE_AFTER : (this.operation.retryAt ?? 0);
   }
 
   advance(): void {

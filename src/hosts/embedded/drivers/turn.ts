@@ -21,7 +21,7 @@ interface Waiter {
 
 const NOT_MADE: AttemptFailure = { how: 'stopped', error: { type: '', status: 0 } };
 
-export function gateOf({ runtime, virtualTime, clock }: DrivenRun, name: string): Gate {
+function gateOf({ runtime, virtualTime, clock }: DrivenRun, name: string): Gate {
   return (virtualTime || clock.skipped > 0 ? runtime.virtualDependencies : runtime.dependencies).gate(name);
 }
 
