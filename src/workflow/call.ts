@@ -10,6 +10,7 @@ import type { Run } from '../core/run.ts';
 import type { UndoWork } from '../core/state.ts';
 import { callStep, type StepCall } from '../core/step.ts';
 import { CALL, UNDO } from './options.ts';
+import { fromWorkflow } from './values.ts';
 
 interface Undo extends StepOptions {
   step: string;
@@ -29,13 +30,10 @@ export interface Options extends StepOptions {
 /** Any error here is a bug, even a Failure: the run must not go on past an effect whose undo it could not register. */
 function inputOfUndo(step: string, compute: () => unknown): Json {
   try {
-    const input = compute();
-    if (!(input instanceof Promise)) return toPayload(input, `the input of ${step}`);
-    input.catch(() => {});
+    return fromWorkflow(compute(), `the input of ${step}`);
   } catch (error) {
     throw error instanceof Failure ? new TypeError(`undo.with failed: ${error.message}`) : error;
   }
-  throw new TypeError('undo.with must not be async');
 }
 
 function readUndo(written: string | Undo) {
@@ -87,7 +85,7 @@ function businessId(id: unknown): string {
 
 /** A call of a step from TypeScript. The workflow gets copies, so that it cannot change what was recorded. */
 export async function call(run: Run, place: Place, step: string, given: unknown, options: Options = {}): Promise<Json> {
-  const input = toPayload(given === undefined ? {} : given, `the input of ${step}`);
+  const input = fromWorkflow(given === undefined ? {} : given, `the input of ${step}`);
   const { policy, undo } = readOptions(step, options);
   place.scope.throwIfCancelled();
   run.host.note({ kind: 'task', name: step, task: step });

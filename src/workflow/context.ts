@@ -17,6 +17,7 @@ import { RECEIVE, UPDATE, WAIT } from './options.ts';
 import { Region } from './region.ts';
 import { allOrNothing, within } from './scopes.ts';
 import type { Run, RunningScope } from './types.ts';
+import { fromWorkflow } from './values.ts';
 
 type Body<Result> = (run: Run) => Promise<Result>;
 type Timeout = { timeout?: Duration };
@@ -61,10 +62,14 @@ export function contextOf(region: Region, shared: Shared): Run {
       data: data === undefined ? undefined : loggable(data),
     });
 
+  // The scope would count as left running, and its steps would be undone.
+  const refuseInScope = () =>
+    host.bug(new TypeError('continueAsNew cannot be called in a scope: return from it first'));
+
   async function runRegion<Result>(place: Place, body: Body<Result>): Promise<Result> {
     place.scope.throwIfCancelled();
     const inner = new Region(run, place);
-    return inner.complete(() => body(contextOf(inner, shared)));
+    return inner.complete(() => body(contextOf(inner, { ...shared, continueAsNew: refuseInScope })));
   }
 
   const steps = new Proxy(
@@ -128,7 +133,8 @@ export function contextOf(region: Region, shared: Shared): Run {
       checkName(workflow, "a child's name");
       return region.start(workflow, async (place) => {
         host.note({ kind: 'task', name: workflow, task: workflow });
-        return toPayload(await callChild(run, place, { task: workflow, workflow, input }), 'the output') as Output;
+        const child = { task: workflow, workflow, input: fromWorkflow(input, `the input of ${workflow}`) };
+        return toPayload(await callChild(run, place, child), 'the output') as Output;
       });
     },
 

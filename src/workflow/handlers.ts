@@ -5,6 +5,8 @@ import { toPayload } from '../core/payload.ts';
 import { cancellation, type Problem } from '../core/problem.ts';
 import type { Handlers, Run } from '../core/run.ts';
 import { suggestion } from '../core/suggest.ts';
+import { unwrapped } from './region.ts';
+import { fromWorkflow } from './values.ts';
 
 type Handler = (input: never) => unknown;
 
@@ -34,7 +36,7 @@ export class MessageHandlers implements Handlers {
       // Nobody awaits a handler, so there is nobody to give its failure to.
       Promise.resolve(copy(event.data))
         .then(handler)
-        .catch((error: unknown) => (error instanceof Cancelled ? undefined : host.bug(error)));
+        .catch((error: unknown) => (unwrapped(error) instanceof Cancelled ? undefined : host.bug(error)));
       return true;
     });
     this.signals.set(type, unsubscribe);
@@ -60,7 +62,7 @@ export class MessageHandlers implements Handlers {
         `the run has no query ${JSON.stringify(name)}${suggestion(name, this.queries.keys())}`,
       );
     const answer = handler(copy(input));
-    if (!(answer instanceof Promise)) return toPayload(answer, 'the answer');
+    if (!(answer instanceof Promise)) return fromWorkflow(answer, 'the answer');
     answer.catch(() => {});
     throw new EngineError('invalid', `the handler of the query ${JSON.stringify(name)} must not be async`);
   }
@@ -69,7 +71,8 @@ export class MessageHandlers implements Handlers {
     this.unanswered.add(id);
     this.answer(name, input).then(
       (output) => this.reply(id, { output }),
-      (error: unknown) => {
+      (thrown: unknown) => {
+        const error = unwrapped(thrown);
         if (error instanceof Failure) return this.reply(id, { error: toProblem(error) });
         if (error instanceof Cancelled) return this.reply(id, { error: cancellation('the run was cancelled') });
         return this.run.host.bug(error);
@@ -93,6 +96,6 @@ export class MessageHandlers implements Handlers {
     } catch (error) {
       throw error instanceof Failure ? error : refusal(messageOf(error));
     }
-    return toPayload(await handler(copy(input)), 'the reply');
+    return fromWorkflow(await handler(copy(input)), 'the reply');
   }
 }

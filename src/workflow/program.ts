@@ -6,6 +6,7 @@ import { contextOf } from './context.ts';
 import type { WorkflowBody } from './define.ts';
 import { MessageHandlers } from './handlers.ts';
 import { never, Region } from './region.ts';
+import { fromWorkflow } from './values.ts';
 
 /** What continue-as-new leaves for the next start. The number keeps its keys apart from earlier ones. */
 interface Generation {
@@ -30,7 +31,7 @@ export async function runCode(body: WorkflowBody, run: Run, place: Place): Promi
   const main = () =>
     new Promise((resolve, reject) => {
       const continueAsNew = (given: unknown) => {
-        next ??= { number: number + 1, input: toPayload(given, 'the next input') };
+        next ??= { number: number + 1, input: fromWorkflow(given, 'the next input') };
         handlers.detach();
         resolve(null);
         return never();
@@ -42,7 +43,11 @@ export async function runCode(body: WorkflowBody, run: Run, place: Place): Promi
   const completion = region.complete(main);
   void run.host.until(() => region.isStranded && !handlers.isListening).then(() => run.host.bug(stranded(region)));
   const output = await completion.finally(() => handlers.refuseUnanswered());
-  if (!next) return output;
+  if (!next) {
+    // A run that is being cancelled has no output to find fault with.
+    place.scope.throwIfCancelled();
+    return fromWorkflow(output, "the run's output");
+  }
   if (!run.isResumable) await run.host.until(() => run.isResumable);
   place.scope.throwIfCancelled();
   run.state.program = next;

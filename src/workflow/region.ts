@@ -12,6 +12,12 @@ export const never = (): Promise<never> => new Promise(() => {});
 export const isDeliberate = (thrown: unknown): thrown is Failure | Cancelled =>
   thrown instanceof Failure || thrown instanceof Cancelled;
 
+/** `Promise.any` wraps its branches' errors. Like `run.race`, it is taken to fail with the last. */
+export function unwrapped(thrown: unknown): unknown {
+  const errors = thrown instanceof AggregateError ? thrown.errors.map(unwrapped) : [];
+  return errors.length > 0 && errors.every(isDeliberate) ? errors.at(-1) : thrown;
+}
+
 /** A loop that catches every error would spin for ever once cancelled. After this many calls it gets no answer. */
 const MOST_CALLS_AFTER_CANCEL = 1000;
 
@@ -59,7 +65,8 @@ export class Region {
     let result: Result;
     try {
       result = await Promise.race([body(), this.strandedByCancel()]);
-    } catch (thrown) {
+    } catch (error) {
+      const thrown = unwrapped(error);
       if (!isDeliberate(thrown)) return run.host.bug(thrown);
       await this.stopLeftovers();
       // Code that wraps whatever it catches must not turn a cancel into a fault.

@@ -26,6 +26,9 @@ const BUGS = [
   ['a missing child', (run) => run.child('mains'), /no workflow "mains".*main/],
   ['a real timer', () => setTimeout(1), /after a, the workflow awaits something.*run\.sleep/],
   ['a promise that nothing can settle', () => new Promise(() => {}), /after a, the workflow awaits something/],
+  ['a forgotten await', (run) => run.steps.b({ payments: [run.steps.b()] }), /input of b holds a promise: await it/],
+  ['a Map', (run) => run.child('main', { items: new Map() }), /input of main holds a Map or a Set/],
+  ['continueAsNew in a scope', (run) => run.scope((run) => run.continueAsNew({})), /cannot be called in a scope/],
   ['a bad duration', (run) => run.sleep('soon').catch(() => {}), /"soon" is not a duration/],
   ['a misspelt option', callingB({ udno: 'undoB' }), /b: the call has no setting "udno".*undo/],
   ['a misspelt limit', callingB({ retry: { limit: { attempts: 3 } } }), /retry.limit has no setting "attempts"/],
@@ -41,7 +44,7 @@ const BUGS = [
     /reading 'id'/,
   ],
   ['an undo whose input is not JSON', callingB({ undo: { step: 'undoB', with: () => 1n } }), /BigInt/],
-  ['an undo whose input is async', callingB({ undo: { step: 'undoB', with: async () => 1 } }), /must not be async/],
+  ['an undo whose input is async', callingB({ undo: { step: 'undoB', with: async () => 1 } }), /undoB holds a promise/],
 ];
 
 describe('blocks, says why, undoes nothing, and goes on with corrected code:', () => {
@@ -64,6 +67,11 @@ test.each([
 ])('%s is placed at its line', async (_, bug) => {
   const world = await startCode(around(bug));
   expect((await world.end()).error.instance).toMatch(/bugs\.test\.ts:\d+:\d+$/);
+});
+
+test('an output that holds a promise blocks', async () => {
+  const world = await startCode((run) => ({ receipt: run.steps.b() }));
+  expect((await world.end()).error.detail).toMatch(/output holds a promise/);
 });
 
 test('a failure in a signal handler blocks, since nobody awaits it', async () => {

@@ -57,6 +57,14 @@ describe('promises', () => {
     expect(order()).toEqual(['a', 'b']);
   });
 
+  test('Promise.any whose steps all fail is a failure, and not a bug', async () => {
+    const { status, error } = await playCode((run) => Promise.any([a(run), b(run)]), {
+      a: [permanent()],
+      b: [permanent('Last')],
+    });
+    expect([status, error.type]).toEqual(['faulted', 'Last']);
+  });
+
   test('a failure that nobody awaits ends nothing', async () => {
     const { status } = await playCode((run) => (void a(run), run.sleep('1m')), { a: [permanent()] });
     expect(status).toBe('completed');
@@ -180,6 +188,7 @@ describe('a cancel', () => {
     'for a signal': go,
     'for a condition': (run) => run.until(() => false),
     'in a race in a scope': (run) => run.scope((run) => run.race(go, (run) => run.sleep('1d')), { timeout: '2d' }),
+    'in Promise.any': (run) => Promise.any([go(run), run.sleep('1d')]),
     'on its own promise': (run) => new Promise((resolve) => run.onSignal('go', resolve)),
     'in code that swallows it': (run) => go(run).catch(() => 'fine'),
     'in code that wraps it': (run) => go(run).catch((cause) => Promise.reject(new Failure({ cause }))),
