@@ -58,3 +58,14 @@ test('a bug blocks at its line, replay tells a wrong fix from a right one, and t
   const fixed = await run();
   expect([fixed.exit, JSON.parse(fixed.stdout), calls()]).toEqual([0, { id: 'ship' }, 'charge ship']);
 });
+
+test('the example that opens the manual runs as printed', async () => {
+  const page = readFileSync(new URL('../../docs/typescript.md', import.meta.url), 'utf8');
+  const files = [...page.matchAll(/```ts\n(\/\/ (\w+\.ts):.*?)```/gs)].map(([, text, name]) => [name, text]);
+  const [, words, input] = /npx unwind (run .*) '(.*)'/.exec(page);
+  const { exit, stdout, stderr } = await unwind([...words.split(' '), input], {
+    cwd: scratchFolder(Object.fromEntries(files)).root,
+  });
+  expect([exit, JSON.parse(stdout).type]).toEqual([1, 'AddressUndeliverable']);
+  expect(stderr).toMatch(/charge.*ship.*refund/s);
+});
