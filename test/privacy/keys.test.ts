@@ -157,6 +157,16 @@ describe("a codec of one's own", () => {
     expect(await (await start({}, { id: 'r' })).result()).toBe('done');
   });
 
+  test('loses no event while it cannot decode', async () => {
+    const codec = remote();
+    const { engine, called } = await leaveWaiting(codec);
+    const { encode } = codec;
+    codec.encode = (bytes) => ((codec.down.decode = 3), (codec.encode = encode), encode(bytes));
+    await engine.run('r').send({ type: 'go' });
+    await called('last');
+    expect(await engine.run('r').result()).toBe('done');
+  });
+
   test.each([
     ['text', (bytes) => bytes.toString('base64')],
     ['nothing', async () => {}],

@@ -72,9 +72,7 @@ describe.each(Object.entries(LANGUAGES))('in %s', (_, calling) => {
 
 test('a rate limit is a sliding window', async () => {
   const dependency = { name, rate: { count: 2, per: '1h' } };
-  const test = workflow(async (run) => {
-    for (let n = 0; n < 7; n++) await run.steps.work({}, { dependency });
-  });
+  const test = workflow((run) => Promise.all(Array.from({ length: 7 }, () => run.steps.work({}, { dependency }))));
   const { attempts } = await play({ test }, { replies: { work: [] } });
   const hours = attempts.map(({ startedAt }) => Math.round(secondsBetween(attempts[0].startedAt, startedAt) / 3600));
   expect(hours).toEqual([0, 0, 1, 1, 2, 2, 3]);
