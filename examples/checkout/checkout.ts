@@ -1,7 +1,7 @@
 // The checkout as a TypeScript workflow. From the project's root, start the shop's services, then run an order:
 //
 //   node examples/checkout/serve.js
-//   npx unwind run examples/checkout/checkout.ts --steps examples/checkout/steps.ts \
+//   unwind run examples/checkout/checkout.ts --steps examples/checkout/steps.ts \
 //     --input-file examples/checkout/orders/undeliverable.json
 
 import { Failure, type Run, workflow } from 'unwind/workflow';

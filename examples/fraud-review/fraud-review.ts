@@ -1,8 +1,8 @@
 // A risky payment waits up to three days for a person's verdict. Without an approval, the held funds are released.
 //
-//   npx unwind run examples/fraud-review/fraud-review.ts --steps examples/fraud-review/steps.ts \
+//   unwind run examples/fraud-review/fraud-review.ts --steps examples/fraud-review/steps.ts \
 //     --id review-1 --input '{ "orderId": "order-1", "cents": 90000 }'
-//   npx unwind send --to review-1 --type review.decided --data '{ "approved": true }'    # in another terminal
+//   unwind send --to review-1 --type review.decided --data '{ "approved": true }'    # in another terminal
 //
 // To see the deadline pass, run it under another id with --virtual-time.
 

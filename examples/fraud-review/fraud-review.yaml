@@ -1,8 +1,8 @@
 # A risky payment waits up to three days for a person's verdict. Without an approval, the held funds are released.
 #
-#   npx unwind run examples/fraud-review/fraud-review.yaml --steps examples/fraud-review/steps.ts \
+#   unwind run examples/fraud-review/fraud-review.yaml --steps examples/fraud-review/steps.ts \
 #     --id review-2 --input '{ "orderId": "order-2", "cents": 90000 }'
-#   npx unwind send --to review-2 --type review.decided --data '{ "approved": true }'    # in another terminal
+#   unwind send --to review-2 --type review.decided --data '{ "approved": true }'    # in another terminal
 #
 # To see the deadline pass, run it under another id with --virtual-time.
 document:

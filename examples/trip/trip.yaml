@@ -1,6 +1,6 @@
 # Three bookings side by side, all cancelled if one fails, and then a ticket that cannot be refunded.
 #
-#   npx unwind run examples/trip/trip.yaml --steps examples/trip/steps.ts --input '{ "traveller": "t-1", "city": "Lisbon" }'
+#   unwind run examples/trip/trip.yaml --steps examples/trip/steps.ts --input '{ "traveller": "t-1", "city": "Lisbon" }'
 #
 # With the city Atlantis, the hotel refuses and the other bookings are cancelled.
 document:

@@ -62,10 +62,19 @@ test('a bug blocks at its line, replay tells a wrong fix from a right one, and t
 test('the example that opens the manual runs as printed', async () => {
   const page = readFileSync(new URL('../../docs/typescript.md', import.meta.url), 'utf8');
   const files = [...page.matchAll(/```ts\n(\/\/ (\w+\.ts):.*?)```/gs)].map(([, text, name]) => [name, text]);
-  const [, words, input] = /npx unwind (run .*) '(.*)'/.exec(page);
+  const [, words, input] = /unwind (run .*) '(.*)'/.exec(page);
   const { exit, stdout, stderr } = await unwind([...words.split(' '), input], {
     cwd: scratchFolder(Object.fromEntries(files)).root,
   });
   expect([exit, JSON.parse(stdout).type]).toEqual([1, 'AddressUndeliverable']);
   expect(stderr).toMatch(/charge.*ship.*refund/s);
+});
+
+test('an async function that fails before it is awaited does not end the process', async () => {
+  const { deploy, run, calls } = project();
+  deploy(CHARGE, 'const early = (async () => run.steps.refuse())();', `await run.sleep('1h');`, 'await early;');
+  const { exit, stdout, stderr } = await run();
+  expect([exit, calls()]).toEqual([1, 'charge refund']);
+  expect(JSON.parse(stdout).type).toBe('Refused');
+  expect(stderr).not.toMatch(/Warning/);
 });
