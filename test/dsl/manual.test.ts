@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { play, setUp } from '../support/engine.ts';
+import { PROJECT } from '../support/folder.ts';
+import { permanent, unavailable } from '../support/steps.ts';
+import { gaps, playTasks } from './support.ts';
+
+const page = readFileSync(join(PROJECT, 'docs/language.md'), 'utf8');
+const [order, undo, review, quote] = Array.from(page.matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
+
+test('the order is refunded when it cannot ship', async () => {
+  const replies = { chargePayment: [{ paymentId: 'p' }], bookShipment: [permanent()], refundPayment: [{}] };
+  const { calls } = await play(order, { input: { cents: 5, address: 'here' }, replies });
+  expect(calls.map(({ input }) => input)).toEqual([{ cents: 5 }, { address: 'here' }, { paymentId: 'p' }]);
+});
+
+test('the long undo voids a payment in doubt by its key', async () => {
+  const { calls, attempts } = await playTasks(`pay:\n  call: pay\n  ${undo.replaceAll('\n', '\n  ')}`, {
+    replies: { pay: [unavailable()], voidPayment: [{}] },
+  });
+  expect([calls[1].input, gaps(attempts)]).toEqual([{ key: calls[0].key }, [600]]);
+});
+
+test('the review waits for its own order', async () => {
+  const run = await (await setUp({ workflows: `do:\n${review}` })).start({ orderId: 2 });
+  for (const orderId of [1, 2]) await run.send({ type: 'review.decided', data: { orderId } });
+  expect((await run.result()).review.output).toEqual([{ orderId: 2 }]);
+});
+
+test.each([
+  [{ cents: 120 }, 120],
+  [permanent(), 500],
+])('a quote of %j is priced at %i', async (reply, cents) => {
+  expect((await play(quote, { replies: { getQuote: [reply] } })).output.cents).toBe(cents);
+});
