@@ -97,6 +97,12 @@ test.each([
   ['document: { dsl: »2.0.0 }\ndo: []', 'DSL 2.0.0'],
   ['»documnet: {}\ndo: []', 'Did you mean "document"?'],
   ['document: { dsl: 1.0.0, namespace: a, name: b, version: »1 }\ndo: []', 'put it in quotes'],
+  ['»```yaml\ndo: []\n```', 'remove the ``` lines'],
+  ['use:\n  »errors:\u00a0{}\n  retries: {}\ndo: []', 'no-break space'],
+  ['a:\n  set:\n    x:\n    »\u00a0\u00a0y: 1', 'no-break space'],
+  ['a: { set: { »x:\u00a01 } }', 'no-break space'],
+  ['»// note\n{ "do": [] }', 'a comment starts with #'],
+  ['{ "a": { "set": {\n  »// note\n  "x": 1 } } }', 'a comment starts with #'],
   ['do:\n»\t- a: { set: {} }', 'not valid YAML'],
   ['{\n  "do": [{ "a": { "wait": »"soon" } }]\n}', 'not a duration'],
 ])('the file %j', (text, message) => expectOne(text, 'error', message));

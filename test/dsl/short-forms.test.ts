@@ -80,8 +80,8 @@ test.each([
   ['|\n      kept: ${ as: text }', 'kept: ${ as: text }\n'],
 ])('unquoted, %j is read whole', async (written, value) => {
   const text = `s:\n  set:\n    other: \${ {b: 1} }\n    v: ${written}\n`;
-  expect((await play(text, WORLD)).output.v).toEqual(value);
-  expect((await play(text.replaceAll('\n', '\r\n'), WORLD)).output.v).toEqual(value);
+  for (const ending of ['\n', '\r\n', '\r'])
+    expect((await play(text.replaceAll('\n', ending), WORLD)).output.v).toEqual(value);
 });
 
 const warningsOn = (tasks, metadata) =>

@@ -5,6 +5,15 @@ const MOST_ALIASES = 1000;
 /** With every alias written out. The library's own limit does not count merge keys. */
 const MOST_VALUES = 1_000_000;
 
+const STRAYS: [RegExp, string][] = [
+  [/^```/, 'remove the ``` lines around the workflow'],
+  [/^[ -]*\u00a0|:\u00a0/, 'this line has a no-break space where an ordinary one is needed'],
+  [/^\s*\/[/*]\s/, 'a comment starts with # here'],
+];
+
+/** Names what copying or habit left in a line or a key. The parser would take it for text, or blame something else. */
+export const strayIn = (text: string): string | undefined => STRAYS.find(([sign]) => sign.test(text))?.[1];
+
 interface Remark {
   offset: number;
   message: string;
@@ -38,6 +47,8 @@ export function inspect(document: Document, mistake: (offset: number, message: s
     if (isMap(key) || isSeq(key)) refuse(key, 'a key must be text. An expression is written ${ .name }');
     if (!isScalar(key) || key.source === '<<') return;
     const name = String(key.value);
+    const stray = key.type === 'PLAIN' && strayIn(name);
+    if (stray) refuse(key, stray);
     if (seen.has(name)) refuse(key, `${JSON.stringify(name)} is given twice here`);
     seen.add(name);
   }

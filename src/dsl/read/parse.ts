@@ -3,7 +3,7 @@ import { messageOf } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import { NESTING_LIMIT, toPayload } from '../../core/payload.ts';
 import { DefinitionError, type Diagnostic, type Finding } from '../diagnostic.ts';
-import { inspect } from './inspect.ts';
+import { inspect, strayIn } from './inspect.ts';
 import { parseWithExpressions } from './unquoted-expressions.ts';
 
 export const DEFINITION_LIMIT = 1_000_000;
@@ -36,7 +36,9 @@ function offsetOf(document: Document, { path, atKey }: Finding): number {
 }
 
 /** Reads YAML or JSON. Throws a DefinitionError for the first mistake in its syntax, since the rest follow from it. */
-export function parseFile(text: string, file: string): ParsedFile {
+export function parseFile(written: string, file: string): ParsedFile {
+  // YAML ends a line at a lone carriage return, and the library does not.
+  const text = written.replace(/\r(?!\n)/g, '\n');
   let lineStarts: number[] | undefined;
   function at(offset: number, severity: Finding['severity'], message: string): Diagnostic {
     lineStarts ??= [0, ...Array.from(text.matchAll(/\n/g), ({ index }) => index + 1)];
@@ -58,7 +60,11 @@ export function parseFile(text: string, file: string): ParsedFile {
     if (error?.code === 'MULTIPLE_DOCS')
       throw mistake(error.pos[0], 'a file holds one workflow: move this one to its own');
     if (error?.code === 'RESOURCE_EXHAUSTION') throw mistake(error.pos[0], TOO_DEEP);
-    if (error) throw mistake(error.pos[0], `this is not valid YAML or JSON: ${error.message}`);
+    if (error) {
+      const { excerpt } = at(error.pos[0], 'error', '');
+      const cause = strayIn(excerpt) ?? error.message;
+      throw mistake(error.pos[0], `this is not valid YAML or JSON: ${cause}`);
+    }
     const warnings = inspect(document, mistake).map(({ offset, message }) => at(offset, 'warning', message));
     return {
       value: toPayload(document.toJS({ maxAliasCount: -1 }), 'the definition'),
