@@ -9,9 +9,9 @@ import type { StepPolicy } from '../core/policy.ts';
 import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, outOfTime } from '../core/retry.ts';
 import type { ConnectorContext } from './context.ts';
-import { setLongTimeout } from './long-timeout.ts';
 import type { Secrets } from './secrets.ts';
 import { readThrown, type Thrown } from './thrown.ts';
+import { MACHINE_TIME, type Time } from './time.ts';
 
 /** How long a step has to settle after its attempt has timed out. Beyond it, the step is abandoned. */
 export const GRACE_PERIOD = 5000;
@@ -24,6 +24,7 @@ export interface AttemptSetup {
   /** Including this one. */
   attempts: Attempts;
   now: number;
+  time?: Time;
   secrets: Secrets;
   onHeartbeat(progress: Json | undefined): void;
 }
@@ -95,8 +96,11 @@ export class Attempt {
     this.result = new Promise((resolve) => (this.finish = resolve));
     this.clearTimeout =
       timeLeft <= attemptTimeout
-        ? setLongTimeout(() => this.timeOut(Failure.from(outOfTime(totalTimeout!, attempts.lastError)), true), timeLeft)
-        : setLongTimeout(
+        ? this.time.setTimeout(
+            () => this.timeOut(Failure.from(outOfTime(totalTimeout!, attempts.lastError)), true),
+            timeLeft,
+          )
+        : this.time.setTimeout(
             () => this.timeOut(standardFailure('timeout', `the attempt took over ${formatDuration(attemptTimeout)}`)),
             attemptTimeout,
           );
@@ -136,6 +140,10 @@ export class Attempt {
     }
   }
 
+  private get time(): Time {
+    return this.setup.time ?? MACHINE_TIME;
+  }
+
   private get mayHaveEffect(): boolean {
     return this.called && !this.setup.policy.readOnly;
   }
@@ -146,7 +154,7 @@ export class Attempt {
     this.clearHeartbeat?.();
     const missed = () =>
       this.timeOut(standardFailure('timeout', `no heartbeat for ${formatDuration(heartbeatTimeout)}`));
-    this.clearHeartbeat = setLongTimeout(missed, heartbeatTimeout);
+    this.clearHeartbeat = this.time.setTimeout(missed, heartbeatTimeout);
   }
 
   private abort(reason: Error): void {
@@ -160,7 +168,7 @@ export class Attempt {
     this.clearTimeout();
     this.clearHeartbeat?.();
     this.timedOut = failure;
-    this.clearTimeout = setLongTimeout(() => this.abandon(), this.setup.policy.readOnly ? 0 : GRACE_PERIOD);
+    this.clearTimeout = this.time.setTimeout(() => this.abandon(), this.setup.policy.readOnly ? 0 : GRACE_PERIOD);
     this.abort(failure);
   }
 

@@ -9,7 +9,7 @@ import type { Connector, ConnectorContext, StepContext } from './context.ts';
 const DEFAULT_POLICY = Symbol.for('unwind.step-policy');
 const OPTIONS = ['retry', 'timeout', 'readOnly', 'idempotency', 'dependency', 'whenUnavailable'];
 
-type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
+export type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
 
 /**
  * Gives a step its default policy. A call can override each setting.
@@ -60,6 +60,11 @@ export class StepRegistry {
 
   find(name: string): StepFunction | undefined {
     return this.functions.get(name);
+  }
+
+  /** What makes the attempts of a step that is known to exist. */
+  functionFor(request: StepRequest): StepFunction {
+    return this.find(request.step)!;
   }
 
   /** The call's settings over the step's own. */

@@ -6,6 +6,7 @@ import type { Json } from '../../core/json.ts';
 import type { Ending } from '../../core/state.ts';
 import { Dependencies } from '../../steps/dependencies.ts';
 import { Secrets } from '../../steps/secrets.ts';
+import { MACHINE_TIME } from '../../steps/time.ts';
 import type { Backend, HostSetup, LoadedWorkflow, ReplayResult } from '../backend.ts';
 import type { Command } from '../commands.ts';
 import { isFinished, type RunFilter, type RunStatus, type RunSummary, type RunView } from '../run-view.ts';
@@ -29,12 +30,12 @@ export interface EmbeddedOptions {
 }
 
 /** Runs on SQLite, in this process. */
-class EmbeddedHost implements Backend {
+export class EmbeddedHost implements Backend {
   private readonly runtime: Runtime;
   private readonly residents: Residents;
   private readonly scheduler: Scheduler;
 
-  constructor(db: Database, setup: HostSetup, mostResident: number) {
+  constructor(db: Database, setup: HostSetup, mostResident: number, time = MACHINE_TIME) {
     const store = new Store(db, new Sealer(setup.codec));
     const owners = new Owners(db);
     const deposed = new EngineError(
@@ -56,19 +57,30 @@ class EmbeddedHost implements Backend {
     });
     this.runtime = {
       ...setup,
+      time,
       store,
       owners,
       committer,
       secrets: new Secrets(setup.secrets),
       dependencies: new Dependencies(),
       virtualDependencies: new Dependencies(),
-      isolation: new Isolation(),
+      isolation: new Isolation(time),
     };
     this.residents = new Residents(this.runtime);
     owners.buryDead();
     if (setup.resume) store.runs.wakeBlocked([...setup.workflows.keys()]);
     this.scheduler = new Scheduler(this.runtime, this.residents, mostResident);
     this.scheduler.tick();
+    if (time === MACHINE_TIME) this.scheduler.keepTicking();
+  }
+
+  /** For whoever brings a time of their own: takes up what is due, and says if all now waits for steps or the clock. */
+  comeToRest(): boolean {
+    const { all, loading } = this.residents;
+    const isAtRest = () =>
+      this.runtime.committer.isIdle && loading.size === 0 && [...all.values()].every(({ run }) => run.isAtRest);
+    if (isAtRest()) this.scheduler.tick();
+    return isAtRest();
   }
 
   private readonly row = (id: string): RunRow => rowOf(this.runtime.store, id);
@@ -97,7 +109,7 @@ class EmbeddedHost implements Backend {
       if (owner !== null) return undefined;
       const hasStopped = isFinished(status)
         ? wakeAt === null
-        : status === 'blocked' && (wakeAt ?? Infinity) > Date.now();
+        : status === 'blocked' && (wakeAt ?? Infinity) > this.runtime.time.now();
       return hasStopped ? status : undefined;
     });
   }
@@ -156,11 +168,13 @@ class EmbeddedHost implements Backend {
   }
 
   list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
-    return Promise.resolve().then(() => this.runtime.store.runs.list(filter, limit).map(summaryOf));
+    return Promise.resolve().then(() =>
+      this.runtime.store.runs.list(filter, limit, this.runtime.time.now()).map(summaryOf),
+    );
   }
 
   count(filter: RunFilter): Promise<number> {
-    return Promise.resolve().then(() => this.runtime.store.runs.count(filter));
+    return Promise.resolve().then(() => this.runtime.store.runs.count(filter, this.runtime.time.now()));
   }
 
   async close(grace: number): Promise<void> {

@@ -6,7 +6,7 @@ const LEAST_INTERVAL = 500;
 
 /** Stores a step's latest heartbeat, for `show` and for the attempt that follows a crash. */
 export class Heartbeats {
-  private timer: NodeJS.Timeout | undefined;
+  private cancelPause: (() => void) | undefined;
   private unwritten: { at: number; progress: Json | undefined } | undefined;
 
   constructor(
@@ -16,14 +16,14 @@ export class Heartbeats {
 
   beat(progress: Json | undefined): void {
     this.unwritten = { at: this.run.clock.now(), progress };
-    if (!this.timer) this.write();
+    if (!this.cancelPause) this.write();
   }
 
   /** Writes what is left, when an attempt ends. */
   flush(): void {
     this.write();
-    clearTimeout(this.timer);
-    this.timer = undefined;
+    this.cancelPause?.();
+    this.cancelPause = undefined;
   }
 
   forget(): void {
@@ -34,14 +34,14 @@ export class Heartbeats {
   private write(): void {
     const { unwritten, step } = this;
     const { journal, runtime } = this.run;
-    clearTimeout(this.timer);
-    this.timer = this.unwritten = undefined;
+    this.cancelPause?.();
+    this.cancelPause = this.unwritten = undefined;
     if (!unwritten) return;
     let sealed: Stored;
     journal.alsoWrite({
       prepare: async () => void (sealed = await runtime.store.sealProgress(journal.row.id, step, unwritten.progress)),
       apply: () => runtime.store.beat(journal.row.key, step, unwritten.at, sealed),
     });
-    this.timer = setTimeout(() => this.write(), LEAST_INTERVAL);
+    this.cancelPause = runtime.time.setTimeout(() => this.write(), LEAST_INTERVAL);
   }
 }

@@ -155,12 +155,13 @@ export class StepDriver implements Driver {
     const { request, attempts } = this.operation;
     if (this.isUnwanted || !run.mayWork) return this.ended(NEVER_BEGUN);
     this.attempt = new Attempt({
-      run: run.runtime.steps.find(request.step)!,
+      run: run.runtime.steps.functionFor(request),
       runId: run.info.id,
       request,
       policy,
       attempts,
       now: run.clock.now(),
+      time: run.runtime.time,
       secrets: run.runtime.secrets,
       onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
     });

@@ -122,7 +122,7 @@ export interface Redrive {
 }
 
 /** The entries that restart a run at the earliest step that was undone, or else at the one that failed. */
-export function redriveEntries(journal: Entry[], { error, note, result }: Redrive): Entry[] {
+export function redriveEntries(journal: Entry[], { error, note, result }: Redrive, now: number): Entry[] {
   const entries = inForce(journal);
   const requests = pairUp(entries);
   const failure = findFailure(entries, requests, error);
@@ -158,7 +158,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
   }
 
   const { latest, ...carried } = latestOf(journal);
-  const at = Math.max(latest, Date.now() + carried.skipped);
+  const at = Math.max(latest, now + carried.skipped);
   const base = entries.slice(0, cut).findLastIndex(({ t }) => t === 'start');
   const prefix = entries
     .slice(base, cut)

@@ -14,7 +14,7 @@ import { type RunRow, summaryOf } from '../storage/runs.ts';
 
 /** Adds to the journal of a run with no owner, and leaves it for one to pick up. */
 async function append(
-  { store, committer }: Runtime,
+  { store, committer, time }: Runtime,
   row: RunRow,
   lastSeq: number,
   entries: Entry[],
@@ -31,7 +31,7 @@ async function append(
       ...standing,
       owner: null,
       wakeAt: 0,
-      updatedAt: Date.now(),
+      updatedAt: time.now(),
       base: entries.some(isBase) ? sealed.seq : row.base,
     });
     return true;
@@ -59,7 +59,7 @@ export async function redrive(
   if (!error || !(status === 'faulted' || incidents.some(({ kind }) => kind === 'past-commit'))) {
     throw new EngineError('conflict', `the run ${JSON.stringify(row.id)} is ${status}, and has nothing to redrive`);
   }
-  await append(runtime, row, lastSeq, redriveEntries(entries, { error, ...options }));
+  await append(runtime, row, lastSeq, redriveEntries(entries, { error, ...options }, runtime.time.now()));
 }
 
 export async function move(
@@ -86,7 +86,7 @@ export async function move(
     runtime,
     row,
     lastSeq,
-    [{ t: 'moved', at: Math.max(latest, Date.now()), definition: pinned!.hash, note }],
+    [{ t: 'moved', at: Math.max(latest, runtime.time.now()), definition: pinned!.hash, note }],
     pinned!.hash,
   );
 }

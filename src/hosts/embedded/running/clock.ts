@@ -1,4 +1,4 @@
-import { setLongTimeout } from '../../../steps/long-timeout.ts';
+import type { Time } from '../../../steps/time.ts';
 
 interface Alarm {
   time: number;
@@ -11,12 +11,13 @@ export class Clock {
   private readonly alarms = new Set<Alarm>();
 
   constructor(
+    private readonly source: Time,
     public skipped = 0,
     private latest = 0,
   ) {}
 
   now(): number {
-    return (this.latest = Math.max(this.latest, Date.now() + this.skipped));
+    return (this.latest = Math.max(this.latest, this.source.now() + this.skipped));
   }
 
   /** Calls `ring` no earlier than `time`, and never at once. Returns the way to cancel that. */
@@ -49,6 +50,6 @@ export class Clock {
       this.alarms.delete(alarm);
       alarm.ring();
     };
-    alarm.disarm = setLongTimeout(ringIfDue, Math.max(0, alarm.time - this.now()));
+    alarm.disarm = this.source.setTimeout(ringIfDue, Math.max(0, alarm.time - this.now()));
   }
 }

@@ -1,3 +1,5 @@
+import type { Time } from '../../../steps/time.ts';
+
 /** How long a suspect waits for other attempts to end, and how long others then wait for the suspect. */
 const LONGEST_HOLD = 10_000;
 
@@ -12,7 +14,9 @@ export class Isolation {
   private readonly others = new Set<Entrant>();
   private inFlight = 0;
   private isolated: Entrant | undefined;
-  private timer: NodeJS.Timeout | undefined;
+  private cancelHold: (() => void) | undefined;
+
+  constructor(private readonly time: Time) {}
 
   /** Returns the way to stop waiting. */
   enter(entrant: Entrant): () => void {
@@ -28,23 +32,23 @@ export class Isolation {
     if (this.isolated) return;
     const [suspect] = this.suspects;
     if (suspect && this.inFlight > 0 && !outOfPatience) {
-      this.timer ??= setTimeout(() => this.advance(true), LONGEST_HOLD);
+      this.cancelHold ??= this.time.setTimeout(() => this.advance(true), LONGEST_HOLD);
       return;
     }
-    clearTimeout(this.timer);
-    this.timer = undefined;
+    this.cancelHold?.();
+    this.cancelHold = undefined;
     if (suspect) {
       this.suspects.delete(suspect);
       this.isolated = suspect;
-      this.timer = setTimeout(() => this.endIsolation(), LONGEST_HOLD);
+      this.cancelHold = this.time.setTimeout(() => this.endIsolation(), LONGEST_HOLD);
       return this.admit(suspect);
     }
     for (const entrant of this.others) if (this.others.delete(entrant)) this.admit(entrant);
   }
 
   private endIsolation(): void {
-    clearTimeout(this.timer);
-    this.isolated = this.timer = undefined;
+    this.cancelHold?.();
+    this.isolated = this.cancelHold = undefined;
     this.advance();
   }
 

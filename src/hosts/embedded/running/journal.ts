@@ -90,7 +90,7 @@ export class Journal implements Writer {
       ...before,
       ...standing,
       base: this.base,
-      updatedAt: Date.now(),
+      updatedAt: this.runtime.time.now(),
       owner: release ? null : before.owner,
     };
     const changed = !sameStanding(before, row) || row.updatedAt - before.updatedAt > STALE_AFTER;

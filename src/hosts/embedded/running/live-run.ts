@@ -86,7 +86,7 @@ export class LiveRun implements DrivenRun {
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
     this.suspended = replayed?.suspended ?? false;
-    this.clock = new Clock(replayed?.skipped, replayed?.latest ?? info.startedAt);
+    this.clock = new Clock(runtime.time, replayed?.skipped, replayed?.latest ?? info.startedAt);
     const owner = {
       standing: () => this.standing(),
       committed,
@@ -110,6 +110,11 @@ export class LiveRun implements DrivenRun {
   /** Whether it could leave the process now, and lose no more than a place in a line. */
   get isIdle(): boolean {
     return this.busy.size === 0 && this.queue.isEmpty;
+  }
+
+  /** Whether only a step, the clock or a command can move it on. */
+  get isAtRest(): boolean {
+    return this.queue.isEmpty && [...this.busy].every((driver) => driver instanceof StepDriver);
   }
 
   get isCommitted(): boolean {

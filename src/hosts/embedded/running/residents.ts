@@ -1,5 +1,4 @@
 import { EngineError } from '../../../core/engine-error.ts';
-import { messageOf } from '../../../core/failure.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../history/entries.ts';
@@ -52,7 +51,7 @@ export class Residents {
     const row = rowOf(store, id);
     // Sealed with a wrong key, the command would be one that the run's owner can never read.
     await store.history(row, { from: row.base, to: row.base });
-    const sealed = await store.sealCommand(id, { ...command, sentAt: Date.now() });
+    const sealed = await store.sealCommand(id, { ...command, sentAt: this.runtime.time.now() });
     await committer.write(() => store.addCommand(row.key, sealed));
     await this.poke(id);
   }

@@ -1,5 +1,6 @@
 import type { Dependencies } from '../../../steps/dependencies.ts';
 import type { Secrets } from '../../../steps/secrets.ts';
+import type { Time } from '../../../steps/time.ts';
 import type { HostSetup } from '../../backend.ts';
 import type { Committer } from '../storage/committer.ts';
 import type { Owners } from '../storage/owners.ts';
@@ -8,6 +9,7 @@ import type { Isolation } from './isolation.ts';
 
 /** What all the runs of a process share. */
 export interface Runtime extends Omit<HostSetup, 'secrets'> {
+  time: Time;
   store: Store;
   committer: Committer;
   owners: Owners;

@@ -14,7 +14,7 @@ const MOST_LOADING = 200;
  * whose time has come. No run's own progress waits for it.
  */
 export class Scheduler {
-  private readonly timer = setInterval(() => this.tick(), TICK);
+  private timer: NodeJS.Timeout | undefined;
   private ticks = 0;
   private version: number | undefined;
   private lastCommand = 0;
@@ -25,6 +25,10 @@ export class Scheduler {
     private readonly residents: Residents,
     private readonly mostResident: number,
   ) {}
+
+  keepTicking(): void {
+    this.timer = setInterval(() => this.tick(), TICK);
+  }
 
   tick(): void {
     try {
@@ -101,7 +105,7 @@ export class Scheduler {
   private wakeDue(): void {
     const { store, workflows, resume } = this.runtime;
     const { all, loading, setbacks } = this.residents;
-    const now = Date.now();
+    const now = this.runtime.time.now();
     const room = Math.min(MOST_LOADING, this.mostResident + MOST_LOADING - all.size) - loading.size;
     if (room <= 0) return;
     const due = this.adoptedAndDue(now);

@@ -10,7 +10,7 @@ export function recordUndoneKey({ journal, runtime }: DrivenRun, shared: Key['sh
   if (shared) journal.alsoWrite({ apply: () => runtime.store.recordUndone(shared.name, shared.undone + 1) });
 }
 
-export function tellParent({ info, journal, runtime: { store } }: DrivenRun, ending: Ending): void {
+export function tellParent({ info, journal, runtime: { store, time } }: DrivenRun, ending: Ending): void {
   const { parent } = info;
   if (!parent) return;
   const command = {
@@ -18,7 +18,7 @@ export function tellParent({ info, journal, runtime: { store } }: DrivenRun, end
     operation: parent.operation,
     runId: info.id,
     ending,
-    sentAt: Date.now(),
+    sentAt: time.now(),
   } as const;
   let sealed: Stored;
   journal.alsoWrite({

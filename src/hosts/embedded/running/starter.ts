@@ -84,7 +84,7 @@ export class Starter {
   ): Promise<boolean> {
     const { owners, resume } = this.runtime;
     owners.join();
-    const startedAt = Date.now();
+    const startedAt = this.runtime.time.now();
     const info: RunInfo = {
       id,
       workflow: name,

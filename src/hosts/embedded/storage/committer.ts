@@ -39,6 +39,10 @@ export class Committer {
     });
   }
 
+  get isIdle(): boolean {
+    return this.flushing === undefined;
+  }
+
   add(writer: Writer): void {
     this.writers.add(writer);
     this.schedule();

@@ -133,15 +133,15 @@ export class Runs {
   }
 
   /** Newest first. */
-  list(filter: RunFilter & { before?: string }, limit: number): RunRow[] {
-    const { where, values } = conditions(filter);
+  list(filter: RunFilter & { before?: string }, limit: number, now: number): RunRow[] {
+    const { where, values } = conditions(filter, now);
     return this.db
       .prepare<unknown[], RunRow>(`SELECT ${COLUMNS} FROM runs WHERE ${where} ORDER BY key DESC LIMIT ?`)
       .all(...values, limit);
   }
 
-  count(filter: RunFilter): number {
-    const { where, values } = conditions(filter);
+  count(filter: RunFilter, now: number): number {
+    const { where, values } = conditions(filter, now);
     return this.db
       .prepare<unknown[], number>(`SELECT count(*) FROM runs WHERE ${where}`)
       .pluck()
@@ -149,13 +149,13 @@ export class Runs {
   }
 }
 
-function conditions(filter: RunFilter & { before?: string }): { where: string; values: unknown[] } {
+function conditions(filter: RunFilter & { before?: string }, now: number): { where: string; values: unknown[] } {
   const { workflow, status, errorType, retryingFor, needsAttention, before } = filter;
   const given = Object.entries({
     'workflow = ?': workflow,
     'status = ?': status,
     'error_type = ?': errorType && shortType(errorType),
-    'retrying_since <= ?': retryingFor === undefined ? undefined : Date.now() - toMilliseconds(retryingFor),
+    'retrying_since <= ?': retryingFor === undefined ? undefined : now - toMilliseconds(retryingFor),
     'key < (SELECT key FROM runs WHERE id = ?)': before,
   }).filter(([, value]) => value !== undefined);
   const attention = needsAttention === undefined ? 'true' : `attention = ${needsAttention ? 1 : 0}`;
