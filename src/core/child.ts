@@ -1,9 +1,14 @@
 import { Cancelled, Failure } from './failure.ts';
 import type { Json } from './json.ts';
-import { keyOf } from './keys.ts';
+import { type Epochs, keyOf } from './keys.ts';
 import { toPayload } from './payload.ts';
 import type { Place } from './place.ts';
+import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
+import type { RunState } from './state.ts';
+
+// A child's steps have keys as if they stood in its parent: when a retry or a redrive starts another child at the same
+// position, only what was undone gets new ones.
 
 export interface ChildCall {
   task: string;
@@ -11,13 +16,37 @@ export interface ChildCall {
   input: unknown;
 }
 
+/** Its epoch counts the child runs that were started at `position` and cannot be used again. */
+export const childRunPosition = (position: string): string => `${position}/:run`;
+
+function epochsBelow(epochs: Epochs, position: string): Epochs {
+  const below = Object.entries(epochs).filter(([inner]) => inner.startsWith(`${position}/`));
+  return Object.fromEntries(below.map(([inner, epoch]) => [inner.slice(position.length), epoch]));
+}
+
+/** What an operator may yet undo counts as undone, since the parent will not hear of it. */
+export function epochsForParent({ epochs, incidents }: RunState): Epochs {
+  const passed = epochsBelow(epochs, '');
+  for (const incident of incidents) {
+    if (incident.kind !== 'unknown-outcome' || !incident.undo) continue;
+    passed[incident.request.id] = (passed[incident.request.id] ?? 0) + 1;
+  }
+  return passed;
+}
+
 /** Runs another workflow and waits for it. One that completes hands over its undos; any other has undone itself. */
 export async function callChild(run: Run, place: Place, { task, workflow, input }: ChildCall): Promise<Json> {
   const { position, scope } = place;
   scope.throwIfCancelled();
-  const runId = `${workflow}-${keyOf(run.keyAt(position).seed)}`;
-  const request = { id: position, workflow, runId, input: toPayload(input, `the input of ${workflow}`) };
+  const request = {
+    id: position,
+    workflow,
+    runId: `${workflow}-${keyOf(run.info.id + run.keyAt(childRunPosition(position)).seed)}`,
+    input: toPayload(input, `the input of ${workflow}`),
+    keys: { nonce: keyOf(run.keyAt(position).seed), epochs: epochsBelow(run.state.epochs, position) },
+  };
   const ending = await run.host.child(request, scope);
+  for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   if (ending.status === 'completed') {
     for (const { position: inner, task, input, output, key, ...plan } of ending.undos ?? []) {
       const undo = run.undos.prepare(plan, position + inner, task, input, key);
@@ -27,6 +56,6 @@ export async function callChild(run: Run, place: Place, { task, workflow, input 
   }
   const error = { ...ending.error, instance: task };
   // The child has undone itself, so a second try must be a new run.
-  run.undos.rekey(position, error);
-  throw scope.cancelled ? new Cancelled() : Failure.from(error);
+  run.undos.rekey(childRunPosition(position), error);
+  throw scope.cancelled ? new Cancelled() : Failure.from(recordable(error));
 }

@@ -3,7 +3,7 @@ import type { Note } from './notes.ts';
 import type { StepPolicy } from './policy.ts';
 import type { Problem } from './problem.ts';
 import type { Scope } from './scope.ts';
-import type { Ending, RunState, Undo } from './state.ts';
+import type { Ending, RunInfo, RunState, Undo } from './state.ts';
 
 export interface StepRequest {
   /** The step's position. No two operations in flight share an id. */
@@ -46,6 +46,8 @@ export interface ChildRequest {
   workflow: string;
   runId: string;
   input: Json;
+  /** For the child's `RunInfo`. */
+  keys: Pick<RunInfo, 'nonce' | 'epochs'>;
 }
 
 /** Something that the host remembers and the run does not. */

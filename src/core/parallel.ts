@@ -1,6 +1,7 @@
-import { Cancelled, Failure, toProblem } from './failure.ts';
+import { Cancelled, Failure } from './failure.ts';
 import type { Place } from './place.ts';
 import { cancellation } from './problem.ts';
+import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
 import { startUnwinding, unwind } from './unwind.ts';
 
@@ -44,7 +45,7 @@ async function runBranches<Result>(
 /** Undoes branches whose work the run goes on without, from the last to the first. */
 async function undoBranches(run: Run, place: Place, mark: number, branches: Settled<unknown>[], why: string) {
   for (const branch of branches.toReversed()) {
-    const error = !branch.ok && branch.error instanceof Failure ? toProblem(branch.error) : cancellation(why);
+    const error = !branch.ok && branch.error instanceof Failure ? recordable(branch.error) : cancellation(why);
     await unwind(run, { ...place, position: branch.position }, startUnwinding(mark, error));
   }
 }

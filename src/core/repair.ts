@@ -13,8 +13,11 @@ export async function repair(run: Run, incident: Incident, message: Repair): Pro
   if (message.kind === 'resolve') {
     const { resolution } = message;
     if (incident.kind === 'unknown-outcome' && resolution?.status === 'succeeded') {
-      await effectFound(run, incident, resolution.output);
-    } else run.incidents.close(incident, resolution);
+      return effectFound(run, incident, resolution.output);
+    }
+    if (incident.kind === 'unknown-outcome' && incident.found)
+      run.undos.rekey(incident.request.id, incident.error, incident.shared);
+    run.incidents.close(incident, resolution);
   } else if (incident.kind === 'failed-undo') await retryUndo(run, incident);
   else if (incident.kind === 'unknown-outcome') await retryUnknown(run, incident);
 }
@@ -46,7 +49,7 @@ async function effectFound(run: Run, incident: UnknownOutcome, output: Json): Pr
   if (incident.holds || !undo) return incidents.close(incident, { status: 'succeeded', output });
   if (undo === 'by-hand') {
     const detail = `the step did have its effect, with output ${JSON.stringify(output)}: take it back by hand, then resolve`;
-    return incidents.report(Object.assign(incident, { error: standardProblem('runtime', detail) }));
+    return incidents.report(Object.assign(incident, { found: true, error: standardProblem('runtime', detail) }));
   }
   if (undone) {
     // New keys, or the provider would repeat the answer that it gave before the effect arrived.

@@ -1,4 +1,5 @@
-import { Cancelled, Failure, toProblem } from './failure.ts';
+import { epochsForParent } from './child.ts';
+import { Cancelled, Failure } from './failure.ts';
 import type { Host } from './host.ts';
 import { Inbox } from './inbox.ts';
 import { Incidents } from './incidents.ts';
@@ -6,8 +7,9 @@ import type { Json } from './json.ts';
 import { epochAt, fractionOf, type Key, keyOf } from './keys.ts';
 import type { Message } from './notes.ts';
 import { toPayload } from './payload.ts';
-import type { Place } from './place.ts';
+import { isWithin, type Place } from './place.ts';
 import { cancellation } from './problem.ts';
+import { recordable } from './recordable.ts';
 import { repair } from './repair.ts';
 import { Scope } from './scope.ts';
 import {
@@ -51,6 +53,8 @@ export class Run {
   undoing = 0;
   /** How many tasks have passed since the run last waited for a step or a timer. */
   busyTasks = 0;
+  /** The running undos of effects that have business keys, by position. One effect has one undo, whoever runs it. */
+  readonly sharedUndos = new Map<string, string>();
 
   private readonly scope = new Scope();
   /** Points of no return in flight. Whether a cancel stands depends on how they end. */
@@ -65,7 +69,7 @@ export class Run {
     readonly host: Host,
     readonly info: RunInfo,
     readonly program: Program,
-    readonly state: RunState = initialState(),
+    readonly state: RunState = initialState(info.epochs),
   ) {
     this.undos = new UndoStack(this);
     this.inbox = new Inbox(state);
@@ -92,7 +96,10 @@ export class Run {
   }
 
   keyAt(position: string): Key {
-    return { seed: `${this.info.nonce}${position}@${epochAt(this.state.epochs, position)}` };
+    const epoch = epochAt(this.state.epochs, position);
+    for (const [root, seed] of this.sharedUndos)
+      if (isWithin(position, root)) return { seed: `${seed}${position.slice(root.length)}@${epoch}` };
+    return { seed: `${this.info.nonce}${position}@${epoch}` };
   }
 
   /** A key that every run of this workflow shares for one business id, until one of them undoes the step. */
@@ -169,6 +176,7 @@ export class Run {
     if (this.repairs.size > 0) await this.host.until(() => this.repairs.size === 0);
     this.incidents.surface('');
     this.undos.discard();
+    if (this.info.parent) ending.epochs = epochsForParent(this.state);
     Object.assign(this.state, { ending, program: undefined, failing: undefined, inbox: [], seenEvents: [] });
     this.host.close(ending, this.state);
   }
@@ -184,7 +192,7 @@ export class Run {
     } catch (thrown) {
       if (!(thrown instanceof Failure || thrown instanceof Cancelled)) throw thrown;
       const cancelled = thrown instanceof Cancelled;
-      const error = cancelled ? cancellation('the run was cancelled') : toProblem(thrown);
+      const error = cancelled ? cancellation('the run was cancelled') : recordable(thrown);
       if (this.state.committed) {
         this.incidents.surface('');
         await this.incidents.repaired(

@@ -12,6 +12,8 @@ export interface RunInfo {
   workflow: string;
   /** Makes keys differ between two runs that reuse an id. */
   nonce: string;
+  /** What a child inherits from earlier children at its position. */
+  epochs?: Epochs;
   input: Json;
   startedAt: number;
   /** The content hash of the workflow file that the run is pinned to. */
@@ -76,6 +78,9 @@ export interface UnknownOutcome extends IncidentBase {
   abandoned?: boolean;
   /** What to run if the effect turns out to be there. `by-hand` where only the workflow's code could say. */
   undo?: Undo | 'by-hand';
+  /** The effect is there, and an operator has been asked to take it back. */
+  found?: boolean;
+  shared?: Key['shared'];
   /** How often an undo has run for it without settling the matter. */
   undone?: number;
 }
@@ -91,9 +96,10 @@ export type Incident = FailedUndo | UnknownOutcome | PastCommit;
 /** A CloudEvent. */
 export type RunEvent = JsonObject & { id: string; source: string; type: string };
 
-export type Ending =
-  /** A child's `undos` pass to its parent. */
-  { status: 'completed'; output: Json; undos?: Undo[] } | { status: 'faulted' | 'cancelled'; error: Problem };
+/** A child's `undos` and `epochs` pass to its parent. */
+export type Ending = (
+  { status: 'completed'; output: Json; undos?: Undo[] } | { status: 'faulted' | 'cancelled'; error: Problem }
+) & { epochs?: Epochs };
 
 /** Undoing in progress. It is updated as it goes, so that a restart carries it on. */
 export interface Unwinding {
@@ -126,11 +132,11 @@ export interface RunState {
   program?: unknown;
 }
 
-export const initialState = (): RunState => ({
+export const initialState = (epochs?: Epochs): RunState => ({
   undos: [],
   segments: [],
   nextOrder: 0,
-  epochs: {},
+  epochs: { ...epochs },
   incidents: [],
   nextIncident: 1,
   inbox: [],

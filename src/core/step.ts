@@ -4,8 +4,9 @@ import type { Json } from './json.ts';
 import type { Key } from './keys.ts';
 import { toPayload } from './payload.ts';
 import type { Place } from './place.ts';
+import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
-import type { Undo, UndoPlan, UndoWork } from './state.ts';
+import type { UndoPlan, UndoWork, UnknownOutcome } from './state.ts';
 
 export interface StepCall extends Pick<StepRequest, 'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets'> {
   input: unknown;
@@ -59,15 +60,21 @@ export async function callStep(run: Run, place: Place, call: StepCall): Promise<
   else {
     const knownUndo = undo && call.undoFor && !undo.afterAttempt ? 'by-hand' : undo;
     const failure = earlier?.abandoned ? { ...outcome, abandoned: true } : outcome;
-    const resolution = await leaveInDoubt(run, place, request, failure, knownUndo);
+    const resolution = await leaveInDoubt(run, place, request, failure, { undo: knownUndo, shared: key.shared });
     if (resolution?.status === 'succeeded') return happened(resolution.output);
   }
   if (place.scope.cancelled) throw new Cancelled();
-  throw Failure.from({ ...outcome.error, instance: task });
+  throw Failure.from(recordable({ ...outcome.error, instance: task }));
 }
 
 /** Opens an incident if the outcome is unknown, and waits for an operator where going on would be a guess. */
-function leaveInDoubt(run: Run, place: Place, request: StepRequest, failure: StepFailure, undo?: Undo | 'by-hand') {
+function leaveInDoubt(
+  run: Run,
+  place: Place,
+  request: StepRequest,
+  failure: StepFailure,
+  effect: Pick<UnknownOutcome, 'undo' | 'shared'>,
+) {
   const stuck = failure.status === 'stuck';
   if (failure.unknownSince === undefined && !stuck) return undefined;
   const holds = stuck || place.committing;
@@ -78,7 +85,7 @@ function leaveInDoubt(run: Run, place: Place, request: StepRequest, failure: Ste
     request,
     since: failure.unknownSince ?? run.host.now(),
     abandoned: failure.abandoned,
-    undo,
+    ...effect,
     holds,
     quiet: !holds && (place.covered || run.undos.has(request.id)),
   });

@@ -102,4 +102,11 @@ export class UndoStack {
     const epoch = (epochs[position] = (epochs[position] ?? 0) + 1);
     this.run.host.note({ kind: 'rekeyed', position, epoch, because: because.instance, shared });
   }
+
+  /** Catches up with a child that has undone `position` more often than this run knew. */
+  advanceKeys(position: string, epoch: number): void {
+    const { epochs } = this.run.state;
+    if (epoch > (epochs[position] ?? 0))
+      this.run.host.note({ kind: 'rekeyed', position, epoch: (epochs[position] = epoch) });
+  }
 }

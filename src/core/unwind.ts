@@ -1,8 +1,10 @@
-import { Failure, toProblem } from './failure.ts';
+import { childRunPosition } from './child.ts';
+import { Failure } from './failure.ts';
 import type { Json } from './json.ts';
 import { keyOf } from './keys.ts';
 import { isWithin, type Place, positionPart } from './place.ts';
 import type { Problem } from './problem.ts';
+import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
 import { Scope } from './scope.ts';
 import type { Undo, UnknownOutcome, Unwinding } from './state.ts';
@@ -36,6 +38,7 @@ export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 
   const place: Place = { position: undoPosition(undo, round), scope: new Scope(), undoing: true, covered: true };
   const facts: UndoFacts = { input, output, error: cause, idempotencyKey: keyOf(undo.key.seed) };
   run.host.note({ kind: 'undoing', task });
+  if (undo.key.shared) run.sharedUndos.set(place.position, `${undo.key.seed}^${round}`);
   try {
     if ('step' in work) {
       const position = `${place.position}/${positionPart(work.step)}`;
@@ -52,7 +55,9 @@ export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 
     if (!(error instanceof Failure)) return run.host.bug(error);
     // The failed undo stands for whatever is unknown inside it.
     for (const incident of run.incidents.unknownWithin(place.position)) run.incidents.close(incident);
-    return toProblem(error);
+    return recordable(error);
+  } finally {
+    run.sharedUndos.delete(place.position);
   }
   run.incidents.surface(place.position);
   run.host.note({ kind: 'undone', task });
@@ -72,7 +77,7 @@ export async function takeBack(run: Run, undo: Undo, cause: Problem): Promise<Pr
   const error = await performUndo(run, undo, cause);
   // Even a failed undo may have had its effect, so the old key is never used again.
   run.undos.rekey(undo.position, cause, undo.key.shared);
-  if (undo.child) run.undos.rekey(undo.child, cause);
+  if (undo.child) run.undos.rekey(childRunPosition(undo.child), cause);
   for (const doubt of doubts) {
     if (doubt.abandoned) incidents.report(Object.assign(doubt, { undo, undone: 1, quiet: false }));
     else incidents.close(doubt);

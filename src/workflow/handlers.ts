@@ -1,8 +1,9 @@
 import { EngineError } from '../core/engine-error.ts';
-import { Cancelled, Failure, messageOf, standardFailure, toProblem } from '../core/failure.ts';
+import { Cancelled, Failure, messageOf, standardFailure } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
 import { toPayload } from '../core/payload.ts';
 import { cancellation, type Problem } from '../core/problem.ts';
+import { recordable } from '../core/recordable.ts';
 import type { Handlers, Run } from '../core/run.ts';
 import { suggestion } from '../core/suggest.ts';
 import { unwrapped } from './region.ts';
@@ -73,7 +74,7 @@ export class MessageHandlers implements Handlers {
       (output) => this.reply(id, { output }),
       (thrown: unknown) => {
         const error = unwrapped(thrown);
-        if (error instanceof Failure) return this.reply(id, { error: toProblem(error) });
+        if (error instanceof Failure) return this.reply(id, { error: recordable(error) });
         if (error instanceof Cancelled) return this.reply(id, { error: cancellation('the run was cancelled') });
         return this.run.host.bug(error);
       },

@@ -1,8 +1,9 @@
 import { withDeadline } from '../core/deadline.ts';
 import { type Duration, toMilliseconds } from '../core/duration.ts';
-import { Failure, toProblem } from '../core/failure.ts';
+import { Failure } from '../core/failure.ts';
 import type { Place } from '../core/place.ts';
 import { cancellation } from '../core/problem.ts';
+import { recordable } from '../core/recordable.ts';
 import type { Run } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import { errorAfter, startUnwinding, unwind } from '../core/unwind.ts';
@@ -36,7 +37,7 @@ export async function allOrNothing<Result>(run: Run, place: Place, scope: Scope,
   } catch (thrown) {
     if (!isDeliberate(thrown) || place.scope.cancelled) throw thrown;
     const hasFailed = thrown instanceof Failure;
-    const unwinding = startUnwinding(mark, hasFailed ? toProblem(thrown) : cancellation('its scope was cancelled'));
+    const unwinding = startUnwinding(mark, hasFailed ? recordable(thrown) : cancellation('its scope was cancelled'));
     await unwind(run, place, unwinding);
     throw hasFailed && unwinding.undoErrors.length > 0 ? Failure.from(errorAfter(unwinding)) : thrown;
   } finally {

@@ -1,5 +1,6 @@
-import { Failure, messageOf, toProblem } from '../../../core/failure.ts';
+import { Failure, messageOf } from '../../../core/failure.ts';
 import type { Problem } from '../../../core/problem.ts';
+import { recordable } from '../../../core/recordable.ts';
 import { suggestion } from '../../../core/suggest.ts';
 import type { HostSetup } from '../../backend.ts';
 import type { Operation } from './execution.ts';
@@ -21,7 +22,7 @@ function whereIn(stack: string): string | undefined {
 
 /** What blocks a run, as it is recorded: why, and where. */
 export function describeBug(thrown: unknown): { error: Problem; stack?: string } {
-  if (thrown instanceof Failure) return { error: toProblem(thrown) };
+  if (thrown instanceof Failure) return { error: recordable(thrown) };
   const isMismatch = thrown instanceof ReplayMismatch;
   const stack = thrown instanceof Error && !isMismatch ? thrown.stack?.slice(0, LONGEST_TEXT) : undefined;
   const instance = stack && whereIn(stack);

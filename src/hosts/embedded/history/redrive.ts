@@ -78,9 +78,10 @@ function findUndone(entries: Entry[]): { rekeyedAt: number; begunAt: number }[] 
     for (let end = position?.length ?? 0; end > 0; end = position!.lastIndexOf('/', end - 1)) {
       if (!begun.has(position!.slice(0, end))) begun.set(position!.slice(0, end), index);
     }
-    if (note?.kind !== 'rekeyed' || !begun.has(note.position)) continue;
-    undone.push({ rekeyedAt: index, begunAt: begun.get(note.position)! });
-    begun.delete(note.position);
+    const rekeyed = note?.kind === 'rekeyed' ? note.position.replace(/\/:run$/, '') : undefined;
+    if (rekeyed === undefined || !begun.has(rekeyed)) continue;
+    undone.push({ rekeyedAt: index, begunAt: begun.get(rekeyed)! });
+    begun.delete(rekeyed);
   }
   return undone;
 }
@@ -144,12 +145,17 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
         : input.t === 'child-ended' && input.ending.status === 'completed';
     return succeeded && requests.get(index)! < cut;
   };
+  // A point of no return stands, even if its own result is what the workflow failed on.
+  const committed = entries.findLastIndex((entry) => entry.t === 'note' && entry.note.kind === 'committed');
+  const passed = entries.slice(0, committed + 1).findLastIndex(isInput);
+  if (passed >= cut && !stays(entries[passed] as Input, passed)) [cut, keptUpTo] = [triggerOf(entries, passed), passed];
+
   const inputs = entries.filter(
     (entry, index): entry is Input => index >= cut && isInput(entry) && stays(entry, index),
   );
   if (result) {
     const failed = entries[failure]!;
-    if (failed.t !== 'outcome' || requests.get(failure)! > cut)
+    if (failed.t !== 'outcome' || failure <= keptUpTo || requests.get(failure)! > cut)
       throw new EngineError(
         'conflict',
         'no one step failed, or its work was undone, so there is none to give an output for',

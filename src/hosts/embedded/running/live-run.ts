@@ -241,9 +241,10 @@ export class LiveRun implements DrivenRun {
       .filter((operation) => operations.get(operation.entry.id) === operation)
       .map((operation) => this.drivers.add(operation, heartbeats?.get(operation.entry.id)));
     for (const action of this.afterThisReaction.splice(0)) action();
-    // Commands that are already waiting may make an attempt needless.
-    if (heartbeats) this.enqueue(() => this.drivers.advance());
-    else for (const driver of drivers) driver.advance();
+    if (!heartbeats) return drivers.forEach((driver) => driver.advance());
+    // Commands that are already waiting, and deadlines that have passed, may make an attempt needless.
+    if (this.mayWork) this.enqueue(() => this.fireTimersDueBy(this.clock.now()));
+    this.enqueue(() => this.drivers.advance());
   }
 
   private restart(state: RunState): Promise<void> {

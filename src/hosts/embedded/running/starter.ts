@@ -10,6 +10,8 @@ import { readEnding, readInfo, rowOf } from './reading.ts';
 import type { Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
 
+type Lineage = Pick<RunInfo, 'parent' | 'nonce' | 'epochs'>;
+
 /** Starts runs, for callers and for parents. Starting an id again finds the run that has it. */
 export class Starter {
   private readonly defined = new Map<string, Promise<void>>();
@@ -24,13 +26,13 @@ export class Starter {
     id: string,
     input: Json,
     virtualTime: boolean,
-    parent?: RunInfo['parent'],
+    lineage?: Lineage,
   ): Promise<void> {
     const { store } = this.runtime;
     if (!this.residents.all.has(id) && !store.runs.byId(id)) {
       if (workflow.pinned) await this.define(workflow.pinned);
       if (this.residents.closing) throw new EngineError('unavailable', 'the engine is closed');
-      if (!this.residents.all.has(id) && (await this.create(workflow, id, input, virtualTime, parent))) return;
+      if (!this.residents.all.has(id) && (await this.create(workflow, id, input, virtualTime, lineage))) return;
     }
     await this.residents.all.get(id)?.stored;
     const row = rowOf(store, id);
@@ -59,13 +61,13 @@ export class Starter {
   familyOf(parentId: string): Family {
     const { store, workflows } = this.runtime;
     return {
-      start: async ({ id: operation, workflow, runId, input }) => {
+      start: async ({ id: operation, workflow, runId, input, keys }) => {
         const virtualTime = this.residents.adopted.get(parentId)?.virtualTime ?? false;
         const existing = store.runs.byId(runId);
         if (!existing)
           return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
-            id: parentId,
-            operation,
+            ...keys,
+            parent: { id: parentId, operation },
           }));
         if (!isFinished(existing.status)) await this.residents.adopt(runId, virtualTime);
         return readEnding(store, existing);
@@ -80,7 +82,7 @@ export class Starter {
     id: string,
     input: Json,
     virtualTime: boolean,
-    parent: RunInfo['parent'],
+    lineage: Lineage | undefined,
   ): Promise<boolean> {
     const { owners, resume } = this.runtime;
     owners.join();
@@ -92,7 +94,7 @@ export class Starter {
       input,
       startedAt,
       definition: pinned?.hash,
-      parent,
+      ...lineage,
     };
     const row: RunRow = {
       key: 0,

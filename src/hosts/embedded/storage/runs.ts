@@ -61,9 +61,9 @@ export class Runs {
         WHERE key = ? AND owner IS NULL AND (SELECT max(seq) FROM journal WHERE run = runs.key) = ?`),
       wake: db.prepare('UPDATE runs SET wake_at = 0 WHERE key = ? AND owner IS NULL'),
       wakeBlocked: db.prepare(
-        "UPDATE runs SET wake_at = 0 WHERE status = 'blocked' AND workflow = ? AND owner IS NULL",
+        'UPDATE runs INDEXED BY runs_by_attention SET wake_at = 0 WHERE attention = 1 AND workflow = ? AND owner IS NULL',
       ),
-      blocked: db.prepare("SELECT 1 FROM runs WHERE status = 'blocked' LIMIT 1"),
+      blocked: db.prepare('SELECT 1 FROM runs WHERE attention = 1 LIMIT 1'),
       pin: db.prepare('UPDATE runs SET definition = ? WHERE key = ?'),
     };
   }
@@ -123,7 +123,7 @@ export class Runs {
     this.statements.wake.run(key);
   }
 
-  /** The code may have been corrected since they blocked. */
+  /** The code may have been corrected since they blocked, or since the repair of one that has ended did. */
   wakeBlocked(workflows: string[]): void {
     if (this.statements.blocked.get()) for (const workflow of workflows) this.statements.wakeBlocked.run(workflow);
   }

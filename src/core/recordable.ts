@@ -1,0 +1,66 @@
+import { toMilliseconds } from './duration.ts';
+import { messageOf, toProblem } from './failure.ts';
+import type { Json } from './json.ts';
+import { PAYLOAD_LIMIT, toPayload } from './payload.ts';
+import { defaultStatus, type Problem } from './problem.ts';
+
+export const LONGEST_TEXT = 10_000;
+/** Bytes of JSON, for an error's data and its causes' together. The rest of a payload is left for their text. */
+const MOST_DATA = PAYLOAD_LIMIT / 2;
+
+interface Masking {
+  mask(value: Json): Json;
+  maskText(text: string): string;
+}
+
+const UNMASKED: Masking = { mask: (value) => value, maskText: (text) => text };
+
+function isDuration(value: unknown): boolean {
+  try {
+    toMilliseconds(value);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Anything thrown, as a problem that shares nothing with it and is sure to fit in a record. Users' code is not type
+ * checked, and a member that cannot be stored would hold up the commit that all runs share.
+ */
+export function recordable(thrown: unknown, masking = UNMASKED): Problem {
+  let room = MOST_DATA;
+
+  function dataOf(given: unknown): Json {
+    try {
+      const data = masking.mask(toPayload(given, "the error's data"));
+      const size = new TextEncoder().encode(JSON.stringify(data)).length;
+      if (size > room) return { dropped: `the error's data is over the limit of ${MOST_DATA} bytes` };
+      room -= size;
+      return data;
+    } catch (error) {
+      return { dropped: textOf(messageOf(error)) };
+    }
+  }
+
+  function textOf(given: unknown): string {
+    if (typeof given === 'string') return masking.maskText(given).slice(0, LONGEST_TEXT);
+    return textOf(given instanceof Error ? messageOf(given) : JSON.stringify(dataOf(given)));
+  }
+
+  function copy(problem: Problem): Problem {
+    const { type, status, title, detail, instance, retryable, retryAfter, benign, data, undoErrors, cause } = problem;
+    const link: Problem = { type: textOf(type), status: Number.isInteger(status) ? status : defaultStatus(type) };
+    for (const [name, text] of Object.entries({ title, detail, instance }))
+      if (text !== undefined && text !== null) Object.assign(link, { [name]: textOf(text) });
+    if (retryable === false) link.retryable = false;
+    if (retryAfter !== undefined && isDuration(retryAfter)) link.retryAfter = dataOf(retryAfter) as typeof retryAfter;
+    if (benign === true) link.benign = true;
+    if (data !== undefined) link.data = dataOf(data);
+    if (Array.isArray(undoErrors)) link.undoErrors = undoErrors.map((failed) => copy(toProblem(failed)));
+    if (cause) link.cause = copy(cause);
+    return link;
+  }
+
+  return copy(toProblem(thrown));
+}
