@@ -168,9 +168,10 @@ export class EmbeddedHost implements Backend {
   }
 
   list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
-    return Promise.resolve().then(() =>
-      this.runtime.store.runs.list(filter, limit, this.runtime.time.now()).map(summaryOf),
-    );
+    return Promise.resolve().then(() => {
+      if (filter.before !== undefined) this.row(filter.before);
+      return this.runtime.store.runs.list(filter, limit, this.runtime.time.now()).map(summaryOf);
+    });
   }
 
   count(filter: RunFilter): Promise<number> {
