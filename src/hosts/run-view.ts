@@ -30,6 +30,31 @@ export interface RunFilter {
   retryingFor?: Duration;
   /** The run is blocked, or has a failed undo or an unknown outcome. */
   needsAttention?: boolean;
+  /** The id of a cause. */
+  cause?: string;
+}
+
+/** The first thing that keeps a run from a clean end. It holds no user data. */
+export interface Cause {
+  /** `bug`: the run waits for corrected code. `repairing`: it has ended, and a repair is still undoing. */
+  kind: IncidentView['kind'] | 'bug' | 'retrying' | 'repairing';
+  /** A task's name. Empty where none is to blame. */
+  task: string;
+  errorType: string;
+}
+
+/** The runs of one workflow that share a cause. */
+export interface CauseGroup extends Cause {
+  /** Of the cause, for a filter. */
+  id: string;
+  workflow: string;
+  count: number;
+  /** How many of them are blocked. */
+  blocked: number;
+  /** Of the run that has been in this state for longest. */
+  since: string;
+  /** The id of the newest run. */
+  example: string;
 }
 
 export interface RunSummary {

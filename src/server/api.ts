@@ -1,0 +1,118 @@
+import type { Json } from '../core/json.ts';
+import type { Problem } from '../core/problem.ts';
+import type { Pinned } from '../dsl/definition.ts';
+import type { CauseGroup, RunStatus, RunSummary } from '../hosts/run-view.ts';
+
+// The bodies of the HTTP API, for its routes and for their clients. It holds only types, so a browser can import it.
+
+export type { Cause, CauseGroup, RunSummary, RunView } from '../hosts/run-view.ts';
+
+/** Every error, as `application/problem+json`. */
+export interface ApiProblem {
+  type: string;
+  status: number;
+  title: string;
+  detail: string;
+}
+
+/** `GET /api/server` */
+export interface ServerInfo {
+  version: string;
+  host: 'embedded' | 'temporal';
+  /** False for the read-only token. */
+  mayAct: boolean;
+  /** The server's clock, for countdowns. */
+  now: string;
+}
+
+export interface WorkflowInfo {
+  name: string;
+  /** Set for a workflow file, and absent for TypeScript. */
+  hash?: string;
+}
+
+/** `GET /api/workflows` */
+export interface WorkflowList {
+  workflows: WorkflowInfo[];
+  /** Why a changed file was not loaded. Its last good version is still in use. */
+  problems: string[];
+}
+
+/** `GET /api/workflows/{name}` and `GET /api/runs/{id}/definition` */
+export interface WorkflowDefinition extends WorkflowInfo {
+  /** Absent for TypeScript, and for the read-only token where it would have to be decrypted. */
+  pinned?: Pinned;
+}
+
+/** `GET /api/runs?workflow&status&errorType&retryingFor&needsAttention&cause&limit&cursor`, newest first */
+export interface RunPage {
+  runs: RunSummary[];
+  /** The `cursor` of the next page, if there is one. */
+  next?: string;
+}
+
+/** `GET /api/counts?workflow` */
+export type RunCounts = Record<RunStatus, number>;
+
+/** `POST /api/runs?wait` */
+export interface StartRequest {
+  workflow: string;
+  input?: unknown;
+  id?: string;
+}
+
+/** The answer to a start, and `GET /api/runs/{id}/result?wait` */
+export interface RunResult extends RunSummary {
+  output?: Json;
+  /** What ended the run, or what blocks it. */
+  error?: Problem;
+}
+
+export interface OpenBreaker {
+  dependency: string;
+  since: string;
+  /** When one call is next let through. */
+  probeAt: string;
+}
+
+/** `GET /api/attention?retryingFor` */
+export interface Attention {
+  /** The largest first. `GET /api/runs?cause={id}&workflow={workflow}` lists a group's runs. */
+  groups: CauseGroup[];
+  /** Those of this server's process. */
+  breakers: OpenBreaker[];
+  /** How long a step must have been failing to be in a group. Give it to the list of a `retrying` group too. */
+  retryingFor: string;
+  /** There is more than the groups show. */
+  truncated: boolean;
+}
+
+export type RepairAction = 'retry' | 'resolve' | 'redrive' | 'cancel' | 'suspend' | 'resume' | 'move';
+
+/** `POST /api/runs/{id}/{action}`, which answers 202 with the run's summary */
+export interface RepairRequest {
+  note?: string;
+  /** For `retry` and `resolve`: the id of an incident or of a pending step, or a task's name. */
+  target?: string;
+  /** For `resolve`. */
+  as?: 'succeeded' | 'failed';
+  output?: unknown;
+  /** For `move`, which pins the run to the server's version of its workflow: refuse unless that has this hash. */
+  hash?: string;
+}
+
+/** `POST /api/repairs`, on either `runs` or `filter` */
+export interface BulkRepairRequest extends Pick<RepairRequest, 'note' | 'as'> {
+  action: RepairAction;
+  runs?: string[];
+  /** With `cause`, a retry or a resolve is aimed at that cause in each run. */
+  filter?: { cause?: string; workflow?: string; status?: RunStatus; errorType?: string; retryingFor?: string };
+  cursor?: string;
+}
+
+export interface BulkRepairResult {
+  accepted: string[];
+  refused: { id: string; reason: string }[];
+  /** A request takes 500 runs. Send it again with this `cursor` for the next. */
+  next?: string;
+}
