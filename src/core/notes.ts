@@ -11,12 +11,12 @@ export type Note =
   | { kind: 'emit'; task: string; event: RunEvent }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
   /** A `catch` runs its body again. */
-  | { kind: 'retry'; task: string; delay: number; error: Problem }
-  | { kind: 'caught'; task: string; error: Problem }
+  | { kind: 'retry'; task: string; handler: number; delay: number; error: Problem }
+  | { kind: 'caught'; task: string; handler: number; error: Problem }
   /** A task that is not a step, and has an undo, starts. */
   | { kind: 'undoable'; position: string }
-  | { kind: 'undoing'; task: string }
-  | { kind: 'undone'; task: string }
+  | { kind: 'undoing'; task: string; position: string }
+  | { kind: 'undone'; task: string; position: string }
   /** The position has new keys, on account of an error at `because`. */
   | { kind: 'rekeyed'; position: string; epoch: number; because?: string; shared?: Key['shared'] }
   | { kind: 'committed'; task: string }

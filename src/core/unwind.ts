@@ -37,7 +37,7 @@ export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 
   const { work, task, input, output } = undo;
   const place: Place = { position: undoPosition(undo, round), scope: new Scope(), undoing: true, covered: true };
   const facts: UndoFacts = { input, output, error: cause, idempotencyKey: keyOf(undo.key.seed) };
-  run.host.note({ kind: 'undoing', task });
+  run.host.note({ kind: 'undoing', task, position: undo.position });
   if (undo.key.shared) run.sharedUndos.set(place.position, `${undo.key.seed}^${round}`);
   try {
     if ('step' in work) {
@@ -60,7 +60,7 @@ export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 
     run.sharedUndos.delete(place.position);
   }
   run.incidents.surface(place.position);
-  run.host.note({ kind: 'undone', task });
+  run.host.note({ kind: 'undone', task, position: undo.position });
   return undefined;
 }
 

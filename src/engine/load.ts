@@ -67,6 +67,7 @@ function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
           {
             name,
             file: file && resolve(file),
+            code: String(body),
             program: { main: (run, place) => runCode(body, run, place), undoTask: undoForChild },
           },
         ]

@@ -14,6 +14,8 @@ export interface LoadedWorkflow {
   /** An absolute path. Absent for a TypeScript workflow that was given as a value. */
   file?: string;
   program: Program;
+  /** Set for a TypeScript workflow: the text of its function. */
+  code?: string;
   /** Set for a workflow file. */
   pinned?: { hash: string; definition: Definition };
 }

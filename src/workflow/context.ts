@@ -144,7 +144,9 @@ export function contextOf(region: Region, shared: Shared): Run {
         checkShape(options, RECEIVE, 'options');
         const dataOf = (event: RunEvent) => toPayload(event.data, 'a signal') as Data;
         const wanted = (event: RunEvent) => event.type === type && (!options.where || options.where(dataOf(event)));
-        return within(run, place, options.timeout, type, ({ scope }) => run.inbox.take(wanted, scope).then(dataOf));
+        return within(run, place, options.timeout, type, ({ scope }) =>
+          run.inbox.take(wanted, scope, type).then(dataOf),
+        );
       }),
     onSignal: (type, handler) => handlers.onSignal(type, handler),
     onQuery: (name, handler) => void handlers.queries.set(name, handler),

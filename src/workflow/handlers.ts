@@ -39,7 +39,7 @@ export class MessageHandlers implements Handlers {
         .then(handler)
         .catch((error: unknown) => (unwrapped(error) instanceof Cancelled ? undefined : host.bug(error)));
       return true;
-    });
+    }, type);
     this.signals.set(type, unsubscribe);
   }
 

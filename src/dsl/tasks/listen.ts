@@ -50,7 +50,7 @@ export function compileListen(site: Site, written: JsonObject): TaskBody {
           return true;
         });
       while (awaited.length > 0) {
-        const event = await active.run.inbox.take(takes, place.scope);
+        const event = await active.run.inbox.take(takes, place.scope, active.task.pointer);
         received.push(listen.read === 'envelope' ? event : (event.data ?? null));
         if (!all && (isEnough?.(received, active) ?? true)) break;
       }

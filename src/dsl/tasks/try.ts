@@ -91,10 +91,10 @@ async function runBody(
       const delay = retryDelay(handler, ++state.failures[index]!, error, active);
       if (delay === undefined) {
         if (handler.retry && !handler.handlesAfterRetries) throw thrown;
-        run.host.note({ kind: 'caught', task: task.pointer, error });
+        run.host.note({ kind: 'caught', task: task.pointer, handler: index, error });
         return { handler: index, unwinding: startUnwinding(state.mark, error) };
       }
-      run.host.note({ kind: 'retry', task: task.pointer, delay, error });
+      run.host.note({ kind: 'retry', task: task.pointer, handler: index, delay, error });
       await sleep(run, `${place.position}:retry`, delay, place.scope);
     }
   }
