@@ -12,7 +12,7 @@ import type { Command } from '../commands.ts';
 import { isFinished, type RunFilter, type RunStatus, type RunSummary, type RunView } from '../run-view.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
 import { move, redrive } from './operations/rewrite.ts';
-import { Isolation } from './running/isolation.ts';
+import { Isolation } from '../../steps/isolation.ts';
 import { readEnding, readRecent, rowOf } from './running/reading.ts';
 import { Residents } from './running/residents.ts';
 import type { Runtime } from './running/runtime.ts';

@@ -1,5 +1,5 @@
 import type { RunInfo } from '../../../core/state.ts';
-import type { Input } from '../history/entries.ts';
+import type { Input } from '../../journal/entries.ts';
 import type { Clock } from '../running/clock.ts';
 import type { Journal } from '../running/journal.ts';
 import type { Runtime } from '../running/runtime.ts';

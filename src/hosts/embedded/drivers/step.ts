@@ -6,7 +6,7 @@ import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, standardProblem } from '../../../core/problem.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { judge } from '../../../steps/verdict.ts';
-import type { AttemptRecord } from '../history/entries.ts';
+import type { AttemptRecord } from '../../journal/entries.ts';
 import type { StepOperation } from '../history/execution.ts';
 import { applyAttempt } from '../history/replay.ts';
 import type { DrivenRun, Driver } from './driver.ts';

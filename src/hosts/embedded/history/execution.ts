@@ -5,7 +5,7 @@ import type { Note } from '../../../core/notes.ts';
 import { type Program, Run } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
-import type { AttemptStart, Input, Remark, Request } from './entries.ts';
+import type { AttemptStart, Input, Remark, Request } from '../../journal/entries.ts';
 import { settled } from './settled.ts';
 
 type Of<Kind> = Extract<Request, { t: Kind }>;

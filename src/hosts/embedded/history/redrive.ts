@@ -2,7 +2,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Epochs } from '../../../core/keys.ts';
 import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
-import { type Entry, type Input, isInput, isRequest } from './entries.ts';
+import { type Entry, type Input, isInput, isRequest } from '../../journal/entries.ts';
 
 // A redrive changes nothing in the journal. It adds a copy of the history up to a cut, from which replay goes on as if
 // the rest had not happened, but with the new keys that the rest gave to what it undid.

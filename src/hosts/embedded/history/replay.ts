@@ -9,17 +9,12 @@ import {
   isInput,
   isRequest,
   type Request,
-} from './entries.ts';
+} from '../../journal/entries.ts';
+import { ReplayMismatch } from '../../journal/bugs.ts';
 import { Execution, type StepOperation } from './execution.ts';
 
-/** Code that no longer does what a run's history says it did. */
-export class ReplayMismatch extends Error {
-  override readonly name = 'ReplayMismatch';
-
-  constructor(history: string, code: string) {
-    super(`the code does not match this run's history: the history has ${history}, where the code has ${code}`);
-  }
-}
+const mismatch = (history: string, code: string) =>
+  new ReplayMismatch(`the history has ${history}, where the code has ${code}`);
 
 /** Keeps a step's attempts in line with its journal, live and on replay alike. */
 export function applyAttempt(operation: StepOperation, entry: AttemptRecord): void {
@@ -113,21 +108,21 @@ class Replay {
     if (queue?.length === 0) this.unmatched.delete(recorded.id);
     if (!asked || describe(asked) !== describe(recorded)) {
       const instead = asked ?? [...this.unmatched.values()][0]?.[0];
-      throw instead ? new ReplayMismatch(describe(recorded), describe(instead)) : this.stoppedEarly(describe(recorded));
+      throw instead ? mismatch(describe(recorded), describe(instead)) : this.stoppedEarly(describe(recorded));
     }
     if (asked.t === 'timer' && recorded.t === 'timer') Object.assign(asked, recorded);
   }
 
   private stoppedEarly(history: string): ReplayMismatch {
     const { stop } = this.result.execution;
-    return new ReplayMismatch(
+    return mismatch(
       history,
       !stop ? 'no such request' : stop.kind === 'close' ? `the run ${stop.ending.status}` : 'a restart',
     );
   }
 
   private expectAllMatched(history: string): void {
-    for (const [request] of this.unmatched.values()) throw new ReplayMismatch(history, describe(request!));
+    for (const [request] of this.unmatched.values()) throw mismatch(history, describe(request!));
   }
 
   private apply(entry: Entry): void {

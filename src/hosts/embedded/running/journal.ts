@@ -1,4 +1,4 @@
-import { type Entry, isBase } from '../history/entries.ts';
+import { type Entry, isBase } from '../../journal/entries.ts';
 import type { Write, Writer } from '../storage/committer.ts';
 import type { RunRow, Standing } from '../storage/runs.ts';
 import type { SealedRow } from '../storage/store.ts';

@@ -3,7 +3,7 @@ import type { Program } from '../../../core/run.ts';
 import type { Ending, RunInfo } from '../../../core/state.ts';
 import { definitionOf, programOf, undoForChild } from '../../../dsl/program.ts';
 import { isFinished } from '../../run-view.ts';
-import { type Entry, isBase, sinceBase } from '../history/entries.ts';
+import { type Entry, isBase, sinceBase } from '../../journal/entries.ts';
 import { replay, type Replayed } from '../history/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
 import type { Store } from '../storage/store.ts';

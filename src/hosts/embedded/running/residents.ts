@@ -1,12 +1,12 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
-import type { Entry } from '../history/entries.ts';
+import type { Entry } from '../../journal/entries.ts';
 import { replay } from '../history/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
 import { LiveRun, type Recovered, type RunSetup } from './live-run.ts';
 import { infoIn, programFor, readRecent, rowOf } from './reading.ts';
-import { RunLog } from './run-log.ts';
+import { RunLog } from '../../journal/run-log.ts';
 import type { Runtime } from './runtime.ts';
 import { Setbacks } from './setbacks.ts';
 import { Starter } from './starter.ts';

@@ -5,7 +5,7 @@ import type { HostSetup } from '../../backend.ts';
 import type { Committer } from '../storage/committer.ts';
 import type { Owners } from '../storage/owners.ts';
 import type { Store } from '../storage/store.ts';
-import type { Isolation } from './isolation.ts';
+import type { Isolation } from '../../../steps/isolation.ts';
 
 /** What all the runs of a process share. */
 export interface Runtime extends Omit<HostSetup, 'secrets'> {

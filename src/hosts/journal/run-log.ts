@@ -1,7 +1,7 @@
-import type { Entry } from '../history/entries.ts';
-import { Narrator } from '../history/narrator.ts';
-import { outline } from '../history/outline.ts';
-import type { Runtime } from './runtime.ts';
+import type { HostSetup } from '../backend.ts';
+import type { Entry } from './entries.ts';
+import { Narrator } from './narrator.ts';
+import { outline } from './outline.ts';
 
 function isAlways(entry: Entry): boolean {
   if (entry.t === 'note')
@@ -14,7 +14,7 @@ export class RunLog {
   private narrator: Narrator | undefined;
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly runtime: Pick<HostSetup, 'verbose' | 'log' | 'codec'>,
     private readonly id: string,
     earlier: Entry[] = [],
   ) {

@@ -1,9 +1,9 @@
-import { formatDuration } from '../../../core/duration.ts';
-import type { StepOutcome } from '../../../core/host.ts';
-import type { LogLevel, Note } from '../../../core/notes.ts';
-import type { Ending } from '../../../core/state.ts';
-import type { Command } from '../../commands.ts';
-import { describeProblem, INCIDENT_NAMES, type LogLine } from '../../run-view.ts';
+import { formatDuration } from '../../core/duration.ts';
+import type { StepOutcome } from '../../core/host.ts';
+import type { LogLevel, Note } from '../../core/notes.ts';
+import type { Ending } from '../../core/state.ts';
+import type { Command } from '../commands.ts';
+import { describeProblem, INCIDENT_NAMES, type LogLine } from '../run-view.ts';
 import type { AttemptEnd, Entry } from './entries.ts';
 
 type Told = [level: LogLevel, message: string, task?: string, attempt?: number];
@@ -122,9 +122,10 @@ export class Narrator {
       case 'attempt':
         if (!step) return undefined;
         step.toldError = undefined;
+        step.attempts = entry.number ?? step.attempts + 1;
         return [
           step.quiet ? 'debug' : 'info',
-          ++step.attempts === 1 ? 'started' : `attempt ${step.attempts} started`,
+          step.attempts === 1 ? 'started' : `attempt ${step.attempts} started`,
           step.task,
           step.attempts,
         ];

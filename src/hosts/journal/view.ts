@@ -1,7 +1,7 @@
-import type { Json } from '../../../core/json.ts';
-import { keyOf } from '../../../core/keys.ts';
-import type { Note } from '../../../core/notes.ts';
-import type { Incident } from '../../../core/state.ts';
+import type { Json } from '../../core/json.ts';
+import { keyOf } from '../../core/keys.ts';
+import type { Note } from '../../core/notes.ts';
+import type { Incident } from '../../core/state.ts';
 import {
   type AttemptView,
   type IncidentView,
@@ -9,7 +9,7 @@ import {
   type PendingStep,
   type RunSummary,
   type RunView,
-} from '../../run-view.ts';
+} from '../run-view.ts';
 import type { Entry } from './entries.ts';
 import { Narrator } from './narrator.ts';
 
@@ -107,7 +107,7 @@ class ViewBuilder {
     if (entry.t === 'queued') Object.assign(pending, { waitingFor: entry.dependency, nextAttemptAt: undefined });
     else if (entry.t === 'attempt') {
       Object.assign(pending, {
-        attempt: pending.attempt + 1,
+        attempt: entry.number ?? pending.attempt + 1,
         attemptLimit: entry.limit,
         waitingFor: undefined,
         nextAttemptAt: undefined,

@@ -1,4 +1,4 @@
-import type { Time } from '../../../steps/time.ts';
+import type { Time } from './time.ts';
 
 /** How long a suspect waits for other attempts to end, and how long others then wait for the suspect. */
 const LONGEST_HOLD = 10_000;

@@ -1,11 +1,11 @@
-import { isObject, type Json } from '../../../core/json.ts';
+import { isObject, type Json } from '../../core/json.ts';
 import type { Entry } from './entries.ts';
 
 /** Members that hold ids, names, types, statuses and times. Anything not listed is taken to be user data. */
 const PLAIN = new Set(
   `t at id copy unseen task step undo limit duration until workflow runId name kind level how unknown abandoned alone
    retryAt hidesPermanent outOfTime dependency milliseconds definition status type retryable benign delay holds target
-   unknownSince startedAt`.split(/\s+/),
+   unknownSince startedAt number`.split(/\s+/),
 );
 
 /** Members that are outlined in turn. */

@@ -1,11 +1,11 @@
-import type { Json } from '../../../core/json.ts';
-import type { Epochs } from '../../../core/keys.ts';
-import type { Message, Note } from '../../../core/notes.ts';
-import type { Problem } from '../../../core/problem.ts';
-import type { StepOutcome } from '../../../core/host.ts';
-import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
-import type { FailedAttempt } from '../../../steps/attempt.ts';
-import type { Command } from '../../commands.ts';
+import type { Json } from '../../core/json.ts';
+import type { Epochs } from '../../core/keys.ts';
+import type { Message, Note } from '../../core/notes.ts';
+import type { Problem } from '../../core/problem.ts';
+import type { StepOutcome } from '../../core/host.ts';
+import type { Ending, RunInfo, RunState, Undo } from '../../core/state.ts';
+import type { FailedAttempt } from '../../steps/attempt.ts';
+import type { Command } from '../commands.ts';
 
 // A run's journal. This is a storage format: what is here must stay readable, so add to it and change nothing.
 
@@ -51,7 +51,8 @@ export type Base =
     }
   | { t: 'close'; at: number; ending: Ending; info?: RunInfo; state?: RunState; skipped?: number };
 
-export type AttemptStart = { t: 'attempt'; id: string; at: number; limit?: number; alone?: boolean };
+/** `number` is set by a host that does not keep every attempt. */
+export type AttemptStart = { t: 'attempt'; id: string; at: number; limit?: number; alone?: boolean; number?: number };
 export type AttemptEnd = { t: 'attempt-failed'; id: string; at: number; retryAt?: number } & FailedAttempt;
 
 export type AttemptRecord = AttemptStart | AttemptEnd | { t: 'queued'; id: string; at: number; dependency: string };

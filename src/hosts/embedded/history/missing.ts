@@ -1,0 +1,16 @@
+import type { HostSetup } from '../../backend.ts';
+import { missing } from '../../journal/bugs.ts';
+import type { Operation } from './execution.ts';
+
+/** An error if the workflow asks for a step or a child that this process does not have. */
+export function findMissing(
+  operations: Iterable<Operation>,
+  { steps, workflows }: Pick<HostSetup, 'steps' | 'workflows'>,
+): Error | undefined {
+  for (const { entry } of operations) {
+    if (entry.t === 'step' && !steps.find(entry.step)) return missing('step', entry.step, steps.names);
+    if (entry.t === 'child' && !workflows.has(entry.workflow))
+      return missing('workflow', entry.workflow, workflows.keys());
+  }
+  return undefined;
+}

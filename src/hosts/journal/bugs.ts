@@ -1,0 +1,44 @@
+import { Failure, messageOf } from '../../core/failure.ts';
+import type { Problem } from '../../core/problem.ts';
+import { LONGEST_TEXT, recordable } from '../../core/recordable.ts';
+import { suggestion } from '../../core/suggest.ts';
+
+/** Code that no longer does what a run's history says it did. */
+export class ReplayMismatch extends Error {
+  override readonly name = 'ReplayMismatch';
+
+  constructor(difference: string) {
+    super(`the code does not match this run's history: ${difference}`);
+  }
+}
+
+export const missing = (kind: 'step' | 'workflow', name: string, known: Iterable<string>): Error =>
+  new Error(`there is no ${kind} ${JSON.stringify(name)}${suggestion(name, known)}`);
+
+/** The first frame of a stack that is in the user's code. */
+function whereIn(stack: string): string | undefined {
+  const ours = new URL('../..', import.meta.url).pathname;
+  const places = Array.from(
+    stack.matchAll(/^\s+at (?:.*? \()?(?:async )?(?:file:\/\/)?(.+?:\d+:\d+)\)?$/gm),
+    ([, place]) => place!,
+  );
+  return places.find(
+    (place) => !place.startsWith('node:') && !place.startsWith(ours) && !place.includes('node_modules'),
+  );
+}
+
+/** What blocks a run, as it is recorded: why, and where. */
+export function describeBug(thrown: unknown): { error: Problem; stack?: string } {
+  if (thrown instanceof Failure) return { error: recordable(thrown) };
+  const isMismatch = thrown instanceof ReplayMismatch;
+  const stack = thrown instanceof Error && !isMismatch ? thrown.stack?.slice(0, LONGEST_TEXT) : undefined;
+  const instance = stack && whereIn(stack);
+  const error: Problem = {
+    type: `urn:unwind:error:${isMismatch ? 'replay-mismatch' : 'bug'}`,
+    status: 500,
+    title: thrown instanceof Error ? thrown.name : 'Error',
+    detail: messageOf(thrown).slice(0, LONGEST_TEXT),
+    ...(instance && { instance }),
+  };
+  return { error, stack };
+}
