@@ -1,5 +1,17 @@
 // From the bottom up. A folder imports only from those before it.
-const LAYERS = ['core', 'jq', 'dsl|workflow', 'codec', 'steps', 'hosts', 'engine', 'verify', 'server', 'cli'];
+const LAYERS = [
+  'core',
+  'jq',
+  'dsl|workflow',
+  'codec',
+  'steps',
+  'hosts',
+  'engine',
+  'verify',
+  'testing',
+  'server',
+  'cli',
+];
 const DETERMINISTIC = '^src/(core|jq|dsl|workflow)/';
 
 const importsPointDown = LAYERS.slice(0, -1).map((layer, index) => ({

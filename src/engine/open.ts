@@ -44,7 +44,7 @@ const OPTIONS: (keyof EngineOptions)[] = [
 ];
 
 /** A logger that throws must not stop a commit half told. */
-const guarded = (log: HostSetup['log']) => (line: LogLine) => {
+export const guarded = (log: HostSetup['log']) => (line: LogLine) => {
   try {
     log(line);
   } catch {

@@ -5,7 +5,7 @@ import type { HeaderMap } from './headers.ts';
 import { isRedirect, MOST_REDIRECTS, redirected } from './redirect.ts';
 import { type HttpRequest, mayHaveEffect } from './request.ts';
 import { statusFailure } from './status-failure.ts';
-import type { Classifier } from './statuses.ts';
+import { type Classifier, isRefusal } from './statuses.ts';
 
 export interface SendOptions {
   signal: AbortSignal;
@@ -22,9 +22,6 @@ export interface HttpResponse {
   headers: HeaderMap;
   body: Buffer;
 }
-
-/** The server says that it did not act. A 302 or a 303 does not say so: it is also how a server points to a result. */
-const isRefusal = (status: number) => status >= 300 && status < 500 && status !== 302 && status !== 303;
 
 /** Returns a response whose status counts as a success, or throws a Failure that says if the outcome is unknown. */
 export function send(first: HttpRequest, options: SendOptions): Promise<HttpResponse> {

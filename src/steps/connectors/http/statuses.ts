@@ -11,6 +11,9 @@ const statusesSchema = z.strictObject({ ok: statusList, retry: statusList, perma
   return new Set(listed).size === listed.length;
 }, 'a status may be in only one of ok, retry and permanent');
 
+/** The server says that it did not act. A 302 or a 303 does not say so: it is also how a server points to a result. */
+export const isRefusal = (status: number): boolean => status >= 300 && status < 500 && status !== 302 && status !== 303;
+
 export function classifyByDefault(status: number): Verdict {
   if (status >= 200 && status < 300) return 'ok';
   return status >= 500 || [408, 425, 429].includes(status) ? 'retry' : 'permanent';

@@ -1,0 +1,5 @@
+export { openTestEngine, type TestEngineOptions } from '../verify/kit/open.ts';
+export { hang, type Reply, slow } from '../verify/kit/replies.ts';
+export { response } from '../verify/kit/response.ts';
+export type { Call, Replies } from '../verify/kit/script.ts';
+export type { TestEngine } from '../verify/kit/test-engine.ts';

@@ -1,0 +1,83 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { types } from 'node:util';
+import { EngineError } from '../../core/engine-error.ts';
+import type { StepRequest } from '../../core/host.ts';
+import type { Json } from '../../core/json.ts';
+import { suggestion } from '../../core/suggest.ts';
+import { taskName } from '../../hosts/run-view.ts';
+import { type StepFunction, StepRegistry } from '../../steps/registry.ts';
+import type { Time } from '../../steps/time.ts';
+import { Act, type Cue, type Reply } from './replies.ts';
+import type { Script } from './script.ts';
+
+const never = () => new Promise<never>(() => {});
+
+const inStep = new AsyncLocalStorage<true>();
+
+/** Whether the caller is a step, which must not wait for all steps to end. */
+export const isInStep = (): boolean => inStep.getStore() === true;
+
+/** The steps of one process. They answer from the script, or else from the test's module, and never from a connector. */
+export class ScriptedSteps extends StepRegistry {
+  /** The test's own functions that have not returned. Virtual time waits for them. */
+  readonly atWork = new Set<{ step: string; since: number }>();
+  /** Set when a step was called that the test has no answer for. */
+  unanswered: EngineError | undefined;
+  /** The process is gone, and whatever is left of it must call nothing more. */
+  isDead = false;
+
+  constructor(
+    module: object | undefined,
+    private readonly script: Script,
+    private readonly time: Time,
+  ) {
+    super(module);
+  }
+
+  /** A task may have replies under its own name, so any step may exist. */
+  override find(name: string): StepFunction {
+    return super.find(name) ?? never;
+  }
+
+  override functionFor(request: StepRequest): StepFunction {
+    return (input, step) => {
+      const found = this.isDead ? undefined : this.replyTo(request);
+      if (!found) return never();
+      const cue: Cue = {
+        request,
+        input: input as Json,
+        step,
+        sleep: (milliseconds) => new Promise((resolve) => this.time.setTimeout(resolve, milliseconds)),
+        play: (reply) => this.play(reply, cue),
+      };
+      return this.script.record(cue, this.time.now(), () => cue.play(found.reply));
+    };
+  }
+
+  private replyTo(request: StepRequest): { reply: Reply } | undefined {
+    const { step } = request;
+    const found = this.script.next(request) ?? (this.names.includes(step) ? { reply: this.find(step) } : undefined);
+    if (found) return found;
+    const task = taskName(request.task);
+    const names = task === step ? JSON.stringify(step) : `${JSON.stringify(task)} or ${JSON.stringify(step)}`;
+    const known = suggestion(task, [...this.script.names, ...this.names]);
+    this.unanswered ??= new EngineError('not-found', `${task} was called, and \`replies\` has no ${names}${known}`);
+    return undefined;
+  }
+
+  private async play(reply: Reply, cue: Cue): Promise<unknown> {
+    if (reply instanceof Act) return reply.perform(cue);
+    // Some test runners give each test file an Error class of its own.
+    if (reply instanceof Error || types.isNativeError(reply)) throw reply;
+    if (typeof reply !== 'function') return reply;
+    const work = { step: cue.request.step, since: performance.now() };
+    this.atWork.add(work);
+    let result;
+    try {
+      result = await inStep.run(true, reply as StepFunction, cue.input, cue.step);
+    } finally {
+      this.atWork.delete(work);
+    }
+    return result instanceof Act ? result.perform(cue) : result;
+  }
+}

@@ -1,0 +1,52 @@
+import { type Duration, toMilliseconds } from '../../core/duration.ts';
+import type { LoadedWorkflow } from '../../hosts/backend.ts';
+import { Engine } from '../../engine/engine.ts';
+import type { RunHandle } from '../../engine/run-handle.ts';
+import type { Call, Script } from './script.ts';
+import type { Simulation } from './simulation.ts';
+
+/**
+ * An engine whose clock moves only in `advance`, and while a run's `result`, `carryOn` or `update` is awaited.
+ * `openTestEngine` gives one.
+ */
+export class TestEngine extends Engine {
+  readonly #simulation: Simulation;
+  readonly #script: Script;
+
+  constructor(simulation: Simulation, script: Script, workflows: ReadonlyMap<string, LoadedWorkflow>) {
+    super(simulation.backend, workflows);
+    this.#simulation = simulation;
+    this.#script = script;
+  }
+
+  get now(): Date {
+    return new Date(this.#simulation.now);
+  }
+
+  /** Every attempt of every step and undo so far, in the order that they started. */
+  get calls(): Call[] {
+    return [...this.#script.calls];
+  }
+
+  /** The attempts of the task or step of this name. */
+  callsOf(name: string): Call[] {
+    return this.calls.filter(({ task, step }) => task === name || step === name);
+  }
+
+  /** Moves the clock, and lets everything happen that is due on the way, in order. */
+  async advance(duration: Duration): Promise<void> {
+    return this.#simulation.advance(toMilliseconds(duration));
+  }
+
+  /** Kills the process with its attempts in flight, and after `downtime` has a new one carry the runs on. */
+  async crash({ downtime = 0 }: { downtime?: Duration } = {}): Promise<void> {
+    return this.#simulation.crash(toMilliseconds(downtime));
+  }
+
+  override run<Output = unknown>(id: string): RunHandle<Output> {
+    const handle = super.run<Output>(id);
+    const send = handle.send.bind(handle);
+    handle.send = (signal) => send({ time: this.now.toISOString(), ...signal });
+    return handle;
+  }
+}
