@@ -1,0 +1,58 @@
+import { isObject, type Json, type JsonObject } from '../../core/json.ts';
+import { shortType } from '../../core/problem.ts';
+
+/** What any task may have. The first key that is none of these is its kind. */
+const COMMON_KEYS = ['if', 'input', 'output', 'export', 'timeout', 'then', 'metadata', 'undo', 'commit'];
+const KINDS = ['call', 'for', 'try', 'fork', 'switch', 'set', 'raise', 'wait', 'emit', 'listen', 'run', 'do'];
+
+export const mapAt = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
+export const listAt = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
+
+/** Text as the author wrote it, unless only a run can tell what it is. */
+function literal(value: Json | undefined): string | undefined {
+  if (typeof value === 'number') return String(value);
+  return typeof value === 'string' && !value.includes('${') ? value : undefined;
+}
+
+const words = (...parts: (string | undefined | false)[]) => parts.filter(Boolean).join(' ');
+
+function errorName(error: Json | undefined): string | undefined {
+  const type = literal(isObject(error) ? error.type : error);
+  return type && shortType(type).split('/').at(-1);
+}
+
+export const kindOf = (task: JsonObject): string =>
+  KINDS.find((kind) => kind in task) ?? Object.keys(task).find((key) => !COMMON_KEYS.includes(key)) ?? 'task';
+
+/** Arguments are left out, since a graph gets pasted where credentials should not. */
+function subjectOf(kind: string, task: JsonObject): string | undefined | false {
+  const settings = mapAt(task[kind]);
+  switch (kind) {
+    case 'call':
+      return words(literal(task.call), task.call === 'http' && literal(mapAt(task.with).method)?.toUpperCase());
+    case 'for':
+      return words('each', literal(settings.each) ?? 'item', 'concurrency' in settings && 'in parallel');
+    case 'fork':
+      return settings.compete === true && '(first wins)';
+    case 'wait':
+      return literal(task.wait) ?? words(...Object.entries(settings).map(([unit, n]) => words(literal(n), unit)));
+    case 'raise':
+      return errorName(settings.error);
+    case 'emit':
+      return literal(mapAt(mapAt(settings.event).with).type);
+    case 'listen':
+      return literal(mapAt(mapAt(mapAt(settings.to).one).with).type);
+    case 'run':
+      return Object.keys(settings).find((key) => isObject(settings[key]));
+    default:
+      return undefined;
+  }
+}
+
+export const describeTask = (kind: string, task: JsonObject): string =>
+  words(kind, subjectOf(kind, task), 'if' in task && '(conditional)');
+
+export function describeHandler(handler: JsonObject): string {
+  const filter = mapAt(handler.with);
+  return words('on', errorName(filter) ?? literal(filter.status) ?? 'error');
+}

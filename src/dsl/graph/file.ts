@@ -1,0 +1,162 @@
+import { isObject, type Json, type JsonObject, member } from '../../core/json.ts';
+import { pointerPart } from '../compile/list.ts';
+import { looksLikeTask } from '../compile/task.ts';
+import { describeHandler, describeTask, kindOf, listAt, mapAt } from './describe.ts';
+import { END, type Graph, type GraphEdge, START } from './model.ts';
+
+interface Placed {
+  id: string;
+  name: string;
+  task: JsonObject;
+}
+
+/** Where the flow goes. Undefined is nowhere: it ends there, or returns to a caller. */
+type Target = string | undefined;
+type Follow = (then?: Json) => Target;
+type Way = [to: Target, label?: string, kind?: 'error'];
+
+interface Surroundings {
+  /** Where `then: end` leads. */
+  end: Target;
+  undoes?: string;
+}
+
+const place = (pointer: string, named: [string, Json][]): Placed[] =>
+  named.map(([name, task], index) => ({ id: `${pointer}/${index}/${pointerPart(name)}`, name, task: mapAt(task) }));
+const namedIn = (list: Json | undefined) => listAt(list).flatMap((item) => Object.entries(mapAt(item)));
+const tasksIn = (pointer: string, list: Json | undefined) => place(pointer, namedIn(list));
+
+function handlersOf(id: string, clause: JsonObject, accumulates: boolean) {
+  const handling = ['do', 'then', 'export', ...(accumulates ? ['as'] : [])];
+  const { one, with: filter = null } = mapAt(clause.errors);
+  const handlers: { pointer: string; handler: JsonObject }[] = one
+    ? listAt(one).map((handler, index) => ({ pointer: `${id}/catch/errors/one/${index}`, handler: mapAt(handler) }))
+    : [{ pointer: `${id}/catch`, handler: { ...clause, with: filter } }];
+  // One that only retries passes the error on.
+  return handlers.filter(({ handler }) => !handler.retry || handling.some((key) => key in handler));
+}
+
+class Drawing {
+  readonly graph: Graph = { nodes: [START], edges: [] };
+  private readonly drawnFunctions = new Set<string>();
+  /** The first task of the undo that was registered last. */
+  private lastUndo: Target;
+
+  constructor(
+    private readonly functions: JsonObject,
+    private readonly accumulates: boolean,
+  ) {}
+
+  connect(from: string, to: Target, kind: GraphEdge['kind'], label?: string): void {
+    if (to !== undefined) this.graph.edges.push({ from, to, kind, ...(label !== undefined && { label }) });
+  }
+
+  /** Returns the way into the list. */
+  list(tasks: Placed[], next: Target, around: Surroundings): Target {
+    const byName = new Map(tasks.toReversed().map(({ name, id }) => [name, id]));
+    tasks.forEach((placed, index) => {
+      const follow = (then: Json = 'continue'): Target => {
+        if (then === 'continue') return tasks[index + 1]?.id ?? next;
+        return then === 'exit' ? next : then === 'end' ? around.end : byName.get(then as string);
+      };
+      this.task(placed, follow, around);
+    });
+    return tasks[0]?.id ?? next;
+  }
+
+  private task(placed: Placed, follow: Follow, around: Surroundings): void {
+    const { id, name, task } = placed;
+    const { undoes } = around;
+    const kind = kindOf(task);
+    const commit = task.commit === true;
+    this.graph.nodes.push({
+      id,
+      name,
+      kind,
+      detail: describeTask(kind, task),
+      ...(undoes !== undefined && { undoes }),
+      ...(commit && { commit }),
+    });
+    const isUndoneLast = mapAt(task.undo).after === 'attempt';
+    if (isUndoneLast) this.undo(placed);
+    const ways = this.waysOut(kind, placed, follow, around);
+    if ('if' in task && !ways.some(([to]) => to === follow())) ways.push([follow(), 'skipped']);
+    for (const [to, label, way] of ways)
+      this.connect(id, to, undoes === undefined ? (way ?? 'forward') : 'undo', label);
+    if (kind === 'call') this.callFunction(id, task.call as string, around);
+    if (!isUndoneLast) this.undo(placed);
+    if (commit) this.lastUndo = undefined;
+  }
+
+  /** Draws the tasks inside a task, and gives the edges that leave it. */
+  private waysOut(kind: string, { id, name, task }: Placed, follow: Follow, around: Surroundings): Way[] {
+    const after = follow(task.then);
+    const draw = (tasks: Placed[], next: Target) => this.list(tasks, next, around);
+    const loop = (tasks: Placed[]): Way[] => [
+      [draw(tasks, id), 'each'],
+      [after, 'done'],
+    ];
+    switch (kind) {
+      case 'raise':
+        return [];
+      case 'do':
+        return [[draw(tasksIn(`${id}/do`, task.do), after)]];
+      case 'for':
+        return loop(tasksIn(`${id}/do`, task.do));
+      case 'fork': {
+        const branches = tasksIn(`${id}/fork/branches`, mapAt(task.fork).branches);
+        return branches.length === 0 ? [[after]] : branches.map((branch) => [draw([branch], after)]);
+      }
+      case 'switch': {
+        const cases = namedIn(task.switch);
+        const ways = cases.map(([label, written]): Way => [follow(mapAt(written).then), label]);
+        return cases.every(([, written]) => 'when' in mapAt(written)) ? [...ways, [after, 'otherwise']] : ways;
+      }
+      case 'try': {
+        const body = place(`${id}/try`, isObject(task.try) ? [[name, task.try]] : namedIn(task.try));
+        return [
+          [draw(body, after)],
+          ...handlersOf(id, mapAt(task.catch), this.accumulates).map(({ pointer, handler }): Way => {
+            const next = handler.rethrow ? undefined : follow(handler.then ?? task.then);
+            return [draw(tasksIn(`${pointer}/do`, handler.do), next), describeHandler(handler), 'error'];
+          }),
+        ];
+      }
+      default:
+        return task.foreach ? loop(tasksIn(`${id}/foreach/do`, mapAt(task.foreach).do)) : [[after]];
+    }
+  }
+
+  /** A function is drawn once, since a run's history names its tasks the same for every caller. */
+  private callFunction(caller: string, name: string, { undoes }: Surroundings): void {
+    const task = member(this.functions, name);
+    // The forward path may call the same function, so the undo path only names it.
+    if (!isObject(task) || undoes !== undefined) return;
+    const id = `/use/functions/${pointerPart(name)}`;
+    this.connect(caller, id, 'calls');
+    if (this.drawnFunctions.has(id)) return;
+    this.drawnFunctions.add(id);
+    this.list([{ id, name, task }], undefined, { end: END.id });
+  }
+
+  private undo({ id, task: { undo } }: Placed): void {
+    const tasks = isObject(undo) ? tasksIn(`${id}/undo/do`, undo.do) : tasksIn(`${id}/undo`, undo);
+    if (tasks.length === 0) return;
+    this.lastUndo = this.list(tasks, this.lastUndo, { end: this.lastUndo, undoes: id });
+    this.connect(id, this.lastUndo, 'undone-by');
+  }
+}
+
+/** The graph of a workflow file that has been checked. */
+export function graphOf(source: Json): Graph {
+  const file = mapAt(source);
+  const accumulates = !file.document || mapAt(mapAt(file.document).metadata).dataFlow === 'accumulate';
+  const drawing = new Drawing(mapAt(mapAt(file.use).functions), accumulates);
+  const bare = () => Object.entries(file).filter(([, value]) => looksLikeTask(value));
+  const tasks = place('/do', 'do' in file ? namedIn(file.do) : bare());
+  drawing.connect(START.id, drawing.list(tasks, END.id, { end: END.id }), 'forward');
+  const { nodes, edges } = drawing.graph;
+  const order = new Map(nodes.map(({ id }, index) => [id, index]));
+  edges.sort((one, other) => order.get(one.from)! - order.get(other.from)!);
+  return { nodes: edges.some(({ to }) => to === END.id) ? [...nodes, END] : nodes, edges };
+}
