@@ -1,0 +1,58 @@
+// A Temporal server on loopback, for tests and benchmarks.
+// As a command, it runs another with the server up: node scripts/temporal.js COMMAND... ({address} is replaced)
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { findProgram } from './programs.js';
+
+/** Keeps the server and its UI from looking for new versions. */
+export const QUIET = { TEMPORAL_VERSION_CHECK_DISABLED: '1', TEMPORAL_NOTIFY_ON_NEW_VERSION: 'false' };
+
+/** Without the first, no timer is shorter than a second. One partition spares a short-lived worker a wait. */
+const SETTINGS = {
+  'history.timerProcessorMaxTimeShift': '10ms',
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+};
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** `settings` are the server's dynamic configuration. */
+export async function startTemporal({ settings = {}, args = [], port } = {}) {
+  port ??= await freePort();
+  const configuration = Object.entries({ ...SETTINGS, ...settings }).flatMap(([name, value]) => [
+    '--dynamic-config-value',
+    `${name}=${JSON.stringify(value)}`,
+  ]);
+  const place = ['--ip', '127.0.0.1', '--port', String(port)];
+  const server = spawn(
+    findProgram('temporal'),
+    ['server', 'start-dev', '--headless', '--log-level', 'never', ...place, ...configuration, ...args],
+    { env: { ...process.env, ...QUIET }, stdio: ['ignore', 'pipe', 'inherit'] },
+  );
+  const kill = () => server.kill('SIGKILL');
+  const closed = once(server, 'close').finally(() => process.off('exit', kill));
+  process.on('exit', kill);
+  for await (const line of createInterface(server.stdout)) {
+    if (!line.includes(`:${port}`)) continue;
+    server.stdout.resume();
+    return { address: `127.0.0.1:${port}`, port, stop: () => (kill(), closed) };
+  }
+  throw new Error('the Temporal server ended before it was ready');
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  const { address } = await startTemporal();
+  const [command, ...args] = process.argv.slice(2).map((word) => word.replaceAll('{address}', address));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+  const [status] = await once(spawn(command, args, { stdio: 'inherit' }), 'close');
+  process.exit(status ?? 1);
+}
