@@ -90,8 +90,16 @@ export class Failure extends Error {
     return this === Failure ? tagged(value, FAILURE) : Function.prototype[Symbol.hasInstance].call(this, value);
   }
 
+  /** It has no stack, which would tell where the problem was read and not where it arose, and costs more than a step. */
   static from(problem: Problem): Failure {
-    return new Failure({ ...problem, cause: problem.cause && Failure.from(problem.cause) });
+    const options = problem.cause ? { ...problem, cause: Failure.from(problem.cause) } : problem;
+    const { stackTraceLimit } = Error;
+    Reflect.set(Error, 'stackTraceLimit', 0);
+    try {
+      return new Failure(options);
+    } finally {
+      Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+    }
   }
 
   /** The first failure of this type among an error and its causes. Standard types go by short name too: `'timeout'`. */
@@ -160,8 +168,9 @@ function describe(error: unknown): Problem {
     error instanceof Failure ||
     (typeof type === 'string' && typeof status === 'number' && !('stack' in (error as object)));
   if (!isProblem) return standardProblem('runtime', messageOf(error));
-  const members = MEMBERS.map((name) => [name, (error as Problem)[name]]);
-  return Object.fromEntries(members.filter(([, value]) => value !== undefined)) as Problem;
+  const problem: Record<string, unknown> = {};
+  for (const name of MEMBERS) if ((error as Problem)[name] !== undefined) problem[name] = (error as Problem)[name];
+  return problem as Problem;
 }
 
 /** Anything thrown, as data. What is not a Failure becomes a retryable `runtime` error with its message and causes. */

@@ -18,6 +18,18 @@ export class Isolation {
 
   constructor(private readonly time: Time) {}
 
+  /** Lets an attempt that is no suspect in at once, if nobody is waiting to run alone. It must `leave` afterwards. */
+  tryEnter(): boolean {
+    if (this.isolated || this.suspects.size > 0) return false;
+    this.inFlight++;
+    return true;
+  }
+
+  leave(): void {
+    this.inFlight--;
+    if (this.suspects.size > 0) this.advance();
+  }
+
   /** Returns the way to stop waiting. */
   enter(entrant: Entrant): () => void {
     const line = entrant.suspect ? this.suspects : this.others;
@@ -54,9 +66,8 @@ export class Isolation {
 
   private admit(entrant: Entrant): void {
     entrant.admit(this.inFlight++ === 0 && entrant.suspect, () => {
-      this.inFlight--;
+      this.leave();
       if (this.isolated === entrant) this.endIsolation();
-      else if (this.suspects.size > 0) this.advance();
     });
   }
 }

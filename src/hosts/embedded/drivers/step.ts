@@ -113,10 +113,14 @@ export class StepDriver implements Driver {
 
   private queue(): void {
     const { run, operation, policy } = this;
+    const { isolation } = run.runtime;
+    const suspect = operation.attempts.crashes >= CRASHES_BEFORE_ALONE;
+    if (!suspect && !policy.dependency && isolation.tryEnter())
+      return this.begin({ alone: false, end: () => isolation.leave() });
     const stopWaiting = awaitTurn(run, {
       driver: this,
       policy,
-      suspect: operation.attempts.crashes >= CRASHES_BEFORE_ALONE,
+      suspect,
       admit: (turn) => this.begin(turn),
       refuse: (error) => this.finish(giveUp(operation.attempts, 'failed', error)),
     });

@@ -26,7 +26,7 @@ async function append(
     if (!store.runs.claim(row.key, lastSeq, null)) return false;
     store.append(row.key, sealed);
     if (definition) store.runs.pin(row.key, definition);
-    store.runs.update({
+    store.runs.update(row.key, {
       ...row,
       ...standing,
       owner: null,

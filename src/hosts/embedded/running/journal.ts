@@ -25,116 +25,151 @@ export interface JournalOwner {
   refused(error?: Error): void;
 }
 
-const sameStanding = (one: RunRow, other: RunRow) =>
-  one.status === other.status &&
-  one.owner === other.owner &&
-  one.base === other.base &&
-  one.errorType === other.errorType &&
-  one.attention === other.attention &&
-  one.retryingSince === other.retryingSince;
+/** In place of the key of a run that was not stored. */
+const REFUSED = -1;
+const NOTHING: Write = { apply() {}, committed() {} };
 
 /** Gathers what a run does into one row for each commit, and holds its side effects back until that row is on disk. */
 export class Journal implements Writer {
   /** Whether the run is in the database. Until then `row.key` means nothing. */
   isStored: boolean;
   private isOver = false;
+  /** Whether the committer will ask for a write. */
+  private isListed = false;
   private base: number;
-  private entries: Entry[] = [];
-  private sideWrites: SideWrite[] = [];
-  private effects: (() => void)[] = [];
+  private batch: Batch;
 
   constructor(
-    private readonly runtime: Runtime,
-    private readonly owner: JournalOwner,
+    readonly runtime: Runtime,
+    readonly owner: JournalOwner,
     public row: RunRow,
-    /** The row that entries are going into. */
-    public seq: number,
+    seq: number,
   ) {
     this.isStored = seq > 0;
     this.base = row.base;
+    this.batch = new Batch(this, seq);
+  }
+
+  /** The row that entries are going into. */
+  get seq(): number {
+    return this.batch.seq;
   }
 
   add(entry: Entry): void {
     if (isBase(entry)) this.base = this.seq;
-    this.entries.push(entry);
+    this.batch.entries.push(entry);
     this.touch();
   }
 
   alsoWrite(write: SideWrite): void {
-    this.sideWrites.push(write);
+    (this.batch.sideWrites ??= []).push(write);
     this.touch();
   }
 
   /** Runs `effect` once everything added so far is on disk. */
   after(effect: () => void): void {
-    this.effects.push(effect);
+    this.batch.effects.push(effect);
     this.touch();
   }
 
   /** Asks for a commit, if only to bring the run's standing up to date. */
   touch(): void {
-    if (!this.isOver) this.runtime.committer.add(this);
+    if (this.isOver || this.isListed) return;
+    this.isListed = true;
+    this.runtime.committer.add(this);
   }
 
   takeWrite(): Write {
-    const { store } = this.runtime;
-    const { entries, sideWrites, effects, seq, row: before } = this;
-    if (this.isOver) return { apply() {}, committed() {} };
-    this.entries = [];
-    this.sideWrites = [];
-    this.effects = [];
-    if (entries.length > 0) this.seq++;
-    const { release, ...standing } = this.owner.standing();
+    this.isListed = false;
+    if (this.isOver) return NOTHING;
+    const { batch, row: before } = this;
+    this.batch = new Batch(this, batch.entries.length > 0 ? batch.seq + 1 : batch.seq);
+    const { status, errorType, attention, retryingSince, release } = this.owner.standing();
+    const now = this.runtime.time.now();
     this.isOver = release !== undefined;
-    const row = {
-      ...before,
-      ...standing,
-      base: this.base,
-      updatedAt: this.runtime.time.now(),
-      owner: release ? null : before.owner,
-    };
-    const changed = !sameStanding(before, row) || row.updatedAt - before.updatedAt > STALE_AFTER;
-    if (changed) this.row = row;
-    const isFirst = seq === 0;
-    let sealed: SealedRow | undefined;
-
-    return {
-      prepare: () => {
-        const sealing = entries.length > 0 ? store.sealRow(row.id, seq, entries) : undefined;
-        const waits = sideWrites.map((write) => write.prepare?.()).filter((wait) => wait !== undefined);
-        if (sealing && 'then' in sealing) waits.push(sealing.then((done) => void (sealed = done)));
-        else sealed = sealing;
-        return waits.length > 0 ? Promise.all(waits).then(() => {}) : undefined;
-      },
-      apply: () => {
-        row.wakeAt = release?.wakeAt ?? null;
-        if (isFirst) this.row.key = store.runs.insert(row) ?? REFUSED;
-        if ((row.key = this.row.key) === REFUSED) return;
-        if (sealed) store.append(row.key, sealed);
-        for (const write of sideWrites) write.apply();
-        if (!isFirst && changed) store.runs.update(row);
-        if (release?.takesCommands && store.hasCommands(row.key)) store.runs.wake(row.key);
-      },
-      committed: () => {
-        if (this.row.key === REFUSED) return isFirst ? this.refuse() : undefined;
-        this.isStored = true;
-        this.owner.committed(entries, release !== undefined);
-        for (const effect of effects) effect();
-      },
-      // Whoever starts a run is told of a failure. A run that has started must wait it out.
-      failed: (error) => {
-        if (isFirst) this.refuse(error);
-        return isFirst;
-      },
-    };
+    batch.release = release;
+    if (
+      release ||
+      status !== before.status ||
+      this.base !== before.base ||
+      errorType !== before.errorType ||
+      attention !== before.attention ||
+      retryingSince !== before.retryingSince ||
+      now - before.updatedAt > STALE_AFTER
+    ) {
+      // Spelt out, since a spread costs several times as much here.
+      batch.row = this.row = {
+        key: before.key,
+        id: before.id,
+        workflow: before.workflow,
+        definition: before.definition,
+        status,
+        owner: release ? null : before.owner,
+        wakeAt: release ? release.wakeAt : null,
+        base: this.base,
+        startedAt: before.startedAt,
+        updatedAt: now,
+        errorType,
+        attention,
+        retryingSince,
+      };
+    }
+    return batch;
   }
 
-  private refuse(error?: Error): void {
+  refuse(error?: Error): void {
     this.row.key = REFUSED;
     this.isOver = true;
     this.owner.refused(error);
   }
 }
 
-/** In place of the key of a run that was not stored. */
-const REFUSED = -1;
+/** What a run adds in one commit. */
+class Batch implements Write {
+  readonly entries: Entry[] = [];
+  readonly effects: (() => void)[] = [];
+  sideWrites: SideWrite[] | undefined;
+  /** The run's row, if it has changed. */
+  row: RunRow | undefined;
+  release: Release | undefined;
+  private sealed: SealedRow | undefined;
+
+  constructor(
+    private readonly journal: Journal,
+    readonly seq: number,
+  ) {}
+
+  prepare(): Promise<unknown> | undefined {
+    const { entries, journal, sideWrites } = this;
+    const sealing = entries.length > 0 ? journal.runtime.store.sealRow(journal.row.id, this.seq, entries) : undefined;
+    const wait =
+      sealing instanceof Promise ? sealing.then((done) => (this.sealed = done)) : void (this.sealed = sealing);
+    return sideWrites ? Promise.all([wait, ...sideWrites.map(async (write) => write.prepare?.())]) : wait;
+  }
+
+  apply(): void {
+    const { journal, row, sealed } = this;
+    const { store } = journal.runtime;
+    if (this.seq === 0) journal.row.key = store.runs.insert(row ?? journal.row) ?? REFUSED;
+    const { key } = journal.row;
+    if (key === REFUSED) return;
+    if (sealed) store.append(key, sealed);
+    if (this.sideWrites) for (const write of this.sideWrites) write.apply();
+    if (row && this.seq > 0) store.runs.update(key, row);
+    if (this.release?.takesCommands && store.hasCommands(key)) store.runs.wake(key);
+  }
+
+  committed(): void {
+    const { journal } = this;
+    if (journal.row.key === REFUSED) return this.seq === 0 ? journal.refuse() : undefined;
+    journal.isStored = true;
+    journal.owner.committed(this.entries, this.release !== undefined);
+    for (const effect of this.effects) effect();
+  }
+
+  /** Whoever starts a run is told of a failure. A run that has started must wait it out. */
+  failed(error: Error): boolean {
+    if (this.seq === 0) this.journal.refuse(error);
+    return this.seq === 0;
+  }
+}

@@ -25,11 +25,15 @@ const STATE_BYTES_PER_ENTRY = 25;
 
 type Blocked = Extract<HostRecord, { t: 'blocked' }>;
 
-export interface RunSetup extends Pick<JournalOwner, 'committed' | 'refused'> {
+/** How a run reaches the process that it is in. */
+interface Links extends Pick<JournalOwner, 'committed' | 'refused'> {
+  family: () => Family;
+}
+
+export interface RunSetup {
   row: RunRow;
   info: RunInfo;
   program: Program;
-  family: Family;
   executes: boolean;
   virtualTime: boolean;
 }
@@ -78,12 +82,13 @@ export class LiveRun implements DrivenRun {
   constructor(
     readonly runtime: Runtime,
     private readonly setup: RunSetup,
+    { family, committed, refused }: Links,
     recovered?: Recovered,
   ) {
-    const { row, info, program, committed, refused } = setup;
+    const { row, info, program } = setup;
     const replayed = recovered?.replayed;
     this.info = info;
-    this.drivers = new Drivers(this, setup.family);
+    this.drivers = new Drivers(this, family);
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
     this.suspended = replayed?.suspended ?? false;
@@ -139,7 +144,8 @@ export class LiveRun implements DrivenRun {
       also?.();
       if (this.drivers.get(result.id) !== driver) return undefined;
       this.drivers.drop(result.id);
-      const input = { ...result, at: this.clock.now() };
+      const input = result as Input;
+      input.at = this.clock.now();
       return this.bug ? this.journal.add({ ...input, unseen: true }) : this.react(input);
     });
   }
@@ -303,7 +309,7 @@ export class LiveRun implements DrivenRun {
   private standing(): ReturnType<JournalOwner['standing']> {
     const { ending, suspended, drivers } = this;
     const isBusy = this.busy.size > 0;
-    const standing = standingOf({
+    const standing: ReturnType<JournalOwner['standing']> = standingOf({
       run: this.execution.run,
       ending,
       bug: this.bug?.error,
@@ -312,7 +318,8 @@ export class LiveRun implements DrivenRun {
       drivers: drivers.all,
     });
     const hasNothingToDo = !this.mayWork || standing.status === 'blocked' || (ending && drivers.isEmpty);
-    return hasNothingToDo && !isBusy && this.queue.isEmpty ? { ...standing, release: this.release() } : standing;
+    if (hasNothingToDo && !isBusy && this.queue.isEmpty) standing.release = this.release();
+    return standing;
   }
 
   private release(): Release {

@@ -14,13 +14,15 @@ import { Watchers } from './watchers.ts';
 
 export interface Resident {
   run: LiveRun;
+  /** Orders the runs by their last commits. */
+  usedAt: number;
   /** Set once it is on disk. */
   ending?: Ending;
   /** For a new run: resolves with whether it was stored, or found its id taken. */
   stored?: Promise<boolean>;
 }
 
-/** The runs that this process owns, the least recently used first, and the ways in which a run becomes one. */
+/** The runs that this process owns, and the ways in which a run becomes one. */
 export class Residents {
   readonly all = new Map<string, Resident>();
   readonly loading = new Map<string, Promise<void>>();
@@ -29,6 +31,7 @@ export class Residents {
   readonly setbacks: Setbacks;
   readonly watchers = new Watchers();
   closing = false;
+  private commits = 0;
   /** The ending of the run that is being released, so that those who wait for it need not read it back. */
   justEnded: { id: string; ending: Ending } | undefined;
   readonly starter: Starter;
@@ -130,11 +133,7 @@ export class Residents {
     this.watchers.changed(id);
   }
 
-  admit(
-    setup: Omit<RunSetup, 'family' | 'committed' | 'refused'>,
-    recovered?: Recovered,
-    settle?: (stored: boolean | Promise<boolean>) => void,
-  ): Resident {
+  admit(setup: RunSetup, recovered?: Recovered, settle?: (stored: boolean | Promise<boolean>) => void): Resident {
     const { id } = setup.info;
     const log = new RunLog(this.runtime, id, recovered?.entries);
     const committed = (entries: Entry[], released: boolean) => {
@@ -142,9 +141,8 @@ export class Residents {
       settle = undefined;
       log.tell(entries);
       if (run.ending) resident.ending ??= entries.findLast((entry) => entry.t === 'close')?.ending;
-      this.all.delete(id);
+      resident.usedAt = ++this.commits;
       if (released) this.afterRelease(resident);
-      else this.all.set(id, resident);
       this.watchers.changed(id);
     };
     const refused = (error?: Error) => {
@@ -154,10 +152,11 @@ export class Residents {
     };
     const run = new LiveRun(
       this.runtime,
-      { ...setup, family: this.starter.familyOf(id), committed, refused },
+      setup,
+      { family: () => this.starter.familyOf(id), committed, refused },
       recovered,
     );
-    const resident: Resident = { run };
+    const resident: Resident = { run, usedAt: this.commits, ending: undefined, stored: undefined };
     this.all.set(id, resident);
     if (this.closing) run.leave();
     return resident;
@@ -165,6 +164,7 @@ export class Residents {
 
   private afterRelease({ run, ending }: Resident): void {
     const { id, parent } = run.info;
+    this.all.delete(id);
     if (!ending) return;
     if (run.journal.row.attention === 0) this.adopted.delete(id);
     this.justEnded = { id, ending };

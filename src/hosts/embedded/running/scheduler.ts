@@ -86,13 +86,10 @@ export class Scheduler {
   }
 
   private evict(): void {
-    let excess = this.residents.all.size - this.mostResident;
-    for (const { run } of this.residents.all.values()) {
-      if (excess <= 0) break;
-      if (!run.isIdle) continue;
-      run.leave();
-      excess--;
-    }
+    const excess = this.residents.all.size - this.mostResident;
+    if (excess <= 0) return;
+    const idle = [...this.residents.all.values()].filter(({ run }) => run.isIdle);
+    for (const { run } of idle.sort((one, other) => one.usedAt - other.usedAt).slice(0, excess)) run.leave();
   }
 
   private adoptedAndDue(now: number): RunRow[] {

@@ -29,7 +29,7 @@ export class Starter {
     lineage?: Lineage,
   ): Promise<void> {
     const { store } = this.runtime;
-    if (!this.residents.all.has(id) && !store.runs.byId(id)) {
+    if (!this.residents.all.has(id) && !store.runs.has(id)) {
       if (workflow.pinned) await this.define(workflow.pinned);
       if (this.residents.closing) throw new EngineError('unavailable', 'the engine is closed');
       if (!this.residents.all.has(id) && (await this.create(workflow, id, input, virtualTime, lineage))) return;

@@ -4,7 +4,7 @@ import { type Database, storageError } from './database.ts';
 /** One writer's part of a commit. */
 export interface Write {
   /** Work that must end first, such as encoding. It is called again if it fails. */
-  prepare?(): void | Promise<void>;
+  prepare?(): void | Promise<unknown>;
   apply(): void;
   committed(): void;
   /** The commit failed. Returns true if the write gives up; otherwise it is tried until it succeeds. */
@@ -23,7 +23,7 @@ const LONGEST_RETRY = 2000;
 export class Committer {
   /** Whether the last try at a commit failed. */
   isFailing = false;
-  private writers = new Set<Writer>();
+  private writers: Writer[] = [];
   private flushing: Promise<void> | undefined;
   private givingUp = false;
   private gaveUp = false;
@@ -44,7 +44,7 @@ export class Committer {
   }
 
   add(writer: Writer): void {
-    this.writers.add(writer);
+    this.writers.push(writer);
     this.schedule();
   }
 
@@ -72,9 +72,7 @@ export class Committer {
   }
 
   private takeWrites(): Write[] {
-    const { writers } = this;
-    this.writers = new Set();
-    return Array.from(writers, (writer) => writer.takeWrite());
+    return this.writers.splice(0).map((writer) => writer.takeWrite());
   }
 
   private async flush(): Promise<void> {
@@ -101,6 +99,6 @@ export class Committer {
     }
     this.flushing = undefined;
     for (const write of writes) write.committed();
-    if (this.writers.size > 0) this.schedule();
+    if (this.writers.length > 0) this.schedule();
   }
 }

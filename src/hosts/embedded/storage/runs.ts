@@ -48,6 +48,7 @@ export class Runs {
   constructor(private readonly db: Database) {
     this.statements = {
       byId: db.prepare<[string], RunRow>(`SELECT ${COLUMNS} FROM runs WHERE id = ?`),
+      has: db.prepare<[string], 1>('SELECT 1 FROM runs WHERE id = ?').pluck(),
       due: db.prepare<[string, number, number], RunRow>(
         `SELECT ${COLUMNS} FROM runs WHERE workflow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?`,
       ),
@@ -70,6 +71,10 @@ export class Runs {
 
   byId(id: string): RunRow | undefined {
     return this.statements.byId.get(id);
+  }
+
+  has(id: string): boolean {
+    return this.statements.has.get(id) !== undefined;
   }
 
   /** Runs with no owner whose time has come, the longest overdue first. */
@@ -110,7 +115,7 @@ export class Runs {
     return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
   }
 
-  update({ status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, key }: RunRow): void {
+  update(key: number, { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince }: RunRow): void {
     this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, key);
   }
 

@@ -85,13 +85,14 @@ export class Store {
 
   sealRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
     const { sealer } = this;
-    const sealed = sealer.seal(entries, sealer.encodes ? journalPlace(id, seq) : '');
+    if (!sealer.encodes) return { seq, entries: JSON.stringify(entries), outline: null };
+    const sealed = sealer.seal(entries, journalPlace(id, seq));
     const row = (stored: Stored) => ({
       seq,
       entries: stored,
-      outline: sealer.encodes ? JSON.stringify(entries.map(outline)) : null,
+      outline: JSON.stringify(entries.map(outline)),
     });
-    return typeof sealed === 'object' && 'then' in sealed ? sealed.then(row) : row(sealed);
+    return sealed instanceof Promise ? sealed.then(row) : row(sealed);
   }
 
   append(key: number, row: SealedRow): void {
