@@ -1,27 +1,43 @@
-// Finds the programs that tests need, and installs those that are missing into .programs/.
+// Finds the programs that tests need, and installs those that are missing.
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** `conda` is a package of conda-forge. `elsewhere` tells those without micromamba where to get the program. */
+/**
+ * `conda` is a package of conda-forge, which goes into .programs/, and `apt` one of Debian. `aliases` are its other
+ * names on the PATH. `elsewhere` tells those without that package manager where to get the program.
+ */
 const PROGRAMS = {
   temporal: { conda: 'temporalio-cli', elsewhere: 'https://docs.temporal.io/cli' },
+  chromium: { apt: 'chromium', aliases: ['chromium-browser', 'google-chrome'], elsewhere: 'https://www.chromium.org' },
 };
 
-const runs = (command) => spawnSync(command, ['--version'], { stdio: 'ignore' }).status === 0;
+const folderOf = (name) => fileURLToPath(new URL(`../.programs/${name}`, import.meta.url));
+const settingOf = (name) => `UNWIND_TEST_${name.toUpperCase().replaceAll('-', '_')}`;
 
-/** The command that runs the program: the one on the PATH, or else the project's own copy. */
+function locate(name) {
+  const folders = [...process.env.PATH.split(delimiter), join(folderOf(name), 'bin')];
+  const names = [name, ...(PROGRAMS[name].aliases ?? [])];
+  return process.env[settingOf(name)] || folders.flatMap((at) => names.map((one) => join(at, one))).find(existsSync);
+}
+
+function install(name) {
+  const { conda, apt } = PROGRAMS[name];
+  const run = (command, ...args) => spawnSync(command, args, { stdio: ['ignore', 2, 2] });
+  console.error(`Installing ${conda ? `${conda} from conda-forge into ${folderOf(name)}` : `${apt} with apt-get`}`);
+  if (conda) return run('micromamba', 'create', '-qy', '-p', folderOf(name), '-c', 'conda-forge', conda);
+  run('apt-get', 'update', '-qq');
+  run('apt-get', 'install', '-qqy', '--no-install-recommends', apt);
+}
+
+/** The program's path: the one in its setting, on the PATH, or else the project's own copy. */
 export function findProgram(name) {
-  const { conda, elsewhere } = PROGRAMS[name];
-  const folder = fileURLToPath(new URL(`../.programs/${name}`, import.meta.url));
-  const installed = `${folder}/bin/${name}`;
-  if (runs(name)) return name;
-  if (!existsSync(installed)) {
-    console.error(`Installing ${conda} from conda-forge into ${folder}`);
-    spawnSync('micromamba', ['create', '-qy', '-p', folder, '-c', 'conda-forge', conda], { stdio: ['ignore', 2, 2] });
-  }
-  if (existsSync(installed)) return installed;
-  throw new Error(`The tests need \`${name}\`, and micromamba could not install it. Put it on the PATH: ${elsewhere}`);
+  if (!locate(name)) install(name);
+  const advice = `Put it on the PATH, or its path in ${settingOf(name)}: ${PROGRAMS[name].elsewhere}`;
+  const found = locate(name);
+  if (found) return found;
+  throw new Error(`The tests need \`${name}\`, and it could not be installed. ${advice}`);
 }
 
 export const findPrograms = () => Object.keys(PROGRAMS).map(findProgram);
