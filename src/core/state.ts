@@ -20,6 +20,8 @@ export interface RunInfo {
   definition?: string;
   /** The run that awaits this one, and the id under which it does. */
   parent?: { id: string; operation: string };
+  /** The headers of the trace that its steps join. */
+  trace?: Record<string, string>;
 }
 
 export type UndoWork =

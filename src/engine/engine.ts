@@ -5,7 +5,8 @@ import { toPayload } from '../core/payload.ts';
 import { suggestion } from '../core/suggest.ts';
 import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts';
 import { isFinished, RUN_STATUSES, type RunFilter, type RunSummary } from '../hosts/run-view.ts';
-import { RunHandle } from './run-handle.ts';
+import { traceStart } from '../steps/tracing.ts';
+import { RunHandle, type Signal } from './run-handle.ts';
 
 export interface StartOptions {
   /** Starting an id again gives the same run, or an error if the input differs. Defaults to a random one. */
@@ -42,6 +43,11 @@ export class Engine {
     this.#workflows = workflows;
   }
 
+  /** For the server. The host reads the same map of workflows. Only the class's type is exported, so users see neither. */
+  static inside(engine: Engine): { backend: () => Backend; workflows: Map<string, LoadedWorkflow> } {
+    return { backend: engine.#backend, workflows: engine.#workflows as Map<string, LoadedWorkflow> };
+  }
+
   readonly #backend = (): Backend => {
     if (this.#closing) throw new EngineError('unavailable', 'the engine is closed');
     return this.#host;
@@ -67,13 +73,19 @@ export class Engine {
       );
     if (typeof id !== 'string' || !VALID_ID.test(id))
       throw new EngineError('invalid', "a run's id is text of 1 to 255 characters, with no control characters");
-    await this.#backend().start(loaded, id, toPayload(input, "the run's input"), { virtualTime });
+    const payload = toPayload(input, "the run's input");
+    await traceStart(workflow, id, (trace) => this.#backend().start(loaded, id, payload, { virtualTime, trace }));
     return this.run(id);
   }
 
   /** A handle on a run. Whether there is one shows when it is used. */
   run<Output = unknown>(id: string): RunHandle<Output> {
     return new RunHandle(id, this.#backend);
+  }
+
+  /** Delivers an event that names no run. */
+  publish(event: Signal): Promise<void> {
+    return Promise.reject(new EngineError('invalid', `the event ${event.type} names no run: send it to one`));
   }
 
   /** Newest first. */
@@ -85,6 +97,16 @@ export class Engine {
 
   async count(filter: RunFilter = {}): Promise<number> {
     return this.#backend().count(checked(filter));
+  }
+
+  /**
+   * Removes the runs that ended longer ago than `olderThan` and need no attention, and resolves with their number.
+   * Their ids stay taken.
+   */
+  async prune({ olderThan, dryRun = false }: { olderThan: Duration; dryRun?: boolean }): Promise<number> {
+    const backend = this.#backend();
+    if (!backend.prune) throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs");
+    return backend.prune(toMilliseconds(olderThan), dryRun);
   }
 
   /** Replays the loaded workflows' unfinished runs, or with `finished` all, against the loaded code. It changes nothing. */

@@ -1,12 +1,12 @@
 import type { Codec } from '../codec/codec.ts';
 import type { Json } from '../core/json.ts';
 import type { Program } from '../core/run.ts';
-import type { Ending } from '../core/state.ts';
-import type { Definition } from '../dsl/definition.ts';
+import type { Ending, RunInfo } from '../core/state.ts';
+import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { Command } from './commands.ts';
-import type { LogLine, RunFilter, RunStatus, RunSummary, RunView } from './run-view.ts';
+import type { CauseGroup, LogLine, RunFilter, RunStatus, RunSummary, RunView } from './run-view.ts';
 
 /** A workflow in either language, ready to run. */
 export interface LoadedWorkflow {
@@ -40,10 +40,17 @@ export interface ReplayResult {
   problem?: string;
 }
 
+export interface StartSettings {
+  virtualTime: boolean;
+  trace?: RunInfo['trace'];
+}
+
 /** A host as the engine sees it. Arguments are checked, and payloads copied, before they get here. */
 export interface Backend {
+  /** Whether it has work that it cannot record. */
+  readonly isFailing?: boolean;
   /** Resolves once the run is durable. A known id is the same run, or a `conflict` if its workflow or input differs. */
-  start(workflow: LoadedWorkflow, id: string, input: Json, options: { virtualTime: boolean }): Promise<void>;
+  start(workflow: LoadedWorkflow, id: string, input: Json, options: StartSettings): Promise<void>;
   ending(id: string): Promise<Ending>;
   /** Works on the run here unless another process does, until it has finished or is blocked and no command waits. */
   carryOn(id: string, options: { virtualTime?: boolean }): Promise<RunStatus>;
@@ -60,6 +67,12 @@ export interface Backend {
   /** Newest first, from the run after `before`. */
   list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]>;
   count(filter: RunFilter): Promise<number>;
+  /** The workflow file that a run is pinned to, if it is of one. */
+  definition?(id: string): Promise<{ hash: string; pinned: Pinned } | undefined>;
+  /** The largest groups of runs that need attention, or have been failing for `retryingFor` milliseconds. */
+  causes?(retryingFor: number, limit: number): Promise<CauseGroup[]>;
+  /** Removes the runs that ended over `age` milliseconds ago, and says how many. Absent where retention is not ours. */
+  prune?(age: number, dryRun: boolean): Promise<number>;
   /** Attempts in flight get `grace` milliseconds before they are told to stop. */
   close(grace: number): Promise<void>;
 }

@@ -8,7 +8,9 @@ import { toPayload } from '../core/payload.ts';
 import type { StepPolicy } from '../core/policy.ts';
 import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, outOfTime } from '../core/retry.ts';
+import type { RunInfo } from '../core/state.ts';
 import type { ConnectorContext } from './context.ts';
+import { Observation } from './observation.ts';
 import type { Secrets } from './secrets.ts';
 import { readThrown, type Thrown } from './thrown.ts';
 import { MACHINE_TIME, type Time } from './time.ts';
@@ -19,6 +21,9 @@ export const GRACE_PERIOD = 5000;
 export interface AttemptSetup {
   run: (input: unknown, step: ConnectorContext) => unknown;
   runId: string;
+  /** For metrics and spans: the run that it belongs to, and when the attempt was due to start. */
+  origin?: Pick<RunInfo, 'workflow' | 'trace'>;
+  dueAt?: number;
   request: StepRequest;
   policy: StepPolicy;
   /** Including this one. */
@@ -88,11 +93,13 @@ export class Attempt {
   private outOfTime: boolean | undefined;
   private clearTimeout: () => void;
   private clearHeartbeat: (() => void) | undefined;
+  private readonly observation: Observation;
 
   constructor(readonly setup: AttemptSetup) {
     const { policy, attempts, now } = setup;
     const { totalTimeout, attemptTimeout = totalTimeout ?? DEFAULT_ATTEMPT_TIMEOUT } = policy;
     const timeLeft = attempts.scheduledAt + (totalTimeout ?? Infinity) - now;
+    this.observation = new Observation(setup);
     this.result = new Promise((resolve) => (this.finish = resolve));
     this.clearTimeout =
       timeLeft <= attemptTimeout
@@ -181,7 +188,7 @@ export class Attempt {
       // A copy, so that a step that changes its input does not change the next attempt's.
       const copy = toPayload(input, `the input of ${request.step}`);
       this.called = true;
-      const value = await run(copy, new Context(this));
+      const value = await this.observation.around(() => run(copy, new Context(this)));
       returned = true;
       const output = secrets.mask(toPayload(value, `the output of ${request.step}`));
       this.end(
@@ -201,6 +208,7 @@ export class Attempt {
   }
 
   private end(result: AttemptResult): void {
+    if (!this.over) this.observation.end('output' in result ? undefined : result);
     this.over = true;
     this.clearTimeout();
     this.clearHeartbeat?.();

@@ -2,6 +2,7 @@ import type { AttemptFailure } from '../core/attempts.ts';
 import { toMilliseconds } from '../core/duration.ts';
 import type { Dependency } from '../core/policy.ts';
 import type { Problem } from '../core/problem.ts';
+import { breakerChecked } from './reports.ts';
 
 /** A step that wants to make an attempt. It brings its own clock, since a run's time may be virtual. */
 export interface Caller {
@@ -129,6 +130,8 @@ export class Gate {
     this.failuresInARow = !failure || retryable === false ? 0 : this.failuresInARow + 1;
     const { breaker } = this.settingsOf(caller);
     this.probeAt = breaker && this.failuresInARow >= breaker.failures ? caller.now() + breaker.cooldown : undefined;
+    if (breaker && breakerChecked.isWanted)
+      breakerChecked.publish({ dependency: caller.dependency.name, probeAt: this.probeAt });
   }
 }
 

@@ -4,13 +4,23 @@ import { EngineError } from '../../core/engine-error.ts';
 import { Failure } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import type { Ending } from '../../core/state.ts';
+import type { Pinned } from '../../dsl/definition.ts';
 import { Dependencies } from '../../steps/dependencies.ts';
 import { Secrets } from '../../steps/secrets.ts';
 import { MACHINE_TIME } from '../../steps/time.ts';
-import type { Backend, HostSetup, LoadedWorkflow, ReplayResult } from '../backend.ts';
+import type { Backend, HostSetup, LoadedWorkflow, ReplayResult, StartSettings } from '../backend.ts';
 import type { Command } from '../commands.ts';
-import { isFinished, type RunFilter, type RunStatus, type RunSummary, type RunView } from '../run-view.ts';
+import {
+  type CauseGroup,
+  isFinished,
+  type RunFilter,
+  type RunStatus,
+  type RunSummary,
+  type RunView,
+} from '../run-view.ts';
+import { causeGroups } from './operations/causes.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
+import { Pruning } from './operations/prune.ts';
 import { move, redrive } from './operations/rewrite.ts';
 import { Isolation } from '../../steps/isolation.ts';
 import { readEnding, readRecent, rowOf } from './running/reading.ts';
@@ -83,10 +93,14 @@ export class EmbeddedHost implements Backend {
     return isAtRest();
   }
 
+  get isFailing(): boolean {
+    return this.runtime.committer.isFailing;
+  }
+
   private readonly row = (id: string): RunRow => rowOf(this.runtime.store, id);
 
-  start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime }: { virtualTime: boolean }): Promise<void> {
-    return this.residents.starter.start(workflow, id, input, virtualTime);
+  start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
+    return this.residents.starter.start(workflow, id, input, virtualTime, trace && { trace });
   }
 
   ending(id: string): Promise<Ending> {
@@ -176,6 +190,20 @@ export class EmbeddedHost implements Backend {
 
   count(filter: RunFilter): Promise<number> {
     return Promise.resolve().then(() => this.runtime.store.runs.count(filter, this.runtime.time.now()));
+  }
+
+  async definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
+    const { definition: hash } = this.row(id);
+    return hash === null ? undefined : { hash, pinned: await this.runtime.store.definitions.read(hash) };
+  }
+
+  causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
+    const { store, time } = this.runtime;
+    return Promise.resolve().then(() => causeGroups(store.db, time.now() - retryingFor, limit));
+  }
+
+  async prune(age: number, dryRun: boolean): Promise<number> {
+    return new Pruning(this.runtime, this.runtime.time.now() - age).run(dryRun, () => this.residents.closing);
   }
 
   async close(grace: number): Promise<void> {

@@ -5,6 +5,7 @@ import type { Resolution } from '../../../core/notes.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, standardProblem } from '../../../core/problem.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
+import { attemptEnded } from '../../../steps/reports.ts';
 import { judge } from '../../../steps/verdict.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
 import type { StepOperation } from '../history/execution.ts';
@@ -30,6 +31,7 @@ export class StepDriver implements Driver {
   private cancelled = false;
   private resolution: { as: Resolution; record: () => void } | undefined;
   private finished = false;
+  private retryWasDueAt: number | undefined;
 
   constructor(
     private readonly run: DrivenRun,
@@ -64,6 +66,7 @@ export class StepDriver implements Driver {
     if (!run.mayWork) return;
     const now = run.clock.now();
     const { retryAt = 0 } = operation;
+    this.retryWasDueAt = retryAt || now;
     if (retryAt > now) return this.advanceAt(retryAt);
     const outcome = beforeAttempt(policy, attempts, now);
     if (outcome) this.finish(outcome);
@@ -143,6 +146,7 @@ export class StepDriver implements Driver {
     this.turn = turn;
     this.pause();
     run.busy.add(this);
+    const dueAt = operation.attempts.started === 0 ? operation.attempts.scheduledAt : this.retryWasDueAt;
     const retries = policy.retry ? policy.retry.retries : 0;
     this.record({
       t: 'attempt',
@@ -151,16 +155,18 @@ export class StepDriver implements Driver {
       limit: retries === undefined ? undefined : retries + 1,
       alone: turn.alone || undefined,
     });
-    run.journal.after(() => this.launch());
+    run.journal.after(() => this.launch(dueAt));
   }
 
-  private launch(): void {
+  private launch(dueAt: number | undefined): void {
     const { run, policy } = this;
     const { request, attempts } = this.operation;
     if (this.isUnwanted || !run.mayWork) return this.ended(NEVER_BEGUN);
     this.attempt = new Attempt({
       run: run.runtime.steps.functionFor(request),
       runId: run.info.id,
+      origin: run.info,
+      dueAt,
       request,
       policy,
       attempts,
@@ -194,6 +200,8 @@ export class StepDriver implements Driver {
     const { id } = this.operation.entry;
     const error = standardProblem('runtime', 'the process died during the attempt');
     const unknown = !this.policy.readOnly;
+    const { request } = this.operation;
+    attemptEnded.publish({ workflow: this.run.info.workflow, request, failure: { how: 'crashed', error, unknown } });
     this.record({
       t: 'attempt-failed',
       id,

@@ -21,7 +21,7 @@ async function append(
   definition?: string,
 ): Promise<void> {
   const sealed = await store.sealRow(row.id, lastSeq + 1, entries);
-  const standing = { status: 'pending', errorType: null, attention: 0, retryingSince: null } as const;
+  const standing = { status: 'pending', errorType: null, attention: 0, retryingSince: null, cause: null } as const;
   const written = await committer.write(() => {
     if (!store.runs.claim(row.key, lastSeq, null)) return false;
     store.append(row.key, sealed);

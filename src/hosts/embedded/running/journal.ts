@@ -25,9 +25,20 @@ export interface JournalOwner {
   refused(error?: Error): void;
 }
 
+<<<<<<< HEAD
 /** In place of the key of a run that was not stored. */
 const REFUSED = -1;
 const NOTHING: Write = { apply() {}, committed() {} };
+=======
+const sameStanding = (one: RunRow, other: RunRow) =>
+  one.status === other.status &&
+  one.owner === other.owner &&
+  one.base === other.base &&
+  one.errorType === other.errorType &&
+  one.attention === other.attention &&
+  one.cause === other.cause &&
+  one.retryingSince === other.retryingSince;
+>>>>>>> 09d8328 (Give the hosts what a server needs: causes, retention, reports and spans)
 
 /** Gathers what a run does into one row for each commit, and holds its side effects back until that row is on disk. */
 export class Journal implements Writer {

@@ -1,6 +1,7 @@
 import { type Json, sameJson } from '../../../core/json.ts';
 import type { Program } from '../../../core/run.ts';
 import type { Ending, RunInfo, RunState } from '../../../core/state.ts';
+import { runEnded } from '../../../steps/reports.ts';
 import type { Family } from '../drivers/child.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
 import { Drivers } from '../drivers/drivers.ts';
@@ -274,6 +275,10 @@ export class LiveRun implements DrivenRun {
       ...(needsRepair && { info, state }),
     });
     if (!this.ending) tellParent(this, ending);
+    if (!this.ending && runEnded.isWanted)
+      this.journal.after(() =>
+        runEnded.publish({ ...ending, workflow: info.workflow, took: clock.now() - info.startedAt }),
+      );
     this.ending = ending;
     this.suspended = false;
     if (needsRepair) return this.executeFrom(state);

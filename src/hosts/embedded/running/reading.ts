@@ -13,8 +13,14 @@ import type { Runtime } from './runtime.ts';
 
 export function rowOf(store: Store, id: string): RunRow {
   const row = store.runs.byId(id);
-  if (!row) throw new EngineError('not-found', `there is no run ${JSON.stringify(id)} in ${store.db.name}`);
-  return row;
+  if (row) return row;
+  const removed = store.runs.removed(id);
+  if (!removed) throw new EngineError('not-found', `there is no run ${JSON.stringify(id)} in ${store.db.name}`);
+  const ending = `was ${removed.status} at ${new Date(removed.endedAt).toISOString()}`;
+  throw new EngineError(
+    'removed',
+    `the run ${JSON.stringify(id)} ${ending} and has since been removed. Its id cannot be used again`,
+  );
 }
 
 export async function readInfo(store: Store, row: RunRow): Promise<RunInfo> {

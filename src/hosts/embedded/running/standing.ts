@@ -1,6 +1,7 @@
 import { type Problem, shortType } from '../../../core/problem.ts';
 import type { Run } from '../../../core/run.ts';
 import type { Ending } from '../../../core/state.ts';
+import { causeOf } from '../../causes.ts';
 import type { RunStatus } from '../../run-view.ts';
 import type { Driver } from '../drivers/driver.ts';
 import { StepDriver } from '../drivers/step.ts';
@@ -16,12 +17,13 @@ interface Situation {
 }
 
 /** The step that has been failing for longest. Benign failures are expected, and do not count. */
-function longestFailing(drivers: Iterable<Driver>): { since: number; error: Problem } | undefined {
+function longestFailing(drivers: Iterable<Driver>): { since: number; task: string; error: Problem } | undefined {
   let found;
   for (const driver of drivers) {
     if (!(driver instanceof StepDriver)) continue;
     const { lastError: error, firstStartedAt: since = 0, failures } = driver.operation.attempts;
-    if (error && failures > 0 && !error.benign && since < (found?.since ?? Infinity)) found = { since, error };
+    if (error && failures > 0 && !error.benign && since < (found?.since ?? Infinity))
+      found = { since, task: driver.operation.request.task, error };
   }
   return found;
 }
@@ -42,11 +44,13 @@ export function standingOf(situation: Situation): Standing {
   const failing = longestFailing(situation.drivers);
   const error =
     (ending?.status === 'faulted' ? ending.error : undefined) ?? blocker ?? failing?.error ?? incidents[0]?.error;
+  const isRepairing = ending && !run.isResumable;
   return {
     status: statusOf(situation, blocker !== undefined),
     errorType: error ? shortType(error.type) : null,
     // An undo that a repair has set going is all that stands between an ended run and an effect left in place.
-    attention: bug || incidents.length > 0 || (ending && !run.isResumable) ? 1 : 0,
+    attention: bug || incidents.length > 0 || isRepairing ? 1 : 0,
     retryingSince: failing?.since ?? null,
+    cause: causeOf({ bug, incidents, failing, isRepairing }) ?? null,
   };
 }

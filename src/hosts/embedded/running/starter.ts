@@ -10,7 +10,7 @@ import { readEnding, readInfo, rowOf } from './reading.ts';
 import type { Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
 
-type Lineage = Pick<RunInfo, 'parent' | 'nonce' | 'epochs'>;
+type Lineage = Partial<Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'trace'>>;
 
 /** Starts runs, for callers and for parents. Starting an id again finds the run that has it. */
 export class Starter {
@@ -68,6 +68,7 @@ export class Starter {
           return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
             ...keys,
             parent: { id: parentId, operation },
+            trace: this.residents.all.get(parentId)?.run.info.trace,
           }));
         if (!isFinished(existing.status)) await this.residents.adopt(runId, virtualTime);
         return readEnding(store, existing);
@@ -110,6 +111,7 @@ export class Starter {
       errorType: null,
       attention: 0,
       retryingSince: null,
+      cause: null,
     };
     if (!resume || virtualTime) this.residents.adopted.set(id, { virtualTime });
     let settle!: (stored: boolean | Promise<boolean>) => void;

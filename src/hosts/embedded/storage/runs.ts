@@ -9,6 +9,7 @@ export interface Standing {
   errorType: string | null;
   attention: 0 | 1;
   retryingSince: number | null;
+  cause: string | null;
 }
 
 export interface RunRow extends Standing {
@@ -24,7 +25,7 @@ export interface RunRow extends Standing {
 }
 
 const COLUMNS = `key, id, workflow, definition, status, owner, wake_at AS wakeAt, base, started_at AS startedAt,
-  updated_at AS updatedAt, error_type AS errorType, attention, retrying_since AS retryingSince`;
+  updated_at AS updatedAt, error_type AS errorType, attention, retrying_since AS retryingSince, cause`;
 
 const iso = (time: number) => new Date(time).toISOString();
 
@@ -53,10 +54,10 @@ export class Runs {
         `SELECT ${COLUMNS} FROM runs WHERE workflow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?`,
       ),
       insert:
-        db.prepare(`INSERT INTO runs (id, workflow, definition, status, owner, wake_at, base, started_at, updated_at, error_type, attention, retrying_since)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`),
+        db.prepare(`INSERT INTO runs (id, workflow, definition, status, owner, wake_at, base, started_at, updated_at, error_type, attention, retrying_since, cause)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`),
       update: db.prepare(
-        'UPDATE runs SET status = ?, owner = ?, wake_at = ?, base = ?, updated_at = ?, error_type = ?, attention = ?, retrying_since = ? WHERE key = ?',
+        'UPDATE runs SET status = ?, owner = ?, wake_at = ?, base = ?, updated_at = ?, error_type = ?, attention = ?, retrying_since = ?, cause = ? WHERE key = ?',
       ),
       claim: db.prepare(`UPDATE runs SET owner = ?, wake_at = NULL
         WHERE key = ? AND owner IS NULL AND (SELECT max(seq) FROM journal WHERE run = runs.key) = ?`),
@@ -111,12 +112,18 @@ export class Runs {
       errorType,
       attention,
       retryingSince,
+      row.cause,
     );
     return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
   }
 
+<<<<<<< HEAD
   update(key: number, { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince }: RunRow): void {
     this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, key);
+=======
+  update({ status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause, key }: RunRow): void {
+    this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause, key);
+>>>>>>> 09d8328 (Give the hosts what a server needs: causes, retention, reports and spans)
   }
 
   /** Takes a run that has no owner, unless its journal has grown since it was read. `owner` may be null, to only check. */
@@ -131,6 +138,15 @@ export class Runs {
   /** The code may have been corrected since they blocked, or since the repair of one that has ended did. */
   wakeBlocked(workflows: string[]): void {
     if (this.statements.blocked.get()) for (const workflow of workflows) this.statements.wakeBlocked.run(workflow);
+  }
+
+  /** How a run that retention has removed ended. */
+  removed(id: string): { status: RunStatus; endedAt: number } | undefined {
+    return this.db
+      .prepare<[string], { status: RunStatus; endedAt: number }>(
+        'SELECT status, ended_at AS endedAt FROM removed_runs WHERE id = ?',
+      )
+      .get(id);
   }
 
   pin(key: number, definition: string): void {
@@ -155,11 +171,12 @@ export class Runs {
 }
 
 function conditions(filter: RunFilter & { before?: string }, now: number): { where: string; values: unknown[] } {
-  const { workflow, status, errorType, retryingFor, needsAttention, before } = filter;
+  const { workflow, status, errorType, retryingFor, needsAttention, cause, before } = filter;
   const given = Object.entries({
     'workflow = ?': workflow,
     'status = ?': status,
     'error_type = ?': errorType && shortType(errorType),
+    'cause = ?': cause,
     'retrying_since <= ?': retryingFor === undefined ? undefined : now - toMilliseconds(retryingFor),
     'key < (SELECT key FROM runs WHERE id = ?)': before,
   }).filter(([, value]) => value !== undefined);

@@ -17,7 +17,8 @@ export const MIGRATIONS = [
     updated_at INTEGER NOT NULL,
     error_type TEXT,
     attention INTEGER NOT NULL,
-    retrying_since INTEGER
+    retrying_since INTEGER,
+    cause TEXT                    -- the id of what it is stuck on or retrying
   );
   CREATE INDEX runs_by_status ON runs (status);
   CREATE INDEX runs_by_workflow ON runs (workflow);
@@ -26,6 +27,12 @@ export const MIGRATIONS = [
   CREATE INDEX runs_by_error ON runs (error_type) WHERE error_type IS NOT NULL;
   CREATE INDEX runs_by_attention ON runs (attention) WHERE attention = 1;
   CREATE INDEX runs_by_retrying ON runs (retrying_since) WHERE retrying_since IS NOT NULL;
+  CREATE INDEX runs_by_cause ON runs (cause, workflow, status, attention, retrying_since, updated_at) WHERE cause IS NOT NULL;
+
+  -- Retention keeps the ids that it removes, and they count as taken.
+  CREATE TABLE removed_runs (id TEXT PRIMARY KEY, status TEXT NOT NULL, ended_at INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TRIGGER removed_id BEFORE INSERT ON runs WHEN NEW.id IN (SELECT id FROM removed_runs)
+    BEGIN SELECT RAISE(IGNORE); END;
 
   -- One row for all that a run added in one commit. Rows lie in the order written, so a commit touches few pages.
   CREATE TABLE journal (

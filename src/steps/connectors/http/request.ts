@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
+import { traceHeaders } from '../../tracing.ts';
 import { encodeBody } from './body.ts';
 import { encodeForm } from './form.ts';
 import { type HeaderMap, toHeaderMap } from './headers.ts';
@@ -42,7 +43,7 @@ export function buildRequest(parts: RequestParts, step: ConnectorContext): HttpR
   if (!url || !isHttp(url)) throw misconfigured('the endpoint must be an absolute http: or https: URL');
   url.search = [url.search, encodeForm(parts.query ?? {}, 'repeat', step)].filter(Boolean).join('&');
 
-  const headers: HeaderMap = { ...DEFAULT_HEADERS, ...toHeaderMap(parts.headers ?? {}) };
+  const headers: HeaderMap = { ...DEFAULT_HEADERS, ...traceHeaders(), ...toHeaderMap(parts.headers ?? {}) };
   const authentication = parts.authentication ?? userinfoOf(url);
   if (authentication) Object.assign(headers, toHeaderMap({ authorization: authorization(authentication, step) }));
   url.username = url.password = url.hash = '';

@@ -1,0 +1,95 @@
+import { Sealer } from '../../../codec/sealer.ts';
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Runtime } from '../running/runtime.ts';
+import { Store } from '../storage/store.ts';
+
+/** Few enough that the runs which share the commit hardly wait. */
+const RUNS_IN_A_COMMIT = 200;
+
+const IS_SPENT = `+status IN ('completed', 'faulted', 'cancelled') AND attention = 0
+  AND owner IS NULL AND wake_at IS NULL AND updated_at <= @endedBy`;
+
+interface Spent {
+  key: number;
+  id: string;
+}
+
+/**
+ * Removes the runs that ended by a given time with nothing left to repair, and remembers their ids. A run goes together
+ * with its children or not at all, since a redrive of the parent reads them.
+ */
+export class Pruning {
+  /** Outlines name every child, so this needs no key, and works after the key has been retired. */
+  private readonly outlines: Store;
+  private readonly statements;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly endedBy: number,
+  ) {
+    const { db } = runtime.store;
+    this.outlines = new Store(db, new Sealer(undefined));
+    this.statements = {
+      next: db.prepare<object, Spent>(
+        `SELECT key, id FROM runs WHERE key > @after AND ${IS_SPENT} ORDER BY key LIMIT ${RUNS_IN_A_COMMIT}`,
+      ),
+      spent: db.prepare<object, Spent>(`SELECT key, id FROM runs WHERE id = @id AND ${IS_SPENT}`),
+      remove: [
+        'INSERT INTO removed_runs SELECT id, status, updated_at FROM runs WHERE key = ?',
+        'DELETE FROM journal WHERE run = ?',
+        'DELETE FROM commands WHERE run = ?',
+        'DELETE FROM heartbeats WHERE run = ?',
+        'DELETE FROM runs WHERE key = ?',
+      ].map((sql) => db.prepare(sql)),
+    };
+  }
+
+  /** Resolves with how many runs went. */
+  async run(dryRun: boolean, isClosing: () => boolean): Promise<number> {
+    let removed = 0;
+    for (let after = 0; !isClosing();) {
+      const runs = this.statements.next.all({ after, endedBy: this.endedBy });
+      if (runs.length === 0) break;
+      after = runs.at(-1)!.key;
+      const families = await Promise.all(runs.map((run) => this.familyOf(run).catch(keepIfDamaged)));
+      removed += dryRun ? families.flat().length : await this.runtime.committer.write(() => this.remove(families));
+    }
+    return removed;
+  }
+
+  private spent(id: string): Spent | undefined {
+    return this.statements.spent.get({ id, endedBy: this.endedBy });
+  }
+
+  /** The run and its descendants. Empty if one of them must stay, or if the run goes with its parent. */
+  private async familyOf(head: Spent): Promise<Spent[]> {
+    const { runs } = this.outlines;
+    const family = [head];
+    for (const member of family) {
+      const { entries } = await this.outlines.history(member, { outlines: true });
+      const parent = entries.find((entry) => entry.t === 'start')?.info.parent;
+      if (member === head && parent && runs.byId(parent.id)) return [];
+      for (const id of new Set(entries.flatMap((entry) => (entry.t === 'child' ? entry.runId : [])))) {
+        const child = this.spent(id);
+        if (child) family.push(child);
+        else if (runs.byId(id)) return [];
+      }
+    }
+    return family;
+  }
+
+  private remove(families: Spent[][]): number {
+    const { db } = this.outlines;
+    // An operator may have redriven one since it was read.
+    const runs = families.filter((family) => family.every(({ id }) => this.spent(id))).flat();
+    db.pragma('secure_delete = ON');
+    for (const { key } of runs) for (const statement of this.statements.remove) statement.run(key);
+    db.pragma('secure_delete = OFF');
+    return runs.length;
+  }
+}
+
+function keepIfDamaged(error: unknown): Spent[] {
+  if (error instanceof EngineError && error.code === 'encoding') return [];
+  throw error;
+}

@@ -1,0 +1,50 @@
+import { type Context, context, propagation, ROOT_CONTEXT, type Span, SpanStatusCode, trace } from '@opentelemetry/api';
+import type { AttemptFailure } from '../core/attempts.ts';
+import { shortType } from '../core/problem.ts';
+import type { AttemptSetup } from './attempt.ts';
+import { attemptEnded, attemptStarted } from './reports.ts';
+import { tracer } from './tracing.ts';
+
+/** The span of one attempt, and its reports for metrics. */
+export class Observation {
+  private readonly span: Span;
+  private readonly parent: Context;
+  private readonly workflow: string;
+  private readonly began = attemptEnded.isWanted ? performance.now() : undefined;
+
+  constructor(private readonly setup: AttemptSetup) {
+    const { runId, origin, request, attempts, now, dueAt } = setup;
+    const workflow = (this.workflow = origin?.workflow ?? '');
+    const attempt = attempts.started;
+    if (attemptStarted.isWanted)
+      attemptStarted.publish({ workflow, request, attempt, waited: dueAt && Math.max(0, now - dueAt) });
+    // Never the active context: runs share commits, so that may be another run's.
+    this.parent = origin?.trace ? propagation.extract(ROOT_CONTEXT, origin.trace) : ROOT_CONTEXT;
+    this.span = tracer.startSpan(request.step, undefined, this.parent);
+    if (!this.span.isRecording()) return;
+    this.span.setAttributes({
+      'unwind.workflow': workflow,
+      'unwind.run': runId,
+      'unwind.task': request.task,
+      'unwind.attempt': attempt,
+      'unwind.undo': request.undoing ?? false,
+    });
+  }
+
+  /** Spans that `work` makes are children of this one. */
+  around<Result>(work: () => Result): Result {
+    const isTraced = trace.isSpanContextValid(this.span.spanContext());
+    return isTraced ? context.with(trace.setSpan(this.parent, this.span), work) : work();
+  }
+
+  end(failure: AttemptFailure | undefined): void {
+    const { span, began, workflow } = this;
+    if (began !== undefined)
+      attemptEnded.publish({ workflow, request: this.setup.request, failure, took: performance.now() - began });
+    if (!span.isRecording()) return;
+    span.setAttribute('unwind.outcome', failure?.how ?? 'succeeded');
+    if (failure) span.setAttribute('error.type', shortType(failure.error.type));
+    if (failure?.how === 'failed' && !failure.error.benign) span.setStatus({ code: SpanStatusCode.ERROR });
+    span.end();
+  }
+}

@@ -1,0 +1,32 @@
+import { type Context, context, propagation, ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
+import type { RunInfo } from '../core/state.ts';
+import { VERSION } from '../core/version.ts';
+
+// OpenTelemetry. All of this does nothing until the process registers an SDK. Spans hold no user data.
+
+export const tracer = trace.getTracer('unwind', VERSION);
+
+/** The headers that pass a trace on. */
+export function traceHeaders(within: Context = context.active()): Record<string, string> {
+  const headers = {};
+  propagation.inject(within, headers);
+  return headers;
+}
+
+/** Starts a run inside a span. The run keeps that span's headers, so that its steps join one trace across restarts. */
+export async function traceStart(
+  workflow: string,
+  id: string,
+  start: (trace: RunInfo['trace']) => Promise<void>,
+): Promise<void> {
+  const span = tracer.startSpan(`start ${workflow}`, { attributes: { 'unwind.workflow': workflow, 'unwind.run': id } });
+  try {
+    const isTraced = trace.isSpanContextValid(span.spanContext());
+    await start(isTraced ? traceHeaders(trace.setSpan(ROOT_CONTEXT, span)) : undefined);
+  } catch (error) {
+    span.setStatus({ code: SpanStatusCode.ERROR });
+    throw error;
+  } finally {
+    span.end();
+  }
+}
