@@ -25,20 +25,9 @@ export interface JournalOwner {
   refused(error?: Error): void;
 }
 
-<<<<<<< HEAD
 /** In place of the key of a run that was not stored. */
 const REFUSED = -1;
 const NOTHING: Write = { apply() {}, committed() {} };
-=======
-const sameStanding = (one: RunRow, other: RunRow) =>
-  one.status === other.status &&
-  one.owner === other.owner &&
-  one.base === other.base &&
-  one.errorType === other.errorType &&
-  one.attention === other.attention &&
-  one.cause === other.cause &&
-  one.retryingSince === other.retryingSince;
->>>>>>> 09d8328 (Give the hosts what a server needs: causes, retention, reports and spans)
 
 /** Gathers what a run does into one row for each commit, and holds its side effects back until that row is on disk. */
 export class Journal implements Writer {
@@ -95,7 +84,7 @@ export class Journal implements Writer {
     if (this.isOver) return NOTHING;
     const { batch, row: before } = this;
     this.batch = new Batch(this, batch.entries.length > 0 ? batch.seq + 1 : batch.seq);
-    const { status, errorType, attention, retryingSince, release } = this.owner.standing();
+    const { status, errorType, attention, retryingSince, cause, release } = this.owner.standing();
     const now = this.runtime.time.now();
     this.isOver = release !== undefined;
     batch.release = release;
@@ -106,6 +95,7 @@ export class Journal implements Writer {
       errorType !== before.errorType ||
       attention !== before.attention ||
       retryingSince !== before.retryingSince ||
+      cause !== before.cause ||
       now - before.updatedAt > STALE_AFTER
     ) {
       // Spelt out, since a spread costs several times as much here.
@@ -123,6 +113,7 @@ export class Journal implements Writer {
         errorType,
         attention,
         retryingSince,
+        cause,
       };
     }
     return batch;

@@ -117,13 +117,8 @@ export class Runs {
     return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
   }
 
-<<<<<<< HEAD
-  update(key: number, { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince }: RunRow): void {
-    this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, key);
-=======
-  update({ status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause, key }: RunRow): void {
+  update(key: number, { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause }: RunRow): void {
     this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause, key);
->>>>>>> 09d8328 (Give the hosts what a server needs: causes, retention, reports and spans)
   }
 
   /** Takes a run that has no owner, unless its journal has grown since it was read. `owner` may be null, to only check. */
