@@ -4,12 +4,15 @@ import { EngineError } from '../core/engine-error.ts';
 import { Failure } from '../core/failure.ts';
 import { VERSION } from '../core/version.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
+import { addBackup } from './commands/backup.ts';
 import { addGraph } from './commands/graph.ts';
 import { addList } from './commands/list.ts';
 import { addMessages } from './commands/messages.ts';
+import { addPrune } from './commands/prune.ts';
 import { addRepairs } from './commands/repairs.ts';
 import { addReplay } from './commands/replay.ts';
 import { addRun } from './commands/run.ts';
+import { addServe } from './commands/serve.ts';
 import { addShow } from './commands/show.ts';
 import { addValidate } from './commands/validate.ts';
 import { EXIT, exitOnceWritten } from './exit.ts';
@@ -25,7 +28,20 @@ const program = new Command('unwind')
     '\nExit status: 0 completed or clean, 1 faulted or findings, 2 bad usage or definition, 3 cancelled, 4 blocked.',
   );
 
-for (const add of [addRun, addValidate, addGraph, addShow, addList, addMessages, addRepairs, addReplay]) add(program);
+for (const add of [
+  addRun,
+  addValidate,
+  addGraph,
+  addShow,
+  addList,
+  addMessages,
+  addRepairs,
+  addReplay,
+  addServe,
+  addPrune,
+  addBackup,
+])
+  add(program);
 
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;

@@ -26,6 +26,12 @@ const parsing =
 export const parseJson = parsing(readJson);
 export const parseDuration = parsing(toMilliseconds);
 
+export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) =>
+  parsing((text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new Error(`It is a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : ''}.`);
+  });
+
 /** A command that touches runs. */
 export function runCommand(program: Command, usage: string, description: string): Command {
   return program.command(usage).description(description).option('--db <file>', 'the SQLite database', DEFAULT_DATABASE);

@@ -56,7 +56,7 @@ export const guarded = (log: HostSetup['log']) => (line: LogLine) => {
 export async function openLoaded(
   { workflows: loaded }: Loaded,
   steps: StepRegistry,
-  options: EngineOptions,
+  options: EngineOptions & { keyless?: boolean },
   create = true,
 ): Promise<Engine> {
   const {
@@ -67,7 +67,7 @@ export async function openLoaded(
     maxResidentRuns = 5000,
   } = options;
   if (typeof db !== 'string' || db === '') throw new EngineError('invalid', 'the database is the path of a file');
-  const keys = process.env.UNWIND_KEYS;
+  const keys = options.keyless ? undefined : process.env.UNWIND_KEYS;
   // A variable that is set but empty is refused too: it is most likely a key that failed to load.
   const codec = options.codec ?? (keys === undefined ? undefined : aesGcmCodec(keys));
   const workflows = new Map(loaded.map((workflow) => [workflow.name, workflow]));

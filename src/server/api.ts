@@ -13,6 +13,8 @@ export interface ApiProblem {
   status: number;
   title: string;
   detail: string;
+  /** The workflow's own error, when it refuses a query or an update. */
+  error?: Problem;
 }
 
 /** `GET /api/server` */
@@ -101,7 +103,7 @@ export interface RepairRequest {
   hash?: string;
 }
 
-/** `POST /api/repairs`, on either `runs` or `filter` */
+/** `POST /api/repairs`, on `runs`, or on those that `filter` finds. With `runs`, the filter can hold only a cause. */
 export interface BulkRepairRequest extends Pick<RepairRequest, 'note' | 'as'> {
   action: RepairAction;
   runs?: string[];

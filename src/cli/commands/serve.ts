@@ -1,0 +1,71 @@
+import { type Command, Option } from 'commander';
+import { EngineError } from '../../core/engine-error.ts';
+import type { LogLevel } from '../../core/notes.ts';
+import { openLoaded } from '../../engine/open.ts';
+import { interruption } from '../follow.ts';
+import { type CodeOptions, type HostOptions, parseDuration, runCommand, wholeNumber, withCode } from '../options.ts';
+import { loadCode } from '../session.ts';
+
+interface Options extends HostOptions, CodeOptions {
+  host: string;
+  port: number;
+  grace: number;
+  retention?: number;
+  logLevel: LogLevel;
+  maxRequests: number;
+  maxRunning: number;
+  maxUnfinished?: number;
+}
+
+async function runServer(options: Options): Promise<void> {
+  const { db, workflows: paths, host: address } = options;
+  if (!paths) throw new EngineError('invalid', 'say what to serve: --workflows FOLDER');
+  const interrupted = interruption();
+  const [{ serve }, { tokenIn }, { jsonLog, sayTo }] = await Promise.all([
+    import('../../server/serve.ts'),
+    import('../../server/access.ts'),
+    import('../../server/log.ts'),
+  ]);
+  const tokens = { act: tokenIn('UNWIND_TOKEN'), read: tokenIn('UNWIND_READ_TOKEN') };
+  const { loaded, steps } = await loadCode(options, true);
+  const log = jsonLog(options.logLevel);
+  const say = sayTo(log);
+
+  async function open() {
+    const needsKeyless = tokens.read !== undefined && process.env.UNWIND_KEYS !== undefined;
+    if (needsKeyless && db === ':memory:')
+      throw new EngineError('invalid', 'with UNWIND_KEYS, a read-only token needs --db to be a file');
+    const engine = await openLoaded(loaded, steps, { db, log });
+    const keyless = needsKeyless
+      ? await openLoaded({ workflows: [], remarks: [] }, steps, { db, resume: false, keyless: true })
+      : engine;
+    return { engine, keyless };
+  }
+
+  const server = await serve({ ...options, address, host: 'embedded', tokens, paths, steps: steps.names, say, open });
+  console.error(`Serving ${loaded.workflows.map(({ name }) => name).join(', ')} at ${server.url}`);
+  say('info', `${await interrupted}: draining`);
+  await server.drain(options.grace);
+  say('info', 'stopped');
+}
+
+export function addServe(program: Command): void {
+  withCode(runCommand(program, 'serve', 'work on runs, and serve the HTTP API, the console and metrics'))
+    .option('--port <number>', 'the port, or 0 for any that is free', wholeNumber(0, 65_535), 8080)
+    .option('--host <address>', 'the address to listen on: any but loopback needs UNWIND_TOKEN', '127.0.0.1')
+    .addOption(
+      new Option('--grace <duration>', 'how long attempts in flight get on SIGTERM')
+        .argParser(parseDuration)
+        .default(20_000, '20s'),
+    )
+    .option('--retention <duration>', 'remove finished runs after this long (default: keep them)', parseDuration)
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged')
+        .choices(['debug', 'info', 'warn', 'error'])
+        .default('info'),
+    )
+    .option('--max-requests <count>', 'refuse a request beyond this many of its kind at once', wholeNumber(1), 500)
+    .option('--max-running <count>', 'refuse a start while this many runs are running', wholeNumber(1), 5000)
+    .option('--max-unfinished <count>', 'refuse a start while this many runs are unfinished', wholeNumber(1))
+    .action(runServer);
+}

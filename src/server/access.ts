@@ -1,0 +1,77 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { BlockList, isIP } from 'node:net';
+import type { MiddlewareHandler } from 'hono';
+import { EngineError } from '../core/engine-error.ts';
+import type { ApiContext, ApiEnvironment, Service } from './context.ts';
+import { Refusal } from './problems.ts';
+
+export interface Tokens {
+  act?: string;
+  read?: string;
+}
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
+
+const isLoopback = (address: string) =>
+  isIP(address) > 0 && LOOPBACK.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4');
+
+/** A variable that is set but empty is refused: it is most likely a token that failed to load. */
+export function tokenIn(variable: string): string | undefined {
+  const token = process.env[variable]?.trim();
+  if (token === undefined || /^[!-~]+$/.test(token)) return token;
+  throw new EngineError(
+    'invalid',
+    `${variable} must be one word of printable ASCII, such as \`openssl rand -hex 32\` gives`,
+  );
+}
+
+/** Refuses settings that would leave the server more open than they seem to. */
+export function checkExposure(address: string, { act, read }: Tokens): void {
+  if (act === undefined && !isLoopback(address))
+    throw new EngineError('invalid', `other machines could reach ${address}: set UNWIND_TOKEN, or leave --host out`);
+  if (read !== undefined && (act === undefined || act === read))
+    throw new EngineError(
+      'invalid',
+      'UNWIND_READ_TOKEN limits nothing unless UNWIND_TOKEN is set too, to another value',
+    );
+}
+
+const digest = (text: string) => createHash('sha256').update(text).digest();
+const matches = (given: string, token: string | undefined) =>
+  token !== undefined && timingSafeEqual(digest(given), digest(token));
+
+/** Without a token, being on this machine is the credential, and a browser would lend it to any page. */
+function refuseOtherOrigins({ req }: ApiContext): void {
+  const { hostname, origin: own } = new URL(req.url);
+  // A page can have its own name resolve to loopback, and is then of the same origin.
+  if (hostname !== 'localhost' && !isLoopback(hostname.replace(/^\[|\]$/g, '')))
+    throw new Refusal(
+      'forbidden',
+      `without UNWIND_TOKEN, the server answers only as localhost, and not as ${hostname}`,
+    );
+  const { origin = own, 'sec-fetch-site': site = 'none' } = req.header();
+  if (origin !== own || (site !== 'none' && site !== 'same-origin'))
+    throw new Refusal('forbidden', 'a page on another origin cannot use this server');
+}
+
+function mayAct(context: ApiContext, tokens: Tokens): boolean {
+  if (tokens.act === undefined) return (refuseOtherOrigins(context), true);
+  const given = /^Bearer +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1];
+  if (given === undefined) throw new Refusal('unauthorized', 'send the token as Authorization: Bearer TOKEN');
+  if (matches(given, tokens.act)) return true;
+  if (matches(given, tokens.read)) return false;
+  throw new Refusal('unauthorized', 'the token is wrong');
+}
+
+export const guard =
+  ({ tokens, engine, keyless }: Service): MiddlewareHandler<ApiEnvironment> =>
+  (context, next) => {
+    const acts = mayAct(context, tokens);
+    if (!acts && !['GET', 'HEAD'].includes(context.req.method))
+      throw new Refusal('forbidden', 'this token is read-only');
+    context.set('mayAct', acts);
+    context.set('engine', acts ? engine : keyless);
+    return next();
+  };

@@ -1,0 +1,79 @@
+import { fileURLToPath } from 'node:url';
+import { serveStatic } from '@hono/node-server/serve-static';
+import { OpenAPIHono } from '@hono/zod-openapi';
+import type { MiddlewareHandler } from 'hono';
+import { VERSION } from '../core/version.ts';
+import { guard } from './access.ts';
+import { exactJson, limitBody } from './body.ts';
+import type { Api, ApiEnvironment, Service } from './context.ts';
+import { invalid, problemResponse, Refusal, refusalFor } from './problems.ts';
+import { addEvents } from './routes/events.ts';
+import { addMessages } from './routes/messages.ts';
+import { addOverview } from './routes/overview.ts';
+import { addProbes } from './routes/probes.ts';
+import { addRepairs } from './routes/repairs.ts';
+import { addRuns } from './routes/runs.ts';
+import { addStart } from './routes/start.ts';
+
+const CONSOLE = fileURLToPath(new URL('../../dist/console', import.meta.url));
+
+const HEADERS = Object.entries({
+  'content-security-policy':
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+  'cross-origin-resource-policy': 'same-origin',
+  'referrer-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+});
+
+const addHeaders: MiddlewareHandler<ApiEnvironment> = async (context, next) => {
+  await next();
+  const { headers, ok } = context.res;
+  for (const [name, value] of HEADERS) headers.set(name, value);
+  // The name of one of the console's assets changes with its content.
+  headers.set(
+    'cache-control',
+    ok && context.req.path.startsWith('/assets/') ? 'max-age=31536000, immutable' : 'no-store',
+  );
+};
+
+export function createApp(service: Service): Api {
+  const api: Api = new OpenAPIHono({
+    defaultHook(result) {
+      if (!result.success) throw invalid(result.target === 'json' ? 'body' : result.target, result.error);
+    },
+  });
+  const refuseIfDraining: MiddlewareHandler = (_, next) => {
+    if (service.draining.aborted) throw new Refusal('unavailable', 'the server is stopping: nothing was done');
+    return next();
+  };
+
+  api.use(addHeaders);
+  api.use('/metrics', guard(service), service.limits.admitRequest);
+  api.use('/api/*', guard(service), refuseIfDraining, service.limits.admitRequest, limitBody, exactJson);
+  for (const add of [addStart, addRuns, addRepairs, addEvents, addMessages, addOverview, addProbes]) add(api, service);
+
+  api.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  let document: object | undefined;
+  api.get('/openapi.json', (context) =>
+    context.json(
+      (document ??= api.getOpenAPI31Document({
+        openapi: '3.1.0',
+        info: { title: 'Unwind', version: VERSION },
+        security: [{ token: [] }],
+      })),
+    ),
+  );
+  api.get('*', serveStatic({ root: CONSOLE }));
+
+  api.notFound(({ req }) =>
+    problemResponse(new Refusal('not-found', `there is no ${req.method} ${req.path}: see /openapi.json`)),
+  );
+  api.onError((error, { env }) => {
+    const isCutOff = env.incoming.destroyed && !env.incoming.complete;
+    const refusal =
+      refusalFor(error) ?? (isCutOff ? new Refusal('invalid', 'the request was cut off') : service.report(error));
+    service.metrics.refusals.inc({ reason: refusal.code });
+    return problemResponse(refusal);
+  });
+  return api;
+}

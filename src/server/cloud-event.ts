@@ -1,0 +1,62 @@
+import { isUtf8 } from 'node:buffer';
+import { z } from '@hono/zod-openapi';
+import type { HonoRequest } from 'hono';
+import type { Signal } from '../engine/run-handle.ts';
+import { isJsonType, parseBody } from './body.ts';
+import { invalid, Refusal } from './problems.ts';
+
+// The HTTP binding of CloudEvents 1.0. The makers' SDK is not used to receive: it invents an id for an event that has
+// none, which would defeat the check for duplicates, and it rounds large numbers.
+
+const required = z.string().min(1);
+
+export const cloudEvent = z
+  .looseObject({
+    specversion: z.literal('1.0'),
+    id: required,
+    source: required,
+    type: required,
+    time: z.iso.datetime({ offset: true }).nullish(),
+    data: z.unknown().optional(),
+  })
+  .openapi('CloudEvent');
+
+/** A sender that does not encode may still have a percent sign in a value. */
+function decodeHeader(value: string): string {
+  const unquoted = /^".*"$/.test(value) ? value.slice(1, -1).replace(/\\(.)/g, '$1') : value;
+  return unquoted.replace(/(?:%[\da-f]{2})+/gi, (encoded) => {
+    const bytes = Buffer.from(encoded.replaceAll('%', ''), 'hex');
+    if (isUtf8(bytes)) return bytes.toString();
+    throw new Refusal('invalid', `${encoded} in a ce- header is not UTF-8`);
+  });
+}
+
+function dataIn(bytes: ArrayBuffer, type: string | undefined): object {
+  if (bytes.byteLength === 0) return {};
+  if (isJsonType(type)) return { data: parseBody(bytes) };
+  const isText = /^text\/|[/+]xml\s*(?:;|$)/i.test(type ?? '') && isUtf8(bytes);
+  return isText ? { data: Buffer.from(bytes).toString() } : { data_base64: Buffer.from(bytes).toString('base64') };
+}
+
+async function attributesOf(request: HonoRequest): Promise<unknown> {
+  const { 'content-type': type, ...headers } = request.header();
+  if (/^application\/cloudevents\+json\s*(?:;|$)/i.test(type ?? '')) return parseBody(await request.arrayBuffer());
+  const attributes = Object.entries(headers).filter(([name]) => name.startsWith('ce-'));
+  if (attributes.length === 0 || /^application\/cloudevents/i.test(type ?? ''))
+    throw new Refusal(
+      'unsupported-media-type',
+      'send one CloudEvent: as application/cloudevents+json, or with its attributes in ce- headers',
+    );
+  return {
+    ...Object.fromEntries(attributes.map(([name, value]) => [name.slice('ce-'.length), decodeHeader(value)])),
+    datacontenttype: type,
+    ...dataIn(await request.arrayBuffer(), type),
+  };
+}
+
+/** The event in a request, in structured or in binary mode. */
+export async function readCloudEvent(request: HonoRequest): Promise<Signal> {
+  const { data: event, error } = cloudEvent.safeParse(await attributesOf(request));
+  if (error) throw invalid('event', error);
+  return event;
+}

@@ -1,0 +1,40 @@
+import type { HttpBindings } from '@hono/node-server';
+import type { OpenAPIHono } from '@hono/zod-openapi';
+import type { Context } from 'hono';
+import type { Engine } from '../engine/engine.ts';
+import type { Tokens } from './access.ts';
+import type { ServerInfo } from './api.ts';
+import type { Breakers } from './breakers.ts';
+import type { Catalog } from './catalog.ts';
+import type { Limits } from './limits.ts';
+import type { Metrics } from './metrics.ts';
+import type { Refusal } from './problems.ts';
+
+/** What the routes work with. */
+export interface Service {
+  host: ServerInfo['host'];
+  engine: Engine;
+  /** Serves the read-only token. It was given no key, so no route can decrypt anything for that token. */
+  keyless: Engine;
+  tokens: Tokens;
+  catalog: Catalog;
+  limits: Limits;
+  breakers: Breakers;
+  metrics: Metrics;
+  /** Logs an error that is ours, and gives what the caller is told in its place. */
+  report: (error: unknown) => Refusal;
+  /** Aborts when the server begins to drain. */
+  draining: AbortSignal;
+}
+
+export interface ApiEnvironment {
+  Bindings: HttpBindings;
+  Variables: {
+    mayAct: boolean;
+    /** The one for the caller's token. */
+    engine: Engine;
+  };
+}
+
+export type Api = OpenAPIHono<ApiEnvironment>;
+export type ApiContext = Context<ApiEnvironment>;

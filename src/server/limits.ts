@@ -1,0 +1,99 @@
+import { once } from 'node:events';
+import type { MiddlewareHandler } from 'hono';
+import type { Engine } from '../engine/engine.ts';
+import { isFinished, RUN_STATUSES, type RunStatus } from '../hosts/run-view.ts';
+import type { ApiContext, ApiEnvironment } from './context.ts';
+import { Refusal } from './problems.ts';
+
+export interface LimitOptions {
+  maxRequests: number;
+  maxRunning: number;
+  maxUnfinished?: number;
+}
+
+/** Each has its own room, so that a flood of starts or of followers does not lock an operator out. */
+type Lane = 'starts and events' | 'waiting requests' | 'requests';
+
+const COUNT_IS_GOOD_FOR = 250;
+
+function laneOf({ req }: ApiContext): Lane {
+  if (req.query('wait') !== undefined || /\/live$|\/updates\//.test(req.path)) return 'waiting requests';
+  return req.method === 'POST' && /^\/api\/runs$|\/events$/.test(req.path) ? 'starts and events' : 'requests';
+}
+
+/** A limit on the runs in some statuses. Between two counts, each run that was let in is taken to be still there. */
+class Ceiling {
+  private counted: { at: number; runs: Promise<number>; admitted: number } | undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly statuses: RunStatus[],
+    private readonly most: number,
+    private readonly reason: string,
+  ) {}
+
+  async admit(): Promise<void> {
+    const at = performance.now();
+    if (!this.counted || at - this.counted.at > COUNT_IS_GOOD_FOR)
+      this.counted = { at, runs: this.count(), admitted: 0 };
+    const { counted } = this;
+    if ((await counted.runs) + counted.admitted >= this.most)
+      throw new Refusal('overloaded', `the limit of ${this.most} ${this.reason} is reached: nothing was started`);
+    counted.admitted++;
+  }
+
+  private async count(): Promise<number> {
+    const counts = await Promise.all(this.statuses.map((status) => this.engine.count({ status })));
+    return counts.reduce((sum, count) => sum + count);
+  }
+}
+
+/** Turns work away at once where it would otherwise pile up. */
+export class Limits {
+  private readonly inFlight: Record<Lane, Set<Promise<unknown>>> = {
+    'starts and events': new Set(),
+    'waiting requests': new Set(),
+    requests: new Set(),
+  };
+  private readonly ceilings: Ceiling[];
+
+  constructor(
+    engine: Engine,
+    private readonly options: LimitOptions,
+  ) {
+    const { maxRunning, maxUnfinished } = options;
+    const unfinished = RUN_STATUSES.filter((status) => !isFinished(status));
+    this.ceilings = [
+      new Ceiling(engine, ['pending', 'running'], maxRunning, 'running runs (--max-running)'),
+      ...(maxUnfinished ? [new Ceiling(engine, unfinished, maxUnfinished, 'unfinished runs (--max-unfinished)')] : []),
+    ];
+  }
+
+  /** A request keeps its place until its work is done and its response is gone, whichever comes last. */
+  readonly admitRequest: MiddlewareHandler<ApiEnvironment> = (context, next) => {
+    const lane = laneOf(context);
+    const { maxRequests } = this.options;
+    if (this.inFlight[lane].size >= maxRequests)
+      throw new Refusal('overloaded', `the limit of ${maxRequests} ${lane} at once (--max-requests) is reached`);
+    const closed = once(context.env.outgoing, 'close');
+    const handled = next();
+    this.hold(lane, Promise.allSettled([handled, closed]));
+    return handled;
+  };
+
+  /** Takes a place for `work`, which may outlast its request. */
+  hold(lane: Lane, work: Promise<unknown>): void {
+    const release = () => this.inFlight[lane].delete(work);
+    this.inFlight[lane].add(work);
+    work.then(release, release);
+  }
+
+  async admitRun(): Promise<void> {
+    for (const ceiling of this.ceilings) await ceiling.admit();
+  }
+
+  /** Resolves when all that is in flight now has ended. */
+  settled(): Promise<unknown> {
+    return Promise.allSettled(Object.values(this.inFlight).flatMap((lane) => [...lane]));
+  }
+}

@@ -1,0 +1,26 @@
+import { pino } from 'pino';
+import type { LogLevel } from '../core/notes.ts';
+import type { LogLine } from '../hosts/run-view.ts';
+
+/** Logs a line that is about the server, and not about a run. */
+export type Say = (level: LogLevel, message: string) => void;
+
+export const sayTo =
+  (log: (line: LogLine) => void): Say =>
+  (level, message) =>
+    log({ at: new Date().toISOString(), level, message });
+
+/** One JSON object a line, on stdout. */
+export function jsonLog(least: LogLevel): (line: LogLine) => void {
+  const logger = pino(
+    {
+      level: least,
+      base: null,
+      timestamp: false,
+      messageKey: 'message',
+      formatters: { level: (level) => ({ level }) },
+    },
+    process.stdout,
+  );
+  return ({ at, level, message, ...subject }) => logger[level]({ time: at, ...subject }, '%s', message);
+}

@@ -1,0 +1,68 @@
+import { STATUS_CODES } from 'node:http';
+import { HTTPException } from 'hono/http-exception';
+import { EngineError } from '../core/engine-error.ts';
+import { Failure } from '../core/failure.ts';
+import type { Problem } from '../core/problem.ts';
+import type { ApiProblem } from './api.ts';
+
+const STATUSES = {
+  invalid: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  'not-found': 404,
+  conflict: 409,
+  removed: 410,
+  'too-large': 413,
+  'unsupported-media-type': 415,
+  rejected: 422,
+  overloaded: 429,
+  encoding: 500,
+  internal: 500,
+  unavailable: 503,
+  'no-reply': 504,
+} satisfies Record<EngineError['code'] | (string & {}), number>;
+
+const RETRY_AFTER_SECONDS = '1';
+
+/** A request that the server turns down. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: keyof typeof STATUSES,
+    detail: string,
+    /** The workflow's own error, where that is the reason. */
+    readonly error?: Problem,
+  ) {
+    super(detail);
+  }
+}
+
+/** Undefined for an error that is nobody's fault but ours. */
+export function refusalFor(error: unknown): Refusal | undefined {
+  if (error instanceof Refusal) return error;
+  if (error instanceof EngineError) return new Refusal(error.code, error.message);
+  if (error instanceof Failure && error.status === 413) return new Refusal('too-large', error.detail ?? error.message);
+  if (!(error instanceof HTTPException)) return undefined;
+  return error.status === 415
+    ? new Refusal('unsupported-media-type', 'send the body as JSON, with Content-Type: application/json')
+    : new Refusal('invalid', error.message);
+}
+
+export function problemResponse({ code, message: detail, error }: Refusal): Response {
+  const status = STATUSES[code];
+  const problem: ApiProblem = { type: `urn:unwind:api:${code}`, status, title: STATUS_CODES[status]!, detail, error };
+  return new Response(JSON.stringify(problem), {
+    status,
+    headers: {
+      'content-type': 'application/problem+json',
+      ...(status === 401 && { 'www-authenticate': 'Bearer' }),
+      ...((status === 429 || status === 503) && { 'retry-after': RETRY_AFTER_SECONDS }),
+    },
+  });
+}
+
+export function invalid(part: string, { issues }: { issues: { path: PropertyKey[]; message: string }[] }): Refusal {
+  const reasons = issues
+    .slice(0, 5)
+    .map(({ path, message }) => [path.join('.'), message.slice(0, 200)].filter(Boolean).join(': '));
+  return new Refusal('invalid', `the ${part} is not valid: ${reasons.join('; ')}`);
+}

@@ -1,0 +1,49 @@
+import { Engine } from '../engine/engine.ts';
+import { causeId } from '../hosts/causes.ts';
+import type { RunView } from '../hosts/run-view.ts';
+import type { RepairAction, RepairRequest } from './api.ts';
+import type { Service } from './context.ts';
+import { Refusal } from './problems.ts';
+
+/** Definitions come from disk only, so the file that a run moves to is the one that the server has. */
+async function move({ engine, catalog }: Service, id: string, { hash, note }: RepairRequest): Promise<void> {
+  const { workflow } = await Engine.inside(engine).backend().summary(id);
+  const { file, pinned } = catalog.get(workflow);
+  if (hash !== undefined && hash !== pinned?.hash)
+    throw new Refusal(
+      'conflict',
+      `the server has another version of ${workflow}: put the corrected file in its folder`,
+    );
+  return engine.run(id).move(file!, { note });
+}
+
+export const repair = (service: Service, id: string, action: RepairAction, request: RepairRequest): Promise<void> =>
+  action === 'move' ? move(service, id, request) : service.engine.run(id)[action](request);
+
+/** What in the run has this cause. A bug is the target that has no name. */
+function targetsOf({ bug, incidents, pending }: RunView, cause: string): (string | undefined)[] {
+  if (bug && causeId('bug', bug.error.instance ?? '', bug.error.type) === cause) return [undefined];
+  return [
+    ...incidents.filter(({ kind, task, error }) => causeId(kind, task, error.type) === cause),
+    ...pending.filter(
+      ({ task, lastError }) =>
+        lastError && (['retrying', 'repairing'] as const).some((kind) => causeId(kind, task, lastError.type) === cause),
+    ),
+  ].map(({ id }) => id);
+}
+
+/** Acts on what the operator was shown, and not on whatever has become wrong with the run since. */
+export async function repairCause(
+  service: Service,
+  id: string,
+  action: RepairAction,
+  request: RepairRequest,
+  cause: string,
+): Promise<void> {
+  const targets = targetsOf(await service.engine.run(id).show(), cause);
+  if (targets.length === 0) throw new Refusal('conflict', `the run ${JSON.stringify(id)} no longer has this cause`);
+  if (action !== 'retry' && action !== 'resolve') return repair(service, id, action, request);
+  if (action === 'resolve' && targets[0] === undefined)
+    throw new Refusal('conflict', `the run ${JSON.stringify(id)} waits for corrected code, which cannot be resolved`);
+  for (const target of targets) await repair(service, id, action, { ...request, target });
+}

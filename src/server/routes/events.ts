@@ -1,0 +1,51 @@
+import { cloudEvent, readCloudEvent } from '../cloud-event.ts';
+import type { Api } from '../context.ts';
+import { byId, REFUSED } from './shapes.ts';
+
+const body = {
+  description: 'A CloudEvent: whole, or its data with the attributes in `ce-` headers.',
+  content: {
+    'application/cloudevents+json': { schema: { $ref: '#/components/schemas/CloudEvent' } },
+    '*/*': { schema: {} },
+  },
+};
+const responses = {
+  202: { description: 'The event is on disk. One that repeats a source and an id is dropped' },
+  ...REFUSED,
+};
+
+export function addEvents(api: Api): void {
+  api.openAPIRegistry.register('CloudEvent', cloudEvent);
+
+  api.openapi(
+    {
+      method: 'post',
+      path: '/api/runs/{id}/events',
+      operationId: 'sendEvent',
+      summary: 'Deliver an event to a run',
+      request: { params: byId, body },
+      responses,
+    },
+    async (context) => {
+      await context.var.engine.run(context.req.valid('param').id).send(await readCloudEvent(context.req));
+      return context.body(null, 202);
+    },
+  );
+
+  api.openapi(
+    {
+      method: 'post',
+      path: '/api/events',
+      operationId: 'publishEvent',
+      summary: 'Receive an event. Its attribute `unwindrun` addresses it to a run',
+      request: { body },
+      responses,
+    },
+    async (context) => {
+      const { engine } = context.var;
+      const event = await readCloudEvent(context.req);
+      await (typeof event.unwindrun === 'string' ? engine.run(event.unwindrun).send(event) : engine.publish(event));
+      return context.body(null, 202);
+    },
+  );
+}

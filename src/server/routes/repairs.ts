@@ -1,0 +1,112 @@
+import { z } from '@hono/zod-openapi';
+import { Engine } from '../../engine/engine.ts';
+import type { BulkRepairRequest, BulkRepairResult, RepairAction } from '../api.ts';
+import type { Api, Service } from '../context.ts';
+import { Refusal, refusalFor } from '../problems.ts';
+import { repair, repairCause } from '../repair.ts';
+import { bulkRepairResult, runSummary } from '../schemas.ts';
+import { answer, byId, cursor, jsonBody, pageOf, REFUSED, runFilter } from './shapes.ts';
+
+const RUNS_IN_A_REQUEST = 500;
+const RUNS_AT_ONCE = 25;
+
+const note = z.string().max(10_000).optional().describe("Why, for the run's history.");
+const target = z.string().optional().describe("The id of an incident or of a pending step, or a task's name.");
+const as = z.enum(['succeeded', 'failed']).optional().describe('Left out, it was dealt with by hand.');
+const hash = z.string().optional().describe('Refuse unless that version has this hash.');
+
+const ACTIONS: Record<RepairAction, [summary: string, members?: z.ZodRawShape]> = {
+  cancel: ['Stop a run and undo it'],
+  suspend: ["Hold a run's attempts and timers"],
+  resume: ['Let a suspended run go on'],
+  retry: ['Retry now: a waiting step, a failed undo, or a step of unknown outcome', { target }],
+  resolve: [
+    'Say what became of a failed undo, an unknown outcome or a step that is retrying',
+    { target, as, output: z.unknown().optional() },
+  ],
+  redrive: ['Restart a faulted run at the earliest step that was undone'],
+  move: ["Pin a blocked run to the server's current version of its workflow file", { hash }],
+};
+const ACTION_NAMES = Object.keys(ACTIONS) as RepairAction[];
+
+const bulkRequest = z.strictObject({
+  action: z.enum(ACTION_NAMES),
+  runs: z.array(z.string()).max(RUNS_IN_A_REQUEST).optional(),
+  filter: runFilter.optional(),
+  cursor,
+  note,
+  as,
+}) satisfies z.ZodType<BulkRepairRequest>;
+
+async function choose(
+  engine: Engine,
+  { runs, filter = {}, cursor }: BulkRepairRequest,
+): Promise<{ ids: string[]; next?: string }> {
+  const conditions = Object.keys(filter);
+  if (runs && cursor === undefined && conditions.every((name) => name === 'cause')) return { ids: [...new Set(runs)] };
+  if (runs) throw new Refusal('invalid', 'with `runs`, there is no cursor, and the filter can hold only a cause');
+  if (conditions.length === 0)
+    throw new Refusal('invalid', 'name the runs, or give a filter with at least one condition');
+  const page = await pageOf(engine, { ...filter, cursor, limit: RUNS_IN_A_REQUEST });
+  return { ids: page.runs.map(({ id }) => id), next: page.next };
+}
+
+async function repairAll(service: Service, request: BulkRepairRequest): Promise<BulkRepairResult> {
+  const { action, filter, note, as } = request;
+  if (as && action !== 'resolve') throw new Refusal('invalid', '`as` goes only with the action resolve');
+  const { ids, next } = await choose(service.engine, request);
+  const result: BulkRepairResult = { accepted: [], refused: [], next };
+  const repairOne = (id: string) =>
+    filter?.cause === undefined
+      ? repair(service, id, action, { note, as })
+      : repairCause(service, id, action, { note, as }, filter.cause);
+  while (ids.length > 0) {
+    const batch = ids.splice(0, RUNS_AT_ONCE);
+    for (const [index, outcome] of (await Promise.allSettled(batch.map(repairOne))).entries()) {
+      const id = batch[index]!;
+      if (outcome.status === 'fulfilled') result.accepted.push(id);
+      else
+        result.refused.push({
+          id,
+          reason: refusalFor(outcome.reason)?.message ?? service.report(outcome.reason).message,
+        });
+    }
+  }
+  return result;
+}
+
+export function addRepairs(api: Api, service: Service): void {
+  for (const action of ACTION_NAMES) {
+    const [summary, members] = ACTIONS[action];
+    api.openapi(
+      {
+        method: 'post',
+        path: `/api/runs/{id}/${action}`,
+        operationId: `${action}Run`,
+        summary,
+        request: { params: byId, body: jsonBody(z.strictObject({ note, ...members }), false) },
+        responses: {
+          202: answer('The command is on disk. The run may not have acted on it yet', runSummary),
+          ...REFUSED,
+        },
+      },
+      async (context) => {
+        const { id } = context.req.valid('param');
+        await repair(service, id, action, context.req.valid('json'));
+        return context.json(await Engine.inside(service.engine).backend().summary(id), 202);
+      },
+    );
+  }
+
+  api.openapi(
+    {
+      method: 'post',
+      path: '/api/repairs',
+      operationId: 'repairRuns',
+      summary: `Act on up to ${RUNS_IN_A_REQUEST} runs, chosen by id or by a filter`,
+      request: { body: jsonBody(bulkRequest) },
+      responses: { 200: answer('What became of each', bulkRepairResult), ...REFUSED },
+    },
+    async (context) => context.json(await repairAll(service, context.req.valid('json')), 200),
+  );
+}

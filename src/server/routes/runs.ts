@@ -1,0 +1,103 @@
+import { z } from '@hono/zod-openapi';
+import { streamSSE } from 'hono/streaming';
+import { isFinished, RUN_STATUSES } from '../../hosts/run-view.ts';
+import type { RunCounts } from '../api.ts';
+import type { Api, Service } from '../context.ts';
+import { runCounts, runPage, runView } from '../schemas.ts';
+import { looks } from '../waiting.ts';
+import { answer, byId, cursor, pageOf, REFUSED, runFilter } from './shapes.ts';
+
+const LARGEST_PAGE = 1000;
+/** Proxies close a connection that has been silent for long. */
+const KEEP_ALIVE = 15_000;
+
+const listQuery = runFilter.extend({
+  needsAttention: z
+    .enum(['true', 'false'])
+    .transform((given) => given === 'true')
+    .optional(),
+  limit: z.coerce.number().int().min(1).max(LARGEST_PAGE).default(100),
+  cursor,
+});
+
+export function addRuns(api: Api, { draining }: Service): void {
+  api.openapi(
+    {
+      method: 'get',
+      path: '/api/runs',
+      operationId: 'listRuns',
+      summary: 'List runs, newest first',
+      request: { query: listQuery },
+      responses: { 200: answer('A page', runPage), ...REFUSED },
+    },
+    async (context) => context.json(await pageOf(context.var.engine, context.req.valid('query')), 200),
+  );
+
+  api.openapi(
+    {
+      method: 'get',
+      path: '/api/counts',
+      operationId: 'countRuns',
+      summary: 'Count runs by status',
+      request: { query: runFilter.pick({ workflow: true }) },
+      responses: { 200: answer('The counts', runCounts), ...REFUSED },
+    },
+    async (context) => {
+      const counts = RUN_STATUSES.map(async (status) => [
+        status,
+        await context.var.engine.count({ ...context.req.valid('query'), status }),
+      ]);
+      return context.json(Object.fromEntries(await Promise.all(counts)) as RunCounts, 200);
+    },
+  );
+
+  api.openapi(
+    {
+      method: 'get',
+      path: '/api/runs/{id}',
+      operationId: 'showRun',
+      summary: 'Show a run',
+      request: { params: byId },
+      responses: { 200: answer('The run', runView), ...REFUSED },
+    },
+    async (context) => context.json(await context.var.engine.run(context.req.valid('param').id).show(), 200),
+  );
+
+  api.openapi(
+    {
+      method: 'get',
+      path: '/api/runs/{id}/live',
+      operationId: 'followRun',
+      summary: 'Follow a run',
+      request: { params: byId },
+      responses: {
+        200: {
+          description:
+            'A `run` event with the whole run, now and after each change. `end` follows once it has ended with nothing to repair.',
+          content: { 'text/event-stream': { schema: z.string() } },
+        },
+        ...REFUSED,
+      },
+    },
+    async (context) => {
+      const run = context.var.engine.run(context.req.valid('param').id);
+      // Before the stream begins, so that a wrong id is a 404.
+      await run.show();
+      context.header('x-accel-buffering', 'no');
+      return streamSSE(context, async (stream) => {
+        let sent = { data: '', at: 0 };
+        for await (const _ of looks(context, draining)) {
+          const view = await run.show().catch(() => undefined);
+          // The client connects again, and is then told why.
+          if (!view) return;
+          const now = { data: JSON.stringify(view), at: performance.now() };
+          if (now.data !== sent.data) await stream.writeSSE({ event: 'run', data: now.data });
+          else if (now.at - sent.at > KEEP_ALIVE) await stream.write(':\n\n');
+          else continue;
+          sent = now;
+          if (isFinished(view.status) && !view.needsAttention) return stream.writeSSE({ event: 'end', data: '{}' });
+        }
+      });
+    },
+  );
+}

@@ -1,0 +1,66 @@
+import { z } from '@hono/zod-openapi';
+import { toMilliseconds } from '../../core/duration.ts';
+import { messageOf } from '../../core/failure.ts';
+import type { Engine, ListOptions } from '../../engine/engine.ts';
+import type { RunPage } from '../api.ts';
+import { Refusal } from '../problems.ts';
+import { problem, status } from '../schemas.ts';
+
+// What several routes take or give.
+
+const LONGEST_WAIT = '5m';
+
+function duration(longest?: string) {
+  return z.string().superRefine((given, context) => {
+    try {
+      if (toMilliseconds(given) > (longest ? toMilliseconds(longest) : Infinity))
+        context.addIssue(`it can be at most ${longest}`);
+    } catch (error) {
+      context.addIssue(messageOf(error));
+    }
+  });
+}
+
+export const byId = z.object({ id: z.string() });
+
+export const waitQuery = z.strictObject({
+  wait: duration(LONGEST_WAIT).optional().describe(`How long to wait for it, such as 30s. At most ${LONGEST_WAIT}.`),
+});
+
+export const runFilter = z.strictObject({
+  workflow: z.string().optional(),
+  status: status.optional(),
+  errorType: z.string().optional(),
+  retryingFor: duration().optional().describe('A step has been failing for at least this long, such as 5m.'),
+  cause: z.string().optional().describe('The `id` of a group of /api/attention.'),
+});
+
+export const cursor = z.base64url().min(1).optional().describe('The `next` of the answer before.');
+
+export const jsonBody = <Schema extends z.ZodType>(schema: Schema, required = true) => ({
+  required,
+  content: { 'application/json': { schema } },
+});
+
+export const answer = <Schema extends z.ZodType>(description: string, schema: Schema) => ({
+  description,
+  content: { 'application/json': { schema } },
+});
+
+export const REFUSED = {
+  default: { description: 'Refused', content: { 'application/problem+json': { schema: problem } } },
+};
+
+export async function pageOf(
+  engine: Engine,
+  { cursor, limit, ...filter }: ListOptions & { cursor?: string; limit: number },
+): Promise<RunPage> {
+  const before = cursor && Buffer.from(cursor, 'base64url').toString();
+  const found = await engine.list({ ...filter, before, limit: limit + 1 }).catch((error: { code?: string }) => {
+    throw before && error.code === 'not-found'
+      ? new Refusal('invalid', 'the cursor is not one that this server gave')
+      : (error as Error);
+  });
+  const runs = found.slice(0, limit);
+  return { runs, next: found.length > limit ? Buffer.from(runs.at(-1)!.id).toString('base64url') : undefined };
+}

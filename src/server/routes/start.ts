@@ -1,0 +1,103 @@
+import { z } from '@hono/zod-openapi';
+import { context as tracing, propagation, ROOT_CONTEXT } from '@opentelemetry/api';
+import { toMilliseconds } from '../../core/duration.ts';
+import { EngineError } from '../../core/engine-error.ts';
+import { Engine } from '../../engine/engine.ts';
+import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
+import type { RunResult, StartRequest } from '../api.ts';
+import type { Api, ApiContext, Service } from '../context.ts';
+import { Refusal } from '../problems.ts';
+import { runResult } from '../schemas.ts';
+import { looks } from '../waiting.ts';
+import { answer, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
+
+const startRequest = z.strictObject({
+  workflow: z.string().describe('The name of a workflow that the server has loaded from disk.'),
+  input: z.unknown().optional(),
+  id: z
+    .string()
+    .optional()
+    .describe('The same id again gives the same run. Defaults to Idempotency-Key, or to a random one.'),
+}) satisfies z.ZodType<StartRequest>;
+
+const hasStopped = ({ status }: RunSummary) => isFinished(status) || status === 'blocked';
+
+async function resultOf(
+  context: ApiContext,
+  { draining }: Service,
+  id: string,
+  wait: string | undefined,
+): Promise<RunResult> {
+  const backend = Engine.inside(context.var.engine).backend();
+  let summary!: RunSummary;
+  for await (const _ of looks(context, draining, toMilliseconds(wait ?? 0))) {
+    summary = await backend.summary(id);
+    if (!hasStopped(summary)) continue;
+    const { output, error, status } = await backend.show(id);
+    if (status === summary.status) return { ...summary, output, error };
+  }
+  return summary;
+}
+
+async function exists(engine: Engine, id: string): Promise<boolean> {
+  try {
+    await Engine.inside(engine).backend().summary(id);
+    return true;
+  } catch (error) {
+    if (error instanceof EngineError && error.code === 'not-found') return false;
+    throw error;
+  }
+}
+
+export function addStart(api: Api, service: Service): void {
+  api.openapi(
+    {
+      method: 'post',
+      path: '/api/runs',
+      operationId: 'startRun',
+      summary: 'Start a run, and optionally wait until it has ended or is blocked',
+      request: {
+        query: waitQuery,
+        headers: z.object({ 'idempotency-key': z.string().optional() }),
+        body: jsonBody(startRequest),
+      },
+      responses: {
+        201: answer('Started, and on disk', runResult),
+        200: answer('It had been started before', runResult),
+        ...REFUSED,
+      },
+    },
+    async (context) => {
+      const { req, var: caller } = context;
+      const { workflow, input, id = req.valid('header')['idempotency-key'] } = req.valid('json');
+      if (id === '.' || id === '..') throw new Refusal('invalid', `a URL cannot name a run with the id ${id}`);
+      const isKnown = id !== undefined && (await exists(caller.engine, id));
+      if (!isKnown) {
+        service.catalog.get(workflow);
+        await service.limits.admitRun();
+      }
+      const run = await tracing.with(propagation.extract(ROOT_CONTEXT, req.header()), () =>
+        caller.engine.start(workflow, input, { id }),
+      );
+      const result = await resultOf(context, service, run.id, req.valid('query').wait);
+      context.header('location', `/api/runs/${encodeURIComponent(run.id)}`);
+      return isKnown ? context.json(result, 200) : context.json(result, 201);
+    },
+  );
+
+  api.openapi(
+    {
+      method: 'get',
+      path: '/api/runs/{id}/result',
+      operationId: 'getResult',
+      summary: "A run's status, with its output or error once it has ended or is blocked",
+      request: { params: byId, query: waitQuery },
+      responses: { 200: answer('The run as it stands when the wait is over', runResult), ...REFUSED },
+    },
+    async (context) =>
+      context.json(
+        await resultOf(context, service, context.req.valid('param').id, context.req.valid('query').wait),
+        200,
+      ),
+  );
+}

@@ -1,0 +1,155 @@
+import { z } from '@hono/zod-openapi';
+import type { Json } from '../core/json.ts';
+import type { Problem } from '../core/problem.ts';
+import { RUN_STATUSES } from '../hosts/run-view.ts';
+import type * as Api from './api.ts';
+
+// The API's answers, for /openapi.json. `satisfies` holds each to its type.
+
+const text = z.string();
+const time = z.iso.datetime();
+const json = z.unknown() as z.ZodType<Json>;
+
+export const status = z.enum(RUN_STATUSES);
+
+const error: z.ZodType<Problem> = z
+  .looseObject({
+    type: text,
+    status: z.int(),
+    title: text.optional(),
+    detail: text.optional(),
+    instance: text.optional(),
+    data: json.optional(),
+  })
+  .openapi('RunError', { description: "A run's or a step's error. Its `cause` is another." });
+
+export const problem = z
+  .object({ type: text, status: z.int(), title: text, detail: text, error: error.optional() })
+  .openapi('Problem') satisfies z.ZodType<Api.ApiProblem>;
+
+export const runSummary = z
+  .object({
+    id: text,
+    workflow: text,
+    status,
+    startedAt: time,
+    updatedAt: time,
+    needsAttention: z.boolean(),
+    errorType: text.optional(),
+    retryingSince: time.optional(),
+  })
+  .openapi('RunSummary') satisfies z.ZodType<Api.RunSummary>;
+
+export const runResult = runSummary
+  .extend({ output: json.optional(), error: error.optional() })
+  .openapi('RunResult') satisfies z.ZodType<Api.RunResult>;
+
+export const runPage = z.object({ runs: z.array(runSummary), next: text.optional() }) satisfies z.ZodType<Api.RunPage>;
+
+const step = { task: text, step: text, attempt: z.int(), undo: z.boolean() };
+const incidentKind = z.enum(['failed-undo', 'unknown-outcome', 'past-commit']);
+
+const attempt = z.object({
+  ...step,
+  idempotencyKey: text.optional(),
+  input: json.optional(),
+  startedAt: time,
+  endedAt: time.optional(),
+  outcome: z.enum(['running', 'succeeded', 'failed', 'stopped', 'crashed']),
+  output: json.optional(),
+  error: error.optional(),
+  stack: text.optional(),
+  outcomeUnknown: z.boolean().optional(),
+});
+
+const pending = z.object({
+  id: text,
+  ...step,
+  attemptLimit: z.int().optional(),
+  lastError: error.optional(),
+  lastHeartbeatAt: time.optional(),
+  lastHeartbeat: json.optional(),
+  nextAttemptAt: time.optional(),
+  waitingFor: text.optional(),
+});
+
+const incident = z.object({
+  id: text,
+  kind: incidentKind,
+  task: text,
+  at: time,
+  error,
+  blocks: z.boolean(),
+  idempotencyKey: text.optional(),
+});
+
+const logLine = z.object({
+  at: time,
+  level: z.enum(['debug', 'info', 'warn', 'error']),
+  task: text.optional(),
+  attempt: z.int().optional(),
+  message: text,
+});
+
+export const runView = runResult
+  .extend({
+    encoded: z.boolean(),
+    parent: text.optional(),
+    input: json.optional(),
+    bug: z.object({ error, stack: text.optional() }).optional(),
+    committed: z.boolean(),
+    owned: z.boolean(),
+    tasks: z.array(z.object({ name: text, task: text, startedAt: time })),
+    attempts: z.array(attempt),
+    pending: z.array(pending),
+    timers: z.array(z.object({ id: text, until: time })),
+    children: z.array(z.object({ id: text, workflow: text, pending: z.boolean() })),
+    incidents: z.array(incident),
+    timeline: z.array(logLine),
+  })
+  .openapi('Run') satisfies z.ZodType<Api.RunView>;
+
+export const runCounts = z.record(status, z.int()) satisfies z.ZodType<Api.RunCounts>;
+
+export const serverInfo = z.object({
+  version: text,
+  host: z.enum(['embedded', 'temporal']),
+  mayAct: z.boolean(),
+  now: time,
+}) satisfies z.ZodType<Api.ServerInfo>;
+
+const workflow = z.object({ name: text, hash: text.optional() });
+
+export const workflowList = z.object({
+  workflows: z.array(workflow),
+  problems: z.array(text),
+}) satisfies z.ZodType<Api.WorkflowList>;
+
+export const definition = workflow
+  .extend({ pinned: z.object({ source: json, fileName: text, base: text.optional() }).optional() })
+  .openapi('Definition') satisfies z.ZodType<Api.WorkflowDefinition>;
+
+export const attention = z.object({
+  groups: z.array(
+    z.object({
+      id: text,
+      kind: z.enum([...incidentKind.options, 'bug', 'retrying', 'repairing']),
+      workflow: text,
+      task: text,
+      errorType: text,
+      count: z.int(),
+      blocked: z.int(),
+      since: time,
+      example: text,
+    }),
+  ),
+  breakers: z.array(z.object({ dependency: text, since: time, probeAt: time })),
+  retryingFor: text,
+  truncated: z.boolean(),
+}) satisfies z.ZodType<Api.Attention>;
+
+export const bulkRepairResult = z.object({
+  accepted: z.array(text),
+  refused: z.array(z.object({ id: text, reason: text })),
+  next: text.optional(),
+}) satisfies z.ZodType<Api.BulkRepairResult>;

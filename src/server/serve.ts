@@ -1,0 +1,109 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { createServer, type RequestListener, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
+import { getRequestListener } from '@hono/node-server';
+import { EngineError } from '../core/engine-error.ts';
+import { messageOf } from '../core/failure.ts';
+import { Engine } from '../engine/engine.ts';
+import { checkExposure, type Tokens } from './access.ts';
+import { createApp } from './app.ts';
+import { Breakers } from './breakers.ts';
+import { Catalog } from './catalog.ts';
+import type { Service } from './context.ts';
+import { type LimitOptions, Limits } from './limits.ts';
+import type { Say } from './log.ts';
+import { Metrics } from './metrics.ts';
+import { problemResponse, Refusal } from './problems.ts';
+import { keepPruning } from './retention.ts';
+
+/** How long a client has to send its whole request. */
+const REQUEST_TIMEOUT = 30_000;
+/** How long requests in flight can hold a drain up. */
+const LAST_REQUESTS = 5000;
+
+export interface ServerSetup extends LimitOptions {
+  address: string;
+  port: number;
+  tokens: Tokens;
+  /** Where the workflows were loaded from, and the steps that they may call. */
+  paths: string[];
+  steps: readonly string[];
+  /** In milliseconds. */
+  retention?: number;
+  say: Say;
+  host: Service['host'];
+  /** Called once the port is ours, so that a server which cannot start has touched no run. */
+  open(): Promise<Pick<Service, 'engine' | 'keyless'>>;
+}
+
+export interface RunningServer {
+  url: string;
+  /** Takes no more work, and gives attempts in flight `grace` milliseconds. */
+  drain(grace: number): Promise<void>;
+}
+
+async function listen(server: Server, { address: given, port, tokens }: ServerSetup): Promise<string> {
+  try {
+    const { address, family } = await lookup(given);
+    checkExposure(address, tokens);
+    await once(server.listen(port, address), 'listening');
+    return `http://${family === 6 ? `[${address}]` : address}:${(server.address() as AddressInfo).port}`;
+  } catch (cause) {
+    if (cause instanceof EngineError) throw cause;
+    const reason =
+      (cause as NodeJS.ErrnoException).code === 'EADDRINUSE'
+        ? 'it is in use, so choose another --port'
+        : messageOf(cause);
+    throw new EngineError('unavailable', `cannot listen on port ${port} of ${given}: ${reason}`, { cause });
+  }
+}
+
+function listenerFor(fetch: Parameters<typeof getRequestListener>[0]): RequestListener {
+  const listener = getRequestListener(fetch, {
+    // Steps run in this process, and must find the globals as Node has them.
+    overrideGlobalObjects: false,
+    errorHandler: (error) => problemResponse(new Refusal('invalid', messageOf(error))),
+  });
+  return (request, response) => void listener(request, response);
+}
+
+export async function serve(setup: ServerSetup): Promise<RunningServer> {
+  const { host, tokens, say, retention } = setup;
+  let listener = listenerFor(() => problemResponse(new Refusal('unavailable', 'the server is starting')));
+  const server = createServer({ requestTimeout: REQUEST_TIMEOUT }, (request, response) => listener(request, response));
+  const url = await listen(server, setup);
+  const { engine, keyless } = await setup.open().catch((error: unknown) => (server.close(), Promise.reject(error)));
+
+  const stopping = new AbortController();
+  const draining = stopping.signal;
+  const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, say);
+  const breakers = new Breakers();
+  const metrics = new Metrics({ engine, catalog, breakers });
+  const limits = new Limits(engine, setup);
+  const report = (error: unknown) => {
+    say('error', `a request failed: ${inspect(error)}`);
+    return new Refusal('internal', 'the server failed, and its log says why');
+  };
+  listener = listenerFor(
+    createApp({ host, engine, keyless, tokens, catalog, breakers, metrics, limits, draining, report }).fetch,
+  );
+  const chores = [
+    catalog.keepUp(draining),
+    ...(retention === undefined ? [] : [keepPruning(engine, retention, say, draining)]),
+  ];
+
+  return {
+    url,
+    async drain(grace) {
+      stopping.abort();
+      await Promise.race([limits.settled(), sleep(LAST_REQUESTS, undefined, { ref: false })]);
+      await Promise.all([engine.close({ grace }), keyless.close(), ...chores]);
+      metrics.stop();
+      breakers.stop();
+      server.close().closeAllConnections();
+    },
+  };
+}
