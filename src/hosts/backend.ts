@@ -48,7 +48,7 @@ export interface StartSettings {
 /** A host as the engine sees it. Arguments are checked, and payloads copied, before they get here. */
 export interface Backend {
   /** Whether it has work that it cannot record. */
-  readonly isFailing?: boolean;
+  isFailing?(): boolean;
   /** Resolves once the run is durable. A known id is the same run, or a `conflict` if its workflow or input differs. */
   start(workflow: LoadedWorkflow, id: string, input: Json, options: StartSettings): Promise<void>;
   ending(id: string): Promise<Ending>;

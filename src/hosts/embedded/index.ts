@@ -93,7 +93,7 @@ export class EmbeddedHost implements Backend {
     return isAtRest();
   }
 
-  get isFailing(): boolean {
+  isFailing(): boolean {
     return this.runtime.committer.isFailing;
   }
 

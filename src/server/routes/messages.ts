@@ -4,7 +4,7 @@ import { Failure, toProblem } from '../../core/failure.ts';
 import { toPayload } from '../../core/payload.ts';
 import type { Api, Service } from '../context.ts';
 import { Refusal } from '../problems.ts';
-import { looks } from '../waiting.ts';
+import { waitUntil } from '../waiting.ts';
 import { answer, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
 
 const MESSAGES = [
@@ -31,13 +31,11 @@ export function addMessages(api: Api, { limits, draining }: Service): void {
         const { id, name } = context.req.valid('param');
         const input = toPayload(context.req.valid('json').input, `the ${kind}'s input`);
         let isAnswered = false;
-        const reply = context.var.engine
-          .run(id)
-          [kind](name, input)
-          .finally(() => (isAnswered = true));
+        const run = context.var.engine.run(id);
+        const reply = run[kind](name, input).finally(() => (isAnswered = true));
         limits.hold('waiting requests', reply);
-        for await (const _ of looks(context, draining, toMilliseconds(context.req.valid('query').wait ?? '30s')))
-          if (isAnswered) break;
+        const patience = toMilliseconds(context.req.valid('query').wait ?? '30s');
+        await waitUntil({ context, draining, patience }, () => isAnswered);
         if (!isAnswered)
           throw new Refusal(
             'no-reply',

@@ -16,7 +16,7 @@ export function addProbes(api: Api, { engine, metrics, draining }: Service): voi
     },
     (context) => {
       if (draining.aborted) throw new Refusal('unavailable', 'the server is stopping');
-      if (Engine.inside(engine).backend().isFailing)
+      if (Engine.inside(engine).backend().isFailing?.())
         throw new Refusal('unavailable', 'the server cannot record its work: see its log');
       return context.json({ status: 'ok' as const }, 200);
     },

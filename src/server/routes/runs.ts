@@ -4,7 +4,7 @@ import { isFinished, RUN_STATUSES } from '../../hosts/run-view.ts';
 import type { RunCounts } from '../api.ts';
 import type { Api, Service } from '../context.ts';
 import { runCounts, runPage, runView } from '../schemas.ts';
-import { looks } from '../waiting.ts';
+import { waitUntil } from '../waiting.ts';
 import { answer, byId, cursor, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const LARGEST_PAGE = 1000;
@@ -86,17 +86,19 @@ export function addRuns(api: Api, { draining }: Service): void {
       context.header('x-accel-buffering', 'no');
       return streamSSE(context, async (stream) => {
         let sent = { data: '', at: 0 };
-        for await (const _ of looks(context, draining)) {
+        await waitUntil({ context, draining }, async () => {
           const view = await run.show().catch(() => undefined);
           // The client connects again, and is then told why.
-          if (!view) return;
+          if (!view) return true;
           const now = { data: JSON.stringify(view), at: performance.now() };
           if (now.data !== sent.data) await stream.writeSSE({ event: 'run', data: now.data });
           else if (now.at - sent.at > KEEP_ALIVE) await stream.write(':\n\n');
-          else continue;
+          else return false;
           sent = now;
-          if (isFinished(view.status) && !view.needsAttention) return stream.writeSSE({ event: 'end', data: '{}' });
-        }
+          if (!isFinished(view.status) || view.needsAttention) return false;
+          await stream.writeSSE({ event: 'end', data: '{}' });
+          return true;
+        });
       });
     },
   );

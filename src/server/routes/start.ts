@@ -8,7 +8,7 @@ import type { RunResult, StartRequest } from '../api.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
 import { Refusal } from '../problems.ts';
 import { runResult } from '../schemas.ts';
-import { looks } from '../waiting.ts';
+import { waitUntil } from '../waiting.ts';
 import { answer, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
 
 const startRequest = z.strictObject({
@@ -29,14 +29,17 @@ async function resultOf(
   wait: string | undefined,
 ): Promise<RunResult> {
   const backend = Engine.inside(context.var.engine).backend();
-  let summary!: RunSummary;
-  for await (const _ of looks(context, draining, toMilliseconds(wait ?? 0))) {
-    summary = await backend.summary(id);
-    if (!hasStopped(summary)) continue;
+  let result!: RunResult;
+  await waitUntil({ context, draining, patience: toMilliseconds(wait ?? 0) }, async () => {
+    result = await backend.summary(id);
+    if (!hasStopped(result)) return false;
     const { output, error, status } = await backend.show(id);
-    if (status === summary.status) return { ...summary, output, error };
-  }
-  return summary;
+    // A repair may have set it going again.
+    if (status !== result.status) return false;
+    result = { ...result, output, error };
+    return true;
+  });
+  return result;
 }
 
 async function exists(engine: Engine, id: string): Promise<boolean> {

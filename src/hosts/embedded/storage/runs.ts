@@ -117,7 +117,10 @@ export class Runs {
     return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
   }
 
-  update(key: number, { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause }: RunRow): void {
+  update(
+    key: number,
+    { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause }: RunRow,
+  ): void {
     this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause, key);
   }
 
