@@ -27,6 +27,7 @@ do:
                 - flat:
                     call: flatRate
                     with: '${ $parcel }'
+                    readOnly: true
             export:
               as: '${ { quotes: ($context.quotes + [.]) } }'
         - pause:

@@ -13,6 +13,7 @@ export const fraudReview = workflow(async (run: Run<typeof Steps>, payment: Step
   const hold = await run.steps.holdFunds(payment, { undo: 'releaseFunds' });
   const { risky } = await run.steps.scoreRisk(payment);
   if (risky) {
+    // lint-ignore effect-without-undo: a verdict on an order that is gone changes nothing
     await run.steps.askForReview(payment);
     const verdict = await run.receive<{ approved?: unknown } | null>('review.decided', { timeout: '3d' });
     if (verdict?.approved !== true) throw new Failure({ type: 'PaymentRejected', status: 403 });

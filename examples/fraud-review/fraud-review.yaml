@@ -28,12 +28,14 @@ do:
 
   - score:
       call: scoreRisk
+      readOnly: true
       with: ${ $workflow.input }
       retry: briefly
 
   - review:
       if: .risky
       do:
+        # lint-ignore effect-without-undo: a verdict on an order that is gone changes nothing
         - ask:
             call: askForReview
             with: ${ $workflow.input }

@@ -8,6 +8,7 @@ do:
       try:
         - poll:
             call: checkStock
+            readOnly: true
             with: { sku: '${ .sku }' }
             # For the supplier's real failures. "Not yet" names its own delay.
             retry: { delay: 10s }
@@ -15,7 +16,7 @@ do:
         - order:
             call: placeOrder
             with: { sku: '${ .sku }' }
-            retry: { delay: 10s }
+            retry: { delay: 10s, limit: { duration: 1h } }
       catch:
         errors:
           with: { type: https://serverlessworkflow.io/spec/1.0.0/errors/timeout }

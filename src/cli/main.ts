@@ -6,6 +6,7 @@ import { VERSION } from '../core/version.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
 import { addBackup } from './commands/backup.ts';
 import { addGraph } from './commands/graph.ts';
+import { addLint } from './commands/lint.ts';
 import { addList } from './commands/list.ts';
 import { addMessages } from './commands/messages.ts';
 import { addPrune } from './commands/prune.ts';
@@ -31,6 +32,7 @@ const program = new Command('unwind')
 for (const add of [
   addRun,
   addValidate,
+  addLint,
   addGraph,
   addShow,
   addList,

@@ -1,0 +1,114 @@
+import type { CallExpression } from '@babel/types';
+import { type Check, hasDeadline, isStepCall, stepNameOf } from './module.ts';
+import { around, failureOptions, isCall, nameOf, type Spot, valueAt, writtenAt } from './syntax.ts';
+
+const UNREPEATABLE =
+  /^(globalThis\.)?(Date\.now|performance\.now|Math\.random|(crypto\.)?randomUUID|set(Timeout|Interval)|fetch)$/;
+
+export const nondeterminism: Check = function* ({ inWorkflow }) {
+  for (const spot of inWorkflow) {
+    const { node } = spot;
+    let what;
+    if (isCall(node, UNREPEATABLE)) what = `${nameOf(node.callee)}()`;
+    else if (node.type === 'NewExpression' && nameOf(node.callee) === 'Date' && node.arguments.length === 0)
+      what = 'new Date()';
+    else if (node.type === 'MemberExpression' && nameOf(node) === 'process.env') what = 'process.env';
+    if (what) yield { rule: 'nondeterminism', spot, message: `${what} is used inside a workflow` };
+  }
+};
+
+export const waits: Check = function* ({ inWorkflow }) {
+  for (const spot of inWorkflow) {
+    const { node } = spot;
+    if (
+      isCall(node, /^(\w+\.)?(receive|until)$/) &&
+      !isStepCall(spot) &&
+      !valueAt(node.arguments[1], 'timeout') &&
+      !hasDeadline(spot)
+    )
+      yield { rule: 'wait-without-deadline', spot, message: `${nameOf(node.callee)} has no timeout` };
+  }
+};
+
+const isHandled = (spot: Spot) =>
+  [spot, ...around(spot)].some(({ node, parent }) => {
+    const outer = parent?.node;
+    return (
+      node.type === 'CatchClause' || (outer?.type === 'TryStatement' && (outer.finalizer === node || outer.handler))
+    );
+  });
+
+/** The first step or deliberate failure in the statements that follow a call. */
+function failureAfter(call: Spot, firstIn: (block: Spot, after: number) => Spot | undefined): Spot | undefined {
+  for (const outer of around(call)) {
+    const { node } = outer;
+    if (node.type === 'ReturnStatement' || node.type.includes('Function')) return undefined;
+    if (node.type !== 'BlockStatement') continue;
+    const own = node.body.find(({ end }) => end! >= call.node.end!)!;
+    const found = firstIn(outer, own.end!);
+    if (found || node.body.some(({ type }) => type === 'ReturnStatement')) return found;
+  }
+  return undefined;
+}
+
+/** Calls that stand after a point of no return in the text of their workflow. */
+function pastCommit(calls: Spot<CallExpression>[]): Set<Spot> {
+  const committed = new Set<Spot | undefined>();
+  return new Set(
+    calls.filter((call) => {
+      const workflow = around(call).find(({ node }) => isCall(node, /^workflow$/));
+      if (writtenAt(call.node.arguments[1], 'commit')) committed.add(workflow);
+      return committed.has(workflow);
+    }),
+  );
+}
+
+export const stepCalls: Check = function* ({ inWorkflow, defaults }) {
+  const calls = [...inWorkflow].filter(isStepCall);
+  const committed = pastCommit(calls);
+  const failing = [...inWorkflow].filter((spot) => (isStepCall(spot) || failureOptions(spot.node)) && !isHandled(spot));
+  const firstIn = ({ node }: Spot, after: number) =>
+    failing.find((spot) => spot.node.start! >= after && spot.node.end! <= node.end!);
+
+  for (const spot of calls) {
+    const name = stepNameOf(spot);
+    const options = spot.node.arguments[1];
+    const policy = defaults?.(name) ?? {};
+    const limit = ['retry.limit.attempt.count', 'retry.limit.duration', 'timeout.after'].map((keys) => keys.split('.'));
+    const undoLimit = limit.map((keys) => writtenAt(options, 'undo', ...keys)).find(Boolean);
+    if (undoLimit)
+      yield {
+        rule: 'bounded-undo-retry',
+        spot,
+        at: undoLimit,
+        message: `the undo of ${name} has a limit on its retries`,
+      };
+    if (committed.has(spot)) continue;
+
+    const retry = writtenAt(options, 'retry');
+    if (
+      retry &&
+      !limit.some((keys) => valueAt(options, ...keys)) &&
+      policy.totalTimeout === undefined &&
+      !hasDeadline(spot)
+    )
+      yield { rule: 'unbounded-retry', spot, at: retry, message: `${name} is retried with no limit of count or time` };
+    if (writtenAt(options, 'undo') && !valueAt(options, 'undo', 'after'))
+      yield {
+        rule: 'undo-after-success',
+        spot,
+        message: `the undo of ${name} is registered only once it has succeeded`,
+      };
+
+    // Whether a step only reads is mostly said in its own module.
+    if (!defaults || policy.readOnly || valueAt(options, 'readOnly') || valueAt(options, 'undo')) continue;
+    const next = !around(spot).some(({ node }) => node.type === 'CatchClause') && failureAfter(spot, firstIn);
+    if (!next) continue;
+    const culprit = isStepCall(next) ? stepNameOf(next) : 'the workflow';
+    yield {
+      rule: 'effect-without-undo',
+      spot,
+      message: `${name} has no undo, and ${culprit} can fail once it is done`,
+    };
+  }
+};

@@ -1,0 +1,66 @@
+import type { CallExpression, Node, ObjectExpression } from '@babel/types';
+
+/** A node, and the way to those around it. */
+export interface Spot<Kind extends Node = Node> {
+  node: Kind;
+  parent?: Spot;
+}
+
+const isNode = (value: unknown): value is Node => typeof (value as Node | null)?.type === 'string';
+
+/** A node and all inside it, in the order of the text. */
+export function spotsIn(root: Spot): Spot[] {
+  const spots = [];
+  const waiting = [root];
+  for (let spot; (spot = waiting.pop());) {
+    spots.push(spot);
+    const children = Object.values(spot.node).flat().filter(isNode);
+    for (const node of children.reverse()) waiting.push({ node, parent: spot });
+  }
+  return spots;
+}
+
+export function around(spot: Spot): Spot[] {
+  const found = [];
+  for (let outer = spot.parent; outer; outer = outer.parent) found.push(outer);
+  return found;
+}
+
+/** Such as `run.steps.charge`, with `?` for a part that is computed. */
+export function nameOf(node: Node): string {
+  if (node.type === 'Identifier') return node.name;
+  if (node.type === 'TSNonNullExpression' || node.type === 'TSAsExpression') return nameOf(node.expression);
+  if (node.type !== 'MemberExpression' && node.type !== 'OptionalMemberExpression') return '?';
+  return `${nameOf(node.object)}.${node.computed ? '?' : nameOf(node.property)}`;
+}
+
+export const isCall = (node: Node, name: RegExp): node is CallExpression =>
+  node.type === 'CallExpression' && name.test(nameOf(node.callee));
+
+/** The options of `new Failure({ ... })`. */
+export function failureOptions(node: Node): ObjectExpression | undefined {
+  const options = node.type === 'NewExpression' && nameOf(node.callee) === 'Failure' ? node.arguments[0] : undefined;
+  return options?.type === 'ObjectExpression' ? options : undefined;
+}
+
+/** The value at these keys of an object literal: undefined if it is surely absent, and `'hidden'` if the text cannot tell. */
+export function valueAt(node: Node | undefined, ...[key, ...rest]: string[]): Node | 'hidden' | undefined {
+  if (!node || key === undefined) return node;
+  if (node.type === 'TSAsExpression' || node.type === 'TSSatisfiesExpression')
+    return valueAt(node.expression, key, ...rest);
+  if (node.type !== 'ObjectExpression') return node.type.endsWith('Literal') ? undefined : 'hidden';
+  for (const property of node.properties.toReversed()) {
+    if (property.type === 'SpreadElement' || property.computed) return 'hidden';
+    const name = property.key.type === 'StringLiteral' ? property.key.value : nameOf(property.key);
+    if (name === key) return valueAt(property.type === 'ObjectProperty' ? property.value : property, ...rest);
+  }
+  return undefined;
+}
+
+export function writtenAt(node: Node | undefined, ...keys: string[]): Node | undefined {
+  const value = valueAt(node, ...keys);
+  return value === 'hidden' ? undefined : value;
+}
+
+export const mentions = (node: Node, name: string): boolean =>
+  spotsIn({ node }).some((spot) => spot.node.type === 'Identifier' && spot.node.name === name);

@@ -1,0 +1,114 @@
+import type { Json } from '../../../core/json.ts';
+import type { Node } from '../../../jq/syntax/ast.ts';
+import { inputPathsOf } from '../../../jq/syntax/reads.ts';
+import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
+import { failuresAfter } from './failures.ts';
+import { spread } from './flow.ts';
+import { at, isInUndo, lineage, type Task, within } from './tree.ts';
+import { catchesAll, type Check, type Workflow } from './workflow.ts';
+
+const hasUndo = ({ undo }: Task) => undo !== undefined && undo.tasks.length > 0;
+
+/** A child workflow brings undos of its own. */
+const bareEffects = (workflow: Workflow) =>
+  workflow.steps.filter(
+    (step) =>
+      workflow.isEffect(step) &&
+      !at(step.written, 'run', 'workflow') &&
+      !isInUndo(step) &&
+      !workflow.isPastCommit(step) &&
+      !lineage(step).some(({ undo, written }) => undo ?? written.commit),
+  );
+
+/** For each point, one of `tasks` that may have succeeded before it with no point of no return between. */
+const standing = ({ flow }: Workflow, tasks: Task[]) =>
+  spread(
+    tasks.map((task) => [flow.of(task).succeeded, task]),
+    'next',
+    ({ commits }) => !commits,
+  );
+
+/** A step that is all of a function goes by the task that calls it, which is where its undo belongs. */
+const callerOf = (step: Task): Task =>
+  step.list.role === 'inner' && 'call' in step.list.owner!.written ? callerOf(step.list.owner!) : step;
+
+export const effectWithoutUndo: Check = function* (workflow) {
+  const failureAfter = failuresAfter(workflow, workflow.tree.root);
+  for (const step of bareEffects(workflow)) {
+    // What a handler does on the way to passing an error on is a report or a compensation.
+    const handler = lineage(step).find(({ list }) => list.role === 'handler')?.list;
+    const failing = failureAfter(step);
+    if (handler && failing && lineage(failing).some(({ list }) => list === handler)) continue;
+    const race = lineage(step).find(({ written, inner }) => at(written, 'fork', 'compete') && inner.length > 1);
+    if (!failing && !race) continue;
+    const task = callerOf(step);
+    const threat = failing
+      ? `${failing === step ? 'a later pass' : callerOf(failing).name} can fail once it is done`
+      : `its branch can lose ${race!.name}`;
+    yield { rule: 'effect-without-undo', task, message: `${task.name} has no undo, and ${threat}` };
+  }
+};
+
+export const endWithUndos: Check = function* (workflow) {
+  const undos = standing(
+    workflow,
+    workflow.tree.tasks.filter((task) => hasUndo(task) && workflow.isReachable(task)),
+  );
+  for (const [task, handler] of workflow.handlers) {
+    const earlier = undos.get(workflow.flow.of(task).begun);
+    if (!earlier || isInUndo(task)) continue;
+    const message = `the handler of ${task.name} completes the run while the undo of ${earlier.name} stands`;
+    const { then } = handler.written;
+    if (then === 'end' || (then === 'exit' && task.list.role === 'workflow'))
+      yield { rule: 'end-with-undos', task, path: [...handler.path, 'then'], message };
+    for (const inner of within(handler.list)) {
+      const cases = Array.isArray(inner.written.switch) ? inner.written.switch : [];
+      if (inner.written.then === 'end')
+        yield { rule: 'end-with-undos', task: inner, path: [...inner.path, 'then'], message };
+      else if (cases.some((item) => at(Object.values(item!)[0] as Json, 'then') === 'end'))
+        yield { rule: 'end-with-undos', task: inner, message };
+    }
+  }
+};
+
+const readsOutput = (node: Node) =>
+  node.kind === 'index' && fieldOf(node) === 'output' && isVariable(node.target, 'undo');
+const hasFallback = (root: Node) => contains(root, ({ kind }) => kind === 'alternative' || kind === 'if');
+
+export const undoTiming: Check = function* (workflow) {
+  for (const task of workflow.tree.tasks) {
+    if (!hasUndo(task) || !workflow.isReachable(task)) continue;
+    if (at(task.written, 'undo', 'after') !== 'attempt') {
+      const message = `the undo of ${task.name} is registered only once it has succeeded`;
+      if (workflow.isEffect(task)) yield { rule: 'undo-after-success', task, path: [...task.path, 'undo'], message };
+      continue;
+    }
+    for (const step of task.undo!.tasks) {
+      const { written } = step;
+      if ('switch' in written) break;
+      if ('if' in written) continue;
+      const dotIsOutput = step.index === 0 && !at(written, 'input', 'from');
+      for (const { root, path } of expressionsIn(written.with, [...step.path, 'with'], true)) {
+        const reads = contains(root, readsOutput) || (dotIsOutput && inputPathsOf(root).length > 0);
+        const message = `${step.name} reads the output of ${task.name}, which is null if that failed`;
+        if (reads && !hasFallback(root)) yield { rule: 'undo-needs-output', task: step, path, message };
+      }
+    }
+  }
+};
+
+export const undoByHand: Check = function* (workflow) {
+  const effects = standing(workflow, bareEffects(workflow));
+  for (const [task, handler] of workflow.handlers) {
+    const earlier = effects.get(workflow.flow.of(task).begun);
+    if (!earlier || !catchesAll(handler) || ![...within(handler.list)].some((one) => workflow.isEffect(one))) continue;
+    const message = `${earlier.name} has no undo, so only a handler such as this can take it back`;
+    yield { rule: 'undo-by-hand', task, path: handler.path, message };
+  }
+};
+
+export const bugFaultsRun: Check = function* ({ tree }) {
+  if (!('document' in tree.source) || at(tree.source, 'document', 'metadata', 'onBug')) return;
+  if (tree.tasks.some(hasUndo) && !expressionsIn(tree.source, []).next().done)
+    yield { rule: 'bug-faults-run', path: ['document'], message: 'a failed expression would undo the run' };
+};

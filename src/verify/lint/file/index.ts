@@ -1,0 +1,68 @@
+import { LineCounter, Parser } from 'yaml';
+import type { JsonObject } from '../../../core/json.ts';
+import type { Path } from '../../../dsl/diagnostic.ts';
+import { readWorkflow } from '../../../dsl/read/index.ts';
+import { parseFile } from '../../../dsl/read/parse.ts';
+import type { StepRegistry } from '../../../steps/registry.ts';
+import type { Hit, Ignore } from '../finding.ts';
+import { type Comment, ignoresIn } from '../ignores.ts';
+import { defaultsOf } from '../policies.ts';
+import { filters, raisedTypes, shadowedHandlers, swallowedErrors } from './check-errors.ts';
+import { catchRetries, idempotencyKeys, retriedBodies, retryByJump, stepRetries } from './check-retries.ts';
+import { secretsInData, unreachableTasks } from './check-tasks.ts';
+import { bugFaultsRun, effectWithoutUndo, endWithUndos, undoByHand, undoTiming } from './check-undos.ts';
+import { stepTimeouts, waits } from './check-waits.ts';
+import { at, treeOf } from './tree.ts';
+import { Workflow } from './workflow.ts';
+
+const CHECKS = [
+  ...[effectWithoutUndo, endWithUndos, undoTiming, undoByHand, bugFaultsRun],
+  ...[stepRetries, catchRetries, retriedBodies, retryByJump, idempotencyKeys],
+  ...[swallowedErrors, shadowedHandlers, filters, raisedTypes],
+  ...[waits, stepTimeouts, secretsInData, unreachableTasks],
+];
+
+/** By the parser, since a `#` inside text starts no comment. */
+function commentsIn(text: string): Comment[] {
+  const lines = new LineCounter();
+  const comments: Comment[] = [];
+  function visit(token: unknown): void {
+    if (typeof token !== 'object' || token === null) return;
+    const { type, offset, source } = token as { type?: string; offset: number; source: string };
+    if (type !== 'comment') return Object.values(token).forEach(visit);
+    const { line, col } = lines.linePos(offset);
+    comments.push({ line, column: col, text: source.replace(/^#+/, '') });
+  }
+  visit([...new Parser(lines.addNewLine).parse(text)]);
+  return comments;
+}
+
+/** Checks a workflow file. Throws a DefinitionError if it is not valid. */
+export function inspect(written: string, file: string, steps?: StepRegistry): { hits: Hit[]; ignores: Ignore[] } {
+  const text = written.replace(/\r\n?/g, '\n');
+  const { remarks } = readWorkflow(text, { file, steps: steps?.names });
+  const parsed = parseFile(text, file);
+  const workflow = new Workflow(treeOf(parsed.value as JsonObject, file), defaultsOf(steps));
+  const positionOf = (path: Path) => {
+    const { line, column } = parsed.locate({ path, atKey: true, severity: 'warning', message: '' });
+    return { line, column };
+  };
+
+  const hits = CHECKS.flatMap((check) => [...check(workflow)]).map(
+    ({ rule, message, task, path = task!.path }): Hit => {
+      return { rule, message, ...positionOf(path), task: task?.pointer, anchor: task && positionOf(task.path).line };
+    },
+  );
+  for (const { severity, message, line, column } of remarks)
+    if (severity === 'warning') hits.push({ rule: 'doubtful-definition', message, line, column });
+
+  // JSON has no comments.
+  const inMetadata = workflow.tree.tasks.flatMap(({ written: task, path }): Ignore[] => {
+    const rules = at(task, 'metadata', 'lintIgnore');
+    if (rules === undefined) return [];
+    const names = [rules].flat().map((name) => (typeof name === 'string' ? name : JSON.stringify(name)));
+    return [{ ...positionOf([...path, 'metadata', 'lintIgnore']), target: positionOf(path).line, rules: names }];
+  });
+  const inComments = text.includes('lint-ignore') ? ignoresIn(commentsIn(text), text.split('\n')) : [];
+  return { hits, ignores: [...inComments, ...inMetadata] };
+}

@@ -1,0 +1,90 @@
+import type { Json, JsonObject } from '../../../core/json.ts';
+import type { StepPolicy } from '../../../core/policy.ts';
+import type { Path } from '../../../dsl/diagnostic.ts';
+import type { Defaults } from '../policies.ts';
+import type { RuleName } from '../rules.ts';
+import { Flow, type Point, spread } from './flow.ts';
+import { at, type Handler, isInUndo, lineage, resolve, type Task, type Tree } from './tree.ts';
+
+/** Something found, at `path` or else at the task's name. */
+export interface Remark {
+  rule: RuleName;
+  task?: Task;
+  path?: Path;
+  message: string;
+}
+
+export type Check = (workflow: Workflow) => Iterable<Remark>;
+
+export const isStep = ({ written, inner }: Task): boolean => ('call' in written || 'run' in written) && !inner.length;
+
+export const isConditional = (written: JsonObject): boolean => 'when' in written || 'exceptWhen' in written;
+
+export const catchesAll = ({ filter, written }: Handler): boolean =>
+  Object.keys(filter).length === 0 && !isConditional(written);
+
+/** What the checks of a workflow file ask about it. */
+export class Workflow {
+  readonly flow: Flow;
+  readonly steps: Task[];
+  readonly handlers: [Task, Handler][];
+  private readonly reachable: Map<Point, unknown>;
+  private readonly uncommitted: Map<Point, unknown>;
+
+  constructor(
+    readonly tree: Tree,
+    private readonly defaults: Defaults,
+  ) {
+    this.flow = new Flow(tree);
+    this.reachable = spread([[this.flow.start, true]], 'next');
+    this.uncommitted = spread([[this.flow.start, true]], 'next', ({ commits }) => !commits);
+    const running = tree.tasks.filter((task) => this.isReachable(task));
+    this.steps = running.filter(isStep);
+    this.handlers = running.flatMap((task) => task.handlers.map((handler): [Task, Handler] => [task, handler]));
+  }
+
+  isReachable(task: Task): boolean {
+    return this.reachable.has(this.flow.of(task).reached);
+  }
+
+  /** Whether every way to it passes a point of no return. */
+  isPastCommit(task: Task): boolean {
+    return !this.uncommitted.has(this.flow.of(task).begun);
+  }
+
+  defaultsOf({ written }: Task): StepPolicy {
+    return typeof written.call === 'string' ? this.defaults(written.call) : {};
+  }
+
+  /** The task whose `key` holds for a step: the outermost call of a function that sets it, or else the step. */
+  setterOf(step: Task, key: string): Task | undefined {
+    return lineage(step).findLast((task) => (task === step || 'call' in task.written) && key in task.written);
+  }
+
+  /** A step's `retry` or `timeout`, as the file gives it. */
+  settingOf(step: Task, key: 'retry' | 'timeout'): { task: Task; value: JsonObject; path: Path } | undefined {
+    const task = this.setterOf(step, key);
+    return task && { task, value: this.named(key, task.written[key]), path: [...task.path, key] };
+  }
+
+  named(key: 'retry' | 'timeout', written: Json | undefined): JsonObject {
+    return resolve(this.tree, key === 'retry' ? 'retries' : 'timeouts', written, [])[0];
+  }
+
+  /** The task itself or the nearest around it that has a deadline. */
+  deadlineOver(task: Task): Task | undefined {
+    return lineage(task).find(({ written }) => 'after' in this.named('timeout', written.timeout));
+  }
+
+  hasDeadline(task: Task): boolean {
+    return this.deadlineOver(task) !== undefined || ('timeout' in this.tree.source && !isInUndo(task));
+  }
+
+  isEffect(task: Task): boolean {
+    if (!isStep(task)) return false;
+    const { written } = task;
+    const method = written.call === 'http' && at(written, 'with', 'method');
+    const readOnly = this.setterOf(task, 'readOnly')?.written.readOnly ?? this.defaultsOf(task).readOnly;
+    return !(readOnly ?? (typeof method === 'string' && /^(get|head)$/i.test(method)));
+  }
+}

@@ -1,0 +1,79 @@
+const inWorkflow = (body) =>
+  `export const one = workflow(async (run: Run<typeof Steps>, order: Order) => {${body}\n});`;
+const inSteps = (body) => `import { Failure } from 'unwind';\nexport async function step(order) {${body}\n}`;
+
+/** By rule: modules that have a finding on each line that is marked, and on no other. */
+export const CODE_CASES = {
+  nondeterminism: `const loadedAt = Date.now();\n${inWorkflow(`
+    const at = Date.now(); // here
+    const day = new Date(); // here
+    if (Math.random() < Number(order.share)) return; // here
+    await new Promise((done) => setTimeout(done, 5)); // here
+    const { HOME } = process.env; // here
+    await run.steps.fetch(new Date(run.now()));`)}`,
+  'wait-without-deadline': inWorkflow(`
+    await run.receive<string>('a'); // here
+    await run.until(() => order.isPaid, { where }); // here
+    await run.receive('b', { timeout: '3d' });
+    await run.receive('c', options);
+    await run.scope((run) => run.receive('d'), { timeout: '1h' });
+    await run.race((run) => run.receive('e'), (run) => run.sleep('1d'));
+    await steps.receive(order);`),
+  'effect-without-undo': inWorkflow(`
+    await run.steps.a(order); // here
+    await run.steps.b(order, { undo: 'back' });
+    await run.steps.c(order, { ...options });
+    await run.steps.look(order);
+    if (order.isSmall) {
+      await run.steps.d(order);
+      return;
+    }
+    await run.steps.e(order, { commit: true });
+    await run.steps.f(order);
+    await run.steps.g(order);`),
+  'unbounded-retry': inWorkflow(`
+    await steps.a(order, { retry: { delay: '5s' } }); // here
+    await steps.b(order, { retry: { delay: '5s' }, timeout: { after: '1h' } });
+    await steps.c(order, { retry: { limit: { attempt: { count: 3 } } } });
+    await steps.d(order, { retry: briefly });`),
+  'bounded-undo-retry': inWorkflow(`
+    await steps.a(order, { undo: { step: 'back', retry: { limit: { attempt: { count: 3 } } } } }); // here
+    await steps.b(order, { undo: { step: 'back', timeout: { attempt: '5s' } }, timeout: { after: '1h' } });`),
+  'undo-after-success': inWorkflow(`
+    await steps.a(order, { undo: 'back' }); // here
+    await steps.b(order, { undo: { step: 'back', after: 'attempt' } });`),
+  'swallowed-error': inWorkflow(`
+    try { await steps.a(order); } catch {} // here
+    await steps.b(order).catch(() => {}); // here
+    try { await steps.c(order); } catch (error) { run.log.warn('no c', error); }`),
+  'error-matched-by-text': inWorkflow(`
+    try { await steps.a(order); } catch (error) {
+      if (error.message.includes('declined')) return; // here
+      if (/stock/.test((error as Failure).detail)) return; // here
+      if (order.title === 'Dr' || error.type === 'Declined') run.log.warn(error.message);
+    }`),
+  'untyped-error': inWorkflow(`
+    if (!order.id) throw new Error('no id'); // here
+    run.onUpdate('add', add, { validate(item) { if (!item) throw new Error('no item'); } });
+    throw new Failure({ type: 'No', status: 422 });`),
+  'wrapped-failure': inSteps(`
+    try { await pay(order); } catch (cause) {
+      if (order.a) throw new Error('payment failed', { cause }); // here
+      throw new Failure({ type: 'Unpaid', cause });
+    }
+    throw new Error('unrelated');`),
+  'lost-cause': inSteps(`
+    try { await pay(order); } catch (cause) {
+      if (order.a) throw new Failure({ type: 'Unpaid' }); // here
+      throw new Failure({ type: 'Unpaid', cause });
+    }`),
+  'data-in-error-type': inSteps(`
+    new Failure({ type: \`Declined-\${order.card}\` }); // here
+    new Failure({ type: 'Declined-' + order.card + '!' }); // here
+    new Failure({ type: \`\${ERRORS}/declined\`, detail: \`for \${order.card}\` });`),
+  'retry-of-permanent': inSteps(`
+    new Failure({ type: 'Declined', status: 402 }); // here
+    new Failure({ type: 'Declined', status: 402, retryable: false });
+    new Failure({ type: 'NotYet', status: 404, benign: true });
+    new Failure({ type: 'Throttled', status: 429 });`),
+};

@@ -1,0 +1,52 @@
+import { defineStep } from 'unwind';
+import { expect, test } from 'vitest';
+import { RULES } from '../../../src/verify/lint/rules.ts';
+import { CODE_CASES } from './code-cases.ts';
+import { FILE_CASES } from './file-cases.ts';
+import { expectMarked, lint } from './support.ts';
+
+const step = (options) => defineStep(options, () => null);
+
+test.each(Object.entries(FILE_CASES).flatMap(([rule, cases]) => Object.entries(cases).map((one) => [rule, ...one])))(
+  '%s: %s',
+  (rule, _, text) => expectMarked(rule, text.startsWith('\n') ? `do:${text}` : text),
+);
+
+test.each(Object.entries(CODE_CASES))('%s in TypeScript', (rule, text) =>
+  expectMarked(rule, text, { name: 'test.ts', steps: { look: step({ readOnly: true }) } }),
+);
+
+test('every rule has a case', () => {
+  expect(Object.keys({ ...FILE_CASES, ...CODE_CASES }).sort()).toEqual(Object.keys(RULES).sort());
+});
+
+test("the steps' default policies count", async () => {
+  const text = `do:
+    - look: { call: look }
+    - timed: { call: timed, retry: {}, undo: [back: { call: timed }] }
+    - endless: { call: endless }`;
+  const found = async (steps) => (await lint(text, { steps })).map(({ line, rule }) => `${line} ${rule}`);
+  expect(await found()).toEqual(['2 effect-without-undo', '3 unbounded-retry']);
+  expect(
+    await found({
+      look: step({ readOnly: true }),
+      timed: step({ timeout: { after: '1m' } }),
+      endless: step({ retry: {} }),
+    }),
+  ).toEqual(['3 bounded-undo-retry', '4 unbounded-retry']);
+});
+
+test('a mistake in a function is reported once, where it is written', async () => {
+  const text = `use:
+    functions:
+      ask: { listen: { to: { one: { with: { type: decided } } } } }\ndo: [a: { call: ask }, b: { call: ask }]`;
+  expect(await lint(text)).toMatchObject([{ line: 3, task: '/use/functions/ask' }]);
+});
+
+test('functions that multiply are refused', async () => {
+  const level = (n) => `f${n}: { do: [a: { call: f${n + 1} }, b: { call: f${n + 1} }] }`;
+  const functions = Array.from({ length: 40 }, (_, n) => level(n));
+  await expect(lint(`use: { functions: { ${functions} } }\ndo: [a: { call: f0 }]`)).rejects.toThrow(
+    'over 50000 tasks',
+  );
+});
