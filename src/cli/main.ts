@@ -5,6 +5,7 @@ import { Failure } from '../core/failure.ts';
 import { VERSION } from '../core/version.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
 import { addBackup } from './commands/backup.ts';
+import { addExplore } from './commands/explore.ts';
 import { addGraph } from './commands/graph.ts';
 import { addLint } from './commands/lint.ts';
 import { addList } from './commands/list.ts';
@@ -33,6 +34,7 @@ for (const add of [
   addRun,
   addValidate,
   addLint,
+  addExplore,
   addGraph,
   addShow,
   addList,

@@ -1,50 +1,21 @@
 import { randomUUID } from 'node:crypto';
-import { basename, extname, resolve } from 'node:path';
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
-import { messageOf } from '../../core/failure.ts';
-import { suggestion } from '../../core/suggest.ts';
+import { chooseWorkflow } from '../../engine/choose.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { isModule, type Loaded, readText } from '../../engine/load.ts';
+import { isModule } from '../../engine/load.ts';
 import { isFinished, type RunView } from '../../hosts/run-view.ts';
 import { commandLine, sharedFlags } from '../command-line.ts';
 import { follow, interruption, progressOf } from '../follow.ts';
-import { type GivenJson, readJson } from '../json.ts';
-import { type CodeOptions, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
+import { type InputOptions, readInput, withInput } from '../input.ts';
+import { type CodeOptions, type HostOptions, runCommand, withCode } from '../options.ts';
 import { loadCode, withEngine } from '../session.ts';
 
-interface Options extends HostOptions, CodeOptions {
-  input?: GivenJson;
-  inputFile?: string;
+interface Options extends HostOptions, CodeOptions, InputOptions {
   id?: string;
   workflow?: string;
   virtualTime?: boolean;
   verbose?: boolean;
-}
-
-async function readInput({ input, inputFile }: Options): Promise<GivenJson | undefined> {
-  if (inputFile === undefined) return input;
-  const text = await readText(inputFile);
-  try {
-    return readJson(text);
-  } catch (error) {
-    throw new EngineError('invalid', `cannot read ${inputFile} as JSON: ${messageOf(error)}`);
-  }
-}
-
-/** The one named, or the only one in the file, or the one named like the file. */
-function chooseWorkflow({ workflows }: Loaded, file: string, wanted: string | undefined): string {
-  const names = workflows.filter((workflow) => workflow.file === resolve(file)).map(({ name }) => name);
-  if (names.length === 0)
-    throw new EngineError('invalid', `${file} is a folder: name the file to run, and give the folder as --workflows`);
-  const name = wanted ?? (names.length === 1 ? names[0]! : basename(file, extname(file)));
-  if (names.includes(name)) return name;
-  throw new EngineError(
-    'invalid',
-    wanted
-      ? `${file} has no workflow ${JSON.stringify(wanted)}${suggestion(wanted, names)}`
-      : `${file} has several workflows, so choose one with --workflow: ${names.join(', ')}`,
-  );
 }
 
 async function findRun(engine: Engine, id: string): Promise<RunView | undefined> {
@@ -96,9 +67,7 @@ async function run(file: string, options: Options): Promise<void> {
 }
 
 export function addRun(program: Command): void {
-  withCode(runCommand(program, 'run <file>', 'run a workflow to its end, or carry on the run with this id'))
-    .addOption(new Option('--input <json>', "the run's input").argParser(parseJson).conflicts('inputFile'))
-    .option('--input-file <file>', "a file with the run's input, as JSON")
+  withInput(withCode(runCommand(program, 'run <file>', 'run a workflow to its end, or carry on the run with this id')))
     .option('--id <id>', "the run's id")
     .option('--workflow <name>', 'which one, in a module that exports several')
     .option('--virtual-time', 'skip waits whenever no step is in flight')

@@ -1,0 +1,39 @@
+import type { ExploreFinding, ExploreReport, Location } from './report.ts';
+import { counted } from './summary.ts';
+import { nameOf } from './judge/suspicion.ts';
+
+const prefixOf = ({ file, line }: Location) => (file === undefined ? '' : `${file}:${line}: `);
+const numbered = (story: string[]) => story.map((line, index) => `${String(index + 1).padStart(4)}. ${line}`);
+
+function findingLines(finding: ExploreFinding, replayWith: (token: string) => string): string[] {
+  const { rule, message, story, fix, token } = finding;
+  return [
+    `${prefixOf(finding)}${rule}: ${message}`,
+    ...numbered(story),
+    `  Fix: ${fix}`,
+    ...(token === undefined ? [] : [`  Replay: ${replayWith(token)}`]),
+    '',
+  ];
+}
+
+/** A report as lines of text. `replayWith` words the way to replay a token. */
+export function linesOf(report: ExploreReport, replayWith = (token: string) => token): string[] {
+  const { workflow, findings, story, unreached, gaps, ignored, summary } = report;
+  const omitted = [
+    ...unreached.map((task) => `${prefixOf(task)}no schedule reached ${nameOf(task.task)}`),
+    ...gaps.map(
+      (gap) => `${prefixOf(gap)}${gap.message}${gap.token === undefined || story ? '' : ` (replay ${gap.token})`}`,
+    ),
+  ];
+  const total = findings.length === 0 ? 'no findings' : counted(findings.length, 'finding');
+  return [
+    ...(story && findings.length === 0 ? [...numbered(story), ''] : []),
+    ...findings.flatMap((finding) => findingLines(finding, replayWith)),
+    ...(omitted.length > 0 ? ['Not covered:', ...omitted.map((line) => `  ${line}`), ''] : []),
+    `${workflow}: ${total}${ignored > 0 ? `, and ${ignored} ignored` : ''}.`,
+    ...summary,
+  ];
+}
+
+/** The report as `unwind explore` prints it, for the message of a failed test. */
+export const formatExploration = (report: ExploreReport): string => linesOf(report).join('\n');

@@ -1,0 +1,74 @@
+import { countOf, type Turn } from './play/choices.ts';
+import type { ExploreBound } from './report.ts';
+
+/** How many results or events in one schedule may be other than the first sample. */
+export const MOST_OTHER_SAMPLES = 2;
+/** Orders multiply fastest. Those that depart further than this wait until all faults have been tried on the rest. */
+const EARLY_DEPARTURES = 2;
+
+/** The schedules with one number of faults and of departures from the usual order and samples. */
+interface Level {
+  faults: number;
+  departures: number;
+  waiting: { before: Turn[]; last?: Turn }[];
+  played: number;
+}
+
+const lateness = ({ departures }: Level) => (departures > EARLY_DEPARTURES ? departures : 0);
+const inOrder = (one: Level, other: Level) =>
+  lateness(one) - lateness(other) || one.faults - other.faults || one.departures - other.departures;
+
+/** The schedules that are known and not played yet. Each comes from one with a turn less, so none comes up twice. */
+export class Frontier {
+  private readonly levels: Level[] = [{ faults: 0, departures: 0, waiting: [{ before: [] }], played: 0 }];
+
+  constructor(
+    private readonly faults: number,
+    /** No more than this will be played, so a level need only remember one more. */
+    private readonly most: number,
+  ) {}
+
+  next(): Turn[] | undefined {
+    const [level] = this.unfinished;
+    if (!level) return undefined;
+    const { before, last } = level.waiting[level.played++]!;
+    return last ? [...before, last] : before;
+  }
+
+  extend(before: Turn[], passed: Turn[]): void {
+    const [faults, orders, samples] = (['fault', 'order', 'sample'] as const).map((cost) => countOf(before, cost));
+    for (const last of passed) {
+      const { cost } = last;
+      if ((cost === 'fault' && faults === this.faults) || (cost === 'sample' && samples === MOST_OTHER_SAMPLES))
+        continue;
+      const { waiting } = this.levelOf(
+        faults! + Number(cost === 'fault'),
+        orders! + samples! + Number(cost === 'order' || cost === 'sample'),
+      );
+      if (waiting.length <= this.most) waiting.push({ before, last });
+    }
+  }
+
+  /** The largest bound within which nothing is waiting. */
+  get covered(): Pick<ExploreBound, 'faults' | 'departures' | 'stopped'> {
+    const { unfinished } = this;
+    const [first] = unfinished;
+    if (!first) return { faults: this.faults, stopped: false };
+    const faults = lateness(first) > 0 ? this.faults : first.faults - 1;
+    const within = unfinished.filter((level) => level.faults <= faults).map(({ departures }) => departures - 1);
+    return { faults, stopped: true, ...(within.length > 0 && { departures: Math.min(...within) }) };
+  }
+
+  private get unfinished(): Level[] {
+    return this.levels.filter(({ waiting, played }) => played < waiting.length);
+  }
+
+  private levelOf(faults: number, departures: number): Level {
+    const known = this.levels.find((level) => level.faults === faults && level.departures === departures);
+    if (known) return known;
+    const level = { faults, departures, waiting: [], played: 0 };
+    this.levels.push(level);
+    this.levels.sort(inOrder);
+    return level;
+  }
+}

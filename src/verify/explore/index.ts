@@ -1,0 +1,103 @@
+import { EngineError } from '../../core/engine-error.ts';
+import type { WorkflowSource } from '../../engine/load.ts';
+import { judgeHandlers } from './judge/handlers.ts';
+import { type Exhibit, Judge } from './judge/judge.ts';
+import { nameOf, type Suspicion } from './judge/suspicion.ts';
+import { checkOptions, type ExploreOptions } from './options.ts';
+import { countOf, readToken, tokenOf } from './play/choices.ts';
+import type { Played } from './play/trace.ts';
+import { play } from './play/world.ts';
+import { readSubject, shownPath, type Subject } from './read/subject.ts';
+import type { ExploreFinding, ExploreGap, ExploreReport, Location } from './report.ts';
+import { Search } from './search.ts';
+import { storyOf } from './story.ts';
+import { omissionsOf, summaryOf } from './summary.ts';
+
+function locate({ outline, task, spot = { task }, site }: Suspicion, played?: Played): Location {
+  const call = played?.trace.findLast(
+    (one) =>
+      one.kind === 'note' &&
+      one.site &&
+      one.outline === outline &&
+      one.note.kind === 'task' &&
+      one.note.task === spot.task,
+  );
+  const [, file, line] = /^(.+):(\d+):\d+$/.exec(site ?? (call?.kind === 'note' ? call.site! : '')) ?? [];
+  return file ? { file: shownPath(file), line: Number(line) } : outline.locate(spot);
+}
+
+const tellStory = ({ catalogue }: Subject, played: Played) =>
+  storyOf(played, catalogue.cases.filter(({ variation }) => !variation).length > 1);
+
+/** Plays each schedule again, for its story and its lines. */
+async function present(subject: Subject, exhibits: (Pick<Exhibit, 'suspicion'> & Partial<Exhibit>)[]) {
+  const { ignore = [] } = subject.options;
+  const report = { findings: [] as ExploreFinding[], gaps: [] as ExploreGap[], ignored: 0 };
+  for (const { suspicion, turns } of exhibits) {
+    const { rule, outline, task, message, fix } = suspicion;
+    const names = [rule, task, nameOf(task), `${rule}:${task}`, `${rule}:${nameOf(task)}`];
+    if (rule !== 'gap' && names.some((name) => ignore.includes(name))) {
+      report.ignored++;
+      continue;
+    }
+    const token = turns && tokenOf(turns);
+    const played = token === undefined ? undefined : await play(subject, readToken(token), true);
+    const location = locate(suspicion, played);
+    const schedule = { faults: countOf(turns ?? [], 'fault'), story: played ? tellStory(subject, played) : [], token };
+    if (rule === 'gap') report.gaps.push({ message, ...location, token });
+    else report.findings.push({ rule, workflow: outline.workflow.name, task, ...location, message, fix, ...schedule });
+  }
+  return report;
+}
+
+async function search(subject: Subject): Promise<ExploreReport> {
+  const searching = new Search(subject);
+  const bound = await searching.run();
+  const { judge, schedules } = searching;
+  const { evidence } = judge;
+  const handlers = judgeHandlers(evidence, bound.stopped ? 0 : bound.faults).map((suspicion) => ({ suspicion }));
+  const { findings, gaps, ignored } = await present(subject, [...judge.upheld(), ...handlers]);
+  const unreached = [...evidence.outlines].flatMap((outline) =>
+    outline.tasks
+      .filter((task) => evidence.reached.get(outline, task) === undefined)
+      .map((task) => ({ workflow: outline.workflow.name, task, ...outline.locate({ task }) })),
+  );
+  gaps.push(...omissionsOf(subject, evidence).map((message) => ({ message })));
+  const summary = summaryOf(subject, evidence, bound, schedules);
+  return { workflow: subject.root.workflow.name, schedules, findings, bound, unreached, gaps, ignored, summary };
+}
+
+async function replay(subject: Subject, token: string): Promise<ExploreReport> {
+  const ids = readToken(token);
+  const played = await play(subject, ids);
+  const missed = ids.filter((id) => !played.choices.taken.some((turn) => turn.id === id));
+  if (missed.length > 0)
+    throw new EngineError(
+      'invalid',
+      `the token does not fit: with this workflow and set-up, ${missed.join(', ')} never comes up`,
+    );
+  const judge = new Judge();
+  const found = await judge.hear(played);
+  // Some rules compare with how the undos do when they have their outputs, which the search provides.
+  const needsSupport = found.some(({ holds }) => holds);
+  const support = needsSupport ? new Search({ ...subject, options: { ...subject.options, random: 0 } }) : undefined;
+  await support?.run();
+  const shown = await present(subject, judge.upheld(support?.judge.evidence));
+  const summary = [`Played the schedule ${tokenOf(played.choices.taken)}, and no other.`];
+  const story = tellStory(subject, played);
+  return { workflow: subject.root.workflow.name, schedules: 1, ...shown, story, unreached: [], summary };
+}
+
+/**
+ * Searches a workflow's failure paths under virtual time. It calls no step and no service unless told to.
+ *
+ * ```ts
+ * const { findings } = await explore('checkout.yaml');
+ * assert.deepEqual(findings, []);
+ * ```
+ */
+export async function explore(workflow: WorkflowSource, options: ExploreOptions = {}): Promise<ExploreReport> {
+  checkOptions(options);
+  const subject = await readSubject(workflow, options);
+  return options.replay === undefined ? search(subject) : replay(subject, options.replay);
+}

@@ -1,0 +1,92 @@
+import type { Json } from '../../../core/json.ts';
+import { keyOf } from '../../../core/keys.ts';
+import { chainOf, type Problem } from '../../../core/problem.ts';
+import type { Played } from '../play/trace.ts';
+import { describeError, isFile, nameOf, onMadeUpData, type Suspicion } from './suspicion.ts';
+import type { UndoRun } from './undos.ts';
+
+type Leaf = string | number | boolean | null;
+
+function leavesOf(value: Json, path = '', leaves = new Map<string, Leaf>()): Map<string, Leaf> {
+  if (typeof value !== 'object' || value === null) return leaves.set(path, value);
+  for (const [key, item] of Object.entries(value)) leavesOf(item, `${path}.${key}`, leaves);
+  return leaves;
+}
+
+/** Whether something that was copied from the output is now missing, or has become the word for nothing. */
+function hasLostOutput(input: Json, whole: { input: Json; output: Json }): boolean {
+  const parts = [...leavesOf(whole.output).values()].filter((part) => part !== null && part !== '').map(String);
+  const sent = leavesOf(input);
+  return [...leavesOf(whole.input)].some(([path, was]) => {
+    const now = sent.get(path) ?? null;
+    if (now === null) return was !== null && parts.includes(String(was));
+    const emptied = (part: string) =>
+      ['', 'null', 'undefined'].some((none) => (was as string).replace(part, none) === now);
+    return typeof was === 'string' && was !== now && parts.some(emptied);
+  });
+}
+
+/** Whether the service is given any other way to find the effect. */
+const identifies = (input: Json, key: string) =>
+  [...leavesOf(input)].some(
+    ([path, value]) =>
+      value !== null && (String(value).includes(key) || /(?:[._]id|Id|ID|[rR]ef|[rR]eference)$/.test(path)),
+  );
+
+function lacksOutput({ outline, task, undo, output, attempts }: UndoRun): Suspicion[] {
+  if (output !== null || !undo?.afterAttempt) return [];
+  // Where a fake or a real step answers, it is the judge of what it was sent.
+  const unjudged = attempts.filter(({ served }) => served && served.by !== 'code');
+  return unjudged
+    .filter(({ request }) => !identifies(request.input, keyOf(undo.key.seed)))
+    .map(({ request }) => ({
+      rule: 'undo-lacks-output',
+      outline,
+      task,
+      spot: isFile(outline) ? { task: request.task, key: ['with'] } : undefined,
+      message: `${nameOf(request.task)} names the effect by the output of ${nameOf(task)}, and is sent nothing when there is none`,
+      fix: `Name the effect by ${isFile(outline) ? '$undo.idempotencyKey' : 'the idempotencyKey of the facts'}, or by a business id.`,
+      holds(evidence) {
+        const whole = evidence.sentWithOutput.get(outline, `${task}\n${request.task}`);
+        return !!whole && hasLostOutput(request.input, whole);
+      },
+    }));
+}
+
+/** The error that stopped an undo, unless the schedule put it there. */
+function ownError({ error, attempts, isOver }: UndoRun, { end }: Played): Problem | undefined {
+  const last = attempts.at(-1);
+  if (!isOver) return end === 'endless' && !last?.fault ? last?.served?.error : undefined;
+  if (!error || last?.served?.repeat === 'failed') return undefined;
+  const injected = attempts.filter(({ fault }) => fault?.lasts ?? (fault && last?.fault === fault));
+  const isInjected = injected.length > 0 && !chainOf(error).every(({ title }) => title === 'Expression Error');
+  return isInjected ? undefined : error;
+}
+
+function breaks(undo: UndoRun, played: Played): Suspicion[] {
+  const error = ownError(undo, played);
+  if (!error) return [];
+  const { outline, task } = undo;
+  const isBlind = undo.output === null && undo.undo?.afterAttempt;
+  const failing =
+    isFile(outline) && error.instance && outline.definitionOf(error.instance) ? error.instance : undefined;
+  const suspicion: Suspicion = {
+    rule: 'undo-breaks',
+    outline,
+    task,
+    spot: failing ? { task: failing } : { task, key: ['undo'] },
+    message: `the undo of ${nameOf(task)} breaks${isBlind ? ' when there is no output' : ''}: ${describeError(error)}`,
+    fix: isBlind
+      ? 'An undo that is registered before the attempt must cope with a null output, and with no effect to take back.'
+      : 'Correct the undo.',
+  };
+  if (!played.isMadeUp) return [suspicion];
+  const otherwise = onMadeUpData(outline, failing ?? task, error);
+  // If it works on the same guesses with an output, the guesses are not what broke it.
+  return [
+    isBlind ? { ...suspicion, holds: ({ undoWorked }) => !!undoWorked.get(outline, task), otherwise } : otherwise,
+  ];
+}
+
+export const judgeUndos = (played: Played, undos: UndoRun[]): Suspicion[] =>
+  undos.flatMap((undo) => [...breaks(undo, played), ...lacksOutput(undo)]);

@@ -1,0 +1,132 @@
+import { isWithin } from '../../../core/place.ts';
+import type { SimulatedRun } from '../play/simulated-run.ts';
+import type { Happening, Of, Played } from '../play/trace.ts';
+import type { Outline } from '../read/outline.ts';
+import { at } from '../read/tasks.ts';
+import { isFile, nameOf, type Suspicion } from './suspicion.ts';
+import type { UndoRun } from './undos.ts';
+
+/** What one step did under one key. */
+interface Effect {
+  attempt: Of<'attempt'>;
+  /** With the run's prefix. */
+  position: string;
+  /** Its index in the trace. */
+  at: number;
+  /** The run was told that it succeeded. */
+  isKnown: boolean;
+}
+
+function effectsIn(trace: Happening[]): Effect[] {
+  const effects = new Map<string, Effect>();
+  for (const [at, attempt] of trace.entries()) {
+    if (attempt.kind !== 'attempt' || !attempt.isEffect || !attempt.served) continue;
+    const { run, request, served, fault } = attempt;
+    if (served.error && !served.unknown) continue;
+    const position = run.prefix + request.id;
+    const key = `${position}\n${request.keySeed}`;
+    if (!effects.get(key)?.isKnown) effects.set(key, { attempt, position, at, isKnown: !fault && !served.error });
+  }
+  return [...effects.values()];
+}
+
+/** `undo: []` on the task or around it says that there is nothing to take back. */
+function isHarmless(outline: Outline, task: string): boolean {
+  const around = task.split('/').map((_, index, parts) => parts.slice(0, index + 1).join('/'));
+  return around.some((pointer) => {
+    const undo = outline.definitionOf(pointer)?.undo;
+    return ((at(undo, 'do') ?? undo) as [] | undefined)?.length === 0;
+  });
+}
+
+/** An undo that had the output and chose to do nothing is taken at its word. One that failed is with an operator. */
+const settles = ({ acted, error, isOver, output, attempts }: UndoRun) =>
+  acted || !!error || !isOver || (output !== null && attempts.length === 0);
+
+const failedAround = (run: SimulatedRun): SimulatedRun | undefined =>
+  run.ending && run.ending.status !== 'completed' ? run : run.parent && failedAround(run.parent.run);
+
+function idleUndo({ attempt: { outline, request } }: Effect, undo: UndoRun): Suspicion {
+  const swallows = undo.attempts.length > 0;
+  return {
+    rule: swallows ? 'effect-left' : 'undo-lacks-output',
+    outline,
+    task: request.task,
+    spot: { task: undo.task, key: ['undo'] },
+    message: swallows
+      ? `the undo of ${nameOf(undo.task)} hides its own failure, so the effect stays and nobody is told`
+      : `the undo of ${nameOf(undo.task)} does nothing when there is no output, although the effect may be there`,
+    fix: swallows
+      ? 'Let the error leave the undo, so that an operator sees it.'
+      : 'Name the effect by $undo.idempotencyKey.',
+  };
+}
+
+function unknownOutcome({ attempt: { outline, request, run } }: Effect): Suspicion | undefined {
+  const incident = run.execution.run.incidents.unknownUnder(request.keySeed);
+  if (!incident || incident.holds) return undefined;
+  const { task } = request;
+  const early = isFile(outline) ? '`undo: { after: attempt, do: [...] }`' : "`undo: { step, after: 'attempt' }`";
+  return {
+    rule: 'unknown-outcome',
+    outline,
+    task,
+    spot: { task, key: ['undo'] },
+    message: `${nameOf(task)} may have had its effect, and nothing undoes it`,
+    fix: incident.undo
+      ? `Register its undo before the attempt, with ${early}, and name the effect by its idempotency key.`
+      : `Give it ${early}, or mark it \`commit\` or \`readOnly\`.`,
+  };
+}
+
+function leftInPlace({ attempt: { outline, request } }: Effect, when: string): Suspicion {
+  return {
+    rule: 'effect-left',
+    outline,
+    task: request.task,
+    message: `the effect of ${nameOf(request.task)} stays ${when}`,
+    fix: 'Give it an undo. If there is no way back, mark it `commit`; if it changes nothing, `readOnly`.',
+  };
+}
+
+type EarlyEnds = Map<SimulatedRun, ReturnType<Outline['earlyEnd']>>;
+
+function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Suspicion | undefined {
+  const { outline, request } = effect.attempt;
+  for (let run: SimulatedRun | undefined = effect.attempt.run; run?.ending; run = run.parent?.run) {
+    if (!ends.has(run)) ends.set(run, run.outline.earlyEnd(trace.filter((one) => one.run === run)));
+    const end = ends.get(run);
+    if (!end || trace.indexOf(end.since) < effect.at) continue;
+    return {
+      rule: 'ended-early',
+      outline,
+      task: request.task,
+      spot: run.outline === outline ? end.handler : undefined,
+      message: `a handler ends the run as completed, so the effect of ${nameOf(request.task)} is not undone`,
+      fix: isFile(run.outline)
+        ? 'Raise an error in the handler, or use `rethrow: true`.'
+        : 'Throw from the `catch`, and do not return.',
+    };
+  }
+  return undefined;
+}
+
+/** The effects that are still there when nothing says that they should be. */
+export function judgeEffects(played: Played, undos: UndoRun[]): Suspicion[] {
+  if (played.end !== 'ended') return [];
+  const ends: EarlyEnds = new Map();
+  return effectsIn(played.trace).flatMap((effect) => {
+    const { run, outline, request, toldToStop } = effect.attempt;
+    const undone = undos.filter((undo) => undo.at > effect.at && isWithin(effect.position, undo.position));
+    const unknown = effect.isKnown ? undefined : unknownOutcome(effect);
+    if ((!unknown && undone.some(settles)) || isHarmless(outline, request.task)) return [];
+    if (unknown) return unknown;
+    if (undone[0]) return idleUndo(effect, undone[0]);
+    if (!effect.isKnown || run.isCommitted) return [];
+    const failed = failedAround(run)?.ending;
+    if (failed) return leftInPlace(effect, `when the run ${failed.status === 'faulted' ? 'faults' : 'is cancelled'}`);
+    return toldToStop
+      ? leftInPlace(effect, 'when the run goes on without it')
+      : (endedEarly(effect, played, ends) ?? []);
+  });
+}

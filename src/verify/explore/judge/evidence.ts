@@ -1,0 +1,65 @@
+import type { Json } from '../../../core/json.ts';
+import { countOf } from '../play/choices.ts';
+import type { Played } from '../play/trace.ts';
+import type { Outline } from '../read/outline.ts';
+import type { UndoRun } from './undos.ts';
+
+const keyOf = (outline: Outline, task: string) => `${outline.workflow.name}\n${task}`;
+
+/** A table with an entry for each task of each workflow. */
+class ByTask<Value> {
+  private readonly entries = new Map<string, Value>();
+
+  get(outline: Outline, task: string): Value | undefined {
+    return this.entries.get(keyOf(outline, task));
+  }
+
+  set(outline: Outline, task: string, value: Value): void {
+    this.entries.set(keyOf(outline, task), value);
+  }
+}
+
+/** What all the schedules so far have shown together. */
+export class Evidence {
+  readonly outlines = new Set<Outline>();
+  /** The fewest faults in any schedule that started the task. */
+  readonly reached = new ByTask<number>();
+  /** By the pointer of the `try` and the handler's index. */
+  readonly handled = new ByTask<true>();
+  /** The undos that have run to their end with the output of their task. */
+  readonly undoWorked = new ByTask<true>();
+  /** What an undo's step was sent when there was an output, by the task that it undoes and its own. */
+  readonly sentWithOutput = new ByTask<{ input: Json; output: Json }>();
+  /** There are fakes, but no `state` to compare. */
+  lacksState = false;
+  readonly faked = new Set<string>();
+  hasCompleted = false;
+  hasSamples = false;
+  isMadeUp = false;
+  isThinned = false;
+  invariant = { checked: 0, skipped: 0 };
+
+  add({ trace, runs, choices, fakes, isMadeUp }: Played, undos: UndoRun[], faults: number): void {
+    for (const { outline } of runs) this.outlines.add(outline);
+    this.hasCompleted ||= runs[0]!.ending?.status === 'completed';
+    for (const name of Object.keys(fakes?.steps ?? {})) this.faked.add(name);
+    this.hasSamples ||= countOf(choices.taken, 'sample') > 0;
+    this.isMadeUp ||= isMadeUp;
+    this.isThinned ||= choices.thinned;
+    this.lacksState ||= fakes !== undefined && fakes.state === undefined;
+    for (const happening of trace) {
+      if (happening.kind !== 'note') continue;
+      const { note, outline } = happening;
+      if (note.kind === 'task' && faults < (this.reached.get(outline, note.task) ?? Infinity))
+        this.reached.set(outline, note.task, faults);
+      if (note.kind === 'caught' || note.kind === 'retry')
+        this.handled.set(outline, `${note.task}#${note.handler}`, true);
+    }
+    for (const { outline, task, output = null, error, attempts } of undos) {
+      if (output === null) continue;
+      if (!error) this.undoWorked.set(outline, task, true);
+      for (const { request } of attempts)
+        this.sentWithOutput.set(outline, `${task}\n${request.task}`, { input: request.input, output });
+    }
+  }
+}

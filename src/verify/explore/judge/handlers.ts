@@ -1,0 +1,45 @@
+import { isWithin } from '../../../core/place.ts';
+import { standardName } from '../../../core/problem.ts';
+import type { HandlerOutline, Outline } from '../read/outline.ts';
+import type { Evidence } from './evidence.ts';
+import { gap, nameOf, type Suspicion } from './suspicion.ts';
+
+/** Errors that other data or other settings could cause, and no fault does. */
+function mayComeFromData({ filter: { type, status } }: HandlerOutline): boolean {
+  if (type === undefined) return status === undefined || [400, 413].includes(status);
+  return !['timeout', 'communication', undefined].includes(standardName(type));
+}
+
+/** Why the search may have missed a way to the handler, if it may have. */
+function doubtAbout(
+  handler: HandlerOutline,
+  outline: Outline,
+  { reached }: Evidence,
+  faults: number,
+): string | undefined {
+  const body = outline.tasks.filter((task) => isWithin(task, `${handler.task}/try`));
+  const hasRoom = (task: string) => (reached.get(outline, task) ?? Infinity) < faults;
+  const isWrapper = (task: string) => ['raise', 'run'].some((kind) => kind in outline.definitionOf(task)!);
+  const earlier = outline.handlers.filter(({ task, index }) => task === handler.task && index < handler.index);
+  if (earlier.some(({ filter, isConditional }) => !isConditional && Object.keys(filter).length === 0)) return undefined;
+  if (handler.isConditional) return 'no error that was tried meets its condition: give `failures`';
+  if (!body.every(hasRoom) || body.some(isWrapper)) return 'more faults or other data may lead there';
+  return mayComeFromData(handler) ? 'other data may lead there' : undefined;
+}
+
+/** `faults` is how many were searched in full. A handler whose `try` never started is covered by that task being unreached. */
+export function judgeHandlers(evidence: Evidence, faults: number): Suspicion[] {
+  return [...evidence.outlines].flatMap((outline) =>
+    outline.handlers.flatMap((handler): Suspicion[] => {
+      const { task, index } = handler;
+      if (evidence.handled.get(outline, `${task}#${index}`) || evidence.reached.get(outline, task) === undefined)
+        return [];
+      const message = `no schedule reaches ${handler.key!.length > 1 ? `handler ${index + 1}` : 'the handler'} of ${nameOf(task)}`;
+      const doubt = doubtAbout(handler, outline, evidence, faults);
+      if (doubt) return [{ ...gap(outline, task, `${message}; ${doubt}`), spot: handler }];
+      const fix =
+        'No error of the body gets this far and matches it. Correct its filter, move it ahead of a wider one, or remove it.';
+      return [{ rule: 'handler-unreached', outline, task, spot: handler, message, fix }];
+    }),
+  );
+}

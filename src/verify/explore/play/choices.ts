@@ -1,0 +1,66 @@
+import { EngineError } from '../../../core/engine-error.ts';
+
+/** `order` and `sample` depart from the usual course with nothing going wrong. A `case` is other data to start from. */
+export type Cost = 'fault' | 'order' | 'sample' | 'case';
+
+/** A turn off the usual course. A schedule is the list of its turns. */
+export interface Turn {
+  /** Such as `lost:charge`, or `lost:charge@2` for the second time that this could have happened. */
+  id: string;
+  cost: Cost;
+}
+
+export interface Option<Value> {
+  kind: string;
+  subject: string;
+  cost: Cost;
+  value: Value;
+}
+
+/** Once a failure keeps repeating, each round offers the same turns as the last. They are offered this often. */
+export const ROUNDS = 3;
+
+const USUAL = 'usual';
+
+export const countOf = (turns: Turn[], cost: Cost): number => turns.filter((turn) => turn.cost === cost).length;
+export const tokenOf = (turns: Turn[]): string => turns.map(({ id }) => id).join(',') || USUAL;
+
+export function readToken(token: string): string[] {
+  const ids = token.trim() === USUAL ? [] : token.split(',').map((id) => id.trim());
+  if (ids.every((id) => /^[a-z]+:\S*$/.test(id))) return ids;
+  throw new EngineError('invalid', `${JSON.stringify(token)} is not a token, which looks like lost:charge,cancel:ship`);
+}
+
+/** A token can be pasted into a shell, whatever the tasks are called. */
+const escaped = (subject: string) => subject.replace(/[^\w.=-]/gu, (sign) => `+${sign.codePointAt(0)!.toString(16)}`);
+
+/** Steers one schedule, and notes where else it could have gone. */
+export class Choices {
+  readonly taken: Turn[] = [];
+  /** The turns that were passed by since the last one taken. Each leads to a schedule that nothing else leads to. */
+  passed: Turn[] = [];
+  isRepeating = false;
+  /** Whether a turn was withheld on account of `ROUNDS`. */
+  thinned = false;
+  private readonly offers = new Map<string, number>();
+
+  constructor(private readonly wanted: ReadonlySet<string>) {}
+
+  /** Undefined for the usual course. */
+  choose<Value>(options: Option<Value>[]): Value | undefined {
+    let chosen: (Turn & { value: Value }) | undefined;
+    for (const { kind, subject, cost, value } of options) {
+      const name = `${kind}:${escaped(subject)}`;
+      const nth = (this.offers.get(name) ?? 0) + 1;
+      this.offers.set(name, nth);
+      const id = nth === 1 ? name : `${name}@${nth}`;
+      if (this.wanted.has(id)) chosen ??= { id, cost, value };
+      else if (this.isRepeating && nth > ROUNDS) this.thinned = true;
+      else this.passed.push({ id, cost });
+    }
+    if (!chosen) return undefined;
+    this.taken.push({ id: chosen.id, cost: chosen.cost });
+    this.passed = [];
+    return chosen.value;
+  }
+}

@@ -1,0 +1,55 @@
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Question } from '../../../core/host.ts';
+import type { Json } from '../../../core/json.ts';
+import { suggestion } from '../../../core/suggest.ts';
+import type { Operation } from '../../../hosts/embedded/history/execution.ts';
+import { SimulatedRun } from './simulated-run.ts';
+import type { World } from './world.ts';
+
+function answerTo(question: Question, { subject, timesUndone, segments }: World): Json {
+  if (question.kind === 'times-undone') return timesUndone.get(question.key) ?? 0;
+  if (question.kind === 'segment') return segments[question.reference as number] as unknown as Json;
+  const files = Array.from(subject.outlines.values(), ({ workflow }) => workflow.pinned);
+  return files.find((pinned) => pinned?.hash === question.hash)!.definition.settings.pinned;
+}
+
+function startChild(world: World, run: SimulatedRun, operation: Extract<Operation, { kind: 'child' }>): Promise<void> {
+  const { id, workflow, runId, input, keys } = operation.request;
+  const { outlines } = world.subject;
+  const outline = outlines.get(workflow);
+  if (!outline) {
+    const missing = `${run.info.workflow} starts the workflow ${JSON.stringify(workflow)}, which is not among the workflows given`;
+    throw new EngineError('not-found', missing + suggestion(workflow, outlines.keys()));
+  }
+  const definition = outline.workflow.pinned?.hash;
+  const parent = { id: run.info.id, operation: id };
+  const info = { id: runId, workflow, input, startedAt: world.now, definition, parent, ...keys };
+  const child = new SimulatedRun(world, outline, info, run.prefix + id, { run, operation });
+  world.runs.push(child);
+  return child.begin();
+}
+
+/** Does one thing for the run about which there is nothing to choose, if there is any. */
+export function runErrand(world: World, run: SimulatedRun): Promise<void> | undefined {
+  const { execution, parent, told, ending } = run;
+  if (execution.stop?.kind === 'restart') return run.begin(execution.stop.state);
+  if (ending) {
+    if (!parent || told.ending) return undefined;
+    told.ending = true;
+    return parent.run.tell({ t: 'child-ended', id: parent.operation.request.id, ending });
+  }
+  if (parent?.operation.scope.cancelled && !told.cancel) {
+    told.cancel = true;
+    return run.tell({ t: 'message', message: { kind: 'cancel' } });
+  }
+  for (const [id, operation] of execution.operations) {
+    if (operation.kind === 'question')
+      return run.tell({ t: 'answer', id, answer: answerTo(operation.question, world) });
+    if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))
+      return startChild(world, run, operation);
+    // Between two attempts there is nothing to wait for.
+    if (operation.kind === 'step' && operation.scope.cancelled && operation.attempts.lastError)
+      return world.attempts.advance(run, operation);
+  }
+  return undefined;
+}

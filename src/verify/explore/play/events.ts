@@ -1,0 +1,54 @@
+import type { JsonObject } from '../../../core/json.ts';
+import type { RunEvent } from '../../../core/state.ts';
+import { taskName } from '../../../hosts/run-view.ts';
+import type { SimulatedRun } from './simulated-run.ts';
+import type { World } from './world.ts';
+
+/** A listener that is never satisfied gets this many events. */
+const MOST_EVENTS = 20;
+
+/** Sends a run the events that it waits for, unless the schedule has them never come. */
+export class Events {
+  private readonly sent = new Map<string, number>();
+
+  constructor(private readonly world: World) {}
+
+  /** The names of the listeners that an event is on its way to. A handler of signals gets one. */
+  dueTo(run: SimulatedRun): string[] {
+    const { awaited } = run.execution.run.inbox;
+    if (awaited.length === 0) return [];
+    const due = awaited.filter(({ name, subscribes }) => this.countFor(run, name) < (subscribes ? 1 : MOST_EVENTS));
+    return [...new Set(due.map(({ name }) => name))];
+  }
+
+  withhold(run: SimulatedRun, name: string, unwanted?: boolean): void {
+    this.sent.set(`${run.prefix}\n${name}`, Infinity);
+    run.record({ kind: 'silence', task: name, unwanted });
+  }
+
+  async send(run: SimulatedRun, name: string): Promise<void> {
+    const { world } = this;
+    const count = this.countFor(run, name);
+    this.sent.set(`${run.prefix}\n${name}`, count + 1);
+    const { value, isOther, all } = world.sample(taskName(name), `event ${name}`, (contrary) =>
+      world.subject.catalogue.eventsFor(run.outline, name, world.case, contrary),
+    );
+    // A listener for several events wants each only once.
+    for (const attributes of new Set([value, ...all])) {
+      const id = `event-${world.trace.length}`;
+      const event = { specversion: '1.0', id, source: 'explore', ...(attributes as JsonObject) } as unknown as RunEvent;
+      const { state } = run;
+      const before = world.trace.length;
+      run.record({ kind: 'event', event, isOther });
+      await run.tell({ t: 'message', message: { kind: 'event', event } });
+      if (!state.inbox.includes(event)) return;
+      state.inbox = state.inbox.filter((waiting) => waiting !== event);
+      world.trace.splice(before, 1);
+    }
+    this.withhold(run, name, true);
+  }
+
+  private countFor(run: SimulatedRun, name: string): number {
+    return this.sent.get(`${run.prefix}\n${name}`) ?? 0;
+  }
+}

@@ -1,0 +1,121 @@
+import { Failure, type FailureOptions, toProblem } from '../../../core/failure.ts';
+import type { StepRequest } from '../../../core/host.ts';
+import type { StepPolicy } from '../../../core/policy.ts';
+import {
+  cancellation,
+  type Problem,
+  shortType,
+  standardName,
+  standardProblem,
+  standardType,
+} from '../../../core/problem.ts';
+import { taskName } from '../../../hosts/run-view.ts';
+import { classifyByDefault } from '../../../steps/connectors/http/statuses.ts';
+import type { Outline } from '../read/outline.ts';
+import type { Subject } from '../read/subject.ts';
+import { at } from '../read/tasks.ts';
+import type { Option } from './choices.ts';
+
+/** What goes wrong with an attempt. */
+export interface Fault {
+  kind: 'refused' | 'down' | 'lost' | 'silent' | 'crash' | 'stops' | 'fails';
+  error: Problem;
+  /** The service has made the effect all the same. */
+  reaches?: boolean;
+  /** Further attempts with this input meet it too: for ever, or until any reasonable limit on retries is used up. */
+  lasts?: 'always' | 'long';
+  /** The user has declared that the step can fail like this. */
+  isDeclared?: boolean;
+}
+
+const REFUSAL: Problem = { type: 'Refused', status: 422, retryable: false };
+const UNREACHABLE = standardProblem('communication', 'the service cannot be reached');
+const LOST: Fault = { kind: 'lost', reaches: true, error: standardProblem('communication', 'the connection was lost') };
+const CRASH: Fault = { kind: 'crash', reaches: true, error: standardProblem('runtime', 'the process died') };
+const STOPS: Fault = { kind: 'stops', error: cancellation('the attempt was told to stop') };
+const SILENT: Fault = { kind: 'silent', reaches: true, lasts: 'long', error: standardProblem('timeout', 'no reply') };
+
+const speaksHttp = ({ step }: StepRequest) => step === 'http' || step === 'openapi';
+
+export const retriesWithoutLimit = ({ retry, totalTimeout }: StepPolicy): boolean =>
+  !!retry && [retry.retries, retry.within, totalTimeout].every((limit) => limit === undefined);
+
+/** Undefined where the call takes the status for a success. */
+function httpError({ settings }: StepRequest, { status = 422, title, detail }: FailureOptions): Problem | undefined {
+  const listed = ['ok', 'retry', 'permanent'].find((name) =>
+    (at(settings, 'statuses', name) as number[])?.includes(status),
+  );
+  const verdict = listed ?? classifyByDefault(status);
+  if (verdict === 'ok') return undefined;
+  const type = standardType('communication');
+  return toProblem(
+    new Failure({ type, status, title, detail, data: { body: {}, headers: {} }, retryable: verdict === 'retry' }),
+  );
+}
+
+/** An error that this step could give and that the filter would match. */
+function errorFor(request: StepRequest, filter: FailureOptions): Problem | undefined {
+  const { type, status = 422, title, detail } = filter;
+  const name = type === undefined ? undefined : (standardName(type) ?? type);
+  // Timeouts have a fault of their own, and the other two would pass for the workflow's own mistakes.
+  if (['timeout', 'expression', 'validation'].includes(name ?? '')) return undefined;
+  if ([type, filter.status, title, detail].every((part) => part === undefined)) return undefined;
+  if (speaksHttp(request))
+    return (name ?? 'communication') === 'communication' ? httpError(request, filter) : undefined;
+  const retryable = classifyByDefault(status) === 'retry';
+  return toProblem(new Failure({ type: type ?? REFUSAL.type, status, title, detail, retryable }));
+}
+
+function namedFaults({ catalogue, options }: Subject, outline: Outline, request: StepRequest): Fault[] {
+  const declared = catalogue.find('failures', options.failures, request);
+  if (declared)
+    return declared.map((failure) => {
+      const error = toProblem(new Failure(failure));
+      return { kind: 'fails', error, lasts: error.retryable === false ? 'always' : 'long', isDeclared: true };
+    });
+  const errors = outline.errorsAround(request.task).flatMap((filter) => errorFor(request, filter) ?? []);
+  // Nothing says that an error which was only guessed at is permanent, so it passes in the end.
+  return [...new Map(errors.map((error) => [JSON.stringify(error), error])).values()].map((error) => ({
+    kind: 'fails',
+    error,
+    lasts: 'long',
+  }));
+}
+
+const optionFor = (request: StepRequest, fault: Fault): Option<Fault> => ({
+  kind: fault.kind,
+  subject: [
+    taskName(request.task),
+    ...(fault.kind === 'fails' ? [shortType(fault.error.type), fault.error.status] : []),
+  ].join('='),
+  cost: fault === STOPS ? 'order' : 'fault',
+  value: fault,
+});
+
+/** What can happen to an attempt besides success. */
+export function faultsOf(
+  subject: Subject,
+  outline: Outline,
+  request: StepRequest,
+  policy: StepPolicy,
+): Option<Fault>[] {
+  const isPatient = retriesWithoutLimit(policy);
+  const refusal = speaksHttp(request) ? (httpError(request, {}) ?? httpError(request, { status: 400 })) : REFUSAL;
+  const faults: Fault[] = [
+    ...(refusal
+      ? [{ kind: 'refused', error: refusal, lasts: refusal.retryable === false ? 'always' : 'long' } as const]
+      : []),
+    ...namedFaults(subject, outline, request),
+    { kind: 'down', error: UNREACHABLE, lasts: 'long' },
+    ...(policy.readOnly ? [] : [LOST]),
+    ...(isPatient ? [] : [SILENT]),
+    ...(policy.readOnly ? [] : [CRASH]),
+  ];
+  // A step that is retried without limit outlasts an outage, so one failed attempt stands for any number.
+  const passes = (fault: Fault) => isPatient && fault.error.retryable !== false;
+  return faults.map((fault) => optionFor(request, passes(fault) ? { ...fault, lasts: undefined } : fault));
+}
+
+/** An attempt that is told to stop may succeed anyway, stop in time, or leave its outcome unknown. */
+export const faultsOnceStopped = (request: StepRequest, { readOnly }: StepPolicy): Option<Fault>[] =>
+  (readOnly ? [STOPS] : [STOPS, LOST]).map((fault) => optionFor(request, fault));

@@ -1,0 +1,98 @@
+import { taskName } from '../../../hosts/run-view.ts';
+import type { Option } from './choices.ts';
+import type { SimulatedRun } from './simulated-run.ts';
+import type { World } from './world.ts';
+
+type Move = () => Promise<void> | void;
+
+interface Timer {
+  run: SimulatedRun;
+  id: string;
+  duration: number;
+  until: number;
+}
+
+/** A step that could finish next, or an event that could come. */
+interface Ready {
+  run: SimulatedRun;
+  task: string;
+  isEvent?: boolean;
+  move: Move;
+}
+
+const going = ({ runs }: World) => runs.filter(({ ending }) => !ending);
+
+/** The earliest first. */
+export function timersOf(world: World): Timer[] {
+  const timers: Timer[] = [];
+  for (const run of going(world))
+    for (const { entry } of run.execution.operations.values()) if (entry.t === 'timer') timers.push({ ...entry, run });
+  return timers.sort((one, other) => one.until - other.until);
+}
+
+function fire(world: World, { run, id, duration, until }: Timer): Promise<void> {
+  world.now = Math.max(world.now, until);
+  const { operations, run: core } = run.execution;
+  const steps = [...operations.values()].flatMap(({ entry }) => (entry.t === 'step' ? [entry.task] : []));
+  run.record({ kind: 'timer', id, duration, interrupts: [...steps, ...core.inbox.awaited.map(({ name }) => name)] });
+  return run.tell({ t: 'fired', id });
+}
+
+function readyBefore(world: World, time: number): Ready[] {
+  const steps: Ready[] = [];
+  const events: Ready[] = [];
+  for (const run of going(world)) {
+    for (const operation of run.execution.operations.values()) {
+      if (operation.kind !== 'step' || (operation.retryAt ?? 0) > time) continue;
+      steps.push({ run, task: operation.request.task, move: () => world.attempts.advance(run, operation) });
+    }
+    for (const task of world.events.dueTo(run))
+      events.push({ run, task, isEvent: true, move: () => world.events.send(run, task) });
+  }
+  return [...steps, ...events];
+}
+
+function cancelling(world: World, during: string): Option<Move>[] {
+  const run = world.runs[0]!;
+  if (run.told.cancel || run.state.failing || run.state.committed) return [];
+  const value = () => {
+    run.told.cancel = true;
+    run.record({ kind: 'cancel' });
+    return run.tell({ t: 'message', message: { kind: 'cancel' } });
+  };
+  return [{ kind: 'cancel', subject: taskName(during) || 'wait', cost: 'fault', value }];
+}
+
+/**
+ * Makes the next thing happen, if anything can. Usually steps finish in the order that they began, then events come,
+ * and time passes only when there is nothing else left.
+ */
+export function makeMove(world: World): Promise<void> | undefined {
+  const timers = timersOf(world);
+  const [timer] = timers;
+  if (timer && timer.until <= world.now) return fire(world, timer);
+  const ready = readyBefore(world, timer?.until ?? Infinity);
+  const [first, ...others] = ready;
+  if (!first && !timer) return undefined;
+
+  const option = (kind: string, { task }: Ready, cost: 'order' | 'fault', value: Move): Option<Move> => ({
+    kind,
+    subject: taskName(task),
+    cost,
+    value,
+  });
+  const delay = ({ run, task }: Ready, until: number) => {
+    run.record({ kind: 'slow', task });
+    world.now = until;
+  };
+  const chosen = world.choices.choose([
+    ...others.map((other) => option('first', other, 'order', other.move)),
+    ...ready
+      .filter(({ isEvent }) => isEvent)
+      .map((event) => option('never', event, 'fault', () => world.events.withhold(event.run, event.task))),
+    ...(first ? timers.map(({ until }) => option('slow', first, 'fault', () => delay(first, until))) : []),
+    ...cancelling(world, first?.task ?? timer!.id.split(':')[0]!),
+  ]);
+  const move = chosen ?? first?.move ?? (() => fire(world, timer!));
+  return Promise.resolve(move());
+}

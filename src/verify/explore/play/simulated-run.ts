@@ -1,0 +1,100 @@
+import type { Json } from '../../../core/json.ts';
+import type { Note } from '../../../core/notes.ts';
+import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
+import { describeBug } from '../../../hosts/journal/bugs.ts';
+import type { Input } from '../../../hosts/journal/entries.ts';
+import { Execution, type Operation } from '../../../hosts/embedded/history/execution.ts';
+import type { Outline } from '../read/outline.ts';
+import type { Facts } from './trace.ts';
+import type { World } from './world.ts';
+
+type Timeless<Each> = Each extends unknown ? Omit<Each, 'at'> : never;
+
+/** Nothing is stored, so no history is ever too long or written by older code. */
+const NO_JOURNAL = { changed: () => true, shouldRestart: () => false, row: () => 0, strayed() {} };
+
+class Watched extends Execution {
+  onNote: ((note: Note, site?: string) => void) | undefined;
+  findsSites = false;
+  segments: Undo[][] = [];
+
+  override keep(undos: Undo[]): Json {
+    return this.segments.push(undos) - 1;
+  }
+
+  override note(note: Note): void {
+    const site = this.findsSites && note.kind === 'task' ? describeBug(new Error()).error.instance : undefined;
+    if (!this.stop) this.onNote?.(note, site);
+  }
+}
+
+/** The real core of one run, with no storage beneath it. The world decides what it is told next. */
+export class SimulatedRun {
+  execution!: Watched;
+  /** Whether it has been told of a cancel, and whether its parent has been told of its end. */
+  readonly told = { cancel: false, ending: false };
+  private readonly undos = new Map<string, Undo>();
+  /** The workflow whose undo is running. */
+  private undoing: Outline | undefined;
+
+  constructor(
+    private readonly world: World,
+    readonly outline: Outline,
+    readonly info: RunInfo,
+    /** What makes its positions differ from other runs', in the way that a parent names the undos handed to it. */
+    readonly prefix = '',
+    readonly parent?: { run: SimulatedRun; operation: Extract<Operation, { kind: 'child' }> },
+  ) {}
+
+  get state(): RunState {
+    return this.execution.run.state;
+  }
+
+  get ending(): Ending | undefined {
+    return this.state.ending;
+  }
+
+  /** This run or one around it has passed its point of no return. */
+  get isCommitted(): boolean {
+    return !!this.state.committed || !!this.parent?.run.isCommitted;
+  }
+
+  begin(state?: RunState): Promise<void> {
+    const { workflow } = this.outline;
+    this.execution = new Watched(this.info, workflow.program, state, NO_JOURNAL);
+    this.execution.onNote = (note, site) => this.noted(note, site);
+    this.execution.findsSites = this.world.findsSites && !workflow.pinned;
+    this.execution.segments = this.world.segments;
+    return this.tell({ t: 'begin' });
+  }
+
+  async tell(input: Timeless<Input>): Promise<void> {
+    await this.execution.handle({ ...input, at: this.world.now });
+    this.execution.unrecorded.length = this.execution.unstarted.length = 0;
+    this.rememberUndos();
+  }
+
+  outlineFor(inUndo = false): Outline {
+    return (inUndo && this.undoing) || this.outline;
+  }
+
+  record(facts: Facts, inUndo = false): void {
+    this.world.trace.push(Object.assign(facts, { run: this, outline: this.outlineFor(inUndo) }));
+  }
+
+  /** An undo has left the stack by the time that a note says it is running. */
+  private rememberUndos(): void {
+    const { undos } = this.state;
+    const known = undos.findLastIndex((undo) => this.undos.get(undo.position) === undo);
+    for (const undo of undos.slice(known + 1)) this.undos.set(undo.position, undo);
+  }
+
+  private noted(note: Note, site: string | undefined): void {
+    this.rememberUndos();
+    if (note.kind === 'undoing') this.undoing = this.world.ownerOf(this.prefix + note.position).outline;
+    if (note.kind === 'rekeyed' && note.shared) this.world.timesUndone.set(note.shared.name, note.shared.undone + 1);
+    const inUndo = this.execution.run.undoing > 0;
+    const undo = note.kind === 'undoing' ? this.undos.get(note.position) : undefined;
+    this.record({ kind: 'note', note, inUndo, undo, site }, inUndo);
+  }
+}

@@ -1,0 +1,70 @@
+import type { StepOutcome, StepRequest } from '../../../core/host.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Note } from '../../../core/notes.ts';
+import type { Problem } from '../../../core/problem.ts';
+import type { RunEvent, Undo } from '../../../core/state.ts';
+import type { Fakes } from '../options.ts';
+import type { Case } from '../read/catalogue.ts';
+import type { Outline } from '../read/outline.ts';
+import type { Choices } from './choices.ts';
+import type { Fault } from './faults.ts';
+import type { SimulatedRun } from './simulated-run.ts';
+
+/** What the service behind a step did. */
+export interface Served {
+  output?: Json;
+  /** What a fake or a real step threw. */
+  error?: Problem;
+  unknown?: boolean;
+  by: 'code' | 'sample' | 'other-sample';
+  /** It had succeeded under this key before, and this time it changed the state, or failed. */
+  repeat?: 'same' | 'changed' | 'failed';
+}
+
+export type Facts =
+  /** `site` is where TypeScript code made the call. */
+  | { kind: 'note'; note: Note; inUndo: boolean; undo?: Undo; site?: string }
+  | {
+      kind: 'attempt';
+      request: StepRequest;
+      fault?: Fault;
+      /** Absent if the request never reached the service. */
+      served?: Served;
+      isEffect: boolean;
+      toldToStop: boolean;
+    }
+  | { kind: 'outcome'; request: StepRequest; outcome: StepOutcome; attempts: number; isEffect: boolean }
+  /** `interrupts` names the steps and listeners that were waiting when it fired. */
+  | { kind: 'timer'; id: string; duration: number; interrupts: string[] }
+  | { kind: 'slow'; task: string }
+  | { kind: 'cancel' }
+  | { kind: 'event'; event: RunEvent; isOther: boolean }
+  /** `unwanted`: the listener took none of the events that there were to give. */
+  | { kind: 'silence'; task: string; unwanted?: boolean };
+
+/** `outline` is the workflow that it is written in, which for an undo that a child handed over is not the run's. */
+export type Happening = Facts & { run: SimulatedRun; outline: Outline };
+export type Of<Kind> = Extract<Happening, { kind: Kind }>;
+
+/**
+ * - `ended`: the run completed, faulted or was cancelled.
+ * - `held`: it waits for an operator, as it was written to.
+ * - `bug`: its code threw.
+ * - `stalled`: it waits for a message, with no deadline.
+ * - `endless`: it keeps repeating what cannot succeed.
+ * - `cut`: it was still going at the limit on a schedule's length.
+ */
+export type End = 'ended' | 'held' | 'bug' | 'stalled' | 'endless' | 'cut';
+
+/** One schedule, played. */
+export interface Played {
+  end: End;
+  trace: Happening[];
+  /** The run that was started, and then its children. */
+  runs: SimulatedRun[];
+  choices: Choices;
+  case: Case;
+  fakes: Fakes | undefined;
+  /** Some of its data was not the user's own. */
+  isMadeUp: boolean;
+}

@@ -1,0 +1,43 @@
+import { isAbsolute, relative } from 'node:path';
+import { chooseWorkflow } from '../../../engine/choose.ts';
+import { loadWorkflows, readText, type WorkflowSource } from '../../../engine/load.ts';
+import type { LoadedWorkflow } from '../../../hosts/backend.ts';
+import { StepRegistry } from '../../../steps/registry.ts';
+import type { ExploreOptions } from '../options.ts';
+import { Catalogue } from './catalogue.ts';
+import { outlineOfCode } from './code-outline.ts';
+import { outlineOfFile } from './file-outline.ts';
+import type { Outline } from './outline.ts';
+
+/** All that stays the same from one schedule to the next. */
+export interface Subject {
+  root: Outline;
+  /** By name, with the children that it may start. */
+  outlines: Map<string, Outline>;
+  steps: StepRegistry;
+  catalogue: Catalogue;
+  options: ExploreOptions;
+}
+
+export function shownPath(file: string): string {
+  const path = isAbsolute(file) ? relative('', file) : file;
+  return path.startsWith('..') ? file : path;
+}
+
+async function outlineOf(workflow: LoadedWorkflow): Promise<Outline> {
+  if (workflow.file === undefined) return outlineOfCode(workflow, undefined);
+  return (workflow.pinned ? outlineOfFile : outlineOfCode)(
+    workflow,
+    shownPath(workflow.file),
+    await readText(workflow.file),
+  );
+}
+
+export async function readSubject(source: WorkflowSource, options: ExploreOptions): Promise<Subject> {
+  const steps = new StepRegistry(options.steps);
+  const loaded = await loadWorkflows([source, ...(options.workflows ?? [])], options.steps && steps.names);
+  const all = await Promise.all(loaded.workflows.map(outlineOf));
+  const outlines = new Map(all.map((outline) => [outline.workflow.name, outline]));
+  const root = outlines.get(chooseWorkflow(loaded, source, options.workflow))!;
+  return { root, outlines, steps, options, catalogue: new Catalogue(root, options) };
+}

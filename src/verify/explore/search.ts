@@ -1,0 +1,114 @@
+import { setImmediate } from 'node:timers/promises';
+import { EngineError } from '../../core/engine-error.ts';
+import { fractionOf } from '../../core/keys.ts';
+import { Frontier } from './frontier.ts';
+import { identityOf, Judge } from './judge/judge.ts';
+import { DEFAULTS } from './options.ts';
+import { countOf, tokenOf, type Turn } from './play/choices.ts';
+import type { Played } from './play/trace.ts';
+import { play } from './play/world.ts';
+import type { Subject } from './read/subject.ts';
+import type { ExploreBound } from './report.ts';
+
+/** Long schedules use up `maxSchedules` sooner: each counts once for this many tasks, attempts and timers. */
+const USUAL_LENGTH = 200;
+/** In a schedule that does not end, only this many turns are tried. */
+const TURNS_WHEN_CUT = 30;
+/** Random schedules have up to this many faults more than the bound. */
+const EXTRA_FAULTS = 3;
+const SCHEDULES_PER_BREATH = 100;
+
+const idsOf = (turns: Turn[]) => turns.map(({ id }) => id);
+
+/** Plays every schedule within the bound, fewest faults first, and then random ones. */
+export class Search {
+  readonly judge = new Judge();
+  schedules = 0;
+  private effort = 0;
+  private readonly limits: typeof DEFAULTS;
+
+  constructor(private readonly subject: Subject) {
+    const { options } = subject;
+    const given = Object.entries(DEFAULTS).map(([name, usual]) => [
+      name,
+      options[name as keyof typeof DEFAULTS] ?? usual,
+    ]);
+    this.limits = Object.fromEntries(given) as typeof DEFAULTS;
+  }
+
+  async run(): Promise<ExploreBound> {
+    const searched = await this.enumerate();
+    const random = await this.wander(searched.faults);
+    await this.shorten(searched.faults);
+    return { ...searched, random, seed: this.limits.seed };
+  }
+
+  private async enumerate() {
+    const { faults, maxSchedules } = this.limits;
+    const frontier = new Frontier(faults, maxSchedules);
+    for (let turns; this.effort < maxSchedules && (turns = frontier.next());) {
+      const played = await this.play(turns);
+      const { taken, passed } = played.choices;
+      if (taken.length < turns.length) {
+        throw new EngineError(
+          'invalid',
+          `the schedule ${tokenOf(turns)} went differently the second time: the workflow and its fakes must not depend on the clock, on chance, or on state that fakes() does not make afresh`,
+        );
+      }
+      await this.hear(played);
+      frontier.extend(turns, played.end === 'cut' ? passed.slice(0, TURNS_WHEN_CUT) : passed);
+    }
+    return frontier.covered;
+  }
+
+  /** Each walk takes one random turn after another, and counts from where it has left the bound behind. */
+  private async wander(searched: number): Promise<number> {
+    const { random, seed, faults } = this.limits;
+    const seen = new Set<string>();
+    const allowance = this.effort + random * (faults + EXTRA_FAULTS) * 2;
+    let turns: Turn[] = [];
+    for (let draw = 0; seen.size < random && this.effort < allowance; draw++) {
+      const played = await this.play(turns);
+      const { taken, passed } = played.choices;
+      const count = countOf(taken, 'fault');
+      if (count > searched && !seen.has(tokenOf(taken))) {
+        seen.add(tokenOf(taken));
+        await this.hear(played);
+      }
+      const next = count < faults + EXTRA_FAULTS && passed[Math.floor(fractionOf(`${seed}:${draw}`) * passed.length)];
+      turns = next ? [...taken, next] : [];
+    }
+    return seen.size;
+  }
+
+  /** What a random schedule showed is cut down until no turn can be left out. */
+  private async shorten(searched: number): Promise<void> {
+    for (const { suspicion, turns: found } of this.judge.upheld()) {
+      let turns = countOf(found, 'fault') > searched + 1 ? found : [];
+      for (let index = 0; index < turns.length; index++) {
+        const played = await this.play(turns.toSpliced(index, 1));
+        if (!(await this.hear(played)).some((other) => identityOf(other) === identityOf(suspicion))) continue;
+        turns = played.choices.taken;
+        index = -1;
+      }
+    }
+  }
+
+  private async play(turns: Turn[]): Promise<Played> {
+    const played = await play(this.subject, idsOf(turns));
+    this.effort += Math.max(1, played.trace.length / USUAL_LENGTH);
+    return played;
+  }
+
+  private async hear(played: Played) {
+    const found = await this.judge.hear(played);
+    if (++this.schedules % SCHEDULES_PER_BREATH === 0) {
+      const findings = this.judge.upheld().filter(({ suspicion }) => suspicion.rule !== 'gap').length;
+      const faults = countOf(played.choices.taken, 'fault');
+      this.subject.options.onProgress?.({ schedules: this.schedules, faults, findings });
+      // Schedules run on promises alone, and would keep timers and signals waiting.
+      await setImmediate();
+    }
+    return found;
+  }
+}

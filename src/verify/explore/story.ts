@@ -1,0 +1,143 @@
+import { formatDuration } from '../../core/duration.ts';
+import type { Json } from '../../core/json.ts';
+import { type Problem, shortType } from '../../core/problem.ts';
+import { describeBug } from '../../hosts/journal/bugs.ts';
+import { describeError, nameOf } from './judge/suspicion.ts';
+import type { Happening, Of, Played } from './play/trace.ts';
+
+const LONGEST_VALUE = 80;
+const LONGEST_STORY = 60;
+const LONGEST_REFRAIN = 8;
+
+function shown(value: Json | undefined): string {
+  const text = JSON.stringify(value ?? null);
+  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
+}
+
+const labelOf = ({ type, status }: Problem) => `${shortType(type)} (${status})`;
+
+function tellAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attempt'>): string {
+  const acts = (isEffect || request.undoing) && served && !served.error ? 'has its effect, but ' : 'is sent, but ';
+  if (served?.repeat === 'changed') return 'is repeated under its key, and has its effect again';
+  switch (fault?.kind) {
+    case 'refused':
+      return 'is refused for good';
+    case 'fails':
+      return `fails with ${labelOf(fault.error)}`;
+    case 'down':
+      return 'cannot reach its service';
+    case 'lost':
+      return `${acts}the reply is lost`;
+    case 'silent':
+      return served ? `${acts}times out` : 'times out again';
+    case 'crash':
+      return `${acts}the process dies before that is recorded`;
+    case 'stops':
+      return 'stops in time';
+    case undefined:
+      if (served!.error) return `fails: ${describeError(served!.error)}`;
+      if (toldToStop) return 'succeeds, although it was told to stop';
+      return served!.by === 'other-sample' ? `returns ${shown(served!.output)}` : 'succeeds';
+  }
+}
+
+function tellNote({ note, undo }: Of<'note'>): string | undefined {
+  switch (note.kind) {
+    case 'undoing':
+      return `the undo of ${nameOf(note.task)} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
+    case 'caught':
+      return `${nameOf(note.task)} catches ${labelOf(note.error)}`;
+    case 'retry':
+      return `${nameOf(note.task)} tries its body again`;
+    case 'committed':
+      return `${nameOf(note.task)} is the point of no return`;
+    case 'cancel-refused':
+      return 'the cancel is refused';
+    case 'emit':
+      return `${nameOf(note.task)} emits ${note.event.type}`;
+    case 'incident':
+      return note.incident.kind === 'failed-undo'
+        ? `the undo of ${nameOf(note.incident.task)} fails for good: ${describeError(note.incident.error)}`
+        : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function tell(happening: Happening): string | undefined {
+  switch (happening.kind) {
+    case 'note':
+      return tellNote(happening);
+    case 'attempt':
+      return `${nameOf(happening.request.task)} ${tellAttempt(happening)}`;
+    case 'outcome': {
+      const { outcome, attempts, request } = happening;
+      const gaveUp = outcome.status === 'failed' && outcome.error.retryable !== false && attempts > 1;
+      return gaveUp ? `${nameOf(request.task)} has used up its retries` : undefined;
+    }
+    case 'timer': {
+      const { id, duration } = happening;
+      if (/:(?:retry|pause)$/.test(id)) return undefined;
+      return `a ${/:(?:timeout|attempt)/.test(id) ? 'deadline' : 'wait'} of ${formatDuration(duration)} passes`;
+    }
+    case 'slow':
+      return `${nameOf(happening.task)} is held up`;
+    case 'cancel':
+      return 'someone cancels the run';
+    case 'event':
+      return `the event ${happening.event.type} comes${happening.isOther ? `, with ${shown(happening.event.data)}` : ''}`;
+    case 'silence':
+      return `no event comes for ${nameOf(happening.task)}`;
+  }
+}
+
+function tellEnd({ end, runs }: Played): string {
+  const { ending } = runs[0]!;
+  if (ending?.status === 'faulted') return `the run faults with ${labelOf(ending.error)}`;
+  if (ending) return ending.status === 'completed' ? 'the run completes' : 'the run ends as cancelled';
+  const [bug] = runs.flatMap(({ execution: { stop } }) =>
+    stop?.kind === 'bug' ? [describeBug(stop.error).error] : [],
+  );
+  if (bug) return `the run is blocked by a bug: ${describeError(bug)}`;
+  return end === 'held'
+    ? 'the run waits for an operator'
+    : end === 'stalled'
+      ? 'the run waits, with no deadline'
+      : 'and so on';
+}
+
+/** Lines that come again and again are told once. */
+function withoutRefrains(lines: string[]): string[] {
+  const told: string[] = [];
+  for (let start = 0; start < lines.length;) {
+    const repeats = (length: number) => {
+      let end = start + length;
+      while (end < lines.length && lines[end] === lines[end - length]) end++;
+      return Math.floor((end - start) / length);
+    };
+    const length = Array.from({ length: LONGEST_REFRAIN }, (_, index) => index + 1).find((one) => repeats(one) > 2);
+    const refrain = lines.slice(start, start + (length ?? 1)).join('; ');
+    told.push(length ? `${refrain} (${repeats(length).toLocaleString('en')} times)` : refrain);
+    start += length ? length * repeats(length) : 1;
+  }
+  return told;
+}
+
+/** A schedule in words, a line for each thing that happened. */
+export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
+  const { variation, input } = played.case;
+  const happenings = withoutRefrains(
+    played.trace.flatMap((happening) => {
+      const line = tell(happening);
+      return line === undefined ? [] : happening.run.parent ? `in ${happening.run.info.workflow}, ${line}` : line;
+    }),
+  );
+  const excess = happenings.length - LONGEST_STORY;
+  if (excess > 0) happenings.splice(LONGEST_STORY / 2, excess, `… ${excess} more …`);
+  return [
+    ...(hasSeveralInputs ? [`the input is ${shown(input)}`] : []),
+    ...(variation ? [`suppose that ${variation.field} is ${shown(variation.value)}`] : []),
+    ...happenings,
+    tellEnd(played),
+  ];
+}

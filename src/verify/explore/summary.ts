@@ -1,0 +1,65 @@
+import { MOST_OTHER_SAMPLES } from './frontier.ts';
+import type { Evidence } from './judge/evidence.ts';
+import { ROUNDS } from './play/choices.ts';
+import type { Subject } from './read/subject.ts';
+import type { ExploreBound } from './report.ts';
+
+export const counted = (number: number, noun: string): string =>
+  `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
+
+function tellBound({ faults, departures, stopped, random, seed }: ExploreBound, schedules: number): string {
+  const orders =
+    departures === undefined
+      ? 'in every order'
+      : `and up to ${counted(departures, 'departure')} from the usual order and samples`;
+  const all = faults < 0 ? 'not even all with no fault' : `all with up to ${counted(faults, 'fault')}, ${orders}`;
+  const beyond = random > 0 ? `, and ${counted(random, 'random one')} with more (seed ${seed})` : '';
+  const limit = stopped ? ' The search stopped at its limit on schedules, short of the bound that was asked for.' : '';
+  return `Played ${counted(schedules, 'schedule')}: ${all}${beyond}.${limit}`;
+}
+
+/** What was searched, and on what data. */
+export function summaryOf(
+  { catalogue }: Subject,
+  evidence: Evidence,
+  bound: ExploreBound,
+  schedules: number,
+): string[] {
+  const { checked, skipped } = evidence.invariant;
+  const varied = new Set(catalogue.cases.flatMap(({ variation }) => variation?.field ?? []));
+  const unchecked =
+    skipped > 0
+      ? `, and not after ${skipped.toLocaleString('en')} that wait for an operator or could not be judged`
+      : '';
+  return [
+    tellBound(bound, schedules),
+    evidence.isMadeUp &&
+      `Some data was made up${varied.size > 0 ? `, and ${[...varied].join(', ')} varied one at a time` : ''}. Other data may take other paths.`,
+    evidence.hasSamples &&
+      `Up to ${MOST_OTHER_SAMPLES} results or events in a schedule were other than the usual sample.`,
+    evidence.isThinned &&
+      `Where a failure kept repeating, each further fault was tried at its first ${ROUNDS} chances only.`,
+    checked + skipped > 0 && `The invariant was checked after ${counted(checked, 'schedule')}${unchecked}.`,
+  ].filter((sentence) => sentence !== false);
+}
+
+/** What the search as a whole left out. */
+export function omissionsOf({ catalogue, options }: Subject, evidence: Evidence): string[] {
+  const { samples = {}, failures = {}, events = {}, call = [] } = options;
+  const named = {
+    samples: Object.keys(samples),
+    failures: Object.keys(failures),
+    events: Object.keys(events),
+    call,
+    fakes: [...evidence.faked],
+  };
+  const unused = Object.entries(named).flatMap(([option, names]) =>
+    names.map((name) => `${option}.${name}`).filter((entry) => !catalogue.used.has(entry)),
+  );
+  return [
+    !evidence.hasCompleted && 'no schedule completed the run',
+    unused.length > 0 && `no schedule had a use for ${unused.join(', ')}`,
+    evidence.lacksState && 'the fakes have no `state`, so only the invariant can show an effect that is made twice',
+    [...evidence.outlines].some(({ text }) => /\bonUpdate\(/.test(text)) && 'no updates were sent',
+  ].filter((omission) => omission !== false);
+}
