@@ -30,14 +30,14 @@ async function runBranches<Result>(
     }
     return settled;
   };
-  const running = branches.map((branch) => {
+  const start = (branch: Branch<Result>) => {
     const { position } = branch;
     return branch.body({ ...place, position, scope }).then(
       (result) => settle({ position, ok: true, result }),
       (error: unknown) => settle({ position, ok: false, error }),
     );
-  });
-  const all = await run.uninterrupted(Promise.all(running));
+  };
+  const all = await run.uninterrupted(() => Promise.all(branches.map(start)));
   scope.close();
   return { all, inOrderOfEnding, decider };
 }

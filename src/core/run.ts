@@ -115,10 +115,14 @@ export class Run {
     return fractionOf(`${this.info.nonce}:random:${this.state.draws++}`);
   }
 
-  /** Keeps the run from restarting until `work` has settled. */
-  uninterrupted<Result>(work: Promise<Result>): Promise<Result> {
+  /** Keeps the run from restarting during `work`, which may reach a checkpoint before its first `await`. */
+  async uninterrupted<Result>(work: () => Promise<Result>): Promise<Result> {
     this.unresumable++;
-    return work.finally(() => this.unresumable--);
+    try {
+      return await work();
+    } finally {
+      this.unresumable--;
+    }
   }
 
   /** Marks a point from which the state alone could carry on. If the host wants to, the promise never settles. */
@@ -150,7 +154,7 @@ export class Run {
     const scope = place.scope.child();
     this.commits.add(scope);
     try {
-      const result = await this.uninterrupted(body({ ...place, scope, committing: true }));
+      const result = await this.uninterrupted(() => body({ ...place, scope, committing: true }));
       this.undos.discard();
       this.state.committed = true;
       this.host.note({ kind: 'committed', task });
@@ -220,7 +224,7 @@ export class Run {
     const incident = this.incidents.all.find(({ id }) => id === message.target);
     if (incident && !this.repairs.has(incident)) {
       this.repairs.add(incident);
-      await this.uninterrupted(repair(this, incident, message));
+      await this.uninterrupted(() => repair(this, incident, message));
       this.repairs.delete(incident);
     }
     if (this.state.ending && this.repairs.size === 0) this.host.close(this.state.ending, this.state);

@@ -95,7 +95,7 @@ export async function unwind(run: Run, place: Place, unwinding: Unwinding, resum
   run.incidents.surface(place.position, (incident) => !run.undos.has(incident.request.id));
   for (let undo; (undo = await run.undos.pop(place.position, unwinding.mark));) {
     run.undoing++;
-    const error = await run.uninterrupted(takeBack(run, undo, unwinding.error));
+    const error = await run.uninterrupted(() => takeBack(run, undo, unwinding.error));
     run.undoing--;
     if (error) unwinding.undoErrors.push(error);
     if (resumable) await run.checkpoint(place.scope);

@@ -108,3 +108,19 @@ test('virtual time moves while several steps of a run stand in one line', async 
     0, 0, 1, 1, 2,
   ]);
 });
+
+test('a restart that is overdue when undoing begins does not drop the first undo', async () => {
+  // No restart can happen inside a fork.
+  const text = file(`do:
+    - charge: { call: charge, undo: [refund: { call: refund }] }
+    - both:
+        fork:
+          branches:
+            - long:
+                do:
+                  - count: { for: { in: '\${ [range(3100)] }' }, do: [pass: { set: {} }] }
+                  - ship: { call: ship }`);
+  const { status, order, db } = await play(text, { replies: { charge: [], refund: [], ship: [permanent()] } });
+  expect([status, order()]).toEqual(['faulted', ['charge', 'ship', 'refund']]);
+  expect(restartsIn(db)).toHaveLength(1);
+});
