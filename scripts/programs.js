@@ -1,15 +1,17 @@
 // Finds the programs that tests need, and installs those that are missing.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 /**
- * `conda` is a package of conda-forge, which goes into .programs/, and `apt` one of Debian. `aliases` are its other
+ * `conda` is a package of conda-forge, which goes into .programs/, and `apt` one of Debian. A `deb` is only
+ * unpacked there, since installing it would start a service. `aliases` are its other
  * names on the PATH. `elsewhere` tells those without that package manager where to get the program.
  */
 const PROGRAMS = {
   temporal: { conda: 'temporalio-cli', elsewhere: 'https://docs.temporal.io/cli' },
+  promtool: { deb: 'prometheus', elsewhere: 'https://prometheus.io/download' },
   chromium: { apt: 'chromium', aliases: ['chromium-browser', 'google-chrome'], elsewhere: 'https://www.chromium.org' },
 };
 
@@ -17,13 +19,22 @@ const folderOf = (name) => fileURLToPath(new URL(`../.programs/${name}`, import.
 const settingOf = (name) => `UNWIND_TEST_${name.toUpperCase().replaceAll('-', '_')}`;
 
 function locate(name) {
-  const folders = [...process.env.PATH.split(delimiter), join(folderOf(name), 'bin')];
+  const folders = [...process.env.PATH.split(delimiter), ...['bin', 'usr/bin'].map((bin) => join(folderOf(name), bin))];
   const names = [name, ...(PROGRAMS[name].aliases ?? [])];
   return process.env[settingOf(name)] || folders.flatMap((at) => names.map((one) => join(at, one))).find(existsSync);
 }
 
+function unpack(deb, cwd) {
+  console.error(`Unpacking Debian's ${deb} into ${cwd}`);
+  mkdirSync(cwd, { recursive: true });
+  const download = `apt-get download -qq ${deb}`;
+  const script = `(${download} || (apt-get update -qq && ${download})) && dpkg -x *.deb . && rm *.deb`;
+  spawnSync('sh', ['-c', script], { cwd, stdio: ['ignore', 2, 2] });
+}
+
 function install(name) {
-  const { conda, apt } = PROGRAMS[name];
+  const { conda, apt, deb } = PROGRAMS[name];
+  if (deb) return unpack(deb, folderOf(name));
   const run = (command, ...args) => spawnSync(command, args, { stdio: ['ignore', 2, 2] });
   console.error(`Installing ${conda ? `${conda} from conda-forge into ${folderOf(name)}` : `${apt} with apt-get`}`);
   if (conda) return run('micromamba', 'create', '-qy', '-p', folderOf(name), '-c', 'conda-forge', conda);

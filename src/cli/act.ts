@@ -45,7 +45,7 @@ export async function act(
 async function sayWhoGoesOn(run: RunHandle, options: ActionOptions): Promise<void> {
   const view = await run.show();
   // Its owner may not have read the command yet, so the status would be old news.
-  if (view.owned) return;
+  if (view.owned || options.server !== undefined) return;
   const { status, pending } = view;
   const hasWork = isLeftAlone(view) || status === 'suspended' || pending.length > 0;
   if (!hasWork) return console.error(`The run is ${status}.`);

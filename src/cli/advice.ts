@@ -29,7 +29,7 @@ export const carryOnCommand = (id: string, options: Options): string =>
 /** How to go on with a run that no process is working on. The database does not know where its code is. */
 export function carryOnAdvice(id: string, options: Options): string[] {
   const hint = 'Add --steps MODULE if it calls steps of yours, and --workflows FILE if it is in TypeScript.';
-  return [carryOnCommand(id, options), ...(options.steps === undefined ? [hint] : [])];
+  return [carryOnCommand(id, options), ...(options.steps === undefined && options.server === undefined ? [hint] : [])];
 }
 
 /** Whether the run could go on, if only a process were working on it. */

@@ -25,8 +25,9 @@ export function commandLine(verb: string, operands: string[], flags: string[]): 
 }
 
 /** The flags that lead another command to the same runs and the same code. */
-export const sharedFlags = ({ db, steps, workflows = [] }: HostOptions & CodeOptions): string[] => [
+export const sharedFlags = ({ db, server, steps, workflows = [] }: HostOptions & CodeOptions): string[] => [
   ...(steps === undefined ? [] : ['--steps', steps]),
   ...workflows.flatMap((path) => ['--workflows', path]),
   ...(db === DEFAULT_DATABASE ? [] : ['--db', db]),
+  ...(server === undefined ? [] : ['--server', server]),
 ];

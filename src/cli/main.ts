@@ -19,6 +19,7 @@ import { addShow } from './commands/show.ts';
 import { addValidate } from './commands/validate.ts';
 import { EXIT, exitOnceWritten } from './exit.ts';
 import { printableLines, printError } from './print.ts';
+import { exportSpans } from './tracing.ts';
 
 const program = new Command('unwind')
   .description('Runs workflows that must not be left half done.')
@@ -59,5 +60,7 @@ function report(error: unknown): number {
 // A reader that has seen enough, such as `head`, is no reason to stop a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
+const sendLastSpans = await exportSpans();
 await program.parseAsync().catch((error: unknown) => (process.exitCode = report(error)));
+await sendLastSpans?.();
 await exitOnceWritten();

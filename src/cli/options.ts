@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { toMilliseconds } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
 import { DEFAULT_DATABASE } from '../engine/open.ts';
@@ -6,6 +6,7 @@ import { readJson } from './json.ts';
 
 export interface HostOptions {
   db: string;
+  server?: string;
 }
 
 export interface CodeOptions {
@@ -32,8 +33,23 @@ export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) =>
     throw new Error(`It is a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : ''}.`);
   });
 
-/** A command that touches runs. */
+const parseServer = parsing((text) => {
+  const url = URL.parse(/^\w+:\/\//.test(text) ? text : `http://${text}`);
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('It is a URL, such as http://localhost:8080.');
+  if (url.username || url.password) throw new Error('The token goes in UNWIND_TOKEN.');
+  return url.origin + url.pathname.replace(/\/(api\/?)?$/, '');
+});
+
+/** A command that touches runs, on a host or through a server. */
 export function runCommand(program: Command, usage: string, description: string): Command {
+  const server = new Option('--server <url>', 'go through this `unwind serve`, with the token in UNWIND_TOKEN');
+  return hostCommand(program, usage, description).addOption(
+    server.argParser(parseServer).conflicts(['db', 'temporal', 'steps', 'workflows', 'virtualTime']),
+  );
+}
+
+/** A command that needs the host itself. */
+export function hostCommand(program: Command, usage: string, description: string): Command {
   return program.command(usage).description(description).option('--db <file>', 'the SQLite database', DEFAULT_DATABASE);
 }
 

@@ -35,7 +35,10 @@ export async function withEngine<Result>(
   use: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
   const { loaded, steps } = code ?? (await loadCode(options));
-  const engine = await openLoaded(loaded, steps, { db: options.db, log, resume: false }, create);
+  const engine =
+    options.server === undefined
+      ? await openLoaded(loaded, steps, { db: options.db, log, resume: false }, create)
+      : await (await import('./remote/backend.ts')).openRemote(options.server, loaded.workflows, log);
   try {
     return await use(engine);
   } finally {

@@ -72,7 +72,7 @@ export function createApp(service: Service): Api {
     const isCutOff = env.incoming.destroyed && !env.incoming.complete;
     const refusal =
       refusalFor(error) ?? (isCutOff ? new Refusal('invalid', 'the request was cut off') : service.report(error));
-    service.metrics.refusals.inc({ reason: refusal.code });
+    service.metrics.countRefusal(refusal.code);
     return problemResponse(refusal);
   });
   return api;

@@ -7,7 +7,7 @@ import type { ServerInfo } from './api.ts';
 import type { Breakers } from './breakers.ts';
 import type { Catalog } from './catalog.ts';
 import type { Limits } from './limits.ts';
-import type { Metrics } from './metrics.ts';
+import type { Metrics } from './metrics/index.ts';
 import type { Refusal } from './problems.ts';
 
 /** What the routes work with. */

@@ -15,7 +15,7 @@ import { Catalog } from './catalog.ts';
 import type { Service } from './context.ts';
 import { type LimitOptions, Limits } from './limits.ts';
 import type { Say } from './log.ts';
-import { Metrics } from './metrics.ts';
+import { Metrics } from './metrics/index.ts';
 import { problemResponse, Refusal } from './problems.ts';
 import { keepPruning } from './retention.ts';
 
@@ -33,6 +33,7 @@ export interface ServerSetup extends LimitOptions {
   steps: readonly string[];
   /** In milliseconds. */
   retention?: number;
+  encrypts: boolean;
   say: Say;
   host: Service['host'];
   /** Called once the port is ours, so that a server which cannot start has touched no run. */
@@ -81,7 +82,7 @@ export async function serve(setup: ServerSetup): Promise<RunningServer> {
   const draining = stopping.signal;
   const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, say);
   const breakers = new Breakers();
-  const metrics = new Metrics({ engine, catalog, breakers });
+  const metrics = new Metrics({ engine, catalog, breakers, encrypts: setup.encrypts });
   const limits = new Limits(engine, setup);
   const report = (error: unknown) => {
     say('error', `a request failed: ${inspect(error)}`);

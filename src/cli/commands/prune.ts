@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { type HostOptions, parseDuration, runCommand } from '../options.ts';
+import { type HostOptions, parseDuration, hostCommand } from '../options.ts';
 import { withEngine } from '../session.ts';
 
 export function addPrune(program: Command): void {
-  runCommand(program, 'prune', 'remove finished runs that need no attention, and keep their ids taken')
+  hostCommand(program, 'prune', 'remove finished runs that need no attention, and keep their ids taken')
     .requiredOption('--older-than <duration>', 'those that ended longer ago than this', parseDuration)
     .option('--dry-run', 'only count them')
     .action(async (options: HostOptions & { olderThan: number; dryRun?: boolean }) => {

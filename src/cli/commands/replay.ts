@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { printable } from '../../engine/log.ts';
 import { EXIT } from '../exit.ts';
-import { type HostOptions, runCommand } from '../options.ts';
+import { type HostOptions, hostCommand } from '../options.ts';
 import { printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
@@ -28,7 +28,7 @@ function replay(workflows: string[], options: Options): Promise<void> {
 }
 
 export function addReplay(program: Command): void {
-  runCommand(
+  hostCommand(
     program,
     'replay <workflows...>',
     'check new code against the stored runs of its workflows, changing nothing',

@@ -35,11 +35,13 @@ function standingOf({ id, status, owned }: RunView, options: HostOptions): strin
 }
 
 async function run(file: string, options: Options): Promise<void> {
-  const { id = randomUUID(), virtualTime, db } = options;
+  const { id = randomUUID(), virtualTime, db, server } = options;
   const input = await readInput(options);
-  const workflows = [file, ...(options.workflows ?? [])];
-  const code = await loadCode({ ...options, workflows }, true);
-  const workflow = chooseWorkflow(code.loaded, file, options.workflow);
+  // A server has its own files and steps, so a workflow's name is enough.
+  const isName = server !== undefined && !/[/\\]|\.(ya?ml|json|[cm]?[jt]s)$/.test(file);
+  const workflows = isName ? [] : [file, ...(options.workflows ?? [])];
+  const code = await loadCode({ ...options, workflows }, server === undefined);
+  const workflow = isName ? file : chooseWorkflow(code.loaded, file, options.workflow);
   const again = commandLine(
     'run',
     [file],
@@ -59,9 +61,9 @@ async function run(file: string, options: Options): Promise<void> {
     if (options.id === undefined) say(`${workflow}, with the id ${id}`);
     // A run that is carried on needs no input. If one is given, it must be the same.
     if (input || known?.workflow !== workflow) await engine.start(workflow, input?.value, { id, virtualTime });
-    if (known) say(`${id} ${standingOf(known, { db })}`);
+    if (known) say(`${id} ${standingOf(known, { db, server })}`);
     // A repair finds a workflow file in the database, but has to be given a module.
-    const repairOptions = isModule(file) ? { ...options, workflows } : options;
+    const repairOptions = isModule(file) && server === undefined ? { ...options, workflows } : options;
     return follow(engine.run(id), { options: repairOptions, interrupted, again });
   });
 }

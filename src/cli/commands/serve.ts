@@ -3,7 +3,7 @@ import { EngineError } from '../../core/engine-error.ts';
 import type { LogLevel } from '../../core/notes.ts';
 import { openLoaded } from '../../engine/open.ts';
 import { interruption } from '../follow.ts';
-import { type CodeOptions, type HostOptions, parseDuration, runCommand, wholeNumber, withCode } from '../options.ts';
+import { type CodeOptions, type HostOptions, parseDuration, hostCommand, wholeNumber, withCode } from '../options.ts';
 import { loadCode } from '../session.ts';
 
 interface Options extends HostOptions, CodeOptions {
@@ -30,9 +30,10 @@ async function runServer(options: Options): Promise<void> {
   const { loaded, steps } = await loadCode(options, true);
   const log = jsonLog(options.logLevel);
   const say = sayTo(log);
+  const encrypts = process.env.UNWIND_KEYS !== undefined;
 
   async function open() {
-    const needsKeyless = tokens.read !== undefined && process.env.UNWIND_KEYS !== undefined;
+    const needsKeyless = tokens.read !== undefined && encrypts;
     if (needsKeyless && db === ':memory:')
       throw new EngineError('invalid', 'with UNWIND_KEYS, a read-only token needs --db to be a file');
     const engine = await openLoaded(loaded, steps, { db, log });
@@ -42,7 +43,17 @@ async function runServer(options: Options): Promise<void> {
     return { engine, keyless };
   }
 
-  const server = await serve({ ...options, address, host: 'embedded', tokens, paths, steps: steps.names, say, open });
+  const server = await serve({
+    ...options,
+    address,
+    host: 'embedded',
+    tokens,
+    paths,
+    steps: steps.names,
+    encrypts,
+    say,
+    open,
+  });
   console.error(`Serving ${loaded.workflows.map(({ name }) => name).join(', ')} at ${server.url}`);
   say('info', `${await interrupted}: draining`);
   await server.drain(options.grace);
@@ -50,7 +61,7 @@ async function runServer(options: Options): Promise<void> {
 }
 
 export function addServe(program: Command): void {
-  withCode(runCommand(program, 'serve', 'work on runs, and serve the HTTP API, the console and metrics'))
+  withCode(hostCommand(program, 'serve', 'work on runs, and serve the HTTP API, the console and metrics'))
     .option('--port <number>', 'the port, or 0 for any that is free', wholeNumber(0, 65_535), 8080)
     .option('--host <address>', 'the address to listen on: any but loopback needs UNWIND_TOKEN', '127.0.0.1')
     .addOption(

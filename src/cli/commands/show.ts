@@ -52,6 +52,8 @@ function pendingLines(step: PendingStep): string[] {
 
 function describe(view: RunView, options: HostOptions): string[] {
   const { status, error, bug } = view;
+  // A server takes a run up again when it is due.
+  const isAlone = isLeftAlone(view) && options.server === undefined;
   const head = fields({
     run: view.id,
     workflow: view.workflow,
@@ -59,7 +61,7 @@ function describe(view: RunView, options: HostOptions): string[] {
       status,
       view.needsAttention && 'needs attention',
       view.committed && 'past its point of no return',
-      isLeftAlone(view) && 'no process is working on it',
+      isAlone && 'no process is working on it',
     ]
       .filter(Boolean)
       .join('; '),
@@ -88,7 +90,7 @@ function describe(view: RunView, options: HostOptions): string[] {
       ...indented(errorLines(cause)),
     ]),
     'What to do': adviceFor(view, options),
-    'To carry it on here': isLeftAlone(view) ? carryOnAdvice(view.id, options) : [],
+    'To carry it on here': isAlone ? carryOnAdvice(view.id, options) : [],
   };
   return [
     ...head,

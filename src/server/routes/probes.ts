@@ -30,7 +30,6 @@ export function addProbes(api: Api, { engine, metrics, draining }: Service): voi
       summary: 'Metrics for Prometheus',
       responses: { 200: { description: 'The metrics', content: { 'text/plain': { schema: z.string() } } }, ...REFUSED },
     },
-    async (context) =>
-      context.text(await metrics.registry.metrics(), 200, { 'content-type': metrics.registry.contentType }),
+    async (context) => context.text(await metrics.scrape(), 200, { 'content-type': metrics.contentType }),
   );
 }

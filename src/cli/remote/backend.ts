@@ -1,0 +1,165 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { toMilliseconds } from '../../core/duration.ts';
+import { EngineError } from '../../core/engine-error.ts';
+import { type Json, sameJson } from '../../core/json.ts';
+import type { Ending } from '../../core/state.ts';
+import { Engine } from '../../engine/engine.ts';
+import type { Backend, LoadedWorkflow } from '../../hosts/backend.ts';
+import type { Command } from '../../hosts/commands.ts';
+import {
+  isFinished,
+  type LogLine,
+  type RunFilter,
+  type RunStatus,
+  type RunSummary,
+  type RunView,
+} from '../../hosts/run-view.ts';
+import type { RepairAction, RepairRequest, RunPage, WorkflowDefinition, WorkflowList } from '../../server/api.ts';
+import { Client } from './client.ts';
+
+const LARGEST_PAGE = 1000;
+const RECONNECT_AFTER = 1000;
+
+const runPath = (id: string, ...rest: string[]) => ['runs', ...[id, ...rest].map(encodeURIComponent)].join('/');
+const onlyLocally = (what: string) =>
+  Promise.reject(new EngineError('invalid', `${what} needs the database, and not a server`));
+
+/** A server as a host, so that every command works through it as it does on a database. */
+class RemoteBackend implements Backend {
+  constructor(
+    private readonly client: Client,
+    private readonly log: (line: LogLine) => void,
+  ) {}
+
+  async start(workflow: LoadedWorkflow, id: string, input: Json): Promise<void> {
+    await this.hashAtServer(workflow);
+    await this.client.post('runs', { workflow: workflow.name, id, input });
+  }
+
+  async ending(id: string): Promise<Ending> {
+    const { status, output, error, encoded } = await this.follow(id, (view) => isFinished(view.status));
+    if (encoded) throw new EngineError('encoding', `the run is ${status}, and this token cannot read its result`);
+    return { status, output, error } as Ending;
+  }
+
+  async carryOn(id: string): Promise<RunStatus> {
+    let told = 0;
+    const { status } = await this.follow(id, ({ status, owned, timeline, pending }) => {
+      for (const line of timeline.slice(told)) this.log(line);
+      told = timeline.length;
+      return status === 'blocked' ? !owned : isFinished(status) && pending.length === 0;
+    });
+    return status;
+  }
+
+  summary(id: string): Promise<RunSummary> {
+    return this.client.get(runPath(id, 'result'));
+  }
+
+  show(id: string): Promise<RunView> {
+    return this.client.get(runPath(id));
+  }
+
+  command(id: string, command: Command): Promise<void> {
+    const { kind, note } = command;
+    if (kind === 'event') return this.client.post(runPath(id, 'events'), command.event, 'application/cloudevents+json');
+    if (kind === 'update') return this.update(id, command.name, command.input).then(() => {});
+    if (kind === 'retry') return this.repair(id, kind, { note, target: command.target || undefined });
+    if (kind !== 'resolve') return this.repair(id, kind, { note });
+    const { status: as, ...given } = command.resolution ?? {};
+    return this.repair(id, kind, { note, target: command.target, as, ...given });
+  }
+
+  async query(id: string, name: string, input: Json): Promise<Json> {
+    return (await this.client.post<{ output: Json }>(runPath(id, 'queries', name), { input })).output;
+  }
+
+  async update(id: string, name: string, input: Json): Promise<Json> {
+    return (await this.client.post<{ output: Json }>(`${runPath(id, 'updates', name)}?wait=4m`, { input })).output;
+  }
+
+  async redrive(id: string, { note, result }: { note?: string; result?: { output: Json } }): Promise<void> {
+    if (!result) return this.repair(id, 'redrive', { note });
+    const target = (await this.show(id)).incidents.find(({ kind }) => kind === 'past-commit')?.id;
+    return this.repair(id, 'resolve', { note, target, as: 'succeeded', output: result.output });
+  }
+
+  async move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
+    const { workflow: name } = await this.summary(id);
+    return this.repair(id, 'move', { note, hash: await this.hashAtServer({ ...workflow, name }) });
+  }
+
+  async list(
+    { before, retryingFor, ...filter }: RunFilter & { before?: string },
+    limit: number,
+  ): Promise<RunSummary[]> {
+    const query = {
+      ...filter,
+      retryingFor: retryingFor === undefined ? undefined : `${toMilliseconds(retryingFor)}ms`,
+    };
+    const runs: RunSummary[] = [];
+    let cursor = before && Buffer.from(before).toString('base64url');
+    do {
+      const page = await this.client.get<RunPage>('runs', {
+        ...query,
+        cursor,
+        limit: Math.min(LARGEST_PAGE, limit - runs.length),
+      });
+      runs.push(...page.runs);
+      cursor = page.next;
+    } while (cursor && runs.length < limit);
+    return runs;
+  }
+
+  readonly count = () => onlyLocally('counting');
+  readonly replay = () => onlyLocally('a replay');
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+
+  private repair(id: string, action: RepairAction, request: RepairRequest): Promise<void> {
+    return this.client.post(runPath(id, action), request);
+  }
+
+  /** No definition is ever sent, so a file that the user names must be the one that the server has. */
+  private async hashAtServer({ name, file, pinned }: LoadedWorkflow): Promise<string | undefined> {
+    if (!pinned) return undefined;
+    const served = await this.client.get<WorkflowDefinition>(`workflows/${encodeURIComponent(name)}`);
+    if (sameJson(served.pinned?.source, pinned.definition.settings.pinned.source)) return served.hash;
+    throw new EngineError(
+      'conflict',
+      `the server's ${name} differs from ${file}: put the file in the server's folder first`,
+    );
+  }
+
+  /** Outlasts a restart of the server, as the run does. */
+  private async follow(id: string, isOver: (view: RunView) => boolean): Promise<RunView> {
+    for (let isLost = false; ; await sleep(RECONNECT_AFTER)) {
+      try {
+        for await (const { event, data } of this.client.events(runPath(id, 'live'))) {
+          isLost = false;
+          const view = event === 'run' && (JSON.parse(data) as RunView);
+          if (view && isOver(view)) return view;
+        }
+      } catch (error) {
+        if (!(error instanceof EngineError && error.code === 'unavailable') || this.client.isClosed) throw error;
+        if (!isLost)
+          this.log({ at: new Date().toISOString(), level: 'warn', message: `${error.message}. Trying again` });
+        isLost = true;
+      }
+    }
+  }
+}
+
+/** An engine whose runs are the server's. It can start the server's workflows, by name or by a file that is the same. */
+export async function openRemote(
+  server: string,
+  local: LoadedWorkflow[],
+  log: (line: LogLine) => void = () => {},
+): Promise<Engine> {
+  const client = new Client(server);
+  const { workflows: served } = await client.get<WorkflowList>('workflows');
+  const workflows = [...served.map(({ name }) => ({ name }) as LoadedWorkflow), ...local];
+  return new Engine(new RemoteBackend(client, log), new Map(workflows.map((workflow) => [workflow.name, workflow])));
+}

@@ -1,0 +1,90 @@
+import { json } from 'node:stream/consumers';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { Agent, type Dispatcher, request } from 'undici';
+import { EngineError } from '../../core/engine-error.ts';
+import { Failure, messageOf } from '../../core/failure.ts';
+import { tokenIn } from '../../server/access.ts';
+import type { ApiProblem } from '../../server/api.ts';
+
+const CODES: Record<number, EngineError['code']> = {
+  404: 'not-found',
+  409: 'conflict',
+  410: 'removed',
+  429: 'unavailable',
+  503: 'unavailable',
+};
+
+/** Speaks to `unwind serve`, and turns its refusals back into the errors that an engine would have thrown. */
+export class Client {
+  private readonly agent = new Agent();
+  private readonly token = tokenIn('UNWIND_TOKEN') ?? tokenIn('UNWIND_READ_TOKEN');
+
+  constructor(private readonly server: string) {}
+
+  async get<Answer>(path: string, query: object = {}): Promise<Answer> {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    return this.read(await this.send(`${path}?${new URLSearchParams(given).toString()}`));
+  }
+
+  async post<Answer>(path: string, body: object, type = 'application/json'): Promise<Answer> {
+    return this.read(await this.send(path, { type, text: JSON.stringify(body) }));
+  }
+
+  async *events(path: string): AsyncGenerator<EventSourceMessage> {
+    const { body } = await this.send(path);
+    const events: EventSourceMessage[] = [];
+    const parser = createParser({ onEvent: (event) => events.push(event) });
+    try {
+      for await (const text of body.setEncoding('utf8')) {
+        parser.feed(text as string);
+        yield* events.splice(0);
+      }
+    } catch (cause) {
+      throw this.unreachable(cause);
+    }
+  }
+
+  get isClosed(): boolean {
+    return this.agent.destroyed;
+  }
+
+  close(): Promise<void> {
+    return this.agent.destroy();
+  }
+
+  private unreachable(cause: unknown): EngineError {
+    const reason = messageOf(cause) || (cause as NodeJS.ErrnoException).code;
+    return new EngineError('unavailable', `no answer from ${this.server}: ${reason}`, { cause });
+  }
+
+  private async read<Answer>({ body, headers }: Dispatcher.ResponseData): Promise<Answer> {
+    if (headers['content-type'] === undefined) return (await body.dump()) as Answer;
+    return json(body).catch((cause: unknown) => {
+      throw cause instanceof SyntaxError ? this.stranger('it did not answer in JSON') : this.unreachable(cause);
+    }) as Promise<Answer>;
+  }
+
+  private stranger(reason: string): EngineError {
+    return new EngineError('invalid', `${this.server} does not seem to be a server of Unwind: ${reason}`);
+  }
+
+  private async send(path: string, body?: { type: string; text: string }): Promise<Dispatcher.ResponseData> {
+    const response = await request(`${this.server}/api/${path}`, {
+      dispatcher: this.agent,
+      method: body ? 'POST' : 'GET',
+      headers: { authorization: this.token && `Bearer ${this.token}`, 'content-type': body?.type },
+      body: body?.text,
+    }).catch((cause: unknown) => Promise.reject(this.unreachable(cause)));
+    const { statusCode: status, headers } = response;
+    if (status < 300) return response;
+    if (headers['content-type'] !== 'application/problem+json') {
+      await response.body.dump();
+      // A proxy answers for a server that is restarting.
+      throw status >= 500 ? this.unreachable(new Error(`status ${status}`)) : this.stranger(`it answered ${status}`);
+    }
+    const { detail, error } = await this.read<ApiProblem>(response);
+    if (error) throw Failure.from(error);
+    if (status === 401) throw new EngineError('invalid', `${this.server} needs its token in UNWIND_TOKEN`);
+    throw new EngineError(CODES[status] ?? 'invalid', detail);
+  }
+}

@@ -1,0 +1,45 @@
+import { Gauge, type Registry } from 'prom-client';
+import { Engine } from '../../engine/engine.ts';
+import { isFinished, RUN_STATUSES } from '../../hosts/run-view.ts';
+import { causeGroups, LONG_RETRY } from '../attention.ts';
+import type { Service } from '../context.ts';
+import { bounded } from './labels.ts';
+
+const MOST_DEPENDENCIES = 100;
+const MOST_GROUPS = 100_000;
+const UNFINISHED = RUN_STATUSES.filter((status) => !isFinished(status));
+
+export type Sources = Pick<Service, 'engine' | 'catalog' | 'breakers'> & { encrypts: boolean };
+
+/** Returns the way to bring the gauges up to date. */
+export function addGauges(registry: Registry, { engine, catalog, breakers, encrypts }: Sources): () => Promise<void> {
+  const add = (name: string, help: string, labelNames: string[] = []) =>
+    new Gauge({ name: `unwind_${name}`, help, labelNames, registers: [registry] });
+  const runs = add('runs', 'Unfinished runs', ['status']);
+  const attention = add('runs_needing_attention', 'Runs that need an operator, or have long been retrying', [
+    'workflow',
+    'cause',
+  ]);
+  const open = add('breaker_open', 'Whether the breaker of a dependency is open', ['dependency']);
+  const notLoaded = add('workflow_files_not_loaded', 'Changed files that are not in use');
+  const usable = add('store_usable', 'Whether runs can be read and recorded');
+  add('data_encrypted', "Whether users' data is encrypted before it is stored").set(Number(encrypts));
+  const dependencies = bounded(MOST_DEPENDENCIES);
+
+  const readStore = async () => ({
+    counts: await Promise.all(UNFINISHED.map((status) => engine.count({ status }))),
+    ...(await causeGroups(engine, LONG_RETRY, MOST_GROUPS)),
+    isFailing: Engine.inside(engine).backend().isFailing?.(),
+  });
+
+  return async () => {
+    // The counters are worth most just when the store cannot be read, so that must not fail the scrape.
+    const stored = await readStore().catch(() => undefined);
+    for (const gauge of [runs, attention, open]) gauge.reset();
+    usable.set(stored && !stored.isFailing ? 1 : 0);
+    stored?.counts.forEach((count, index) => runs.set({ status: UNFINISHED[index] }, count));
+    for (const { workflow, kind, count } of stored?.groups ?? []) attention.inc({ workflow, cause: kind }, count);
+    for (const [name, breaker] of breakers.all) open.inc({ dependency: dependencies(name) }, breaker ? 1 : 0);
+    notLoaded.set(catalog.problems.size);
+  };
+}
