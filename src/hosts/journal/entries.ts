@@ -66,7 +66,8 @@ export type HostRecord =
   | { t: 'blocked'; at: number; error: Problem; stack?: string }
   | { t: 'resumed'; at: number }
   | { t: 'moved'; at: number; definition: string; note?: string }
-  | { t: 'redrive'; at: number; epochs: Epochs; nextIncident: number; skipped: number; note?: string };
+  /** `target` is the step whose output the operator gave. */
+  | { t: 'redrive'; at: number; epochs: Epochs; nextIncident: number; skipped: number; note?: string; target?: string };
 
 export type Entry = (Input | Request | Remark | Base | HostRecord) & {
   /** A redrive copied it from earlier in the journal, for replay. It did not happen twice. */

@@ -157,7 +157,12 @@ export class Narrator {
         return ['info', withNote('an operator moved the run to another definition', entry.note)];
       case 'redrive':
         for (const pending of this.steps.values()) pending.attempts = 0;
-        return ['info', withNote('an operator redrove the run', entry.note)];
+        if (entry.target === undefined) return ['info', withNote('an operator redrove the run', entry.note)];
+        return [
+          'info',
+          withNote(`an operator resolved ${entry.target} as succeeded`, entry.note),
+          this.steps.get(entry.target)?.task,
+        ];
       case 'close': {
         const isFirst = !this.closed;
         this.closed = true;

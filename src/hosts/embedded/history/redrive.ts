@@ -153,6 +153,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
   const inputs = entries.filter(
     (entry, index): entry is Input => index >= cut && isInput(entry) && stays(entry, index),
   );
+  let target;
   if (result) {
     const failed = entries[failure]!;
     if (failed.t !== 'outcome' || failure <= keptUpTo || requests.get(failure)! > cut)
@@ -161,6 +162,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
         'no one step failed, or its work was undone, so there is none to give an output for',
       );
     inputs.push({ ...failed, outcome: { status: 'succeeded', output: result.output } });
+    target = failed.id;
   }
 
   const { latest, ...carried } = latestOf(journal);
@@ -171,7 +173,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
     .map((entry, index) => ({ ...entry, copy: true, ...(index === 0 && { follows: base }) }));
   return [
     ...prefix,
-    { t: 'redrive', at, note, ...carried },
+    { t: 'redrive', at, note, target, ...carried },
     ...inputs.map((input) => ({ ...input, at, unseen: true, copy: true })),
   ];
 }
