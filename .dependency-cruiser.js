@@ -11,6 +11,7 @@ const LAYERS = [
   'testing',
   'server',
   'cli',
+  'console',
 ];
 const DETERMINISTIC = '^src/(core|jq|dsl|workflow)/';
 
@@ -33,6 +34,12 @@ export default {
     ...importsPointDown,
     keptApart('dsl|workflow'),
     keptApart('hosts/embedded|hosts/temporal'),
+    {
+      name: 'only-types-from-the-server',
+      severity: 'error',
+      from: { path: '^src/console/' },
+      to: { path: '^src/(codec|steps|hosts/.+/|engine|verify|testing|server|cli)', dependencyTypesNot: ['type-only'] },
+    },
     {
       name: 'no-node-in-the-sandbox',
       severity: 'error',

@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { shortType } from '../../core/problem.ts';
 
-/** What any task may have. The first key that is none of these is its kind. */
+/** What any task may have. A task of no known kind goes by its first key that is none of these. */
 const COMMON_KEYS = ['if', 'input', 'output', 'export', 'timeout', 'then', 'metadata', 'undo', 'commit'];
 const KINDS = ['call', 'for', 'try', 'fork', 'switch', 'set', 'raise', 'wait', 'emit', 'listen', 'run', 'do'];
 
@@ -20,6 +20,8 @@ function errorName(error: Json | undefined): string | undefined {
   const type = literal(isObject(error) ? error.type : error);
   return type && shortType(type).split('/').at(-1);
 }
+
+export const hasKind = (task: JsonObject): boolean => KINDS.some((kind) => kind in task);
 
 export const kindOf = (task: JsonObject): string =>
   KINDS.find((kind) => kind in task) ?? Object.keys(task).find((key) => !COMMON_KEYS.includes(key)) ?? 'task';

@@ -1,7 +1,6 @@
 import { isObject, type Json, type JsonObject, member } from '../../core/json.ts';
 import { pointerPart } from '../compile/list.ts';
-import { looksLikeTask } from '../compile/task.ts';
-import { describeHandler, describeTask, kindOf, listAt, mapAt } from './describe.ts';
+import { describeHandler, describeTask, hasKind, kindOf, listAt, mapAt } from './describe.ts';
 import { END, type Graph, type GraphEdge, START } from './model.ts';
 
 interface Placed {
@@ -47,8 +46,8 @@ class Drawing {
     private readonly accumulates: boolean,
   ) {}
 
-  connect(from: string, to: Target, kind: GraphEdge['kind'], label?: string): void {
-    if (to !== undefined) this.graph.edges.push({ from, to, kind, ...(label !== undefined && { label }) });
+  connect(from: string, to: Target, kind: GraphEdge['kind'], more?: Pick<GraphEdge, 'label' | 'unrecorded'>): void {
+    if (to !== undefined) this.graph.edges.push({ from, to, kind, ...more });
   }
 
   /** Returns the way into the list. */
@@ -81,8 +80,11 @@ class Drawing {
     if (isUndoneLast) this.undo(placed);
     const ways = this.waysOut(kind, placed, follow, around);
     if ('if' in task && !ways.some(([to]) => to === follow())) ways.push([follow(), 'skipped']);
-    for (const [to, label, way] of ways)
-      this.connect(id, to, undoes === undefined ? (way ?? 'forward') : 'undo', label);
+    for (const [to, label, way = 'forward'] of ways) {
+      const isLoop = kind === 'for' || 'foreach' in task;
+      const unrecorded = 'if' in task && to === follow() ? 'skip' : isLoop ? 'loop' : undefined;
+      this.connect(id, to, undoes === undefined ? way : 'undo', { label, unrecorded });
+    }
     if (kind === 'call') this.callFunction(id, task.call as string, around);
     if (!isUndoneLast) this.undo(placed);
     if (commit) this.lastUndo = undefined;
@@ -152,7 +154,7 @@ export function graphOf(source: Json): Graph {
   const file = mapAt(source);
   const accumulates = !file.document || mapAt(mapAt(file.document).metadata).dataFlow === 'accumulate';
   const drawing = new Drawing(mapAt(mapAt(file.use).functions), accumulates);
-  const bare = () => Object.entries(file).filter(([, value]) => looksLikeTask(value));
+  const bare = () => Object.entries(file).filter(([, value]) => hasKind(mapAt(value)));
   const tasks = place('/do', 'do' in file ? namedIn(file.do) : bare());
   drawing.connect(START.id, drawing.list(tasks, END.id, { end: END.id }), 'forward');
   const { nodes, edges } = drawing.graph;

@@ -22,6 +22,8 @@ export interface GraphEdge {
    */
   kind: 'forward' | 'error' | 'calls' | 'undone-by' | 'undo';
   label?: string;
+  /** How a run can take it without recording an entry into `from`: by skipping that task, or as its loop goes round. */
+  unrecorded?: 'skip' | 'loop';
 }
 
 /** Nodes come in the order written, and undos in the order that they are registered. */

@@ -1,0 +1,38 @@
+import { AttentionPage } from './attention/page.tsx';
+import { ApiError } from './data/api.ts';
+import { useServer } from './data/queries.ts';
+import { type Route, useRoute } from './data/route.ts';
+import { Header } from './header.tsx';
+import { useShortcuts } from './keyboard.ts';
+import { Contained } from './parts/contained.tsx';
+import { Loaded } from './parts/loaded.tsx';
+import { RepairHost } from './repair/host.tsx';
+import { RunPage } from './run/page.tsx';
+import { RunsPage } from './runs/page.tsx';
+import { SignIn } from './sign-in.tsx';
+
+function Page({ route }: { route: Route }) {
+  if (route.page === 'run') return <RunPage id={route.id} params={route.params} />;
+  return route.page === 'runs' ? <RunsPage params={route.params} /> : <AttentionPage params={route.params} />;
+}
+
+export function App() {
+  const route = useRoute();
+  const server = useServer();
+  useShortcuts();
+  if (server.error instanceof ApiError && server.error.status === 401) return <SignIn />;
+  return (
+    <RepairHost>
+      {server.data && <Header route={route} server={server.data} isLive={!server.error} />}
+      <main>
+        {server.data ? (
+          <Contained key={route.page === 'run' ? `run ${route.id}` : route.page} what="This page">
+            <Page route={route} />
+          </Contained>
+        ) : (
+          <Loaded query={server}>{() => null}</Loaded>
+        )}
+      </main>
+    </RepairHost>
+  );
+}

@@ -1,0 +1,103 @@
+import { type Problem, shortType } from '../../core/problem.ts';
+import type { CauseGroup, RunView } from '../../server/api.ts';
+import { useRun, useRuns } from '../data/queries.ts';
+import { links, type Params } from '../data/route.ts';
+import { Causes } from '../parts/causes.tsx';
+import { Since } from '../parts/time.tsx';
+import { headline, MEANINGS } from '../parts/trouble.ts';
+import { counted, formatCount } from '../parts/words.ts';
+import { BugRepairs } from '../repair/bug.tsx';
+import { RepairButtons } from '../repair/host.tsx';
+import { type Repair, repairsFor } from '../repair/repairs.ts';
+
+const RUNS_SHOWN = 5;
+
+export const mayRecover = ({ kind }: CauseGroup): boolean => kind === 'retrying' || kind === 'repairing';
+
+/** A repair that takes an output is for one run at a time. Where only some runs are blocked, both outcomes are told. */
+function bulkRepairs({ kind, task, count, blocked }: CauseGroup): Repair[] {
+  const [free, held] = [false, true].map((blocks) =>
+    repairsFor(kind, task, blocks).filter(({ as }) => as !== 'succeeded'),
+  ) as [Repair[], Repair[]];
+  if (blocked === 0 || blocked === count) return blocked === 0 ? free : held;
+  return held.map((repair) => {
+    const { consequences } = free.find(({ label }) => label === repair.label)!;
+    const only = (own: string[], others: string[], whose: string) =>
+      own.filter((text) => !others.includes(text)).map((text) => `${whose}: ${text}`);
+    return {
+      ...repair,
+      consequences: [
+        ...consequences.filter((text) => repair.consequences.includes(text)),
+        ...only(repair.consequences, consequences, 'Where the run is blocked'),
+        ...only(consequences, repair.consequences, 'Where it is not'),
+      ],
+    };
+  });
+}
+
+function errorIn({ bug, incidents, pending }: RunView, { kind, errorType }: CauseGroup): Problem | undefined {
+  const errors = [
+    bug?.error,
+    ...incidents.filter((one) => one.kind === kind).map(({ error }) => error),
+    ...pending.map(({ lastError }) => lastError),
+  ];
+  return errors.find((error) => error && shortType(error.type) === errorType);
+}
+
+function Members({ filter, count }: { filter: Params; count: number }) {
+  const runs = useRuns({ ...filter, limit: String(RUNS_SHOWN) }, 5000).data?.runs ?? [];
+  return (
+    <ul class="members" aria-label="Runs">
+      {runs.map(({ id }) => (
+        <li key={id}>
+          <a href={links.run(id)} data-stop>
+            {id}
+          </a>
+        </li>
+      ))}
+      {count > RUNS_SHOWN && (
+        <li>
+          <a class="all" href={links.runs(filter)} data-stop>
+            all {formatCount(count)}
+          </a>
+        </li>
+      )}
+    </ul>
+  );
+}
+
+export function Group({ group, retryingFor }: { group: CauseGroup; retryingFor: string }) {
+  const { id, kind, task, workflow, count, blocked, since, errorType } = group;
+  const filter = { cause: id, workflow, retryingFor: kind === 'retrying' ? retryingFor : undefined };
+  const view = useRun(group.example, false).data;
+  const error = view && errorIn(view, group);
+  return (
+    <section class={`card edged group ${mayRecover(group) ? 'warn' : 'bad'}`} aria-label={headline(kind, task)}>
+      <p class="size" aria-label={counted(count, 'run')}>
+        <strong>{formatCount(count)}</strong> {count === 1 ? 'run' : 'runs'}
+      </p>
+      <div class="stack">
+        <div>
+          <h2>
+            {headline(kind, task)}{' '}
+            {blocked > 0 && kind !== 'bug' && (
+              <span class="badge bad">{blocked < count && `${formatCount(blocked)} `}blocked</span>
+            )}
+          </h2>
+          <p class="muted">
+            <bdi>{workflow}</bdi> · <Since at={since} /> · {MEANINGS[kind]}
+          </p>
+        </div>
+        {error ? <Causes error={error} isBrief /> : <code class="causes type">{errorType}</code>}
+        <div class="foot">
+          <Members filter={filter} count={count} />
+          {kind === 'bug' ? (
+            view && <BugRepairs view={view} subject={{ filter }} />
+          ) : (
+            <RepairButtons repairs={bulkRepairs(group)} subject={{ filter }} leads={!mayRecover(group)} />
+          )}
+        </div>
+      </div>
+    </section>
+  );
+}

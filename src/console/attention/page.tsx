@@ -1,0 +1,86 @@
+import type { Attention, CauseGroup, OpenBreaker } from '../../server/api.ts';
+import { useAttention, useWorkflows } from '../data/queries.ts';
+import { go, links, type Params } from '../data/route.ts';
+import { Verbatim } from '../parts/data.tsx';
+import { Heading } from '../parts/heading.tsx';
+import { Loaded } from '../parts/loaded.tsx';
+import { Some } from '../parts/some.tsx';
+import { Ago, Countdown } from '../parts/time.tsx';
+import { counted } from '../parts/words.ts';
+import { DurationChoice } from '../runs/filters.tsx';
+import { StatusCounts } from '../runs/status-counts.tsx';
+import { Group, mayRecover } from './group.tsx';
+
+function titleOf({ groups, breakers, truncated }: Attention): string {
+  const count = groups.reduce((sum, group) => sum + group.count, 0);
+  if (count > 0) return `${truncated ? 'Over ' : ''}${counted(count, 'run')} need${count === 1 ? 's' : ''} attention`;
+  return breakers.length > 0 ? counted(breakers.length, 'open breaker') : 'Nothing needs attention';
+}
+
+/** What waits for a person comes first, then the oldest. Counts play no part, so cards do not trade places under the pointer. */
+const byUrgency = (one: CauseGroup, other: CauseGroup) =>
+  Number(mayRecover(one)) - Number(mayRecover(other)) || one.since.localeCompare(other.since);
+
+const Breaker = ({ dependency, since, probeAt }: OpenBreaker) => (
+  <section class="card edged warn">
+    <h2>
+      The breaker of <bdi>{dependency}</bdi> is open
+    </h2>
+    <p class="muted">
+      It opened <Ago at={since} />, and calls to it wait or fail at once. One is let through <Countdown to={probeAt} />.
+    </p>
+  </section>
+);
+
+function Unloaded() {
+  const problems = useWorkflows().data?.problems ?? [];
+  if (problems.length === 0) return null;
+  return (
+    <section class="card edged warn stack">
+      <h2>A changed workflow file was not loaded</h2>
+      <p class="muted">New runs still start with its last good version.</p>
+      <Verbatim text={problems.join('\n\n')} />
+    </section>
+  );
+}
+
+function Groups({ groups, breakers, retryingFor }: Attention) {
+  return (
+    <>
+      {breakers.map((breaker) => (
+        <Breaker key={breaker.dependency} {...breaker} />
+      ))}
+      <Some items={groups.toSorted(byUrgency)} atFirst={12} noun="cause">
+        {(group) => <Group key={group.id + group.workflow} group={group} retryingFor={retryingFor} />}
+      </Some>
+      {groups.length + breakers.length === 0 && (
+        <p class="card empty clear">
+          No run is blocked, no undo has failed, no outcome is in doubt, no breaker is open, and no step has been
+          failing for {retryingFor}.
+        </p>
+      )}
+    </>
+  );
+}
+
+export function AttentionPage({ params }: { params: Params }) {
+  const attention = useAttention(params.retryingFor);
+  const { data, error } = attention;
+  return (
+    <div class="stack wide">
+      <div class="title">
+        <Heading>{data && !error ? titleOf(data) : 'Attention'}</Heading>
+        <label class="inline">
+          Include steps failing for
+          <DurationChoice
+            value={params.retryingFor ?? data?.retryingFor}
+            onChange={(event) => go(links.attention({ retryingFor: event.currentTarget.value }))}
+          />
+        </label>
+      </div>
+      <StatusCounts filter={{}} />
+      <Loaded query={attention}>{(found) => <Groups {...found} />}</Loaded>
+      <Unloaded />
+    </div>
+  );
+}

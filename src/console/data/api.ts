@@ -1,0 +1,49 @@
+import type { ApiProblem } from '../../server/api.ts';
+import { type Params, queryString } from './route.ts';
+
+const TOKEN = 'unwind-token';
+const PATIENCE = 30_000;
+
+/** The server's refusal. Any other error leaves open whether a request arrived. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    detail: string,
+  ) {
+    super(detail);
+  }
+}
+
+const storedToken = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
+
+export const hasToken = (): boolean => storedToken() !== null;
+
+/** Loads the page afresh, so that nothing read with one token is shown under another. */
+export function setToken(token: string | undefined, keep = false): void {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN);
+  if (token) (keep ? localStorage : sessionStorage).setItem(TOKEN, token);
+  location.reload();
+}
+
+async function request<Reply>(path: string, body?: object): Promise<Reply> {
+  const token = storedToken();
+  const response = await fetch(`api/${path}`, {
+    method: body ? 'POST' : 'GET',
+    headers: {
+      ...(token !== null && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': 'application/json' }),
+    },
+    body: body && JSON.stringify(body),
+    signal: body ? undefined : AbortSignal.timeout(PATIENCE),
+  }).catch((cause: unknown) => {
+    throw new Error('the server did not answer', { cause });
+  });
+  if (response.ok) return (await response.json()) as Reply;
+  if (!response.headers.get('content-type')?.startsWith('application/problem+json'))
+    throw new Error(`something between here and the server answered ${response.status}`);
+  throw new ApiError(response.status, ((await response.json()) as ApiProblem).detail);
+}
+
+export const get = <Reply>(path: string, params?: Params): Promise<Reply> => request(path + queryString(params));
+export const post = <Reply>(path: string, body: object): Promise<Reply> => request(path, body);
+export const runPath = (id: string): string => `runs/${encodeURIComponent(id)}`;

@@ -1,0 +1,66 @@
+import { QueryClient, useQuery } from '@tanstack/preact-query';
+import { isFinished } from '../../hosts/run-view.ts';
+import type {
+  Attention,
+  RunCounts,
+  RunPage,
+  RunView,
+  ServerInfo,
+  WorkflowDefinition,
+  WorkflowList,
+} from '../../server/api.ts';
+import { get, runPath } from './api.ts';
+import { noteServerTime } from './clock.ts';
+import type { Params } from './route.ts';
+
+// Pages stay live by asking again, and only while they are visible. A stream for each tab would use up the six
+// connections that a browser allows to one server.
+
+export const cache = new QueryClient({
+  // `always`: a browser with no network can still reach a server on loopback.
+  defaultOptions: { queries: { refetchInterval: 2000, retry: false, networkMode: 'always', gcTime: 60_000 } },
+});
+
+function useApi<Reply>(path: string, params: Params = {}, refetchInterval = 2000) {
+  return useQuery({ queryKey: [path, params], queryFn: () => get<Reply>(path, params), refetchInterval });
+}
+
+export const useAttention = (retryingFor?: string) => useApi<Attention>('attention', { retryingFor });
+export const useRuns = (filter: Params, interval?: number) => useApi<RunPage>('runs', filter, interval);
+export const useCounts = (workflow?: string) => useApi<RunCounts>('counts', { workflow }, 5000);
+export const useWorkflows = () => useApi<WorkflowList>('workflows', {}, 5000);
+
+export const useServer = () =>
+  useQuery({
+    queryKey: ['server'],
+    async queryFn() {
+      const { now, ...server } = await get<ServerInfo>('server');
+      noteServerTime(now);
+      return server;
+    },
+    staleTime: Infinity,
+  });
+
+export const useMayAct = (): boolean => useServer().data?.mayAct ?? false;
+
+/** A long history costs the server more to read, so it is asked for less often. */
+function pace(view: RunView | undefined): number {
+  const isQuiet = !view || (isFinished(view.status) && !view.needsAttention);
+  return (isQuiet ? 5000 : 1000) + (view?.attempts.length ?? 0);
+}
+
+export const useRun = (id: string, isLive = true) =>
+  useQuery({
+    queryKey: ['run', id],
+    queryFn: () => get<RunView>(runPath(id)),
+    refetchInterval: ({ state }) => isLive && pace(state.data),
+  });
+
+/** It changes only when a blocked run is moved. */
+export const useDefinition = ({ id, bug }: RunView) =>
+  useQuery({
+    queryKey: ['definition', id, bug],
+    queryFn: () => get<WorkflowDefinition>(`${runPath(id)}/definition`),
+    placeholderData: (previous) => previous,
+    refetchInterval: ({ state }) => state.error !== null && 5000,
+  });

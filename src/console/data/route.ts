@@ -1,0 +1,37 @@
+import { useEffect, useState } from 'preact/hooks';
+
+// All that a page shows is named in the address, after the #, so that a link can be shared.
+
+export type Params = Record<string, string | undefined>;
+export type Route = ({ page: 'attention' | 'runs' } | { page: 'run'; id: string }) & { params: Params };
+
+export function queryString(params: Params = {}): string {
+  const text = new URLSearchParams(Object.entries(params).filter((pair): pair is [string, string] => !!pair[1]));
+  return text.size > 0 ? `?${text}` : '';
+}
+
+export const links = {
+  attention: (params?: Params) => `#/${queryString(params)}`,
+  runs: (params?: Params) => `#/runs${queryString(params)}`,
+  run: (id: string, params?: Params) => `#/run${queryString({ id, ...params })}`,
+};
+
+export const go = (link: string): void => location.assign(link);
+
+function currentRoute(): Route {
+  const [, path, query] = /^#?([^?]*)(.*)$/s.exec(location.hash)!;
+  const { id, ...params } = Object.fromEntries(new URLSearchParams(query));
+  if (path === '/run' && id) return { page: 'run', id, params };
+  return { page: path === '/runs' ? 'runs' : 'attention', params };
+}
+
+export function useRoute(): Route {
+  const [route, setRoute] = useState(currentRoute);
+  useEffect(() => {
+    const follow = () => setRoute(currentRoute());
+    addEventListener('hashchange', follow);
+    follow();
+    return () => removeEventListener('hashchange', follow);
+  }, []);
+  return route;
+}

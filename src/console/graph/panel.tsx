@@ -1,0 +1,66 @@
+import { useMemo } from 'preact/hooks';
+import { graphOf } from '../../dsl/graph/file.ts';
+import type { Graph } from '../../dsl/graph/model.ts';
+import type { RunView } from '../../server/api.ts';
+import { useDefinition } from '../data/queries.ts';
+import { links } from '../data/route.ts';
+import type { Moment } from '../run/story.ts';
+import { Drawing } from './drawing.tsx';
+import { graphOfHistory } from './history.ts';
+import { marksOf } from './marks.ts';
+import { pathOf } from './path.ts';
+
+/** Laying out more would hold up the page. */
+const MOST_PARTS = 800;
+const fits = ({ nodes, edges }: Graph) => nodes.length + edges.length <= MOST_PARTS;
+
+interface Props {
+  view: RunView;
+  story: Moment[];
+  selected?: string;
+}
+
+function Marked({ graph, isHistory, view, story, selected }: Props & { graph: Graph; isHistory: boolean }) {
+  const marks = useMemo(() => marksOf(graph, view, story), [graph, story]);
+  const path = useMemo(() => (isHistory ? undefined : pathOf(graph, view, marks)), [marks]);
+  const linkTo = (id: string) => links.run(view.id, { task: id === selected ? undefined : id });
+  return (
+    <Drawing
+      graph={graph}
+      marks={marks}
+      isTaken={(edge) => path?.has(edge) ?? true}
+      selected={selected}
+      linkTo={linkTo}
+    />
+  );
+}
+
+export function GraphPanel(props: Props) {
+  const { view, story } = props;
+  const definition = useDefinition(view);
+  const source = definition.data?.pinned?.source;
+  const written = useMemo(() => (source === undefined ? undefined : graphOf(source)), [source]);
+  const isHistory = !written || !fits(written);
+  const graph = useMemo(() => (isHistory ? graphOfHistory(view, story) : written), [written, isHistory && story]);
+  return (
+    <section class="card graph" aria-label="Graph">
+      <div class="title">
+        <h2>Graph</h2>
+        <p class="legend">
+          <span class="good">forward</span> <span class="back">undo</span>{' '}
+          {!isHistory && <span class="faint">no trace</span>}
+        </p>
+      </div>
+      {definition.isPending ? (
+        <p class="loading">Loading…</p>
+      ) : fits(graph) ? (
+        <>
+          <Marked {...props} graph={graph} isHistory={isHistory} />
+          {isHistory && <p class="muted small">Drawn from the run’s history: only the steps that it has called.</p>}
+        </>
+      ) : (
+        <p class="muted">This run has too many tasks to draw. The timeline has them all.</p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,61 @@
+import type { ServerInfo } from '../server/api.ts';
+import { hasToken, setToken } from './data/api.ts';
+import { useAttention } from './data/queries.ts';
+import { go, links, type Route } from './data/route.ts';
+import { focusHeading } from './keyboard.ts';
+import { onSubmit } from './parts/form.ts';
+import { formatCount } from './parts/words.ts';
+
+function FindRun() {
+  const find = onSubmit(({ id }, form) => {
+    if (!id?.trim()) return;
+    go(links.run(id.trim()));
+    form.reset();
+  });
+  return (
+    <form role="search" onSubmit={find}>
+      <input
+        id="find"
+        name="id"
+        aria-label="Open a run by its id"
+        placeholder="Open a run by its id"
+        autocomplete="off"
+      />
+      <kbd aria-hidden="true">/</kbd>
+    </form>
+  );
+}
+
+export function Header({ route, server, isLive }: { route: Route; server: Omit<ServerInfo, 'now'>; isLive: boolean }) {
+  const { data } = useAttention(route.page === 'attention' ? route.params.retryingFor : undefined);
+  const count = data?.groups.reduce((sum, group) => sum + group.count, 0) ?? 0;
+  const current = (isCurrent: boolean) => (isCurrent ? 'page' : undefined);
+  return (
+    <header class="top">
+      <button class="skip" onClick={focusHeading}>
+        Skip to the content
+      </button>
+      <span class="brand">Unwind</span>
+      <nav aria-label="Pages">
+        <a href={links.attention()} aria-current={current(route.page === 'attention')}>
+          Attention {count > 0 && <span class="count">{formatCount(count)}</span>}
+        </a>
+        <a href={links.runs()} aria-current={current(route.page === 'runs')}>
+          Runs
+        </a>
+      </nav>
+      <FindRun />
+      <div class="session">
+        {!server.mayAct && <span class="badge">Read only</span>}
+        <span class={`live ${isLive ? 'good' : 'bad'}`} title={`Unwind ${server.version}, ${server.host} host`}>
+          {isLive ? 'Live' : 'No connection'}
+        </span>
+        {hasToken() && (
+          <button class="plain" onClick={() => setToken(undefined)}>
+            Sign out
+          </button>
+        )}
+      </div>
+    </header>
+  );
+}

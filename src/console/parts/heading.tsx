@@ -1,0 +1,12 @@
+import { useEffect } from 'preact/hooks';
+import { focusHeading } from '../keyboard.ts';
+
+/** A page's heading. It names the tab, and takes the focus when the page opens, as a page load would. */
+export function Heading({ children }: { children: string }) {
+  useEffect(() => void (document.title = `${children} · Unwind`), [children]);
+  useEffect(() => {
+    scrollTo(0, 0);
+    focusHeading();
+  }, []);
+  return <h1 tabIndex={-1}>{children}</h1>;
+}

@@ -1,0 +1,23 @@
+import type { RunStatus } from '../../hosts/run-view.ts';
+
+/** A class that sets the colour. Words always go with it. */
+export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'back' | 'quiet';
+
+export const STATUS_TONES: Record<RunStatus, Tone> = {
+  pending: 'quiet',
+  running: 'busy',
+  waiting: 'busy',
+  suspended: 'warn',
+  undoing: 'back',
+  blocked: 'bad',
+  completed: 'good',
+  faulted: 'warn',
+  cancelled: 'quiet',
+};
+
+export const Status = ({ status, needsAttention }: { status: RunStatus; needsAttention: boolean }) => (
+  <span class="badges">
+    <span class={`badge ${STATUS_TONES[status]}`}>{status}</span>
+    {needsAttention && status !== 'blocked' && <span class="badge bad">needs attention</span>}
+  </span>
+);

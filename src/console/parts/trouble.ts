@@ -1,0 +1,24 @@
+import type { Cause } from '../../server/api.ts';
+
+/** What is wrong, in a headline. `task` is a task's name. */
+export function headline(kind: Cause['kind'], task: string): string {
+  const headlines: Record<Cause['kind'], string> = {
+    'failed-undo': `The undo of ${task} failed`,
+    'unknown-outcome': `The outcome of ${task} is unknown`,
+    'past-commit': `${task || 'The run'} failed past the point of no return`,
+    bug: 'Blocked by a bug',
+    retrying: `${task} keeps failing`,
+    repairing: 'A repair is still undoing',
+  };
+  return headlines[kind];
+}
+
+/** What that leaves out in the world. */
+export const MEANINGS: Record<Cause['kind'], string> = {
+  'failed-undo': 'What was done may not have been taken back.',
+  'unknown-outcome': 'It may or may not have had its effect. The provider can tell by the idempotency key.',
+  'past-commit': 'What came before cannot be undone, so the only way is forward.',
+  bug: 'Nothing has been undone. Corrected code carries on from here.',
+  retrying: 'It is still being retried, and may recover by itself.',
+  repairing: 'The run has ended, and an undo that a repair set going has not.',
+};

@@ -1,0 +1,20 @@
+import type { Problem } from '../../core/problem.ts';
+import type { RunView } from '../../server/api.ts';
+import { useDefinition, useWorkflows } from '../data/queries.ts';
+import { RepairButtons } from './host.tsx';
+import { moveTo, repairsFor } from './repairs.ts';
+import type { Subject } from './send.ts';
+
+/** Such a run is pinned to the text with the mistake, so only a move helps. Any other bug is in deployed code. */
+export const isBugInFile = ({ type }: Problem): boolean => !type.startsWith('urn:unwind:');
+
+/** A move is offered only once the server has a version other than the one that `view` is pinned to. */
+export function BugRepairs({ view, subject }: { view: RunView; subject: Subject }) {
+  const current = useWorkflows().data?.workflows.find(({ name }) => name === view.workflow)?.hash;
+  const pinned = useDefinition(view).data?.hash;
+  if (!view.bug) return null;
+  const move = current && pinned && current !== pinned ? [moveTo(current)] : [];
+  const repairs = isBugInFile(view.bug.error) ? move : [...repairsFor('bug', '', true), ...move];
+  if (repairs.length > 0) return <RepairButtons repairs={repairs} subject={subject} leads />;
+  return <p class="muted">Correct the workflow file. Once the server has loaded it, a move to it is offered here.</p>;
+}

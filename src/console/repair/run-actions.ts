@@ -1,0 +1,46 @@
+import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
+import type { Repair } from './repairs.ts';
+
+interface RunAction extends Repair {
+  appliesTo: (run: RunSummary) => boolean;
+}
+
+/** What can be done to a run as a whole. */
+export const RUN_ACTIONS: RunAction[] = [
+  {
+    label: 'Suspend',
+    action: 'suspend',
+    appliesTo: ({ status }) => !isFinished(status) && status !== 'suspended' && status !== 'blocked',
+    consequences: [
+      'Attempts in flight go on to their end, and no others start until the run is resumed.',
+      'Its deadlines do not move: those that pass meanwhile fire when it is resumed.',
+    ],
+  },
+  {
+    label: 'Resume',
+    action: 'resume',
+    appliesTo: ({ status }) => status === 'suspended',
+    consequences: ['The run goes on. Timers and deadlines that have passed fire at once.'],
+  },
+  {
+    label: 'Cancel and undo',
+    action: 'cancel',
+    appliesTo: ({ status }) => !isFinished(status) && status !== 'undoing',
+    consequences: [
+      'Steps in flight are told to stop, and are waited for.',
+      'Then every undo that the run has registered runs, newest first. Steps with no undo keep their effects.',
+      'A blocked run is cancelled only once what blocks it is repaired.',
+    ],
+    risk: 'A cancelled run cannot be resumed or redriven.',
+  },
+  {
+    label: 'Redrive',
+    action: 'redrive',
+    appliesTo: ({ status, needsAttention }) => status === 'faulted' && !needsAttention,
+    consequences: [
+      'The run restarts at the earliest step that was undone, or else at the one that failed.',
+      'Events that it had received are delivered again, and its timers start afresh.',
+    ],
+    risk: 'Steps that were undone run again under new idempotency keys: a customer who was refunded is charged again.',
+  },
+];

@@ -1,0 +1,98 @@
+import { useMemo } from 'preact/hooks';
+import { isFinished } from '../../hosts/run-view.ts';
+import type { RunView } from '../../server/api.ts';
+import { useRun, useWorkflows } from '../data/queries.ts';
+import { links, type Params } from '../data/route.ts';
+import { GraphPanel } from '../graph/panel.tsx';
+import { Contained } from '../parts/contained.tsx';
+import { Data, Facts } from '../parts/data.tsx';
+import { Heading } from '../parts/heading.tsx';
+import { Loaded } from '../parts/loaded.tsx';
+import { Status } from '../parts/status.tsx';
+import { Ago } from '../parts/time.tsx';
+import { RepairButtons } from '../repair/host.tsx';
+import { RUN_ACTIONS } from '../repair/run-actions.ts';
+import { Children, Pending } from './pending.tsx';
+import { storyOf } from './story.ts';
+import { Timeline } from './timeline.tsx';
+import { Troubles } from './troubles.tsx';
+
+function actionsFor(view: RunView) {
+  const isRefused = (action: string) =>
+    (action === 'cancel' && view.committed) || (action === 'redrive' && view.parent !== undefined);
+  return RUN_ACTIONS.filter(({ action, appliesTo }) => appliesTo(view) && !isRefused(action));
+}
+
+const Payload = ({ name, value, absent }: { name: string; value: unknown; absent: string }) => (
+  <section class="card stack" aria-label={name}>
+    <h2>{name}</h2>
+    {value === undefined ? <p class="muted">{absent}</p> : <Data value={value} />}
+  </section>
+);
+
+function Unattended({ workflow, status, owned, needsAttention }: RunView) {
+  const isServed = useWorkflows().data?.workflows.some(({ name }) => name === workflow) ?? true;
+  if (isServed || owned || (isFinished(status) && !needsAttention)) return null;
+  return (
+    <p class="banner warn">
+      This server does not have the workflow <bdi>{workflow}</bdi>. The run, and any repair that runs a step, waits for
+      a process that does.
+    </p>
+  );
+}
+
+function Run({ view, params }: { view: RunView; params: Params }) {
+  const { workflow, status, startedAt, updatedAt, parent, committed, encoded } = view;
+  const story = useMemo(() => storyOf(view), [view]);
+  const noOutput =
+    status === 'completed' ? 'Encoded.' : isFinished(status) ? 'None: the run did not complete.' : 'None yet.';
+  return (
+    <>
+      <Facts
+        of={{
+          Workflow: <a href={links.runs({ workflow })}>{workflow}</a>,
+          Started: <Ago at={startedAt} />,
+          Updated: <Ago at={updatedAt} />,
+          Parent: parent !== undefined && <a href={links.run(parent)}>{parent}</a>,
+          'Point of no return': committed && 'passed',
+        }}
+      />
+      {encoded && (
+        <p class="banner quiet">
+          Inputs, outputs and the text of errors are encrypted. To read them takes the full token, and a server that has
+          the key.
+        </p>
+      )}
+      <Unattended {...view} />
+      <Troubles view={view} />
+      <Pending view={view} />
+      <div class="columns">
+        <Contained what="The graph">
+          <GraphPanel view={view} story={story} selected={params.task} />
+        </Contained>
+        <Timeline id={view.id} story={story} params={params} />
+      </div>
+      <Children view={view} />
+      <div class="halves">
+        <Payload name="Input" value={view.input} absent={encoded ? 'Encoded.' : 'None.'} />
+        <Payload name="Output" value={view.output} absent={noOutput} />
+      </div>
+    </>
+  );
+}
+
+export function RunPage({ id, params }: { id: string; params: Params }) {
+  const run = useRun(id);
+  return (
+    <div class="stack wide run">
+      <div class="title">
+        <div class="named">
+          <Heading>{id}</Heading>
+          {run.data && <Status {...run.data} />}
+        </div>
+        {run.data && <RepairButtons repairs={actionsFor(run.data)} subject={{ run: id }} />}
+      </div>
+      <Loaded query={run}>{(view) => <Run view={view} params={params} />}</Loaded>
+    </div>
+  );
+}

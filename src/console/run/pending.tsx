@@ -1,0 +1,129 @@
+import { type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
+import { links } from '../data/route.ts';
+import { Causes } from '../parts/causes.tsx';
+import { Data, Fold } from '../parts/data.tsx';
+import { Some } from '../parts/some.tsx';
+import { Ago, Countdown } from '../parts/time.tsx';
+import { formatCount } from '../parts/words.ts';
+import { RepairButtons } from '../repair/host.tsx';
+import { repairsFor, resolutionsOf } from '../repair/repairs.ts';
+
+function Standing({ step, isHeld }: { step: PendingStep; isHeld: boolean }) {
+  const { attempt, attemptLimit, nextAttemptAt, waitingFor } = step;
+  const nth = (number: number) =>
+    `Attempt ${formatCount(number)}${attemptLimit ? ` of ${formatCount(attemptLimit)}` : ''}`;
+  if (waitingFor)
+    return (
+      <>
+        {nth(attempt + 1)} waits for its turn at <bdi>{waitingFor}</bdi>
+      </>
+    );
+  if (!nextAttemptAt) return <>{attempt === 0 ? 'Not started yet' : `${nth(attempt)} is under way`}</>;
+  return (
+    <>
+      {nth(attempt + 1)}{' '}
+      {isHeld ? (
+        'is held until the run goes on'
+      ) : (
+        <strong>
+          <Countdown to={nextAttemptAt} />
+        </strong>
+      )}
+    </>
+  );
+}
+
+function Step({ view: { id: run, status }, step }: { view: RunView; step: PendingStep }) {
+  const { id, undo, lastError, nextAttemptAt, lastHeartbeat, lastHeartbeatAt } = step;
+  const task = taskName(step.task);
+  const repairs = [
+    ...(nextAttemptAt ? repairsFor('retrying', task, false) : []),
+    ...(lastError ? resolutionsOf(task, undo) : []),
+  ];
+  return (
+    <section
+      class={`card edged stack ${lastError && !lastError.benign ? 'warn' : 'busy'}`}
+      aria-label={`Pending: ${task}`}
+    >
+      <div>
+        <h2>
+          <bdi>{task}</bdi> {lastError ? 'is being retried' : 'is pending'}{' '}
+          {undo && <span class="badge back">undo</span>}
+        </h2>
+        <p>
+          <Standing step={step} isHeld={status === 'suspended'} />
+        </p>
+      </div>
+      {lastError && <Causes error={lastError} />}
+      {lastHeartbeatAt && (
+        <Fold
+          summary={
+            <>
+              Last heartbeat <Ago at={lastHeartbeatAt} />
+            </>
+          }
+        >
+          {() => <Data value={lastHeartbeat ?? null} />}
+        </Fold>
+      )}
+      <RepairButtons repairs={repairs} subject={{ run, target: id }} />
+    </section>
+  );
+}
+
+/** A timer's id is a position, and after a colon what the engine set it for. */
+function timerName(id: string): string {
+  const [position = '', purpose] = id.split(':');
+  const name = taskName(position).replace(/#\d+$/, '') || 'the run';
+  if (purpose === undefined) return `The wait at ${name} ends`;
+  if (purpose === 'retry') return `${name} is tried again`;
+  return purpose === 'settle' ? `The undo of ${name} starts` : `The deadline of ${name} passes`;
+}
+
+/** What the run is waiting for. Steps that are failing come first. */
+export function Pending({ view }: { view: RunView }) {
+  const steps = view.pending.toSorted((one, other) => Number(!one.lastError) - Number(!other.lastError));
+  const timers = view.timers.filter(({ id }) => !id.endsWith(':pause'));
+  return (
+    <>
+      <Some items={steps} atFirst={4} noun="pending step">
+        {(step) => <Step key={step.id} view={view} step={step} />}
+      </Some>
+      {timers.length > 0 && (
+        <section class="card edged busy" aria-label="Timers">
+          <Some items={timers} atFirst={5} noun="timer">
+            {({ id, until }) => (
+              <p key={id}>
+                {timerName(id)}{' '}
+                <strong>
+                  <Countdown to={until} />
+                </strong>
+              </p>
+            )}
+          </Some>
+        </section>
+      )}
+    </>
+  );
+}
+
+export function Children({ view: { children } }: { view: RunView }) {
+  if (children.length === 0) return null;
+  return (
+    <section class="card stack" aria-label="Child runs">
+      <h2>Child runs</h2>
+      <div>
+        <Some items={children} atFirst={20} noun="run">
+          {({ id, workflow, pending }) => (
+            <p key={id}>
+              <a href={links.run(id)}>{id}</a>{' '}
+              <span class="muted">
+                <bdi>{workflow}</bdi> · {pending ? 'awaited' : 'ended'}
+              </span>
+            </p>
+          )}
+        </Some>
+      </div>
+    </section>
+  );
+}

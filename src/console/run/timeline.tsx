@@ -1,0 +1,110 @@
+import { Fragment } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import { taskName } from '../../hosts/run-view.ts';
+import { go, links, type Params } from '../data/route.ts';
+import { nodeIdOf } from '../graph/history.ts';
+import { dayOf } from '../parts/time.tsx';
+import { counted, formatCount } from '../parts/words.ts';
+import { AttemptRow, LineRow } from './rows.tsx';
+import type { Moment } from './story.ts';
+
+const ROWS_AT_FIRST = 100;
+const FEWEST_FOLDED = 3;
+
+interface Row {
+  /** Its place in the whole story, which stays the same as the run goes on. */
+  index: number;
+  moment: Moment;
+  /** How many attempts like it are left out after it. */
+  folded: number;
+}
+
+const isAlike = (one?: Moment, other?: Moment) =>
+  !!one?.attempt &&
+  !!other?.attempt &&
+  one.task === other.task &&
+  one.undoes === other.undoes &&
+  one.attempt.outcome === other.attempt.outcome &&
+  one.attempt.error?.type === other.attempt.error?.type;
+
+const isFailure = ({ attempt, line }: Moment) =>
+  attempt ? attempt.error !== undefined : line.level === 'warn' || line.level === 'error';
+
+/** Of a long series of like attempts, only the first and the last are shown. */
+function fold(rows: Row[]): Row[] {
+  const kept = [];
+  for (let first = 0, end = 1; first < rows.length; first = end++) {
+    while (isAlike(rows[first]!.moment, rows[end]?.moment)) end++;
+    const folded = end - first - 2;
+    kept.push(...(folded < FEWEST_FOLDED ? rows.slice(first, end) : [{ ...rows[first]!, folded }, rows[end - 1]!]));
+  }
+  return kept;
+}
+
+function rowsOf(story: Moment[], { task, only }: Params): Row[] {
+  const isOfTask = (moment: Moment) =>
+    task === undefined || nodeIdOf(moment) === task || !!nodeIdOf(moment)?.startsWith(`${task}/`);
+  const rows = story
+    .map((moment, index) => ({ index, moment, folded: 0 }))
+    .filter(({ moment }) => isOfTask(moment) && (only !== 'failures' || isFailure(moment)));
+  return task === undefined ? fold(rows) : rows;
+}
+
+export function Timeline({ id, story, params }: { id: string; story: Moment[]; params: Params }) {
+  const { task, only } = params;
+  const rows = useMemo(() => rowsOf(story, params), [story, task, only]);
+  const [count, setCount] = useState(ROWS_AT_FIRST);
+  const shown = rows.slice(-count);
+  const days = shown.map(({ moment }) => dayOf(moment.at));
+  return (
+    <section class="card timeline" aria-label="Timeline">
+      <div class="title">
+        <h2>
+          Timeline
+          {task !== undefined && (
+            <>
+              {' '}
+              of <bdi>{taskName(task)}</bdi>
+            </>
+          )}
+        </h2>
+        <div class="actions">
+          {task !== undefined && <a href={links.run(id, { only })}>All tasks</a>}
+          <label class="check">
+            <input
+              type="checkbox"
+              checked={only === 'failures'}
+              onChange={({ currentTarget }) =>
+                go(links.run(id, { task, only: currentTarget.checked ? 'failures' : undefined }))
+              }
+            />
+            Failures only
+          </label>
+        </div>
+      </div>
+      {rows.length > count && (
+        <button class="plain" onClick={() => setCount(2 * count)}>
+          Show earlier ({formatCount(rows.length - count)} more)
+        </button>
+      )}
+      {rows.length === 0 && (
+        <p class="muted">Nothing {story.length === 0 ? 'has happened yet' : 'of that kind is on record'}.</p>
+      )}
+      <ol>
+        {shown.map(({ index, moment, folded }, place) => (
+          <Fragment key={index}>
+            {days[place] !== days[place - 1] && <li class="day">{days[place]}</li>}
+            {moment.attempt ? <AttemptRow attempt={moment.attempt} /> : <LineRow line={moment.line} />}
+            {folded > 0 && (
+              <li class="folded">
+                <a href={links.run(id, { task: nodeIdOf(moment), only })}>
+                  {counted(folded, 'more attempt')} like this
+                </a>
+              </li>
+            )}
+          </Fragment>
+        ))}
+      </ol>
+    </section>
+  );
+}

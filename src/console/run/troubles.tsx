@@ -1,0 +1,89 @@
+import type { ComponentChildren } from 'preact';
+import { type Cause, type IncidentView, type RunView, taskName } from '../../hosts/run-view.ts';
+
+import { Causes } from '../parts/causes.tsx';
+import { Fold, Key, Verbatim } from '../parts/data.tsx';
+import { Some } from '../parts/some.tsx';
+import { Ago } from '../parts/time.tsx';
+import { headline, MEANINGS } from '../parts/trouble.ts';
+import { BugRepairs, isBugInFile } from '../repair/bug.tsx';
+import { RepairButtons } from '../repair/host.tsx';
+import { repairsFor } from '../repair/repairs.ts';
+
+interface TroubleProps {
+  kind: Cause['kind'];
+  task: string;
+  at?: string;
+  blocks?: boolean;
+  children: ComponentChildren;
+}
+
+const Trouble = ({ kind, task, at, blocks, children }: TroubleProps) => (
+  <section class="card edged bad stack" aria-label={headline(kind, task)}>
+    <div>
+      <h2>
+        {headline(kind, task)} {blocks && <span class="badge bad">blocks the run</span>}
+      </h2>
+      <p class="muted">
+        {at && (
+          <>
+            <Ago at={at} /> ·{' '}
+          </>
+        )}
+        {MEANINGS[kind]}
+      </p>
+    </div>
+    {children}
+  </section>
+);
+
+function Incident({ view: { id: run, incidents }, incident }: { view: RunView; incident: IncidentView }) {
+  const { id, kind, at, error, blocks, idempotencyKey } = incident;
+  const task = taskName(incident.task);
+  // Where the same step failed past the point of no return, it is sent again from that incident.
+  const isSentElsewhere =
+    kind === 'unknown-outcome' && incidents.some((one) => one.kind === 'past-commit' && one.task === incident.task);
+  const repairs = repairsFor(kind, task, blocks).filter(({ action }) => action !== 'retry' || !isSentElsewhere);
+  return (
+    <Trouble kind={kind} task={task} at={at} blocks={blocks}>
+      <Causes error={error} />
+      <div class="foot">
+        <p class="muted">
+          {idempotencyKey && (
+            <>
+              Idempotency key of <bdi>{task}</bdi>: <Key value={idempotencyKey} />
+            </>
+          )}
+        </p>
+        <RepairButtons repairs={repairs} subject={{ run, target: id, idempotencyKey }} leads />
+      </div>
+    </Trouble>
+  );
+}
+
+const Bug = ({ view, bug: { error, stack } }: { view: RunView; bug: NonNullable<RunView['bug']> }) => (
+  <Trouble kind="bug" task="">
+    <Causes error={error} />
+    {stack && !isBugInFile(error) && <Fold summary="Stack">{() => <Verbatim text={stack} />}</Fold>}
+    <BugRepairs view={view} subject={{ run: view.id }} />
+  </Trouble>
+);
+
+/** What needs an operator, and why the run ended badly. */
+export function Troubles({ view }: { view: RunView }) {
+  const { bug, incidents, error, status } = view;
+  return (
+    <>
+      {bug && <Bug view={view} bug={bug} />}
+      <Some items={incidents} atFirst={5} noun="incident">
+        {(incident) => <Incident key={incident.id} view={view} incident={incident} />}
+      </Some>
+      {error && status === 'faulted' && (
+        <section class="card stack" aria-label="Why it faulted">
+          <h2>Why it faulted</h2>
+          <Causes error={error} />
+        </section>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,87 @@
+import { useEffect, useState } from 'preact/hooks';
+import type { RunSummary } from '../../server/api.ts';
+import { useMayAct, useRuns } from '../data/queries.ts';
+import { links, type Params, queryString } from '../data/route.ts';
+import { Heading } from '../parts/heading.tsx';
+import { Loaded } from '../parts/loaded.tsx';
+import { counted } from '../parts/words.ts';
+import { RepairButtons } from '../repair/host.tsx';
+import { RUN_ACTIONS } from '../repair/run-actions.ts';
+import { Filters } from './filters.tsx';
+import { StatusCounts } from './status-counts.tsx';
+import { RunTable } from './table.tsx';
+
+const PAGE_SIZE = 50;
+
+function Selection({ runs, clear }: { runs: RunSummary[]; clear: () => void }) {
+  const repairs = RUN_ACTIONS.filter(({ appliesTo }) => runs.some(appliesTo));
+  return (
+    <div class="card selection" role="region" aria-label="Selected runs">
+      <strong>{counted(runs.length, 'run')} selected</strong>
+      <span class="muted">{repairs.length === 0 && 'None can be suspended, resumed, cancelled or redriven.'}</span>
+      <RepairButtons repairs={repairs} subject={{ runs: runs.map(({ id }) => id) }} onDone={clear} />
+      <button class="plain" onClick={clear}>
+        Clear
+      </button>
+    </div>
+  );
+}
+
+const NoRuns = ({ isFiltered }: { isFiltered: boolean }) => (
+  <p class="card empty">
+    {isFiltered ? (
+      'No run matches these filters.'
+    ) : (
+      <>
+        There are no runs yet. Start one with <code>POST /api/runs</code>, or with <code>unwind run</code>.
+      </>
+    )}
+  </p>
+);
+
+export function RunsPage({ params }: { params: Params }) {
+  const { workflow, status, errorType, retryingFor, needsAttention, cause, cursor } = params;
+  const filter = { workflow, status, errorType, retryingFor, needsAttention, cause };
+  const page = useRuns({ ...filter, cursor, limit: String(PAGE_SIZE) });
+  // While any is ticked the list stands still, or new runs would push the ticked ones out of sight.
+  const [selection, setSelection] = useState<{ among: RunSummary[]; ids: Set<string> }>();
+  const clear = () => setSelection(undefined);
+  useEffect(clear, [queryString(params)]);
+  useEffect(() => scrollTo(0, 0), [cursor]);
+  const mayAct = useMayAct();
+  return (
+    <div class="stack wide">
+      <Heading>Runs</Heading>
+      <StatusCounts filter={filter} marksCurrent />
+      <Filters filter={filter} />
+      <Loaded query={page}>
+        {({ runs: latest, next }) => {
+          const runs = selection?.among ?? latest;
+          const select = (ids: Set<string>) => setSelection(ids.size > 0 ? { among: runs, ids } : undefined);
+          return (
+            <>
+              {runs.length === 0 ? (
+                <NoRuns isFiltered={Object.values(params).some(Boolean)} />
+              ) : (
+                <RunTable runs={runs} selected={selection?.ids} onSelect={mayAct ? select : undefined} />
+              )}
+              <nav class="actions end" aria-label="More runs">
+                {cursor && (
+                  <a class="button" href={links.runs(filter)}>
+                    Newest
+                  </a>
+                )}
+                {next && (
+                  <a class="button" href={links.runs({ ...filter, cursor: next })} data-stop>
+                    Older
+                  </a>
+                )}
+              </nav>
+              {selection && <Selection runs={runs.filter(({ id }) => selection.ids.has(id))} clear={clear} />}
+            </>
+          );
+        }}
+      </Loaded>
+    </div>
+  );
+}

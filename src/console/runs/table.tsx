@@ -1,0 +1,74 @@
+import type { RunSummary } from '../../server/api.ts';
+import { links } from '../data/route.ts';
+import { Status } from '../parts/status.tsx';
+import { Ago, Since } from '../parts/time.tsx';
+
+interface Props {
+  runs: RunSummary[];
+  selected?: Set<string>;
+  /** Without it, runs cannot be selected. */
+  onSelect?: (ids: Set<string>) => void;
+}
+
+export function RunTable({ runs, selected = new Set(), onSelect }: Props) {
+  const tick = (label: string, ids: string[]) => {
+    const isTicked = ids.every((id) => selected.has(id));
+    const toggled = () => new Set(isTicked ? [...selected].filter((id) => !ids.includes(id)) : [...selected, ...ids]);
+    return <input type="checkbox" aria-label={label} checked={isTicked} onChange={() => onSelect?.(toggled())} />;
+  };
+  return (
+    <div class="card flush">
+      <table>
+        <thead>
+          <tr>
+            {onSelect && (
+              <th class="tick">
+                {tick(
+                  'Select all on this page',
+                  runs.map(({ id }) => id),
+                )}
+              </th>
+            )}
+            <th>Run</th>
+            <th class="minor">Workflow</th>
+            <th>Status</th>
+            <th class="minor">Error</th>
+            <th class="when minor">Started</th>
+            <th class="when">Updated</th>
+          </tr>
+        </thead>
+        <tbody>
+          {runs.map((run) => (
+            <tr key={run.id}>
+              {onSelect && <td class="tick">{tick(`Select ${run.id}`, [run.id])}</td>}
+              <td>
+                <a href={links.run(run.id)} data-stop>
+                  {run.id}
+                </a>
+              </td>
+              <td class="minor">{run.workflow}</td>
+              <td>
+                <Status {...run} />
+              </td>
+              <td class="minor">
+                {run.errorType && <code>{run.errorType}</code>}
+                {run.retryingSince && (
+                  <span class="muted">
+                    {' '}
+                    <Since at={run.retryingSince} />
+                  </span>
+                )}
+              </td>
+              <td class="when minor">
+                <Ago at={run.startedAt} />
+              </td>
+              <td class="when">
+                <Ago at={run.updatedAt} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}

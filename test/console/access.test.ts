@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+
+const open = useBrowser();
+
+test('a link survives signing in, and the read-only token sees no decrypted text and no repairs', async () => {
+  const env = {
+    UNWIND_TOKEN: 'the-token-that-may-act',
+    UNWIND_READ_TOKEN: 'the-token-that-may-look',
+    UNWIND_KEYS: `one:${Buffer.alloc(32, 7).toString('base64')}`,
+  };
+  const shop = await serveShop({ env });
+  await shop.start('checkout', 'order-1', { ...REFUND_FAILS[0], card: '4242-private' }, REFUND_FAILS[1]);
+  const page = await open(shop.runUrl('order-1'));
+  const main = page.locator('main');
+  async function signIn(token) {
+    await page.getByLabel('Token', { exact: true }).fill(token);
+    await Promise.all([page.waitForEvent('load'), page.keyboard.press('Enter')]);
+  }
+  const marks = { reserve: 'undone', charge: 'undo failed', refund: 'failed', ship: 'failed' };
+
+  await signIn('a-wrong-token');
+  await sees(main, 'The server refused that token');
+  await signIn(env.UNWIND_READ_TOKEN);
+  await sees(main, /are encrypted[^]*The undo of charge failed[^]*RefundRejected/);
+  await expect.poll(() => marksOn(page), PATIENCE).toMatchObject(marks);
+  expect(await page.content()).not.toMatch(/4242-private|Payouts are on hold/);
+  expect(await main.getByRole('button').count()).toBe(0);
+  await sees(page.getByRole('banner'), 'Read only');
+
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await signIn(` ${env.UNWIND_TOKEN} `);
+  await sees(main, /Payouts are on hold[^]*Retry the undo[^]*4242-private/);
+  expect(await page.evaluate('localStorage.length')).toBe(0);
+});
+
+test("users' text stays text, in ids, names, errors, data and links", async () => {
+  const markup = '<img src=x id=planted>&amp;"\'';
+  const id = `a/../b?c=%2F#${markup}`;
+  const shop = await serveShop({
+    prepare({ write }) {
+      const undo = [{ [markup]: { call: 'refundCard', with: '${ $undo }' } }];
+      const tasks = [
+        { [markup]: { call: 'chargeCard', with: '${ . }', undo } },
+        { stop: { raise: { error: { type: markup } } } },
+      ];
+      write('workflows/odd.json', JSON.stringify({ do: tasks }));
+    },
+  });
+  await shop.start('odd', id, { refund: 'closed', text: markup }, { status: 'faulted' });
+  const page = await open(shop.url);
+  async function shows(scope, text) {
+    await sees(scope, text);
+    expect(await page.locator('img').count()).toBe(0);
+  }
+  await shows(page.locator('main h2'), `The undo of ${markup} failed`);
+  await page.getByRole('link', { name: id }).click();
+  await shows(page.locator('h1'), id);
+  await page.locator('svg a').first().click();
+  await shows(page.getByRole('region', { name: 'Timeline' }), `Timeline of ${markup}`);
+  await page.locator('.attempt summary').last().click();
+  await shows(page.locator('.attempt .causes'), markup);
+  await page.reload();
+  await page.getByRole('button', { name: 'Retry the undo' }).click();
+  await shows(page.getByRole('dialog'), `In the run ${id}`);
+  await page.keyboard.press('Escape');
+  await page.goto(`${shop.url}/#/runs?${new URLSearchParams({ errorType: markup })}`);
+  await shows(page.locator('tbody'), id);
+
+  // A page that can no longer ask must not look up to date.
+  shop.server.child.kill('SIGKILL');
+  await sees(page.getByRole('alert'), 'The server did not answer. This is how things stood at');
+  await sees(page.getByRole('banner'), 'No connection');
+});

@@ -1,0 +1,89 @@
+import { workflow } from 'unwind/workflow';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { graphOfHistory } from '../../src/console/graph/history.ts';
+import { layOut } from '../../src/console/graph/layout.ts';
+import { marksOf } from '../../src/console/graph/marks.ts';
+import { pathOf } from '../../src/console/graph/path.ts';
+import { storyOf } from '../../src/console/run/story.ts';
+import { graphOf } from '../../src/dsl/graph/file.ts';
+import { file, play } from '../support/engine.ts';
+import { permanent, throttled } from '../support/steps.ts';
+
+const slow = () => new Promise((resolve) => setTimeout(resolve, 5, {}));
+const replies = { ok: [slow], other: [slow], back: [{}], bad: [permanent()], flaky: [throttled(), slow] };
+
+function spelled({ nodes }, edges) {
+  const name = (id) => nodes.find((node) => node.id === id).name;
+  return [...edges].map(({ from, to }) => `${name(from)}>${name(to)}`).sort();
+}
+
+const MAZE = file(`
+use: { functions: { helper: { call: ok, undo: [unhelp: { call: back }] } } }
+do:
+  - pick: { switch: [far: { when: $workflow.input.far, then: both }, near: { then: maybe }] }
+  - maybe: { if: $workflow.input.maybe, call: helper }
+  - each: { for: { in: '[1, 2]' }, do: [pass: { call: ok }] }
+  - both: { fork: { branches: [left: { call: ok, undo: [unleft: { call: back }] }, right: { call: ok, undo: [unright: { call: back }] }] } }
+  - guard: { try: [risk: { if: $workflow.input.risk, call: bad }], catch: { do: [mend: { call: ok }] } }
+  - finish: { call: ok }`);
+const ALWAYS = 'start>pick both>left both>right left>guard right>guard guard>risk finish>end';
+const LOOP = 'maybe>each each>pass pass>each each>both';
+
+test.each([
+  [{ far: true }, 'pick>both risk>finish'],
+  [{}, `pick>maybe ${LOOP} risk>finish`],
+  [{ maybe: true, risk: true }, `pick>maybe maybe>helper ${LOOP} guard>mend mend>finish`],
+])('the path marked for %j is the one that the run took', async (input, edges) => {
+  const view = await play(MAZE, { input, replies });
+  const graph = graphOf(parse(MAZE));
+  const path = pathOf(graph, view, marksOf(graph, view, storyOf(view)));
+  expect(spelled(graph, path)).toEqual(`${ALWAYS} ${edges}`.split(' ').sort());
+});
+
+test('where the history cannot tell two ways apart, neither is marked', async () => {
+  const text = file('do: [pick: { switch: [a: { when: .a, then: last }, b: { then: last }] }, last: { call: ok }]');
+  const view = await play(text, { replies });
+  const graph = graphOf(parse(text));
+  expect(spelled(graph, pathOf(graph, view, marksOf(graph, view, storyOf(view))))).toEqual(['last>end', 'start>pick']);
+});
+
+test('no two tasks are drawn on top of each other, and every edge has a route', () => {
+  const graph = graphOf(parse(MAZE));
+  const { boxes, routes } = layOut(graph);
+  const overlap = (one, other) =>
+    one !== other &&
+    Math.abs(one.x - other.x) < (one.width + other.width) / 2 &&
+    Math.abs(one.y - other.y) < (one.height + other.height) / 2;
+  expect([...boxes].filter(([, one]) => [...boxes.values()].some((other) => overlap(one, other)))).toEqual([]);
+  expect([boxes.size, routes.size]).toEqual([graph.nodes.length, graph.edges.length]);
+});
+
+test("a TypeScript run's graph has its steps side by side or in turn, and an undo for each", async () => {
+  const code = workflow(async ({ steps }) => {
+    await Promise.all([steps.ok({}, { undo: 'back' }), steps.flaky({}, { undo: 'back' })]);
+    for (let pass = 0; pass < 3; pass++) await steps.other();
+    await steps.bad();
+  });
+  const view = await play({ code }, { replies });
+  const story = storyOf(view);
+  const graph = graphOfHistory(view, story);
+  const ofKind = (kind) => graph.edges.filter((edge) => edge.kind === kind);
+  expect(spelled(graph, ofKind('forward'))).toEqual([
+    'flaky>other',
+    'ok>other',
+    'other>bad',
+    'start>flaky',
+    'start>ok',
+  ]);
+  expect(spelled(graph, ofKind('undone-by'))).toEqual(['flaky>back', 'ok>back']);
+  expect(ofKind('undo')).toEqual([{ from: 'flaky/undo/back', to: 'ok/undo/back', kind: 'undo' }]);
+  expect(Object.fromEntries(marksOf(graph, view, story))).toMatchObject({
+    ok: 'undone',
+    flaky: 'undone',
+    other: 'done',
+    bad: 'failed',
+    'ok/undo/back': 'done',
+  });
+  expect(story.filter(({ attempt }) => attempt).map(({ attempt }) => attempt)).toEqual(view.attempts);
+});

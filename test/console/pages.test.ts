@@ -1,0 +1,109 @@
+// Opens every page, empty and with runs in every kind of trouble. UNWIND_SCREENSHOTS names a folder for pictures of them.
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { marksOn, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+
+const open = useBrowser();
+const { UNWIND_SCREENSHOTS: pictures } = process.env;
+const WIDE = { width: 1280, height: 860 };
+
+/** Checks that the page fits a desk and a phone. */
+async function look(page, name) {
+  for (const [size, viewport] of Object.entries({ narrow: { width: 375, height: 740 }, wide: WIDE })) {
+    await page.setViewportSize(viewport);
+    expect(await page.evaluate('document.documentElement.scrollWidth'), `${name}, ${size}`).toBe(viewport.width);
+    for (const colorScheme of pictures ? ['dark', 'light'] : []) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({
+        path: join(pictures, `${name}-${size}-${colorScheme}.png`),
+        fullPage: name !== 'dialog',
+      });
+    }
+  }
+}
+
+test('every page says what it should, and fits the window', async () => {
+  const shop = await serveShop();
+  const page = await open(shop.url);
+  const main = page.locator('main');
+  async function visit(name, url, ...texts) {
+    await page.goto(url);
+    for (const text of texts) await sees(main, text);
+    await sees(main, /^(?![^]*Loading…)/);
+    await look(page, name);
+  }
+  await visit('attention-empty', `${shop.url}/#/`, 'Nothing needs attention', 'all runs 0');
+  await visit('runs-empty', `${shop.url}/#/runs`, 'There are no runs yet');
+  await visit('run-missing', shop.runUrl('nothing'), 'no run "nothing"');
+
+  const ended = (status) => ({ status });
+  const traveller = { name: 'A. Traveller' };
+  await shop.start('payout', 'payout-299', { cents: 500, charge: 'refuses' }, ended('completed'));
+  await Promise.all([
+    ...[1031, 1032, 1033, 1034].map((n) => shop.start('checkout', `order-${n}`, {}, ended('completed'))),
+    ...[1040, 1041, 1042, 1043, 1044, 1045, 1046].map((n) => shop.start('checkout', `order-${n}`, ...REFUND_FAILS)),
+  ]);
+  await Promise.all([
+    shop.start('checkout', 'order-1050', { charge: 'down' }, { needsAttention: true, status: 'faulted' }),
+    shop.start('checkout', 'order-1051', { ship: 'busy' }, { errorType: 'RateLimited' }),
+    shop.start('trip', 'trip-77', { mail: 'refuses' }, ended('blocked')),
+    shop.start('trip', 'trip-78', { ticket: 'refuses' }, ended('faulted')),
+    shop.start('payout', 'payout-300', { cents: 25_000 }, ended('waiting')),
+    shop.start('payout', 'payout-301', { cents: 'ten' }, ended('blocked')),
+    shop.start('payout', 'payout-302', { cents: 500, mail: 'busy' }, { pending: [{ waitingFor: 'mailer' }] }),
+    shop.start('holiday', 'holiday-8', { traveller, mail: 'refuses', refund: 'closed' }, ended('faulted')),
+    shop.start('holiday', 'holiday-9', {}, ended('blocked')),
+  ]);
+
+  await visit(
+    'attention',
+    `${shop.url}/#/?retryingFor=0s`,
+    '14 runs need attention',
+    'The breaker of mailer is open',
+    /The undo of charge failed[^]*MerchantAccountFrozen[^]*all 7/,
+    'The outcome of charge is unknown',
+    'itinerary failed past the point of no return',
+    'Blocked by a bug',
+    /ship keeps failing[^]*Too many requests/,
+  );
+  await page.getByRole('button', { name: 'Mark as undone by hand' }).first().click();
+  await sees(page.getByRole('dialog'), 'In each of 7 runs');
+  await look(page, 'dialog');
+  await page.keyboard.press('Escape');
+  await visit('runs', `${shop.url}/#/runs`, 'order-1031', 'all runs 21');
+
+  const runs = {
+    'order-1031': ['confirm', { reserve: 'done', confirm: 'done', refund: 'not reached' }],
+    'order-1042': [
+      'Payouts are on hold',
+      {
+        reserve: 'undone',
+        release: 'done',
+        charge: 'undo failed',
+        refund: 'failed',
+        ship: 'failed',
+        confirm: 'not reached',
+      },
+    ],
+    'order-1050': ['may have had its effect', { charge: 'outcome unknown', reserve: 'undone' }],
+    'order-1051': [/Attempt 2 in (59m|1h)/, { charge: 'done', ship: 'retrying' }],
+    'trip-77': ['blocks the run', { ticket: 'done', itinerary: 'failed', cancelHotel: 'not reached' }],
+    'trip-78': ['Why it faulted', { flight: 'undone', hotel: 'undone', ticket: 'failed' }],
+    'payout-299': ['caught Refused', { review: 'not reached', pay: 'failed', note: 'reached', receipt: 'done' }],
+    'payout-300': [
+      /The deadline of review passes in (1d 23h|2d)/,
+      { size: 'reached', review: 'waiting', each: 'not reached' },
+    ],
+    'payout-301': ['Correct the workflow file', { size: 'failed' }],
+    'payout-302': ['waits for its turn at mailer', { pay: 'done', receipt: 'retrying' }],
+    'holiday-8': [
+      'Drawn from the run’s history',
+      { bookFlight: 'undone', chargeCard: 'undo failed', refundCard: 'failed', cancelBooking: 'done' },
+    ],
+    'holiday-9': ["reading 'name'", { bookHotel: 'done', chargeCard: 'done' }],
+  };
+  for (const [id, [text, marks]] of Object.entries(runs)) {
+    await visit(id, shop.runUrl(id), new RegExp(`^${id}`), text);
+    expect(await marksOn(page), id).toMatchObject(marks);
+  }
+}, 240_000);

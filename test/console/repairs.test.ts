@@ -1,0 +1,136 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { startServices } from '../../examples/checkout/services/index.js';
+import { PROJECT } from '../support/folder.ts';
+import { marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+
+const open = useBrowser();
+
+/** Opens a repair's dialog, checks what it says would happen, and confirms. */
+async function repair(page, name, consequence, fields = {}) {
+  const dialog = page.getByRole('dialog');
+  await page.locator('main').getByRole('button', { name }).click();
+  await sees(dialog, consequence);
+  for (const [label, text] of Object.entries(fields)) await dialog.getByLabel(label).fill(text);
+  await dialog.getByRole('button', { name }).click();
+}
+
+test('a checkout whose refund fails is found on the first page, explained, retried and cleared', async () => {
+  const frozen = { status: 403, body: { type: 'MerchantAccountFrozen', status: 403, title: 'Payouts are on hold' } };
+  let isFrozen = true;
+  const services = await startServices({
+    onRequest: ({ route }) => isFrozen && route === '/payments/refunds' && frozen,
+  });
+  onTestFinished(services.close);
+  const shop = await serveShop({ workflows: join(PROJECT, 'examples/checkout/checkout.yaml') });
+  const page = await open(shop.url);
+  await sees(page.locator('h1'), 'Nothing needs attention');
+
+  const order = JSON.parse(readFileSync(join(PROJECT, 'examples/checkout/orders/undeliverable.json'), 'utf8'));
+  await shop.start('checkout', 'order-42', { ...order, services: services.url }, { status: 'faulted' });
+  await sees(page.locator('h1'), '1 run needs attention');
+  await page.getByRole('region', { name: 'The undo of charge failed' }).getByRole('link', { name: 'order-42' }).click();
+
+  await sees(page.getByRole('region', { name: 'Why it faulted' }), /caused by AddressUndeliverable/);
+  const trouble = page.getByRole('region', { name: 'The undo of charge failed' });
+  await sees(trouble, /communication 403 at refund[^]*caused by MerchantAccountFrozen 403\s*Payouts are on hold/);
+  await expect.poll(() => marksOn(page), PATIENCE).toMatchObject({ reserve: 'undone', charge: 'undo failed' });
+  expect(services.ledger.balanced()).toBe(false);
+
+  isFrozen = false;
+  await repair(page, 'Retry the undo', 'The undo of “charge” runs again', { Note: 'the hold is lifted' });
+  await trouble.waitFor({ state: 'detached' });
+  await expect.poll(() => marksOn(page), PATIENCE).toMatchObject({ charge: 'undone', refund: 'done' });
+  await sees(page.getByRole('region', { name: 'Timeline' }), 'the hold is lifted');
+  await page.getByRole('link', { name: 'Attention' }).click();
+  await sees(page.locator('h1'), 'Nothing needs attention');
+  expect(services.ledger.balanced()).toBe(true);
+});
+
+test('a bulk repair, by keyboard, reaches the runs that were shown and no later one', async () => {
+  const shop = await serveShop();
+  for (const id of ['a', 'b', 'c']) await shop.start('checkout', id, ...REFUND_FAILS);
+  const page = await open(shop.url);
+  const { keyboard } = page;
+  const [dialog, focused] = [page.getByRole('dialog'), page.locator(':focus')];
+  await page.getByRole('link', { name: 'a', exact: true }).waitFor();
+  for (const key of ['j', 'j', 'j', 'k']) await keyboard.press(key);
+  expect(await focused.innerText()).toBe('b');
+  for (const key of ['j', 'Tab', 'Enter']) await keyboard.press(key);
+  await sees(dialog, 'Retry the undo (3 runs)');
+  await keyboard.press('Escape');
+  await dialog.waitFor({ state: 'detached' });
+  expect(await focused.innerText()).toBe('Retry the undo…');
+
+  await keyboard.press('Tab');
+  await keyboard.down('Enter');
+  await sees(dialog, /its effect stays for good[^]*Mark as undone by hand \(3 runs\)/);
+  // The key repeats, which confirms nothing.
+  await keyboard.down('Enter');
+  await keyboard.up('Enter');
+  await shop.start('checkout', 'late', ...REFUND_FAILS);
+  await shop.api('runs/c/resolve', {});
+  await shop.until('c', { needsAttention: false });
+  await keyboard.type('refunded at the desk, j/k');
+  await keyboard.press('Enter');
+  await sees(dialog, /Accepted for 2 runs, refused for 1 run\.\s+c: /);
+  await keyboard.press('Escape');
+  await sees(page.locator('h1'), '1 run needs attention');
+  expect(await shop.show('late')).toMatchObject({ needsAttention: true });
+  expect(shop.calls('refund')).toHaveLength(4);
+
+  await keyboard.press('/');
+  await keyboard.type('a\n');
+  await sees(page.locator('main'), 'by hand: refunded at the desk, j/k');
+  await expect.poll(() => marksOn(page), PATIENCE).toMatchObject({ charge: 'settled by hand' });
+});
+
+test('each kind of trouble can be repaired from its run, and does what its dialog said', async () => {
+  const shop = await serveShop();
+  await Promise.all([
+    shop.start('checkout', 'doubt', { charge: 'down' }, { status: 'faulted' }),
+    shop.start('checkout', 'slow', { ship: 'busy' }, { errorType: 'RateLimited' }),
+    shop.start('checkout', 'unwanted', { ship: 'busy' }, { errorType: 'RateLimited' }),
+    shop.start('trip', 'ticketed', { mail: 'refuses' }, { status: 'blocked' }),
+    shop.start('payout', 'buggy', { cents: '10' }, { status: 'blocked' }),
+  ]);
+  shop.mend();
+  const page = await open(shop.runUrl('doubt'));
+  const dialog = page.getByRole('dialog');
+
+  await repair(page, 'It did happen', 'its undo runs', { output: '{ "id": 12345678901234567890 }' });
+  await sees(dialog.getByRole('alert'), 'would be rounded');
+  await dialog.getByLabel('output').fill('{ "paymentId": "p-1" }');
+  await dialog.getByRole('button', { name: 'It did happen' }).click();
+  await shop.until('doubt', { needsAttention: false });
+  expect((await shop.show('doubt')).attempts.at(-1)).toMatchObject({
+    step: 'refundCard',
+    input: { output: { paymentId: 'p-1' } },
+  });
+  await repair(page, 'Redrive', 'a customer who was refunded is charged again');
+  await shop.until('doubt', { status: 'completed' });
+
+  await page.goto(shop.runUrl('slow'));
+  await repair(page, 'Retry now', 'without waiting');
+  await shop.until('slow', { status: 'completed' });
+
+  await page.goto(`${shop.url}/#/runs?status=waiting`);
+  await page.getByLabel('Select unwanted').check();
+  await repair(page, 'Cancel and undo', /In the run unwanted[^]*cannot be resumed/);
+  await shop.until('unwanted', { status: 'cancelled' });
+  expect(shop.calls('refund')).toEqual(['refund doubt', 'refund unwanted']);
+
+  await page.goto(shop.runUrl('ticketed'));
+  await sees(page.locator('main'), 'failed past the point of no return');
+  expect(await page.getByRole('button', { name: 'Cancel' }).count()).toBe(0);
+  await repair(page, 'It was done by hand', 'is not sent again', { output: '"by post"' });
+  await shop.until('ticketed', { status: 'completed', output: 'by post' });
+  await expect.poll(() => marksOn(page), PATIENCE).toMatchObject({ itinerary: 'done' });
+
+  await page.goto(shop.runUrl('buggy'));
+  const payout = 'workflows/payout.yaml';
+  shop.write(payout, readFileSync(shop.path(payout), 'utf8').replace('.cents + 0', '(.cents | tonumber)'));
+  await repair(page, 'Move to the current file', 'carries on with that');
+  await shop.until('buggy', { status: 'completed' });
+}, 120_000);
