@@ -23,6 +23,8 @@ export type {
   RunSummary,
   RunView,
 } from './hosts/run-view.ts';
+export type { TemporalOptions } from './hosts/temporal/options.ts';
 export type { StepContext } from './steps/context.ts';
 export { defineStep } from './steps/registry.ts';
+export { remoteStep } from './steps/remote.ts';
 export type { SecretProvider } from './steps/secrets.ts';

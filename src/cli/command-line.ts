@@ -2,6 +2,7 @@ import { basename, relative } from 'node:path';
 import { printable } from '../engine/log.ts';
 import { DEFAULT_DATABASE } from '../engine/open.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
+import { temporalWords } from './temporal-flags.ts';
 
 /** The command as it was called, since `unwind` need not be on the PATH. */
 function programWords(): string[] {
@@ -25,9 +26,10 @@ export function commandLine(verb: string, operands: string[], flags: string[]): 
 }
 
 /** The flags that lead another command to the same runs and the same code. */
-export const sharedFlags = ({ db, server, steps, workflows = [] }: HostOptions & CodeOptions): string[] => [
+export const sharedFlags = ({ db, server, steps, workflows = [], ...others }: HostOptions & CodeOptions): string[] => [
   ...(steps === undefined ? [] : ['--steps', steps]),
   ...workflows.flatMap((path) => ['--workflows', path]),
   ...(db === DEFAULT_DATABASE ? [] : ['--db', db]),
   ...(server === undefined ? [] : ['--server', server]),
+  ...temporalWords(others),
 ];

@@ -16,6 +16,7 @@ import { addReplay } from './commands/replay.ts';
 import { addRun } from './commands/run.ts';
 import { addServe } from './commands/serve.ts';
 import { addShow } from './commands/show.ts';
+import { addTemporal } from './commands/temporal.ts';
 import { addValidate } from './commands/validate.ts';
 import { EXIT, exitOnceWritten } from './exit.ts';
 import { printableLines, printError } from './print.ts';
@@ -45,6 +46,7 @@ for (const add of [
   addServe,
   addPrune,
   addBackup,
+  addTemporal,
 ])
   add(program);
 

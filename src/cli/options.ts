@@ -3,8 +3,9 @@ import { toMilliseconds } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
 import { DEFAULT_DATABASE } from '../engine/open.ts';
 import { readJson } from './json.ts';
+import { type TemporalFlags, withTemporalFlags } from './temporal-flags.ts';
 
-export interface HostOptions {
+export interface HostOptions extends TemporalFlags {
   db: string;
   server?: string;
 }
@@ -50,7 +51,8 @@ export function runCommand(program: Command, usage: string, description: string)
 
 /** A command that needs the host itself. */
 export function hostCommand(program: Command, usage: string, description: string): Command {
-  return program.command(usage).description(description).option('--db <file>', 'the SQLite database', DEFAULT_DATABASE);
+  const db = new Option('--db <file>', 'the SQLite database').default(DEFAULT_DATABASE).conflicts('temporal');
+  return withTemporalFlags(program.command(usage).description(description).addOption(db), parseDuration);
 }
 
 export function withCode(command: Command): Command {

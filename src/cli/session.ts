@@ -5,6 +5,7 @@ import { openLoaded } from '../engine/open.ts';
 import type { LogLine } from '../hosts/run-view.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
+import { hostOf } from './temporal-flags.ts';
 
 export interface Code {
   loaded: Loaded;
@@ -37,7 +38,7 @@ export async function withEngine<Result>(
   const { loaded, steps } = code ?? (await loadCode(options));
   const engine =
     options.server === undefined
-      ? await openLoaded(loaded, steps, { db: options.db, log, resume: false }, create)
+      ? await openLoaded(loaded, steps, { ...hostOf(options), log, resume: false }, create)
       : await (await import('./remote/backend.ts')).openRemote(options.server, loaded.workflows, log);
   try {
     return await use(engine);

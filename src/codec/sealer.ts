@@ -29,12 +29,24 @@ export class Sealer {
   /** Not a promise unless the codec makes it one: this is on the path of every commit. */
   seal(value: unknown, place: string): Stored | Promise<Stored> {
     if (!this.codec) return JSON.stringify(value);
-    const plain = Buffer.from(JSON.stringify([place, value]));
+    return this.encode(Buffer.from(JSON.stringify([place, value])));
+  }
+
+  /** The codec's `encode`, with its failures explained. */
+  encode(plain: Uint8Array): Uint8Array | Promise<Uint8Array> {
     try {
-      const encoded = this.codec.encode(plain);
+      const encoded = this.codec!.encode(plain);
       return isUint8Array(encoded) ? encoded : Promise.resolve(encoded).then(bytesOnly).catch(cannotEncode);
     } catch (cause) {
       return cannotEncode(cause);
+    }
+  }
+
+  async decode(encoded: Uint8Array, what: string): Promise<Uint8Array> {
+    try {
+      return await this.codec!.decode(encoded);
+    } catch (cause) {
+      throw new EngineError('encoding', `cannot read ${what}: ${messageOf(cause)}`, { cause });
     }
   }
 

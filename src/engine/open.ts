@@ -5,6 +5,7 @@ import { suggestion } from '../core/suggest.ts';
 import type { HostSetup } from '../hosts/backend.ts';
 import { openEmbedded } from '../hosts/embedded/index.ts';
 import type { LogLine } from '../hosts/run-view.ts';
+import { checkOptions, type TemporalOptions, withTemporal } from '../hosts/temporal/options.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import { type SecretProvider, secretsFromEnvironment } from '../steps/secrets.ts';
 import { Engine } from './engine.ts';
@@ -16,6 +17,8 @@ export const DEFAULT_DATABASE = 'unwind.db';
 export interface EngineOptions {
   /** The SQLite file, which is created if need be, or `':memory:'`. Defaults to `unwind.db`. */
   db?: string;
+  /** Runs on a Temporal server, in place of a database. */
+  temporal?: TemporalOptions;
   /** Files or folders, of YAML, JSON or TypeScript, or the exports of a module of workflows. */
   workflows?: readonly WorkflowSource[];
   /** The exports of the steps module. */
@@ -34,6 +37,7 @@ export interface EngineOptions {
 
 const OPTIONS: (keyof EngineOptions)[] = [
   'db',
+  'temporal',
   'workflows',
   'steps',
   'codec',
@@ -80,6 +84,12 @@ export async function openLoaded(
     verbose: log !== undefined,
     resume,
   };
+  if (options.temporal !== undefined) {
+    if (options.db !== undefined) throw new EngineError('invalid', 'give `db` or `temporal`, and not both');
+    const temporal = checkOptions(options.temporal);
+    const { openTemporal } = await withTemporal(import('../hosts/temporal/index.ts'));
+    return new Engine(await openTemporal(setup, temporal), workflows);
+  }
   return new Engine(await openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }), workflows);
 }
 

@@ -39,7 +39,7 @@ export function checkExposure(address: string, { act, read }: Tokens): void {
 }
 
 const digest = (text: string) => createHash('sha256').update(text).digest();
-const matches = (given: string, token: string | undefined) =>
+export const matches = (given: string, token: string | undefined) =>
   token !== undefined && timingSafeEqual(digest(given), digest(token));
 
 /** Without a token, being on this machine is the credential, and a browser would lend it to any page. */

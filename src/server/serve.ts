@@ -1,19 +1,16 @@
-import { lookup } from 'node:dns/promises';
-import { once } from 'node:events';
-import { createServer, type RequestListener, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { createServer, type RequestListener } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
-import { EngineError } from '../core/engine-error.ts';
 import { messageOf } from '../core/failure.ts';
 import { Engine } from '../engine/engine.ts';
-import { checkExposure, type Tokens } from './access.ts';
+import type { Tokens } from './access.ts';
 import { createApp } from './app.ts';
 import { Breakers } from './breakers.ts';
 import { Catalog } from './catalog.ts';
 import type { Service } from './context.ts';
 import { type LimitOptions, Limits } from './limits.ts';
+import { listen } from './listen.ts';
 import type { Say } from './log.ts';
 import { Metrics } from './metrics/index.ts';
 import { problemResponse, Refusal } from './problems.ts';
@@ -44,22 +41,6 @@ export interface RunningServer {
   url: string;
   /** Takes no more work, and gives attempts in flight `grace` milliseconds. */
   drain(grace: number): Promise<void>;
-}
-
-async function listen(server: Server, { address: given, port, tokens }: ServerSetup): Promise<string> {
-  try {
-    const { address, family } = await lookup(given);
-    checkExposure(address, tokens);
-    await once(server.listen(port, address), 'listening');
-    return `http://${family === 6 ? `[${address}]` : address}:${(server.address() as AddressInfo).port}`;
-  } catch (cause) {
-    if (cause instanceof EngineError) throw cause;
-    const reason =
-      (cause as NodeJS.ErrnoException).code === 'EADDRINUSE'
-        ? 'it is in use, so choose another --port'
-        : messageOf(cause);
-    throw new EngineError('unavailable', `cannot listen on port ${port} of ${given}: ${reason}`, { cause });
-  }
 }
 
 function listenerFor(fetch: Parameters<typeof getRequestListener>[0]): RequestListener {

@@ -20,12 +20,14 @@ type AskOptions = HostOptions & CodeOptions & { input?: GivenJson };
 const SLOW_REPLY = 2000;
 const NO_REPLY_YET =
   'The update is stored, and takes effect even if you stop waiting. The reply needs a process that has the workflow.';
+const NO_WORKER_YET = 'The update needs a worker that has the workflow. Temporal stores it only once one has taken it.';
 
 function ask(kind: 'query' | 'update') {
   return (id: string, name: string, options: AskOptions) =>
     withEngine(options, {}, async (engine) => {
       const run = engine.run(id);
-      if (kind === 'update') setTimeout(() => console.error(NO_REPLY_YET), SLOW_REPLY).unref();
+      const why = options.temporal ? NO_WORKER_YET : NO_REPLY_YET;
+      if (kind === 'update') setTimeout(() => console.error(why), SLOW_REPLY).unref();
       try {
         printJson(await run[kind](name, options.input?.value));
       } catch (error) {

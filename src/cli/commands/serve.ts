@@ -5,6 +5,7 @@ import { openLoaded } from '../../engine/open.ts';
 import { interruption } from '../follow.ts';
 import { type CodeOptions, type HostOptions, parseDuration, hostCommand, wholeNumber, withCode } from '../options.ts';
 import { loadCode } from '../session.ts';
+import { hostOf } from '../temporal-flags.ts';
 
 interface Options extends HostOptions, CodeOptions {
   host: string;
@@ -36,9 +37,9 @@ async function runServer(options: Options): Promise<void> {
     const needsKeyless = tokens.read !== undefined && encrypts;
     if (needsKeyless && db === ':memory:')
       throw new EngineError('invalid', 'with UNWIND_KEYS, a read-only token needs --db to be a file');
-    const engine = await openLoaded(loaded, steps, { db, log });
+    const engine = await openLoaded(loaded, steps, { ...hostOf(options), log });
     const keyless = needsKeyless
-      ? await openLoaded({ workflows: [], remarks: [] }, steps, { db, resume: false, keyless: true })
+      ? await openLoaded({ workflows: [], remarks: [] }, steps, { ...hostOf(options), resume: false, keyless: true })
       : engine;
     return { engine, keyless };
   }
@@ -46,7 +47,7 @@ async function runServer(options: Options): Promise<void> {
   const server = await serve({
     ...options,
     address,
-    host: 'embedded',
+    host: options.temporal ? 'temporal' : 'embedded',
     tokens,
     paths,
     steps: steps.names,

@@ -3,7 +3,8 @@ import type { Entry } from './entries.ts';
 import { Narrator } from './narrator.ts';
 import { outline } from './outline.ts';
 
-function isAlways(entry: Entry): boolean {
+/** Whether it is logged even where the log does not want every step. */
+export function isAlwaysLogged(entry: Entry): boolean {
   if (entry.t === 'note')
     return entry.note.kind === 'incident' || (entry.note.kind === 'log' && entry.note.level !== 'debug');
   return entry.t === 'blocked' || (entry.t === 'attempt-failed' && entry.hidesPermanent === true);
@@ -24,7 +25,7 @@ export class RunLog {
   tell(entries: Entry[]): void {
     const { verbose, log } = this.runtime;
     for (const entry of entries)
-      if (verbose || isAlways(entry)) for (const line of this.linesOf(entry)) log({ ...line, run: this.id });
+      if (verbose || isAlwaysLogged(entry)) for (const line of this.linesOf(entry)) log({ ...line, run: this.id });
   }
 
   private linesOf(entry: Entry) {

@@ -1,0 +1,106 @@
+import { optionalTsToMs, type ProtoFailure, tsToMs } from '@temporalio/common';
+import type { Json } from '../../../core/json.ts';
+import type { Entry } from '../../journal/entries.ts';
+import { moreOf, problemOf, textOf } from '../wire/failures.ts';
+import { unwrap, valuesOf } from '../wire/payloads.ts';
+import { type Envelope, ours, type Report } from '../wire/protocol.ts';
+import { catchUp, firstRecord, LOST, openAttempt, type StepRecord } from '../wire/record.ts';
+import { HANDED_BACK, isInFlight, recordOf } from './pending.ts';
+import type { HistoryEvent, PendingActivity } from './server.ts';
+
+export type StepEntry = Extract<Entry, { t: 'step' }>;
+
+/** One activity's events, and what the server says of it while it is pending. */
+export interface ActivityStory {
+  scheduled: HistoryEvent;
+  started?: HistoryEvent;
+  closed?: HistoryEvent;
+  pending?: PendingActivity;
+}
+
+export const timeOf = (event: HistoryEvent): number => tsToMs(event.eventTime);
+
+export function envelopeOf({ activityTaskScheduledEventAttributes: scheduled }: HistoryEvent): Envelope | undefined {
+  return ours<Envelope>(valuesOf(scheduled?.input)[1]);
+}
+
+/** Without the key, the activity's id is all there is to go by. */
+export function stepIn(event: HistoryEvent, noted?: StepEntry): StepEntry {
+  const { activityId, activityType, input: args } = event.activityTaskScheduledEventAttributes!;
+  const input = valuesOf(args)[0] as Json;
+  const request = envelopeOf(event)?.request;
+  if (!request) {
+    const guessed = {
+      id: activityId!,
+      task: activityId!,
+      step: activityType!.name!,
+      undo: activityId!.startsWith('^'),
+    };
+    return { t: 'step', ...guessed, ...noted, input } as StepEntry;
+  }
+  const { id, task, step, keySeed, undoing: undo } = request;
+  return { t: 'step', id, task, step, keySeed, undo, input };
+}
+
+function failedAttempt(id: string, at: number, failure: ProtoFailure, retryAt?: number): Entry {
+  const how = failure.canceledFailureInfo ? 'stopped' : 'failed';
+  return { t: 'attempt-failed', id, at, how, error: problemOf(failure), stack: textOf(failure).stack, retryAt };
+}
+
+function pendingEntries(id: string, activity: PendingActivity, envelope: Envelope | undefined): Entry[] {
+  const number = activity.attempt ?? 1;
+  const startedAt = optionalTsToMs(activity.lastStartedTime);
+  const endedAt = optionalTsToMs(activity.lastAttemptCompleteTime) ?? Date.now();
+  if (!envelope) {
+    const limit = activity.maximumAttempts || undefined;
+    const { lastFailure } = activity;
+    const retryAt = optionalTsToMs(activity.nextAttemptScheduleTime);
+    const hasFailed = lastFailure && problemOf(lastFailure).type !== HANDED_BACK;
+    const last: Entry[] = hasFailed
+      ? [{ t: 'attempt', id, at: endedAt, number: number - 1, limit }, failedAttempt(id, endedAt, lastFailure, retryAt)]
+      : [];
+    return isInFlight(activity) ? [...last, { t: 'attempt', id, at: startedAt!, number, limit }] : last;
+  }
+
+  const { policy } = envelope.request;
+  const record = catchUp(recordOf(activity) ?? firstRecord(envelope), id, policy, number, endedAt);
+  if (record.queued) return [...record.log, { t: 'queued', id, at: Date.now(), dependency: record.queued }];
+  // An attempt sends its first heartbeat after half a second.
+  if (!isInFlight(activity) || openAttempt(record) || record.tries >= number) return record.log;
+  const limit = record.log.findLast((entry) => entry.t === 'attempt')?.limit;
+  return [...record.log, { t: 'attempt', id, at: startedAt!, number: record.attempts.started + 1, limit }];
+}
+
+function closedEntries(id: string, { started, closed }: ActivityStory, isOurs: boolean, isEncoded: boolean): Entry[] {
+  const at = timeOf(closed!);
+  const number = started?.activityTaskStartedEventAttributes?.attempt ?? undefined;
+  const last: Entry[] = started ? [{ t: 'attempt', id, at: timeOf(started), number }] : [];
+  const { activityTaskCompletedEventAttributes: completed, activityTaskCanceledEventAttributes: cancelled } = closed!;
+  if (completed) {
+    const [result] = valuesOf(completed.result);
+    const { output, extra: log = last } = isOurs ? unwrap<Entry[]>(result) : { output: result as Json };
+    return [...log, { t: 'outcome', id, at, outcome: { status: 'succeeded', output } }];
+  }
+
+  const failure: ProtoFailure = cancelled
+    ? { canceledFailureInfo: { details: cancelled.details } }
+    : (closed!.activityTaskFailedEventAttributes ?? closed!.activityTaskTimedOutEventAttributes)!.failure!;
+  const { record } = moreOf<Report>(failure) ?? {};
+  if (record) return record.log;
+  if (isOurs && failure.timeoutFailureInfo) {
+    const [{ log = [] } = {}] = valuesOf(failure.timeoutFailureInfo.lastHeartbeatDetails) as [Partial<StepRecord>?];
+    const lost: Entry = { t: 'attempt-failed', id, at, how: 'crashed', error: LOST, unknown: true };
+    return started ? [...log, ...(log.at(-1)?.t === 'attempt' ? [] : last), lost] : log;
+  }
+  const attempt = started ? [...last, failedAttempt(id, at, failure)] : [];
+  // The run's own word on the outcome is in its trail, which takes the key to read.
+  const outcome = { status: cancelled ? 'cancelled' : 'failed', error: problemOf(failure) } as const;
+  return isEncoded ? [...attempt, { t: 'outcome', id, at, outcome }] : attempt;
+}
+
+/** An activity's attempts, and its success. They include those of an earlier activity for the same step. */
+export function attemptsIn(story: ActivityStory, id: string, isEncoded: boolean): Entry[] {
+  const envelope = envelopeOf(story.scheduled);
+  if (story.closed) return closedEntries(id, story, envelope !== undefined, isEncoded);
+  return story.pending ? pendingEntries(id, story.pending, envelope) : [];
+}

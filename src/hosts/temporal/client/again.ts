@@ -1,0 +1,55 @@
+import { randomUUID } from 'node:crypto';
+import { EngineError } from '../../../core/engine-error.ts';
+import type { Json } from '../../../core/json.ts';
+import { chainOf } from '../../../core/problem.ts';
+import { AGAIN, type Again } from '../wire/protocol.ts';
+import { envelopeOf } from './activity-entries.ts';
+import { checkKey } from './messages.ts';
+import type { ExecutionId, HistoryEvent, Server } from './server.ts';
+import { eventsOf } from './show.ts';
+import { type Found, incidentsOf } from './standing.ts';
+
+const failureIn = (event: HistoryEvent) =>
+  event.activityTaskFailedEventAttributes ?? event.activityTaskTimedOutEventAttributes;
+
+const isWork = (event: HistoryEvent) =>
+  Object.entries(event).some(([name, attributes]) => attributes && /^(activityTask|(startC|c)hildWorkflow)/.test(name));
+
+/**
+ * Has a run that is blocked past its point of no return try its failed step again, or go on with `result`. The
+ * workflow is reset to the task that was given the failure. Temporal hands that task the signals sent since.
+ */
+export async function tryAgain(server: Server, found: Found, again: { note?: string; result?: { output: Json } }) {
+  const { id, main, open } = found;
+  const blocker = incidentsOf(found).find(({ kind }) => kind === 'past-commit');
+  if (!blocker || open !== main)
+    throw new EngineError('invalid', 'a run on Temporal cannot be redriven: start a new one, under another id');
+  await checkKey(server, found);
+
+  const workflowExecution = main!.workflowExecutionInfo!.execution as ExecutionId;
+  const events = await eventsOf(server, workflowExecution);
+  await server.decode(events);
+  const last = events.findLastIndex(isWork);
+  const scheduled = events[Number(failureIn(events[last] ?? {})?.scheduledEventId) - 1];
+  const request = scheduled && envelopeOf(scheduled)?.request;
+  const task = events.slice(last).find((event) => event.workflowTaskCompletedEventAttributes);
+  // Going back past other work would repeat it, or forget that it was undone.
+  if (!request || !task || !chainOf(blocker.error).some(({ instance }) => instance === request.task)) {
+    throw new EngineError(
+      'conflict',
+      `on Temporal, only the last step that the run ${JSON.stringify(id)} made can be tried again, and that is not what failed it: finish its work by hand, and resolve`,
+    );
+  }
+
+  const signal: Again = { id: request.id, ...again };
+  await server.call(async ({ workflow, workflowService }) => {
+    await workflow.getHandle(id, workflowExecution.runId!).signal(AGAIN, { unwind: 1, ...signal });
+    await workflowService.resetWorkflowExecution({
+      namespace: server.namespace,
+      workflowExecution,
+      workflowTaskFinishEventId: task.eventId,
+      reason: 'unwind: an operator repaired a step past the point of no return',
+      requestId: randomUUID(),
+    });
+  });
+}

@@ -1,0 +1,57 @@
+import type { ProtoFailure } from '@temporalio/common';
+import type { Problem } from '../../../core/problem.ts';
+import { describeBug, ReplayMismatch } from '../../journal/bugs.ts';
+import { problemOf, textOf } from '../wire/failures.ts';
+import { recordOf } from './pending.ts';
+import type { Description, ExecutionId, Server } from './server.ts';
+
+export interface Bug {
+  error: Problem;
+  stack?: string;
+  /** It is a step that the last worker to be offered it did not have. */
+  step?: string;
+}
+
+/** Of Temporal's `WorkflowTaskFailedCause`: a message that crossed the task's end, a forced close, and a reset. */
+const NO_FAULT_OF_THE_CODE = new Set([1, 17, 18, 21]);
+const NON_DETERMINISTIC = 24;
+/** Only a task's first failure is recorded, and that may have been a lost worker. */
+const SUSPICIOUS_ATTEMPT = 4;
+
+export const mismatchIn = (message: string): ReplayMismatch =>
+  new ReplayMismatch(message.replace(/^.*?Nondeterminism error: /s, ''));
+
+export const errorLike = (thrown: Pick<Error, 'name' | 'message' | 'stack'>): Error =>
+  Object.assign(new Error(), thrown);
+
+function bugIn(failure: ProtoFailure, isMismatch: boolean): Bug {
+  const { message = '', stack } = textOf(failure);
+  if (isMismatch) return describeBug(mismatchIn(message));
+  if (failure.applicationFailureInfo?.details) return { error: problemOf(failure) };
+  const name = /^\w+(?=:)/.exec(stack ?? '')?.[0] ?? 'Error';
+  return describeBug(errorLike({ name, message, stack }));
+}
+
+async function failingTask(server: Server, description: Description): Promise<Bug | undefined> {
+  const attempt = description.pendingWorkflowTask?.attempt ?? 0;
+  if (attempt < 2) return undefined;
+  const execution = description.workflowExecutionInfo!.execution as ExecutionId;
+  for await (const event of server.history(execution, { newestFirst: true, pageSize: 20 })) {
+    const { failure, cause } = event.workflowTaskFailedEventAttributes ?? {};
+    if (event.workflowTaskCompletedEventAttributes) break;
+    if (!failure || NO_FAULT_OF_THE_CODE.has(Number(cause))) continue;
+    await server.decode(failure);
+    return bugIn(failure, Number(cause) === NON_DETERMINISTIC);
+  }
+  const unexplained = new Error("its workflow task keeps failing or timing out: see the workers' logs");
+  return attempt >= SUSPICIOUS_ATTEMPT ? { error: describeBug(unexplained).error } : undefined;
+}
+
+/** What keeps an open workflow waiting for corrected code. */
+export async function findBug(server: Server, description: Description): Promise<Bug | undefined> {
+  for (const activity of description.pendingActivities ?? []) {
+    const error = recordOf(activity)?.missing;
+    if (error) return { error, step: activity.activityType!.name! };
+  }
+  return failingTask(server, description);
+}

@@ -1,0 +1,52 @@
+import { Connection } from '@temporalio/client';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { EngineError } from '../../../core/engine-error.ts';
+import { messageOf } from '../../../core/failure.ts';
+import type { TemporalOptions } from '../options.ts';
+
+const CONNECT_TIMEOUT = 4000;
+
+export interface Target {
+  namespace: string;
+  connection: Pick<TemporalOptions, 'tls' | 'apiKey'> & { address: string; metadata?: Record<string, string> };
+}
+
+function readConfig() {
+  try {
+    return loadClientConnectConfig();
+  } catch (cause) {
+    throw new EngineError('invalid', `cannot read Temporal's configuration: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** The options, over Temporal's environment variables and config file. */
+export function targetOf(options: TemporalOptions): Target {
+  const { namespace, connectionOptions: configured } = readConfig();
+  const { address = configured.address ?? 'localhost:7233', apiKey = configured.apiKey } = options;
+  // `true` asks for TLS, and must not put aside the certificates that are configured.
+  const tls = options.tls === true ? configured.tls || true : (options.tls ?? configured.tls ?? undefined);
+  return {
+    namespace: options.namespace ?? namespace ?? 'default',
+    connection: { address, tls, apiKey, metadata: configured.metadata as Record<string, string> },
+  };
+}
+
+export const unreachable = ({ connection }: Target, cause: unknown): EngineError =>
+  new EngineError(
+    'unavailable',
+    `cannot reach Temporal at ${connection.address}${connection.tls || connection.apiKey ? ', with TLS' : ''}: ${messageOf(cause)}\n` +
+      'Check the address, and whether the server wants TLS. To start one on this machine: temporal server start-dev',
+    { cause },
+  );
+
+export async function connect(target: Target): Promise<Connection> {
+  let connection;
+  try {
+    connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT });
+    await connection.ensureConnected();
+    return connection;
+  } catch (cause) {
+    await connection?.close();
+    throw unreachable(target, cause);
+  }
+}

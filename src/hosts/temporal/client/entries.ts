@@ -1,0 +1,154 @@
+import { optionalTsToMs } from '@temporalio/common';
+import { keyOf } from '../../../core/keys.ts';
+import type { Ending, RunEvent } from '../../../core/state.ts';
+import type { Command } from '../../commands.ts';
+import type { Entry } from '../../journal/entries.ts';
+import { ERRAND } from '../wire/errands.ts';
+import { valueOf, valuesOf } from '../wire/payloads.ts';
+import { AGAIN, type Again, COMMAND, DOUBT, type Memo, ours, REPAIR } from '../wire/protocol.ts';
+import { type ActivityStory, attemptsIn, envelopeOf, type StepEntry, stepIn, timeOf } from './activity-entries.ts';
+import { closingIn } from './closings.ts';
+import type { HistoryEvent, PendingActivity } from './server.ts';
+
+/** The reason with which a run that was told to cancel by a command asks Temporal to cancel it. */
+export const OWN_CANCEL = 'unwind: the run has undone itself';
+
+const CHILD_ENDINGS = {
+  childWorkflowExecutionCompletedEventAttributes: 'completed',
+  childWorkflowExecutionFailedEventAttributes: 'faulted',
+  childWorkflowExecutionTimedOutEventAttributes: 'faulted',
+  childWorkflowExecutionTerminatedEventAttributes: 'faulted',
+  childWorkflowExecutionCanceledEventAttributes: 'cancelled',
+} as const;
+
+const trailIn = ({ workflowPropertiesModifiedEventAttributes: modified }: HistoryEvent) =>
+  valueOf<Memo['unwindTrail']>(modified?.upsertedMemo?.fields?.unwindTrail) ?? [];
+
+function commandIn(event: HistoryEvent): Entry | undefined {
+  const at = timeOf(event);
+  const told = (command: Command): Entry => ({ t: 'command', at, command });
+  const cancel = event.workflowExecutionCancelRequestedEventAttributes;
+  if (cancel)
+    return cancel.cause === OWN_CANCEL ? undefined : told({ kind: 'cancel', note: cancel.cause ?? undefined });
+  const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input;
+  if (update) return told({ kind: 'update', id: '', name: update.name!, input: null });
+  const { signalName: type, input } = event.workflowExecutionSignaledEventAttributes ?? {};
+  if (!type || type === DOUBT) return undefined;
+  const [first] = valuesOf(input);
+  if (type === AGAIN) return told({ kind: 'retry', target: '', note: ours<Again>(first)?.note });
+  if (type !== COMMAND) return told({ kind: 'event', event: { type } as RunEvent });
+  const { command } = ours<{ command?: Command }>(first) ?? {};
+  return command && told(command);
+}
+
+/** Reads an execution's decoded events into the entries that a journal on the embedded host would have. */
+export class Reader {
+  /** Workers' clocks may differ from the server's, so each entry is placed by a time that the events allow. */
+  private readonly placed: { at: number; entry: Entry }[] = [];
+  private readonly activities = new Map<number, ActivityStory>();
+  private readonly timers = new Map<string, string>();
+  /** Steps on other task queues, by their activities' ids. */
+  private readonly remotes = new Map<string, StepEntry>();
+  private cancelled: Memo['unwindCancelled'];
+
+  constructor(private readonly isEncoded: boolean) {}
+
+  read(events: HistoryEvent[], pending: PendingActivity[]): Entry[] {
+    for (const event of events) this.add(event);
+    const byId = new Map(pending.map((activity) => [activity.activityId, activity]));
+    const told = new Map<string, Set<string>>();
+    for (const story of this.activities.values()) {
+      if (!story.closed) story.pending = byId.get(story.scheduled.activityTaskScheduledEventAttributes!.activityId);
+      this.addActivity(story, told);
+    }
+    return this.placed.sort((one, other) => one.at - other.at).map(({ entry }) => entry);
+  }
+
+  private place(at: number, ...entries: Entry[]): void {
+    for (const entry of entries) this.placed.push({ at, entry });
+  }
+
+  private add(event: HistoryEvent): void {
+    const at = timeOf(event);
+    const command = commandIn(event);
+    if (command) return this.place(at, command);
+    for (const entry of trailIn(event)) {
+      if (entry.t === 'step') this.remotes.set(keyOf(entry.keySeed), entry);
+      else this.placeNoted(at, entry);
+    }
+    this.cancelled ??= valueOf(event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields?.unwindCancelled);
+    const ending = closingIn(event, this.cancelled)?.ending;
+    if (ending) this.place(Infinity, { t: 'close', at, ending });
+    this.addToActivity(event, at);
+    this.addTimer(event, at);
+    this.addChild(event, at);
+  }
+
+  /** A workflow task's notes come before the commands of that task, wherever they were recorded. */
+  private placeNoted(recordedAt: number, entry: Entry): void {
+    this.place('at' in entry ? Math.min(entry.at + 0.5, recordedAt + 0.5) : recordedAt + 0.5, entry);
+  }
+
+  private addToActivity(event: HistoryEvent, at: number): void {
+    const scheduled = event.activityTaskScheduledEventAttributes;
+    if (scheduled && !scheduled.activityType!.name!.startsWith(ERRAND)) {
+      for (const entry of envelopeOf(event)?.trail ?? []) this.placeNoted(at, entry);
+      this.activities.set(Number(event.eventId), { scheduled: event });
+    }
+    const started = event.activityTaskStartedEventAttributes;
+    const closed =
+      event.activityTaskCompletedEventAttributes ??
+      event.activityTaskFailedEventAttributes ??
+      event.activityTaskTimedOutEventAttributes ??
+      event.activityTaskCanceledEventAttributes;
+    const story = this.activities.get(Number((started ?? closed)?.scheduledEventId));
+    if (story) story[started ? 'started' : 'closed'] = event;
+  }
+
+  private addTimer(event: HistoryEvent, at: number): void {
+    const started = event.timerStartedEventAttributes;
+    const summary = event.userMetadata?.summary;
+    if (started && summary) {
+      const id = valueOf<string>(summary) ?? started.timerId!;
+      const duration = optionalTsToMs(started.startToFireTimeout) ?? 0;
+      this.timers.set(started.timerId!, id);
+      this.place(at + 0.75, { t: 'timer', id, duration, until: at + duration, at } as Entry);
+    }
+    const id = this.timers.get((event.timerFiredEventAttributes ?? event.timerCanceledEventAttributes)?.timerId ?? '');
+    if (id !== undefined) this.place(at, { t: 'fired', id, at });
+  }
+
+  private addChild(event: HistoryEvent, at: number): void {
+    const { workflowId: id, workflowType } = event.childWorkflowExecutionStartedEventAttributes
+      ? {
+          ...event.childWorkflowExecutionStartedEventAttributes,
+          ...event.childWorkflowExecutionStartedEventAttributes.workflowExecution,
+        }
+      : ({} as Record<string, undefined>);
+    if (id && workflowType!.name !== REPAIR)
+      this.place(at, { t: 'child', id, workflow: workflowType!.name!, runId: id });
+    for (const [name, status] of Object.entries(CHILD_ENDINGS)) {
+      const ended = event[name as keyof typeof CHILD_ENDINGS]?.workflowExecution?.workflowId;
+      if (ended) this.place(at, { t: 'child-ended', id: ended, at, ending: { status } as Ending });
+    }
+  }
+
+  private addActivity(story: ActivityStory, told: Map<string, Set<string>>): void {
+    const { scheduled, closed } = story;
+    const step = stepIn(scheduled, this.remotes.get(scheduled.activityTaskScheduledEventAttributes!.activityId!));
+    const [from, to] = [timeOf(scheduled) + 0.75, closed ? timeOf(closed) : Infinity];
+    if (!envelopeOf(scheduled)?.record || !told.has(step.id)) {
+      told.set(step.id, new Set());
+      this.place(from, step);
+    }
+    const known = told.get(step.id)!;
+    let at = from;
+    for (const entry of attemptsIn(story, step.id, this.isEncoded)) {
+      const identity = JSON.stringify([entry.t, 'at' in entry && entry.at, 'number' in entry && entry.number]);
+      if (known.has(identity)) continue;
+      known.add(identity);
+      at = Math.max(at, Math.min('at' in entry ? entry.at : at, to));
+      this.place(at, entry);
+    }
+  }
+}

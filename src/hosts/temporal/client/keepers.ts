@@ -1,0 +1,62 @@
+import { createHash } from 'node:crypto';
+import { EngineError } from '../../../core/engine-error.ts';
+import { valuesOf } from '../wire/payloads.ts';
+import { KEEPER, type Parcel } from '../wire/protocol.ts';
+import { orAbsent, type Server } from './server.ts';
+
+/** A character takes at most three bytes here, since the text is JSON and has no control characters. */
+const PIECE = 600_000;
+
+const digest = (...texts: string[]) => createHash('sha256').update(JSON.stringify(texts)).digest('hex').slice(0, 32);
+
+/** Stores data in Temporal, in open workflows. A closed history would be deleted while a long run still needed it. */
+export class Keepers {
+  constructor(
+    private readonly server: Server,
+    private readonly taskQueue: string,
+  ) {}
+
+  /** A keeper is named for what it holds, so keeping again adds nothing. `owner` is one execution, or one start. */
+  async keep(owner: string, text: string): Promise<string[]> {
+    const ids = [];
+    for (let at = 0; at < text.length; at += PIECE) {
+      const piece = text.slice(at, at + PIECE);
+      ids.push(await this.start(`${KEEPER}:${digest(owner, String(at), piece)}`, piece));
+    }
+    return ids;
+  }
+
+  async recall(workflowId: string): Promise<string> {
+    const event = await this.server.firstEvent({ workflowId });
+    if (await this.server.decode(event)) throw new EngineError('encoding', 'the run is encoded: set UNWIND_KEYS');
+    return valuesOf(event.workflowExecutionStartedEventAttributes?.input)[0] as string;
+  }
+
+  async unpack<Value>(parcel: Parcel<Value>): Promise<Value> {
+    if ('value' in parcel) return parcel.value;
+    return JSON.parse((await Promise.all(parcel.kept.map((id) => this.recall(id)))).join('')) as Value;
+  }
+
+  /** They can still be read until the namespace's retention has passed. */
+  async release(ids: string[]): Promise<void> {
+    for (const id of ids)
+      await orAbsent(this.server.call(({ workflow }) => workflow.getHandle(id).terminate('no longer needed')));
+  }
+
+  /** Each undoing of a business key has a keeper, for good. Looking one up by its id is never out of date. */
+  async timesUndone(key: string): Promise<number> {
+    let times = 0;
+    while (await this.server.describe({ workflowId: `${KEEPER}:undone:${key}:${times + 1}` })) times++;
+    return times;
+  }
+
+  async recordUndone(key: string, times: number): Promise<void> {
+    await this.start(`${KEEPER}:undone:${key}:${times}`, '');
+  }
+
+  private async start(workflowId: string, text: string): Promise<string> {
+    const options = { workflowId, taskQueue: this.taskQueue, workflowIdConflictPolicy: 'USE_EXISTING' } as const;
+    await this.server.call(({ workflow }) => workflow.start(KEEPER, { ...options, args: [text] }));
+    return workflowId;
+  }
+}

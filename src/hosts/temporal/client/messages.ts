@@ -1,0 +1,77 @@
+import { WorkflowUpdateFailedError } from '@temporalio/client';
+import type { TemporalFailure } from '@temporalio/common';
+import { EngineError } from '../../../core/engine-error.ts';
+import { Failure } from '../../../core/failure.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Command } from '../../commands.ts';
+import { problemOf } from '../wire/failures.ts';
+import { unwrap } from '../wire/payloads.ts';
+import { COMMAND } from '../wire/protocol.ts';
+import { needsKey } from './closings.ts';
+import { type ExecutionId, isNotFound, type Server } from './server.ts';
+import { find, type Found } from './standing.ts';
+
+const QUERY_TIMEOUT = 15_000;
+/** Temporal and Unwind keep some names of signals for themselves. */
+const PLAIN_SIGNAL = /^(?!__|unwind\.).{1,200}$/;
+
+const hasEnded = (id: string) => new EngineError('conflict', `the run ${JSON.stringify(id)} has already ended`);
+
+/** A signal under no key would be stored in the clear, and one under a wrong key would block the run for good. */
+export async function checkKey(server: Server, { id, main, repair, encoded }: Found): Promise<void> {
+  const execution = (main ?? repair)!.workflowExecutionInfo!.execution as ExecutionId;
+  if (encoded || (await server.decode(await server.firstEvent(execution)))) throw needsKey(id);
+}
+
+function deliver(server: Server, workflowId: string, command: Command): Promise<unknown> {
+  return server.call(({ workflow }) => {
+    const handle = workflow.getHandle(workflowId);
+    if (command.kind !== 'event' || !PLAIN_SIGNAL.test(command.event.type))
+      return handle.signal(COMMAND, { unwind: 1, command });
+    const { type, data, ...attributes } = command.event;
+    return handle.signal(type, data, attributes);
+  });
+}
+
+export async function sendCommand(server: Server, id: string, command: Command): Promise<void> {
+  for (;;) {
+    const found = await find(server, id);
+    const { open, repair } = found;
+    if (!open || (open === repair && !('target' in command))) throw hasEnded(id);
+    await checkKey(server, found);
+    const workflowId = open.workflowExecutionInfo!.execution!.workflowId!;
+    try {
+      if (command.kind !== 'cancel' || command.note !== undefined) await deliver(server, workflowId, command);
+      else await server.call(({ workflow }) => workflow.getHandle(workflowId).cancel());
+      return;
+    } catch (error) {
+      // It has closed since, and may have handed its incidents over.
+      if (!isNotFound(error)) throw error;
+    }
+  }
+}
+
+export async function sendQuery(server: Server, id: string, name: string, input: Json): Promise<Json> {
+  const asking = server.call(({ workflow }) => workflow.getHandle(id).query(name, input, { unwind: 1 }), QUERY_TIMEOUT);
+  const answer = await asking.catch((cause: unknown) => {
+    const { message } = server.explain(cause) as Error;
+    throw new EngineError(
+      'unavailable',
+      `a query needs a worker that has the workflow, and none answered: ${message}`,
+      { cause },
+    );
+  });
+  const { output, extra: refusal } = unwrap<Pick<EngineError, 'code' | 'message'>>(answer);
+  if (refusal) throw new EngineError(refusal.code, refusal.message);
+  return output;
+}
+
+export async function sendUpdate(server: Server, id: string, name: string, input: Json): Promise<Json> {
+  try {
+    return await server.client.workflow.getHandle(id).executeUpdate<Json, [Json]>(name, { args: [input] });
+  } catch (error) {
+    if (isNotFound(error)) throw hasEnded(id);
+    const failure = error instanceof WorkflowUpdateFailedError && (error.cause as TemporalFailure | undefined)?.failure;
+    throw failure ? Failure.from(problemOf(failure)) : error;
+  }
+}

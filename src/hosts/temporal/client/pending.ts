@@ -1,0 +1,30 @@
+import { optionalTsToMs } from '@temporalio/common';
+import type { Problem } from '../../../core/problem.ts';
+import { problemOf } from '../wire/failures.ts';
+import { valuesOf } from '../wire/payloads.ts';
+import type { StepRecord } from '../wire/record.ts';
+import type { PendingActivity } from './server.ts';
+
+/** Of Temporal's `PendingActivityState`. */
+const SCHEDULED = 1;
+
+/** The type of the failure with which a worker hands back a try that was no attempt. */
+export const HANDED_BACK = 'urn:unwind:waiting';
+
+export const isInFlight = (activity: PendingActivity): boolean => Number(activity.state) !== SCHEDULED;
+
+/** Undefined before its first heartbeat, without the key, and for another team's activity. */
+export function recordOf(activity: PendingActivity): StepRecord | undefined {
+  const [details] = valuesOf(activity.heartbeatDetails) as [Partial<StepRecord> | null | undefined];
+  return details?.attempts && Array.isArray(details.log) ? (details as StepRecord) : undefined;
+}
+
+/** What a step has been failing with, and since when. */
+export function troubleOf(activity: PendingActivity): { error: Problem; since: number } | undefined {
+  const { attempts } = recordOf(activity) ?? {};
+  if (attempts)
+    return attempts.failures > 0 ? { error: attempts.lastError!, since: attempts.firstStartedAt! } : undefined;
+  const error = activity.lastFailure && problemOf(activity.lastFailure);
+  if (!error || error.type === HANDED_BACK) return undefined;
+  return { error, since: optionalTsToMs(activity.lastAttemptCompleteTime ?? activity.scheduledTime) ?? 0 };
+}

@@ -1,0 +1,126 @@
+import { Client, type ConnectionLike, isGrpcServiceError } from '@temporalio/client';
+import type { DataConverter, Payload } from '@temporalio/common';
+import type { temporal } from '@temporalio/proto';
+import type { Codec } from '../../../codec/codec.ts';
+import { EngineError } from '../../../core/engine-error.ts';
+import { causesOf } from '../../../core/failure.ts';
+import { dataConverterOf } from '../codec.ts';
+import { isEncrypted } from '../wire/payloads.ts';
+import type { Target } from './connect.ts';
+
+export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
+export type ExecutionInfo = temporal.api.workflow.v1.IWorkflowExecutionInfo;
+export type PendingActivity = temporal.api.workflow.v1.IPendingActivityInfo;
+export type ExecutionId = { workflowId: string; runId?: string | null };
+
+// gRPC's status codes.
+const INVALID_ARGUMENT = 3;
+const NOT_FOUND = 5;
+const PERMISSION_DENIED = 7;
+const FAILED_PRECONDITION = 9;
+const UNAUTHENTICATED = 16;
+
+/** The SDK goes on trying a call for minutes. */
+const CALL_TIMEOUT = 20_000;
+
+const grpcErrorOf = (error: unknown) => causesOf(error).find(isGrpcServiceError);
+
+export const isNotFound = (error: unknown): boolean =>
+  (error as Error).name === 'WorkflowNotFoundError' || Number(grpcErrorOf(error)?.code) === NOT_FOUND;
+
+export const orAbsent = <Value>(asking: Promise<Value>): Promise<Value | undefined> =>
+  asking.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
+
+function* payloadsIn(value: unknown): Generator<Payload> {
+  if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return;
+  if ((value as Payload).metadata?.encoding instanceof Uint8Array) yield value;
+  else for (const member of Object.values(value)) yield* payloadsIn(member);
+}
+
+/** A namespace of a Temporal server. It reads what it cannot decrypt too, which the SDK's own calls do not. */
+export class Server {
+  client: Client;
+  readonly namespace: string;
+  readonly dataConverter: DataConverter;
+
+  constructor(
+    readonly target: Target,
+    connection: ConnectionLike,
+    codec: Codec | undefined,
+  ) {
+    this.namespace = target.namespace;
+    this.dataConverter = dataConverterOf(codec);
+    this.client = this.clientOn(connection);
+  }
+
+  get service(): Client['workflowService'] {
+    return this.client.workflowService;
+  }
+
+  clientOn(connection: ConnectionLike): Client {
+    return new Client({ connection, namespace: this.namespace, dataConverter: this.dataConverter });
+  }
+
+  /** Makes one call, or a few that belong together, under a deadline. */
+  call<Result>(calling: (client: Client) => Promise<Result>, timeout = CALL_TIMEOUT): Promise<Result> {
+    const { client } = this;
+    return client.withDeadline(Date.now() + timeout, () => calling(client));
+  }
+
+  abortable<Result>(signal: AbortSignal, calling: () => Promise<Result>): Promise<Result> {
+    return this.client.withAbortSignal(signal, calling);
+  }
+
+  /** What the server said, as the engine's error. */
+  explain(cause: unknown): unknown {
+    const error = grpcErrorOf(cause);
+    if (cause instanceof EngineError || !error)
+      return causesOf(cause).find((one) => one instanceof EngineError) ?? cause;
+    const code = Number(error.code);
+    const where = `Temporal at ${this.target.connection.address}`;
+    if (code === UNAUTHENTICATED || code === PERMISSION_DENIED)
+      return new EngineError('invalid', `${where} refused: ${error.details}. Check the API key or certificate`, {
+        cause,
+      });
+    const kind = {
+      [INVALID_ARGUMENT]: 'invalid',
+      [NOT_FOUND]: 'not-found',
+      [FAILED_PRECONDITION]: 'conflict',
+    } as const;
+    return new EngineError(kind[code as keyof typeof kind] ?? 'unavailable', `${where}: ${error.details}`, { cause });
+  }
+
+  /** Decrypts in place. Resolves with whether something stays encrypted, for want of a key. */
+  async decode(message: unknown): Promise<boolean> {
+    const encrypted = [...payloadsIn(message)].filter(isEncrypted);
+    const [codec] = this.dataConverter.payloadCodecs ?? [];
+    if (!codec) return encrypted.length > 0;
+    for (const [index, plain] of (await codec.decode(encrypted)).entries()) Object.assign(encrypted[index]!, plain);
+    return false;
+  }
+
+  /** Its payloads are as they are stored. */
+  describe(execution: ExecutionId): Promise<Description | undefined> {
+    const request = { namespace: this.namespace, execution };
+    return orAbsent(this.call(() => this.service.describeWorkflowExecution(request)));
+  }
+
+  async *history(execution: ExecutionId, { newestFirst = false, pageSize = 1000 } = {}): AsyncGenerator<HistoryEvent> {
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const request = { namespace: this.namespace, execution, maximumPageSize: pageSize, nextPageToken };
+      const page = await this.call(() =>
+        newestFirst
+          ? this.service.getWorkflowExecutionHistoryReverse(request)
+          : this.service.getWorkflowExecutionHistory(request),
+      );
+      yield* page.history?.events ?? [];
+      ({ nextPageToken } = page);
+    } while (nextPageToken?.length);
+  }
+
+  async firstEvent(execution: ExecutionId): Promise<HistoryEvent> {
+    return (await this.history(execution, { pageSize: 1 }).next()).value as HistoryEvent;
+  }
+}

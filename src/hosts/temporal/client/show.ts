@@ -1,0 +1,100 @@
+import { tsToMs } from '@temporalio/common';
+import type { Json } from '../../../core/json.ts';
+import type { RunInfo } from '../../../core/state.ts';
+import type { Entry } from '../../journal/entries.ts';
+import { viewOf } from '../../journal/view.ts';
+import { isFinished, type RunView } from '../../run-view.ts';
+import { valuesOf } from '../wire/payloads.ts';
+import { type Carried, ours, type Parcel } from '../wire/protocol.ts';
+import { envelopeOf } from './activity-entries.ts';
+import { memoOf } from './closings.ts';
+import { Reader } from './entries.ts';
+import type { Keepers } from './keepers.ts';
+import { recordOf } from './pending.ts';
+import { type Description, type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
+import { type Found, incidentsOf, summaryOf } from './standing.ts';
+
+/** Of a run that has continued as new, the latest are shown. */
+const MOST_EXECUTIONS = 3;
+/** A worker asks for work at least once a minute. */
+const POLLER_IS_LIVE_FOR = 75_000;
+
+export interface Begun {
+  input: Json;
+  carried: Carried;
+}
+
+/** What a decoded first event says. */
+export async function begunWith(keepers: Keepers, event: HistoryEvent): Promise<Begun> {
+  const [input, start] = valuesOf(event.workflowExecutionStartedEventAttributes!.input);
+  const parcel = ours<Parcel<Carried>>(start);
+  return { input: input as Json, carried: (parcel && (await orAbsent(keepers.unpack(parcel)))) ?? {} };
+}
+
+export async function eventsOf(server: Server, execution: ExecutionId): Promise<HistoryEvent[]> {
+  const events = [];
+  for await (const event of server.history(execution)) events.push(event);
+  return events;
+}
+
+/** Oldest first. The last ends where `description` does, so that the two are of one moment. */
+async function historiesOf(server: Server, description: Description): Promise<HistoryEvent[][]> {
+  const { execution, historyLength } = description.workflowExecutionInfo!;
+  const histories = [(await eventsOf(server, execution as ExecutionId)).slice(0, Number(historyLength))];
+  while (histories.length < MOST_EXECUTIONS) {
+    const runId = histories[0]![0]!.workflowExecutionStartedEventAttributes!.continuedExecutionRunId;
+    const earlier = runId && (await orAbsent(eventsOf(server, { workflowId: execution!.workflowId!, runId })));
+    if (!earlier || !earlier.at(-1)!.workflowExecutionContinuedAsNewEventAttributes) break;
+    histories.unshift(earlier);
+  }
+  return histories;
+}
+
+async function hasWorker(server: Server, { workflowExecutionInfo: info }: Description): Promise<boolean> {
+  const request = { namespace: server.namespace, taskQueue: { name: info!.taskQueue } };
+  const { pollers } = await server.call(() => server.service.describeTaskQueue(request));
+  return pollers.some(({ lastAccessTime }) => Date.now() - tsToMs(lastAccessTime) < POLLER_IS_LIVE_FOR);
+}
+
+/** Reads histories and pending activities, and so needs no worker. */
+export async function show(server: Server, keepers: Keepers, found: Found): Promise<RunView> {
+  const { main, repair, open, bug } = found;
+  const summary = summaryOf(found);
+  const entries: Entry[] = [];
+  const heartbeats = new Map<string, { at: number; progress?: Json }>();
+  let { encoded = false } = found;
+
+  for (const description of [main, repair].filter((one) => one !== undefined)) {
+    const histories = await historiesOf(server, description);
+    const pending = description.pendingActivities ?? [];
+    encoded = (await server.decode(histories)) || encoded;
+    for (const events of histories) {
+      const { input, carried } = await begunWith(keepers, events[0]!);
+      const ending = carried.state?.ending;
+      const info = { ...carried.info, input, startedAt: Date.parse(summary.startedAt) } as RunInfo;
+      if (entries.length === 0 || !ending) entries.push({ t: 'start', info, state: carried.state });
+      if (ending && !main) entries.push({ t: 'close', at: tsToMs(events[0]!.eventTime), ending });
+      const read = new Reader(encoded).read(events, events === histories.at(-1) ? pending : []);
+      entries.push(...(carried.trail ?? []));
+      for (const entry of read) if (description === main || entry.t !== 'close') entries.push(entry);
+    }
+    for (const activity of pending) {
+      const scheduled = histories
+        .at(-1)!
+        .findLast((event) => event.activityTaskScheduledEventAttributes?.activityId === activity.activityId);
+      const id = (scheduled && envelopeOf(scheduled)?.request.id) ?? activity.activityId!;
+      const record = recordOf(activity);
+      if (record?.beatAt) heartbeats.set(id, { at: record.beatAt, progress: record.attempts.progress });
+    }
+  }
+  if (bug) entries.push({ t: 'blocked', at: Date.now(), error: bug.error, stack: bug.stack });
+
+  const owned = open !== undefined && (await hasWorker(server, open));
+  const view = viewOf(summary, { entries, encoded, owned, heartbeats });
+  view.committed = memoOf((main ?? repair)!.workflowExecutionInfo, 'unwind')?.committed ?? false;
+  view.incidents = incidentsOf(found);
+  if (!open) view.pending = [];
+  const blocker = bug?.error ?? view.incidents.find(({ blocks }) => blocks)?.error;
+  if (!isFinished(view.status)) view.error = blocker;
+  return JSON.parse(JSON.stringify(view)) as RunView;
+}

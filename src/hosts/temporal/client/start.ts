@@ -1,0 +1,57 @@
+import { randomUUID } from 'node:crypto';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { EngineError } from '../../../core/engine-error.ts';
+import { type Json, sameJson } from '../../../core/json.ts';
+import type { RunInfo } from '../../../core/state.ts';
+import type { LoadedWorkflow } from '../../backend.ts';
+import { sizeOf, valuesOf, WIRE_LIMIT } from '../wire/payloads.ts';
+import type { Carried, Parcel } from '../wire/protocol.ts';
+import { needsKey } from './closings.ts';
+import type { Keepers } from './keepers.ts';
+import type { Server } from './server.ts';
+
+export interface Start {
+  workflow: LoadedWorkflow;
+  id: string;
+  input: Json;
+  taskQueue: string;
+  trace?: RunInfo['trace'];
+}
+
+async function checkIsSame(server: Server, { workflow, id, input }: Start): Promise<void> {
+  const event = await server.firstEvent({ workflowId: id });
+  if (await server.decode(event)) throw needsKey(id);
+  const { workflowType, input: args } = event.workflowExecutionStartedEventAttributes!;
+  const [known = {}] = valuesOf(args);
+  const differs =
+    workflowType!.name !== workflow.name
+      ? `of the workflow ${workflowType!.name}`
+      : !sameJson(known as Json, input) && 'with another input';
+  if (differs)
+    throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
+}
+
+/** A workflow file goes with the request, so the run is pinned to it whatever the workers have. One of those is here. */
+export async function start(server: Server, keepers: Keepers, start: Start): Promise<void> {
+  const { workflow, id, input, taskQueue, trace } = start;
+  const nonce = randomUUID();
+  const { hash, definition } = workflow.pinned ?? {};
+  const value: Carried = { info: { nonce, definition: hash, trace }, program: definition?.settings.pinned ?? 'code' };
+  const fits = sizeOf([input, value]) <= WIRE_LIMIT;
+  const parcel: Parcel<Carried> = fits ? { value } : { kept: await keepers.keep(nonce, JSON.stringify(value)) };
+  try {
+    await server.call((client) =>
+      client.workflow.start(workflow.name, {
+        workflowId: id,
+        taskQueue,
+        args: [input, { unwind: 1, ...parcel }],
+        workflowIdReusePolicy: 'REJECT_DUPLICATE',
+        requestEagerStart: true,
+      }),
+    );
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    if ('kept' in parcel) await keepers.release(parcel.kept);
+    await checkIsSame(server, start);
+  }
+}

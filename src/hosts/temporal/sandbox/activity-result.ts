@@ -1,0 +1,60 @@
+import type { ProtoFailure } from '@temporalio/common';
+import type { TemporalFailure } from '@temporalio/workflow';
+import type { StepFailure } from '../../../core/host.ts';
+import { outOfTime } from '../../../core/retry.ts';
+import { moreOf, problemOf, withoutFrame } from '../wire/failures.ts';
+import { valuesOf } from '../wire/payloads.ts';
+import type { Report } from '../wire/protocol.ts';
+import { loseAttempt, type StepRecord } from '../wire/record.ts';
+import type { Activity, Step } from './step.ts';
+
+/** A step has failed for good. */
+type End = Pick<StepFailure, 'status' | 'error'> & { isLogged?: boolean };
+
+/** Another team's worker says nothing of its effects, so only a first attempt's refusal is known to have had none. */
+async function readRemote(step: Step, activity: Activity, failure: ProtoFailure): Promise<End | undefined> {
+  const { attempts, readOnly } = await step.execution.errands.run('inquire', step.inQuestion(activity));
+  const error = problemOf(failure);
+  const wasRefused = attempts === 1 && failure.applicationFailureInfo && (error.retryable === false || error.benign);
+  const neverBegan = attempts === 0 && failure.timeoutFailureInfo && !failure.cause;
+  if (!readOnly && !wasRefused && !neverBegan)
+    step.addDoubt({ unknownSince: step.record.attempts.scheduledAt, abandoned: !!failure.timeoutFailureInfo });
+  return failure.canceledFailureInfo ? undefined : { status: 'failed', error };
+}
+
+/** The server closed the activity, and not a worker. */
+async function readSilence(step: Step, activity: Activity, failure: ProtoFailure): Promise<void> {
+  const { sighting } = activity;
+  const { id, policy } = step.request;
+  if (failure.canceledFailureInfo) {
+    // It was between attempts by then. One that had ended in good order has sent its doubt, but it may have been lost.
+    if (sighting?.inFlight) step.addDoubt({ unknownSince: step.record.attempts.scheduledAt, abandoned: true });
+    return;
+  }
+  const [beaten] = valuesOf(failure.timeoutFailureInfo?.lastHeartbeatDetails) as [StepRecord?];
+  step.record = beaten ?? step.record;
+  const { attempts, readOnly } = await step.execution.errands.run('inquire', step.inQuestion(activity));
+  const wasLost = attempts > 0 || (failure.cause && !moreOf(failure.cause));
+  if (wasLost) loseAttempt(step.record, id, { ...policy, readOnly }, Date.now());
+}
+
+/** Brings the step's record up to date after its activity has closed without success. */
+export async function readClosing(step: Step, activity: Activity, thrown: TemporalFailure): Promise<End | undefined> {
+  // The SDK itself refused to schedule it.
+  if (!thrown.failure && !activity.stopping) throw thrown;
+  if (activity.stopping === 'unsent' || !thrown.failure) return undefined;
+  const failure = withoutFrame(thrown.failure);
+  if (activity.route.isRemote) return readRemote(step, activity, failure);
+
+  const report = moreOf<Report>(failure);
+  step.record = report?.record ?? activity.sighting?.record ?? step.record;
+  if (report) step.addDoubt({ late: report.late });
+  else await readSilence(step, activity, failure);
+  if (report?.status) return { status: report.status, error: problemOf(failure), isLogged: true };
+  if (activity.stopping) return undefined;
+
+  const { totalTimeout } = step.request.policy;
+  const cause = report ? problemOf(failure) : step.record.attempts.lastError;
+  const isOutOfTime = totalTimeout !== undefined && (report ?? failure.timeoutFailureInfo);
+  return { status: 'failed', error: isOutOfTime ? outOfTime(totalTimeout, cause) : problemOf(failure) };
+}

@@ -1,0 +1,70 @@
+import { CancellationScope, executeChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
+import type { ChildRequest } from '../../../core/host.ts';
+import { cancellation } from '../../../core/problem.ts';
+import type { Scope } from '../../../core/scope.ts';
+import type { Ending } from '../../../core/state.ts';
+import type { Closing } from '../wire/errands.ts';
+import { sizeOf, unwrap } from '../wire/payloads.ts';
+import type { Carried, Legacy, Parcel } from '../wire/protocol.ts';
+import type { Execution } from './execution.ts';
+
+const NEVER_BEGUN: Closing = { ending: { status: 'cancelled', error: cancellation('the child run never began') } };
+
+/** Gives the way to leave, or nothing if the scope is cancelled first. */
+function admitted({ children }: Execution, id: string, bytes: number, scope: Scope): Promise<(() => void) | undefined> {
+  return new Promise((resolve) => {
+    if (scope.cancelled) return resolve(undefined);
+    const forget = scope.onCancel(() => resolve(void leaveLine()));
+    const leaveLine = children.enter({ id, bytes, admit: (leave) => (forget(), resolve(leave)) });
+  });
+}
+
+async function closingOf(execution: Execution, request: ChildRequest, scope: Scope): Promise<Closing> {
+  const { id, workflow, runId, input, keys } = request;
+  const { id: parent, trace } = execution.run.info;
+  const carried: Carried = { info: { ...keys, trace, parent: { id: parent, operation: id } } };
+  const args = [input, { unwind: 1, ...(await execution.parcels.pack(carried, input)) }];
+  const leave = await admitted(execution, runId, sizeOf(args), scope);
+  if (!leave) return NEVER_BEGUN;
+
+  const native = new CancellationScope({ cancellable: true, parent: execution.shield });
+  const task = workflowInfo().historyLength;
+  let isUnsent = false;
+  const result = native.run(() =>
+    executeChild<(...args: unknown[]) => Promise<unknown>>(workflow, {
+      args,
+      workflowId: runId,
+      // A `catch.retry` that comes to a child which has completed gets its result again.
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      cancellationType: 'WAIT_CANCELLATION_COMPLETED',
+      parentClosePolicy: 'REQUEST_CANCEL',
+    }),
+  );
+  const forget = scope.onCancel(() => {
+    isUnsent = task === workflowInfo().historyLength;
+    native.cancel();
+  });
+  try {
+    const { output, extra: legacy } = unwrap<Parcel<Legacy>>(await result);
+    return { ending: { status: 'completed', output }, legacy };
+  } catch (error) {
+    if (!(error instanceof TemporalFailure || error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    return isUnsent ? NEVER_BEGUN : await execution.errands.fetch('closing', runId);
+  } finally {
+    forget();
+    leave();
+  }
+}
+
+/** Runs a child workflow to its end, and takes over what it leaves. */
+export async function runChild(execution: Execution, request: ChildRequest, scope: Scope): Promise<Ending> {
+  const { id, workflow, runId } = request;
+  const { journal, parcels } = execution;
+  journal.log({ t: 'child', id, workflow, runId });
+  const { ending, legacy } = await closingOf(execution, request, scope);
+  const { definitions, ...left } = legacy ? await parcels.unpack(legacy) : ({} as Legacy);
+  Object.assign(execution.definitions, definitions);
+  journal.log({ t: 'child-ended', id, at: Date.now(), ending });
+  return { ...ending, ...left };
+}

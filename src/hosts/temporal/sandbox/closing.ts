@@ -1,0 +1,100 @@
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
+import {
+  CancelledFailure,
+  type ChildWorkflowHandle,
+  condition,
+  makeContinueAsNewFunc,
+  startChild,
+  type Workflow,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
+import type { Ending, RunState } from '../../../core/state.ts';
+import type { Command } from '../../commands.ts';
+import { toFailure } from '../wire/failures.ts';
+import { brief, wrap } from '../wire/payloads.ts';
+import { type Carried, COMMAND, type Legacy, REPAIR, repairIdOf } from '../wire/protocol.ts';
+import type { Execution } from './execution.ts';
+
+// The ways in which an execution ends. Each takes a few errands, during which commands may still arrive.
+
+/** The arguments of the execution that goes on from `state`. */
+async function argumentsFor(execution: Execution, state: RunState, more?: Carried): Promise<unknown[]> {
+  const { input, ...info } = execution.run.info;
+  const { definitions, carried } = execution;
+  const next: Carried = { info, program: carried.program, state, definitions, ...more };
+  return [input, { unwind: 1, ...(await execution.parcels.pack(next, input)) }];
+}
+
+export async function restart(execution: Execution, state: RunState): Promise<never> {
+  const { mailbox, parcels, journal, timers, suspended } = execution;
+  await execution.errands.finish();
+  await parcels.tidy(state);
+  const more = { segments: parcels.segments, deadlines: timers.deadlines, suspended, trail: journal.trail.take() };
+  const commands: Command[] = [];
+  let args: unknown[] | undefined;
+  for (let late; (late = mailbox.takeRest()).length > 0 || !args;) {
+    commands.push(...late);
+    args = await argumentsFor(execution, state, { ...more, commands });
+  }
+  return makeContinueAsNewFunc({ memo: journal.memo() })(...args);
+}
+
+/** A closed workflow takes no signals, and is deleted in time. This one stays open until all is repaired. */
+async function startRepair(execution: Execution, { status }: Ending): Promise<ChildWorkflowHandle<Workflow>> {
+  const { id, workflow } = execution.run.info;
+  const args = await argumentsFor(execution, execution.run.state);
+  const memo = execution.journal.memo({ of: { id, workflow, status } });
+  const start = (workflowId: string) => startChild(REPAIR, { workflowId, args, memo, parentClosePolicy: 'ABANDON' });
+  try {
+    return await start(repairIdOf(id));
+  } catch (error) {
+    // An earlier run had this id, and still needs repair.
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw new Error('no repair', { cause: error });
+    return start(`${repairIdOf(id)}:${workflowInfo().runId}`);
+  }
+}
+
+function legacyOf({ run, carried, definitions }: Execution, ending: Ending): Legacy {
+  const { epochs } = ending;
+  if (ending.status !== 'completed' || !ending.undos?.length) return { epochs };
+  const own = typeof carried.program === 'object' ? { [run.info.definition!]: carried.program } : {};
+  return { epochs, undos: ending.undos, definitions: { ...definitions, ...own } };
+}
+
+export async function close(execution: Execution, ending: Ending): Promise<unknown> {
+  const { run, mailbox, parcels, journal, errands, isRepair } = execution;
+  execution.suspended = false;
+  await errands.finish();
+  await parcels.tidy(run.state);
+  if (isRepair) {
+    mailbox.takeRest();
+    return journal.perform();
+  }
+
+  const result = ending.status === 'completed' ? ending.output : brief(ending.error, PAYLOAD_LIMIT * 0.75);
+  const legacy = run.info.parent && (await parcels.pack(legacyOf(execution, ending), [result, result]));
+  if (ending.status === 'cancelled' && !mailbox.isCancelRequested) {
+    await errands.run('cancelSelf');
+    await condition(() => mailbox.isCancelRequested);
+  }
+  const repair = run.state.incidents.length > 0 ? await startRepair(execution, ending) : undefined;
+  for (let late; (late = mailbox.takeRest().filter((command) => repair && 'target' in command)).length > 0;) {
+    // It has closed if the commands before this one left it nothing to repair.
+    for (const command of late) await repair!.signal(COMMAND, { unwind: 1, command }).catch(() => {});
+  }
+
+  journal.ended(ending);
+  if (ending.status === 'completed') {
+    // Code may have logged, and whether it did must not decide whether there is a record.
+    if (repair || journal.isDue || execution.carried.program === 'code')
+      journal.perform({ repair: repair?.workflowId });
+    return wrap(ending.output, legacy);
+  }
+  const error = brief(ending.error, PAYLOAD_LIMIT * 0.75);
+  const isCancelled = ending.status === 'cancelled';
+  journal.perform({ repair: repair?.workflowId }, isCancelled ? { unwindCancelled: { error, legacy } } : {});
+  throw isCancelled
+    ? new CancelledFailure('cancelled')
+    : toFailure(error, { more: legacy && { unwind: 1, ...legacy } });
+}

@@ -1,0 +1,174 @@
+import { type CancellationScope, patched, workflowInfo } from '@temporalio/workflow';
+import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../../core/host.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Note } from '../../../core/notes.ts';
+import { type Program, Run } from '../../../core/run.ts';
+import type { Scope } from '../../../core/scope.ts';
+import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
+import type { Pinned } from '../../../dsl/definition.ts';
+import type { Command } from '../../commands.ts';
+import type { Carried } from '../wire/protocol.ts';
+import { Admission } from './admission.ts';
+import { runChild } from './child.ts';
+import { close, restart } from './closing.ts';
+import type { Runner } from './errands.ts';
+import { Journal } from './journal.ts';
+import { Lookout } from './lookout.ts';
+import type { Mailbox } from './mailbox.ts';
+import type { Parcels } from './parcels.ts';
+import { Step } from './step.ts';
+import { Timers } from './timers.ts';
+import { Turns } from './turns.ts';
+
+/** A state so large that it fills a history by itself must not keep the run from getting anywhere. */
+const FEWEST_EVENTS_BETWEEN_RESTARTS = 20;
+
+const NEVER = () => new Promise<never>(() => {});
+
+export interface Surroundings {
+  /** Temporal's cancel reaches the run as a message, and nothing inside this scope directly. */
+  shield: CancellationScope;
+  mailbox: Mailbox;
+  errands: Runner;
+  parcels: Parcels;
+}
+
+/** A run as one Temporal workflow execution. */
+export class Execution implements Host, Surroundings {
+  readonly shield: CancellationScope;
+  readonly mailbox: Mailbox;
+  readonly errands: Runner;
+  readonly parcels: Parcels;
+  readonly run: Run;
+  readonly turns = new Turns<unknown>();
+  readonly journal: Journal;
+  readonly timers: Timers;
+  readonly lookout: Lookout;
+  readonly activities: Admission;
+  readonly children: Admission;
+  readonly steps = new Map<string, Step>();
+  readonly definitions: Record<string, Pinned>;
+  /** The run has ended, and this workflow holds its incidents. */
+  readonly isRepair: boolean;
+  suspended: boolean;
+  private readonly begunAt = workflowInfo().historyLength;
+
+  constructor(
+    surroundings: Surroundings,
+    info: RunInfo,
+    program: Program,
+    readonly carried: Carried,
+  ) {
+    ({ shield: this.shield, mailbox: this.mailbox, errands: this.errands, parcels: this.parcels } = surroundings);
+    const spent = { task: 0, bytes: 0 };
+    this.activities = new Admission(this.shield, spent);
+    this.children = new Admission(this.shield, spent);
+    this.lookout = new Lookout(this.errands);
+    this.timers = new Timers(this, carried.deadlines);
+    this.parcels.segments = carried.segments ?? {};
+    this.definitions = carried.definitions ?? {};
+    this.suspended = carried.suspended ?? false;
+    this.isRepair = carried.state?.ending !== undefined;
+    this.run = new Run(this, info, program, carried.state);
+    this.journal = new Journal(this);
+  }
+
+  /** Settles as the workflow does. */
+  execute(): Promise<unknown> {
+    if (!this.isRepair) this.run.begin();
+    this.mailbox.open(this, this.carried.commands);
+    return this.turns.run(this.journal);
+  }
+
+  carryOut(command: Command): void {
+    const { ending, committed } = this.run.state;
+    if (command.kind === 'retry' || command.kind === 'resolve') {
+      const step = this.steps.get(command.target);
+      if (!step) return this.run.deliver(command);
+      return command.kind === 'retry' ? step.retryNow() : step.resolve(command.resolution);
+    }
+    if (ending && command.kind !== 'update') return;
+    if (command.kind === 'suspend' || command.kind === 'resume') return this.setSuspended(command.kind === 'suspend');
+    this.run.deliver(command);
+    if (command.kind === 'cancel' && !committed) this.setSuspended(false);
+  }
+
+  private setSuspended(suspended: boolean): void {
+    if (suspended === this.suspended) return;
+    this.suspended = suspended;
+    for (const step of [...this.steps.values()]) step.advance();
+    if (!suspended) this.timers.resume();
+  }
+
+  /** Gives the run the result of `work` in its turn. */
+  private inTurn<Result>(work: Promise<Result>): Promise<Result> {
+    return new Promise((resolve) => {
+      work.then(
+        (result) => this.turns.add(() => resolve(result)),
+        (error: unknown) => this.bug(error),
+      );
+    });
+  }
+
+  now(): number {
+    return Date.now();
+  }
+
+  step(request: StepRequest, scope: Scope): Promise<StepOutcome> {
+    return new Promise((resolve) => new Step(this, request, scope, resolve).advance());
+  }
+
+  sleep(id: string, milliseconds: number, scope: Scope): Promise<boolean> {
+    return this.timers.sleep(id, milliseconds, scope);
+  }
+
+  child(request: ChildRequest, scope: Scope): Promise<Ending> {
+    return this.inTurn(runChild(this, request, scope));
+  }
+
+  ask(_: string, question: Question): Promise<Json> {
+    if (question.kind === 'segment') return this.inTurn(this.parcels.takeSegment(question.reference as string));
+    if (question.kind === 'times-undone') return this.inTurn(this.errands.run('timesUndone', question.key));
+    return this.inTurn(Promise.resolve(this.definitions[question.hash] as Json));
+  }
+
+  until(holds: () => boolean): Promise<void> {
+    return this.turns.until(holds);
+  }
+
+  changed(name: string): boolean {
+    return patched(name);
+  }
+
+  note(note: Note): void {
+    if (note.kind === 'reply') return this.mailbox.reply(note);
+    if (note.kind === 'rekeyed' && note.shared)
+      this.errands.run('recordUndone', note.shared.name, note.shared.undone + 1).catch((error) => this.bug(error));
+    this.journal.add({ t: 'note', note });
+  }
+
+  shouldRestart(): boolean {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    return continueAsNewSuggested && historyLength - this.begunAt >= FEWEST_EVENTS_BETWEEN_RESTARTS;
+  }
+
+  keep(undos: Undo[]): Json {
+    return this.parcels.addSegment(undos);
+  }
+
+  restart(state: RunState): Promise<never> {
+    this.turns.stop(() => restart(this, state));
+    return NEVER();
+  }
+
+  /** Fails the workflow task, which drops its commands. Temporal offers it again until some worker gets through it. */
+  bug(error: unknown): Promise<never> {
+    this.turns.fail(error);
+    return NEVER();
+  }
+
+  close(ending: Ending, state: RunState): void {
+    if (!this.isRepair || state.incidents.length === 0) this.turns.stop(() => close(this, ending));
+    else if (this.shouldRestart()) void this.restart(state);
+  }
+}

@@ -1,0 +1,25 @@
+import type { Sighting, StepInQuestion } from '../wire/errands.ts';
+import type { Runner } from './errands.ts';
+
+const MOST_AT_ONCE = 200;
+
+/** Reads what pending activities have recorded, which is gone once they are cancelled. One errand serves many. */
+export class Lookout {
+  private readonly wanted: { step: StepInQuestion; tell(sighting: Sighting | null): void }[] = [];
+
+  constructor(private readonly errands: Runner) {}
+
+  look(step: StepInQuestion, tell: (sighting: Sighting | null) => void): void {
+    if (this.wanted.push({ step, tell }) === 1) void this.lookAtAll();
+  }
+
+  private async lookAtAll(): Promise<void> {
+    const { wanted } = this;
+    while (wanted.length > 0) {
+      const steps = wanted.slice(0, MOST_AT_ONCE).map(({ step }) => step);
+      const sightings = await this.errands.run('look', steps);
+      for (const [index, sighting] of sightings.entries()) wanted[index]!.tell(sighting);
+      wanted.splice(0, sightings.length);
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import {
+  setDefaultQueryHandler,
+  setDefaultSignalHandler,
+  setDefaultUpdateHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { isObject, type Json } from '../../../core/json.ts';
+import type { Note } from '../../../core/notes.ts';
+import { toPayload } from '../../../core/payload.ts';
+import { cancellation } from '../../../core/problem.ts';
+import type { RunEvent } from '../../../core/state.ts';
+import type { Command } from '../../commands.ts';
+import { toFailure } from '../wire/failures.ts';
+import { AGAIN, type Again, COMMAND, DOUBT, type Doubt, ours } from '../wire/protocol.ts';
+import type { Execution } from './execution.ts';
+import { answerQuery } from './queries.ts';
+
+type Reply = Omit<Extract<Note, { kind: 'reply' }>, 'kind'>;
+
+const COMMANDS: unknown[] = ['cancel', 'event', 'retry', 'resolve', 'suspend', 'resume'] satisfies Command['kind'][];
+const NO_UPDATES = cancellation('the run takes no updates now');
+
+/** Takes signals, updates and the cancel from the workflow's first moment to its last, and loses none between. */
+export class Mailbox {
+  /** Whether Temporal has been asked to cancel this execution. */
+  isCancelRequested = false;
+  /** By the id of the step. */
+  readonly agains = new Map<string, Again>();
+  private readonly waiting: Command[] = [];
+  private readonly replies = new Map<string, (reply: Reply) => void>();
+  private execution: Execution | undefined;
+  private received = 0;
+
+  constructor(cancelRequested: Promise<never>) {
+    cancelRequested.catch(() => {
+      this.isCancelRequested = true;
+      this.add({ kind: 'cancel' });
+    });
+    setDefaultSignalHandler((name, ...args) => this.signal(name, args));
+    setDefaultUpdateHandler((name, input) => this.update(name, input));
+    setDefaultQueryHandler((name, input, asker) => answerQuery(this.execution?.run, name, input, asker));
+  }
+
+  /** `earlier` came before all that is waiting. */
+  open(execution: Execution, earlier: Command[] = []): void {
+    this.execution = execution;
+    this.waiting.unshift(...earlier);
+    this.waiting.forEach(() => this.offerNext());
+  }
+
+  /** What has not been handed over. An update cannot outlive its execution, so it is refused. */
+  takeRest(): Command[] {
+    for (const id of this.replies.keys()) this.reply({ id, error: NO_UPDATES });
+    return this.waiting.splice(0).filter(({ kind }) => kind !== 'update');
+  }
+
+  reply(reply: Reply): void {
+    this.replies.get(reply.id)?.(reply);
+    this.replies.delete(reply.id);
+  }
+
+  private add(command: Command): void {
+    this.waiting.push(command);
+    this.offerNext();
+  }
+
+  private offerNext(): void {
+    const { execution } = this;
+    execution?.turns.add(() => execution.carryOut(this.waiting.shift()!));
+  }
+
+  /** Anyone can signal, and an error here would fail every workflow task from now on. */
+  private signal(name: string, [first, second]: unknown[]): void {
+    if (name === DOUBT) {
+      const doubt = ours<Doubt>(first);
+      if (doubt) this.execution?.steps.get(doubt.id)?.addDoubt(doubt);
+    } else if (name === AGAIN) {
+      const again = ours<Again>(first);
+      if (again) this.agains.set(again.id, again);
+    } else if (name === COMMAND) {
+      const { command } = ours<{ command?: Command }>(first) ?? {};
+      if (command && COMMANDS.includes(command.kind)) this.add(command);
+    } else this.add({ kind: 'event', event: this.eventOf(name, first, second) });
+  }
+
+  /** The second argument may hold a CloudEvent's other attributes. */
+  private eventOf(type: string, data: unknown, attributes: unknown): RunEvent {
+    const given = isObject(attributes) ? attributes : {};
+    return {
+      specversion: '1.0',
+      time: new Date().toISOString(),
+      ...given,
+      id: typeof given.id === 'string' ? given.id : `${workflowInfo().originalExecutionRunId}-${++this.received}`,
+      source: typeof given.source === 'string' ? given.source : '/temporal/signal',
+      type,
+      ...(data !== undefined && { data: data as Json }),
+    };
+  }
+
+  private async update(name: string, given: unknown): Promise<Json> {
+    const id = String(++this.received);
+    const { output = null, error } = await new Promise<Omit<Reply, 'id'>>((resolve) => {
+      const input = toPayload(given, "the update's input");
+      this.replies.set(id, resolve);
+      this.add({ kind: 'update', id, name, input });
+    }).catch((refusal: { toJSON(): Reply['error'] }): Omit<Reply, 'id'> => ({ error: refusal.toJSON() }));
+    if (error) throw toFailure(error);
+    return output;
+  }
+}

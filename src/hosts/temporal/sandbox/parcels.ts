@@ -1,0 +1,59 @@
+import type { Json } from '../../../core/json.ts';
+import type { RunState, Undo } from '../../../core/state.ts';
+import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
+import type { Parcel } from '../wire/protocol.ts';
+import type { Runner } from './errands.ts';
+
+/** What a run has put with keepers: the older parts of its undo stack, and whatever was too large to pass on. */
+export class Parcels {
+  /** The keepers of each segment, by its reference. */
+  segments: Record<string, string[]> = {};
+  private readonly unstored = new Map<string, Undo[]>();
+  /** Those whose contents are in this execution's history by now. */
+  private readonly read: string[] = [];
+
+  constructor(private readonly errands: Runner) {}
+
+  /** For a value that shares its payloads with `beside`. */
+  async pack<Value>(value: Value, beside: unknown): Promise<Parcel<Value>> {
+    if (sizeOf([value, beside]) <= WIRE_LIMIT) return { value };
+    return { kept: await this.errands.run('keep', JSON.stringify(value)) };
+  }
+
+  async unpack<Value>(parcel: Parcel<Value>): Promise<Value> {
+    if ('value' in parcel) return parcel.value;
+    let text = '';
+    for (const keeper of parcel.kept) text += await this.errands.fetch('recall', keeper);
+    this.read.push(...parcel.kept);
+    return JSON.parse(text) as Value;
+  }
+
+  addSegment(undos: Undo[]): Json {
+    const reference = String(undos.at(-1)!.order);
+    this.unstored.set(reference, undos);
+    return reference;
+  }
+
+  takeSegment(reference: string): Promise<Json> {
+    const kept = this.segments[reference]!;
+    delete this.segments[reference];
+    return this.unpack({ kept });
+  }
+
+  /** Before an execution closes: lets go of what `state` does not refer to, and stores the segments that are new. */
+  async tidy({ segments }: RunState): Promise<void> {
+    const standing = new Set(segments.map(({ reference }) => reference));
+    for (const reference of Object.keys(this.segments)) if (!standing.has(reference)) this.letGo(reference);
+    const needed = new Set(Object.values(this.segments).flat());
+    const needless = this.read.splice(0).filter((keeper) => !needed.has(keeper));
+    if (needless.length > 0) await this.errands.run('release', needless);
+    for (const [reference, undos] of this.unstored)
+      this.segments[reference] = await this.errands.run('keep', JSON.stringify(undos));
+    this.unstored.clear();
+  }
+
+  private letGo(reference: string): void {
+    this.read.push(...this.segments[reference]!);
+    delete this.segments[reference];
+  }
+}

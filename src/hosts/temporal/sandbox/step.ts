@@ -1,0 +1,213 @@
+import { CancellationScope, scheduleActivity, type TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import { giveUp } from '../../../core/attempts.ts';
+import type { StepOutcome, StepRequest } from '../../../core/host.ts';
+import { isObject } from '../../../core/json.ts';
+import type { Resolution } from '../../../core/notes.ts';
+import { cancellation, standardProblem } from '../../../core/problem.ts';
+import type { Scope } from '../../../core/scope.ts';
+import type { Entry } from '../../journal/entries.ts';
+import type { Sighting, StepInQuestion } from '../wire/errands.ts';
+import { brief, sizeOf, unwrap, WIRE_LIMIT } from '../wire/payloads.ts';
+import type { Doubt, Envelope, Ours } from '../wire/protocol.ts';
+import { firstRecord, type StepRecord, withoutProgress } from '../wire/record.ts';
+import { type Route, routeOf } from './activity-options.ts';
+import { readClosing } from './activity-result.ts';
+import type { Execution } from './execution.ts';
+import { startTimer } from './timers.ts';
+import { ERROR_BYTES } from './trail.ts';
+
+/** What a command takes beside its payloads. */
+const COMMAND_BYTES = 500;
+
+const unusable = (detail: string, status: number) =>
+  standardProblem('configuration', detail, { status, retryable: false });
+
+export interface Activity {
+  route: Route;
+  scope: CancellationScope;
+  /** The workflow task that scheduled it. Until that ends, the server knows nothing of it. */
+  task: number;
+  trail?: Entry[];
+  stopping?: 'unsent' | 'sent';
+  sighting?: Sighting | null;
+}
+
+/** A step, as one activity. To suspend or hurry the step, that is stopped, and another carries on from its record. */
+export class Step {
+  record: StepRecord;
+  private readonly doubt: Omit<Doubt, 'id'> = {};
+  private readonly forgetScope: () => void;
+  private activity: Activity | undefined;
+  private stopWaiting: (() => void) | undefined;
+  private resolution: Resolution | undefined;
+  private isHurried = false;
+  private isFirst = true;
+
+  constructor(
+    readonly execution: Execution,
+    readonly request: StepRequest,
+    private readonly scope: Scope,
+    private readonly deliver: (outcome: StepOutcome) => void,
+  ) {
+    this.record = firstRecord({ request, scheduledAt: Date.now() });
+    execution.steps.set(request.id, this);
+    this.forgetScope = scope.cancelled ? () => {} : scope.onCancel(() => this.advance());
+  }
+
+  advance(): void {
+    const { execution, resolution, scope, record } = this;
+    this.stopWaiting?.();
+    this.stopWaiting = undefined;
+    if (this.activity) {
+      if (resolution || scope.cancelled || execution.suspended || this.isHurried) this.stop(this.activity);
+      return;
+    }
+    const { lastError } = record.attempts;
+    if (resolution?.status === 'succeeded') return this.finish(resolution);
+    if (resolution) {
+      const error = lastError ?? standardProblem('runtime', 'an operator failed this step');
+      return this.finish({ status: 'failed', error, late: this.doubt.late });
+    }
+    if (scope.cancelled) return this.fail('cancelled', lastError ?? cancellation('the step was stopped'));
+    if (execution.suspended) return;
+    const wait = this.isHurried ? 0 : (record.retryAt ?? 0) - Date.now();
+    this.isHurried = false;
+    if (wait > 0) this.stopWaiting = startTimer(execution.shield, wait, () => this.retryNow());
+    else this.queue();
+  }
+
+  retryNow(): void {
+    this.isHurried = true;
+    this.advance();
+  }
+
+  /** An attempt in flight is stopped first, and counts instead if it succeeds. */
+  resolve(resolution: Resolution = { status: 'succeeded', output: null }): void {
+    this.resolution ??= resolution;
+    this.advance();
+  }
+
+  addDoubt({ unknownSince, abandoned, late }: Omit<Doubt, 'id'>): void {
+    const { doubt } = this;
+    if (unknownSince !== undefined) doubt.unknownSince = Math.min(unknownSince, doubt.unknownSince ?? Infinity);
+    doubt.abandoned ||= abandoned;
+    doubt.late = late ?? doubt.late;
+  }
+
+  inQuestion({ route }: Activity): StepInQuestion {
+    const { input, ...request } = this.request;
+    const method = isObject(input) && typeof input.method === 'string' ? input.method.slice(0, 10) : undefined;
+    const { record } = this;
+    return { activityId: route.options.activityId, request, method, scheduledAt: record.attempts.scheduledAt, record };
+  }
+
+  private queue(): void {
+    const { execution, record } = this;
+    const { input, ...request } = this.request;
+    const { scheduledAt } = record.attempts;
+    const route = routeOf(this.request, Date.now() - scheduledAt);
+    if (route.isRemote && request.policy.retry?.conditions)
+      return this.fail(
+        'failed',
+        unusable(`Temporal retries ${request.step} itself, with no \`when\` or \`exceptWhen\``, 500),
+      );
+
+    const { id, workflow, trace } = execution.run.info;
+    const envelope: Ours<Envelope> = { unwind: 1, run: { id, workflow, trace }, request, scheduledAt };
+    if (!this.isFirst) envelope.record = { ...record, tries: 0, retryAt: undefined };
+    if (envelope.record && sizeOf([input, envelope]) > WIRE_LIMIT) envelope.record = withoutProgress(envelope.record);
+    const bytes = sizeOf([input, envelope]);
+    if (bytes > WIRE_LIMIT)
+      return this.fail(
+        'failed',
+        unusable(`the input and the policy of ${request.step} are over ${WIRE_LIMIT} bytes`, 413),
+      );
+
+    const { trail } = execution.journal;
+    const leaveLine = execution.activities.enter({
+      id: route.options.activityId,
+      bytes: bytes + COMMAND_BYTES,
+      admit: (leave) => {
+        if (route.isRemote) execution.journal.add(this.entry);
+        else if (bytes + trail.mostBytes <= WIRE_LIMIT) envelope.trail = trail.take();
+        this.schedule(route, route.isRemote ? [input] : [input, envelope], envelope.trail, leave);
+      },
+    });
+    if (!this.activity) this.stopWaiting = leaveLine;
+  }
+
+  private schedule(route: Route, args: unknown[], trail: Entry[] | undefined, leave: () => void): void {
+    const scope = new CancellationScope({ cancellable: true, parent: this.execution.shield });
+    const activity: Activity = { route, scope, trail, task: workflowInfo().historyLength };
+    this.activity = activity;
+    this.isFirst = false;
+    scope
+      .run(() => scheduleActivity(route.type, args, route.options))
+      .then(
+        (result) => {
+          leave();
+          const output = route.isRemote ? (result ?? null) : unwrap(result).output;
+          this.finish({ status: 'succeeded', output } as StepOutcome, route.isRemote ? 'history' : 'all');
+        },
+        (error: TemporalFailure) =>
+          this.closed(activity, error)
+            .catch((bug: unknown) => this.execution.bug(bug))
+            .then(leave),
+      );
+  }
+
+  private stop(activity: Activity): void {
+    if (activity.stopping) return;
+    activity.stopping = activity.task === workflowInfo().historyLength ? 'unsent' : 'sent';
+    if (activity.stopping === 'unsent' || activity.route.isRemote) return activity.scope.cancel();
+    this.execution.lookout.look(this.inQuestion(activity), (sighting) => {
+      activity.sighting = sighting;
+      activity.scope.cancel();
+    });
+  }
+
+  private async closed(activity: Activity, error: TemporalFailure): Promise<void> {
+    if (activity.stopping === 'unsent')
+      for (const entry of activity.trail ?? []) this.execution.journal.trail.add(entry);
+    const end = await readClosing(this, activity, error);
+    this.activity = undefined;
+    this.addDoubt(this.record.attempts);
+    Object.assign(this.record.attempts, { unknownSince: this.doubt.unknownSince, abandoned: this.doubt.abandoned });
+    if (!end || this.resolution) return this.advance();
+
+    const again = this.execution.mailbox.agains.get(this.request.id);
+    if (!again) return this.fail(end.status, end.error, end.isLogged);
+    this.execution.mailbox.agains.delete(again.id);
+    this.record = firstRecord({ request: { ...this.request, ...this.doubt }, scheduledAt: Date.now() });
+    if (again.result) this.resolve({ status: 'succeeded', output: again.result.output });
+    else this.advance();
+  }
+
+  private fail(...[status, error, isLogged]: [Parameters<typeof giveUp>[1], Parameters<typeof giveUp>[2], boolean?]) {
+    const outcome = giveUp({ ...this.record.attempts, late: this.doubt.late }, status, error);
+    this.finish(outcome, isLogged ? 'log' : undefined);
+  }
+
+  private get entry(): Extract<Entry, { t: 'step' }> {
+    const { id, task, step, keySeed, undoing } = this.request;
+    return { t: 'step', id, task, step, keySeed, undo: undoing, input: null };
+  }
+
+  /** `toldBy`: which of the history and the worker's log have the outcome already. */
+  private finish(outcome: StepOutcome, toldBy?: 'history' | 'log' | 'all'): void {
+    const { journal, steps, turns } = this.execution;
+    const { id } = this.request;
+    this.forgetScope();
+    steps.delete(id);
+    if (toldBy !== 'all') {
+      const shown: StepOutcome =
+        outcome.status === 'succeeded'
+          ? { status: 'succeeded', output: null }
+          : { status: outcome.status, error: brief(outcome.error, ERROR_BYTES) };
+      const entry: Entry = { t: 'outcome', id, at: Date.now(), outcome: shown };
+      if (toldBy !== 'history') journal.add(entry);
+      if (toldBy !== 'log') journal.log(this.entry, entry);
+    }
+    turns.add(() => this.deliver(outcome));
+  }
+}

@@ -1,0 +1,43 @@
+import type { Pinned } from '../../../dsl/definition.ts';
+import type { Ending } from '../../../core/state.ts';
+import type { Envelope, Legacy, Parcel } from './protocol.ts';
+import type { StepRecord } from './record.ts';
+
+/** A pending activity, just before it is cancelled. */
+export interface Sighting {
+  record: StepRecord;
+  /** An attempt is in flight that may have an effect. */
+  inFlight: boolean;
+}
+
+export interface Closing {
+  ending: Ending;
+  legacy?: Parcel<Legacy>;
+}
+
+export type StepInQuestion = Pick<Envelope, 'request' | 'scheduledAt' | 'record'> & {
+  activityId: string;
+  /** An HTTP call's. Whether it changes anything depends on that. */
+  method?: string;
+};
+
+/** What a workflow asks its worker to do for it. Each is an activity named `unwind.NAME`, and can be repeated. */
+export interface Errands {
+  program(workflow: string, isBundled: boolean): Promise<{ hash?: string; program: Pinned | 'code' } | null>;
+  /** As many of the steps, from the first, as fit in a payload. Null for one that is not pending. */
+  look(steps: StepInQuestion[]): Promise<(Sighting | null)[]>;
+  /** About an activity that has closed. `attempts` is 0 if none was in flight then. */
+  inquire(step: StepInQuestion): Promise<{ attempts: number; readOnly: boolean }>;
+  /** Gives the ids of the keepers. */
+  keep(text: string): Promise<string[]>;
+  recall(keeper: string): Promise<string>;
+  release(keepers: string[]): Promise<void>;
+  timesUndone(key: string): Promise<number>;
+  recordUndone(key: string, times: number): Promise<void>;
+  /** Fails while the run is open. */
+  closing(id: string): Promise<Closing>;
+  /** Only a workflow that was asked to cancel can close as cancelled. */
+  cancelSelf(): Promise<void>;
+}
+
+export const ERRAND = 'unwind.';

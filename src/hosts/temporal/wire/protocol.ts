@@ -1,0 +1,129 @@
+import type { StepFailure, StepRequest } from '../../../core/host.ts';
+import type { Json } from '../../../core/json.ts';
+import type { Epochs } from '../../../core/keys.ts';
+import type { StepPolicy } from '../../../core/policy.ts';
+import type { Problem } from '../../../core/problem.ts';
+import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
+import type { Pinned } from '../../../dsl/definition.ts';
+import type { Command } from '../../commands.ts';
+import type { Entry } from '../../journal/entries.ts';
+import type { IncidentView, RunStatus } from '../../run-view.ts';
+import type { StepRecord } from './record.ts';
+
+// What clients, workflows and activities tell each other. It is in running workflows' histories, so add to it and
+// change nothing.
+
+/** A workflow that holds its input for as long as it is open, which is beyond the namespace's retention. */
+export const KEEPER = 'unwind.keep';
+/** A workflow that holds the incidents of a run that has closed. */
+export const REPAIR = 'unwind.repair';
+export const repairIdOf = (runId: string): string => `${runId}:repair`;
+
+/** Signals. Any other is an event for the run. */
+export const COMMAND = 'unwind.command';
+export const DOUBT = 'unwind.doubt';
+export const AGAIN = 'unwind.again';
+
+/** Marks an argument or a detail as ours, and gives the version of its format. */
+export type Ours<Members> = { unwind: 1 } & Members;
+export const ours = <Members>(value: unknown): Ours<Members> | undefined =>
+  (value as { unwind?: unknown } | null | undefined)?.unwind === 1 ? (value as Ours<Members>) : undefined;
+
+/** A value, or where that is too large for one payload, the keepers that hold the pieces of its JSON. */
+export type Parcel<Value> = { value: Value } | { kept: string[] };
+
+/** What a workflow starts from, beside its input. One that a plain client starts has none of it. */
+export interface Carried {
+  info?: Partial<Omit<RunInfo, 'input'>>;
+  /** `code` for a TypeScript workflow. If absent, the first worker says. */
+  program?: Pinned | 'code';
+  state?: RunState;
+  deadlines?: Record<string, number>;
+  suspended?: boolean;
+  /** The keepers of each segment of the undo stack, by its reference. */
+  segments?: Record<string, string[]>;
+  /** The files of children whose undos the run has taken over, by hash. */
+  definitions?: Record<string, Pinned>;
+  /** Commands that came too late for the execution before. */
+  commands?: Command[];
+  trail?: Entry[];
+}
+
+/** What a child leaves its parent, beside its output or error. */
+export interface Legacy {
+  undos?: Undo[];
+  epochs?: Epochs;
+  definitions?: Record<string, Pinned>;
+}
+
+/** A step's second argument. */
+export interface Envelope {
+  run: Pick<RunInfo, 'id' | 'workflow' | 'trace'>;
+  request: Omit<StepRequest, 'input'>;
+  scheduledAt: number;
+  /** Set when an earlier activity made attempts at the same step. */
+  record?: StepRecord;
+  /** What the run has noted since its history last said. */
+  trail?: Entry[];
+}
+
+/** The second detail of a step's failure. One that is to be retried has no members, since the server cuts it short. */
+export interface Report {
+  record?: StepRecord;
+  /** Set when the step has failed for good. */
+  status?: StepFailure['status'];
+  late?: { output: Json };
+}
+
+/** An attempt that is about to be retried may have had its effect. Temporal drops all else when it cancels a retry. */
+export type Doubt = { id: string } & Pick<StepFailure, 'unknownSince' | 'abandoned' | 'late'>;
+
+/** Waits for the reset that puts a run back to the failure of step `id`, and then takes that failure's place. */
+export interface Again {
+  id: string;
+  result?: { output: Json };
+  note?: string;
+}
+
+/** How a run stands, as far as Temporal cannot tell. It holds no user data, and is never encrypted. */
+export interface Standing {
+  startedAt?: number;
+  suspended?: boolean;
+  undoing?: boolean;
+  committed?: boolean;
+  incidents?: IncidentView[];
+  /** What ended the run. */
+  error?: Problem;
+  /** The id of the workflow that took its incidents over. */
+  repair?: string;
+  /** In that workflow: the run, and whether a repair is at work. */
+  of?: { id: string; workflow: string; status: RunStatus; repairing?: boolean };
+}
+
+export interface Memo {
+  unwind?: Standing;
+  /** With their errors' text. */
+  unwindIncidents?: IncidentView[];
+  unwindTrail?: Entry[];
+  /** Temporal records no more than that a workflow was cancelled. */
+  unwindCancelled?: { error: Problem; legacy?: Parcel<Legacy> };
+}
+
+/** The metadata that keeps a payload from the codec. */
+export const CLEAR = 'unwind-clear';
+
+/** What the code in a sandbox tells its worker. None of it is told again on replay. */
+export type WorkerSinks = {
+  log(run: string, entries: Entry[]): void;
+  ended(run: string, report: { workflow: string; status: Ending['status']; error?: Problem; took: number }): void;
+  /** The workflow task is about to fail. */
+  blocked(thrown: { problem: Problem } | { name: string; message: string; stack?: string }): void;
+};
+
+/** What a worker tells the code in its sandbox, so that one bundle serves every setting. */
+export interface SandboxSettings {
+  encodes: boolean;
+  verbose: boolean;
+  workerTimeout: number;
+  remotes: Record<string, { taskQueue: string; activity: string; policy: StepPolicy }>;
+}

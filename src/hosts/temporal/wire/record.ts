@@ -1,0 +1,77 @@
+import { addFailure, type Attempts, CRASHES_BEFORE_ALONE, noAttempts } from '../../../core/attempts.ts';
+import type { StepPolicy } from '../../../core/policy.ts';
+import { type Problem, standardProblem } from '../../../core/problem.ts';
+import type { AttemptEnd, AttemptStart } from '../../journal/entries.ts';
+import { brief } from './payloads.ts';
+import type { Envelope } from './protocol.ts';
+
+/** What a step's attempts add up to. It goes from one to the next as the details of a heartbeat. */
+export interface StepRecord {
+  attempts: Attempts;
+  /** The latest attempts, for `show`. */
+  log: (AttemptStart | AttemptEnd)[];
+  /** The server's number for the last try that ended in good order. Any after it were lost. */
+  tries: number;
+  retryAt?: number;
+  /** When the step last reported. */
+  beatAt?: number;
+  /** The dependency that it is waiting for. */
+  queued?: string;
+  /** The last worker did not have the step. */
+  missing?: Problem;
+}
+
+// With these, all but the progress fits in what a payload leaves free.
+const MOST_LOGGED = 10;
+const LOGGED_BYTES = 2048;
+const LAST_ERROR_BYTES = 16_384;
+
+export const LOST = standardProblem('runtime', 'the worker fell silent during the attempt');
+
+export const firstRecord = ({ request, scheduledAt, record }: Omit<Envelope, 'run'>): StepRecord =>
+  record ?? { attempts: noAttempts(request, scheduledAt), log: [], tries: 0 };
+
+export const openAttempt = ({ log }: StepRecord): AttemptStart | undefined =>
+  log.slice(-1).find((entry) => entry.t === 'attempt');
+
+export function beginAttempt(record: StepRecord, id: string, policy: StepPolicy, at: number): AttemptStart {
+  const { attempts } = record;
+  const retries = policy.retry ? policy.retry.retries : 0;
+  const limit = retries === undefined ? undefined : retries + 1;
+  const entry: AttemptStart = { t: 'attempt', id, at, limit, number: ++attempts.started };
+  attempts.firstStartedAt ??= at;
+  record.retryAt = record.queued = undefined;
+  record.log = [...record.log.slice(2 - 2 * MOST_LOGGED), entry];
+  return entry;
+}
+
+export function endAttempt(record: StepRecord, end: AttemptEnd): void {
+  const { attempts } = record;
+  const { error, stack } = end;
+  // After so many losses, each attempt has waited to run alone.
+  const begun = { at: openAttempt(record)?.at ?? end.at, alone: attempts.crashes >= CRASHES_BEFORE_ALONE };
+  addFailure(attempts, { ...end, error: brief(error, LAST_ERROR_BYTES), late: undefined }, begun);
+  record.retryAt = end.retryAt;
+  const text = { error: brief(error, LOGGED_BYTES), stack: stack?.slice(0, LOGGED_BYTES / 4) };
+  record.log.push({ ...end, ...text, progress: undefined, late: undefined });
+}
+
+/** Counts an attempt whose worker fell silent. Unlike a dead process on one machine, it may still be running. */
+export function loseAttempt(record: StepRecord, id: string, policy: StepPolicy, at: number): void {
+  const earliest = Math.max(record.retryAt ?? 0, record.log.at(-1)?.at ?? record.attempts.scheduledAt);
+  if (!openAttempt(record)) beginAttempt(record, id, policy, Math.min(earliest, at));
+  const doubt = !policy.readOnly || undefined;
+  endAttempt(record, { t: 'attempt-failed', id, at, how: 'crashed', error: LOST, unknown: doubt, abandoned: doubt });
+}
+
+/** Counts the tries before the server's `attempt` that did not end in good order. */
+export function catchUp(record: StepRecord, id: string, policy: StepPolicy, attempt: number, at: number): StepRecord {
+  for (; record.tries < attempt - 1; record.tries++) loseAttempt(record, id, policy, at);
+  return record;
+}
+
+/** Progress can fill a payload by itself. */
+export const withoutProgress = (record: StepRecord): StepRecord => ({
+  ...record,
+  attempts: { ...record.attempts, progress: undefined },
+});

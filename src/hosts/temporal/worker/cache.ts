@@ -1,0 +1,46 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import envPaths from 'env-paths';
+
+export interface Built {
+  code: string;
+  /** The files that went into it. */
+  sources: string[];
+}
+
+const digest = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
+
+/** One for them all. A file that cannot be read counts as changed. */
+async function digestOf(sources: string[]): Promise<string> {
+  const each = await Promise.all(sources.map((file) => readFile(file).then(digest, () => '')));
+  return digest(each.join());
+}
+
+async function read(file: string): Promise<string | undefined> {
+  const text = await readFile(file, 'utf8');
+  const end = text.indexOf('\n');
+  const { sources, sum } = JSON.parse(text.slice(0, end)) as { sources: string[]; sum: string };
+  return (await digestOf(sources)) === sum ? text.slice(end + 1) : undefined;
+}
+
+async function write(file: string, { code, sources }: Built, builtFrom: number): Promise<void> {
+  const sum = await digestOf(sources);
+  // The sum must be of what the bundler read.
+  for (const source of sources) if ((await stat(source)).mtimeMs > builtFrom) return;
+  const draft = `${file}.${randomUUID()}`;
+  await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+  await writeFile(draft, `${JSON.stringify({ sources, sum })}\n${code}`);
+  await rename(draft, file);
+}
+
+/** What `build` gave for this key, for as long as none of its sources changes. A cache that cannot be used is none. */
+export async function cached(key: string, build: () => Promise<Built>): Promise<string> {
+  const file = join(envPaths('unwind', { suffix: '' }).cache, 'bundles', digest(key));
+  const known = await read(file).catch(() => undefined);
+  if (known !== undefined) return known;
+  const builtFrom = Date.now();
+  const built = await build();
+  await write(file, built, builtFrom).catch(() => {});
+  return built.code;
+}

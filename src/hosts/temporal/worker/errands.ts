@@ -1,0 +1,72 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import { readClosing } from '../client/closings.ts';
+import { OWN_CANCEL } from '../client/entries.ts';
+import { isInFlight, recordOf } from '../client/pending.ts';
+import type { ExecutionId } from '../client/server.ts';
+import type { Errands, Sighting, StepInQuestion } from '../wire/errands.ts';
+import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
+import { catchUp, firstRecord } from '../wire/record.ts';
+import type { Station } from './station.ts';
+
+const asker = (): ExecutionId => Context.current().info.workflowExecution!;
+
+export function errandsOf(station: Station): Errands {
+  const { server, keepers, steps } = station;
+  const policyOf = ({ request, method = '' }: StepInQuestion) => steps.policyFor({ ...request, input: { method } });
+
+  return {
+    program(name, isBundled) {
+      const { hash, definition } = station.workflows.get(name)?.pinned ?? {};
+      if (definition) return Promise.resolve({ hash, program: definition.settings.pinned });
+      return Promise.resolve(isBundled ? { program: 'code' } : null);
+    },
+
+    async look(wanted) {
+      const all = (await server.describe(asker()))?.pendingActivities ?? [];
+      const pending = new Map(all.map((activity) => [activity.activityId, activity]));
+      const sightings: (Sighting | null)[] = [];
+      let room = WIRE_LIMIT;
+      for (const step of wanted) {
+        const activity = pending.get(step.activityId);
+        const policy = policyOf(step);
+        await server.decode(activity);
+        const known = activity && (recordOf(activity) ?? { ...firstRecord(step), tries: 0 });
+        const record = known && catchUp(known, step.request.id, policy, activity.attempt ?? 1, Date.now());
+        const sighting = record ? { record, inFlight: isInFlight(activity) && !policy.readOnly } : null;
+        if ((room -= sizeOf(sighting)) < 0 && sightings.length > 0) break;
+        sightings.push(sighting);
+      }
+      return sightings;
+    },
+
+    async inquire(step) {
+      const readOnly = policyOf(step).readOnly ?? false;
+      const attempts = new Map<number, number>();
+      for await (const event of server.history(asker(), { newestFirst: true, pageSize: 100 })) {
+        const started = event.activityTaskStartedEventAttributes;
+        if (started) attempts.set(Number(started.scheduledEventId), started.attempt ?? 1);
+        if (event.activityTaskScheduledEventAttributes?.activityId === step.activityId)
+          return { attempts: attempts.get(Number(event.eventId)) ?? 0, readOnly };
+      }
+      return { attempts: 0, readOnly };
+    },
+
+    keep: (text) => keepers.keep(asker().runId!, text),
+    recall: (keeper) => keepers.recall(keeper),
+    release: (ids) => keepers.release(ids),
+    timesUndone: (key) => keepers.timesUndone(key),
+    recordUndone: (key, times) => keepers.recordUndone(key, times),
+
+    async closing(id) {
+      const closing = await readClosing(server, id, false);
+      if (closing) return closing;
+      throw ApplicationFailure.create({ message: 'the child run is still open', category: 'BENIGN' });
+    },
+
+    async cancelSelf() {
+      const request = { namespace: server.namespace, workflowExecution: asker(), reason: OWN_CANCEL };
+      await server.call(() => server.service.requestCancelWorkflowExecution(request));
+    },
+  };
+}

@@ -1,0 +1,31 @@
+import { IllegalStateError } from '@temporalio/common';
+import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { EngineError } from '../../../core/engine-error.ts';
+import type { HostSetup } from '../../backend.ts';
+
+let log: HostSetup['log'] | undefined;
+
+/** The SDK's details may hold users' text, so only the engine's own errors are passed on from those. */
+function onError({ message, meta }: LogEntry): void {
+  const cause: unknown = meta?.error;
+  const reason = cause instanceof EngineError && !message.includes(cause.message) ? `: ${cause.message}` : '';
+  const run = typeof meta?.workflowId === 'string' ? meta.workflowId : undefined;
+  log?.({ at: new Date().toISOString(), level: 'error', run, message: `Temporal's SDK: ${message}${reason}` });
+}
+
+/** Keeps the SDK from taking the process's signals and its stderr. A process has one runtime, which the latest engine hears. */
+export function installRuntime(setup: HostSetup): void {
+  ({ log } = setup);
+  try {
+    Runtime.install({
+      logger: new DefaultLogger('ERROR', onError),
+      shutdownSignals: [],
+      telemetryOptions: {
+        logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+      },
+    });
+  } catch (error) {
+    // It is there already, perhaps with the application's own settings.
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
+}

@@ -1,0 +1,36 @@
+import type { InjectedSinks } from '@temporalio/worker';
+import type { Ending } from '../../../core/state.ts';
+import { runEnded } from '../../../steps/reports.ts';
+import type { HostSetup } from '../../backend.ts';
+import { describeBug } from '../../journal/bugs.ts';
+import { RunLog } from '../../journal/run-log.ts';
+import { errorLike } from '../client/bugs.ts';
+import type { WorkerSinks } from '../wire/protocol.ts';
+
+const MOST_REMEMBERED = 10_000;
+
+/** Logs and counts what workflows report. A task that keeps failing is in `blocked`, and is logged once. */
+export const sinksOf = (setup: HostSetup, blocked: Map<string, string>): InjectedSinks<{ unwind: WorkerSinks }> => ({
+  unwind: {
+    log: { fn: (_, run, entries) => new RunLog(setup, run).tell(entries) },
+    ended: {
+      fn(_, run, report) {
+        const { status, error } = report;
+        blocked.delete(run);
+        new RunLog(setup, run).tell([{ t: 'close', at: Date.now(), ending: { status, error } as Ending }]);
+        if (runEnded.isWanted) runEnded.publish(report);
+      },
+    },
+    blocked: {
+      callDuringReplay: true,
+      fn({ workflowId }, thrown) {
+        const bug = 'problem' in thrown ? { error: thrown.problem } : describeBug(errorLike(thrown));
+        const said = JSON.stringify(bug.error);
+        if (blocked.get(workflowId) === said) return;
+        blocked.set(workflowId, said);
+        if (blocked.size > MOST_REMEMBERED) blocked.delete(blocked.keys().next().value!);
+        new RunLog(setup, workflowId).tell([{ t: 'blocked', at: Date.now(), ...bug }]);
+      },
+    },
+  },
+});

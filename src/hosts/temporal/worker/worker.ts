@@ -1,0 +1,143 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { LONGEST_DURATION } from '../../../core/duration.ts';
+import { messageOf } from '../../../core/failure.ts';
+import type { StepRequest } from '../../../core/host.ts';
+import type { Json } from '../../../core/json.ts';
+import { GRACE_PERIOD } from '../../../steps/attempt.ts';
+import { Dependencies } from '../../../steps/dependencies.ts';
+import { Isolation } from '../../../steps/isolation.ts';
+import { remoteOf } from '../../../steps/remote.ts';
+import { Secrets } from '../../../steps/secrets.ts';
+import { MACHINE_TIME } from '../../../steps/time.ts';
+import type { HostSetup } from '../../backend.ts';
+import { unreachable } from '../client/connect.ts';
+import type { Keepers } from '../client/keepers.ts';
+import type { Server } from '../client/server.ts';
+import type { CheckedOptions } from '../options.ts';
+import { ERRAND } from '../wire/errands.ts';
+import { type Envelope, ours, type SandboxSettings } from '../wire/protocol.ts';
+import { bundleOf, readBundle, withSettings } from './bundle.ts';
+import { errandsOf } from './errands.ts';
+import { PULSE } from './pulse.ts';
+import { installRuntime } from './runtime.ts';
+import { sinksOf } from './sinks.ts';
+import type { Station } from './station.ts';
+import { Try } from './try.ts';
+
+export interface Place {
+  setup: HostSetup;
+  options: CheckedOptions;
+  server: Server;
+  keepers: Keepers;
+  /** The workflows whose tasks this process has failed lately, with what it logged. */
+  blocked: Map<string, string>;
+}
+
+const TUNING = {
+  maxConcurrentActivityTaskExecutions: 1000,
+  maxConcurrentWorkflowTaskExecutions: 200,
+  workflowTaskPollerBehavior: { type: 'autoscaling' },
+  activityTaskPollerBehavior: { type: 'autoscaling' },
+  maxHeartbeatThrottleInterval: PULSE / 2,
+  // The engine tells attempts to stop, with a grace that is known only when it closes.
+  shutdownGraceTime: LONGEST_DURATION,
+} satisfies Partial<WorkerOptions>;
+
+function remotesOf({ steps }: HostSetup): SandboxSettings['remotes'] {
+  const entries = steps.names.flatMap((step) => {
+    const remote = remoteOf(steps.find(step));
+    if (!remote) return [];
+    const policy = steps.policyFor({ step, policy: {} } as StepRequest);
+    return [[step, { taskQueue: remote.taskQueue, activity: remote.activity ?? step, policy }] as const];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** What a worker and a replay have in common. The codec reaches client, worker and sandbox from the one setting. */
+export async function sandboxOptions({ setup, options, server, blocked }: Place) {
+  const { bundle, workerTimeout } = options;
+  const code = await (bundle === undefined ? bundleOf(setup.workflows.values()) : readBundle(bundle));
+  const settings = {
+    encodes: setup.codec !== undefined,
+    verbose: setup.verbose,
+    workerTimeout,
+    remotes: remotesOf(setup),
+  };
+  return {
+    workflowBundle: { code: withSettings(code, settings) },
+    dataConverter: server.dataConverter,
+    sinks: sinksOf(setup, blocked),
+  };
+}
+
+function activitiesOf(station: Station): object {
+  const errands = Object.entries(errandsOf(station)).map(([name, errand]) => [ERRAND + name, errand] as const);
+  return {
+    ...Object.fromEntries(errands),
+    // Temporal hands this one an activity of any other name.
+    default(input: Json, second: unknown) {
+      const envelope = ours<Envelope>(second);
+      if (!envelope) throw ApplicationFailure.nonRetryable('this task queue serves only the steps of Unwind runs');
+      return new Try(station, Context.current(), input, envelope).run();
+    },
+  };
+}
+
+export interface RunningWorker {
+  connection: NativeConnection;
+  /** Rejects if the worker fails. */
+  ended: Promise<void>;
+  /** Attempts in flight get `grace` milliseconds before they are told to stop. */
+  stop(grace: number): Promise<void>;
+}
+
+/** Without `takesSteps`, it only moves workflows on. */
+export async function startWorker(place: Place, takesSteps: boolean): Promise<RunningWorker> {
+  const { setup, options, server, keepers } = place;
+  const station: Station = {
+    ...setup,
+    server,
+    keepers,
+    secrets: new Secrets(setup.secrets),
+    dependencies: new Dependencies(),
+    isolation: new Isolation(MACHINE_TIME),
+    tries: new Set(),
+    isClosing: false,
+  };
+  installRuntime(setup);
+  const sandbox = await sandboxOptions(place);
+  const connection = await NativeConnection.connect(server.target.connection).catch((cause: unknown) =>
+    Promise.reject(unreachable(server.target, cause)),
+  );
+  const worker = await Worker.create({
+    ...TUNING,
+    ...sandbox,
+    connection,
+    namespace: server.namespace,
+    taskQueue: options.taskQueue,
+    activities: activitiesOf(station),
+    enableNonLocalActivities: takesSteps,
+    stickyQueueScheduleToStartTimeout: Math.min(options.workerTimeout, 5000),
+  }).catch(async (error: unknown) => (await connection.close(), Promise.reject(error)));
+
+  const ended = worker.run();
+  ended.catch((error: unknown) =>
+    setup.log({ at: new Date().toISOString(), level: 'error', message: `the worker has failed: ${messageOf(error)}` }),
+  );
+
+  async function stop(grace: number): Promise<void> {
+    const interrupt = (abandon: boolean) => () => station.tries.forEach((one) => one.interrupt(abandon));
+    station.isClosing = true;
+    if (worker.getState() === 'RUNNING') worker.shutdown();
+    for (const one of station.tries) one.leaveLine();
+    const cancels = [
+      MACHINE_TIME.setTimeout(interrupt(false), grace),
+      MACHINE_TIME.setTimeout(interrupt(true), grace + GRACE_PERIOD),
+    ];
+    await ended.catch(() => {});
+    for (const cancel of cancels) cancel();
+  }
+  return { connection, ended, stop };
+}

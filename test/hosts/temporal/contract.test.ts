@@ -1,0 +1,4 @@
+import { hostContract } from '../contract/index.ts';
+import { useTemporal } from './support.ts';
+
+hostContract(useTemporal().setUp);
