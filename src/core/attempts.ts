@@ -1,5 +1,5 @@
 import { formatDuration } from './duration.ts';
-import type { StepFailure, StepRequest } from './host.ts';
+import type { StepFailure, StepOutcome, StepRequest } from './host.ts';
 import type { Json } from './json.ts';
 import type { StepPolicy } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
@@ -57,6 +57,11 @@ export function addFailure(
   attempts.abandoned ||= failure.abandoned;
   attempts.late = failure.late ?? attempts.late;
   if (failure.progress !== undefined) attempts.progress = failure.progress;
+}
+
+export function succeeded({ keyWindow }: StepPolicy, attempts: Attempts, output: Json): StepOutcome {
+  if (keyWindow === undefined) return { status: 'succeeded', output };
+  return { status: 'succeeded', output, keptUntil: (attempts.unknownSince ?? attempts.scheduledAt) + keyWindow };
 }
 
 /** Unless an attempt succeeded, one that may have had its effect leaves the outcome unknown, whatever came after it. */

@@ -40,6 +40,7 @@ export async function callChild(run: Run, place: Place, { task, workflow, input 
   scope.throwIfCancelled();
   const request = {
     id: position,
+    task,
     workflow,
     runId: `${workflow}-${keyOf(run.info.id + run.keyAt(childRunPosition(position)).seed)}`,
     input: toPayload(input, `the input of ${workflow}`),

@@ -19,6 +19,8 @@ export interface StepRequest {
   /** Where neither policy has a `retry`, retry without limit. */
   patient?: boolean;
   undoing?: boolean;
+  /** The step that would undo it, which must be deployed too. */
+  undoStep?: string;
   /** When an earlier entry of this step, under the same key, first had an unknown outcome. */
   unknownSince?: number;
   /** For a built-in call. */
@@ -39,10 +41,18 @@ export interface StepFailure {
   late?: { output: Json };
 }
 
-export type StepOutcome = { status: 'succeeded'; output: Json } | StepFailure;
+export type StepOutcome =
+  | {
+      status: 'succeeded';
+      output: Json;
+      /** Set if the provider answers the key with this success only until then: 0 where an operator stood in for it. */
+      keptUntil?: number;
+    }
+  | StepFailure;
 
 export interface ChildRequest {
   id: string;
+  task: string;
   workflow: string;
   runId: string;
   input: Json;

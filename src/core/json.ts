@@ -18,13 +18,16 @@ export function setMember<T>(object: Record<string, T>, key: string, value: T): 
 }
 
 /** `value` with every string replaced by what `change` makes of it. Parts that do not change are shared, not copied. */
-export function mapStrings(value: Json, change: (text: string) => Json): Json {
+export function mapStrings(value: Json, change: (text: string) => Json, known?: WeakMap<object, Json>): Json {
   if (typeof value === 'string') return change(value);
   if (typeof value !== 'object' || value === null) return value;
+  if (known?.has(value)) return known.get(value)!;
   const before = Object.entries(value);
-  const after = before.map(([key, item]) => [key, mapStrings(item, change)] as const);
-  if (after.every(([, item], index) => item === before[index]![1])) return value;
-  return Array.isArray(value) ? after.map(([, item]) => item) : Object.fromEntries(after);
+  const after = before.map(([key, item]) => [key, mapStrings(item, change, known)] as const);
+  const isSame = after.every(([, item], index) => item === before[index]![1]);
+  const result = isSame ? value : Array.isArray(value) ? after.map(([, item]) => item) : Object.fromEntries(after);
+  known?.set(value, result);
+  return result;
 }
 
 /** Equality of JSON values, whatever the order of their members. */

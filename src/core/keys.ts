@@ -24,8 +24,13 @@ export function epochAt(epochs: Epochs, position: string): number {
   return sum;
 }
 
+/** For a key built from a business id: what other runs know it by, and how often they had undone it. */
+export interface SharedKey {
+  name: string;
+  undone: number;
+}
+
 export interface Key {
   seed: string;
-  /** For a key built from a business id: what other runs know it by, and how often they had undone it. */
-  shared?: { name: string; undone: number };
+  shared?: SharedKey;
 }

@@ -1,3 +1,4 @@
+import type { Answer } from './answers.ts';
 import type { Json } from './json.ts';
 import type { Key } from './keys.ts';
 import type { Problem } from './problem.ts';
@@ -11,7 +12,7 @@ export type Note =
   | { kind: 'emit'; task: string; event: RunEvent }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
   /** A `catch` runs its body again. */
-  | { kind: 'retry'; task: string; handler: number; delay: number; error: Problem }
+  | { kind: 'retry'; task: string; handler: number; attempt: number; limit?: number; delay: number; error: Problem }
   | { kind: 'caught'; task: string; handler: number; error: Problem }
   /** A task that is not a step, and has an undo, starts. */
   | { kind: 'undoable'; position: string }
@@ -19,6 +20,7 @@ export type Note =
   | { kind: 'undone'; task: string; position: string }
   /** The position has new keys, on account of an error at `because`. */
   | { kind: 'rekeyed'; position: string; epoch: number; because?: string; shared?: Key['shared'] }
+  | { kind: 'answer'; seed: string; answer: Answer }
   | { kind: 'committed'; task: string }
   | { kind: 'cancel-refused' }
   | { kind: 'incident'; incident: Incident }

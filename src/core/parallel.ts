@@ -62,7 +62,7 @@ const STOPPED_BY_END = 'another branch ended the run';
 
 /** The results in declared order. A branch that fails cancels the others, and its error waits for them. */
 export async function runAll<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result[]> {
-  const { mark } = run.undos;
+  const mark = place.firstMark ?? run.undos.mark;
   const { all, inOrderOfEnding, decider } = await runBranches(run, place, branches, (settled) => !settled.ok);
   if (decider && endsRun(decider)) {
     await undoBranches(run, place, mark, inOrderOfEnding.slice(inOrderOfEnding.indexOf(decider) + 1), STOPPED_BY_END);
@@ -73,7 +73,7 @@ export async function runAll<Result>(run: Run, place: Place, branches: Branch<Re
 
 /** The first success. The other branches are cancelled, waited for and undone. It fails only when all do. */
 export async function runFirst<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result> {
-  const { mark } = run.undos;
+  const mark = place.firstMark ?? run.undos.mark;
   const wins = (settled: Settled<Result>) =>
     settled.ok || !(settled.error instanceof Failure || settled.error instanceof Cancelled);
   const { all, inOrderOfEnding, decider } = await runBranches(run, place, branches, wins);

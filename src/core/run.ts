@@ -22,7 +22,7 @@ import {
   type UndoWork,
 } from './state.ts';
 import { UndoStack } from './undo-stack.ts';
-import { errorAfter, startUnwinding, type UndoFacts, unwind } from './unwind.ts';
+import { doubtsOf, errorAfter, startUnwinding, type UndoFacts, unwind } from './unwind.ts';
 
 export type TaskUndo = Extract<UndoWork, { pointer: string }>;
 
@@ -53,8 +53,10 @@ export class Run {
   undoing = 0;
   /** How many tasks have passed since the run last waited for a step or a timer. */
   busyTasks = 0;
-  /** The running undos of effects that have business keys, by position. One effect has one undo, whoever runs it. */
-  readonly sharedUndos = new Map<string, string>();
+  /** By position, each with the key of its effect. */
+  readonly runningUndos = new Map<string, Key>();
+  /** By the id of the timer. */
+  readonly retryWaits = new Map<string, Scope>();
 
   private readonly scope = new Scope();
   /** Points of no return in flight. Whether a cancel stands depends on how they end. */
@@ -91,24 +93,32 @@ export class Run {
         if (this.handlers && !this.state.ending) return this.handlers.update(message.id, message.name, message.input);
         return this.host.note({ kind: 'reply', id: message.id, error: cancellation('the run takes no updates now') });
       default:
+        if (message.kind === 'retry') this.retryWaits.get(message.target)?.cancel();
         this.repair(message).catch((error: unknown) => this.host.bug(error));
     }
   }
 
   keyAt(position: string): Key {
     const epoch = epochAt(this.state.epochs, position);
-    for (const [root, seed] of this.sharedUndos)
-      if (isWithin(position, root)) return { seed: `${seed}${position.slice(root.length)}@${epoch}` };
+    const [root, effect] = this.undoAround(position) ?? [];
+    // An effect that runs share has one undo, whichever of them runs it.
+    if (effect?.shared) return { seed: `${effect.seed}${position.slice(root!.length)}@${epoch}` };
     return { seed: `${this.info.nonce}${position}@${epoch}` };
   }
 
   /** A key that every run of this workflow shares for one business id, until one of them undoes the step. */
-  async businessKey(position: string, name: string, businessId: string): Promise<Key> {
-    const { epochs } = this.state;
-    const shared = keyOf(JSON.stringify([this.info.workflow, name, businessId]));
-    const undone = Number(await this.host.ask(`${position}:key`, { kind: 'times-undone', key: shared }));
-    const around = epochAt(epochs, position) - (epochs[position] ?? 0);
-    return { seed: `${shared}@${undone}.${around}`, shared: { name: shared, undone } };
+  async businessKey({ position, undoable }: Place, task: string, businessId: string): Promise<Key> {
+    const name = keyOf(JSON.stringify([this.info.workflow, task, businessId]));
+    // An order that is charged a second time needs a second refund.
+    const effect = this.undoAround(position)?.[1];
+    if (effect) return { seed: `${name}:${effect.seed}` };
+    const undone = Number(await this.host.ask(`${position}:key`, { kind: 'times-undone', key: name }));
+    if (undoable) (this.state.innerKeys ??= {})[`${position}/${name}`] = { name, undone };
+    return { seed: `${name}@${undone}`, shared: { name, undone } };
+  }
+
+  private undoAround(position: string): [string, Key] | undefined {
+    return this.runningUndos.size === 0 ? undefined : [...this.runningUndos].find(([root]) => isWithin(position, root));
   }
 
   random(): number {
@@ -157,6 +167,7 @@ export class Run {
       const result = await this.uninterrupted(() => body({ ...place, scope, committing: true }));
       this.undos.discard();
       this.state.committed = true;
+      this.incidents.surface('');
       this.host.note({ kind: 'committed', task });
       return result;
     } finally {
@@ -181,7 +192,14 @@ export class Run {
     this.incidents.surface('');
     this.undos.discard();
     if (this.info.parent) ending.epochs = epochsForParent(this.state);
-    Object.assign(this.state, { ending, program: undefined, failing: undefined, inbox: [], seenEvents: [] });
+    Object.assign(this.state, {
+      ending,
+      program: undefined,
+      failing: undefined,
+      inbox: [],
+      seenEvents: [],
+      keptCalls: undefined,
+    });
     this.host.close(ending, this.state);
   }
 
@@ -192,7 +210,7 @@ export class Run {
       this.scope.throwIfCancelled();
       const output = toPayload(result, "the run's output");
       if (!this.info.parent) return { status: 'completed', output };
-      return { status: 'completed', output, undos: (await this.undos.handOver()).map((undo) => this.withOrigin(undo)) };
+      return { status: 'completed', output, undos: (await this.undos.handOver()).map((undo) => this.forParent(undo)) };
     } catch (thrown) {
       if (!(thrown instanceof Failure || thrown instanceof Cancelled)) throw thrown;
       const cancelled = thrown instanceof Cancelled;
@@ -215,7 +233,8 @@ export class Run {
     return { status: failing.status, error: errorAfter(failing) };
   }
 
-  private withOrigin(undo: Undo): Undo {
+  private forParent(undo: Undo): Undo {
+    if (undo.settle && doubtsOf(this, undo).length > 0) undo.doubted = true;
     if ('step' in undo.work || undo.work.origin) return undo;
     return { ...undo, work: { ...undo.work, origin: { info: this.info, context: this.state.context } } };
   }

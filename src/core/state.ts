@@ -1,6 +1,7 @@
+import type { Answer, KeptCall } from './answers.ts';
 import type { StepRequest } from './host.ts';
 import type { Json, JsonObject } from './json.ts';
-import type { Epochs, Key } from './keys.ts';
+import type { Epochs, Key, SharedKey } from './keys.ts';
 import type { StepPolicy } from './policy.ts';
 import type { Problem } from './problem.ts';
 
@@ -38,6 +39,10 @@ export interface UndoPlan {
   settle?: number;
   /** If it fails for good, the undos after it wait for an operator. */
   blocks?: boolean;
+  /** The business keys of the steps inside its task, which it takes back too. */
+  innerKeys?: SharedKey[];
+  /** The child that handed it over did not learn whether the effect happened. */
+  doubted?: boolean;
 }
 
 /** An effect, and the way to take it back. */
@@ -82,7 +87,7 @@ export interface UnknownOutcome extends IncidentBase {
   undo?: Undo | 'by-hand';
   /** The effect is there, and an operator has been asked to take it back. */
   found?: boolean;
-  shared?: Key['shared'];
+  shared?: SharedKey;
   /** How often an undo has run for it without settling the matter. */
   undone?: number;
 }
@@ -126,6 +131,14 @@ export interface RunState {
   draws: number;
   /** `$context` of a workflow file, which its undos can read after it has ended. */
   context: Json;
+  /** By key seed. */
+  answers?: Record<string, Answer>;
+  /** By task. */
+  keptCalls?: Record<string, KeptCall[]>;
+  /** The business keys of steps inside tasks that have an undo and are not over, by position. */
+  innerKeys?: Record<string, SharedKey>;
+  /** What a `catch` is retrying, by position. */
+  retrying?: Record<string, { since: number; task: string; error: Pick<Problem, 'type'> }>;
   committed?: boolean;
   /** Set once the run is going back for good. */
   failing?: Unwinding & { status: 'faulted' | 'cancelled' };

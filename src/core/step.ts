@@ -1,9 +1,11 @@
+import { answerFor, rememberAnswer } from './answers.ts';
 import { Cancelled, Failure } from './failure.ts';
-import type { StepFailure, StepRequest } from './host.ts';
+import type { StepFailure, StepOutcome, StepRequest } from './host.ts';
 import type { Json } from './json.ts';
 import type { Key } from './keys.ts';
 import { toPayload } from './payload.ts';
 import type { Place } from './place.ts';
+import { standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
 import type { UndoPlan, UndoWork, UnknownOutcome } from './state.ts';
@@ -12,10 +14,15 @@ export interface StepCall extends Pick<StepRequest, 'task' | 'step' | 'policy' |
   input: unknown;
   /** Defaults to the key of the step's position. */
   key?: Key;
+  /** The key may be another call's, so an operator must say whether to send it. */
+  isKeyInDoubt?: boolean;
   undo?: UndoPlan;
   /** For an undo whose arguments the workflow's code works out from the output. */
   undoFor?: (output: Json) => UndoWork;
 }
+
+const KEY_IN_DOUBT =
+  'this is one of several parallel calls that were made before the redrive, and its input has changed, so its key may be that of another: ask the provider';
 
 /**
  * Runs a step, and registers its undo. A step that succeeds after it was told to stop returns as usual, so the caller
@@ -40,28 +47,35 @@ export async function callStep(run: Run, place: Place, call: StepCall): Promise<
     policy: call.policy,
     patient: call.patient ?? place.undoing,
     undoing: place.undoing,
+    undoStep: undo && 'step' in undo.work ? undo.work.step : undefined,
     unknownSince: earlier?.since,
     settings: call.settings,
     secrets: call.secrets,
   };
-  run.busyTasks = 0;
-  const outcome = await run.host.step(request, place.scope);
+  const answer = answerFor(run, key);
+  if (!answer) run.busyTasks = 0;
+  const outcome: StepOutcome = answer
+    ? { status: 'succeeded', output: answer.output }
+    : call.isKeyInDoubt
+      ? { status: 'stuck', error: standardProblem('runtime', KEY_IN_DOUBT) }
+      : await run.host.step(request, place.scope);
   if (earlier) run.incidents.close(earlier);
 
-  const happened = (output: Json) => {
+  const happened = (output: Json, keptUntil?: number) => {
+    if (keptUntil !== undefined) rememberAnswer(run, place, key, output, keptUntil);
     if (undo) run.undos.confirm(call.undoFor ? { ...undo, work: call.undoFor(output) } : undo, output);
     return output;
   };
-  if (outcome.status === 'succeeded') return happened(outcome.output);
+  if (outcome.status === 'succeeded') return happened(outcome.output, outcome.keptUntil);
 
   // Past a point of no return there is no way back, so the effect counts although it was slow.
   if (outcome.late && place.committing) return happened(outcome.late.output);
   if (outcome.late && undo) happened(outcome.late.output);
   else {
-    const knownUndo = undo && call.undoFor && !undo.afterAttempt ? 'by-hand' : undo;
+    const knownUndo = (undo ? call.undoFor && !undo.afterAttempt : place.undoable) ? 'by-hand' : undo;
     const failure = earlier?.abandoned ? { ...outcome, abandoned: true } : outcome;
     const resolution = await leaveInDoubt(run, place, request, failure, { undo: knownUndo, shared: key.shared });
-    if (resolution?.status === 'succeeded') return happened(resolution.output);
+    if (resolution?.status === 'succeeded') return happened(resolution.output, 0);
   }
   if (place.scope.cancelled) throw new Cancelled();
   throw Failure.from(recordable({ ...outcome.error, instance: task }));

@@ -1,4 +1,4 @@
-import { epochAt, type Key } from './keys.ts';
+import { epochAt, type Key, type SharedKey } from './keys.ts';
 import type { Json } from './json.ts';
 import { isWithin } from './place.ts';
 import type { Problem } from './problem.ts';
@@ -25,20 +25,49 @@ export class UndoStack {
   prepare(plan: UndoPlan, position: string, task: string, input: Json, key: Key): Undo {
     const { epochs } = this.run.state;
     const epoch = { own: epochs[position] ?? 0, total: epochAt(epochs, position) };
-    const { work, afterAttempt, settle, blocks } = plan;
-    return { work, afterAttempt, settle, blocks, order: -1, position, task, input, output: null, key, epoch };
+    const { work, afterAttempt, settle, blocks, innerKeys, doubted } = plan;
+    return {
+      work,
+      afterAttempt,
+      settle,
+      blocks,
+      innerKeys,
+      doubted,
+      order: -1,
+      position,
+      task,
+      input,
+      output: null,
+      key,
+      epoch,
+    };
   }
 
   /** Registers an undo before its task starts. An output that an earlier pass gave it stays. */
   expect(undo: Undo): void {
-    if (!this.byPosition.has(undo.position)) this.push(undo);
+    if (!this.standingFor(undo)) this.push(undo);
   }
 
   /** Registers an undo for an effect that happened. Under one key it is one effect, which keeps its turn. */
   confirm(undo: Undo, output: Json): void {
-    const standing = this.byPosition.get(undo.position);
-    if (standing) Object.assign(standing, { output, input: undo.input, work: undo.work });
-    else this.push({ ...undo, output });
+    const standing = this.standingFor(undo);
+    if (!standing) return this.push({ ...undo, output });
+    const innerKeys = undo.innerKeys ? [...(standing.innerKeys ?? []), ...undo.innerKeys] : standing.innerKeys;
+    Object.assign(standing, { output, input: undo.input, work: undo.work, innerKeys });
+  }
+
+  /** A position that is run again under another business key has a second effect. */
+  private standingFor({ position, key }: Undo): Undo | undefined {
+    const standing = this.byPosition.get(position);
+    return standing?.key.shared?.name === key.shared?.name ? standing : undefined;
+  }
+
+  /** Takes the business keys that steps within `prefix` have used. */
+  takeInnerKeys(prefix: string): SharedKey[] | undefined {
+    const { innerKeys } = this.run.state;
+    const within = Object.entries(innerKeys ?? {}).filter(([position]) => isWithin(position, prefix));
+    for (const [position] of within) delete innerKeys![position];
+    return within.length > 0 ? within.map(([, shared]) => shared) : undefined;
   }
 
   has(position: string): boolean {
@@ -61,7 +90,7 @@ export class UndoStack {
         state.undos.splice(index, 1);
         this.byPosition.delete(undo.position);
         // A task that was retried across a restart stands twice, once in a segment.
-        if ((state.epochs[undo.position] ?? 0) === undo.epoch.own) return undo;
+        if (undo.key.shared || (state.epochs[undo.position] ?? 0) === undo.epoch.own) return undo;
       } else if (!undo && (state.segments.at(-1)?.last ?? -1) >= mark) await this.recallSegment();
       else return undefined;
     }
@@ -97,10 +126,11 @@ export class UndoStack {
   }
 
   /** Gives a position new keys: a provider would answer the old ones with the effect that was taken back. */
-  rekey(position: string, because: Problem, shared?: Key['shared']): void {
+  rekey(position: string, because: Problem, shared?: SharedKey, innerKeys: SharedKey[] = []): void {
     const { epochs } = this.run.state;
     const epoch = (epochs[position] = (epochs[position] ?? 0) + 1);
-    this.run.host.note({ kind: 'rekeyed', position, epoch, because: because.instance, shared });
+    for (const one of [shared, ...innerKeys])
+      this.run.host.note({ kind: 'rekeyed', position, epoch, because: because.instance, shared: one });
   }
 
   /** Catches up with a child that has undone `position` more often than this run knew. */

@@ -2,7 +2,7 @@ import { childRunPosition } from './child.ts';
 import { Failure } from './failure.ts';
 import type { Json } from './json.ts';
 import { keyOf } from './keys.ts';
-import { isWithin, type Place, positionPart } from './place.ts';
+import { type Place, positionPart } from './place.ts';
 import type { Problem } from './problem.ts';
 import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
@@ -38,7 +38,7 @@ export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 
   const place: Place = { position: undoPosition(undo, round), scope: new Scope(), undoing: true, covered: true };
   const facts: UndoFacts = { input, output, error: cause, idempotencyKey: keyOf(undo.key.seed) };
   run.host.note({ kind: 'undoing', task, position: undo.position });
-  if (undo.key.shared) run.sharedUndos.set(place.position, `${undo.key.seed}^${round}`);
+  run.runningUndos.set(place.position, { ...undo.key, seed: `${undo.key.seed}^${round}` });
   try {
     if ('step' in work) {
       const position = `${place.position}/${positionPart(work.step)}`;
@@ -57,26 +57,33 @@ export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 
     for (const incident of run.incidents.unknownWithin(place.position)) run.incidents.close(incident);
     return recordable(error);
   } finally {
-    run.sharedUndos.delete(place.position);
+    run.runningUndos.delete(place.position);
   }
   run.incidents.surface(place.position);
   run.host.note({ kind: 'undone', task, position: undo.position });
   return undefined;
 }
 
-function covers(undo: Undo, { request }: UnknownOutcome): boolean {
-  return undo.afterAttempt ? isWithin(request.id, undo.position) : request.id === undo.position;
+/** The unknown outcomes that running `undo` would settle. */
+export function doubtsOf(run: Run, { position, afterAttempt, key }: Undo): UnknownOutcome[] {
+  return run.incidents
+    .unknownWithin(position)
+    .filter(({ request, shared }) =>
+      request.id === position ? !key.shared || !shared || shared.name === key.shared.name : afterAttempt,
+    );
 }
 
 /** Takes one effect back, and leaves an incident for what remains in doubt. */
 export async function takeBack(run: Run, undo: Undo, cause: Problem): Promise<Problem | undefined> {
   const { incidents } = run;
-  const doubts = incidents.unknownWithin(undo.position).filter((incident) => covers(undo, incident));
-  if (undo.settle && doubts.length > 0) await run.host.sleep(`${undoPosition(undo)}:settle`, undo.settle, new Scope());
+  const doubts = doubtsOf(run, undo);
+  if (undo.settle && (doubts.length > 0 || undo.doubted))
+    await run.host.sleep(`${undoPosition(undo)}:settle`, undo.settle, new Scope());
 
   const error = await performUndo(run, undo, cause);
   // Even a failed undo may have had its effect, so the old key is never used again.
-  run.undos.rekey(undo.position, cause, undo.key.shared);
+  const innerKeys = [...(undo.innerKeys ?? []), ...(run.undos.takeInnerKeys(undo.position) ?? [])];
+  run.undos.rekey(undo.position, cause, undo.key.shared, innerKeys);
   if (undo.child) run.undos.rekey(childRunPosition(undo.child), cause);
   for (const doubt of doubts) {
     if (doubt.abandoned) incidents.report(Object.assign(doubt, { undo, undone: 1, quiet: false }));

@@ -91,13 +91,18 @@ export async function resolve(backend: Backend, id: string, options: ResolveOpti
   const { target: name, note } = options;
   const resolution = resolutionOf(options);
   const view = await backend.show(id);
-  const steps = view.pending.filter(({ lastError }) => name !== undefined || lastError);
+  const steps = view.pending.filter(({ lastError, wholeBody }) => !wholeBody && (name !== undefined || lastError));
   const target = choose(
     view,
     'resolve',
     [...(name === undefined ? candidatesOf(view) : view.incidents), ...steps],
     name,
   );
+  if (isIncident(target) && target.kind === 'failed-undo' && resolution?.status === 'failed')
+    throw conflict(
+      view,
+      `already shows the undo of ${taskName(target.task)} as failed: retry it, or undo it by hand and resolve it without an outcome`,
+    );
   const goesOnWithAnswer = isIncident(target) ? target.kind === 'unknown-outcome' && target.blocks : !target.undo;
   if (goesOnWithAnswer && !resolution)
     throw conflict(view, `goes on according to how ${taskName(target.task)} ended: say whether it succeeded or failed`);

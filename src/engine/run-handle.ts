@@ -83,13 +83,13 @@ export class RunHandle<Output = unknown> {
     return (await this.#backend().update(this.id, name, toPayload(input, "the update's input"))) as Reply;
   }
 
-  /** Holds the run's attempts and timers. An attempt in flight goes on to its end. */
+  /** Holds the attempts and timers of the run and its children. An attempt in flight goes on to its end. */
   suspend({ note }: Noted = {}): Promise<void> {
-    return this.#whileUnfinished({ kind: 'suspend', note });
+    return this.#withChildren({ kind: 'suspend', note });
   }
 
   resume({ note }: Noted = {}): Promise<void> {
-    return this.#whileUnfinished({ kind: 'resume', note });
+    return this.#withChildren({ kind: 'resume', note });
   }
 
   /** Makes a waiting step's next attempt now, runs a failed undo again, or sends a step of unknown outcome again. */
@@ -125,6 +125,16 @@ export class RunHandle<Output = unknown> {
       throw new EngineError('invalid', `${file} defines ${workflow!.name}, and the run is of ${name}`);
     }
     return this.#backend().move(this.id, workflow!, note);
+  }
+
+  async #withChildren(command: Command): Promise<void> {
+    await this.#whileUnfinished(command);
+    for (const { id } of (await this.show()).children.filter(({ pending }) => pending)) {
+      await new RunHandle(id, this.#backend).#withChildren(command).catch((error: unknown) => {
+        // It has just ended, or is yet to start.
+        if (!(error instanceof EngineError && (error.code === 'conflict' || error.code === 'not-found'))) throw error;
+      });
+    }
   }
 
   async #refuseIfFinished(): Promise<void> {

@@ -6,7 +6,7 @@ interface Trouble {
   /** Those that an operator is shown. */
   incidents: { kind: Cause['kind']; task: string; error: Problem; holds?: boolean }[];
   /** The step that has been failing for longest. */
-  failing?: { task: string; error: Problem };
+  failing?: { task: string; error: Pick<Problem, 'type'> };
   /** The run has ended, and a repair is still undoing. */
   isRepairing?: boolean;
 }

@@ -92,6 +92,8 @@ export interface PendingStep {
   task: string;
   step: string;
   undo: boolean;
+  /** It is the body of a `try` that its `catch` will run again. That can be retried now, but not resolved. */
+  wholeBody?: boolean;
   /** How many attempts have started. */
   attempt: number;
   /** Absent where the policy has no limit of count. */

@@ -1,3 +1,4 @@
+import { keptKey } from '../core/answers.ts';
 import type { Duration } from '../core/duration.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
@@ -84,21 +85,30 @@ function businessId(id: unknown): string {
 }
 
 /** A call of a step from TypeScript. The workflow gets copies, so that it cannot change what was recorded. */
-export async function call(run: Run, place: Place, step: string, given: unknown, options: Options = {}): Promise<Json> {
+export async function call(
+  run: Run,
+  place: Place,
+  step: string,
+  given: unknown,
+  options: Options = {},
+  isAlone = true,
+): Promise<Json> {
   const input = fromWorkflow(given === undefined ? {} : given, `the input of ${step}`);
   const { policy, undo } = readOptions(step, options);
   place.scope.throwIfCancelled();
   run.host.note({ kind: 'task', name: step, task: step });
   const { idempotency, commit } = options;
-  const key =
+  const own =
     idempotency && 'key' in idempotency
-      ? await run.businessKey(place.position, step, businessId(idempotency.key))
+      ? await run.businessKey(place, step, businessId(idempotency.key))
       : run.keyAt(place.position);
+  const { key, isGuess } = keptKey(run, step, input, own);
   const request = {
     task: step,
     step,
     input,
     key,
+    isKeyInDoubt: isGuess && !isAlone,
     policy,
     patient: true,
     ...(undo !== undefined && planUndo(undo, input, key)),

@@ -13,7 +13,7 @@ import { Scope } from '../core/scope.ts';
 import type { RunEvent } from '../core/state.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
-import { RECEIVE, UPDATE, WAIT } from './options.ts';
+import { CHILD, RECEIVE, UPDATE, WAIT } from './options.ts';
 import { Region } from './region.ts';
 import { allOrNothing, within } from './scopes.ts';
 import type { Run, RunningScope } from './types.ts';
@@ -68,7 +68,7 @@ export function contextOf(region: Region, shared: Shared): Run {
 
   async function runRegion<Result>(place: Place, body: Body<Result>): Promise<Result> {
     place.scope.throwIfCancelled();
-    const inner = new Region(run, place);
+    const inner = new Region(run, place, region);
     return inner.complete(() => body(contextOf(inner, { ...shared, continueAsNew: refuseInScope })));
   }
 
@@ -78,7 +78,8 @@ export function contextOf(region: Region, shared: Shared): Run {
       // Without the exception for `then`, awaiting this object would call a step of that name.
       get: (_, name) =>
         typeof name === 'string' && name !== 'then'
-          ? (input: unknown, options?: Options) => region.start(name, (place) => call(run, place, name, input, options))
+          ? (input: unknown, options?: Options) =>
+              region.start(name, (place) => call(run, place, name, input, options, region.isSequential))
           : undefined,
     },
   );
@@ -129,12 +130,17 @@ export function contextOf(region: Region, shared: Shared): Run {
           runFirst(run, inner, branches),
         ) as Promise<never>;
       }),
-    child<Output>(workflow: string, input: unknown = {}) {
+    child<Output>(workflow: string, input: unknown = {}, options: { commit?: boolean } = {}) {
       checkName(workflow, "a child's name");
       return region.start(workflow, async (place) => {
+        checkShape(options, CHILD, 'options');
         host.note({ kind: 'task', name: workflow, task: workflow });
         const child = { task: workflow, workflow, input: fromWorkflow(input, `the input of ${workflow}`) };
-        return toPayload(await callChild(run, place, child), 'the output') as Output;
+        const perform = (inner: Place) => callChild(run, inner, child);
+        return toPayload(
+          await (options.commit ? run.commit(place, workflow, perform) : perform(place)),
+          'the output',
+        ) as Output;
       });
     },
 

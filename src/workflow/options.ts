@@ -24,3 +24,4 @@ export const UNDO: Shape = {
 export const WAIT: Shape = { timeout: true };
 export const RECEIVE: Shape = { timeout: true, where: true };
 export const UPDATE: Shape = { validate: true };
+export const CHILD: Shape = { commit: [true, false] };

@@ -35,6 +35,7 @@ export class Region {
   constructor(
     readonly run: Run,
     private readonly place: Place,
+    private readonly around?: Region,
   ) {
     this.scope = place.scope.child();
   }
@@ -42,6 +43,11 @@ export class Region {
   /** The function has neither ended nor been cancelled, and is waiting for nothing that it started. */
   get isStranded(): boolean {
     return !this.scope.cancelled && this.pending.size === 0;
+  }
+
+  /** Nothing runs beside the latest call, so no race decided its position. */
+  get isSequential(): boolean {
+    return this.pending.size <= 1 && (this.around?.isSequential ?? true);
   }
 
   /** Starts `work` at a position of its own. Once the region is over, nothing starts and nothing settles. */

@@ -92,7 +92,7 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
     ...branches: { [Index in keyof Results]: (run: Run<Steps>) => Promise<Results[Index]> }
   ): Promise<Results[number]>;
   /** Runs another workflow. If it completes, its undos become this run's. */
-  child<Output = unknown>(workflow: string, input?: unknown): Promise<Output>;
+  child<Output = unknown>(workflow: string, input?: unknown, options?: { commit?: boolean }): Promise<Output>;
 
   /** The data of the next signal of this type, however early it came. Past `timeout` it throws a `timeout` Failure. */
   receive<Data = unknown>(

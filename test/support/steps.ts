@@ -49,3 +49,6 @@ export function scripted(replies) {
     },
   };
 }
+
+/** How many effects a provider would see: one for each key. */
+export const effects = (world, step) => new Set(world.callsOf(step).map(({ key }) => key)).size;

@@ -35,17 +35,32 @@ function onlyResult(expression: Expression, data: Json, environment: Environment
   );
 }
 
+/** What each run has already searched for references, or a loop would search all of its data in every pass. */
+const sealedIn = new WeakMap<object, WeakMap<object, Json>>();
+
 /** References to secrets pass through an expression, which fails or is left to the step as soon as it looks into one. */
 function evaluateAmongSecrets(expression: Expression, data: Json, task: Activation, { forStep, decides }: Use): Json {
   const { secretTag: tag } = task;
   const { reference, variables } = expression.program;
-  const seal = (value: Json) => mapStrings(value, (text) => (readSecretReference(tag, text) ? opaque(text) : text));
+  const known = sealedIn.get(task.run) ?? new WeakMap<object, Json>();
+  sealedIn.set(task.run, known);
+  let metSecret = false;
+  const seal = (value: Json) => {
+    const sealed = mapStrings(
+      value,
+      (text) => (readSecretReference(tag, text) ? opaque(text) : text),
+      task.context.origin === task.run ? known : undefined,
+    );
+    metSecret ||= sealed !== value;
+    return sealed;
+  };
+  const unsealed = (result: Json) => (metSecret ? toPayload(result, "an expression's result") : result);
   const environment = { variable: (name: string) => seal(task.variable(name)), now: () => task.now() };
   try {
     const result =
       reference?.variable === 'secrets' && reference.path.length > 0
         ? secretReference(tag, { path: reference.path })
-        : toPayload(onlyResult(expression, seal(data), environment, task), "an expression's result");
+        : unsealed(onlyResult(expression, seal(data), environment, task));
     if (decides && seal(result) !== result) throw new OpaqueInspected();
     return result;
   } catch (error) {

@@ -46,8 +46,12 @@ async function performWithUndo(task: Task, active: Activation, place: Place, pla
   const isResumed = active.frame.inner !== undefined;
   if (!isResumed) active.run.host.note({ kind: 'undoable', position: place.position });
   if (plan.afterAttempt && !isResumed) undos.expect(undo);
-  const output = await task.perform(active, plan.afterAttempt ? { ...place, covered: true } : place, plan);
-  undos.confirm(undo, output);
+  const output = await task.perform(
+    active,
+    { ...place, undoable: true, covered: place.covered || plan.afterAttempt },
+    plan,
+  );
+  undos.confirm({ ...undo, innerKeys: undos.takeInnerKeys(place.position) }, output);
   return output;
 }
 
@@ -108,7 +112,7 @@ export async function runTask(task: Task, active: Activation, place: Place, isFu
       frame.input = task.input ? task.input(rawInput, active) : rawInput;
     }
     if (task.businessId)
-      active.businessKey = await run.businessKey(place.position, task.name, task.businessId(active.input, active));
+      active.businessKey = await run.businessKey(place, task.name, task.businessId(active.input, active));
 
     active.rawOutput = await perform(task, active, place);
     active.performed = true;

@@ -35,6 +35,9 @@ function offsetOf(document: Document, { path, atKey }: Finding): number {
   return offset;
 }
 
+/** People end a file with `---`, which YAML takes for the start of a second, empty document. */
+const withoutClosingDashes = (text: string) => (text.trimEnd().endsWith('\n---') ? text.trimEnd().slice(0, -3) : text);
+
 /** Reads YAML or JSON. Throws a DefinitionError for the first mistake in its syntax, since the rest follow from it. */
 export function parseFile(written: string, file: string): ParsedFile {
   // YAML ends a line at a lone carriage return, and the library does not.
@@ -55,7 +58,9 @@ export function parseFile(written: string, file: string): ParsedFile {
 
   try {
     const options = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: 'error' } as const;
-    const { document, unquoted } = parseWithExpressions(text, (yaml) => parseDocument(yaml, options));
+    const { document, unquoted } = parseWithExpressions(withoutClosingDashes(text), (yaml) =>
+      parseDocument(yaml, options),
+    );
     const [error] = [...document.errors, ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
     if (error?.code === 'MULTIPLE_DOCS')
       throw mistake(error.pos[0], 'a file holds one workflow: move this one to its own');

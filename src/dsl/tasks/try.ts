@@ -1,9 +1,11 @@
-import { sleep, withDeadline } from '../../core/deadline.ts';
+import { forgetAnswers } from '../../core/answers.ts';
+import { withDeadline } from '../../core/deadline.ts';
 import { Failure } from '../../core/failure.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import type { Problem } from '../../core/problem.ts';
 import { nextDelay } from '../../core/retry.ts';
+import { waitToRetry } from '../../core/retrying.ts';
 import type { Unwinding } from '../../core/state.ts';
 import { errorAfter, startUnwinding, unwind } from '../../core/unwind.ts';
 import { compileList, compileTasks } from '../compile/list.ts';
@@ -80,7 +82,8 @@ async function runBody(
   const covered = place.covered || handlers.some(({ retry }) => retry);
   for (;;) {
     try {
-      return { output: await attemptBody(definition, state, active, { ...place, covered }) };
+      const firstMark = place.firstMark ?? (state.failures.some((count) => count > 0) ? state.mark : undefined);
+      return { output: await attemptBody(definition, state, active, { ...place, covered, firstMark }) };
     } catch (thrown) {
       if (!(thrown instanceof Failure) || place.scope.cancelled) throw thrown;
       const error = thrown.toJSON();
@@ -94,8 +97,24 @@ async function runBody(
         run.host.note({ kind: 'caught', task: task.pointer, handler: index, error });
         return { handler: index, unwinding: startUnwinding(state.mark, error) };
       }
-      run.host.note({ kind: 'retry', task: task.pointer, handler: index, delay, error });
-      await sleep(run, `${place.position}:retry`, delay, place.scope);
+      const { retries } = handler.retry!.policy(active.input, active);
+      const limit = retries === undefined ? undefined : retries + 1;
+      run.host.note({
+        kind: 'retry',
+        task: task.pointer,
+        handler: index,
+        attempt: state.failures[index]!,
+        limit,
+        delay,
+        error,
+      });
+      if (!error.benign)
+        (run.state.retrying ??= {})[place.position] = {
+          since: active.frame.startedAt,
+          task: task.pointer,
+          error: { type: error.type },
+        };
+      await waitToRetry(run, place, delay);
     }
   }
 }
@@ -133,11 +152,16 @@ export function compileTry(
     async perform(active, place) {
       const { run } = active;
       const state = active.state<TryState>(() => ({
-        mark: run.undos.mark,
+        mark: place.firstMark ?? run.undos.mark,
         failures: definition.handlers.map(() => 0),
       }));
       const bodyPlace = active.below(place, '@try');
-      const ending = state.caught ?? (await runBody(definition, state, active, bodyPlace));
+      const ending =
+        state.caught ??
+        (await runBody(definition, state, active, bodyPlace).finally(() => {
+          delete run.state.retrying?.[bodyPlace.position];
+          if (!place.covered) forgetAnswers(run, bodyPlace.position);
+        }));
       if ('output' in ending) {
         if (!place.covered) run.incidents.surface(bodyPlace.position);
         return ending.output;

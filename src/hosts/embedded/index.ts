@@ -23,7 +23,7 @@ import { checkReplay, query, show } from './operations/inspect.ts';
 import { Pruning } from './operations/prune.ts';
 import { move, redrive } from './operations/rewrite.ts';
 import { Isolation } from '../../steps/isolation.ts';
-import { readEnding, readRecent, rowOf } from './running/reading.ts';
+import { readEnding, rowOf } from './running/reading.ts';
 import { Residents } from './running/residents.ts';
 import type { Runtime } from './running/runtime.ts';
 import { Scheduler } from './running/scheduler.ts';
@@ -149,7 +149,7 @@ export class EmbeddedHost implements Backend {
   async update(id: string, name: string, input: Json): Promise<Json> {
     const { store } = this.runtime;
     const updateId = randomUUID();
-    let from = (await readRecent(store, this.row(id))).lastSeq;
+    let from = store.lastSeq(this.row(id));
     await this.residents.command(id, { kind: 'update', id: updateId, name, input });
     const reply = await this.residents.watchers.until(id, async () => {
       const row = this.row(id);

@@ -27,7 +27,7 @@ export type Input = (
 export type Request =
   | { t: 'step'; id: string; task: string; step: string; input: Json; keySeed: string; undo?: boolean }
   | { t: 'timer'; id: string; duration: number; until: number }
-  | { t: 'child'; id: string; workflow: string; runId: string }
+  | { t: 'child'; id: string; task?: string; workflow: string; runId: string }
   | { t: 'question'; id: string };
 
 /** What else the workflow's reaction leaves behind. */
@@ -67,7 +67,15 @@ export type HostRecord =
   | { t: 'resumed'; at: number }
   | { t: 'moved'; at: number; definition: string; note?: string }
   /** `target` is the step whose output the operator gave. */
-  | { t: 'redrive'; at: number; epochs: Epochs; nextIncident: number; skipped: number; note?: string; target?: string };
+  | ({
+      t: 'redrive';
+      at: number;
+      epochs: Epochs;
+      nextIncident: number;
+      skipped: number;
+      note?: string;
+      target?: string;
+    } & Pick<RunState, 'answers' | 'keptCalls'>);
 
 export type Entry = (Input | Request | Remark | Base | HostRecord) & {
   /** A redrive copied it from earlier in the journal, for replay. It did not happen twice. */

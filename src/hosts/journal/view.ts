@@ -9,6 +9,7 @@ import {
   type PendingStep,
   type RunSummary,
   type RunView,
+  taskName,
 } from '../run-view.ts';
 import type { Entry } from './entries.ts';
 import { Narrator } from './narrator.ts';
@@ -41,6 +42,9 @@ class ViewBuilder {
   readonly children = new Map<string, RunView['children'][number]>();
   readonly incidents = new Map<string, IncidentView>();
   private readonly awaitedChildren = new Map<string, string>();
+  /** By the id of the timer, whether or not that still runs. */
+  readonly retries = new Map<string, PendingStep>();
+  private lastRetry: Extract<Note, { kind: 'retry' }> | undefined;
   private time = 0;
 
   constructor(readonly view: RunView) {}
@@ -66,6 +70,7 @@ class ViewBuilder {
           entry.ending.status === 'completed' ? { output: entry.ending.output } : { error: entry.ending.error },
         );
       case 'timer':
+        if (entry.id.endsWith(':retry')) this.addRetry(entry.id, entry.until);
         return void this.timers.set(entry.id, { duration: entry.duration, until: entry.until });
       case 'fired':
       case 'timer-stopped':
@@ -138,8 +143,24 @@ class ViewBuilder {
     }
   }
 
+  private addRetry(id: string, until: number): void {
+    const { task = '', error: lastError, attempt = 1, limit: attemptLimit } = this.lastRetry ?? {};
+    this.retries.set(id, {
+      id,
+      task,
+      step: taskName(task),
+      wholeBody: true,
+      undo: id.startsWith('^'),
+      attempt,
+      attemptLimit,
+      lastError,
+      nextAttemptAt: iso(until),
+    });
+  }
+
   private addNote(note: Note, isCopy = false): void {
-    if (note.kind === 'committed') this.view.committed = true;
+    if (note.kind === 'retry') this.lastRetry = note;
+    else if (note.kind === 'committed') this.view.committed = true;
     else if (note.kind === 'incident') this.incidents.set(note.incident.id, incidentView(note.incident));
     else if (note.kind === 'incident-closed') this.incidents.delete(note.id);
     else if (note.kind === 'task' && !isCopy)
@@ -169,6 +190,7 @@ export function viewOf(summary: RunSummary, { entries, encoded, owned, heartbeat
     const beat = heartbeats.get(id);
     return beat ? { ...pending, lastHeartbeatAt: iso(beat.at), lastHeartbeat: beat.progress } : pending;
   });
+  for (const [id, retry] of builder.retries) if (builder.timers.has(id)) view.pending.push(retry);
   view.timers = Array.from(builder.timers, ([id, { until }]) => ({ id, until: iso(until) }));
   view.children = [...builder.children.values()];
   view.incidents = [...builder.incidents.values()];

@@ -2,11 +2,8 @@ import { workflow } from 'unwind/workflow';
 import { Failure } from 'unwind';
 import { expect, test } from 'vitest';
 import { file, play, setUp } from '../../support/engine.ts';
-import { permanent, unavailable } from '../../support/steps.ts';
+import { effects, permanent, throttled, unavailable } from '../../support/steps.ts';
 
-// How many effects a provider would see: one for each key.
-
-const effects = (world, step) => new Set(world.callsOf(step).map(({ key }) => key)).size;
 const ONCE = { retry: { limit: { attempt: { count: 0 } } } };
 
 async function after(world, ...actions) {
@@ -90,4 +87,128 @@ test('one effect under a business key is undone under one key, by whichever call
   for (const run of runs) await run.send({ type: 'stop' }).then(() => run.carryOn());
   expect(world.callsOf('refund')).toHaveLength(4);
   expect([effects(world, 'charge'), effects(world, 'refund')]).toEqual([1, 1]);
+});
+
+/** Ann's hold ends first, and after the redrive Bob's does. */
+async function payOutInAnotherOrder(inputOf) {
+  let isRedriven = false;
+  let paying;
+  const payout = workflow((run) =>
+    Promise.all(
+      ['ann', 'bob'].map(async (who) => run.steps.pay(inputOf(who, await run.steps.hold(who, { undo: 'release' })))),
+    ),
+  );
+  const hold = async (who) => {
+    if ((who === 'ann') === isRedriven) await paying.promise;
+    return isRedriven;
+  };
+  const expectPaying = () => {
+    paying = {};
+    paying.promise = new Promise((resolve) => (paying.resolve = resolve));
+  };
+  const pay = ({ who }) => (paying.resolve(), who === 'bob' && !isRedriven ? permanent() : 'paid');
+  expectPaying();
+  const world = await play({ payout }, { replies: { hold: [hold], release: [], pay: [pay] } });
+  isRedriven = true;
+  expectPaying();
+  void world.logged(/unknown/).then(() => paying.resolve());
+  await world.run.redrive();
+  await paying.promise;
+  await world.logged(/succeeded/, 7);
+  return { world, status: await world.run.carryOn() };
+}
+
+test('a redrive gives each parallel call the key that it had, whatever their order', async () => {
+  const { world } = await payOutInAnotherOrder((who) => ({ who }));
+  const [ann, bob, ...again] = world.callsOf('pay').map(({ input, key }) => `${input.who} ${key}`);
+  expect(again).toEqual([bob, ann]);
+});
+
+test('a redrive blocks where it cannot tell whose key a parallel call has', async () => {
+  const { world, status } = await payOutInAnotherOrder((who, hold) => ({ who, hold }));
+  expect([status, world.callsOf('pay').length]).toEqual(['blocked', 2]);
+});
+
+test('a redrive does not send a step whose key is forgotten, or that an operator did by hand', async () => {
+  const order = workflow(async (run) => {
+    await run.steps.hold({}, { undo: 'release' });
+    const paid = await run.steps.pay({}, { idempotency: { window: '1ms' } });
+    const wired = await run.steps.wire({}, { retry: { delay: '1h' } });
+    await run.sleep('2ms');
+    await run.steps.ship();
+    return [paid, wired];
+  });
+  const replies = { hold: [], release: [], pay: ['first', 'second'], wire: [throttled()], ship: [permanent(), 1] };
+  const world = await setUp({ workflows: { order }, replies });
+  world.run = await world.start();
+  await world.logged(/retrying/);
+  await after(
+    world,
+    (run) => run.resolve({ output: 'by hand' }),
+    (run) => run.redrive(),
+  );
+  expect(await world.run.result()).toEqual(['first', 'by hand']);
+});
+
+test('a redrive leaves a child whose failure was got over', async () => {
+  const parent = workflow(async (run) => {
+    await run.child('byCard').catch(() => run.steps.wallet());
+    await run.steps.ship();
+  });
+  const ship = [permanent('Refused', { cause: new Error('why') }), 'sent'];
+  const replies = { card: [permanent('Refused'), 'charged'], wallet: [], ship };
+  const world = await play({ parent, byCard: workflow((run) => run.steps.card()) }, { replies });
+  await after(world, (run) => run.redrive());
+  expect(world.order()).toEqual(['card', 'wallet', 'ship', 'ship']);
+});
+
+test('a child that is a point of no return keeps its parent from refunding', async () => {
+  const parent = workflow(async (run) => {
+    await run.steps.charge({}, { undo: 'refund' });
+    await run.child('child', {}, { commit: true });
+  });
+  const child = workflow(async (run) => {
+    await run.steps.ship({}, { commit: true });
+    await run.receive('go');
+  });
+  const world = await setUp({ workflows: { parent, child }, replies: { charge: [], refund: [], ship: [] } });
+  const run = await world.engine.start('parent');
+  await world.logged(/point of no return/);
+  await run.cancel();
+  await world.engine.run((await run.show()).children[0].id).send({ type: 'go' });
+  expect([await run.carryOn(), world.order()]).toEqual(['completed', ['charge', 'ship']]);
+});
+
+test('an undo that a child hands over still waits to settle', async () => {
+  const parent = workflow((run) => run.child('child').then(() => run.steps.ship()));
+  const undo = { step: 'refund', after: 'attempt', settle: '10m' };
+  const child = workflow((run) => run.steps.charge({}, { ...ONCE, undo }).catch(() => {}));
+  const replies = { charge: [unavailable()], refund: [], ship: [permanent()] };
+  const [ship, refund] = (await play({ parent, child }, { replies })).attempts;
+  expect(Date.parse(refund.startedAt) - Date.parse(ship.endedAt)).toBeGreaterThanOrEqual(600_000);
+});
+
+test('an unknown outcome is shown as soon as a point of no return discards its undo', async () => {
+  const order = workflow(async (run) => {
+    await run.steps.charge({}, { ...ONCE, undo: { step: 'refund', after: 'attempt' } }).catch(() => {});
+    await run.steps.ship({}, { commit: true });
+    await run.sleep('30d');
+  });
+  const world = await setUp({ workflows: { order }, replies: { charge: [unavailable()], refund: [], ship: [] } });
+  await world.start();
+  await world.logged(/waiting 30d/);
+  expect(await world.engine.count({ needsAttention: true })).toBe(1);
+});
+
+test('a failed undo cannot be resolved as failed', async () => {
+  const order = workflow((run) => run.steps.charge({}, { undo: 'refund' }).then(() => run.steps.ship()));
+  const { run } = await play({ order }, { replies: { charge: [], refund: [permanent()], ship: [permanent()] } });
+  await expect(run.resolve({ as: 'failed' })).rejects.toThrow('already shows the undo of charge as failed');
+});
+
+test('a misspelt undo blocks before its step runs', async () => {
+  const order = workflow((run) => run.steps.charge({}, { undo: 'refnud' }));
+  const world = await play({ order }, { replies: { charge: [], refund: [] } });
+  expect([world.status, world.order()]).toEqual(['blocked', []]);
+  expect(world.error.detail).toContain('Did you mean "refund"?');
 });

@@ -1,4 +1,4 @@
-import { beforeAttempt, CRASHES_BEFORE_ALONE, giveUp } from '../../../core/attempts.ts';
+import { beforeAttempt, CRASHES_BEFORE_ALONE, giveUp, succeeded } from '../../../core/attempts.ts';
 import type { StepOutcome } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Resolution } from '../../../core/notes.ts';
@@ -109,7 +109,7 @@ export class StepDriver implements Driver {
   }
 
   private outcomeOf(resolution: Resolution): StepOutcome {
-    if (resolution.status === 'succeeded') return resolution;
+    if (resolution.status === 'succeeded') return { ...resolution, keptUntil: 0 };
     const { lastError, late } = this.operation.attempts;
     return { status: 'failed', error: lastError ?? standardProblem('runtime', 'an operator failed this step'), late };
   }
@@ -184,7 +184,7 @@ export class StepDriver implements Driver {
     run.busy.delete(this);
     this.heartbeats?.flush();
     turn!.end('output' in result ? undefined : result);
-    if ('output' in result) return this.finish({ status: 'succeeded', output: result.output });
+    if ('output' in result) return this.finish(succeeded(this.policy, operation.attempts, result.output));
 
     const at = run.clock.now();
     const verdict =

@@ -162,9 +162,9 @@ export class Execution implements Host {
   }
 
   child(request: ChildRequest, scope: Scope): Promise<Ending> {
-    const { id, workflow, runId } = request;
+    const { id, task, workflow, runId } = request;
     return new Promise((resolve) =>
-      this.add({ kind: 'child', entry: { t: 'child', id, workflow, runId }, request, scope, resolve }),
+      this.add({ kind: 'child', entry: { t: 'child', id, task, workflow, runId }, request, scope, resolve }),
     );
   }
 

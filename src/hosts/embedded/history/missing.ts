@@ -7,8 +7,11 @@ export function findMissing(
   operations: Iterable<Operation>,
   { steps, workflows }: Pick<HostSetup, 'steps' | 'workflows'>,
 ): Error | undefined {
-  for (const { entry } of operations) {
+  for (const operation of operations) {
+    const { entry } = operation;
+    const undoStep = operation.kind === 'step' ? operation.request.undoStep : undefined;
     if (entry.t === 'step' && !steps.find(entry.step)) return missing('step', entry.step, steps.names);
+    if (undoStep !== undefined && !steps.find(undoStep)) return missing('step', undoStep, steps.names);
     if (entry.t === 'child' && !workflows.has(entry.workflow))
       return missing('workflow', entry.workflow, workflows.keys());
   }

@@ -3,6 +3,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Epochs } from '../../../core/keys.ts';
 import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
 import { type Entry, type Input, isInput, isRequest } from '../../journal/entries.ts';
+import { setAside } from './set-aside.ts';
 
 // A redrive changes nothing in the journal. It adds a copy of the history up to a cut, from which replay goes on as if
 // the rest had not happened, but with the new keys that the rest gave to what it undid.
@@ -33,19 +34,20 @@ function pairUp(entries: Entry[]): Map<number, number> {
 /** The input that the error began with: a step's failure, a deadline, or else the last thing to reach the workflow. */
 function findFailure(entries: Entry[], requests: Map<number, number>, error: Problem): number {
   const chain = chainOf(error);
-  const failureAt = (task: string | undefined) =>
+  const failureOf = ({ instance, type }: Problem) =>
     entries.findLastIndex((entry, index) => {
-      if (entry.t === 'child-ended')
-        return (
-          entry.ending.status !== 'completed' &&
-          chain.some(({ type }) => 'error' in entry.ending && type === entry.ending.error.type)
-        );
-      if (entry.t !== 'outcome' || entry.outcome.status === 'succeeded' || entry.outcome.status === 'cancelled')
-        return false;
-      const request = entries[requests.get(index)!]!;
-      return request.t === 'step' && request.task === task && isForward(entry.id);
+      const result = entry.t === 'child-ended' ? entry.ending : entry.t === 'outcome' ? entry.outcome : undefined;
+      if (!result || result.status === 'completed' || result.status === 'succeeded') return false;
+      if (entry.t === 'outcome' && result.status === 'cancelled') return false;
+      const request = entries[requests.get(index)!] as Extract<Entry, { t: 'step' | 'child' }>;
+      return request.task === instance && result.error.type === type && isForward(request.id);
     });
-  const failed = chain.map(({ instance }) => failureAt(instance)).filter((index) => index >= 0);
+  const failed = [];
+  for (const index of chain.map(failureOf)) {
+    if (index >= 0) failed.push(index);
+    // What lies beneath a child's error happened in the child.
+    if (entries[index]?.t === 'child-ended') break;
+  }
   if (failed.length > 0) return Math.min(...failed);
 
   const isDeadline = (entry: Entry) =>
@@ -161,7 +163,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
         'conflict',
         'no one step failed, or its work was undone, so there is none to give an output for',
       );
-    inputs.push({ ...failed, outcome: { status: 'succeeded', output: result.output } });
+    inputs.push({ ...failed, outcome: { status: 'succeeded', output: result.output, keptUntil: 0 } });
     target = failed.id;
   }
 
@@ -173,7 +175,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
     .map((entry, index) => ({ ...entry, copy: true, ...(index === 0 && { follows: base }) }));
   return [
     ...prefix,
-    { t: 'redrive', at, note, target, ...carried },
+    { t: 'redrive', at, note, target, ...carried, ...setAside(journal, entries.slice(0, cut)) },
     ...inputs.map((input) => ({ ...input, at, unseen: true, copy: true })),
   ];
 }

@@ -152,7 +152,15 @@ class Replay {
       case 'redrive':
         // Whatever was shown to an operator has been repaired, or there would have been no redrive.
         run.state.incidents = run.state.incidents.filter(({ holds, quiet }) => holds || quiet);
-        Object.assign(run.state, { epochs: { ...entry.epochs }, nextIncident: entry.nextIncident });
+        Object.assign(
+          run.state,
+          structuredClone({
+            epochs: entry.epochs,
+            nextIncident: entry.nextIncident,
+            answers: entry.answers,
+            keptCalls: entry.keptCalls,
+          }),
+        );
         Object.assign(result, { skipped: entry.skipped, suspended: false });
         result.execution.forgetDeadlines();
         for (const operation of operations.values()) {

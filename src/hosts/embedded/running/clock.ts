@@ -2,13 +2,14 @@ import type { Time } from '../../../steps/time.ts';
 
 interface Alarm {
   time: number;
-  ring: () => void;
-  disarm?: () => void;
+  ring: (() => void) | undefined;
 }
 
 /** A run's time. It never goes back, and runs ahead of the machine's by what virtual time has skipped. */
 export class Clock {
-  private readonly alarms = new Set<Alarm>();
+  /** The earliest first. Only that one has a timer. */
+  private readonly alarms: Alarm[] = [];
+  private disarm: (() => void) | undefined;
 
   constructor(
     private readonly source: Time,
@@ -23,33 +24,48 @@ export class Clock {
   /** Calls `ring` no earlier than `time`, and never at once. Returns the way to cancel that. */
   at(time: number, ring: () => void): () => void {
     const alarm: Alarm = { time, ring };
-    this.alarms.add(alarm);
-    this.arm(alarm);
+    const index = this.countDueBy(time);
+    this.alarms.splice(index, 0, alarm);
+    if (index === 0) this.arm();
     return () => {
-      if (this.alarms.delete(alarm)) alarm.disarm!();
+      alarm.ring = undefined;
+      const found = this.alarms.lastIndexOf(alarm, this.countDueBy(time) - 1);
+      if (found >= 0) this.alarms.splice(found, 1);
+      if (found === 0) this.arm();
     };
   }
 
   /** Moves on to the earliest alarm, and returns how far that was. */
   skipAhead(): number {
-    let earliest = Infinity;
-    for (const { time } of this.alarms) earliest = Math.min(earliest, time);
-    const gap = earliest - this.now();
-    if (gap <= 0 || gap === Infinity) return 0;
+    const [first] = this.alarms;
+    const gap = first ? first.time - this.now() : 0;
+    if (gap <= 0) return 0;
     this.skipped += gap;
-    this.latest = earliest;
-    for (const alarm of this.alarms) this.arm(alarm);
+    this.latest += gap;
+    this.arm();
     return gap;
   }
 
-  private arm(alarm: Alarm): void {
-    alarm.disarm?.();
-    const ringIfDue = () => {
-      // Node's timers can be a millisecond early, and the machine's clock can be set back.
-      if (this.now() < alarm.time) return this.arm(alarm);
-      this.alarms.delete(alarm);
-      alarm.ring();
-    };
-    alarm.disarm = this.source.setTimeout(ringIfDue, Math.max(0, alarm.time - this.now()));
+  private countDueBy(time: number): number {
+    let [low, high] = [0, this.alarms.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.alarms[middle]!.time <= time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  private arm(): void {
+    const [first] = this.alarms;
+    this.disarm?.();
+    this.disarm = first && this.source.setTimeout(() => this.ringDue(), Math.max(0, first.time - this.now()));
+  }
+
+  /** None may be due: Node's timers can be a millisecond early, and the machine's clock can be set back. */
+  private ringDue(): void {
+    const due = this.alarms.splice(0, this.countDueBy(this.now()));
+    this.arm();
+    for (const alarm of due) alarm.ring?.();
   }
 }

@@ -128,8 +128,10 @@ export class LiveRun implements DrivenRun {
     return this.execution.run.state.committed === true;
   }
 
-  hasIncident(id: string): boolean {
-    return this.execution.run.state.incidents.some((incident) => incident.id === id);
+  /** Whether a repair aimed at `id` is for the workflow, and not for the host. */
+  answersRepair(id: string): boolean {
+    const { run } = this.execution;
+    return run.retryWaits.has(id) || run.state.incidents.some((incident) => incident.id === id);
   }
 
   /** Work that a bug makes pointless is dropped: its cause is still there for the next owner. */
@@ -172,7 +174,6 @@ export class LiveRun implements DrivenRun {
   }
 
   async fireTimersDueBy(time: number): Promise<void> {
-    if (this.suspended) return;
     for (const [id, driver] of this.drivers.timersDueBy(time)) {
       if (this.bug || this.drivers.get(id) !== driver) continue;
       this.drivers.drop(id);
@@ -183,7 +184,13 @@ export class LiveRun implements DrivenRun {
   setSuspended(suspended: boolean): void {
     this.suspended = suspended;
     if (suspended) this.drivers.pause();
-    else this.drivers.advance();
+    else this.catchUp();
+  }
+
+  /** Commands that are already waiting, and deadlines that have passed, may make an attempt needless. */
+  private catchUp(): void {
+    this.enqueue(() => (this.mayWork ? this.fireTimersDueBy(this.clock.now()) : undefined));
+    this.enqueue(() => this.drivers.advance());
   }
 
   halt(thrown: unknown): void {
@@ -249,10 +256,8 @@ export class LiveRun implements DrivenRun {
       .filter((operation) => operations.get(operation.entry.id) === operation)
       .map((operation) => this.drivers.add(operation, heartbeats?.get(operation.entry.id)));
     for (const action of this.afterThisReaction.splice(0)) action();
-    if (!heartbeats) return drivers.forEach((driver) => driver.advance());
-    // Commands that are already waiting, and deadlines that have passed, may make an attempt needless.
-    if (this.mayWork) this.enqueue(() => this.fireTimersDueBy(this.clock.now()));
-    this.enqueue(() => this.drivers.advance());
+    if (heartbeats) this.catchUp();
+    else for (const driver of drivers) driver.advance();
   }
 
   private restart(state: RunState): Promise<void> {

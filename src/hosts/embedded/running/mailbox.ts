@@ -12,12 +12,17 @@ export interface Letter {
 /** Carries out a run's commands in order. Each leaves its table in the commit that records what came of it. */
 export class Mailbox {
   private lastTaken = 0;
+  private nextReading: Promise<void> | undefined;
 
   constructor(private readonly run: LiveRun) {}
 
-  async collect(): Promise<void> {
+  /** All who ask before the reading has begun share it, or a burst of commands would be read once for each. */
+  collect(): Promise<void> {
     const { journal, runtime } = this.run;
-    if (journal.isStored) this.take(await runtime.store.commands(journal.row, this.lastTaken));
+    return (this.nextReading ??= Promise.resolve().then(async () => {
+      this.nextReading = undefined;
+      if (journal.isStored) this.take(await runtime.store.commands(journal.row, this.lastTaken));
+    }));
   }
 
   take(letters: Letter[]): void {
@@ -27,7 +32,9 @@ export class Mailbox {
       const consume = () => run.journal.alsoWrite({ apply: () => run.runtime.store.removeCommand(id) });
       const { sentAt, ...rest } = command;
       // While no process had the run, a deadline may have passed before the command came, or only after.
-      run.enqueue(() => run.fireTimersDueBy(sentAt + run.clock.skipped));
+      // A suspension holds timers, but must not let what comes late pass for being in time.
+      const mayBeLate = rest.kind === 'event' || rest.kind === 'update';
+      run.enqueue(() => (run.suspended && !mayBeLate ? undefined : run.fireTimersDueBy(sentAt + run.clock.skipped)));
       run.enqueue(() => (rest.kind === 'child-closed' ? this.endChild(rest, consume) : this.carryOut(rest, consume)));
     }
   }
@@ -52,7 +59,7 @@ export class Mailbox {
         return run.setSuspended(command.kind === 'suspend');
       case 'retry':
       case 'resolve': {
-        if (run.hasIncident(command.target)) break;
+        if (run.answersRepair(command.target)) break;
         const driver = run.drivers.get(command.target);
         if (!(driver instanceof StepDriver)) return record();
         if (command.kind === 'resolve')

@@ -53,7 +53,7 @@ export class Residents {
     const { store, committer } = this.runtime;
     const row = rowOf(store, id);
     // Sealed with a wrong key, the command would be one that the run's owner can never read.
-    await store.history(row, { from: row.base, to: row.base });
+    await store.history(row, { from: store.lastSeq(row) });
     const sealed = await store.sealCommand(id, { ...command, sentAt: this.runtime.time.now() });
     await committer.write(() => store.addCommand(row.key, sealed));
     await this.poke(id);

@@ -32,7 +32,7 @@ export class Scheduler {
 
   tick(): void {
     try {
-      if (this.ticks++ % TICKS_BETWEEN_BURIALS === 0) this.runtime.owners.buryDead();
+      if (this.ticks++ % TICKS_BETWEEN_BURIALS === 0) this.takeOver();
       this.hearOthers();
       this.passOnCommands();
       this.evict();
@@ -67,6 +67,12 @@ export class Scheduler {
       clearTimeout(timer);
       for (const { run } of residents.all.values()) run.interruptAttempts(abandon);
     }
+  }
+
+  /** In a rolling deploy, the process that has gone may have blocked runs on a bug that is corrected here. */
+  private takeOver(): void {
+    const { owners, resume, store, workflows } = this.runtime;
+    if (owners.buryDead() && resume) store.runs.wakeBlocked([...workflows.keys()], { bugsOnly: true });
   }
 
   private hearOthers(): void {

@@ -16,9 +16,14 @@ interface Situation {
   drivers: Iterable<Driver>;
 }
 
-/** The step that has been failing for longest. Benign failures are expected, and do not count. */
-function longestFailing(drivers: Iterable<Driver>): { since: number; task: string; error: Problem } | undefined {
+/** The step or try body that has been failing for longest. Benign failures are expected, and do not count. */
+function longestFailing({
+  drivers,
+  run,
+}: Situation): { since: number; task: string; error: Pick<Problem, 'type'> } | undefined {
   let found;
+  const { retrying } = run.state;
+  if (retrying) for (const body of Object.values(retrying)) if (body.since < (found?.since ?? Infinity)) found = body;
   for (const driver of drivers) {
     if (!(driver instanceof StepDriver)) continue;
     const { lastError: error, firstStartedAt: since = 0, failures } = driver.operation.attempts;
@@ -41,7 +46,7 @@ export function standingOf(situation: Situation): Standing {
   const { run, ending, bug } = situation;
   const incidents = run.state.incidents.filter(({ quiet }) => !quiet);
   const blocker = bug ?? incidents.find(({ holds }) => holds)?.error;
-  const failing = longestFailing(situation.drivers);
+  const failing = longestFailing(situation);
   const error =
     (ending?.status === 'faulted' ? ending.error : undefined) ?? blocker ?? failing?.error ?? incidents[0]?.error;
   const isRepairing = ending && !run.isResumable;

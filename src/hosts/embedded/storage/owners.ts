@@ -28,6 +28,7 @@ export class Owners {
   private readonly others;
   private readonly isListed;
   private joined = false;
+  private living: string[] = [];
 
   constructor(private readonly db: Database) {
     this.prefix = db.memory ? undefined : `${realpathSync(db.name)}-owner-`;
@@ -60,9 +61,11 @@ export class Owners {
     }
   }
 
-  /** Frees the runs of every owner that has died. */
-  buryDead(): void {
-    for (const owner of this.others.all(this.id)) if (!this.isAlive(owner)) this.remove(owner);
+  /** Frees the runs of every owner that has died, and says whether any has gone since it last looked. */
+  buryDead(): boolean {
+    const before = this.living;
+    this.living = this.others.all(this.id).filter((owner) => this.isAlive(owner) || void this.remove(owner));
+    return before.some((owner) => !this.living.includes(owner));
   }
 
   leave(): void {

@@ -63,7 +63,8 @@ export class Runs {
         WHERE key = ? AND owner IS NULL AND (SELECT max(seq) FROM journal WHERE run = runs.key) = ?`),
       wake: db.prepare('UPDATE runs SET wake_at = 0 WHERE key = ? AND owner IS NULL'),
       wakeBlocked: db.prepare(
-        'UPDATE runs INDEXED BY runs_by_attention SET wake_at = 0 WHERE attention = 1 AND workflow = ? AND owner IS NULL',
+        `UPDATE runs INDEXED BY runs_by_attention SET wake_at = 0
+        WHERE attention = 1 AND workflow = ? AND owner IS NULL AND coalesce(error_type, '') LIKE ?`,
       ),
       blocked: db.prepare('SELECT 1 FROM runs WHERE attention = 1 LIMIT 1'),
       pin: db.prepare('UPDATE runs SET definition = ? WHERE key = ?'),
@@ -134,8 +135,10 @@ export class Runs {
   }
 
   /** The code may have been corrected since they blocked, or since the repair of one that has ended did. */
-  wakeBlocked(workflows: string[]): void {
-    if (this.statements.blocked.get()) for (const workflow of workflows) this.statements.wakeBlocked.run(workflow);
+  wakeBlocked(workflows: string[], { bugsOnly = false } = {}): void {
+    const types = bugsOnly ? 'urn:unwind:error:%' : '%';
+    if (this.statements.blocked.get())
+      for (const workflow of workflows) this.statements.wakeBlocked.run(workflow, types);
   }
 
   /** How a run that retention has removed ended. */

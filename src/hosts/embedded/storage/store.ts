@@ -53,6 +53,7 @@ export class Store {
       rows: db.prepare<[number, number, number], SealedRow>(
         'SELECT seq, entries, outline FROM journal WHERE run = ? AND seq BETWEEN ? AND ? ORDER BY seq',
       ),
+      lastSeq: db.prepare<[number], number>('SELECT max(seq) FROM journal WHERE run = ?').pluck(),
       addCommand: db.prepare('INSERT INTO commands (run, command) VALUES (?, ?)'),
       removeCommand: db.prepare('DELETE FROM commands WHERE id = ?'),
       commands: db.prepare<[number, number], { id: number; command: Stored }>(
@@ -97,6 +98,10 @@ export class Store {
 
   append(key: number, row: SealedRow): void {
     this.statements.append.run(key, row.seq, row.entries, row.outline);
+  }
+
+  lastSeq({ key }: RunIdentity): number {
+    return this.statements.lastSeq.get(key)!;
   }
 
   /** With `outlines`, a process that has no key gets those in place of an error. */

@@ -1,0 +1,36 @@
+import { digestOf, type KeptCall } from '../../../core/answers.ts';
+import type { RunState } from '../../../core/state.ts';
+import type { Entry } from '../../journal/entries.ts';
+
+// What a redriven run must know of the calls that it is about to make a second time.
+
+/** The forward calls of the whole journal by task, but for those that replay will find again in `staying`. */
+function keptCalls(journal: Entry[], staying: Entry[]): Record<string, KeptCall[]> {
+  const stays = new Set(staying.map((entry) => entry.t === 'step' && entry.keySeed));
+  const undone = new Set<string>();
+  const bySeed = new Map<string, KeptCall & { task: string }>();
+  for (const entry of journal.toReversed()) {
+    if (entry.copy) continue;
+    if (entry.t === 'note' && entry.note.kind === 'rekeyed') undone.add(entry.note.position);
+    if (entry.t !== 'step' || entry.id.startsWith('^') || bySeed.has(entry.keySeed)) continue;
+    const { task, keySeed: seed, id } = entry;
+    let isSpent = stays.has(seed);
+    for (let end = id.length; end > 0; end = id.lastIndexOf('/', end - 1)) isSpent ||= undone.has(id.slice(0, end));
+    bySeed.set(seed, isSpent ? { task, seed, taken: true } : { task, seed, digest: digestOf(entry.input) });
+  }
+  const byTask = new Map<string, KeptCall[]>();
+  for (const { task, ...call } of [...bySeed.values()].reverse()) {
+    if (!byTask.get(task)?.push(call)) byTask.set(task, [call]);
+  }
+  return Object.fromEntries([...byTask].filter(([, calls]) => calls.some(({ taken }) => !taken)));
+}
+
+export function setAside(journal: Entry[], staying: Entry[]): Pick<RunState, 'answers' | 'keptCalls'> {
+  const notes = journal.flatMap((entry) => (entry.t === 'note' && entry.note.kind === 'answer' ? [entry.note] : []));
+  const isFile = journal[0]?.t === 'start' && journal[0].info.definition !== undefined;
+  return {
+    answers: Object.fromEntries(notes.reverse().map(({ seed, answer }) => [seed, answer])),
+    // In a workflow file a position does not depend on what finishes first.
+    keptCalls: isFile ? undefined : keptCalls(journal, staying),
+  };
+}
