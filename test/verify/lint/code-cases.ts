@@ -71,6 +71,8 @@ export const CODE_CASES = {
     new Failure({ type: \`Declined-\${order.card}\` }); // here
     new Failure({ type: 'Declined-' + order.card + '!' }); // here
     new Failure({ type: \`\${ERRORS}/declined\`, detail: \`for \${order.card}\` });`),
+  'bad-ignore': inSteps(`
+    await pay(order); // lint-ignore nondeterminism -- // here`),
   'retry-of-permanent': inSteps(`
     new Failure({ type: 'Declined', status: 402 }); // here
     new Failure({ type: 'Declined', status: 402, retryable: false });
