@@ -10,7 +10,7 @@ import { Failure, type Run, workflow } from 'unwind/workflow';
 import type * as Steps from './steps.ts';
 
 export const fraudReview = workflow(async (run: Run<typeof Steps>, payment: Steps.Payment) => {
-  const hold = await run.steps.holdFunds(payment, { undo: 'releaseFunds' });
+  const hold = await run.steps.holdFunds(payment, { undo: { step: 'releaseFunds', after: 'attempt' } });
   const { risky } = await run.steps.scoreRisk(payment);
   if (risky) {
     // lint-ignore effect-without-undo: a verdict on an order that is gone changes nothing
@@ -18,5 +18,5 @@ export const fraudReview = workflow(async (run: Run<typeof Steps>, payment: Step
     const verdict = await run.receive<{ approved?: unknown } | null>('review.decided', { timeout: '3d' });
     if (verdict?.approved !== true) throw new Failure({ type: 'PaymentRejected', status: 403 });
   }
-  return run.steps.captureFunds(hold);
+  return run.steps.captureFunds(hold, { commit: true });
 });

@@ -24,7 +24,9 @@ do:
       retry: briefly
       export: { as: '${ . }' }
       undo:
-        - release: { call: releaseFunds, with: '${ $undo }' }
+        after: attempt
+        do:
+          - release: { call: releaseFunds, with: '${ $undo }' }
 
   - score:
       call: scoreRisk
@@ -54,3 +56,4 @@ do:
       call: captureFunds
       with: ${ $context }
       retry: briefly
+      commit: true

@@ -13,7 +13,10 @@ export interface Hold {
 
 export const holdFunds = (_: Payment, step: StepContext): Hold => ({ holdId: `hold-${step.idempotencyKey}` });
 
-export const releaseFunds = ({ output }: UndoFacts<Payment, Hold>) => ({ released: output.holdId });
+/** The hold is named by the key of its request, which is known without a reply. */
+export const releaseFunds = ({ idempotencyKey }: UndoFacts<Payment, Hold | null>) => ({
+  released: `hold-${idempotencyKey}`,
+});
 
 export const scoreRisk = defineStep({ readOnly: true }, ({ cents }: Payment) => ({ risky: cents >= 50_000 }));
 

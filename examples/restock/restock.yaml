@@ -17,6 +17,8 @@ do:
             call: placeOrder
             with: { sku: '${ .sku }' }
             retry: { delay: 10s, limit: { duration: 1h } }
+            # An order cannot be taken back, so one whose outcome is unknown waits for an operator.
+            commit: true
       catch:
         errors:
           with: { type: https://serverlessworkflow.io/spec/1.0.0/errors/timeout }

@@ -22,7 +22,10 @@ export function bookHotel({ city }: Trip, step: StepContext) {
   return book('hotel', step);
 }
 
-export const cancelBooking = ({ output }: UndoFacts<Trip, Booking>) => ({ cancelled: output.reference });
+/** Without a reply there is no reference, so the booking is named by the key of its request. */
+export const cancelBooking = ({ output, idempotencyKey }: UndoFacts<Trip, Booking | null>) => ({
+  cancelled: output?.reference ?? idempotencyKey,
+});
 
 export const issueTicket = (flight: Booking) => ({ ticket: `ticket-${flight.reference}` });
 

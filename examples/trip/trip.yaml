@@ -16,6 +16,7 @@ use:
       limit: { attempt: { count: 5 } }
 
 do:
+  # A booking whose reply is lost may still stand, so each undo is registered before the attempt.
   - book:
       fork:
         branches:
@@ -24,19 +25,25 @@ do:
               with: ${ . }
               retry: briefly
               undo:
-                - cancelFlight: { call: cancelBooking, with: '${ $undo }' }
+                after: attempt
+                do:
+                  - cancelFlight: { call: cancelBooking, with: '${ $undo }' }
           - hotel:
               call: bookHotel
               with: ${ . }
               retry: briefly
               undo:
-                - cancelHotel: { call: cancelBooking, with: '${ $undo }' }
+                after: attempt
+                do:
+                  - cancelHotel: { call: cancelBooking, with: '${ $undo }' }
           - car:
               call: bookCar
               with: ${ . }
               retry: briefly
               undo:
-                - cancelCar: { call: cancelBooking, with: '${ $undo }' }
+                after: attempt
+                do:
+                  - cancelCar: { call: cancelBooking, with: '${ $undo }' }
       export: { as: '${ { flight: .[0], hotel: .[1], car: .[2] } }' }
 
   # From here the only way is forward: a cancel is refused, and a failure waits for an operator.

@@ -11,7 +11,9 @@ const LANGUAGES = {
 };
 const input = { traveller: 't-1', city: 'Lisbon' };
 const cancelled = ({ attempts }) =>
-  attempts.filter(({ undo }) => undo).map(({ output }) => output.cancelled.split('-')[0]);
+  attempts
+    .filter(({ undo }) => undo)
+    .map(({ output }) => /^(flight|hotel|car)-/.exec(output.cancelled)?.[1] ?? 'by key');
 
 describe.each(Object.entries(LANGUAGES))('the trip in %s', (_, workflows) => {
   test('books side by side, and sends the itinerary', async () => {
@@ -29,7 +31,7 @@ describe.each(Object.entries(LANGUAGES))('the trip in %s', (_, workflows) => {
 
   test('cancels the flight and the car when there is no room', async () => {
     const view = await play(workflows, { steps, input: { ...input, city: 'Atlantis' } });
-    expect([view.error.type, cancelled(view).sort()]).toEqual(['NoRooms', ['car', 'flight']]);
+    expect([view.error.type, cancelled(view).sort()]).toEqual(['NoRooms', ['by key', 'car', 'flight']]);
   });
 
   test('cancels all three when the ticket is refused', async () => {

@@ -23,7 +23,10 @@ function locate({ outline, task, spot = { task }, site }: Suspicion, played?: Pl
       one.note.task === spot.task,
   );
   const [, file, line] = /^(.+):(\d+):\d+$/.exec(site ?? (call?.kind === 'note' ? call.site! : '')) ?? [];
-  return file ? { file: shownPath(file), line: Number(line) } : outline.locate(spot);
+  const inStack = file === undefined ? undefined : { file: shownPath(file), line: Number(line) };
+  // A stack's lines are those of the compiled code, so the text is asked first.
+  const inText = site === undefined ? outline.locate(spot, inStack?.line) : {};
+  return inText.line === undefined ? (inStack ?? inText) : inText;
 }
 
 const tellStory = ({ catalogue }: Subject, played: Played) =>

@@ -1,5 +1,6 @@
 import { MOST_OTHER_SAMPLES } from './frontier.ts';
 import type { Evidence } from './judge/evidence.ts';
+import { nameOf } from './judge/suspicion.ts';
 import { ROUNDS } from './play/choices.ts';
 import type { Subject } from './read/subject.ts';
 import type { ExploreBound } from './report.ts';
@@ -31,10 +32,12 @@ export function summaryOf(
     skipped > 0
       ? `, and not after ${skipped.toLocaleString('en')} that wait for an operator or could not be judged`
       : '';
+  const excused = [...evidence.outlines].flatMap((outline) => [...outline.excused].map(nameOf));
   return [
     tellBound(bound, schedules),
     evidence.isMadeUp &&
       `Some data was made up${varied.size > 0 ? `, and ${[...varied].join(', ')} varied one at a time` : ''}. Other data may take other paths.`,
+    excused.length > 0 && `Said to need no undo: ${excused.join(', ')}.`,
     evidence.hasSamples &&
       `Up to ${MOST_OTHER_SAMPLES} results or events in a schedule were other than the usual sample.`,
     evidence.isThinned &&

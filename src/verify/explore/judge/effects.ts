@@ -2,7 +2,6 @@ import { isWithin } from '../../../core/place.ts';
 import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Of, Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
-import { at } from '../read/tasks.ts';
 import { isFile, nameOf, type Suspicion } from './suspicion.ts';
 import type { UndoRun } from './undos.ts';
 
@@ -28,15 +27,6 @@ function effectsIn(trace: Happening[]): Effect[] {
     if (!effects.get(key)?.isKnown) effects.set(key, { attempt, position, at, isKnown: !fault && !served.error });
   }
   return [...effects.values()];
-}
-
-/** `undo: []` on the task or around it says that there is nothing to take back. */
-function isHarmless(outline: Outline, task: string): boolean {
-  const around = task.split('/').map((_, index, parts) => parts.slice(0, index + 1).join('/'));
-  return around.some((pointer) => {
-    const undo = outline.definitionOf(pointer)?.undo;
-    return ((at(undo, 'do') ?? undo) as [] | undefined)?.length === 0;
-  });
 }
 
 /** An undo that had the output and chose to do nothing is taken at its word. One that failed is with an operator. */
@@ -119,7 +109,7 @@ export function judgeEffects(played: Played, undos: UndoRun[]): Suspicion[] {
     const { run, outline, request, toldToStop } = effect.attempt;
     const undone = undos.filter((undo) => undo.at > effect.at && isWithin(effect.position, undo.position));
     const unknown = effect.isKnown ? undefined : unknownOutcome(effect);
-    if ((!unknown && undone.some(settles)) || isHarmless(outline, request.task)) return [];
+    if ((!unknown && undone.some(settles)) || outline.excused.has(request.task)) return [];
     if (unknown) return unknown;
     if (undone[0]) return idleUndo(effect, undone[0]);
     if (!effect.isKnown || run.isCommitted) return [];

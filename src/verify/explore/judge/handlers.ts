@@ -1,4 +1,3 @@
-import { isWithin } from '../../../core/place.ts';
 import { standardName } from '../../../core/problem.ts';
 import type { HandlerOutline, Outline } from '../read/outline.ts';
 import type { Evidence } from './evidence.ts';
@@ -17,13 +16,17 @@ function doubtAbout(
   { reached }: Evidence,
   faults: number,
 ): string | undefined {
-  const body = outline.tasks.filter((task) => isWithin(task, `${handler.task}/try`));
+  const body = handler.body.filter((task) => outline.tasks.includes(task));
   const hasRoom = (task: string) => (reached.get(outline, task) ?? Infinity) < faults;
-  const isWrapper = (task: string) => ['raise', 'run'].some((kind) => kind in outline.definitionOf(task)!);
+  // The type of a raised error may be an expression, and a child may raise anything.
+  const hasOwnErrors = (task: string) => {
+    const { raise, run } = outline.definitionOf(task)!;
+    return run !== undefined || (raise !== undefined && !/^\{"error":\{(?!.*\$\{)/.test(JSON.stringify(raise)));
+  };
   const earlier = outline.handlers.filter(({ task, index }) => task === handler.task && index < handler.index);
   if (earlier.some(({ filter, isConditional }) => !isConditional && Object.keys(filter).length === 0)) return undefined;
   if (handler.isConditional) return 'no error that was tried meets its condition: give `failures`';
-  if (!body.every(hasRoom) || body.some(isWrapper)) return 'more faults or other data may lead there';
+  if (!body.every(hasRoom) || body.some(hasOwnErrors)) return 'more faults or other data may lead there';
   return mayComeFromData(handler) ? 'other data may lead there' : undefined;
 }
 

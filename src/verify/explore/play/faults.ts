@@ -11,9 +11,9 @@ import {
 } from '../../../core/problem.ts';
 import { taskName } from '../../../hosts/run-view.ts';
 import { classifyByDefault } from '../../../steps/connectors/http/statuses.ts';
+import { at } from '../../lint/file/tree.ts';
 import type { Outline } from '../read/outline.ts';
 import type { Subject } from '../read/subject.ts';
-import { at } from '../read/tasks.ts';
 import type { Option } from './choices.ts';
 
 /** What goes wrong with an attempt. */

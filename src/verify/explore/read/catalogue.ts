@@ -1,12 +1,12 @@
 import type { StepRequest } from '../../../core/host.ts';
 import { isObject, type Json, type JsonObject, member } from '../../../core/json.ts';
+import { at } from '../../lint/file/tree.ts';
 import { toPayload } from '../../../core/payload.ts';
 import { taskName } from '../../../hosts/run-view.ts';
 import type { ExploreOptions } from '../options.ts';
 import { Guesses, type Variation } from './guesses.ts';
 import type { Outline } from './outline.ts';
 import { samplesOf } from './schema-samples.ts';
-import { at } from './tasks.ts';
 
 /** The values that something may have. The first is the usual one. */
 export interface Samples {

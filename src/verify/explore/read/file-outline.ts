@@ -1,91 +1,93 @@
 import type { FailureOptions } from '../../../core/failure.ts';
-import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
-import { isWithin } from '../../../core/place.ts';
+import type { Json, JsonObject } from '../../../core/json.ts';
 import { parseFile } from '../../../dsl/read/parse.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
-import type { Happening } from '../play/trace.ts';
-import { errorsNamedIn, type Outline } from './outline.ts';
-import { at, type FileHandler, type FileTask, tasksOf } from './tasks.ts';
+import {
+  at,
+  type Handler,
+  isInUndo,
+  lineage,
+  mapAt,
+  resolve,
+  type Task,
+  treeOf,
+  within,
+} from '../../lint/file/tree.ts';
+import { isConditional } from '../../lint/file/workflow.ts';
+import { earlyEndOf, keyOf } from './file-endings.ts';
+import { errorsNamedIn, excusedLines, type Outline } from './outline.ts';
 
 const EXPRESSION_KEYS = ['if', 'when', 'while', 'until', 'in', 'as', 'from'];
 
 /** One to a line, after its key. A handler's conditions are left out, since they read an error and not the data. */
 function expressionsIn(value: Json | undefined, key = '', inCatch = false): string[] {
-  if (typeof value === 'string')
-    return (value.includes('{') || EXPRESSION_KEYS.includes(key)) && !(inCatch && key === 'when')
-      ? [`${key}: ${value}`]
-      : [];
+  if (typeof value === 'string') {
+    const isExpression = value.includes('{') || EXPRESSION_KEYS.includes(key);
+    return isExpression && !(inCatch && /^(when|exceptWhen)$/.test(key)) ? [`${key}: ${value}`] : [];
+  }
   if (typeof value !== 'object' || value === null) return [];
   const isHandler = key === 'catch' || key === 'retry' || (inCatch && key !== 'do');
   return Object.entries(value).flatMap(([inner, item]) => expressionsIn(item, inner, isHandler));
 }
 
-function errorsFor({ filter, definition }: FileHandler): FailureOptions[] {
-  const conditions = [definition.when, definition.exceptWhen, at(definition, 'retry', 'when')];
+function errorsFor({ filter, written }: Handler): FailureOptions[] {
+  const conditions = [written.when, written.exceptWhen, at(written, 'retry', 'when')];
   const named = errorsNamedIn(conditions.filter((text) => typeof text === 'string').join('\n'));
   // One condition may ask for a type and a status together.
   const together = named.reduce((all, error) => ({ ...error, ...all }), {});
   return [{}, ...named, together].map((error) => ({ ...error, ...filter }));
 }
 
-function eventsOf({ definition }: FileTask): JsonObject[] {
-  const to = at(definition, 'listen', 'to');
+function eventsOf(written: JsonObject | undefined): JsonObject[] {
+  const to = at(written, 'listen', 'to');
   const filters = [to, at(to, 'until')].flatMap((how) => ['one', 'any', 'all'].flatMap((key) => at(how, key) ?? []));
-  return filters.length > 0 ? filters.map((filter) => (at(filter, 'with') ?? {}) as JsonObject) : [{}];
+  return filters.length > 0 ? filters.map((filter) => mapAt(filter, 'with')) : [{}];
 }
 
 /** `text` is what the file holds, and `file` its name in reports. */
 export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: string): Outline {
   const parsed = parseFile(text, file);
-  const tasks = tasksOf(parsed.value);
-  const handlers = [...tasks.values()].flatMap((task) => task.handlers);
-  const top = [...tasks.keys()].filter((pointer) => /^\/do\/\d+\/[^/]*$/.test(pointer));
-  const ends = ({ task, definition: { then } }: FileHandler) =>
-    then === 'end' || (then === 'exit' && top.slice(0, -1).includes(task));
+  const tree = treeOf(parsed.value as JsonObject, file);
+  const tasks = new Map(tree.tasks.map((task) => [task.pointer, task]));
+  const lineAt = (path: Task['path']) => parsed.locate({ severity: 'warning', message: '', path, atKey: true }).line;
 
-  function earlyEnd(trace: Happening[]): ReturnType<Outline['earlyEnd']> {
-    let handling: { handler: FileHandler; since: Happening }[] = [];
-    let found: ReturnType<Outline['earlyEnd']>;
-    for (const happening of trace) {
-      if (happening.kind !== 'note') continue;
-      const { note } = happening;
-      if (!('task' in note) || tasks.get(note.task)?.inUndo) continue;
-      if (note.kind === 'caught' || note.kind === 'retry') {
-        // The handler that was going to end the run has failed itself.
-        if (found && isWithin(found.handler.task, note.task)) found = undefined;
-        handling = handling.filter(({ handler }) => !isWithin(handler.task, note.task));
-      }
-      if (note.kind === 'caught') {
-        const handler = tasks.get(note.task)?.handlers[note.handler];
-        if (handler) handling.push({ handler, since: happening });
-        if (handler && ends(handler))
-          found ??= { handler: { task: handler.task, key: [...handler.key, 'then'] }, since: happening };
-      } else if (note.kind === 'task' && tasks.get(note.task)?.definition.then === 'end') {
-        const around = handling.find(({ handler }) => isWithin(note.task, [handler.task, ...handler.key].join('/')));
-        if (around) found ??= { handler: { task: note.task, key: ['then'] }, since: around.since };
-      }
-    }
-    return found;
+  // A function stands in the tree once for each call, and so gathers the errors around all of them.
+  const errors = new Map<string, FailureOptions[]>();
+  for (const task of tree.tasks.filter(({ inner }) => inner.length === 0)) {
+    const bodies = lineage(task).filter(({ list }) => list.role === 'inner');
+    const handlers = bodies.flatMap(({ list }) => list.owner!.handlers);
+    errors.set(task.pointer, [...(errors.get(task.pointer) ?? []), ...handlers.flatMap(errorsFor)]);
   }
+
+  const excused = excusedLines(text);
+  const needsNoUndo = ({ undo, path }: Task) =>
+    undo?.tasks.length === 0 || (excused.size > 0 && excused.has(lineAt(path)));
+  const isExcused = (task: Task) => !task.inner.length && !isInUndo(task) && lineage(task).some(needsNoUndo);
 
   return {
     workflow,
     text: expressionsIn(parsed.value).join('\n'),
     // A function leaves no trace of its own: the task that calls it does.
     tasks: [...tasks.keys()].filter((pointer) => !/^\/use\/functions\/[^/]*$/.test(pointer)),
-    handlers,
+    excused: new Set(tree.tasks.filter(isExcused).map(({ pointer }) => pointer)),
+    handlers: [...tasks.values()].flatMap((task) =>
+      task.handlers.map((handler, index) => ({
+        task: task.pointer,
+        key: keyOf(task, handler),
+        index,
+        body: [...within(task.inner[0]!)].map(({ pointer }) => pointer),
+        filter: handler.filter,
+        isConditional: [handler.written, resolve(tree, 'retries', handler.written.retry, [])[0]].some(isConditional),
+      })),
+    ),
     inputSchema: at(parsed.value, 'input', 'schema', 'document'),
-    definitionOf: (task) => tasks.get(task)?.definition,
-    errorsAround: (task) =>
-      handlers
-        .filter((handler) => task.startsWith('/use/') || isWithin(task, `${handler.task}/try`))
-        .flatMap(errorsFor),
-    eventsFor: (name) => (tasks.has(name) ? eventsOf(tasks.get(name)!) : []),
-    earlyEnd,
+    definitionOf: (task) => tasks.get(task)?.written,
+    errorsAround: (task) => errors.get(task) ?? [],
+    eventsFor: (name) => eventsOf(tasks.get(name)?.written),
+    earlyEnd: (trace) => earlyEndOf(tasks, trace),
     locate({ task, key = [] }) {
-      const found = tasks.get(task);
-      const path = [...(found?.path ?? []), ...(isObject(found?.definition) ? key : [])];
-      return { file, line: parsed.locate({ severity: 'warning', message: '', path, atKey: true }).line };
+      const path = tasks.get(task)?.path;
+      return { file, line: lineAt(path ? [...path, ...key] : []) };
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { FailureOptions } from '../../../core/failure.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
+import { ignoresIn } from '../../lint/ignores.ts';
 import type { Happening } from '../play/trace.ts';
 import type { Location } from '../report.ts';
 
@@ -12,6 +13,8 @@ export interface Spot {
 
 export interface HandlerOutline extends Spot {
   index: number;
+  /** The tasks whose errors it is offered. */
+  body: string[];
   filter: FailureOptions;
   /** It has a `when` or an `exceptWhen`. */
   isConditional: boolean;
@@ -24,6 +27,8 @@ export interface Outline {
   readonly text: string;
   /** The pointers of its tasks, or the names of the steps that its function calls. */
   readonly tasks: string[];
+  /** The steps that are said to need no undo. */
+  readonly excused: ReadonlySet<string>;
   readonly handlers: HandlerOutline[];
   readonly inputSchema?: Json;
   /** The task as it is written in a workflow file. */
@@ -34,7 +39,19 @@ export interface Outline {
   eventsFor(name: string): JsonObject[];
   /** Given all that one completed run did: the handler that ended it, and what set that handler off. */
   earlyEnd(trace: Happening[]): { handler: Spot; since: Happening } | undefined;
-  locate(spot: Spot): Location;
+  /** `near` is the line that a stack gave, which tells several calls of one step apart. */
+  locate(spot: Spot, near?: number): Location;
+}
+
+/** The lines on which the author has told lint that an effect needs no undo. */
+export function excusedLines(text: string): Set<number> {
+  const lines = text.split('\n');
+  const comments = lines.flatMap((line, index) => {
+    const comment = /(?:#|\/[/*]) *(lint-ignore.*)/.exec(line)?.[1];
+    return comment ? [{ text: comment, line: index + 1, column: 1 }] : [];
+  });
+  const ignores = ignoresIn(comments, lines).filter(({ rules }) => rules.includes('effect-without-undo'));
+  return new Set(ignores.map(({ target }) => target));
 }
 
 /** The types and statuses that some conditions compare an error with, each as an error of its own. */

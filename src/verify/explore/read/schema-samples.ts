@@ -1,6 +1,6 @@
 import { sample } from 'openapi-sampler';
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
-import { at } from './tasks.ts';
+import { at } from '../../lint/file/tree.ts';
 
 function otherValues(schema: Json | undefined, first: Json | undefined): Json[] {
   const listed = at(schema, 'enum') ?? (at(schema, 'type') === 'boolean' ? [true, false] : []);

@@ -25,7 +25,7 @@ export function shownPath(file: string): string {
 }
 
 async function outlineOf(workflow: LoadedWorkflow): Promise<Outline> {
-  if (workflow.file === undefined) return outlineOfCode(workflow, undefined);
+  if (workflow.file === undefined) return outlineOfCode(workflow);
   return (workflow.pinned ? outlineOfFile : outlineOfCode)(
     workflow,
     shownPath(workflow.file),

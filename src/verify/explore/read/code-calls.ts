@@ -1,0 +1,87 @@
+import { parse } from '@babel/parser';
+import type { Node, TryStatement } from '@babel/types';
+import type { LoadedWorkflow } from '../../../hosts/backend.ts';
+import { isStepCall, stepNameOf } from '../../lint/code/module.ts';
+import { around, isCall, nameOf, type Spot, spotsIn } from '../../lint/code/syntax.ts';
+
+/** A place where the function calls a step or waits for a message. */
+export interface Call {
+  name: string;
+  isStep: boolean;
+  /** The nodes around it, the innermost first. */
+  around: Node[];
+  line: number;
+  /** The nearest `try` that has a `catch` for it. */
+  guard?: TryStatement;
+}
+
+export interface Code {
+  /** Whether it was found in its file, so that the lines are the file's. */
+  isInFile: boolean;
+  text: string;
+  calls: Call[];
+  /** Each `try` whose `catch` returns from the workflow's own function, with that `return`. */
+  exits: Map<Node, { line: number; skipsCode: boolean }>;
+}
+
+function spotsOf(text: string): Spot[] {
+  try {
+    return spotsIn({
+      node: parse(text, { sourceType: 'module', attachComment: false, plugins: ['typescript'] }).program,
+    });
+  } catch {
+    // A bound function, say, has no text to read.
+    return [];
+  }
+}
+
+function findDefinition(fileText: string, name: string): Node | undefined {
+  const definition = spotsOf(fileText).find(({ node, parent }) => {
+    if (!isCall(node, /^workflow$/) || !node.arguments[0]?.type.includes('Function')) return false;
+    return parent!.node.type === 'VariableDeclarator'
+      ? nameOf(parent!.node.id) === name
+      : parent!.node.type === 'ExportDefaultDeclaration' && !fileText.includes(`const ${name} `);
+  });
+  return definition?.node;
+}
+
+function callAt(spot: Spot): Call[] {
+  const { node } = spot;
+  const [first] = isCall(node, /(^|\.)(receive|onSignal)$/) ? node.arguments : [];
+  const waitsFor = first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : undefined;
+  const name = isStepCall(spot) ? stepNameOf(spot) : waitsFor;
+  if (name === undefined) return [];
+  const outer = around(spot).map((one) => one.node);
+  const guard = outer.find(
+    (one): one is TryStatement => one.type === 'TryStatement' && !!one.handler && outer.includes(one.block),
+  );
+  return [{ name, isStep: waitsFor === undefined, around: outer, line: node.loc!.start.line, guard }];
+}
+
+/** Reads the workflow's own function: from its file where it is plain to see there, and otherwise as it was compiled. */
+export function readCode({ name, code = '' }: LoadedWorkflow, fileText: string): Code {
+  const inFile = findDefinition(fileText, name);
+  const source = inFile ? fileText : `(${code})`;
+  const spots = inFile ? spotsIn({ node: inFile }) : spotsOf(source);
+  const exits: Code['exits'] = new Map();
+  for (const spot of spots.filter(({ node }) => node.type === 'ReturnStatement')) {
+    const outer = around(spot).map(({ node }) => node);
+    const [own, ...nested] = outer.filter(({ type }) => /Function|Method/.test(type));
+    for (const node of nested.length === 0 ? outer : []) {
+      if (node.type !== 'TryStatement' || !outer.includes(node.handler!)) continue;
+      const skipsCode = spots.some(
+        (other) =>
+          /Statement|Declaration/.test(other.node.type) &&
+          other.node.start! >= node.end! &&
+          other.node.end! <= own!.end!,
+      );
+      exits.set(node, { line: spot.node.loc!.start.line, skipsCode });
+    }
+  }
+  return {
+    isInFile: !!inFile,
+    text: inFile ? fileText.slice(inFile.start!, inFile.end!) : code,
+    calls: spots.flatMap(callAt),
+    exits,
+  };
+}

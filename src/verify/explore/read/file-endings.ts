@@ -1,0 +1,45 @@
+import { isWithin } from '../../../core/place.ts';
+import { at, type Handler, type Task } from '../../lint/file/tree.ts';
+import type { Happening } from '../play/trace.ts';
+import type { Outline } from './outline.ts';
+
+/** The way from a `try` to one of its handlers. */
+export const keyOf = (task: Task, handler: Handler): (string | number)[] => handler.path.slice(task.path.length);
+
+const endsRun = ({ list, index }: Task, { written: { then } }: Handler) =>
+  then === 'end' || (then === 'exit' && list.role === 'workflow' && index < list.tasks.length - 1);
+
+const maySwitchToEnd = ({ written }: Task) =>
+  Array.isArray(written.switch) &&
+  written.switch.some((item) => Object.values(item!).some((one) => at(one as never, 'then') === 'end'));
+
+/** Follows the handlers that a run entered, to the one that said `end`. */
+export function earlyEndOf(tasks: Map<string, Task>, trace: Happening[]): ReturnType<Outline['earlyEnd']> {
+  let handling: { pointer: string; since: Happening }[] = [];
+  let found: ReturnType<Outline['earlyEnd']>;
+  /** A `switch` in a handler, while no task has followed it. */
+  let likely: typeof found;
+  for (const happening of trace) {
+    if (happening.kind !== 'note' || happening.inUndo) continue;
+    const { note } = happening;
+    const task = 'task' in note ? tasks.get(note.task) : undefined;
+    if (!task) continue;
+    if (note.kind === 'caught' || note.kind === 'retry') {
+      // The handler that was going to end the run has failed itself.
+      if (found && isWithin(found.handler.task, task.pointer)) found = undefined;
+      handling = handling.filter(({ pointer }) => !isWithin(pointer, task.pointer));
+    }
+    if (note.kind === 'caught') {
+      const handler = task.handlers[note.handler]!;
+      const key = keyOf(task, handler);
+      handling.push({ pointer: [task.pointer, ...key].join('/'), since: happening });
+      if (endsRun(task, handler))
+        found ??= { handler: { task: task.pointer, key: [...key, 'then'] }, since: happening };
+    } else if (note.kind === 'task') {
+      const since = handling.find(({ pointer }) => isWithin(task.pointer, pointer))?.since;
+      if (since && task.written.then === 'end') found ??= { handler: { task: task.pointer, key: ['then'] }, since };
+      likely = since && maySwitchToEnd(task) ? { handler: { task: task.pointer }, since } : undefined;
+    }
+  }
+  return found ?? likely;
+}
