@@ -2,15 +2,17 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { Ledger } from './ledger.js';
-import { problem, send } from './replies.js';
+import { DROP_CONNECTION, problem, send } from './replies.js';
 import { createRoutes } from './routes.js';
+
+const isReply = (value) => value === DROP_CONNECTION || value?.status !== undefined;
 
 /**
  * Starts a shop's stock, payment and shipping services on a loopback port: a free one, unless `port` is given.
  *
  * `onRequest({ route, key, body, phase })` is awaited twice for each request: with phase `'before'` the ledger is
  * changed, and `'after'`, just before the reply. `route` is the path and `key` is the request's Idempotency-Key.
- * If it returns `{ status, body? }`, that is the reply.
+ * If it returns `{ status, body? }` or `DROP_CONNECTION`, that is the reply.
  */
 export async function startServices({ port = 0, onRequest } = {}) {
   const ledger = new Ledger();
@@ -25,10 +27,10 @@ export async function startServices({ port = 0, onRequest } = {}) {
 
     const key = request.headers['idempotency-key'];
     const before = await onRequest?.({ route, key, body, phase: 'before' });
-    if (before?.status) return before;
+    if (isReply(before)) return before;
     const reply = handle(body, key);
     const after = await onRequest?.({ route, key, body, phase: 'after' });
-    return after?.status ? after : reply;
+    return isReply(after) ? after : reply;
   }
 
   const server = createServer(async (request, response) => {

@@ -1,0 +1,90 @@
+// Checkouts against the ledger services, from two processes on one database, which are killed and paused as they go.
+// Usage: node soak.js [--seed 1] [--sagas 10000] [--kills 200]. The seed fixes the faults, but not their timing.
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { openEngine } from 'unwind';
+import { startServices } from '../../examples/checkout/services/index.js';
+import { DROP_CONNECTION } from '../../examples/checkout/services/replies.js';
+import { scratch } from '../support.js';
+import { audit } from './audit.js';
+import { Worker } from './workers.js';
+
+const option = (value) => ({ type: 'string', default: value });
+const { values } = parseArgs({ options: { seed: option('1'), sagas: option('10000'), kills: option('200') } });
+const [seed, sagas, kills] = [values.seed, Number(values.sagas), Number(values.kills)];
+const chance = (...about) => createHash('sha256').update(`${seed} ${about}`).digest().readUInt32BE() / 2 ** 32;
+
+const counts = { seed, sagas, kills: 0, pauses: 0, cancels: 0, droppedReplies: 0, unavailable: 0, crashedAttempts: 0 };
+const requests = new Map();
+let received = 0;
+
+const services = await startServices({
+  onRequest({ key, phase }) {
+    if (phase === 'before') requests.set(key, (requests.get(key) ?? 0) + 1);
+    if (chance('request', received++) >= 0.03) return undefined;
+    counts[phase === 'before' ? 'unavailable' : 'droppedReplies']++;
+    return phase === 'before' ? { status: 503 } : DROP_CONNECTION;
+  },
+});
+
+const db = scratch()('soak.db');
+const workers = [new Worker(db), new Worker(db)];
+await Promise.all(workers.map(({ ready }) => ready));
+const pick = (...about) => workers[Math.floor(chance(...about) * workers.length)];
+
+/** As a client would: until it is acknowledged. */
+async function insist(request) {
+  for (let attempt = 0; !(await pick(request.id, attempt).ask(request));) attempt++;
+}
+
+async function place(number) {
+  const id = `order-${number}`;
+  const card = chance(id, 'card') < 0.05 ? 'declined' : 'good';
+  const address = chance(id, 'address') < 0.1 ? 'nowhere' : 'somewhere';
+  await insist({
+    id,
+    order: { services: services.url, orderId: id, sku: 'mug', quantity: 1, cents: 900, card, address },
+  });
+  if (chance(id, 'cancel') >= 0.05) return;
+  await insist({ id });
+  counts.cancels++;
+}
+
+async function disturb(round) {
+  await sleep(chance(round, 'delay') * 150);
+  if (chance(round, 'pause') < 0.25) {
+    await pick(round, 'paused').pause(chance(round, 'length') * 1000);
+    counts.pauses++;
+  }
+  if (round >= kills) return;
+  await pick(round, 'killed').kill();
+  counts.kills++;
+}
+
+const rounds = Math.max(kills, 1);
+for (let round = 0, placed = 0; round < rounds; round++) {
+  const placing = [];
+  while (placed < (sagas * (round + 1)) / rounds) placing.push(place(placed++));
+  await Promise.all([disturb(round), ...placing]);
+}
+
+const engine = await openEngine({ db });
+const views = [];
+for (let number = 0; number < sagas; number++) {
+  const run = engine.run(`order-${number}`);
+  await run.result().catch((error) => assert.equal(error.name, 'Failure', error));
+  views.push(await run.show());
+}
+await Promise.all(workers.map((worker) => worker.stop()));
+
+const ledger = new Map(services.ledger.report().map((order) => [order.orderId, order]));
+for (const view of views) {
+  audit(view, { requests, ledger });
+  counts[view.status] = (counts[view.status] ?? 0) + 1;
+  counts.crashedAttempts += view.attempts.filter(({ outcome }) => outcome === 'crashed').length;
+}
+assert.equal(requests.size, 0, 'the services saw keys that no run recorded');
+await Promise.all([engine.close(), services.close()]);
+console.log(JSON.stringify({ ...counts, seconds: Math.round(performance.now() / 1000) }));

@@ -1,0 +1,25 @@
+// `unwind run` on a small file and a new database, against Node doing nothing.
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { medianTime, scratch } from './support.js';
+
+const path = scratch();
+const command = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const node = (...words) => execFileSync(process.execPath, words, { stdio: 'ignore' });
+
+writeFileSync(path('steps.mjs'), 'export const greet = ({ name }) => `Hello, ${name}`;');
+writeFileSync(
+  path('small.yaml'),
+  `document: { dsl: '1.0.3', namespace: bench, name: small, version: '1.0.0' }
+do:
+  - greet: { call: greet, with: { name: '\${ .name }' } }
+`,
+);
+
+const flags = ['--steps', path('steps.mjs'), '--input', '{"name":"world"}'];
+const bare = await medianTime(21, () => node('-e', '0'));
+const run = await medianTime(21, (pass) =>
+  node(command, 'run', path('small.yaml'), ...flags, '--db', path(`${pass}.db`)),
+);
+console.table([{ 'node -e 0, ms': bare, 'unwind run, ms': run, ratio: (run / bare).toFixed(1) }]);
