@@ -5,6 +5,7 @@ import { graphOfHistory } from '../../src/console/graph/history.ts';
 import { layOut } from '../../src/console/graph/layout.ts';
 import { marksOf } from '../../src/console/graph/marks.ts';
 import { pathOf } from '../../src/console/graph/path.ts';
+import { isDrawable } from '../../src/console/graph/size.ts';
 import { storyOf } from '../../src/console/run/story.ts';
 import { graphOf } from '../../src/dsl/graph/file.ts';
 import { file, play } from '../support/engine.ts';
@@ -57,6 +58,17 @@ test('no two tasks are drawn on top of each other, and every edge has a route', 
     Math.abs(one.y - other.y) < (one.height + other.height) / 2;
   expect([...boxes].filter(([, one]) => [...boxes.values()].some((other) => overlap(one, other)))).toEqual([]);
   expect([boxes.size, routes.size]).toEqual([graph.nodes.length, graph.edges.length]);
+});
+
+test('a graph that would take long to lay out is not drawn', () => {
+  const of = (length, task) => graphOf({ do: Array.from({ length }, (_, index) => ({ [`t${index}`]: task })) });
+  const leap = { switch: [{ again: { when: '.', then: 't0' } }, { stop: { when: '.', then: 'end' } }] };
+  expect([of(300, { call: 'ok' }), of(20, leap), of(500, { call: 'ok' }), of(100, leap)].map(isDrawable)).toEqual([
+    true,
+    true,
+    false,
+    false,
+  ]);
 });
 
 test("a TypeScript run's graph has its steps side by side or in turn, and an undo for each", async () => {

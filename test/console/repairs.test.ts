@@ -35,7 +35,9 @@ test('a checkout whose refund fails is found on the first page, explained, retri
   await sees(page.getByRole('region', { name: 'Why it faulted' }), /caused by AddressUndeliverable/);
   const trouble = page.getByRole('region', { name: 'The undo of charge failed' });
   await sees(trouble, /communication 403 at refund[^]*caused by MerchantAccountFrozen 403\s*Payouts are on hold/);
-  await expect.poll(() => marksOn(page), PATIENCE).toMatchObject({ reserve: 'undone', charge: 'undo failed' });
+  await expect
+    .poll(() => marksOn(page), PATIENCE)
+    .toMatchObject({ reserve: 'undone', charge: 'undo failed', ship: 'failed and undone' });
   expect(services.ledger.balanced()).toBe(false);
 
   isFrozen = false;
@@ -115,8 +117,8 @@ test('each kind of trouble can be repaired from its run, and does what its dialo
   await repair(page, 'Retry now', 'without waiting');
   await shop.until('slow', { status: 'completed' });
 
-  await page.goto(`${shop.url}/#/runs?status=waiting`);
-  await page.getByLabel('Select unwanted').check();
+  await page.goto(`${shop.url}/#/runs`);
+  for (const id of ['unwanted', 'slow']) await page.getByLabel(`Select ${id}`).check();
   await repair(page, 'Cancel and undo', /In the run unwanted[^]*cannot be resumed/);
   await shop.until('unwanted', { status: 'cancelled' });
   expect(shop.calls('refund')).toEqual(['refund doubt', 'refund unwanted']);

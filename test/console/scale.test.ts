@@ -1,21 +1,13 @@
-import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { unwind } from '../support/command.ts';
+import { copyRun } from './copy-run.js';
 import { sees, serveShop, useBrowser } from './support.ts';
 
 const open = useBrowser();
 
-/** A list reads only the table of runs, so one real run's row is copied. */
 async function fill({ root, path }) {
-  await unwind(['run', 'workflows/checkout.yaml', '--steps', 'steps.js', '--id', 'order-0'], { cwd: root });
-  const db = new Database(path('unwind.db'));
-  const copied = db
-    .pragma('table_info(runs)')
-    .map(({ name }) => name)
-    .filter((name) => name !== 'key' && name !== 'id');
-  db.exec(`WITH RECURSIVE serial (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM serial WHERE n < 99999)
-    INSERT INTO runs (id, ${copied}) SELECT 'order-' || n, ${copied} FROM serial, (SELECT * FROM runs LIMIT 1)`);
-  db.close();
+  await unwind(['run', 'workflows/checkout.yaml', '--steps', 'steps.js', '--id', 'order'], { cwd: root });
+  copyRun(path('unwind.db'), 'order', 99_999);
 }
 
 test('a page holds a bounded part of 100,000 runs, or of 3,000 attempts, and links reach the rest', async () => {

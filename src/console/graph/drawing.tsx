@@ -100,7 +100,8 @@ interface Props {
 }
 
 export function Drawing({ graph, marks, isTaken, selected, linkTo }: Props) {
-  const { boxes, routes, ...size } = useMemo(() => layOut(graph), [graph]);
+  // A graph from a history is made anew at each change of the run, and mostly comes out the same.
+  const { boxes, routes, ...size } = useMemo(() => layOut(graph), [JSON.stringify(graph)]);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
   return (
     <div class="drawing">

@@ -16,6 +16,7 @@ export const TONES = {
   'undo failed': 'bad',
   'being undone': 'back',
   undone: 'back',
+  'failed and undone': 'warn',
   'settled by hand': 'back',
   stopped: 'quiet',
 } satisfies Record<string, Tone>;
@@ -60,6 +61,8 @@ function markEntered({ nodes, edges }: Graph, view: RunView, marks: Map<string, 
 
 function markStory(story: Moment[], marks: Map<string, Mark>): void {
   const incidentTasks = new Map<string, string | undefined>();
+  // An undo that is registered before the attempt runs for a task that failed, too.
+  const failed = new Set<string>();
   function read({ task, message, level }: LogLine) {
     const opened = level === 'error' && /\(([a-z-]+-\d+)\)/.exec(message)?.[1];
     if (opened) incidentTasks.set(opened, task);
@@ -69,11 +72,17 @@ function markStory(story: Moment[], marks: Map<string, Mark>): void {
     if (target.startsWith('past-commit')) return;
     const subject = incidentTasks.get(target) ?? task;
     const mark = target.startsWith('failed-undo') ? 'settled by hand' : (RESOLVED[how] ?? TOLD.get(message));
-    if (subject && mark) marks.set(subject, mark);
+    if (subject && mark) marks.set(subject, mark === 'undone' && failed.has(subject) ? 'failed and undone' : mark);
+    if (subject && mark === 'done') failed.delete(subject);
   }
   for (const moment of story) {
     if (moment.line) read(moment.line);
-    else marks.set(nodeIdOf(moment)!, OUTCOMES[moment.attempt.outcome]);
+    else {
+      const [id, mark] = [nodeIdOf(moment)!, OUTCOMES[moment.attempt.outcome]];
+      marks.set(id, mark);
+      if (mark === 'failed') failed.add(id);
+      else failed.delete(id);
+    }
   }
 }
 

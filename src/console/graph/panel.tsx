@@ -9,10 +9,9 @@ import { Drawing } from './drawing.tsx';
 import { graphOfHistory } from './history.ts';
 import { marksOf } from './marks.ts';
 import { pathOf } from './path.ts';
+import { isDrawable } from './size.ts';
 
-/** Laying out more would hold up the page. */
-const MOST_PARTS = 800;
-const fits = ({ nodes, edges }: Graph) => nodes.length + edges.length <= MOST_PARTS;
+const drawable = (graph: Graph) => (isDrawable(graph) ? graph : undefined);
 
 interface Props {
   view: RunView;
@@ -39,9 +38,12 @@ export function GraphPanel(props: Props) {
   const { view, story } = props;
   const definition = useDefinition(view);
   const source = definition.data?.pinned?.source;
-  const written = useMemo(() => (source === undefined ? undefined : graphOf(source)), [source]);
-  const isHistory = !written || !fits(written);
-  const graph = useMemo(() => (isHistory ? graphOfHistory(view, story) : written), [written, isHistory && story]);
+  const written = useMemo(
+    () => (source === undefined ? undefined : drawable(graphOf(source))),
+    [definition.data?.hash],
+  );
+  const isHistory = !written;
+  const graph = useMemo(() => written ?? drawable(graphOfHistory(view, story)), [written ?? story]);
   return (
     <section class="card graph" aria-label="Graph">
       <div class="title">
@@ -53,13 +55,13 @@ export function GraphPanel(props: Props) {
       </div>
       {definition.isPending ? (
         <p class="loading">Loading…</p>
-      ) : fits(graph) ? (
+      ) : graph ? (
         <>
-          <Marked {...props} graph={graph} isHistory={isHistory} />
+          <Marked key={definition.data?.hash} {...props} graph={graph} isHistory={isHistory} />
           {isHistory && <p class="muted small">Drawn from the run’s history: only the steps that it has called.</p>}
         </>
       ) : (
-        <p class="muted">This run has too many tasks to draw. The timeline has them all.</p>
+        <p class="muted">This run is too large to draw. The timeline has all of it.</p>
       )}
     </section>
   );

@@ -88,7 +88,7 @@ export function Timeline({ id, story, params }: { id: string; story: Moment[]; p
         </button>
       )}
       {rows.length === 0 && (
-        <p class="muted">Nothing {story.length === 0 ? 'has happened yet' : 'of that kind is on record'}.</p>
+        <p class="muted">{story.length === 0 ? 'No step has run yet.' : 'Nothing of that kind is on record.'}</p>
       )}
       <ol>
         {shown.map(({ index, moment, folded }, place) => (

@@ -19,7 +19,14 @@ function Selection({ runs, clear }: { runs: RunSummary[]; clear: () => void }) {
     <div class="card selection" role="region" aria-label="Selected runs">
       <strong>{counted(runs.length, 'run')} selected</strong>
       <span class="muted">{repairs.length === 0 && 'None can be suspended, resumed, cancelled or redriven.'}</span>
-      <RepairButtons repairs={repairs} subject={{ runs: runs.map(({ id }) => id) }} onDone={clear} />
+      {repairs.map((repair) => (
+        <RepairButtons
+          key={repair.action}
+          repairs={[repair]}
+          subject={{ runs: runs.filter(repair.appliesTo).map(({ id }) => id) }}
+          onDone={clear}
+        />
+      ))}
       <button class="plain" onClick={clear}>
         Clear
       </button>

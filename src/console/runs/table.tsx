@@ -30,8 +30,8 @@ export function RunTable({ runs, selected = new Set(), onSelect }: Props) {
               </th>
             )}
             <th>Run</th>
-            <th class="minor">Workflow</th>
-            <th>Status</th>
+            <th class="workflow minor">Workflow</th>
+            <th class="status">Status</th>
             <th class="minor">Error</th>
             <th class="when minor">Started</th>
             <th class="when">Updated</th>

@@ -31,7 +31,10 @@ function subjectOf(kind: string, task: JsonObject): string | undefined | false {
   const settings = mapAt(task[kind]);
   switch (kind) {
     case 'call':
-      return words(literal(task.call), task.call === 'http' && literal(mapAt(task.with).method)?.toUpperCase());
+      return words(
+        literal(task.call)?.replace(/^\w+:\/\/.*/s, 'by URL'),
+        task.call === 'http' && literal(mapAt(task.with).method)?.toUpperCase(),
+      );
     case 'for':
       return words('each', literal(settings.each) ?? 'item', 'concurrency' in settings && 'in parallel');
     case 'fork':
