@@ -56,7 +56,7 @@ function refuseStrayReplies(names: string[], workflows: LoadedWorkflow[], steps:
   );
 }
 
-export async function prepareProcess(options: TestEngineOptions): Promise<ProcessSetup> {
+async function prepareProcess(options: TestEngineOptions): Promise<ProcessSetup> {
   const { workflows: sources, steps, replies = {}, secrets = {}, patience = '4s', log = () => {} } = options;
   const { workflows } = await loadWorkflows(sources);
   const script = new Script(replies);

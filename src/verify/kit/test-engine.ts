@@ -1,9 +1,16 @@
 import { type Duration, toMilliseconds } from '../../core/duration.ts';
-import type { LoadedWorkflow } from '../../hosts/backend.ts';
+import type { Backend, LoadedWorkflow } from '../../hosts/backend.ts';
 import { Engine } from '../../engine/engine.ts';
 import type { RunHandle } from '../../engine/run-handle.ts';
 import type { Call, Script } from './script.ts';
-import type { Simulation } from './simulation.ts';
+
+/** Spelt out, so that the published types do not reach SQLite's, which users need not have. */
+interface Simulation {
+  readonly backend: Backend;
+  readonly now: number;
+  advance(milliseconds: number): Promise<void>;
+  crash(downtime: number): Promise<void>;
+}
 
 /**
  * An engine whose clock moves only in `advance`, and while a run's `result`, `carryOn` or `update` is awaited.

@@ -122,6 +122,18 @@ test('children share the clock', async () => {
   expect(timesOf(engine.calls)).toEqual([86_400, 172_800]);
 });
 
+test('an update moves the clock until it is answered, and a query does not', async () => {
+  const desk = workflow(async (run) => {
+    run.onQuery('open', () => true);
+    run.onUpdate('ask', async (question) => (await run.sleep('1h'), `${question}!`));
+    await run.sleep('1d');
+  });
+  const engine = await kit({ desk });
+  const run = await engine.start('desk');
+  expect([await run.query('open'), engine.now.toISOString()]).toEqual([true, START]);
+  expect([await run.update('ask', 'yes'), engine.now.toISOString()]).toEqual(['yes!', '2030-01-01T01:00:00.000Z']);
+});
+
 test('a redrive goes on at the virtual time', async () => {
   const engine = await kit('do: [ship: { call: ship }]', { replies: { ship: [permanent(), 'shipped'] }, now: 0 });
   const run = await engine.start('test');
