@@ -89,8 +89,10 @@ test('a bulk repair, by keyboard, reaches the runs that were shown and no later 
 });
 
 test('each kind of trouble can be repaired from its run, and does what its dialog said', async () => {
-  const shop = await serveShop();
+  const poll = "poll: { try: { call: bookShipment, with: '${ . }' }, catch: { retry: { delay: 1h } } }";
+  const shop = await serveShop({ prepare: ({ write }) => write('workflows/poll.yaml', poll) });
   await Promise.all([
+    shop.start('poll', 'polling', { ship: 'busy' }, { errorType: 'RateLimited' }),
     shop.start('checkout', 'doubt', { charge: 'down' }, { status: 'faulted' }),
     shop.start('checkout', 'slow', { ship: 'busy' }, { errorType: 'RateLimited' }),
     shop.start('checkout', 'unwanted', { ship: 'busy' }, { errorType: 'RateLimited' }),
@@ -112,6 +114,14 @@ test('each kind of trouble can be repaired from its run, and does what its dialo
   });
   await repair(page, 'Redrive', 'a customer who was refunded is charged again');
   await shop.until('doubt', { status: 'completed' });
+
+  await page.goto(shop.runUrl('polling'));
+  await sees(page.locator('main'), /Attempt 2 in /);
+  expect(await page.getByRole('region', { name: 'Pending' }).getByRole('button').allInnerTexts()).toEqual([
+    'Retry now…',
+  ]);
+  await repair(page, 'Retry now', 'Every task in the body of “poll” runs again');
+  await shop.until('polling', { status: 'completed' });
 
   await page.goto(shop.runUrl('slow'));
   await repair(page, 'Retry now', 'without waiting');

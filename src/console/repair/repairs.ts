@@ -105,11 +105,15 @@ const forPastCommit = (task: string): Repair[] => [
   },
 ];
 
-const retryNow = (task: string): Repair => ({
+const quoted = (name: string) => (name ? `“${name}”` : 'The step');
+
+export const retryNow = (name: string, isWholeBody = false): Repair => ({
   label: 'Retry now',
   action: 'retry',
   consequences: [
-    `${task} makes its next attempt without waiting, under the same idempotency key.`,
+    isWholeBody
+      ? `Every task in the body of ${quoted(name)} runs again without waiting, under the same idempotency keys.`
+      : `${quoted(name)} makes its next attempt without waiting, under the same idempotency key.`,
     'It counts towards any limit of attempts.',
   ],
 });
@@ -123,15 +127,13 @@ const RETRY_CODE: Repair = {
   ],
 };
 
-const quoted = (name: string) => (name ? `“${name}”` : 'The step');
-
 /** `name` is a task's. */
 export function repairsFor(kind: Cause['kind'], name: string, blocks: boolean): Repair[] {
   const task = quoted(name);
   if (kind === 'failed-undo') return forFailedUndo(task, blocks);
   if (kind === 'unknown-outcome') return forUnknownOutcome(task, blocks);
   if (kind === 'past-commit') return forPastCommit(task);
-  return kind === 'bug' ? [RETRY_CODE] : [retryNow(task)];
+  return kind === 'bug' ? [RETRY_CODE] : [retryNow(name)];
 }
 
 /** For a step that is still being retried. */

@@ -12,7 +12,7 @@ export const RUN_ACTIONS: RunAction[] = [
     action: 'suspend',
     appliesTo: ({ status }) => !isFinished(status) && status !== 'suspended' && status !== 'blocked',
     consequences: [
-      'Attempts in flight go on to their end, and no others start until the run is resumed.',
+      'Attempts in flight go on to their end, and no others start until the run is resumed. Its children are held too.',
       'Its deadlines do not move: those that pass meanwhile fire when it is resumed.',
     ],
   },

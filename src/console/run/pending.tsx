@@ -6,7 +6,7 @@ import { Some } from '../parts/some.tsx';
 import { Ago, Countdown } from '../parts/time.tsx';
 import { formatCount } from '../parts/words.ts';
 import { RepairButtons } from '../repair/host.tsx';
-import { repairsFor, resolutionsOf } from '../repair/repairs.ts';
+import { resolutionsOf, retryNow } from '../repair/repairs.ts';
 
 function Standing({ step, isHeld }: { step: PendingStep; isHeld: boolean }) {
   const { attempt, attemptLimit, nextAttemptAt, waitingFor } = step;
@@ -34,11 +34,11 @@ function Standing({ step, isHeld }: { step: PendingStep; isHeld: boolean }) {
 }
 
 function Step({ view: { id: run, status }, step }: { view: RunView; step: PendingStep }) {
-  const { id, undo, lastError, nextAttemptAt, lastHeartbeat, lastHeartbeatAt } = step;
+  const { id, undo, wholeBody, lastError, nextAttemptAt, lastHeartbeat, lastHeartbeatAt } = step;
   const task = taskName(step.task);
   const repairs = [
-    ...(nextAttemptAt ? repairsFor('retrying', task, false) : []),
-    ...(lastError ? resolutionsOf(task, undo) : []),
+    ...(nextAttemptAt ? [retryNow(task, wholeBody)] : []),
+    ...(lastError && !wholeBody ? resolutionsOf(task, undo) : []),
   ];
   return (
     <section
@@ -83,7 +83,7 @@ function timerName(id: string): string {
 /** What the run is waiting for. Steps that are failing come first. */
 export function Pending({ view }: { view: RunView }) {
   const steps = view.pending.toSorted((one, other) => Number(!one.lastError) - Number(!other.lastError));
-  const timers = view.timers.filter(({ id }) => !id.endsWith(':pause'));
+  const timers = view.timers.filter(({ id }) => !id.endsWith(':pause') && !steps.some((step) => step.id === id));
   return (
     <>
       <Some items={steps} atFirst={4} noun="pending step">
