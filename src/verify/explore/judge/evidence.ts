@@ -4,18 +4,16 @@ import type { Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
 import type { UndoRun } from './undos.ts';
 
-const keyOf = (outline: Outline, task: string) => `${outline.workflow.name}\n${task}`;
-
 /** A table with an entry for each task of each workflow. */
 class ByTask<Value> {
-  private readonly entries = new Map<string, Value>();
+  private readonly entries = new Map<Outline, Map<string, Value>>();
 
   get(outline: Outline, task: string): Value | undefined {
-    return this.entries.get(keyOf(outline, task));
+    return this.entries.get(outline)?.get(task);
   }
 
   set(outline: Outline, task: string, value: Value): void {
-    this.entries.set(keyOf(outline, task), value);
+    this.entries.set(outline, (this.entries.get(outline) ?? new Map<string, Value>()).set(task, value));
   }
 }
 
@@ -55,9 +53,9 @@ export class Evidence {
       if (note.kind === 'caught' || note.kind === 'retry')
         this.handled.set(outline, `${note.task}#${note.handler}`, true);
     }
-    for (const { outline, task, output = null, error, attempts } of undos) {
+    for (const { outline, task, output = null, error, attempts, isOver } of undos) {
       if (output === null) continue;
-      if (!error) this.undoWorked.set(outline, task, true);
+      if (isOver && !error) this.undoWorked.set(outline, task, true);
       for (const { request } of attempts)
         this.sentWithOutput.set(outline, `${task}\n${request.task}`, { input: request.input, output });
     }

@@ -69,7 +69,7 @@ export class Judge {
       if (holds?.(evidence) ?? true) return [exhibit];
       return otherwise ? [{ ...exhibit, suspicion: otherwise }] : [];
     });
-    const identities = standing.map(({ suspicion }) => identityOf(suspicion));
-    return standing.filter((_, index) => identities.indexOf(identities[index]!) === index);
+    const seen = new Set<string>();
+    return standing.filter(({ suspicion }) => seen.size < seen.add(identityOf(suspicion)).size);
   }
 }

@@ -23,7 +23,7 @@ export interface UndoRun {
   acted: boolean;
   isOver: boolean;
   /** Why it failed for good. */
-  error?: Problem;
+  error: Problem | undefined;
 }
 
 /** The position of an undo's step starts with how often it was undone before. */
@@ -48,8 +48,19 @@ export function undosIn(trace: Happening[]): UndoRun[] {
     const { note, undo } = happening;
     if (note.kind === 'undoing') {
       const position = run.prefix + note.position;
-      const started = { run, outline, task: note.task, position, at, undo, output: undo?.output };
-      undos.push({ ...started, attempts: [], acted: false, isOver: false });
+      undos.push({
+        run,
+        outline,
+        task: note.task,
+        position,
+        at,
+        undo,
+        output: undo?.output,
+        attempts: [],
+        acted: false,
+        isOver: false,
+        error: undefined,
+      });
       running.add(undos.at(-1)!);
     } else if (note.kind === 'undone') finish(around(run, note.position));
     else if (note.kind === 'incident' && note.incident.kind === 'failed-undo')

@@ -19,7 +19,9 @@ export const MOST_REPEATS = 1000;
 const PATIENCE = 10;
 const YEAR = 365 * 24 * 3_600_000;
 
-const identityOf = ({ task, input }: StepRequest) => `${task}\n${JSON.stringify(input)}`;
+const identities = new WeakMap<StepRequest, string>();
+const identityOf = (request: StepRequest) =>
+  identities.get(request) ?? identities.set(request, `${request.task}\n${JSON.stringify(request.input)}`).get(request)!;
 
 /** Makes the attempts of steps, with the real decision on what follows each failure. */
 export class Attempts {

@@ -11,8 +11,8 @@ export interface Turn {
 }
 
 export interface Option<Value> {
-  kind: string;
-  subject: string;
+  /** From `turnName`. */
+  name: string;
   cost: Cost;
   value: Value;
 }
@@ -34,6 +34,8 @@ export function readToken(token: string): string[] {
 /** A token can be pasted into a shell, whatever the tasks are called. */
 const escaped = (subject: string) => subject.replace(/[^\w.=-]/gu, (sign) => `+${sign.codePointAt(0)!.toString(16)}`);
 
+export const turnName = (kind: string, subject: string): string => `${kind}:${escaped(subject)}`;
+
 /** Steers one schedule, and notes where else it could have gone. */
 export class Choices {
   readonly taken: Turn[] = [];
@@ -49,8 +51,7 @@ export class Choices {
   /** Undefined for the usual course. */
   choose<Value>(options: Option<Value>[]): Value | undefined {
     let chosen: (Turn & { value: Value }) | undefined;
-    for (const { kind, subject, cost, value } of options) {
-      const name = `${kind}:${escaped(subject)}`;
+    for (const { name, cost, value } of options) {
       const nth = (this.offers.get(name) ?? 0) + 1;
       this.offers.set(name, nth);
       const id = nth === 1 ? name : `${name}@${nth}`;

@@ -1,6 +1,5 @@
 import type { JsonObject } from '../../../core/json.ts';
 import type { RunEvent } from '../../../core/state.ts';
-import { taskName } from '../../../hosts/run-view.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
 
@@ -30,7 +29,7 @@ export class Events {
     const { world } = this;
     const count = this.countFor(run, name);
     this.sent.set(`${run.prefix}\n${name}`, count + 1);
-    const { value, isOther, all } = world.sample(taskName(name), `event ${name}`, (contrary) =>
+    const { value, isOther, all } = world.sample(name, (contrary) =>
       world.subject.catalogue.eventsFor(run.outline, name, world.case, contrary),
     );
     // A listener for several events wants each only once.

@@ -14,7 +14,7 @@ import { classifyByDefault } from '../../../steps/connectors/http/statuses.ts';
 import { at } from '../../lint/file/tree.ts';
 import type { Outline } from '../read/outline.ts';
 import type { Subject } from '../read/subject.ts';
-import type { Option } from './choices.ts';
+import { type Option, turnName } from './choices.ts';
 
 /** What goes wrong with an attempt. */
 export interface Fault {
@@ -37,15 +37,15 @@ const SILENT: Fault = { kind: 'silent', reaches: true, lasts: 'long', error: sta
 
 const speaksHttp = ({ step }: StepRequest) => step === 'http' || step === 'openapi';
 
-export const retriesWithoutLimit = ({ retry, totalTimeout }: StepPolicy): boolean =>
+const retriesWithoutLimit = ({ retry, totalTimeout }: StepPolicy): boolean =>
   !!retry && [retry.retries, retry.within, totalTimeout].every((limit) => limit === undefined);
 
 /** Undefined where the call takes the status for a success. */
 function httpError({ settings }: StepRequest, { status = 422, title, detail }: FailureOptions): Problem | undefined {
-  const listed = ['ok', 'retry', 'permanent'].find((name) =>
+  const given = ['ok', 'retry', 'permanent'].find((name) =>
     (at(settings, 'statuses', name) as number[])?.includes(status),
   );
-  const verdict = listed ?? classifyByDefault(status);
+  const verdict = given ?? classifyByDefault(status);
   if (verdict === 'ok') return undefined;
   const type = standardType('communication');
   return toProblem(
@@ -83,22 +83,17 @@ function namedFaults({ catalogue, options }: Subject, outline: Outline, request:
 }
 
 const optionFor = (request: StepRequest, fault: Fault): Option<Fault> => ({
-  kind: fault.kind,
-  subject: [
-    taskName(request.task),
-    ...(fault.kind === 'fails' ? [shortType(fault.error.type), fault.error.status] : []),
-  ].join('='),
+  name: turnName(
+    fault.kind,
+    [taskName(request.task), ...(fault.kind === 'fails' ? [shortType(fault.error.type), fault.error.status] : [])].join(
+      '=',
+    ),
+  ),
   cost: fault === STOPS ? 'order' : 'fault',
   value: fault,
 });
 
-/** What can happen to an attempt besides success. */
-export function faultsOf(
-  subject: Subject,
-  outline: Outline,
-  request: StepRequest,
-  policy: StepPolicy,
-): Option<Fault>[] {
+function listFaults(subject: Subject, outline: Outline, request: StepRequest, policy: StepPolicy): Option<Fault>[] {
   const isPatient = retriesWithoutLimit(policy);
   const refusal = speaksHttp(request) ? (httpError(request, {}) ?? httpError(request, { status: 400 })) : REFUSAL;
   const faults: Fault[] = [
@@ -114,6 +109,21 @@ export function faultsOf(
   // A step that is retried without limit outlasts an outage, so one failed attempt stands for any number.
   const passes = (fault: Fault) => isPatient && fault.error.retryable !== false;
   return faults.map((fault) => optionFor(request, passes(fault) ? { ...fault, lasts: undefined } : fault));
+}
+
+const listed = new WeakMap<Outline, Map<string, Option<Fault>[]>>();
+
+/** What can happen to an attempt besides success. It is worked out once, and not in every schedule. */
+export function faultsOf(
+  subject: Subject,
+  outline: Outline,
+  request: StepRequest,
+  policy: StepPolicy,
+): Option<Fault>[] {
+  const known = listed.get(outline) ?? listed.set(outline, new Map()).get(outline)!;
+  const statuses = request.settings ? JSON.stringify(request.settings.statuses) : '';
+  const key = `${request.task} ${retriesWithoutLimit(policy)} ${policy.readOnly} ${statuses}`;
+  return known.get(key) ?? known.set(key, listFaults(subject, outline, request, policy)).get(key)!;
 }
 
 /** An attempt that is told to stop may succeed anyway, stop in time, or leave its outcome unknown. */

@@ -1,5 +1,5 @@
 import { taskName } from '../../../hosts/run-view.ts';
-import type { Option } from './choices.ts';
+import { type Option, turnName } from './choices.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
 
@@ -26,7 +26,8 @@ const going = ({ runs }: World) => runs.filter(({ ending }) => !ending);
 export function timersOf(world: World): Timer[] {
   const timers: Timer[] = [];
   for (const run of going(world))
-    for (const { entry } of run.execution.operations.values()) if (entry.t === 'timer') timers.push({ ...entry, run });
+    for (const { entry } of run.execution.operations.values())
+      if (entry.t === 'timer') timers.push({ run, id: entry.id, duration: entry.duration, until: entry.until });
   return timers.sort((one, other) => one.until - other.until);
 }
 
@@ -60,7 +61,7 @@ function cancelling(world: World, during: string): Option<Move>[] {
     run.record({ kind: 'cancel' });
     return run.tell({ t: 'message', message: { kind: 'cancel' } });
   };
-  return [{ kind: 'cancel', subject: taskName(during) || 'wait', cost: 'fault', value }];
+  return [{ name: turnName('cancel', taskName(during) || 'wait'), cost: 'fault', value }];
 }
 
 /**
@@ -76,8 +77,7 @@ export function makeMove(world: World): Promise<void> | undefined {
   if (!first && !timer) return undefined;
 
   const option = (kind: string, { task }: Ready, cost: 'order' | 'fault', value: Move): Option<Move> => ({
-    kind,
-    subject: taskName(task),
+    name: turnName(kind, taskName(task)),
     cost,
     value,
   });

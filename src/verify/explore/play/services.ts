@@ -1,7 +1,6 @@
 import { inspect } from 'node:util';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { StepOperation } from '../../../hosts/embedded/history/execution.ts';
-import { taskName } from '../../../hosts/run-view.ts';
 import { Attempt } from '../../../steps/attempt.ts';
 import type { StepFunction } from '../../../steps/registry.ts';
 import { Secrets, secretsFromEnvironment } from '../../../steps/secrets.ts';
@@ -60,7 +59,7 @@ export class Services {
   private sample(run: SimulatedRun, { request }: StepOperation): Served {
     const { world } = this;
     const outline = run.outlineFor(request.undoing);
-    const { value, isOther } = world.sample(taskName(request.task), request.task, (contrary) => [
+    const { value, isOther } = world.sample(request.task, (contrary) => [
       world.subject.catalogue.resultsOf(outline, request, world.case, contrary),
     ]);
     return { output: value, by: isOther ? 'other-sample' : 'sample' };

@@ -69,7 +69,7 @@ export class SimulatedRun {
   }
 
   async tell(input: Timeless<Input>): Promise<void> {
-    await this.execution.handle({ ...input, at: this.world.now });
+    await this.execution.handle(Object.assign(input, { at: this.world.now }));
     this.execution.unrecorded.length = this.execution.unstarted.length = 0;
     this.rememberUndos();
   }

@@ -2,11 +2,12 @@ import { randomUUID } from 'node:crypto';
 import type { Json } from '../../../core/json.ts';
 import { isWithin } from '../../../core/place.ts';
 import type { Undo } from '../../../core/state.ts';
+import { taskName } from '../../../hosts/run-view.ts';
 import { checkFakes, type Fakes } from '../options.ts';
 import type { Case, Samples } from '../read/catalogue.ts';
 import type { Subject } from '../read/subject.ts';
 import { Attempts } from './attempts.ts';
-import { Choices } from './choices.ts';
+import { Choices, turnName } from './choices.ts';
 import { runErrand } from './errands.ts';
 import { Events } from './events.ts';
 import { makeMove, timersOf } from './moves.ts';
@@ -42,7 +43,7 @@ export class World {
   ) {
     const [usual, ...others] = subject.catalogue.cases;
     this.case =
-      choices.choose(others.map((value) => ({ kind: 'case', subject: value.name, cost: 'case', value }))) ?? usual!;
+      choices.choose(others.map((value) => ({ name: turnName('case', value.name), cost: 'case', value }))) ?? usual!;
     this.isMadeUp = this.case.isMadeUp;
     this.attempts = new Attempts(this, new Services(this, fakes));
   }
@@ -63,17 +64,18 @@ export class World {
   }
 
   /** One of the values that something may have. It is the first, unless the schedule says otherwise. */
-  sample(name: string, counted: string, samplesFor: (contrary: boolean) => Samples[]) {
-    const visit = this.visits.get(counted) ?? 0;
-    this.visits.set(counted, visit + 1);
+  sample(task: string, samplesFor: (contrary: boolean) => Samples[]) {
+    const visit = this.visits.get(task) ?? 0;
+    this.visits.set(task, visit + 1);
     const turn = Math.max(0, visit + 1 - STEADY_VISITS);
     const samples = samplesFor(turn % 2 === 1);
     if (samples.some(({ isMadeUp }) => isMadeUp)) this.isMadeUp = true;
-    const all: Json[] = samples.flatMap(({ values }) => values);
+    const all: Json[] = samples.length === 1 ? samples[0]!.values : samples.flatMap(({ values }) => values);
+    if (all.length === 1) return { value: all[0]!, isOther: false, all };
     const usual = turn % all.length;
     const others = [...all.keys()].filter((index) => index !== usual);
     const index = this.choices.choose(
-      others.map((value) => ({ kind: 'sample', subject: `${name}=${value + 1}`, cost: 'sample', value })),
+      others.map((value) => ({ name: turnName('sample', `${taskName(task)}=${value + 1}`), cost: 'sample', value })),
     );
     return { value: all[index ?? usual]!, isOther: (index ?? usual) > 0, all };
   }

@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { unwind } from '../../support/command.ts';
+import { PROJECT, scratchFolder } from '../../support/folder.ts';
+
+const blocksOf = (page, language) =>
+  Array.from(
+    readFileSync(join(PROJECT, page), 'utf8').matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs')),
+    ([, text]) => text,
+  );
+
+const CODE = `import { workflow } from 'unwind/workflow';
+export const order = workflow(async ({ steps }, order: object) => {
+  await steps.charge(order, { undo: 'refund' });
+  // lint-ignore effect-without-undo: only a message
+  await steps.notify(order);
+});
+`;
+
+test('the README shows the lost refund as it is printed, and its token replays it', async () => {
+  const workflow = blocksOf('README.md', 'yaml').find((text) => text.includes('name: checkout'));
+  const { root: cwd } = scratchFolder({ 'checkout.yaml': workflow });
+  const shown = blocksOf('README.md', 'text').find((text) => text.includes('unknown-outcome'));
+  const { exit, stdout } = await unwind(['explore', 'checkout.yaml'], { cwd });
+  expect(exit).toBe(1);
+  expect(stdout.replace(/node \S+main\.js/g, 'unwind')).toContain(shown);
+
+  const again = await unwind(['explore', 'checkout.yaml', '--json', '--replay', /--replay (\S+)/.exec(shown)[1]], {
+    cwd,
+  });
+  expect(JSON.parse(again.stdout)).toMatchObject({
+    schedules: 1,
+    findings: [{ rule: 'unknown-outcome', task: '/do/1/charge', file: 'checkout.yaml' }],
+  });
+});
+
+test("the manual's corrected checkout keeps the invariant of the manual's set-up", async () => {
+  const [setup] = blocksOf('docs/explore.md', 'js');
+  const { root: cwd } = scratchFolder({ 'checkout.yaml': blocksOf('docs/explore.md', 'yaml')[0], 'shop.mjs': setup });
+  const { exit, stdout } = await unwind(['explore', 'checkout.yaml', '--setup', 'shop.mjs'], { cwd });
+  expect([exit, stdout]).toEqual([0, expect.stringMatching(/^checkout: no findings.*The invariant was checked/s)]);
+});
+
+test('a finding in TypeScript has its line, and a step can be excused on its own', async () => {
+  const { root: cwd } = scratchFolder({ 'order.ts': CODE });
+  const { findings, summary } = JSON.parse((await unwind(['explore', 'order.ts', '--json'], { cwd })).stdout);
+  expect(findings).toMatchObject([{ rule: 'unknown-outcome', task: 'charge', file: 'order.ts', line: 3 }]);
+  expect(summary).toContain('Said to need no undo: notify.');
+});
+
+test.each([
+  [['--faults', 'two'], /whole number/],
+  [['--setup', 'setup.mjs'], /exports "sample".*Did you mean "samples"/],
+])('%j is bad usage', async (args, message) => {
+  const { root: cwd } = scratchFolder({ 'order.ts': CODE, 'setup.mjs': 'export const sample = {};' });
+  expect(await unwind(['explore', 'order.ts', ...args], { cwd })).toMatchObject({
+    exit: 2,
+    stderr: expect.stringMatching(message),
+  });
+});
