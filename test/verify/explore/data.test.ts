@@ -137,6 +137,15 @@ test('a handler in an undo may raise the failure in its own words', async () => 
   isClean(await search([call('pay', { undo: { after: 'attempt', do: [{ rewording }] } }), read('next')]));
 });
 
+test('an undo that runs out of time, or calls for an operator, is not broken', async () => {
+  const undoing = (task) => [call('pay', { undo: { after: 'attempt', do: [task] } }), read('next')];
+  const known = { input: {}, samples: { pay: [{}], next: [{}], refund: [{}] } };
+  isClean(
+    await search(undoing({ limited: { do: [call('refund')], timeout: { after: '1h' } } }), { ...known, random: 0 }),
+  );
+  expect(found(await search(undoing({ byHand: { raise: { error: { type: 'RefundByHand' } } } }), known))).toEqual([]);
+});
+
 test("a function's step is covered by its caller's undo, and found at its own line", async () => {
   const use = { functions: { pay: { call: 'charge' } } };
   isClean(await explore(fileOf([undoable('pay', 'refund'), read('next')], { use }), ONE));

@@ -1,3 +1,4 @@
+import { workflow } from 'unwind/workflow';
 import { describe, expect, test } from 'vitest';
 import { PLANTED } from './planted.ts';
 import { ORDER } from './shop.ts';
@@ -19,4 +20,16 @@ describe.each(Object.entries(PLANTED))('%s', (_, bug) => {
     const report = await search(bug[language](true), optionsFor(true));
     expect([found(report), gapsOf(report), report.unreached, report.bound.stopped]).toEqual([[], [], [], false]);
   });
+});
+
+test('the textbook checkout loses its refund in TypeScript too', async () => {
+  const timeout = { attempt: '30s', after: '10m' };
+  const checkout = workflow(async ({ steps }, order) => {
+    await steps.reserveStock(order, { timeout, undo: 'releaseStock' });
+    await steps.chargePayment(order, { timeout, undo: 'refundPayment' });
+    return steps.bookShipment(order, { timeout });
+  });
+  const { story } = (await search(checkout, { faults: 1 })).findings.find(({ task }) => task === 'chargePayment');
+  expect(story).toContain('chargePayment has its effect, but times out');
+  expect(story.filter((line) => /^re(lease|fund)/.test(line))).toEqual(['releaseStock succeeds']);
 });

@@ -1,6 +1,6 @@
 import type { Json } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
-import { chainOf, type Problem } from '../../../core/problem.ts';
+import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
 import type { Played } from '../play/trace.ts';
 import { describeError, isFile, nameOf, onMadeUpData, type Suspicion } from './suspicion.ts';
 import type { UndoRun } from './undos.ts';
@@ -53,11 +53,14 @@ function lacksOutput({ outline, task, undo, output, attempts }: UndoRun): Suspic
     }));
 }
 
-/** The error that stopped an undo, unless the schedule put it there. */
-function ownError({ error, attempts, isOver }: UndoRun, { end }: Played): Problem | undefined {
+/** The error that stopped an undo, unless the schedule put it there or the undo raised it to call an operator. */
+function ownError({ error, attempts, isOver, outline, at }: UndoRun, { end, trace }: Played): Problem | undefined {
   const last = attempts.at(-1);
   if (!isOver) return end === 'endless' && !last?.fault ? last?.served?.error : undefined;
   if (!error || last?.served?.repeat === 'failed') return undefined;
+  if (outline.definitionOf(error.instance ?? '')?.raise && error.title !== 'Expression Error') return undefined;
+  const wasDelayed = trace.slice(at).some(({ kind }) => kind === 'slow' || kind === 'silence');
+  if (wasDelayed && standardName(error.type) === 'timeout') return undefined;
   const injected = attempts.filter(({ fault }) => fault?.lasts ?? (fault && last?.fault === fault));
   const isInjected = injected.length > 0 && !chainOf(error).every(({ title }) => title === 'Expression Error');
   return isInjected ? undefined : error;
