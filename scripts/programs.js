@@ -12,6 +12,7 @@ import { fileURLToPath } from 'node:url';
 const PROGRAMS = {
   temporal: { conda: 'temporalio-cli', elsewhere: 'https://docs.temporal.io/cli' },
   promtool: { deb: 'prometheus', elsewhere: 'https://prometheus.io/download' },
+  ...(process.platform === 'linux' && { strace: { apt: 'strace', elsewhere: 'https://strace.io' } }),
   chromium: { apt: 'chromium', aliases: ['chromium-browser', 'google-chrome'], elsewhere: 'https://www.chromium.org' },
 };
 

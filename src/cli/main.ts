@@ -7,6 +7,7 @@ import { DefinitionError } from '../dsl/diagnostic.ts';
 import { addBackup } from './commands/backup.ts';
 import { addExplore } from './commands/explore.ts';
 import { addGraph } from './commands/graph.ts';
+import { addInit } from './commands/init.ts';
 import { addLint } from './commands/lint.ts';
 import { addList } from './commands/list.ts';
 import { addMessages } from './commands/messages.ts';
@@ -33,6 +34,7 @@ const program = new Command('unwind')
   );
 
 for (const add of [
+  addInit,
   addRun,
   addValidate,
   addLint,

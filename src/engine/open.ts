@@ -93,15 +93,6 @@ export async function openLoaded(
   return new Engine(await openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }), workflows);
 }
 
-/**
- * Opens an engine, which carries on the unfinished runs of its workflows and keeps the process alive until it is closed.
- *
- * ```ts
- * const engine = await openEngine({ db: 'runs.db', workflows: ['checkout.yaml'], steps });
- * const run = await engine.start('checkout', order, { id: 'order-42' });
- * await run.result();
- * ```
- */
 export async function openEngine(options: EngineOptions = {}): Promise<Engine> {
   const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name as keyof EngineOptions));
   if (unknown)

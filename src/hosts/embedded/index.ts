@@ -28,7 +28,7 @@ import { Residents } from './running/residents.ts';
 import type { Runtime } from './running/runtime.ts';
 import { Scheduler } from './running/scheduler.ts';
 import { Committer } from './storage/committer.ts';
-import { type Database, openDatabase } from './storage/database.ts';
+import { type Database, openDatabase, sqliteCode, storageError } from './storage/database.ts';
 import { Owners } from './storage/owners.ts';
 import { type RunRow, summaryOf } from './storage/runs.ts';
 import { Store } from './storage/store.ts';
@@ -97,10 +97,15 @@ export class EmbeddedHost implements Backend {
     return this.runtime.committer.isFailing;
   }
 
+  /** Names the database in an error of SQLite's, such as one for a damaged page. */
+  private readonly explain = (error: unknown): never => {
+    throw sqliteCode(error) ? storageError(this.runtime.store.db.name, error) : error;
+  };
+
   private readonly row = (id: string): RunRow => rowOf(this.runtime.store, id);
 
   start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
-    return this.residents.starter.start(workflow, id, input, virtualTime, trace && { trace });
+    return this.residents.starter.start(workflow, id, input, virtualTime, trace && { trace }).catch(this.explain);
   }
 
   ending(id: string): Promise<Ending> {
@@ -116,7 +121,7 @@ export class EmbeddedHost implements Backend {
 
   async carryOn(id: string, { virtualTime }: { virtualTime?: boolean }): Promise<RunStatus> {
     const { residents } = this;
-    await residents.adopt(id, virtualTime);
+    await residents.adopt(id, virtualTime).catch(this.explain);
     return residents.watchers.until(id, () => {
       if (residents.all.has(id)) return undefined;
       const { status, owner, wakeAt } = this.row(id);
@@ -129,15 +134,17 @@ export class EmbeddedHost implements Backend {
   }
 
   summary(id: string): Promise<RunSummary> {
-    return Promise.resolve(id).then((known) => summaryOf(this.row(known)));
+    return Promise.resolve(id)
+      .then((known) => summaryOf(this.row(known)))
+      .catch(this.explain);
   }
 
   show(id: string): Promise<RunView> {
-    return show(this.runtime, id, this.row);
+    return show(this.runtime, id, this.row).catch(this.explain);
   }
 
   async command(id: string, command: Command): Promise<void> {
-    await this.residents.command(id, command);
+    await this.residents.command(id, command).catch(this.explain);
     // If this process took the run in, what came of the command is on disk with the next commit.
     if (this.residents.all.has(id)) await this.runtime.committer.write(() => {});
   }
@@ -182,14 +189,18 @@ export class EmbeddedHost implements Backend {
   }
 
   list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
-    return Promise.resolve().then(() => {
-      if (filter.before !== undefined) this.row(filter.before);
-      return this.runtime.store.runs.list(filter, limit, this.runtime.time.now()).map(summaryOf);
-    });
+    return Promise.resolve()
+      .then(() => {
+        if (filter.before !== undefined) this.row(filter.before);
+        return this.runtime.store.runs.list(filter, limit, this.runtime.time.now()).map(summaryOf);
+      })
+      .catch(this.explain);
   }
 
   count(filter: RunFilter): Promise<number> {
-    return Promise.resolve().then(() => this.runtime.store.runs.count(filter, this.runtime.time.now()));
+    return Promise.resolve()
+      .then(() => this.runtime.store.runs.count(filter, this.runtime.time.now()))
+      .catch(this.explain);
   }
 
   async definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
@@ -233,5 +244,11 @@ export async function openEmbedded(
   setup: HostSetup,
   { file, create, mostResident }: EmbeddedOptions,
 ): Promise<Backend> {
-  return new EmbeddedHost(await openDatabase(file, { create }), setup, mostResident);
+  const db = await openDatabase(file, { create });
+  try {
+    return new EmbeddedHost(db, setup, mostResident);
+  } catch (error) {
+    db.close();
+    throw storageError(file, error);
+  }
 }

@@ -62,7 +62,7 @@ export type HostRecord =
   | AttemptRecord
   /** A command that the host carried out, and the workflow does not see. */
   | { t: 'command'; at: number; command: Command }
-  | { t: 'skip'; at: number; milliseconds: number }
+  | { t: 'skip'; at: number; milliseconds: number; setBack?: boolean }
   | { t: 'blocked'; at: number; error: Problem; stack?: string }
   | { t: 'resumed'; at: number }
   | { t: 'moved'; at: number; definition: string; note?: string }

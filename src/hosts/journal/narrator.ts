@@ -151,6 +151,13 @@ export class Narrator {
           'error',
           `blocked by ${describeProblem(entry.error)}${entry.error.instance ? `, at ${entry.error.instance}` : ''}`,
         ];
+      case 'skip':
+        return entry.setBack
+          ? [
+              'warn',
+              `the machine's clock was set back by ${formatDuration(entry.milliseconds)}, and the run's clock goes on`,
+            ]
+          : undefined;
       case 'resumed':
         return ['info', 'carrying on'];
       case 'moved':

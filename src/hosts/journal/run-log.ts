@@ -7,6 +7,7 @@ import { outline } from './outline.ts';
 export function isAlwaysLogged(entry: Entry): boolean {
   if (entry.t === 'note')
     return entry.note.kind === 'incident' || (entry.note.kind === 'log' && entry.note.level !== 'debug');
+  if (entry.t === 'skip') return entry.setBack === true;
   return entry.t === 'blocked' || (entry.t === 'attempt-failed' && entry.hidesPermanent === true);
 }
 

@@ -17,7 +17,10 @@ export async function show({ store, owners }: Runtime, id: string, rowOf: (id: s
   // One transaction, so that the status and the history are of the same moment.
   const [row, reading] = store.db.transaction(() => {
     const found = rowOf(id);
-    return [found, Promise.all([store.history(found, { outlines: true }), store.heartbeats(found)])] as const;
+    const both = Promise.all([store.history(found, { outlines: true }), store.heartbeats(found)]);
+    // A damaged page fails the transaction too, and then nobody awaits this.
+    both.catch(() => {});
+    return [found, both] as const;
   })();
   const [{ entries, encoded }, heartbeats] = await reading;
   return viewOf(summaryOf(row), {

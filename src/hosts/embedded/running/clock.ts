@@ -5,7 +5,9 @@ interface Alarm {
   ring: (() => void) | undefined;
 }
 
-/** A run's time. It never goes back, and runs ahead of the machine's by what virtual time has skipped. */
+const LONGEST_STANDSTILL = 5000;
+
+/** A run's time. It never goes back, and runs ahead of the machine's by what was skipped, or lost when that was set back. */
 export class Clock {
   /** The earliest first. Only that one has a timer. */
   private readonly alarms: Alarm[] = [];
@@ -15,10 +17,18 @@ export class Clock {
     private readonly source: Time,
     public skipped = 0,
     private latest = 0,
+    private readonly onSetBack?: (milliseconds: number) => void,
   ) {}
 
   now(): number {
-    return (this.latest = Math.max(this.latest, this.source.now() + this.skipped));
+    const behind = this.latest - (this.source.now() + this.skipped);
+    if (behind <= 0) return (this.latest -= behind);
+    // Standing still until the machine's clock had caught up would hold every timer for as long as it was wrong.
+    if (behind > LONGEST_STANDSTILL) {
+      this.skipped += behind;
+      this.onSetBack?.(behind);
+    }
+    return this.latest;
   }
 
   /** Calls `ring` no earlier than `time`, and never at once. Returns the way to cancel that. */

@@ -93,7 +93,9 @@ export class LiveRun implements DrivenRun {
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
     this.suspended = replayed?.suspended ?? false;
-    this.clock = new Clock(runtime.time, replayed?.skipped, replayed?.latest ?? info.startedAt);
+    this.clock = new Clock(runtime.time, replayed?.skipped, replayed?.latest ?? info.startedAt, (milliseconds) =>
+      this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds, setBack: true }),
+    );
     const owner = {
       standing: () => this.standing(),
       committed,

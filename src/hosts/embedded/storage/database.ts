@@ -17,6 +17,8 @@ export function storageError(file: string, cause: unknown): Error {
   if (cause instanceof EngineError) return cause;
   if (sqliteCode(cause) === 'SQLITE_NOTADB')
     return new EngineError('invalid', `${file} is not a database, and was left as it is`, { cause });
+  if (sqliteCode(cause).startsWith('SQLITE_CORRUPT'))
+    return new EngineError('unavailable', `the database ${file} is damaged: restore it from a backup`, { cause });
   return new EngineError('unavailable', `the database ${file} cannot be used: ${messageOf(cause)}`, { cause });
 }
 

@@ -71,6 +71,9 @@ export class Owners {
   leave(): void {
     try {
       if (this.joined) this.remove(this.id);
+    } catch (error) {
+      // Without its lock this owner counts as dead, so the next process frees its runs.
+      if (!sqliteCode(error)) throw error;
     } finally {
       this.holder?.close();
     }

@@ -1,0 +1,64 @@
+// Compares the public surface with the reports in api/. With --update, it rewrites them.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { resolve } from 'node:path';
+import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
+
+const update = process.argv.includes('--update');
+const { exports, bin } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+function typesMatch([path, { types }]) {
+  const quiet = { default: { logLevel: 'none' } };
+  const config = ExtractorConfig.prepare({
+    packageJsonFullPath: resolve('package.json'),
+    configObject: {
+      projectFolder: resolve(),
+      mainEntryPointFilePath: resolve(types),
+      newlineKind: 'lf',
+      compiler: { tsconfigFilePath: resolve('tsconfig.json') },
+      apiReport: {
+        enabled: true,
+        reportFileName: `unwind${path.slice(1).replace('/', '-')}`,
+        reportFolder: resolve('api'),
+        reportTempFolder: tmpdir(),
+      },
+      messages: { extractorMessageReporting: quiet, tsdocMessageReporting: quiet },
+    },
+  });
+  const messageCallback = (message) => (message.handled = message.logLevel !== 'error');
+  const { apiReportChanged, errorCount } = Extractor.invoke(config, { localBuild: update, messageCallback });
+  return errorCount === 0 && (update || !apiReportChanged);
+}
+
+/** Each command with its arguments and flags. */
+function commands() {
+  const help = (...words) => execFileSync(process.execPath, [bin.unwind, ...words, '--help'], { encoding: 'utf8' });
+  const names = Array.from(
+    help()
+      .split('Commands:')[1]
+      .matchAll(/^ {2}(?!help)([a-z-]+)/gm),
+    ([, name]) => name,
+  );
+  return names.flatMap((name) => {
+    const text = help(name);
+    const flags = Array.from(text.matchAll(/^ {2}(--[a-z-]+(?: [<[]\S+)?)/gm), ([, flag]) => `  ${flag}`);
+    return [text.split('\n')[0].replace('Usage: ', ''), ...flags.sort()];
+  });
+}
+
+function textMatches(file, lines) {
+  const text = `${lines.join('\n')}\n`;
+  if (update) writeFileSync(file, text);
+  return readFileSync(file, 'utf8') === text;
+}
+
+mkdirSync('api', { recursive: true });
+const entries = Object.entries(exports).filter(([, target]) => target.types);
+const changed = entries.filter((entry) => !typesMatch(entry)).map(([path]) => `unwind${path.slice(1)}`);
+if (!textMatches('api/commands.txt', commands())) changed.push('the command line');
+if (changed.length > 0) {
+  console.error(`The public surface has changed: ${changed.join(', ')}. Nothing may be removed or renamed.`);
+  console.error('Run `npm run api -- --update`, and read the difference in api/ before you commit it.');
+  process.exitCode = 1;
+}

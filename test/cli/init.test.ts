@@ -1,0 +1,24 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { startNode, unwind } from '../support/command.ts';
+import { scratchFolder } from '../support/folder.ts';
+
+test('init writes a project that runs, lints clean and passes its test', async () => {
+  const { root, path } = scratchFolder();
+  expect((await unwind(['init', 'shop'], { cwd: root })).stdout).toContain('unwind run workflows/order.yaml');
+  const inShop = { cwd: path('shop') };
+  const run = ['run', 'workflows/order.yaml', '--steps', 'steps.mjs', '--input', '{"cents":1,"address":"nowhere"}'];
+  expect(await unwind(run, inShop)).toMatchObject({ exit: 1, stderr: expect.stringContaining('Refunding') });
+  expect((await unwind(['lint', 'workflows/order.yaml'], inShop)).exit).toBe(0);
+  const { exit, stdout } = await startNode(['--test'], inShop).result;
+  expect([exit, stdout]).toEqual([0, expect.stringMatching(/pass 2/)]);
+});
+
+test('init overwrites nothing', async () => {
+  const { root, path } = scratchFolder({ 'steps.mjs': 'mine' });
+  expect(await unwind(['init'], { cwd: root })).toMatchObject({
+    exit: 2,
+    stderr: expect.stringContaining('steps.mjs is already there'),
+  });
+  expect(readFileSync(path('steps.mjs'), 'utf8')).toBe('mine');
+});
