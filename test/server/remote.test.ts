@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { workflowFile } from '../cli/support.ts';
+import { reply, serve as serveMock } from '../connectors/support.ts';
+import { openServedProject } from './support.ts';
+
+const sum = (expression) =>
+  workflowFile('sum', ['charge: { call: charge }', `add: { set: '\${ { sum: (${expression}) } }' }`]);
+
+test('the command line starts, finds and repairs runs through a server', async () => {
+  const env = { UNWIND_TOKEN: 'secret' };
+  const project = openServedProject({ ship: 'refuses', refund: 'refuses', 'sum.yaml': sum('.did + 1') });
+  const server = await project.serve(
+    ['--workflows', 'order.yaml', '--workflows', 'sum.yaml', '--db', 'served.db'],
+    env,
+  );
+  const remote = (...args) => project.start([...args, '--server', server.url], env).result;
+
+  const [faulted, blocked, tokenless] = await Promise.all([
+    remote('run', 'order', '--id', 'a/1', '--input', '{"text":"no such street"}'),
+    remote('run', 'sum.yaml', '--id', 'b'),
+    project.unwind('list', '--server', server.url),
+  ]);
+  expect([faulted.exit, JSON.parse(faulted.stdout).detail]).toEqual([1, 'no such street']);
+  expect(faulted.stderr).toMatch(
+    new RegExp(`its undo failed[^]* retry a/1 failed-undo-\\d+ --wait --server ${server.url}`),
+  );
+  expect(blocked.exit).toBe(4);
+  expect(tokenless).toMatchObject({ exit: 2, stderr: expect.stringContaining('UNWIND_TOKEN') });
+
+  project.mend('refund', 'ship');
+  project.write('fixed.yaml', sum('.did + "1"'));
+  const [retried, early] = await Promise.all([remote('retry', 'a/1', '--wait'), remote('move', 'b', 'fixed.yaml')]);
+  expect(retried.stderr).not.toContain('needs attention.');
+  expect(early).toMatchObject({ exit: 2, stderr: expect.stringContaining("the server's sum differs") });
+
+  project.write('sum.yaml', sum('.did + "1"'));
+  await server.printed(/loaded sum from/);
+  const [redriven, moved] = await Promise.all([
+    remote('redrive', 'a/1', '--wait'),
+    remote('move', 'b', 'fixed.yaml', '--wait'),
+  ]);
+  expect([redriven, moved].map(({ stdout }) => JSON.parse(stdout))).toEqual([{ did: 'ship' }, { sum: 'charge1' }]);
+  expect(JSON.parse((await remote('list', '--json', '--status', 'completed')).stdout)).toHaveLength(2);
+  expect(existsSync(project.path('unwind.db'))).toBe(false);
+});
+
+test('a command that follows a run outlasts a restart of the server', async () => {
+  const project = openServedProject({
+    'ask.yaml': workflowFile('ask', ['hear: { listen: { to: { one: { with: { type: go } } } } }']),
+  });
+  const first = await project.serve(['--workflows', 'ask.yaml']);
+  const following = project.start(['run', 'ask', '--id', 'a', '--server', first.url]);
+  await first.until('/api/runs/a', { status: 'waiting' });
+  first.child.kill();
+  await Promise.all([first.result, following.printed(/Trying again/)]);
+  await project.serve(['--workflows', 'ask.yaml', '--port', new URL(first.url).port]);
+  await project.unwind(
+    'send',
+    '--to',
+    'a',
+    '--type',
+    'go',
+    '--data',
+    '7',
+    '--server',
+    first.url.replace('http://', ''),
+  );
+  const { exit, stdout } = await following.result;
+  expect([exit, JSON.parse(stdout)]).toEqual([0, [7]]);
+});
+
+test('a server that is something else, and a database beside a server, are named', async () => {
+  const { unwind } = openServedProject();
+  const { url } = await serveMock(reply(200, '<html>', { 'content-type': 'text/html' }));
+  const answers = await Promise.all([unwind('list', '--server', url), unwind('list', '--server', url, '--db', 'a.db')]);
+  expect(answers).toMatchObject([
+    { exit: 2, stderr: expect.stringContaining('does not seem to be a server of Unwind') },
+    { exit: 2, stderr: expect.stringContaining('cannot be used with') },
+  ]);
+});

@@ -1,0 +1,81 @@
+import { expect, test } from 'vitest';
+import { file } from '../support/engine.ts';
+import { hang, permanent, throttled, unavailable } from '../support/steps.ts';
+import { saga } from '../hosts/contract/shared.ts';
+import { expectProblem, startServer } from './support.ts';
+
+/** A step that does as the test says at the time. */
+function moody(mood) {
+  const step = (...given) => (typeof step.mood === 'function' ? step.mood(...given) : step.mood);
+  return Object.assign(step, { mood });
+}
+
+test('a run can be suspended, resumed, cancelled and no more', async () => {
+  const { start, post, called, until, order, read } = await startServer({ replies: { ship: [hang] } });
+  await start('a');
+  await called('ship');
+  expect(await post('/api/runs/a/suspend')).toMatchObject({ status: 202, body: { status: 'suspended' } });
+  await post('/api/runs/a/resume', {});
+  await post('/api/runs/a/cancel', { note: 'asked by phone' });
+  await until('/api/runs/a', { status: 'cancelled' });
+  expect(order().slice(-2)).toEqual(['refund', 'release']);
+  expect(JSON.stringify((await read('/api/runs/a')).timeline)).toContain('asked by phone');
+  expectProblem(await post('/api/runs/a/redrive'), 409, /only a faulted run/);
+  expectProblem(await post('/api/runs/a/cancel', { target: 'ship' }), 400, /target/);
+});
+
+test('what needs attention is grouped by its cause, and is repaired by that', async () => {
+  const [charge, refund] = [moody('pay-1'), moody(permanent('Frozen'))];
+  const { start, post, read, until, callsOf } = await startServer({
+    replies: { charge: [charge], refund: [refund], ship: [permanent()] },
+  });
+  for (const id of ['a', 'b', 'c']) await start(id, {}, '?wait=30s');
+  charge.mood = unavailable();
+  await start('unknown', {}, '?wait=30s');
+
+  const { groups } = await read('/api/attention');
+  expect(groups).toMatchObject([
+    { kind: 'failed-undo', workflow: 'test', task: 'charge', errorType: 'Frozen', count: 3, blocked: 0, example: 'c' },
+    { kind: 'unknown-outcome', errorType: 'Unavailable', count: 1 },
+  ]);
+  const filter = { cause: groups[0].id };
+  expect((await read(`/api/runs?${new URLSearchParams(filter)}`)).runs.map(({ id }) => id)).toEqual(['c', 'b', 'a']);
+
+  const byHand = await post('/api/repairs', { action: 'resolve', runs: ['a', 'unknown', 'none'], filter });
+  expect(byHand.body).toMatchObject({
+    accepted: ['a'],
+    refused: [{ id: 'unknown', reason: expect.stringContaining('no longer') }, { id: 'none' }],
+  });
+  refund.mood = null;
+  expect((await post('/api/repairs', { action: 'retry', filter })).body).toEqual({ accepted: ['c', 'b'], refused: [] });
+  await until('/api/attention', { groups: [{ kind: 'unknown-outcome' }] });
+  expect(callsOf('refund')).toHaveLength(5);
+});
+
+test('a bulk repair goes through more runs than one request takes, and never through all by omission', async () => {
+  const { engine, post, read } = await startServer({ workflows: file('do: [ { rest: { wait: { days: 1 } } } ]') });
+  await Promise.all(Array.from({ length: 510 }, () => engine.start('test')));
+  for (const request of [{}, { filter: {} }, { runs: ['a'], filter: { status: 'waiting' } }])
+    expectProblem(await post('/api/repairs', { action: 'cancel', ...request }), 400);
+  const request = { action: 'cancel', filter: { status: 'waiting' } };
+  const first = (await post('/api/repairs', request)).body;
+  const second = (await post('/api/repairs', { ...request, cursor: first.next })).body;
+  expect([first.accepted.length, second.accepted.length, second.next]).toEqual([500, 10, undefined]);
+  expect(await read('/api/counts')).toMatchObject({ waiting: 0, cancelled: 510 });
+});
+
+test('a long retry and an open breaker show until the step succeeds', async () => {
+  const ship = moody(throttled());
+  const workflows = `${saga({ ship: 'retry: { delay: 1h }, dependency: carrier' })}use: { dependencies: { carrier: { breaker: { failures: 1, cooldown: 1ms } } } }`;
+  const { start, post, read, until } = await startServer({ workflows, replies: { ship: [ship] } });
+  await start('a');
+  await until('/api/attention?retryingFor=0s', {
+    groups: [{ kind: 'retrying', task: 'ship', errorType: 'Throttled' }],
+    breakers: [{ dependency: 'carrier' }],
+  });
+  expect((await read('/api/attention')).groups).toEqual([]);
+  ship.mood = 'track-1';
+  const [{ id: cause }] = (await read('/api/attention?retryingFor=0s')).groups;
+  await post('/api/repairs', { action: 'retry', filter: { cause } });
+  await until('/api/attention?retryingFor=0s', { groups: [], breakers: [] });
+});
