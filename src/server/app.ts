@@ -4,7 +4,7 @@ import { OpenAPIHono } from '@hono/zod-openapi';
 import type { MiddlewareHandler } from 'hono';
 import { VERSION } from '../core/version.ts';
 import { guard } from './access.ts';
-import { exactJson, limitBody } from './body.ts';
+import { readBody } from './body.ts';
 import type { Api, ApiEnvironment, Service } from './context.ts';
 import { invalid, problemResponse, Refusal, refusalFor } from './problems.ts';
 import { addEvents } from './routes/events.ts';
@@ -49,7 +49,7 @@ export function createApp(service: Service): Api {
 
   api.use(addHeaders);
   api.use('/metrics', guard(service), service.limits.admitRequest);
-  api.use('/api/*', guard(service), refuseIfDraining, service.limits.admitRequest, limitBody, exactJson);
+  api.use('/api/*', guard(service), refuseIfDraining, service.limits.admitRequest, readBody);
   for (const add of [addStart, addRuns, addRepairs, addEvents, addMessages, addOverview, addProbes]) add(api, service);
 
   api.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
@@ -68,10 +68,8 @@ export function createApp(service: Service): Api {
   api.notFound(({ req }) =>
     problemResponse(new Refusal('not-found', `there is no ${req.method} ${req.path}: see /openapi.json`)),
   );
-  api.onError((error, { env }) => {
-    const isCutOff = env.incoming.destroyed && !env.incoming.complete;
-    const refusal =
-      refusalFor(error) ?? (isCutOff ? new Refusal('invalid', 'the request was cut off') : service.report(error));
+  api.onError((error) => {
+    const refusal = refusalFor(error) ?? service.report(error);
     service.metrics.countRefusal(refusal.code);
     return problemResponse(refusal);
   });

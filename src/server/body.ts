@@ -1,26 +1,37 @@
+import type { IncomingMessage } from 'node:http';
 import type { MiddlewareHandler } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { messageOf } from '../core/failure.ts';
 import { PAYLOAD_LIMIT } from '../core/payload.ts';
 import { parseExactJson } from '../engine/exact-json.ts';
+import type { ApiEnvironment } from './context.ts';
 import { Refusal } from './problems.ts';
 
 /** The largest payload, and room for what goes with it. */
 const BODY_LIMIT = PAYLOAD_LIMIT + 100_000;
 
-export const limitBody = bodyLimit({
-  maxSize: BODY_LIMIT,
-  onError() {
-    throw new Refusal(
-      'too-large',
-      `the body is over the limit of ${BODY_LIMIT} bytes: pass a reference to the data instead`,
-    );
-  },
-});
+const tooLarge = () =>
+  new Refusal('too-large', `the body is over the limit of ${BODY_LIMIT} bytes: pass a reference to the data instead`);
+
+/** Not Hono's `bodyLimit`, which leaves the rest of a body stuck in a stream, so that the sender may never see the 413. */
+async function readLimited(request: IncomingMessage): Promise<Buffer> {
+  if (Number(request.headers['content-length']) > BODY_LIMIT) throw tooLarge();
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > BODY_LIMIT) break;
+      chunks.push(chunk);
+    }
+  } catch {
+    throw new Refusal('invalid', 'the request was cut off');
+  }
+  if (size > BODY_LIMIT) throw tooLarge();
+  return Buffer.concat(chunks);
+}
 
 export const isJsonType = (type = ''): boolean => /^application\/(?:[\w.-]+\+)?json\s*(?:;|$)/i.test(type);
 
-export function parseBody(bytes: ArrayBuffer): unknown {
+export function parseBody(bytes: Buffer): unknown {
   try {
     return parseExactJson(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
   } catch (error) {
@@ -28,12 +39,18 @@ export function parseBody(bytes: ArrayBuffer): unknown {
   }
 }
 
-/** Reads a JSON body before the route's schema does, which would round numbers and replace bad bytes without a word. */
-export const exactJson: MiddlewareHandler = async ({ req }, next) => {
-  if (req.method === 'POST' && isJsonType(req.header('content-type'))) {
-    const bytes = await req.arrayBuffer();
-    const body = bytes.byteLength === 0 ? {} : parseBody(bytes);
-    req.json = <Body>() => Promise.resolve(body as Body);
-  }
+/** Reads the body for the route's schema, whose own reading would round numbers and replace bad bytes without a word. */
+export const readBody: MiddlewareHandler<ApiEnvironment> = async (context, next) => {
+  const { req, env } = context;
+  if (req.method !== 'POST') return next();
+  const bytes = await readLimited(env.incoming);
+  context.set('bytes', bytes);
+  // No body is an empty object, whatever type a client puts on it.
+  if (bytes.length === 0) req.raw.headers.set('content-type', 'application/json');
+  else if (!req.header('content-type')) req.raw.headers.set('content-type', 'application/octet-stream');
+  let body: unknown;
+  if (bytes.length === 0) body = {};
+  else if (isJsonType(req.header('content-type'))) body = parseBody(bytes);
+  req.json = <Body>() => Promise.resolve(body as Body);
   return next();
 };

@@ -22,6 +22,8 @@ export class Catalog {
   /** Why a file's latest text is not in use, by its path. */
   readonly problems = new Map<string, string>();
   private readonly offered: Map<string, LoadedWorkflow>;
+  /** By path, its files and their versions. */
+  private readonly listed = new Map<string, [string, string][]>();
   private seen = new Map<string, string>();
   private readonly loaded = new Map<string, string>();
 
@@ -56,34 +58,34 @@ export class Catalog {
   }
 
   private async look(): Promise<Map<string, string>> {
-    const files = new Map<string, string>();
     for (const path of this.paths) {
       try {
-        for (const file of await filesAt(path)) files.set(resolve(file), versionOf(file));
+        this.listed.set(
+          path,
+          (await filesAt(path)).map((file) => [resolve(file), versionOf(file)]),
+        );
         this.problems.delete(`${path}/`);
       } catch (error) {
         // A folder that is being replaced has not withdrawn its workflows.
         this.complain(`${path}/`, messageOf(error));
-        return this.seen;
       }
     }
-    return files;
+    return new Map([...this.listed.values()].flat());
   }
 
   private async refresh(): Promise<void> {
     const before = this.seen;
     this.seen = await this.look();
-    // A file that is half written may well be a valid workflow, which stops before its last step.
-    for (const [file, version] of this.seen) if (before.get(file) !== version) return;
-    const gone = [...new Set([...this.loaded.keys(), ...this.all.map(({ file }) => file!)])].filter(
-      (file) => !this.seen.has(file),
-    );
-    const changed = [...this.seen].filter(([file, version]) => this.loaded.get(file) !== version);
+    // A file must stand still first: one that is half written may well be a valid workflow, which stops too soon.
+    const still = [...this.seen].filter(([file, version]) => before.get(file) === version);
+    const known = new Set([...this.loaded.keys(), ...this.all.map(({ file }) => file!)]);
+    const gone = [...known].filter((file) => !this.seen.has(file) && !before.has(file));
+    const changed = still.filter(([file, version]) => this.loaded.get(file) !== version);
     if (gone.length + changed.length === 0) return;
     for (const file of gone) this.withdraw(file);
     // One that clashed with another's name may fit now.
-    const refused = [...this.seen].filter(([file]) => this.problems.has(file));
-    for (const [file, version] of new Map([...changed, ...refused])) await this.load(file, version);
+    const refused = still.filter(([file]) => this.problems.has(file));
+    for (const [file, version] of [...changed, ...refused]) await this.load(file, version);
   }
 
   private async load(file: string, version: string): Promise<void> {

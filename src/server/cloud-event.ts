@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from '@hono/zod-openapi';
-import type { HonoRequest } from 'hono';
 import type { Signal } from '../engine/run-handle.ts';
 import { isJsonType, parseBody } from './body.ts';
+import type { ApiContext } from './context.ts';
 import { invalid, Refusal } from './problems.ts';
 
 // The HTTP binding of CloudEvents 1.0. The makers' SDK is not used to receive: it invents an id for an event that has
@@ -31,16 +31,16 @@ function decodeHeader(value: string): string {
   });
 }
 
-function dataIn(bytes: ArrayBuffer, type: string | undefined): object {
-  if (bytes.byteLength === 0) return {};
+function dataIn(bytes: Buffer, type: string | undefined): object {
+  if (bytes.length === 0) return {};
   if (isJsonType(type)) return { data: parseBody(bytes) };
   const isText = /^text\/|[/+]xml\s*(?:;|$)/i.test(type ?? '') && isUtf8(bytes);
-  return isText ? { data: Buffer.from(bytes).toString() } : { data_base64: Buffer.from(bytes).toString('base64') };
+  return isText ? { data: bytes.toString() } : { data_base64: bytes.toString('base64') };
 }
 
-async function attributesOf(request: HonoRequest): Promise<unknown> {
-  const { 'content-type': type, ...headers } = request.header();
-  if (/^application\/cloudevents\+json\s*(?:;|$)/i.test(type ?? '')) return parseBody(await request.arrayBuffer());
+function attributesOf({ req, var: { bytes } }: ApiContext): unknown {
+  const { 'content-type': type, ...headers } = req.header();
+  if (/^application\/cloudevents\+json\s*(?:;|$)/i.test(type ?? '')) return parseBody(bytes);
   const attributes = Object.entries(headers).filter(([name]) => name.startsWith('ce-'));
   if (attributes.length === 0 || /^application\/cloudevents/i.test(type ?? ''))
     throw new Refusal(
@@ -49,14 +49,14 @@ async function attributesOf(request: HonoRequest): Promise<unknown> {
     );
   return {
     ...Object.fromEntries(attributes.map(([name, value]) => [name.slice('ce-'.length), decodeHeader(value)])),
-    datacontenttype: type,
-    ...dataIn(await request.arrayBuffer(), type),
+    ...(bytes.length > 0 && { datacontenttype: type }),
+    ...dataIn(bytes, type),
   };
 }
 
 /** The event in a request, in structured or in binary mode. */
-export async function readCloudEvent(request: HonoRequest): Promise<Signal> {
-  const { data: event, error } = cloudEvent.safeParse(await attributesOf(request));
+export function readCloudEvent(context: ApiContext): Signal {
+  const { data: event, error } = cloudEvent.safeParse(attributesOf(context));
   if (error) throw invalid('event', error);
   return event;
 }

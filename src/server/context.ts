@@ -33,6 +33,8 @@ export interface ApiEnvironment {
     mayAct: boolean;
     /** The one for the caller's token. */
     engine: Engine;
+    /** The body of a POST. */
+    bytes: Buffer;
   };
 }
 

@@ -12,12 +12,13 @@ export interface LimitOptions {
 }
 
 /** Each has its own room, so that a flood of starts or of followers does not lock an operator out. */
-type Lane = 'starts and events' | 'waiting requests' | 'requests';
+type Lane = 'starts and events' | 'waiting requests' | 'updates' | 'requests';
 
 const COUNT_IS_GOOD_FOR = 250;
 
 function laneOf({ req }: ApiContext): Lane {
-  if (req.query('wait') !== undefined || /\/live$|\/updates\//.test(req.path)) return 'waiting requests';
+  if (req.path.includes('/updates/')) return 'updates';
+  if (req.query('wait') !== undefined || req.path.endsWith('/live')) return 'waiting requests';
   return req.method === 'POST' && /^\/api\/runs$|\/events$/.test(req.path) ? 'starts and events' : 'requests';
 }
 
@@ -32,10 +33,11 @@ class Ceiling {
     private readonly reason: string,
   ) {}
 
-  async admit(): Promise<void> {
+  /** `starting` runs have been let in, and are not yet stored. */
+  async admit(starting: number): Promise<void> {
     const at = performance.now();
     if (!this.counted || at - this.counted.at > COUNT_IS_GOOD_FOR)
-      this.counted = { at, runs: this.count(), admitted: 0 };
+      this.counted = { at, runs: this.count(), admitted: starting };
     const { counted } = this;
     if ((await counted.runs) + counted.admitted >= this.most)
       throw new Refusal('overloaded', `the limit of ${this.most} ${this.reason} is reached: nothing was started`);
@@ -53,9 +55,12 @@ export class Limits {
   private readonly inFlight: Record<Lane, Set<Promise<unknown>>> = {
     'starts and events': new Set(),
     'waiting requests': new Set(),
+    updates: new Set(),
     requests: new Set(),
   };
   private readonly ceilings: Ceiling[];
+  private starting = 0;
+  private unanswered = 0;
 
   constructor(
     engine: Engine,
@@ -73,23 +78,26 @@ export class Limits {
   readonly admitRequest: MiddlewareHandler<ApiEnvironment> = (context, next) => {
     const lane = laneOf(context);
     const { maxRequests } = this.options;
-    if (this.inFlight[lane].size >= maxRequests)
+    const places = this.inFlight[lane];
+    if (places.size + (lane === 'updates' ? this.unanswered : 0) >= maxRequests)
       throw new Refusal('overloaded', `the limit of ${maxRequests} ${lane} at once (--max-requests) is reached`);
     const closed = once(context.env.outgoing, 'close');
     const handled = next();
-    this.hold(lane, Promise.allSettled([handled, closed]));
+    const place: Promise<unknown> = Promise.allSettled([handled, closed]).then(() => places.delete(place));
+    places.add(place);
     return handled;
   };
 
-  /** Takes a place for `work`, which may outlast its request. */
-  hold(lane: Lane, work: Promise<unknown>): void {
-    const release = () => this.inFlight[lane].delete(work);
-    this.inFlight[lane].add(work);
-    work.then(release, release);
+  /** An update that its caller has stopped waiting for keeps a place until the reply comes. */
+  holdUntil(reply: Promise<unknown>): void {
+    this.unanswered++;
+    void Promise.allSettled([reply]).then(() => this.unanswered--);
   }
 
-  async admitRun(): Promise<void> {
-    for (const ceiling of this.ceilings) await ceiling.admit();
+  async admitRun<Run>(start: () => Promise<Run>): Promise<Run> {
+    for (const ceiling of this.ceilings) await ceiling.admit(this.starting);
+    this.starting++;
+    return start().finally(() => this.starting--);
   }
 
   /** Resolves when all that is in flight now has ended. */

@@ -127,7 +127,7 @@ test('definitions come only from the files that the server was given', async () 
 });
 
 test('a body over the limit is refused, with or without its length, and so is one nested too deeply', async () => {
-  const { start, post, engine } = await startServer();
+  const { post, engine } = await startServer();
   const json = { 'content-type': 'application/json' };
   const large = JSON.stringify({ workflow: 'test', input: 'x'.repeat(2_200_000) });
   for (const body of [large, Readable.from([large])]) expectProblem(await post('/api/runs', body, json), 413, /limit/);
@@ -137,7 +137,9 @@ test('a body over the limit is refused, with or without its length, and so is on
     /nested/,
   );
   expect(await engine.count()).toBe(0);
-  expect((await start('a', { input: 'x'.repeat(1_999_000) })).status).toBe(201);
+  const largest = JSON.stringify({ workflow: 'test', input: 'x'.repeat(1_999_000) });
+  for (const body of [largest, Readable.from([largest])])
+    expect((await post('/api/runs', body, json)).status).toBe(201);
 });
 
 describe('overload', () => {

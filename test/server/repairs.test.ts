@@ -15,7 +15,8 @@ test('a run can be suspended, resumed, cancelled and no more', async () => {
   await start('a');
   await called('ship');
   expect(await post('/api/runs/a/suspend')).toMatchObject({ status: 202, body: { status: 'suspended' } });
-  await post('/api/runs/a/resume', {});
+  await post('/api/runs/a/resume', '', { 'content-type': 'application/x-www-form-urlencoded' });
+  expectProblem(await post('/api/runs/a/cancel', '{"note":"with no type"}'), 415);
   await post('/api/runs/a/cancel', { note: 'asked by phone' });
   await until('/api/runs/a', { status: 'cancelled' });
   expect(order().slice(-2)).toEqual(['refund', 'release']);

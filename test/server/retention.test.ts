@@ -4,6 +4,7 @@ import Sqlite from 'better-sqlite3';
 import { aesGcmCodec } from 'unwind';
 import { workflow } from 'unwind/workflow';
 import { expect, test } from 'vitest';
+import { backUp } from '../../src/hosts/embedded/storage/backup.ts';
 import { saga, sagaReplies, shown } from '../hosts/contract/shared.ts';
 import { setUp } from '../support/engine.ts';
 import { hang, permanent } from '../support/steps.ts';
@@ -31,7 +32,8 @@ test('only runs that ended long enough ago and need nothing are removed, and the
   });
   await engine.close({ grace: 0 });
   expect(calls).toHaveLength(before);
-  const stored = readFileSync(world.db, 'latin1');
+  await backUp(world.db, world.folder.path('copy.db'));
+  const stored = readFileSync(world.folder.path('copy.db'), 'latin1');
   expect([stored.includes('name of stuck'), stored.includes('name of completed')]).toEqual([true, false]);
 });
 

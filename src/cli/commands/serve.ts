@@ -21,6 +21,8 @@ interface Options extends HostOptions, CodeOptions {
 async function runServer(options: Options): Promise<void> {
   const { db, workflows: paths, host: address } = options;
   if (!paths) throw new EngineError('invalid', 'say what to serve: --workflows FOLDER');
+  if (options.temporal && options.retention !== undefined)
+    throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs: leave --retention out");
   const interrupted = interruption();
   const [{ serve }, { tokenIn }, { jsonLog, sayTo }] = await Promise.all([
     import('../../server/serve.ts'),

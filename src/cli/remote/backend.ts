@@ -15,6 +15,7 @@ import {
   type RunView,
 } from '../../hosts/run-view.ts';
 import type { RepairAction, RepairRequest, RunPage, WorkflowDefinition, WorkflowList } from '../../server/api.ts';
+import { cursorAfter } from '../../server/cursor.ts';
 import { Client } from './client.ts';
 
 const LARGEST_PAGE = 1000;
@@ -98,7 +99,7 @@ class RemoteBackend implements Backend {
       retryingFor: retryingFor === undefined ? undefined : `${toMilliseconds(retryingFor)}ms`,
     };
     const runs: RunSummary[] = [];
-    let cursor = before && Buffer.from(before).toString('base64url');
+    let cursor = before && cursorAfter(before);
     do {
       const page = await this.client.get<RunPage>('runs', {
         ...query,

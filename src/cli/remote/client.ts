@@ -34,9 +34,10 @@ export class Client {
     const { body } = await this.send(path);
     const events: EventSourceMessage[] = [];
     const parser = createParser({ onEvent: (event) => events.push(event) });
+    const decoder = new TextDecoder();
     try {
-      for await (const text of body.setEncoding('utf8')) {
-        parser.feed(text as string);
+      for await (const bytes of body) {
+        parser.feed(decoder.decode(bytes as Buffer, { stream: true }));
         yield* events.splice(0);
       }
     } catch (cause) {

@@ -27,7 +27,7 @@ export function addEvents(api: Api): void {
       responses,
     },
     async (context) => {
-      await context.var.engine.run(context.req.valid('param').id).send(await readCloudEvent(context.req));
+      await context.var.engine.run(context.req.valid('param').id).send(readCloudEvent(context));
       return context.body(null, 202);
     },
   );
@@ -43,7 +43,7 @@ export function addEvents(api: Api): void {
     },
     async (context) => {
       const { engine } = context.var;
-      const event = await readCloudEvent(context.req);
+      const event = readCloudEvent(context);
       await (typeof event.unwindrun === 'string' ? engine.run(event.unwindrun).send(event) : engine.publish(event));
       return context.body(null, 202);
     },

@@ -33,9 +33,10 @@ export function addMessages(api: Api, { limits, draining }: Service): void {
         let isAnswered = false;
         const run = context.var.engine.run(id);
         const reply = run[kind](name, input).finally(() => (isAnswered = true));
-        limits.hold('waiting requests', reply);
+        reply.catch(() => {});
         const patience = toMilliseconds(context.req.valid('query').wait ?? '30s');
         await waitUntil({ context, draining, patience }, () => isAnswered);
+        if (!isAnswered && kind === 'update') limits.holdUntil(reply);
         if (!isAnswered)
           throw new Refusal(
             'no-reply',

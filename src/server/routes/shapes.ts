@@ -3,6 +3,7 @@ import { toMilliseconds } from '../../core/duration.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Engine, ListOptions } from '../../engine/engine.ts';
 import type { RunPage } from '../api.ts';
+import { cursorAfter, idIn } from '../cursor.ts';
 import { Refusal } from '../problems.ts';
 import { problem, status } from '../schemas.ts';
 
@@ -55,12 +56,12 @@ export async function pageOf(
   engine: Engine,
   { cursor, limit, ...filter }: ListOptions & { cursor?: string; limit: number },
 ): Promise<RunPage> {
-  const before = cursor && Buffer.from(cursor, 'base64url').toString();
+  const before = cursor && idIn(cursor);
   const found = await engine.list({ ...filter, before, limit: limit + 1 }).catch((error: { code?: string }) => {
     throw before && error.code === 'not-found'
       ? new Refusal('invalid', 'the cursor is not one that this server gave')
       : (error as Error);
   });
   const runs = found.slice(0, limit);
-  return { runs, next: found.length > limit ? Buffer.from(runs.at(-1)!.id).toString('base64url') : undefined };
+  return { runs, next: found.length > limit ? cursorAfter(runs.at(-1)!.id) : undefined };
 }

@@ -75,13 +75,12 @@ export function addStart(api: Api, service: Service): void {
       const { workflow, input, id = req.valid('header')['idempotency-key'] } = req.valid('json');
       if (id === '.' || id === '..') throw new Refusal('invalid', `a URL cannot name a run with the id ${id}`);
       const isKnown = id !== undefined && (await exists(caller.engine, id));
-      if (!isKnown) {
-        service.catalog.get(workflow);
-        await service.limits.admitRun();
-      }
-      const run = await tracing.with(propagation.extract(ROOT_CONTEXT, req.header()), () =>
-        caller.engine.start(workflow, input, { id }),
-      );
+      if (!isKnown) service.catalog.get(workflow);
+      const start = () =>
+        tracing.with(propagation.extract(ROOT_CONTEXT, req.header()), () =>
+          caller.engine.start(workflow, input, { id }),
+        );
+      const run = await (isKnown ? start() : service.limits.admitRun(start));
       const result = await resultOf(context, service, run.id, req.valid('query').wait);
       context.header('location', `/api/runs/${encodeURIComponent(run.id)}`);
       return isKnown ? context.json(result, 200) : context.json(result, 201);

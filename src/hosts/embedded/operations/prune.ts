@@ -79,12 +79,9 @@ export class Pruning {
   }
 
   private remove(families: Spent[][]): number {
-    const { db } = this.outlines;
     // An operator may have redriven one since it was read.
     const runs = families.filter((family) => family.every(({ id }) => this.spent(id))).flat();
-    db.pragma('secure_delete = ON');
     for (const { key } of runs) for (const statement of this.statements.remove) statement.run(key);
-    db.pragma('secure_delete = OFF');
     return runs.length;
   }
 }
