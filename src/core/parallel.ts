@@ -10,7 +10,7 @@ export interface Branch<Result> {
   body(place: Place): Promise<Result>;
 }
 
-type Settled<Result> = { position: string } & ({ ok: true; result: Result } | { ok: false; error: unknown });
+export type Settled<Result> = { position: string } & ({ ok: true; result: Result } | { ok: false; error: unknown });
 
 /** Runs branches side by side until `decides` accepts how one ended. The rest are then cancelled and waited for. */
 async function runBranches<Result>(
@@ -32,7 +32,7 @@ async function runBranches<Result>(
   };
   const start = (branch: Branch<Result>) => {
     const { position } = branch;
-    return branch.body({ ...place, position, scope }).then(
+    return branch.body({ ...place, position, scope, branched: true }).then(
       (result) => settle({ position, ok: true, result }),
       (error: unknown) => settle({ position, ok: false, error }),
     );
@@ -60,12 +60,15 @@ export class EndOfRun<Output> extends Error {
 const endsRun = (settled: Settled<unknown> | undefined) => settled?.ok === false && settled.error instanceof EndOfRun;
 const STOPPED_BY_END = 'another branch ended the run';
 
+export const undoStoppedByEnd = (run: Run, place: Place, mark: number, stopped: Settled<unknown>[]): Promise<void> =>
+  undoBranches(run, place, mark, stopped, STOPPED_BY_END);
+
 /** The results in declared order. A branch that fails cancels the others, and its error waits for them. */
 export async function runAll<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result[]> {
   const mark = place.firstMark ?? run.undos.mark;
   const { all, inOrderOfEnding, decider } = await runBranches(run, place, branches, (settled) => !settled.ok);
   if (decider && endsRun(decider)) {
-    await undoBranches(run, place, mark, inOrderOfEnding.slice(inOrderOfEnding.indexOf(decider) + 1), STOPPED_BY_END);
+    await undoStoppedByEnd(run, place, mark, inOrderOfEnding.slice(inOrderOfEnding.indexOf(decider) + 1));
   }
   if (decider?.ok === false) throw decider.error;
   return all.map((settled) => (settled as { result: Result }).result);

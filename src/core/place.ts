@@ -14,6 +14,8 @@ export interface Place {
   readonly committing?: boolean;
   /** Something around this place may yet settle an unknown outcome, so nobody is alerted to it so far. */
   readonly covered?: boolean;
+  /** In one of several branches that the state does not describe. */
+  readonly branched?: boolean;
   /** Inside a task that has an undo for all of it. */
   readonly undoable?: boolean;
   /** Inside work that is being run again: the mark at which its first pass began, whose undos still stand. */

@@ -136,7 +136,8 @@ export class Run {
   }
 
   /** Marks a point from which the state alone could carry on. If the host wants to, the promise never settles. */
-  checkpoint(scope: Scope): Promise<never> | undefined {
+  checkpoint(scope: Scope, chance?: { isRare: true }): Promise<never> | undefined {
+    if (chance?.isRare) this.checkpointsToSkip = 0;
     if (this.unresumable > 0 || scope.cancelled || !this.host.shouldRestart() || this.checkpointsToSkip-- > 0)
       return undefined;
     try {

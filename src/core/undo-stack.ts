@@ -11,6 +11,8 @@ const SMALLEST_SEGMENT = 100;
 /** The undos that stand, in the order they were registered. Scopes share it, and tell theirs by position. */
 export class UndoStack {
   private readonly byPosition = new Map<string, Undo>();
+  /** A segment on its way back. Passes of a concurrent loop may each have undos in it. */
+  private recalling: Promise<void> | undefined;
 
   constructor(private readonly run: Run) {
     for (const undo of run.state.undos) this.byPosition.set(undo.position, undo);
@@ -91,7 +93,8 @@ export class UndoStack {
         this.byPosition.delete(undo.position);
         // A task that was retried across a restart stands twice, once in a segment.
         if (undo.key.shared || (state.epochs[undo.position] ?? 0) === undo.epoch.own) return undo;
-      } else if (!undo && (state.segments.at(-1)?.last ?? -1) >= mark) await this.recallSegment();
+      } else if (!undo && (this.recalling || (state.segments.at(-1)?.last ?? -1) >= mark))
+        await (this.recalling ??= this.recallSegment());
       else return undefined;
     }
   }
@@ -100,6 +103,7 @@ export class UndoStack {
     const { state, host } = this.run;
     const { reference, last } = state.segments.pop()!;
     const older = (await host.ask(`:segment#${last}`, { kind: 'segment', reference })) as unknown as Undo[];
+    this.recalling = undefined;
     state.undos = [...older, ...state.undos];
     for (const undo of older) if (!this.has(undo.position)) this.byPosition.set(undo.position, undo);
   }

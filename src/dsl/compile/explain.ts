@@ -55,6 +55,8 @@ export function explain(issues: readonly Issue[], outer: Path): { path: Path; me
         path,
         message: issue.origin === 'number' ? `${name} must be at least ${issue.minimum}` : `${name} cannot be empty`,
       };
+    case 'too_big':
+      return { path, message: `${name} must be at most ${issue.maximum}` };
     default:
       return { path, message: `${name}: ${issue.message}` };
   }

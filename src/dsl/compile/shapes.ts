@@ -23,6 +23,7 @@ export const map = z.record(z.string(), anything);
 export const text = z.string();
 export const textOrMap = z.union([text, map]);
 export const list = z.array(anything);
+export const expression = text.regex(/^\s*\$\{[\s\S]*\}\s*$/, 'text here must be a ${ } expression');
 
 /** A bare number is refused, since nothing says what it counts. */
 export function durationIn(value: unknown): number {

@@ -10,6 +10,7 @@ import type { RunInfo, UndoPlan } from '../../core/state.ts';
 import { VERSION } from '../../core/version.ts';
 import type { Environment } from '../../jq/index.ts';
 import type { Settings } from '../definition.ts';
+import type { Lull } from './lull.ts';
 import type { Task } from './task.ts';
 
 /** What tasks inherit from those around them. */
@@ -24,6 +25,8 @@ export interface Context {
   readonly handling?: Problem;
   /** Whether a `catch` around here could take this error. */
   readonly mayCatch?: (error: Problem) => boolean;
+  /** Of the concurrent loop around here. */
+  readonly lull?: Lull;
   /** What the call of a function says about the steps inside it. */
   readonly inherited?: { policy: StepPolicy; statuses?: Json; key?: { position: string; key: Key }; undo?: UndoPlan };
 }

@@ -22,8 +22,10 @@ export const listFrame = (data: Json): ListFrame => ({ data, visits: {} });
 const TASKS_BETWEEN_PAUSES = 1000;
 
 /** Comes before each task and each pass of a loop: the points at which a run can stop, restart or let others go. */
-export function boundary({ run }: Context, place: Place): Promise<unknown> | undefined {
+export function boundary({ run, lull }: Context, place: Place): Promise<unknown> | undefined {
   place.scope.throwIfCancelled();
+  const hold = lull?.reach(place);
+  if (hold) return hold;
   if (++run.busyTasks > TASKS_BETWEEN_PAUSES) return sleep(run, `${place.position}:pause`, 0, place.scope);
   // A restart forgets the count, so it waits for a point where the count is fresh.
   return run.busyTasks === 1 ? run.checkpoint(place.scope) : undefined;

@@ -12,7 +12,8 @@ export function compileWait(site: Site, written: JsonObject): TaskBody {
   const milliseconds = compileTimed(site.at('wait'), site.check(shape, written).wait, toMilliseconds);
   return {
     async perform(active, place) {
-      await sleep(active.run, place.position, milliseconds(active.input, active), place.scope);
+      const sleeping = sleep(active.run, place.position, milliseconds(active.input, active), place.scope);
+      await (active.context.lull?.during(sleeping, place) ?? sleeping);
       return active.input;
     },
   };
