@@ -13,6 +13,9 @@ const PROGRAMS = {
   temporal: { conda: 'temporalio-cli', elsewhere: 'https://docs.temporal.io/cli' },
   promtool: { deb: 'prometheus', elsewhere: 'https://prometheus.io/download' },
   ...(process.platform === 'linux' && { strace: { apt: 'strace', elsewhere: 'https://strace.io' } }),
+  mosquitto: { conda: 'mosquitto', elsewhere: 'https://mosquitto.org/download' },
+  'nats-server': { deb: 'nats-server', elsewhere: 'https://nats.io/download' },
+  'rabbitmq-server': { conda: 'rabbitmq-server', elsewhere: 'https://www.rabbitmq.com/docs/download' },
   chromium: { apt: 'chromium', aliases: ['chromium-browser', 'google-chrome'], elsewhere: 'https://www.chromium.org' },
 };
 
@@ -20,7 +23,8 @@ const folderOf = (name) => fileURLToPath(new URL(`../.programs/${name}`, import.
 const settingOf = (name) => `UNWIND_TEST_${name.toUpperCase().replaceAll('-', '_')}`;
 
 function locate(name) {
-  const folders = [...process.env.PATH.split(delimiter), ...['bin', 'usr/bin'].map((bin) => join(folderOf(name), bin))];
+  const own = ['bin', 'sbin', 'usr/bin', 'usr/sbin'].map((bin) => join(folderOf(name), bin));
+  const folders = [...process.env.PATH.split(delimiter), ...own];
   const names = [name, ...(PROGRAMS[name].aliases ?? [])];
   return process.env[settingOf(name)] || folders.flatMap((at) => names.map((one) => join(at, one))).find(existsSync);
 }
