@@ -73,6 +73,10 @@ class Context implements ConnectorContext {
   readonly secret = (name: string): Promise<string> => this.#attempt.setup.secrets.read(name);
   readonly mask = (text: string): string => this.#attempt.setup.secrets.maskText(text);
 
+  conceal(text: string): void {
+    this.#attempt.setup.secrets.conceal(text);
+  }
+
   concealIfSecret(derived: string, source: string): void {
     this.#attempt.setup.secrets.concealIfSecret(derived, source);
   }

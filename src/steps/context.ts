@@ -23,6 +23,8 @@ export interface ConnectorContext extends StepContext {
   readonly afterUnknownOutcome: boolean;
   /** From the workflow file but outside `with`: `statuses`, and `base`, the URL that relative documents resolve against. */
   readonly settings: JsonObject;
+  /** Has a credential that the call was given or worked out masked like a secret: an access token, say. */
+  conceal(text: string): void;
   /** Has `derived` masked like a secret if `source` holds one: a Basic credential and its password, say. */
   concealIfSecret(derived: string, source: string): void;
   /** For text that is about to be cut or encoded, after which a secret in it could not be found. */

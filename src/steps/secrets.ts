@@ -79,7 +79,7 @@ export class Secrets {
     if (this.maskText(source) !== source) this.conceal(derived);
   }
 
-  private conceal(text: string): void {
+  conceal(text: string): void {
     if (text.length >= SHORTEST_MASKED) this.derived.add(text);
     if (this.derived.size > MOST_DERIVED) this.derived.delete(this.derived.values().next().value!);
   }
@@ -150,7 +150,7 @@ export class Secrets {
   }
 
   mask(value: Json): Json {
-    if (this.values.size === 0 || typeof value === 'boolean' || value === null) return value;
+    if (this.values.size + this.derived.size === 0 || typeof value === 'boolean' || value === null) return value;
     if (typeof value === 'string') return this.maskText(value);
     if (typeof value === 'number') return this.values.has(String(value)) ? MASK : value;
     if (Array.isArray(value)) return value.map((item) => this.mask(item));

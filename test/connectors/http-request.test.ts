@@ -84,7 +84,7 @@ test.each<[JsonObject, string]>([
   [{ body: {}, headers: { 'content-type': 'text/plain' } }, 'a map cannot be sent'],
   [{ authentication: { bearer: { token: null } } }, 'bearer.token'],
   [{ authentication: { bearer: { token: 'PLANTED\n' } } }, 'line break'],
-  [{ authentication: { digest: {} } }, 'supported schemes'],
+  [{ authentication: { certificate: {} } }, 'supported schemes'],
   [{ authentication: {} }, 'one of'],
   [{ authentication: { basic: { username: 'a:b', password: 'PLANTED' } } }, 'colon'],
 ])('%j is refused before anything is sent', async ({ authentication = null, ...input }, complaint) => {

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { Cancelled } from '../../src/core/failure.ts';
 import type { Json, JsonObject } from '../../src/core/json.ts';
-import { MOST_DOCUMENTS } from '../../src/steps/connectors/openapi/cache.ts';
+import { MOST_DOCUMENTS } from '../../src/steps/connectors/shared/source.ts';
 import { callOpenApi } from '../../src/steps/connectors/openapi/index.ts';
 import { COMMUNICATION, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 

@@ -56,6 +56,7 @@ export const stepWith = (overrides: Partial<ConnectorContext> = {}): ConnectorCo
   secret: () => Promise.reject(new Error('connectors are handed their secrets')),
   afterUnknownOutcome: false,
   settings: {},
+  conceal() {},
   concealIfSecret() {},
   mask: (text) => text,
   ...overrides,
@@ -76,3 +77,7 @@ export const MISCONFIGURED = {
   outcomeUnknown: false,
 };
 export const COMMUNICATION = 'https://serverlessworkflow.io/spec/1.0.0/errors/communication';
+
+/** A task that tries `task`, and gives its error if that is of this standard type. */
+export const caught = (task: string, type: string) =>
+  `guarded: { try: [ { it: ${task} } ], catch: { errors: { with: { type: 'https://serverlessworkflow.io/spec/1.0.0/errors/${type}' } }, do: [ { report: { set: '\${ $error }' } } ] } }`;

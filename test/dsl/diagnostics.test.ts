@@ -57,7 +57,7 @@ test.each([
   ['a: { »run: { shell: { command: ls } } }', 'the `run` task is not supported'],
   ...['grpc', 'asyncapi', 'mcp', 'a2a'].map((name) => [`a: { »call: ${name} }`, `\`call: ${name}\` is not supported`]),
   ["a: { »call: 'log:1.0.0@global' }", 'catalog or a URL is not supported'],
-  [http('{ uri: x, authentication: { »oauth2: {} } }'), 'oauth2 authentication is not supported'],
+  [http('{ uri: x, authentication: { oauth2: { authority: x, grant: »implicit } } }'), 'client_credentials'],
   ['a: { listen: { to: { any: [], until: { any: [], »until: .x } } } }', 'cannot have one of its own'],
   ['a: { listen: { to: { any: [] } }, »foreach: {} }', '`foreach` is not supported'],
   ['a: { set: {}, input: { schema: { »resource: {} } } }', 'external resource is not supported'],

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../core/json.ts';
 import { expressionIn } from '../read/expression-text.ts';
-import { type Authentication, compileAuthentication, compileEndpoint } from './endpoint.ts';
+import { type Authentication, compileAuthentication } from './authentication.ts';
+import { compileEndpoint } from './endpoint.ts';
 import { compileTemplate, type Value } from './expression.ts';
 import { anything, fields, map, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';

@@ -15,6 +15,8 @@ export interface ValueOptions extends Use {
   convert?: (result: Json) => Json;
 }
 
+export const FOR_STEP: ValueOptions = { forStep: true };
+
 function parse(site: Site, source: string): Program {
   try {
     return compile(source);

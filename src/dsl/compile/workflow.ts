@@ -5,7 +5,7 @@ import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
 import { compileInput, compileOutput } from './data-flow.ts';
 import { checkOutline, type Outline, refuseUnsupported } from './document.ts';
-import { compileAuthentication } from './endpoint.ts';
+import { compileAuthentication } from './authentication.ts';
 import { compileList, compileTasks } from './list.ts';
 import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
 import { type Compilation, type Reusable, Site } from './site.ts';

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Json } from '../../../core/json.ts';
 import type { Connector } from '../../context.ts';
+import { endpointSchema } from '../authentication/policy.ts';
 import { makeCall } from './call.ts';
-import { endpointSchema, mapSchema, parseInput, responseOptions } from './input.ts';
+import { mapSchema, parseInput, responseOptions } from './input.ts';
 import { buildRequest } from './request.ts';
 
 const httpCallSchema = z.strictObject({

@@ -16,33 +16,10 @@ export function parseInput<T>(schema: z.ZodType<T>, value: unknown, where: strin
 
 export const mapSchema = z.custom<JsonObject>(isObject, 'expected a map');
 
-// YAML reads `password: 1234` as a number.
-const credential = z.union([z.string(), z.number()], 'expected text').transform(String);
-
-export const authenticationSchema = z
-  .strictObject(
-    {
-      basic: z.strictObject({ username: credential, password: credential }).optional(),
-      bearer: z.strictObject({ token: credential.pipe(z.string().min(1, 'is empty')) }).optional(),
-    },
-    'expected `basic: { username, password }` or `bearer: { token }`, the supported schemes',
-  )
-  .refine(({ basic, bearer }) => !basic !== !bearer, 'expected one of `basic` and `bearer`');
-
-export const endpointSchema = z.preprocess(
-  (endpoint) => (typeof endpoint === 'string' ? { uri: endpoint } : endpoint),
-  z.strictObject(
-    { uri: z.string(), authentication: authenticationSchema.nullish() },
-    'expected a URI, or { uri, authentication }',
-  ),
-);
-
 /** The members of `with` that say what to do with the response. */
 export const responseOptions = {
   output: z.enum(['raw', 'content', 'response']).nullish(),
   redirect: z.boolean().nullish(),
 };
 
-export type Authentication = z.infer<typeof authenticationSchema>;
-export type Endpoint = z.infer<typeof endpointSchema>;
 export type ResponseOptions = z.infer<z.ZodObject<typeof responseOptions>>;

@@ -20,10 +20,11 @@ export function redirected(
   url.username = url.password = url.hash = '';
   const sameOrigin = url.origin === request.url.origin;
   const headers = keepHeaders(request.headers, (name) => sameOrigin || PUBLIC_HEADERS.has(name));
+  const authenticate = sameOrigin ? request.authenticate : undefined;
 
   // Browsers turn a POST into a GET after a 301 too, which would report success for a payment that was never made.
   const fetchesResult = (status === 303 && request.method !== 'HEAD') || (status === 302 && request.method === 'POST');
-  if (!fetchesResult) return { ...request, url, headers };
+  if (!fetchesResult) return { ...request, url, headers, authenticate };
   const describesPost = (name: string) => name.startsWith('content-') || name === 'idempotency-key';
-  return { method: 'GET', url, headers: keepHeaders(headers, (name) => !describesPost(name)) };
+  return { method: 'GET', url, authenticate, headers: keepHeaders(headers, (name) => !describesPost(name)) };
 }

@@ -2,10 +2,12 @@ import { unescape } from 'node:querystring';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { traceHeaders } from '../../tracing.ts';
+import { type Authenticator, authenticator } from '../authentication/http.ts';
+import type { Authentication } from '../authentication/policy.ts';
 import { encodeBody } from './body.ts';
 import { encodeForm } from './form.ts';
 import { type HeaderMap, toHeaderMap } from './headers.ts';
-import { type Authentication, misconfigured } from './input.ts';
+import { misconfigured } from './input.ts';
 
 /** A request that is ready to send. */
 export interface HttpRequest {
@@ -14,6 +16,7 @@ export interface HttpRequest {
   url: URL;
   headers: HeaderMap;
   body?: string;
+  authenticate?: Authenticator;
 }
 
 /** A request as a workflow describes it. */
@@ -45,25 +48,16 @@ export function buildRequest(parts: RequestParts, step: ConnectorContext): HttpR
 
   const headers: HeaderMap = { ...DEFAULT_HEADERS, ...traceHeaders(), ...toHeaderMap(parts.headers ?? {}) };
   const authentication = parts.authentication ?? userinfoOf(url);
-  if (authentication) Object.assign(headers, toHeaderMap({ authorization: authorization(authentication, step) }));
+  if (authentication) delete headers.authorization;
+  const authenticate = authentication && authenticator(authentication, step);
   url.username = url.password = url.hash = '';
   if (method === 'POST' || method === 'PATCH') headers['idempotency-key'] ??= step.idempotencyKey;
 
-  if (parts.body === undefined || parts.body === null) return { method, url, headers };
+  if (parts.body === undefined || parts.body === null) return { method, url, headers, authenticate };
   headers['content-type'] ??= 'application/json';
-  return { method, url, headers, body: encodeBody(parts.body, headers['content-type'], step) };
+  return { method, url, headers, authenticate, body: encodeBody(parts.body, headers['content-type'], step) };
 }
 
 function userinfoOf({ username, password }: URL): Authentication | undefined {
   return username || password ? { basic: { username: unescape(username), password: unescape(password) } } : undefined;
-}
-
-function authorization({ basic, bearer }: Authentication, step: ConnectorContext): string {
-  if (!basic) return `Bearer ${bearer!.token}`;
-  if (basic.username.includes(':')) throw misconfigured('the username of basic authentication cannot contain a colon');
-  const credential = Buffer.from(`${basic.username}:${basic.password}`).toString('base64');
-  step.concealIfSecret(credential, basic.password);
-  // Some providers take their API key as the username.
-  step.concealIfSecret(credential, basic.username);
-  return `Basic ${credential}`;
 }

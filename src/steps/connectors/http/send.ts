@@ -1,3 +1,4 @@
+import { Failure } from '../../../core/failure.ts';
 import { exchange, type Reply, UnusableBody } from './exchange.ts';
 import { abortFailure, networkFailure, redirectFailure, unusableBodyFailure } from './failures.ts';
 import { withGrace } from './grace.ts';
@@ -36,6 +37,9 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
   }
 
   async function ask(request: HttpRequest, signal: AbortSignal): Promise<Reply> {
+    // A step that was told to stop waits for an effect that is under way, but does not start one.
+    if (options.signal.aborted && mayHaveEffect(request))
+      throw abortFailure(request, options.signal.reason, mayHaveActed);
     const before = mayHaveActed;
     const onConnected = () => (mayHaveActed ||= mayHaveEffect(request));
     const reply = await exchange(request, { signal, bodyLimit, onConnected }).catch((error: unknown) => {
@@ -45,17 +49,24 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
     return reply;
   }
 
+  async function askWithCredentials(request: HttpRequest, signal: AbortSignal): Promise<Reply> {
+    if (!request.authenticate) return ask(request, signal);
+    return request
+      .authenticate(request, (authorized) => ask(authorized, signal))
+      .catch((error: unknown) => {
+        // A token that cannot be had says nothing of the request that led here.
+        throw error instanceof Failure ? new Failure({ ...error.toJSON(), outcomeUnknown: mayHaveActed }) : error;
+      });
+  }
+
   async function follow(request: HttpRequest, redirects: number, signal: AbortSignal): Promise<HttpResponse> {
-    const reply = await ask(request, signal);
+    const reply = await askWithCredentials(request, signal);
     const { status, headers, body } = reply;
     if (redirect && isRedirect(reply)) {
       if (redirects === MOST_REDIRECTS)
         throw redirectFailure(first, status, `more than ${MOST_REDIRECTS} times`, mayHaveActed);
       const next = redirected(request, reply);
       if (!next) throw redirectFailure(request, status, 'to a URL that is invalid or less secure', mayHaveActed);
-      // A step that was told to stop waits for an effect that is under way, but does not start one.
-      const { aborted } = options.signal;
-      if (aborted && mayHaveEffect(next)) throw abortFailure(next, options.signal.reason, mayHaveActed);
       return follow(next, redirects + 1, signal);
     }
     const verdict = classify(status);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isObject, type Json, type JsonObject, member } from '../../../core/json.ts';
 import { parseInput } from '../http/input.ts';
 import type { OpenApiDocument } from './document.ts';
-import { badDocument } from './source.ts';
+import { badDocument } from '../shared/source.ts';
 
 const METHODS = ['get', 'put', 'post', 'delete', 'options', 'head', 'patch', 'trace'];
 
@@ -42,15 +42,18 @@ const listAt = (value: Json | undefined): Json[] => (Array.isArray(value) ? valu
 export const qualifiedName = (parameter: Parameter): string => `${parameter.in}.${parameter.name}`;
 
 export function findOperation(document: OpenApiDocument, id: string): Operation {
-  const { spec, url } = document;
+  const { spec } = document;
   const all = Object.entries(objectAt(spec.paths)).flatMap(([path, item]) =>
     METHODS.map((method) => ({ path, method, shared: objectAt(item), own: objectAt(objectAt(item)[method]) })),
   );
   const [found, twin] = all.filter(({ own }) => own.operationId === id);
-  if (twin) throw badDocument(url, `has more than one operation "${id}"`);
+  if (twin) throw badDocument(document, `has more than one operation "${id}"`);
   if (!found) {
     const ids = all.map(({ own }) => own.operationId).filter((known) => typeof known === 'string');
-    throw badDocument(url, `has no operation "${id}"${ids.length > 0 ? `: the nearest is "${closest(id, ids)}"` : ''}`);
+    throw badDocument(
+      document,
+      `has no operation "${id}"${ids.length > 0 ? `: the nearest is "${closest(id, ids)}"` : ''}`,
+    );
   }
 
   const { path, method, shared, own } = found;

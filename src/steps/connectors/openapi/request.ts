@@ -8,16 +8,15 @@ import { FORM, isForm, isJson } from '../http/media-type.ts';
 import { isHttp, type RequestParts, showUrl } from '../http/request.ts';
 import { type Argument, bindArguments } from './arguments.ts';
 import { type Operation, qualifiedName } from './operation.ts';
-import { badDocument } from './source.ts';
+import { badDocument } from '../shared/source.ts';
 
 /** The HTTP request that calls an operation. */
 export function describeRequest(operation: Operation, given: JsonObject, step: ConnectorContext): RequestParts {
   const { bound, body } = bindArguments(operation, given, step.idempotencyKey);
   const placed = (place: string) => bound.filter(({ parameter }) => parameter.in === place);
   const { url, body: form } = serialize(operation, [...placed('path'), ...placed('query'), ...placed('formData')]);
-  if (!/^https?:\/\//.test(url)) throw badDocument(operation.document.url, 'names no http: or https: server');
-  if (/\{.*\}/.test(url))
-    throw badDocument(operation.document.url, `leaves a variable of ${operation.path} undeclared`);
+  if (!/^https?:\/\//.test(url)) throw badDocument(operation.document, 'names no http: or https: server');
+  if (/\{.*\}/.test(url)) throw badDocument(operation.document, `leaves a variable of ${operation.path} undeclared`);
   for (const { value } of bound) concealEscaped(value, step);
 
   const headers: JsonObject = {};

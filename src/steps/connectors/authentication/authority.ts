@@ -1,0 +1,81 @@
+import * as oauth from 'openid-client';
+import { isObject, type Json } from '../../../core/json.ts';
+import type { ConnectorContext } from '../../context.ts';
+import { send } from '../http/send.ts';
+import { classifyByDefault } from '../http/statuses.ts';
+import type { TokenPolicy } from './policy.ts';
+
+const RESPONSE_LIMIT = 1_000_000;
+
+function clientAuthentication({ id, secret, assertion, authentication }: TokenPolicy['client']): oauth.ClientAuth {
+  if (authentication?.endsWith('_jwt') && assertion !== undefined)
+    return (_server, _client, body) => {
+      body.set('client_id', id!);
+      body.set('client_assertion_type', 'urn:ietf:params:oauth:client-assertion-type:jwt-bearer');
+      body.set('client_assertion', assertion);
+    };
+  if (id === undefined) return () => {};
+  if (authentication === 'none' || secret === undefined) return oauth.None();
+  if (authentication === 'client_secret_basic') return oauth.ClientSecretBasic(secret);
+  return authentication === 'client_secret_jwt' ? oauth.ClientSecretJwt(secret) : oauth.ClientSecretPost(secret);
+}
+
+function asJson(form: URLSearchParams): string {
+  const valueOf = (name: string) => (form.getAll(name).length > 1 ? form.getAll(name) : form.get(name));
+  return JSON.stringify(Object.fromEntries([...form.keys()].map((name) => [name, valueOf(name)])));
+}
+
+function parseAnswer(body: Buffer): Json {
+  try {
+    return JSON.parse(new TextDecoder().decode(body)) as Json;
+  } catch {
+    return null;
+  }
+}
+
+/** The library's requests go the way of any other, with the same signal, limits and classification. */
+function fetcher(policy: TokenPolicy, step: ConnectorContext): oauth.CustomFetch {
+  return async (url, { method, headers, body: form }) => {
+    const request = { method, url: new URL(url), headers: { ...headers }, body: undefined as string | undefined };
+    if (request.url.protocol !== 'https:' && new URL(policy.authority).protocol === 'https:')
+      throw new Error('its token endpoint is less secure than the authority');
+    if (headers.authorization) step.conceal(headers.authorization.replace(/^Basic /, ''));
+    if (form instanceof URLSearchParams) {
+      const wantsJson = policy.request?.encoding === 'application/json';
+      request.body = wantsJson ? asJson(form) : form.toString();
+      if (wantsJson) request.headers['content-type'] = 'application/json';
+      step.conceal(form.get('client_assertion') ?? '');
+    }
+    const { signal, mask } = step;
+    const options = {
+      signal,
+      mask,
+      redirect: method === 'GET',
+      classify: classifyByDefault,
+      bodyLimit: RESPONSE_LIMIT,
+    };
+    const answer = parseAnswer((await send(request, options)).body);
+    // Nobody is being signed in, and plain OAuth 2 does not know the issuer that an ID token is checked against.
+    if (isObject(answer)) delete answer.id_token;
+    return Response.json(answer);
+  };
+}
+
+/** The authority's endpoints, from the policy or by discovery, with the client's way to authenticate. */
+export async function connectTo(policy: TokenPolicy, step: ConnectorContext): Promise<oauth.Configuration> {
+  const { authority, endpoints, client } = policy;
+  // The library wants an id even for a client that sends none.
+  const settings = [client.id ?? 'anonymous', undefined, clientAuthentication(client)] as const;
+  const fetch = fetcher(policy, step);
+  if (!endpoints)
+    return oauth.discovery(new URL(authority), ...settings, {
+      [oauth.customFetch]: fetch,
+      execute: [oauth.allowInsecureRequests],
+    });
+  // Below the authority, even with a leading slash: that is how the standard's examples reach into a realm.
+  const endpoint = new URL(endpoints.token.replace(/^\/+/, ''), authority.replace(/\/?$/, '/'));
+  const configuration = new oauth.Configuration({ issuer: authority, token_endpoint: endpoint.href }, ...settings);
+  configuration[oauth.customFetch] = fetch;
+  oauth.allowInsecureRequests(configuration);
+  return configuration;
+}

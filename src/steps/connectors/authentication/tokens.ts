@@ -1,0 +1,32 @@
+import type { ConnectorContext } from '../../context.ts';
+import { Cache } from '../shared/cache.ts';
+import type { Token } from './grant.ts';
+import type { TokenPolicy } from './policy.ts';
+
+const MOST_TOKENS = 1000;
+
+const tokens = new Cache<Token>('an access token', MOST_TOKENS, ({ renewAt }) => Date.now() < renewAt);
+
+/** Calls `use` with an access token. One from the cache may have been revoked, so if it `isRefused` a new one is tried. */
+export async function withToken<Result>(
+  policy: TokenPolicy,
+  step: ConnectorContext,
+  use: (token: string) => Promise<Result>,
+  isRefused: (outcome: { result?: Result; error?: unknown }) => boolean,
+  mayTryAgain = true,
+): Promise<Result> {
+  let isNew = false;
+  const token = await tokens.get(JSON.stringify(policy), step.signal, async (stale) => {
+    isNew = true;
+    return (await import('./grant.ts')).obtainToken(policy, stale, step);
+  });
+  step.conceal(token.access);
+  const using = use(token.access);
+  const outcome = await using.then(
+    (result) => ({ result }),
+    (error: unknown) => ({ error }),
+  );
+  if (!isRefused(outcome)) return using;
+  token.renewAt = 0;
+  return mayTryAgain && !isNew ? withToken(policy, step, use, isRefused, false) : using;
+}

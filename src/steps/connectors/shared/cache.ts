@@ -1,0 +1,41 @@
+import { unlessStopped } from './stopping.ts';
+
+interface Entry<Value> {
+  value?: Value;
+  /** With the signal of the step that started it. */
+  loading?: { result: Promise<Value>; signal: AbortSignal };
+}
+
+/** Keeps the values last used. Steps that want one at the same time share one load, and a failure is not kept. */
+export class Cache<Value> {
+  /** Least recently used first. */
+  private readonly entries = new Map<string, Entry<Value>>();
+
+  constructor(
+    private readonly what: string,
+    private readonly size: number,
+    private readonly isFresh: (value: Value) => boolean = () => true,
+  ) {}
+
+  async get(key: string, signal: AbortSignal, load: (stale?: Value) => Promise<Value>): Promise<Value> {
+    const entry = this.entries.get(key) ?? {};
+    this.entries.delete(key);
+    this.entries.set(key, entry);
+    if (this.entries.size > this.size) this.entries.delete(this.entries.keys().next().value!);
+    if (entry.value !== undefined && this.isFresh(entry.value)) return entry.value;
+
+    const loading = (entry.loading ??= {
+      signal,
+      result: load(entry.value)
+        .then((value) => (entry.value = value))
+        .finally(() => (entry.loading = undefined)),
+    });
+    try {
+      return await unlessStopped(loading.result, signal, `loading ${this.what}`);
+    } catch (error) {
+      // Another step's timeout or cancellation is no reason for this one to fail.
+      if (loading.signal.aborted && !signal.aborted) return this.get(key, signal, load);
+      throw error;
+    }
+  }
+}
