@@ -35,6 +35,14 @@ groups:
           summary: 'Runs of {{ $labels.workflow }} need an operator for {{ $labels.cause }}: {{ $value }}'
           description: An effect may have been left in place. Retry or resolve them on the console's first page.
 
+      - alert: UnwindRunsStalled
+        expr: max by (workflow) (unwind_runs_stalled) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: 'Runs of {{ $labels.workflow }} are due, and no process takes them up: {{ $value }}'
+          description: They neither go on nor are undone. Serve the workflow, with the keys that its runs were written with.
+
       - alert: UnwindStepsRetryingLong
         expr: max by (workflow) (unwind_runs_needing_attention{cause=~"retrying|repairing"}) > 0
         for: 10m

@@ -4,6 +4,7 @@ import { useAttention } from './data/queries.ts';
 import { go, links, type Route } from './data/route.ts';
 import { focusHeading } from './keyboard.ts';
 import { onSubmit } from './parts/form.ts';
+import { troubledRuns } from './parts/trouble.ts';
 import { formatCount } from './parts/words.ts';
 
 function FindRun() {
@@ -28,7 +29,7 @@ function FindRun() {
 
 export function Header({ route, server, isLive }: { route: Route; server: Omit<ServerInfo, 'now'>; isLive: boolean }) {
   const { data } = useAttention(route.page === 'attention' ? route.params.retryingFor : undefined);
-  const count = data?.groups.reduce((sum, group) => sum + group.count, 0) ?? 0;
+  const count = data ? troubledRuns(data) : 0;
   const current = (isCurrent: boolean) => (isCurrent ? 'page' : undefined);
   return (
     <header class="top">

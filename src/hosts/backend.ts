@@ -6,7 +6,7 @@ import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { Command } from './commands.ts';
-import type { CauseGroup, LogLine, RunFilter, RunStatus, RunSummary, RunView } from './run-view.ts';
+import type { CauseGroup, DueRuns, LogLine, RunFilter, RunStatus, RunSummary, RunView } from './run-view.ts';
 
 /** A workflow in either language, ready to run. */
 export interface LoadedWorkflow {
@@ -71,6 +71,7 @@ export interface Backend {
   definition?(id: string): Promise<{ hash: string; pinned: Pinned } | undefined>;
   /** The largest groups of runs that need attention, or have been failing for `retryingFor` milliseconds. */
   causes?(retryingFor: number, limit: number): Promise<CauseGroup[]>;
+  due?(): Promise<DueRuns[]>;
   /** Removes the runs that ended over `age` milliseconds ago, and says how many. Absent where retention is not ours. */
   prune?(age: number, dryRun: boolean): Promise<number>;
   /** Attempts in flight get `grace` milliseconds before they are told to stop. */

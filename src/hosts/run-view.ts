@@ -57,6 +57,14 @@ export interface CauseGroup extends Cause {
   example: string;
 }
 
+/** The runs of one workflow whose time has come, and that no process has taken up. */
+export interface DueRuns {
+  workflow: string;
+  count: number;
+  /** The id of the one that is next in line. */
+  first: string;
+}
+
 export interface RunSummary {
   id: string;
   workflow: string;

@@ -1,11 +1,11 @@
 import type { Json } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import type { Pinned } from '../dsl/definition.ts';
-import type { CauseGroup, RunStatus, RunSummary } from '../hosts/run-view.ts';
+import type { CauseGroup, DueRuns, RunStatus, RunSummary } from '../hosts/run-view.ts';
 
 // The bodies of the HTTP API, for its routes and for their clients. It holds only types, so a browser can import it.
 
-export type { Cause, CauseGroup, RunSummary, RunView } from '../hosts/run-view.ts';
+export type { Cause, CauseGroup, DueRuns, RunSummary, RunView } from '../hosts/run-view.ts';
 
 /** Every error, as `application/problem+json`. */
 export interface ApiProblem {
@@ -83,6 +83,8 @@ export interface Attention {
   groups: CauseGroup[];
   /** Those of this server's process. */
   breakers: OpenBreaker[];
+  /** Runs that have been due for some seconds, and that no process takes up. */
+  stalled: DueRuns[];
   /** How long a step must have been failing to be in a group. Give it to the list of a `retrying` group too. */
   retryingFor: string;
   /** There is more than the groups show. */
@@ -104,11 +106,18 @@ export interface RepairRequest {
 }
 
 /** `POST /api/repairs`, on `runs`, or on those that `filter` finds. With `runs`, the filter can hold only a cause. */
-export interface BulkRepairRequest extends Pick<RepairRequest, 'note' | 'as'> {
+export interface BulkRepairRequest extends Pick<RepairRequest, 'note' | 'as' | 'hash'> {
   action: RepairAction;
   runs?: string[];
   /** With `cause`, a retry or a resolve is aimed at that cause in each run. */
-  filter?: { cause?: string; workflow?: string; status?: RunStatus; errorType?: string; retryingFor?: string };
+  filter?: {
+    cause?: string;
+    workflow?: string;
+    status?: RunStatus;
+    errorType?: string;
+    retryingFor?: string;
+    needsAttention?: boolean;
+  };
   cursor?: string;
 }
 

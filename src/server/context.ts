@@ -9,6 +9,7 @@ import type { Catalog } from './catalog.ts';
 import type { Limits } from './limits.ts';
 import type { Metrics } from './metrics/index.ts';
 import type { Refusal } from './problems.ts';
+import type { Stalls } from './stalls.ts';
 
 /** What the routes work with. */
 export interface Service {
@@ -20,6 +21,7 @@ export interface Service {
   catalog: Catalog;
   limits: Limits;
   breakers: Breakers;
+  stalls: Stalls;
   metrics: Metrics;
   /** Logs an error that is ours, and gives what the caller is told in its place. */
   report: (error: unknown) => Refusal;

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { MiddlewareHandler } from 'hono';
 import type { Engine } from '../engine/engine.ts';
 import { isFinished, RUN_STATUSES, type RunStatus } from '../hosts/run-view.ts';
+import { Ceiling } from './ceiling.ts';
 import type { ApiContext, ApiEnvironment } from './context.ts';
 import { Refusal } from './problems.ts';
 
@@ -14,40 +15,10 @@ export interface LimitOptions {
 /** Each has its own room, so that a flood of starts or of followers does not lock an operator out. */
 type Lane = 'starts and events' | 'waiting requests' | 'updates' | 'requests';
 
-const COUNT_IS_GOOD_FOR = 250;
-
 function laneOf({ req }: ApiContext): Lane {
   if (req.path.includes('/updates/')) return 'updates';
   if (req.query('wait') !== undefined || req.path.endsWith('/live')) return 'waiting requests';
   return req.method === 'POST' && /^\/api\/runs$|\/events$/.test(req.path) ? 'starts and events' : 'requests';
-}
-
-/** A limit on the runs in some statuses. Between two counts, each run that was let in is taken to be still there. */
-class Ceiling {
-  private counted: { at: number; runs: Promise<number>; admitted: number } | undefined;
-
-  constructor(
-    private readonly engine: Engine,
-    private readonly statuses: RunStatus[],
-    private readonly most: number,
-    private readonly reason: string,
-  ) {}
-
-  /** `starting` runs have been let in, and are not yet stored. */
-  async admit(starting: number): Promise<void> {
-    const at = performance.now();
-    if (!this.counted || at - this.counted.at > COUNT_IS_GOOD_FOR)
-      this.counted = { at, runs: this.count(), admitted: starting };
-    const { counted } = this;
-    if ((await counted.runs) + counted.admitted >= this.most)
-      throw new Refusal('overloaded', `the limit of ${this.most} ${this.reason} is reached: nothing was started`);
-    counted.admitted++;
-  }
-
-  private async count(): Promise<number> {
-    const counts = await Promise.all(this.statuses.map((status) => this.engine.count({ status })));
-    return counts.reduce((sum, count) => sum + count);
-  }
 }
 
 /** Turns work away at once where it would otherwise pile up. */
@@ -68,9 +39,11 @@ export class Limits {
   ) {
     const { maxRunning, maxUnfinished } = options;
     const unfinished = RUN_STATUSES.filter((status) => !isFinished(status));
+    const counter = (statuses: RunStatus[]) => async () =>
+      (await Promise.all(statuses.map((status) => engine.count({ status })))).reduce((sum, count) => sum + count);
     this.ceilings = [
-      new Ceiling(engine, ['pending', 'running'], maxRunning, 'running runs (--max-running)'),
-      ...(maxUnfinished ? [new Ceiling(engine, unfinished, maxUnfinished, 'unfinished runs (--max-unfinished)')] : []),
+      new Ceiling(counter(['pending', 'running']), maxRunning, 'running runs (--max-running)'),
+      ...(maxUnfinished ? [new Ceiling(counter(unfinished), maxUnfinished, 'unfinished runs (--max-unfinished)')] : []),
     ];
   }
 

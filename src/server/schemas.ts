@@ -144,6 +144,7 @@ export const attention = z.object({
     }),
   ),
   breakers: z.array(z.object({ dependency: text, since: time, probeAt: time })),
+  stalled: z.array(z.object({ workflow: text, count: z.int(), first: text })),
   retryingFor: text,
   truncated: z.boolean(),
 }) satisfies z.ZodType<Api.Attention>;

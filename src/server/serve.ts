@@ -15,9 +15,14 @@ import type { Say } from './log.ts';
 import { Metrics } from './metrics/index.ts';
 import { problemResponse, Refusal } from './problems.ts';
 import { keepPruning } from './retention.ts';
+import { Stalls } from './stalls.ts';
 
-/** How long a client has to send its whole request. */
-const REQUEST_TIMEOUT = 30_000;
+const TIMEOUTS = {
+  requestTimeout: 30_000,
+  connectionsCheckingInterval: 1000,
+  // Longer than the minute for which proxies keep a connection, or one may send a request just as it is closed.
+  keepAliveTimeout: 75_000,
+};
 /** How long requests in flight can hold a drain up. */
 const LAST_REQUESTS = 5000;
 
@@ -55,7 +60,7 @@ function listenerFor(fetch: Parameters<typeof getRequestListener>[0]): RequestLi
 export async function serve(setup: ServerSetup): Promise<RunningServer> {
   const { host, tokens, say, retention } = setup;
   let listener = listenerFor(() => problemResponse(new Refusal('unavailable', 'the server is starting')));
-  const server = createServer({ requestTimeout: REQUEST_TIMEOUT }, (request, response) => listener(request, response));
+  const server = createServer(TIMEOUTS, (request, response) => listener(request, response));
   const url = await listen(server, setup);
   const { engine, keyless } = await setup.open().catch((error: unknown) => (server.close(), Promise.reject(error)));
 
@@ -63,17 +68,19 @@ export async function serve(setup: ServerSetup): Promise<RunningServer> {
   const draining = stopping.signal;
   const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, say);
   const breakers = new Breakers();
-  const metrics = new Metrics({ engine, catalog, breakers, encrypts: setup.encrypts });
+  const stalls = new Stalls(Engine.inside(engine).backend(), say);
+  const metrics = new Metrics({ engine, catalog, breakers, stalls, encrypts: setup.encrypts });
   const limits = new Limits(engine, setup);
   const report = (error: unknown) => {
     say('error', `a request failed: ${inspect(error)}`);
     return new Refusal('internal', 'the server failed, and its log says why');
   };
   listener = listenerFor(
-    createApp({ host, engine, keyless, tokens, catalog, breakers, metrics, limits, draining, report }).fetch,
+    createApp({ host, engine, keyless, tokens, catalog, breakers, stalls, metrics, limits, draining, report }).fetch,
   );
   const chores = [
     catalog.keepUp(draining),
+    stalls.keepUp(draining),
     ...(retention === undefined ? [] : [keepPruning(engine, retention, say, draining)]),
   ];
 

@@ -85,6 +85,7 @@ const TROUBLE = {
   UnwindStoreUnusable: { unwind_store_usable: '0x30' },
   UnwindRunsBlockedByCode: attention('bug'),
   UnwindRunsNeedRepair: attention('failed-undo'),
+  UnwindRunsStalled: { 'unwind_runs_stalled{workflow="w"}': '1x30' },
   UnwindStepsRetryingLong: attention('retrying'),
   UnwindStepsStartLate: { 'unwind_schedule_to_start_seconds_bucket{workflow="w",le="5"}': '0+1x30' },
   UnwindAttemptsFailing: { 'unwind_attempts_total{workflow="w",task="t",outcome="failed",benign="false"}': '0+200x30' },

@@ -55,7 +55,7 @@ test('a command that follows a run outlasts a restart of the server', async () =
   first.child.kill();
   await Promise.all([first.result, following.printed(/Trying again/)]);
   await project.serve(['--workflows', 'ask.yaml', '--port', new URL(first.url).port]);
-  await project.unwind(
+  const sent = await project.unwind(
     'send',
     '--to',
     'a',
@@ -66,6 +66,7 @@ test('a command that follows a run outlasts a restart of the server', async () =
     '--server',
     first.url.replace('http://', ''),
   );
+  expect(sent.exit, sent.stderr).toBe(0);
   const { exit, stdout } = await following.result;
   expect([exit, JSON.parse(stdout)]).toEqual([0, [7]]);
 });

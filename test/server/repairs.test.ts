@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { workflowFile } from '../cli/support.ts';
 import { file } from '../support/engine.ts';
 import { hang, permanent, throttled, unavailable } from '../support/steps.ts';
 import { saga } from '../hosts/contract/shared.ts';
@@ -79,4 +80,13 @@ test('a long retry and an open breaker show until the step succeeds', async () =
   const [{ id: cause }] = (await read('/api/attention?retryingFor=0s')).groups;
   await post('/api/repairs', { action: 'retry', filter: { cause } });
   await until('/api/attention?retryingFor=0s', { groups: [], breakers: [] });
+});
+
+test('a bulk move goes only to the version that the operator was shown', async () => {
+  const { start, post, read } = await startServer({ workflows: workflowFile('test', [`a: { set: '\${ 1 + "" }' }`]) });
+  await start('a', {}, '?wait=30s');
+  const move = async (hash) =>
+    (await post('/api/repairs', { action: 'move', filter: { needsAttention: true }, hash })).body;
+  expect((await move('older')).refused).toEqual([{ id: 'a', reason: expect.stringContaining('another version') }]);
+  expect((await move((await read('/api/workflows/test')).hash)).accepted).toEqual(['a']);
 });

@@ -95,6 +95,21 @@ test('changed files are reloaded, and runs keep the version that they began with
   }
 });
 
+test('a promise that a step forgets is logged, without its text where data is encrypted, and ends nothing', async () => {
+  const { serve } = openServedProject({
+    'steps.mjs': 'export const sloppy = (text) => void Promise.reject(new RangeError(text));',
+    'test.yaml': workflowFile('test', ["a: { call: sloppy, with: '${ . }' }"]),
+  });
+  const server = await serve(['--workflows', 'test.yaml'], {
+    UNWIND_KEYS: `a:${Buffer.alloc(32, 1).toString('base64')}`,
+  });
+  expect((await server.start('a', { input: 'MARKER\n    at MARKER' }, '?wait=30s')).body.status).toBe('completed');
+  server.child.kill();
+  const { exit, stdout } = await server.result;
+  expect([exit, stdout]).toEqual([0, expect.stringMatching(/nothing awaits was rejected: RangeError.*steps.mjs:1/)]);
+  expect(stdout).not.toContain('MARKER');
+});
+
 test('a port that is taken is named', async () => {
   const { port } = new URL((await startServer()).url);
   const { exit, stderr } = await openServedProject().unwind('serve', '--workflows', 'echo.yaml', '--port', port);

@@ -24,16 +24,18 @@ async function runServer(options: Options): Promise<void> {
   if (options.temporal && options.retention !== undefined)
     throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs: leave --retention out");
   const interrupted = interruption();
-  const [{ serve }, { tokenIn }, { jsonLog, sayTo }] = await Promise.all([
+  const [{ serve }, { tokenIn }, { jsonLog, sayTo }, { logStrayRejections }] = await Promise.all([
     import('../../server/serve.ts'),
     import('../../server/access.ts'),
     import('../../server/log.ts'),
+    import('../../server/stray-rejections.ts'),
   ]);
   const tokens = { act: tokenIn('UNWIND_TOKEN'), read: tokenIn('UNWIND_READ_TOKEN') };
   const { loaded, steps } = await loadCode(options, true);
   const log = jsonLog(options.logLevel);
   const say = sayTo(log);
   const encrypts = process.env.UNWIND_KEYS !== undefined;
+  logStrayRejections(say, encrypts);
 
   async function open() {
     const needsKeyless = tokens.read !== undefined && encrypts;

@@ -58,8 +58,8 @@ export class Client {
     return new EngineError('unavailable', `no answer from ${this.server}: ${reason}`, { cause });
   }
 
-  private async read<Answer>({ body, headers }: Dispatcher.ResponseData): Promise<Answer> {
-    if (headers['content-type'] === undefined) return (await body.dump()) as Answer;
+  private async read<Answer>({ body, statusCode }: Dispatcher.ResponseData): Promise<Answer> {
+    if (statusCode === 202) return (await body.dump()) as Answer;
     return json(body).catch((cause: unknown) => {
       throw cause instanceof SyntaxError ? this.stranger('it did not answer in JSON') : this.unreachable(cause);
     }) as Promise<Answer>;

@@ -1,4 +1,4 @@
-import type { Attention, CauseGroup, OpenBreaker } from '../../server/api.ts';
+import type { Attention, CauseGroup, DueRuns, OpenBreaker } from '../../server/api.ts';
 import { useAttention, useWorkflows } from '../data/queries.ts';
 import { go, links, type Params } from '../data/route.ts';
 import { Verbatim } from '../parts/data.tsx';
@@ -6,13 +6,15 @@ import { Heading } from '../parts/heading.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Some } from '../parts/some.tsx';
 import { Ago, Countdown } from '../parts/time.tsx';
+import { troubledRuns } from '../parts/trouble.ts';
 import { counted } from '../parts/words.ts';
 import { DurationChoice } from '../runs/filters.tsx';
 import { StatusCounts } from '../runs/status-counts.tsx';
 import { Group, mayRecover } from './group.tsx';
 
-function titleOf({ groups, breakers, truncated }: Attention): string {
-  const count = groups.reduce((sum, group) => sum + group.count, 0);
+function titleOf(attention: Attention): string {
+  const { breakers, truncated } = attention;
+  const count = troubledRuns(attention);
   if (count > 0) return `${truncated ? 'Over ' : ''}${counted(count, 'run')} need${count === 1 ? 's' : ''} attention`;
   return breakers.length > 0 ? counted(breakers.length, 'open breaker') : 'Nothing needs attention';
 }
@@ -32,6 +34,28 @@ const Breaker = ({ dependency, since, probeAt }: OpenBreaker) => (
   </section>
 );
 
+function Stalled({ workflow, count, first }: DueRuns) {
+  const isServed = useWorkflows().data?.workflows.some(({ name }) => name === workflow) ?? true;
+  return (
+    <section class="card edged bad">
+      <h2>
+        {counted(count, 'run')} of <bdi>{workflow}</bdi> {count === 1 ? 'is' : 'are'} due, and no process is at work on{' '}
+        {count === 1 ? 'it' : 'them'}
+      </h2>
+      <p class="muted">
+        {isServed
+          ? 'This server has the workflow, but may lack a key or be full: see its log.'
+          : 'This server does not have the workflow. Put its file back, or start a process that has it.'}{' '}
+        Next in line is{' '}
+        <a href={links.run(first)} data-stop>
+          {first}
+        </a>
+        .
+      </p>
+    </section>
+  );
+}
+
 function Unloaded() {
   const problems = useWorkflows().data?.problems ?? [];
   if (problems.length === 0) return null;
@@ -44,16 +68,19 @@ function Unloaded() {
   );
 }
 
-function Groups({ groups, breakers, retryingFor }: Attention) {
+function Groups({ groups, breakers, stalled, retryingFor }: Attention) {
   return (
     <>
+      {stalled.map((runs) => (
+        <Stalled key={runs.workflow} {...runs} />
+      ))}
       {breakers.map((breaker) => (
         <Breaker key={breaker.dependency} {...breaker} />
       ))}
       <Some items={groups.toSorted(byUrgency)} atFirst={12} noun="cause">
         {(group) => <Group key={group.id + group.workflow} group={group} retryingFor={retryingFor} />}
       </Some>
-      {groups.length + breakers.length === 0 && (
+      {groups.length + breakers.length + stalled.length === 0 && (
         <p class="card empty clear">
           No run is blocked, no undo has failed, no outcome is in doubt, no breaker is open, and no step has been
           failing for {retryingFor}.

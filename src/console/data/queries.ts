@@ -21,8 +21,21 @@ export const cache = new QueryClient({
   defaultOptions: { queries: { refetchInterval: 2000, retry: false, networkMode: 'always', gcTime: 60_000 } },
 });
 
-function useApi<Reply>(path: string, params: Params = {}, refetchInterval = 2000) {
-  return useQuery({ queryKey: [path, params], queryFn: () => get<Reply>(path, params), refetchInterval });
+/** On Temporal, a list or a count can read every open run. An open tab must not keep the server at that. */
+const REST_PER_ANSWER = 3;
+const answerTimes = new Map<string, number>();
+
+function useApi<Reply>(path: string, params: Params = {}, interval = 2000) {
+  return useQuery({
+    queryKey: [path, params],
+    async queryFn() {
+      const asked = performance.now();
+      const reply = await get<Reply>(path, params);
+      answerTimes.set(path, performance.now() - asked);
+      return reply;
+    },
+    refetchInterval: () => Math.max(interval, REST_PER_ANSWER * (answerTimes.get(path) ?? 0)),
+  });
 }
 
 export const useAttention = (retryingFor?: string) => useApi<Attention>('attention', { retryingFor });

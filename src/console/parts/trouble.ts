@@ -1,4 +1,12 @@
-import type { Cause } from '../../server/api.ts';
+import type { Attention, Cause } from '../../server/api.ts';
+
+/** A stalled run may be in a group too, so each workflow counts with the larger of its two numbers. */
+export function troubledRuns({ groups, stalled }: Attention): number {
+  const counts = new Map<string, number>();
+  for (const { workflow, count } of groups) counts.set(workflow, (counts.get(workflow) ?? 0) + count);
+  for (const { workflow, count } of stalled) counts.set(workflow, Math.max(counts.get(workflow) ?? 0, count));
+  return [...counts.values()].reduce((sum, count) => sum + count, 0);
+}
 
 /** What is wrong, in a headline. `task` is a task's name. */
 export function headline(kind: Cause['kind'], task: string): string {

@@ -49,7 +49,7 @@ export async function send(
   const filter = 'filter' in subject ? { cause: subject.filter.cause } : undefined;
   let total: BulkRepairResult = { accepted: [], refused: [] };
   for (let from = 0; from < runs.length; from += BATCH) {
-    const request: BulkRepairRequest = { action, as, note, filter, runs: runs.slice(from, from + BATCH) };
+    const request: BulkRepairRequest = { action, as, hash, note, filter, runs: runs.slice(from, from + BATCH) };
     const { accepted, refused } = await post<BulkRepairResult>('repairs', request);
     report((total = { accepted: [...total.accepted, ...accepted], refused: [...total.refused, ...refused] }));
   }

@@ -12,6 +12,7 @@ import type { Backend, HostSetup, LoadedWorkflow, ReplayResult, StartSettings } 
 import type { Command } from '../commands.ts';
 import {
   type CauseGroup,
+  type DueRuns,
   isFinished,
   type RunFilter,
   type RunStatus,
@@ -19,6 +20,7 @@ import {
   type RunView,
 } from '../run-view.ts';
 import { causeGroups } from './operations/causes.ts';
+import { dueRuns } from './operations/due.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
 import { Pruning } from './operations/prune.ts';
 import { move, redrive } from './operations/rewrite.ts';
@@ -206,6 +208,10 @@ export class EmbeddedHost implements Backend {
   async definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
     const { definition: hash } = this.row(id);
     return hash === null ? undefined : { hash, pinned: await this.runtime.store.definitions.read(hash) };
+  }
+
+  due(): Promise<DueRuns[]> {
+    return Promise.resolve().then(() => dueRuns(this.runtime.store.db, this.runtime.time.now()));
   }
 
   causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {

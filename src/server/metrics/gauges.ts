@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
 import { Engine } from '../../engine/engine.ts';
 import { isFinished, RUN_STATUSES } from '../../hosts/run-view.ts';
@@ -7,12 +8,15 @@ import { bounded } from './labels.ts';
 
 const MOST_DEPENDENCIES = 100;
 const MOST_GROUPS = 100_000;
+/** Half of the time after which Prometheus gives a scrape up. */
+const PATIENCE = 5000;
 const UNFINISHED = RUN_STATUSES.filter((status) => !isFinished(status));
 
-export type Sources = Pick<Service, 'engine' | 'catalog' | 'breakers'> & { encrypts: boolean };
+export type Sources = Pick<Service, 'engine' | 'catalog' | 'breakers' | 'stalls'> & { encrypts: boolean };
 
 /** Returns the way to bring the gauges up to date. */
-export function addGauges(registry: Registry, { engine, catalog, breakers, encrypts }: Sources): () => Promise<void> {
+export function addGauges(registry: Registry, sources: Sources): () => Promise<void> {
+  const { engine, catalog, breakers, stalls, encrypts } = sources;
   const add = (name: string, help: string, labelNames: string[] = []) =>
     new Gauge({ name: `unwind_${name}`, help, labelNames, registers: [registry] });
   const runs = add('runs', 'Unfinished runs', ['status']);
@@ -20,6 +24,7 @@ export function addGauges(registry: Registry, { engine, catalog, breakers, encry
     'workflow',
     'cause',
   ]);
+  const stalled = add('runs_stalled', 'Runs that are due, and that no process takes up', ['workflow']);
   const open = add('breaker_open', 'Whether the breaker of a dependency is open', ['dependency']);
   const notLoaded = add('workflow_files_not_loaded', 'Changed files that are not in use');
   const usable = add('store_usable', 'Whether runs can be read and recorded');
@@ -32,10 +37,17 @@ export function addGauges(registry: Registry, { engine, catalog, breakers, encry
     isFailing: Engine.inside(engine).backend().isFailing?.(),
   });
 
+  let stored: Awaited<ReturnType<typeof readStore>> | undefined;
+  let reading: Promise<void> | undefined;
+
   return async () => {
-    // The counters are worth most just when the store cannot be read, so that must not fail the scrape.
-    const stored = await readStore().catch(() => undefined);
-    for (const gauge of [runs, attention, open]) gauge.reset();
+    // The counters are worth most just when the store is down or slow, so neither may fail the scrape.
+    reading ??= readStore()
+      .catch(() => undefined)
+      .then((read) => void ([stored, reading] = [read, undefined]));
+    await Promise.race([reading, sleep(PATIENCE, undefined, { ref: false })]);
+    for (const gauge of [runs, attention, stalled, open]) gauge.reset();
+    for (const { workflow, count } of stalls.found) stalled.set({ workflow }, count);
     usable.set(stored && !stored.isFailing ? 1 : 0);
     stored?.counts.forEach((count, index) => runs.set({ status: UNFINISHED[index] }, count));
     for (const { workflow, kind, count } of stored?.groups ?? []) attention.inc({ workflow, cause: kind }, count);

@@ -29,7 +29,7 @@ async function pinnedDefinition(
 }
 
 export function addOverview(api: Api, service: Service): void {
-  const { host, catalog, breakers } = service;
+  const { host, catalog, breakers, stalls } = service;
 
   api.openapi(
     {
@@ -50,14 +50,15 @@ export function addOverview(api: Api, service: Service): void {
       operationId: 'getAttention',
       summary: `What needs attention, grouped by cause. A retry is long after ${LONG_RETRY} by default`,
       request: { query: runFilter.pick({ retryingFor: true }) },
-      responses: { 200: answer(`The ${MOST_GROUPS} largest groups, and the open breakers`, attention), ...REFUSED },
+      responses: {
+        200: answer(`The ${MOST_GROUPS} largest groups, open breakers and stalled runs`, attention),
+        ...REFUSED,
+      },
     },
     async (context) => {
       const { retryingFor = LONG_RETRY } = context.req.valid('query');
-      return context.json(
-        { ...(await causeGroups(context.var.engine, retryingFor, MOST_GROUPS)), breakers: breakers.open, retryingFor },
-        200,
-      );
+      const groups = await causeGroups(context.var.engine, retryingFor, MOST_GROUPS);
+      return context.json({ ...groups, breakers: breakers.open, stalled: stalls.found, retryingFor }, 200);
     },
   );
 

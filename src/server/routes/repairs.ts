@@ -32,10 +32,11 @@ const ACTION_NAMES = Object.keys(ACTIONS) as RepairAction[];
 const bulkRequest = z.strictObject({
   action: z.enum(ACTION_NAMES),
   runs: z.array(z.string()).max(RUNS_IN_A_REQUEST).optional(),
-  filter: runFilter.optional(),
+  filter: runFilter.extend({ needsAttention: z.boolean().optional() }).optional(),
   cursor,
   note,
   as,
+  hash,
 }) satisfies z.ZodType<BulkRepairRequest>;
 
 async function choose(
@@ -52,14 +53,15 @@ async function choose(
 }
 
 async function repairAll(service: Service, request: BulkRepairRequest): Promise<BulkRepairResult> {
-  const { action, filter, note, as } = request;
+  const { action, filter, note, as, hash } = request;
   if (as && action !== 'resolve') throw new Refusal('invalid', '`as` goes only with the action resolve');
+  if (hash && action !== 'move') throw new Refusal('invalid', '`hash` goes only with the action move');
   const { ids, next } = await choose(service.engine, request);
   const result: BulkRepairResult = { accepted: [], refused: [], next };
   const repairOne = (id: string) =>
     filter?.cause === undefined
-      ? repair(service, id, action, { note, as })
-      : repairCause(service, id, action, { note, as }, filter.cause);
+      ? repair(service, id, action, { note, as, hash })
+      : repairCause(service, id, action, { note, as, hash }, filter.cause);
   while (ids.length > 0) {
     const batch = ids.splice(0, RUNS_AT_ONCE);
     for (const [index, outcome] of (await Promise.allSettled(batch.map(repairOne))).entries()) {
