@@ -3,7 +3,7 @@ import { workflowFile } from '../cli/support.ts';
 import { file } from '../support/engine.ts';
 import { hang, permanent, throttled, unavailable } from '../support/steps.ts';
 import { saga } from '../hosts/contract/shared.ts';
-import { expectProblem, startServer } from './support.ts';
+import { expectProblem, PATIENCE, startServer } from './support.ts';
 
 /** A step that does as the test says at the time. */
 function moody(mood) {
@@ -83,10 +83,16 @@ test('a long retry and an open breaker show until the step succeeds', async () =
 });
 
 test('a bulk move goes only to the version that the operator was shown', async () => {
-  const { start, post, read } = await startServer({ workflows: workflowFile('test', [`a: { set: '\${ 1 + "" }' }`]) });
+  const adding = (more) => workflowFile('test', [`a: { set: '\${ 1 + ${more} }' }`]);
+  const { start, post, read, until, folder } = await startServer({ workflows: adding('"1"') });
+  const served = async () => (await read('/api/workflows/test')).hash;
   await start('a', {}, '?wait=30s');
+  const older = await served();
+  folder.write('0.yaml', adding('1'));
+  await expect.poll(served, PATIENCE).not.toBe(older);
   const move = async (hash) =>
     (await post('/api/repairs', { action: 'move', filter: { needsAttention: true }, hash })).body;
-  expect((await move('older')).refused).toEqual([{ id: 'a', reason: expect.stringContaining('another version') }]);
-  expect((await move((await read('/api/workflows/test')).hash)).accepted).toEqual(['a']);
+  expect((await move(older)).refused).toEqual([{ id: 'a', reason: expect.stringContaining('another version') }]);
+  expect(await move(await served())).toEqual({ accepted: ['a'], refused: [] });
+  await until('/api/runs/a', { output: 2 });
 });
