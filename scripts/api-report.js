@@ -1,8 +1,9 @@
 // Compares the public surface with the reports in api/. With --update, it rewrites them.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { resolve } from 'node:path';
+import { createInterface } from 'node:readline';
 import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 
 const update = process.argv.includes('--update');
@@ -47,6 +48,24 @@ function commands() {
   });
 }
 
+/** Each route with its parameters, as a running server describes it. */
+async function routes() {
+  const flags = ['--workflows', 'examples/checkout/checkout.yaml', '--db', ':memory:', '--port', '0'];
+  const server = spawn(process.execPath, [bin.unwind, 'serve', ...flags], { stdio: ['ignore', 'ignore', 'pipe'] });
+  const { value: greeting } = await createInterface(server.stderr)[Symbol.asyncIterator]().next();
+  const { paths } = await fetch(`${greeting.split(' ').at(-1)}/openapi.json`)
+    .then((response) => response.json())
+    .finally(() => server.kill());
+  const described = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, { parameters = [], requestBody }]) => {
+      const members = Object.keys(requestBody?.content['application/json']?.schema.properties ?? {});
+      const names = [...parameters.map((one) => `${one.in} ${one.name}`), ...members.map((name) => `body ${name}`)];
+      return [`${path} ${method.toUpperCase()}`, ...names.sort()].join('\n  ');
+    }),
+  );
+  return described.sort();
+}
+
 function textMatches(file, lines) {
   const text = `${lines.join('\n')}\n`;
   if (update) writeFileSync(file, text);
@@ -57,6 +76,7 @@ mkdirSync('api', { recursive: true });
 const entries = Object.entries(exports).filter(([, target]) => target.types);
 const changed = entries.filter((entry) => !typesMatch(entry)).map(([path]) => `unwind${path.slice(1)}`);
 if (!textMatches('api/commands.txt', commands())) changed.push('the command line');
+if (!textMatches('api/routes.txt', await routes())) changed.push('the HTTP API');
 if (changed.length > 0) {
   console.error(`The public surface has changed: ${changed.join(', ')}. Nothing may be removed or renamed.`);
   console.error('Run `npm run api -- --update`, and read the difference in api/ before you commit it.');

@@ -38,12 +38,13 @@ export class Engine {
   readonly #workflows: ReadonlyMap<string, LoadedWorkflow>;
   #closing: Promise<void> | undefined;
 
+  /** @internal */
   constructor(host: Backend, workflows: ReadonlyMap<string, LoadedWorkflow>) {
     this.#host = host;
     this.#workflows = workflows;
   }
 
-  /** For the server. The host reads the same map of workflows. Only the class's type is exported, so users see neither. */
+  /** @internal For the server. The host reads the same map of workflows. */
   static inside(engine: Engine): { backend: () => Backend; workflows: Map<string, LoadedWorkflow> } {
     return { backend: engine.#backend, workflows: engine.#workflows as Map<string, LoadedWorkflow> };
   }

@@ -27,6 +27,7 @@ interface Noted {
 export class RunHandle<Output = unknown> {
   readonly #backend: () => Backend;
 
+  /** @internal */
   constructor(
     readonly id: string,
     backend: () => Backend,
