@@ -1,7 +1,8 @@
 import type { Answer } from './answers.ts';
-import type { Json } from './json.ts';
+import type { Json, JsonObject } from './json.ts';
 import type { Key } from './keys.ts';
 import type { Problem } from './problem.ts';
+import type { Route } from './route.ts';
 import type { Incident, RunEvent } from './state.ts';
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
@@ -10,6 +11,10 @@ export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
 export type Note =
   | { kind: 'task'; name: string; task: string }
   | { kind: 'emit'; task: string; event: RunEvent }
+  /** From now on the `listen` wants the published events on these routes. */
+  | { kind: 'listening'; task: string; position: string; routes: Route[]; isFirst: boolean }
+  /** It has the correlation's `keys` if it got all that it waited for. */
+  | { kind: 'listened'; task: string; position: string; keys?: JsonObject }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
   /** A `catch` runs its body again. */
   | { kind: 'retry'; task: string; handler: number; attempt: number; limit?: number; delay: number; error: Problem }
@@ -34,7 +39,7 @@ export type Resolution = { status: 'succeeded'; output: Json } | { status: 'fail
 /** What reaches a run from outside. */
 export type Message =
   | { kind: 'cancel' }
-  | { kind: 'event'; event: RunEvent }
+  | { kind: 'event'; event: RunEvent; published?: boolean }
   | { kind: 'update'; id: string; name: string; input: Json }
   | { kind: 'retry'; target: string }
   | { kind: 'resolve'; target: string; resolution?: Resolution };

@@ -88,7 +88,7 @@ export class Run {
         this.cancelAsked = true;
         return this.applyCancel();
       case 'event':
-        return this.inbox.add(message.event);
+        return message.published ? this.inbox.addPublished(message.event) : this.inbox.add(message.event);
       case 'update':
         if (this.handlers && !this.state.ending) return this.handlers.update(message.id, message.name, message.input);
         return this.host.note({ kind: 'reply', id: message.id, error: cancellation('the run takes no updates now') });

@@ -124,7 +124,8 @@ export interface RunState {
   epochs: Epochs;
   incidents: Incident[];
   nextIncident: number;
-  inbox: RunEvent[];
+  /** An event that was published waits for one `listen`, whose position is beside it. */
+  inbox: (RunEvent | [string, RunEvent])[];
   /** The most recent events received, by source and id. */
   seenEvents: string[];
   /** How many random numbers were drawn. */

@@ -1,5 +1,6 @@
 import type { Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
+import type { Selector } from '../core/route.ts';
 import type { Run } from '../core/run.ts';
 import type { TaskList } from './interpret/list.ts';
 
@@ -25,5 +26,7 @@ export interface Definition {
   readonly steps: ReadonlySet<string>;
   /** Each `undo`, by the pointer of its task. */
   readonly undos: ReadonlyMap<string, TaskList>;
+  /** What its `listen` tasks find published events by. */
+  readonly selectors: readonly Selector[];
   main(run: Run, place: Place): Promise<Json>;
 }

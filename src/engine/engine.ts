@@ -6,7 +6,7 @@ import { suggestion } from '../core/suggest.ts';
 import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts';
 import { isFinished, RUN_STATUSES, type RunFilter, type RunSummary } from '../hosts/run-view.ts';
 import { traceStart } from '../steps/tracing.ts';
-import { RunHandle, type Signal } from './run-handle.ts';
+import { eventOf, RunHandle, type Signal } from './run-handle.ts';
 
 export interface StartOptions {
   /** Starting an id again gives the same run, or an error if the input differs. Defaults to a random one. */
@@ -84,9 +84,11 @@ export class Engine {
     return new RunHandle(id, this.#backend);
   }
 
-  /** Delivers an event that names no run. */
-  publish(event: Signal): Promise<void> {
-    return Promise.reject(new EngineError('invalid', `the event ${event.type} names no run: send it to one`));
+  /** Delivers an event to every `listen` and `schedule.on` that it matches. Once this resolves, it survives a kill. */
+  async publish(event: Signal): Promise<void> {
+    const backend = this.#backend();
+    if (!backend.publish) throw new EngineError('invalid', `the event ${event.type} names no run: send it to one`);
+    return backend.publish(eventOf(event));
   }
 
   /** Newest first. */

@@ -18,6 +18,14 @@ export interface Signal {
   [attribute: string]: unknown;
 }
 
+export function eventOf({ id = randomUUID(), source = '/unwind/send', ...given }: Signal): RunEvent {
+  const whole = { specversion: '1.0', id, source, time: new Date().toISOString(), ...given };
+  const event = toPayload(whole, 'the event') as RunEvent;
+  const missing = ['type', 'id', 'source'].find((name) => typeof event[name] !== 'string' || event[name] === '');
+  if (missing) throw new EngineError('invalid', `an event's ${missing} must be text`);
+  return event;
+}
+
 interface Noted {
   /** Goes into the run's history. */
   note?: string;
@@ -64,13 +72,8 @@ export class RunHandle<Output = unknown> {
   }
 
   /** Delivers an event, which waits until the run listens for it. */
-  async send({ id = randomUUID(), source = '/unwind/send', ...given }: Signal): Promise<void> {
-    const event = toPayload(
-      { specversion: '1.0', id, source, time: new Date().toISOString(), ...given },
-      'the event',
-    ) as RunEvent;
-    const missing = ['type', 'id', 'source'].find((name) => typeof event[name] !== 'string' || event[name] === '');
-    if (missing) throw new EngineError('invalid', `an event's ${missing} must be text`);
+  async send(signal: Signal): Promise<void> {
+    const event = eventOf(signal);
     return this.#whileUnfinished({ kind: 'event', event });
   }
 

@@ -1,7 +1,7 @@
 import type { Codec } from '../codec/codec.ts';
 import type { Json } from '../core/json.ts';
 import type { Program } from '../core/run.ts';
-import type { Ending, RunInfo } from '../core/state.ts';
+import type { Ending, RunEvent, RunInfo } from '../core/state.ts';
 import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
@@ -58,6 +58,8 @@ export interface Backend {
   show(id: string): Promise<RunView>;
   /** Resolves once the command is durable. */
   command(id: string, command: Command): Promise<void>;
+  /** Resolves once the event is durable, and on its way to all that listen for it. */
+  publish?(event: RunEvent): Promise<void>;
   query(id: string, name: string, input: Json): Promise<Json>;
   update(id: string, name: string, input: Json): Promise<Json>;
   /** For a faulted run, or one blocked past its point of no return. `result` stands in for the step that failed. */

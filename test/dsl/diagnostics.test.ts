@@ -59,7 +59,7 @@ test.each([
   ["a: { »call: 'log:1.0.0@global' }", 'catalog or a URL is not supported'],
   [http('{ uri: x, authentication: { oauth2: { authority: x, grant: »implicit } } }'), 'client_credentials'],
   ['a: { listen: { to: { any: [], until: { any: [], »until: .x } } } }', 'cannot have one of its own'],
-  ['a: { listen: { to: { any: [] } }, »foreach: {} }', '`foreach` is not supported'],
+  ['a: { listen: { to: { any: [] } }, foreach: { »each: x } }', 'unknown key "each"'],
   ['a: { set: {}, input: { schema: { »resource: {} } } }', 'external resource is not supported'],
 ])('%s', (task, message) => expectOne(workflowOf(task), 'error', message));
 

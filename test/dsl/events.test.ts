@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { setUp } from '../support/engine.ts';
 import { held } from '../support/steps.ts';
-import { playTasks, standard, workflowOf } from './support.ts';
+import { playTasks, standard, succeeding, undoable, workflowOf } from './support.ts';
 
 const of = (type, more = '') => `{ with: { type: ${type} }, ${more} }`;
 const event = (type, data, more = {}) => ({ type, data, ...more });
@@ -13,6 +13,14 @@ const CASES = [
   ['any of all events', 'any: []', [event('c', 1)], [1]],
   ['all', `all: [ ${of('a')}, ${of('b')} ]`, [event('b', 1), event('b', 2), event('a', 3)], [1, 3]],
   ['until', `any: [ ${of('a')} ], until: add > 2`, [event('a', 1), event('a', 2)], [1, 2]],
+  ['until an event', `any: [], until: { one: ${of('z')} }`, [event('a', 1), event('b', 2), event('z', 3)], [1, 2]],
+  [
+    'until all of some events',
+    `any: [ ${of('a')} ], until: { all: [ ${of('y')}, ${of('z')} ] }`,
+    [event('z', 1), event('a', 2), event('y', 3)],
+    [2],
+  ],
+  ['a binary payload', 'any: []', [event('a', undefined, { data_base64: 'AAE=' })], ['AAE=']],
   [
     'no duplicates',
     'any: [], until: length == 2',
@@ -98,4 +106,56 @@ test('emit gives a whole CloudEvent, with its key as the id', async () => {
     data: expect.any(String),
     time: expect.any(String),
   });
+});
+
+const each = async (foreach, to = 'any: [], until: length == 2', options = {}) => {
+  const world = await setUp({
+    workflows: workflowOf(`l: { listen: { to: { ${to} } }, foreach: ${foreach} }`, options),
+  });
+  const run = await world.start({ kept: true });
+  for (const data of [1, 2]) await run.send(event('a', data));
+  return run.result();
+};
+
+test('foreach leaves the events as they are, unless it has output.as', async () => {
+  const double = "do: [ d: { set: { n: '${ . * 2 }' } } ]";
+  expect(await each(`{ ${double} }`)).toEqual([1, 2]);
+  expect(await each(`{ item: e, at: i, ${double}, output: { as: '.n + $e + $i' } }`)).toEqual([3, 7]);
+});
+
+test('until sees what foreach has exported', async () => {
+  expect(await each("{ export: { as: '{ last: $item }' } }", 'any: [], until: $context.last == 2')).toEqual([1, 2]);
+});
+
+test('where data accumulates, each pass of foreach starts from the data', async () => {
+  const options = { metadata: { dataFlow: 'accumulate' } };
+  expect(await each("{ output: { as: '[.kept, $item]' } }", undefined, options)).toMatchObject({
+    l: {
+      output: [
+        [true, 1],
+        [true, 2],
+      ],
+    },
+  });
+});
+
+test('a failure in foreach is caught around the listen, after the passes so far are undone', async () => {
+  const pass = `[ ${undoable('hold')}, boom: { if: $index == 1, raise: { error: { type: Boom, status: 400 } } } ]`;
+  const listen = `l: { listen: { to: { any: [], until: 'false' } }, foreach: { do: ${pass} } }`;
+  const workflows = workflowOf(`t: { try: [ ${listen} ], catch: { do: [ s: { set: '\${ $error.instance }' } ] } }`);
+  const world = await setUp({ workflows, replies: succeeding('hold') });
+  const run = await world.start();
+  for (const data of [1, 2]) await run.send(event('a', data));
+  expect(await run.result()).toBe('/do/0/t/try/0/l/foreach/do/1/boom');
+  expect(world.order()).toEqual(['hold', 'hold', 'unhold', 'unhold']);
+});
+
+test.each([
+  ["listen: { to: { one: { with: { type: a }, correlate: { o: { from: .o, expect: '${ error }' } } } } }"],
+  ["emit: { event: { with: { type: '${ 1 }' } } }"],
+])('the expression error of %s is caught', async (task) => {
+  const { output } = await playTasks(
+    `t: { try: [ x: { ${task} } ], catch: { do: [ s: { set: '\${ $error.type }' } ] } }`,
+  );
+  expect(output).toBe(standard('expression'));
 });

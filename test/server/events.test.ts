@@ -1,5 +1,6 @@
 import { CloudEvent, HTTP } from 'cloudevents';
 import { expect, test } from 'vitest';
+import { unwind } from '../support/command.ts';
 import { file } from '../support/engine.ts';
 import { expectProblem, startServer } from './support.ts';
 
@@ -50,6 +51,14 @@ test('in binary mode, headers are decoded, text stays text and bytes become base
   );
   await post('/api/runs/a/events', Buffer.from([0, 255]), binary('2', { 'content-type': 'application/octet-stream' }));
   expect(await heard()).toMatchObject([{ subject: 'café 100%', data: '"é"' }, { data_base64: 'AP8=' }]);
+});
+
+test('an event that names no run is published, here and by `send` without --to', async () => {
+  const { post, heard, url } = await listening();
+  expect((await post('/api/events', { cents: 5 }, binary('1'))).status).toBe(202);
+  const { stderr } = await unwind(['send', '--server', url, '--type', 'paid', '--data', '6']);
+  expect(stderr).toBe('Published.\n');
+  expect(await heard()).toMatchObject([{ data: { cents: 5 } }, { data: 6 }]);
 });
 
 test('what is not one whole event, or has no run to go to, is refused', async () => {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import { EngineError } from '../../core/engine-error.ts';
 import { Failure } from '../../core/failure.ts';
-import { act, actionCommand, type ActionOptions } from '../act.ts';
+import { act, actionCommand, type ActionOptions, waits } from '../act.ts';
 import { EXIT } from '../exit.ts';
 import type { GivenJson } from '../json.ts';
 import { type CodeOptions, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
@@ -8,7 +9,7 @@ import { printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
 interface SendOptions extends ActionOptions {
-  to: string;
+  to?: string;
   type: string;
   data?: GivenJson;
   eventId?: string;
@@ -39,15 +40,21 @@ function ask(kind: 'query' | 'update') {
 }
 
 export function addMessages(program: Command): void {
-  actionCommand(program, 'send', 'deliver an event to a run')
-    .requiredOption('--to <id>', 'the run')
+  actionCommand(program, 'send', 'deliver an event to a run, or to all that listen for it')
+    .option('--to <id>', 'the run (default: publish the event)')
     .requiredOption('--type <type>', "the event's type")
     .option('--data <json>', "the event's data", parseJson)
     .option('--event-id <id>', 'an event that repeats the id and source of another is dropped')
     .option('--source <uri>', "the event's source")
     .action((options: SendOptions) => {
       const { to, type, data, eventId: id, source } = options;
-      return act(to, options, 'Sent.', (run) => run.send({ type, data: data?.value, id, source }));
+      const event = { type, data: data?.value, id, source };
+      if (to !== undefined) return act(to, options, 'Sent.', (run) => run.send(event));
+      if (waits(options)) throw new EngineError('invalid', '--wait and --steps work on one run: name it with --to');
+      return withEngine(options, { log: () => {} }, async (engine) => {
+        await engine.publish(event);
+        console.error('Published.');
+      });
     });
 
   withCode(runCommand(program, 'query <id> <name>', 'ask a TypeScript workflow about its state (needs --workflows)'))

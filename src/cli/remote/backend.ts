@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { toMilliseconds } from '../../core/duration.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import { type Json, sameJson } from '../../core/json.ts';
-import type { Ending } from '../../core/state.ts';
+import type { Ending, RunEvent } from '../../core/state.ts';
 import { Engine } from '../../engine/engine.ts';
 import type { Backend, LoadedWorkflow } from '../../hosts/backend.ts';
 import type { Command } from '../../hosts/commands.ts';
@@ -69,6 +69,10 @@ class RemoteBackend implements Backend {
     if (kind !== 'resolve') return this.repair(id, kind, { note });
     const { status: as, ...given } = command.resolution ?? {};
     return this.repair(id, kind, { note, target: command.target, as, ...given });
+  }
+
+  publish(event: RunEvent): Promise<void> {
+    return this.client.post('events', event, 'application/cloudevents+json');
   }
 
   async query(id: string, name: string, input: Json): Promise<Json> {

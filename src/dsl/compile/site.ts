@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { type Json, member } from '../../core/json.ts';
+import type { Selector } from '../../core/route.ts';
 import { suggestion } from '../../core/suggest.ts';
 import type { Settings } from '../definition.ts';
 import type { Finding, Path } from '../diagnostic.ts';
@@ -18,6 +19,7 @@ export interface Compilation {
   readonly knownSteps: readonly string[] | undefined;
   readonly findings: Finding[];
   readonly steps: Set<string>;
+  readonly selectors: Selector[];
   readonly undos: Map<string, TaskList>;
   readonly functions: Map<string, Task | 'compiling' | 'broken'>;
   /** The pointers of the functions that hold a point of no return. */

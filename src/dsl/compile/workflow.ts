@@ -79,7 +79,14 @@ function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }
   checkUnused(root);
   if (outline.document && !outline.document.metadata?.dataFlow) warnIfAmbiguous(root, hasUnquoted);
   const name = outline.document?.name ?? settings.pinned.fileName;
-  return { name, settings, steps, undos, main: (run, place) => runWorkflow(workflow, run, place) };
+  return {
+    name,
+    settings,
+    steps,
+    undos,
+    selectors: root.file.selectors,
+    main: (run, place) => runWorkflow(workflow, run, place),
+  };
 }
 
 /** There is a definition only if no finding is an error. */
@@ -95,6 +102,7 @@ export function compileWorkflow(
     knownSteps: options.steps,
     findings,
     steps: new Set(),
+    selectors: [],
     undos: new Map(),
     functions: new Map(),
     committing: new Set(),

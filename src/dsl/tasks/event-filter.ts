@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import { isObject, type Json, type JsonObject, member, sameJson } from '../../core/json.ts';
+import type { Route, Selector } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
-import { compileExpression, compileTemplate } from '../compile/expression.ts';
+import { checkExpression, compileExpression, compileTemplate } from '../compile/expression.ts';
 import { fields, map, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
+import { routeOf, valueAt } from '../events/selector.ts';
 import type { Activation } from '../interpret/activation.ts';
+import { evaluate } from '../interpret/evaluate.ts';
 import { expressionIn } from '../read/expression-text.ts';
 
 const DECIDES = { decides: true };
@@ -14,8 +17,19 @@ const filterShape = fields({
   correlate: z.record(text, fields({ from: text, expect: text.optional() })).optional(),
 });
 
-/** Gives the correlation values with this event's added, or undefined if the event does not match. */
-export type EventFilter = (event: RunEvent, correlated: JsonObject, task: Activation) => JsonObject | undefined;
+/** What a filter's own expressions gave when the wait began. */
+export type Wanted = { attributes: JsonObject; expected: JsonObject };
+
+export interface EventFilter {
+  /** Of its correlations. */
+  names: string[];
+  /** All that `route` may use. */
+  selectors: Selector[];
+  wanted(task: Activation): Wanted;
+  /** Gives the correlation values with this event's added, or undefined if the event does not match. */
+  match(event: RunEvent, wanted: Wanted, correlated: JsonObject, task: Activation): JsonObject | undefined;
+  route(wanted: Wanted, correlated: JsonObject): Route;
+}
 
 function contains(actual: Json | undefined, wanted: Json): boolean {
   if (!isObject(wanted)) return sameJson(actual, wanted);
@@ -31,14 +45,12 @@ function patternOf(written: string): RegExp | undefined {
   }
 }
 
-function compileAttribute(site: Site, written: Json): (actual: Json, task: Activation) => boolean {
-  if (typeof written !== 'string') {
-    const wanted = compileTemplate(site, written, DECIDES);
-    return (actual, task) => contains(actual, wanted(task.input, task));
-  }
+/** For an attribute that is given as an expression or a pattern, and not as a value. */
+function compileTest(site: Site, written: Json): ((actual: Json, task: Activation) => boolean) | undefined {
+  if (typeof written !== 'string') return undefined;
   if (expressionIn(written) === undefined) {
     const pattern = patternOf(written);
-    return (actual) => actual === written || (typeof actual === 'string' && !!pattern?.test(actual));
+    return pattern && ((actual) => actual === written || (typeof actual === 'string' && pattern.test(actual)));
   }
   const test = compileExpression(site, written, DECIDES);
   return (actual, task) => {
@@ -47,27 +59,71 @@ function compileAttribute(site: Site, written: Json): (actual: Json, task: Activ
   };
 }
 
+const leavesOf = (written: Json, path: string[]): string[][] =>
+  isObject(written) ? Object.entries(written).flatMap(([key, item]) => leavesOf(item, [...path, key])) : [path];
+
+function compileCorrelation(site: Site, name: string, written: { from: string; expect?: string }) {
+  const from = checkExpression(site.at('from'), written.from);
+  return {
+    name,
+    source: from.source.trim(),
+    dependsOnRun: from.program.variables.size > 0 || /(?<![.\w])now\b/.test(from.source),
+    read: (event: RunEvent, task: Activation) =>
+      evaluate(from, event, task, DECIDES) ?? evaluate(from, event.data ?? null, task, DECIDES),
+    expect: written.expect === undefined ? undefined : compileTemplate(site.at('expect'), written.expect, DECIDES),
+  };
+}
+
 export function compileEventFilter(site: Site, written: unknown): EventFilter {
   const filter = site.check(filterShape, written);
   // The type goes first, so that no expression meets the payload of another kind of event.
   const attributes = Object.entries(filter.with)
     .sort(([one], [other]) => Number(other === 'type') - Number(one === 'type'))
-    .map(([name, wanted]) => ({ name, matches: compileAttribute(site.at('with', name), wanted) }));
-  const correlations = Object.entries(filter.correlate ?? {}).map(([name, { from, expect }]) => ({
-    name,
-    from: compileExpression(site.at('correlate', name, 'from'), from, DECIDES),
-    expect: expect === undefined ? undefined : compileTemplate(site.at('correlate', name, 'expect'), expect, DECIDES),
-  }));
+    .map(([name, given]) => ({ name, given, test: compileTest(site.at('with', name), given) }));
+  const tests = attributes.filter(({ test }) => test);
+  const plain = Object.fromEntries(attributes.filter(({ test }) => !test).map(({ name, given }) => [name, given]));
+  const values = compileTemplate(site.at('with'), plain, DECIDES);
+  const correlations = Object.entries(filter.correlate ?? {}).map(([name, correlation]) =>
+    compileCorrelation(site.at('correlate', name), name, correlation),
+  );
 
-  return (event, correlated, task) => {
-    if (!attributes.every(({ name, matches }) => matches(member(event, name) ?? null, task))) return undefined;
-    let values = correlated;
-    for (const { name, from, expect } of correlations) {
-      const value = from(event, task) ?? from(event.data ?? null, task);
-      const expected = expect ? expect(task.input, task) : (member(values, name) ?? value);
-      if (value === null || !sameJson(value, expected)) return undefined;
-      values = { ...values, [name]: value };
-    }
-    return values;
+  const type = typeof plain.type === 'string' ? plain.type : '';
+  const paths = leavesOf(plain, []).filter(([name]) => type === '' || name !== 'type');
+  const keyedBy = (some: typeof correlations) => ({
+    some,
+    selector: { type, reads: [...paths, ...some.map(({ source }) => source)], correlated: correlations.length > 0 },
+  });
+  // A correlation with no `expect` narrows the route once an event has given its value.
+  const narrow = keyedBy(correlations.filter(({ dependsOnRun }) => !dependsOnRun));
+  const wide = keyedBy(narrow.some.filter(({ expect }) => expect));
+
+  return {
+    names: correlations.map(({ name }) => name),
+    selectors: [wide.selector, narrow.selector],
+    wanted: (task) => ({
+      attributes: values(task.input, task) as JsonObject,
+      expected: Object.fromEntries(
+        correlations.flatMap(({ name, expect }) => (expect ? [[name, expect(task.input, task)]] : [])),
+      ),
+    }),
+    match(event, wanted, correlated, task) {
+      const attribute = (name: string) => member(event, name) ?? null;
+      if (!Object.entries(wanted.attributes).every(([name, value]) => contains(attribute(name), value))) return;
+      if (!tests.every(({ name, test }) => test!(attribute(name), task))) return;
+      let found = correlated;
+      for (const { name, read, expect } of correlations) {
+        const value = read(event, task);
+        const expected = expect ? member(wanted.expected, name) : (member(found, name) ?? value);
+        if (value === null || !sameJson(value, expected)) return;
+        found = { ...found, [name]: value };
+      }
+      return found;
+    },
+    route(wanted, correlated) {
+      const known = { ...correlated, ...wanted.expected };
+      const { some, selector } = narrow.some.every(({ name }) => Object.hasOwn(known, name)) ? narrow : wide;
+      const given = paths.map((path) => valueAt(wanted.attributes, path));
+      return routeOf(selector, [...given, ...some.map(({ name }) => known[name]!)]);
+    },
   };
 }

@@ -1,60 +1,84 @@
-import { z } from 'zod';
+import type { Listen } from '../../core/inbox.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
 import type { RunEvent } from '../../core/state.ts';
-import { compileCondition } from '../compile/expression.ts';
-import { anything, fields, list, map, task, text } from '../compile/shapes.ts';
+import { anything, fields, map, task } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
+import { compileIterator } from '../events/iterator.ts';
+import { type Match, type Progress, readEvent, readShape, Strategy } from '../events/strategy.ts';
+import { boundary, type ListFrame } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
-import { compileEventFilter, type EventFilter } from './event-filter.ts';
 
-const shape = task({
-  listen: fields({ to: anything, read: z.enum(['data', 'envelope', 'raw']).optional() }),
-  foreach: map.optional(),
-});
+const shape = task({ listen: fields({ to: anything, read: readShape.optional() }), foreach: map.optional() });
 
-const strategyShape = fields({
-  one: map.optional(),
-  any: list.optional(),
-  all: list.optional(),
-  until: z.union([text, map]).optional(),
-}).refine(({ one, any, all }) => [one, any, all].filter(Boolean).length === 1, 'give one of `one`, `any` and `all`');
+interface Listening {
+  progress: Progress;
+  count: number;
+  /** The events so far, as they were read. */
+  read: Json[];
+  /** What `foreach` made of each. */
+  results: Json[];
+  /** The event that `foreach` is busy with. */
+  current?: { item: Json; pass?: ListFrame };
+}
 
-const everyEvent: EventFilter = (_, correlated) => correlated;
-
-/** Waits for events that are addressed to the run, and gives them as a list in the order that they came. */
-export function compileListen(site: Site, written: JsonObject): TaskBody {
+/** Waits for events, and gives them as a list in the order that they came. Those that come during a `foreach` queue. */
+export function compileListen(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
   const { listen, foreach } = site.check(shape, written);
-  const to = site.at('listen', 'to');
-  const { one, any, all, until } = to.check(strategyShape, listen.to);
-  if (until !== undefined && !any) to.at('until').refuse('`until` goes with `any`', true);
-  if (typeof until === 'object' && 'until' in until)
-    to.at('until', 'until').refuse('an `until` cannot have one of its own', true);
-  if (typeof until === 'object') to.at('until').unsupported('listening until other events');
-  if (foreach) site.at('foreach').unsupported('`foreach`');
-  const isEnough = compileCondition(to.at('until'), until as string | undefined);
-  const listed = (any ?? all)?.map((filter, index) => compileEventFilter(to.at(any ? 'any' : 'all', index), filter));
-  const filters = !listed ? [compileEventFilter(to.at('one'), one)] : any?.length === 0 ? [everyEvent] : listed;
+  const strategy = new Strategy(site.at('listen', 'to'), listen.to);
+  const each = foreach && compileIterator(site.at('foreach'), `${pointer}/foreach`, foreach);
+  for (const { selectors } of strategy.filters) site.file.selectors.push(...selectors);
 
   return {
     accumulates: 'named',
     async perform(active, place) {
-      const received: Json[] = [];
-      const awaited = [...filters];
-      let correlated: JsonObject = {};
-      const takes = (event: RunEvent) =>
-        awaited.some((filter, index) => {
-          const values = filter(event, correlated, active);
-          if (!values) return false;
-          correlated = values;
-          if (all) awaited.splice(index, 1);
-          return true;
-        });
-      while (awaited.length > 0) {
-        const event = await active.run.inbox.take(takes, place.scope, active.task.pointer);
-        received.push(listen.read === 'envelope' ? event : (event.data ?? null));
-        if (!all && (isEnough?.(received, active) ?? true)) break;
+      const { run, position } = active;
+      const state = active.state<Listening>(() => ({
+        progress: strategy.begin(active),
+        count: 0,
+        read: [],
+        results: [],
+      }));
+      const { progress } = state;
+      let match: Match | undefined;
+      const takes = (event: RunEvent) => (match = strategy.match(event, progress, active)) !== undefined;
+      const open: Listen = { task: pointer, routes: [], wants: (event) => !!strategy.match(event, progress, active) };
+      const keysOf = ({ routes }: Listen) => routes.map(({ key }) => key).join();
+      const subscribe = (isFirst = false) => {
+        const before = keysOf(open);
+        open.routes = strategy.routes(progress);
+        if (keysOf(open) !== before)
+          run.host.note({ kind: 'listening', task: pointer, position, routes: open.routes, isFirst });
+      };
+
+      run.inbox.open(position, open);
+      subscribe(state.count === 0 && !state.current);
+      let keys: JsonObject | undefined;
+      try {
+        while (state.current || !strategy.isOver(progress)) {
+          if (!state.current) {
+            await boundary(active.context, place);
+            const event = await run.inbox.take(takes, place.scope, pointer, position);
+            const isItem = strategy.accept(progress, match!);
+            if (each || !strategy.isOver(progress)) subscribe();
+            if (!isItem) continue;
+            state.current = { item: readEvent(event, listen.read ?? 'data') };
+          }
+          const { item } = state.current;
+          const result = each && (await each(item, state.count, active, place, state.current));
+          state.current = undefined;
+          state.count++;
+          if (strategy.isEndless) continue;
+          if (each) state.results.push(result!);
+          if (!each || strategy.condition) state.read.push(item);
+          // A copy, since the search for secrets remembers the lists that it has seen.
+          if (strategy.condition?.([...state.read], active)) break;
+        }
+        keys = progress.correlated;
+        return each ? state.results : state.read;
+      } finally {
+        run.inbox.close(position);
+        run.host.note({ kind: 'listened', task: pointer, position, keys });
       }
-      return received;
     },
   };
 }

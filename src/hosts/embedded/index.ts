@@ -3,7 +3,7 @@ import { Sealer } from '../../codec/sealer.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import { Failure } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
-import type { Ending } from '../../core/state.ts';
+import type { Ending, RunEvent } from '../../core/state.ts';
 import type { Pinned } from '../../dsl/definition.ts';
 import { Dependencies } from '../../steps/dependencies.ts';
 import { Secrets } from '../../steps/secrets.ts';
@@ -149,6 +149,10 @@ export class EmbeddedHost implements Backend {
     await this.residents.command(id, command).catch(this.explain);
     // If this process took the run in, what came of the command is on disk with the next commit.
     if (this.residents.all.has(id)) await this.runtime.committer.write(() => {});
+  }
+
+  publish(event: RunEvent): Promise<void> {
+    return this.residents.router.publish(event);
   }
 
   async query(id: string, name: string, input: Json): Promise<Json> {

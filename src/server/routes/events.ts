@@ -37,7 +37,7 @@ export function addEvents(api: Api): void {
       method: 'post',
       path: '/api/events',
       operationId: 'publishEvent',
-      summary: 'Receive an event. Its attribute `unwindrun` addresses it to a run',
+      summary: 'Publish an event to all that listen for it, unless its attribute `unwindrun` names a run',
       request: { body },
       responses,
     },

@@ -4,7 +4,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
 import { type Program, Run } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
-import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
+import type { Ending, RunEvent, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { AttemptStart, Input, Remark, Request } from '../../journal/entries.ts';
 import { settled } from './settled.ts';
 
@@ -90,6 +90,12 @@ export class Execution implements Host {
       this.stop = { kind: 'bug', error };
     }
     this.reacting = false;
+  }
+
+  /** Whether a `listen` would take the published event, if it came at that time. */
+  wants(event: RunEvent, at: number, onError: (task: string) => void): boolean {
+    this.time = at;
+    return this.run.inbox.takersOf(event, onError).length > 0;
   }
 
   private deliver(input: Input): void {

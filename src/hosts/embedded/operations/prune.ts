@@ -39,6 +39,7 @@ export class Pruning {
         'DELETE FROM journal WHERE run = ?',
         'DELETE FROM commands WHERE run = ?',
         'DELETE FROM heartbeats WHERE run = ?',
+        'DELETE FROM subscriptions WHERE run = ?',
         'DELETE FROM runs WHERE key = ?',
       ].map((sql) => db.prepare(sql)),
     };

@@ -1,11 +1,13 @@
 import { type Json, sameJson } from '../../../core/json.ts';
 import type { Program } from '../../../core/run.ts';
-import type { Ending, RunInfo, RunState } from '../../../core/state.ts';
+import type { Ending, RunEvent, RunInfo, RunState } from '../../../core/state.ts';
 import { runEnded } from '../../../steps/reports.ts';
 import type { Family } from '../drivers/child.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
 import { Drivers } from '../drivers/drivers.ts';
 import { StepDriver } from '../drivers/step.ts';
+import type { Router } from '../events/router.ts';
+import { recordEventNote, resubscribe } from '../events/run-events.ts';
 import { describeBug } from '../../journal/bugs.ts';
 import { findMissing } from '../history/missing.ts';
 import type { Entry, HostRecord, Input } from '../../journal/entries.ts';
@@ -29,6 +31,7 @@ type Blocked = Extract<HostRecord, { t: 'blocked' }>;
 /** How a run reaches the process that it is in. */
 interface Links extends Pick<JournalOwner, 'committed' | 'refused'> {
   family: () => Family;
+  router: Router;
 }
 
 export interface RunSetup {
@@ -59,6 +62,8 @@ export class LiveRun implements DrivenRun {
   readonly busy = new Set<Driver>();
   readonly waitingOnOthers = new Map<Driver, string | undefined>();
   readonly watchedLines = new Set<string | undefined>();
+  readonly router: Router;
+  eventsOnTheirWay = 0;
   virtualTime: boolean;
   suspended: boolean;
   ending: Ending | undefined;
@@ -83,12 +88,13 @@ export class LiveRun implements DrivenRun {
   constructor(
     readonly runtime: Runtime,
     private readonly setup: RunSetup,
-    { family, committed, refused }: Links,
+    { family, router, committed, refused }: Links,
     recovered?: Recovered,
   ) {
     const { row, info, program } = setup;
     const replayed = recovered?.replayed;
     this.info = info;
+    this.router = router;
     this.drivers = new Drivers(this, family);
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
@@ -134,6 +140,10 @@ export class LiveRun implements DrivenRun {
   answersRepair(id: string): boolean {
     const { run } = this.execution;
     return run.retryWaits.has(id) || run.state.incidents.some((incident) => incident.id === id);
+  }
+
+  wants(event: RunEvent, onError: (task: string) => void): boolean {
+    return this.execution.wants(event, this.clock.now(), onError);
   }
 
   /** Work that a bug makes pointless is dropped: its cause is still there for the next owner. */
@@ -224,6 +234,7 @@ export class LiveRun implements DrivenRun {
     if (!this.isSound(execution.operations.values())) return;
     this.recordedBug = undefined;
     this.recordReaction();
+    resubscribe(this, execution.run.inbox);
     if (replayed.owesReaction || replayed.blocked) this.journal.add({ t: 'resumed', at: this.clock.now() });
     execution.unstarted = [];
     this.journal.touch();
@@ -247,6 +258,7 @@ export class LiveRun implements DrivenRun {
       this.entriesLeft--;
       if (entry.t === 'timer-stopped') this.drivers.drop(entry.id);
       else if (entry.t === 'note' && entry.note.kind === 'rekeyed') recordUndoneKey(this, entry.note.shared);
+      else if (entry.t === 'note') recordEventNote(this, entry.note);
     }
   }
 
@@ -311,7 +323,7 @@ export class LiveRun implements DrivenRun {
   }
 
   private skipIfIdle(): void {
-    if (!this.virtualTime || !this.mayWork || this.busy.size > 0) return;
+    if (!this.virtualTime || !this.mayWork || this.busy.size > 0 || this.eventsOnTheirWay > 0) return;
     for (const line of this.waitingOnOthers.values()) if (!this.watchedLines.has(line)) return;
     if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
     const milliseconds = this.clock.skipAhead();

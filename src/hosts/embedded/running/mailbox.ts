@@ -1,4 +1,6 @@
+import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
+import { filterFailed } from '../../events/remarks.ts';
 import { ChildDriver } from '../drivers/child.ts';
 import { StepDriver } from '../drivers/step.ts';
 import type { ChildClosed, Delivery } from '../storage/store.ts';
@@ -30,13 +32,26 @@ export class Mailbox {
     for (const { id, command } of letters.filter((letter) => letter.id > this.lastTaken)) {
       this.lastTaken = id;
       const consume = () => run.journal.alsoWrite({ apply: () => run.runtime.store.removeCommand(id) });
-      const { sentAt, ...rest } = command;
+      const { sentAt, eventId, ...rest } = command;
       // While no process had the run, a deadline may have passed before the command came, or only after.
       // A suspension holds timers, but must not let what comes late pass for being in time.
       const mayBeLate = rest.kind === 'event' || rest.kind === 'update';
       run.enqueue(() => (run.suspended && !mayBeLate ? undefined : run.fireTimersDueBy(sentAt + run.clock.skipped)));
-      run.enqueue(() => (rest.kind === 'child-closed' ? this.endChild(rest, consume) : this.carryOut(rest, consume)));
+      run.enqueue(() => {
+        if (rest.kind === 'child-closed') return this.endChild(rest, consume);
+        if (rest.kind === 'event' && eventId !== undefined && !this.takes(rest.event, eventId)) return consume();
+        return this.carryOut(rest, consume);
+      });
     }
+  }
+
+  /** A published event that no `listen` wants stays out of the history. */
+  private takes(event: RunEvent, id: number): boolean {
+    const { journal, runtime, info } = this.run;
+    const warn = (task: string) => runtime.log(filterFailed(info.id, task, event));
+    if (!this.run.wants(event, warn)) return false;
+    journal.alsoWrite({ apply: () => runtime.store.events.markTaken(id, journal.row.key) });
+    return true;
   }
 
   private endChild({ operation, runId, ending }: ChildClosed, consume: () => void): void {

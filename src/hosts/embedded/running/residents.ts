@@ -2,6 +2,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
+import { Router } from '../events/router.ts';
 import { replay } from '../history/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
 import { LiveRun, type Recovered, type RunSetup } from './live-run.ts';
@@ -35,10 +36,12 @@ export class Residents {
   /** The ending of the run that is being released, so that those who wait for it need not read it back. */
   justEnded: { id: string; ending: Ending } | undefined;
   readonly starter: Starter;
+  readonly router: Router;
 
   constructor(private readonly runtime: Runtime) {
     this.setbacks = new Setbacks(runtime.log);
     this.starter = new Starter(runtime, this);
+    this.router = new Router(runtime, this);
   }
 
   /** Works on the run from now on, whenever no other process does. */
@@ -153,7 +156,7 @@ export class Residents {
     const run = new LiveRun(
       this.runtime,
       setup,
-      { family: () => this.starter.familyOf(id), committed, refused },
+      { family: () => this.starter.familyOf(id), router: this.router, committed, refused },
       recovered,
     );
     const resident: Resident = { run, usedAt: this.commits, ending: undefined, stored: undefined };

@@ -51,7 +51,7 @@ export class Starter {
     if (!this.defined.has(hash)) {
       const writing = store.definitions
         .prepare(hash, definition.settings.pinned)
-        .then((write) => committer.write(write));
+        .then((write) => committer.write(() => (write(), store.events.addSelectors(definition.selectors))));
       this.defined.set(hash, writing);
       writing.catch(() => this.defined.delete(hash));
     }

@@ -17,9 +17,16 @@ export class Definitions {
       copies: db.prepare<[string], { copy: number; pinned: Stored }>(
         'SELECT copy, pinned FROM definitions WHERE hash = ?',
       ),
+      newest: db.prepare<[], string>('SELECT hash FROM definitions ORDER BY copy DESC LIMIT 1').pluck(),
       add: db.prepare('INSERT INTO definitions (hash, pinned) VALUES (?, ?)'),
       remove: db.prepare('DELETE FROM definitions WHERE copy = ?'),
     };
+  }
+
+  /** Throws unless this process can read what the workers wrote last. */
+  async checkKey(): Promise<void> {
+    const hash = this.statements.newest.get();
+    if (hash !== undefined) await this.read(hash);
   }
 
   async read(hash: string): Promise<Pinned> {

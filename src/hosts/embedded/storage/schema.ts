@@ -44,8 +44,14 @@ export const MIGRATIONS = [
   );
 
   -- What waits to reach a run. It moves to the journal in one commit.
-  CREATE TABLE commands (id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, command NOT NULL);
+  CREATE TABLE commands (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL,
+    command,
+    event INTEGER                 -- in place of a command: a published event, which its recipients share
+  );
   CREATE INDEX commands_by_run ON commands (run);
+  CREATE INDEX commands_by_event ON commands (event) WHERE event IS NOT NULL;
 
   CREATE TABLE heartbeats (
     run INTEGER NOT NULL,
@@ -61,5 +67,53 @@ export const MIGRATIONS = [
 
   CREATE TABLE undone_keys (key TEXT PRIMARY KEY, times INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE owners (id TEXT PRIMARY KEY, pid INTEGER NOT NULL) WITHOUT ROWID;
+
+  -- A selector says how to compute a route, which is a hash, from an event.
+  CREATE TABLE selectors (type TEXT NOT NULL, selector TEXT NOT NULL, PRIMARY KEY (type, selector)) WITHOUT ROWID;
+  CREATE TABLE subscriptions (
+    route TEXT NOT NULL,
+    run INTEGER NOT NULL,
+    listen TEXT NOT NULL,         -- the task's position
+    PRIMARY KEY (run, listen, route)
+  ) WITHOUT ROWID;
+  CREATE INDEX subscriptions_by_route ON subscriptions (route);
+
+  CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    identity TEXT NOT NULL,       -- a hash of its source and id
+    at INTEGER NOT NULL,
+    last_run INTEGER NOT NULL,    -- the runs up to this key had started
+    event NOT NULL
+  );
+  CREATE INDEX events_by_identity ON events (identity, at);
+  CREATE INDEX events_by_time ON events (at);
+  CREATE TABLE kept_events (route TEXT NOT NULL, event INTEGER NOT NULL, PRIMARY KEY (event, route)) WITHOUT ROWID;
+  CREATE INDEX kept_events_by_route ON kept_events (route);
+  CREATE TABLE taken_events (event INTEGER NOT NULL, run INTEGER NOT NULL, PRIMARY KEY (event, run)) WITHOUT ROWID;
+
+  -- The sink has one row if events are kept for it. Only its owner sends them.
+  CREATE TABLE sink (one INTEGER PRIMARY KEY CHECK (one = 1), lifecycle TEXT, owner TEXT);
+  CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    due_at INTEGER NOT NULL,      -- 0, unless the sink has refused it
+    identity TEXT NOT NULL,
+    event NOT NULL
+  );
+  CREATE INDEX outbox_by_due ON outbox (due_at);
+
+  CREATE TABLE schedules (
+    workflow TEXT PRIMARY KEY,
+    timing TEXT NOT NULL,         -- what the times below were worked out from
+    cron_at INTEGER,
+    every_at INTEGER,
+    after_at INTEGER,
+    after_run TEXT                -- the run whose end sets after_at
+  ) WITHOUT ROWID;
+  CREATE TABLE schedule_routes (route TEXT NOT NULL, workflow TEXT NOT NULL, PRIMARY KEY (route, workflow)) WITHOUT ROWID;
+  -- The events that a workflow's schedule has yet to look at, and those that wait for others before they start a run.
+  CREATE TABLE triggers (workflow TEXT NOT NULL, event INTEGER NOT NULL, PRIMARY KEY (workflow, event)) WITHOUT ROWID;
+  CREATE INDEX triggers_by_event ON triggers (event);
+  CREATE TABLE gatherings (workflow TEXT NOT NULL, key TEXT NOT NULL, at INTEGER NOT NULL, gathered NOT NULL, UNIQUE (workflow, key));
+  CREATE INDEX gatherings_by_time ON gatherings (at);
   `,
 ];

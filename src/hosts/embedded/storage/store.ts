@@ -1,12 +1,13 @@
 import type { Sealer, Stored } from '../../../codec/sealer.ts';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Json } from '../../../core/json.ts';
-import type { Ending } from '../../../core/state.ts';
+import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { outline } from '../../journal/outline.ts';
 import type { Database } from './database.ts';
 import { Definitions } from './definitions.ts';
+import { eventPlace, Events } from './events.ts';
 import { type RunRow, Runs } from './runs.ts';
 
 type RunIdentity = Pick<RunRow, 'key' | 'id'>;
@@ -30,7 +31,11 @@ export interface History {
 export type ChildClosed = { kind: 'child-closed'; operation: string; runId: string; ending: Ending };
 
 /** What waits in the table of commands. */
-export type Delivery = (Command | ChildClosed) & { sentAt: number };
+export type Delivery = (Command | ChildClosed) & { sentAt: number; /** Of a published event. */ eventId?: number };
+
+type CommandRow = { id: number; stored: Stored } & (
+  { eventId: null } | { eventId: number; identity: string; at: number }
+);
 
 const journalPlace = (id: string, seq: number) => `the history of run ${JSON.stringify(id)}, part ${seq}`;
 const commandPlace = (id: string) => `a command for run ${JSON.stringify(id)}`;
@@ -40,6 +45,7 @@ const progressPlace = (id: string, step: string) => `the progress of ${step} in 
 export class Store {
   readonly runs: Runs;
   readonly definitions: Definitions;
+  readonly events: Events;
   private readonly statements;
 
   constructor(
@@ -48,6 +54,7 @@ export class Store {
   ) {
     this.runs = new Runs(db);
     this.definitions = new Definitions(db, sealer);
+    this.events = new Events(db, sealer);
     this.statements = {
       append: db.prepare('INSERT INTO journal VALUES (?, ?, ?, ?)'),
       rows: db.prepare<[number, number, number], SealedRow>(
@@ -56,8 +63,10 @@ export class Store {
       lastSeq: db.prepare<[number], number>('SELECT max(seq) FROM journal WHERE run = ?').pluck(),
       addCommand: db.prepare('INSERT INTO commands (run, command) VALUES (?, ?)'),
       removeCommand: db.prepare('DELETE FROM commands WHERE id = ?'),
-      commands: db.prepare<[number, number], { id: number; command: Stored }>(
-        'SELECT id, command FROM commands WHERE run = ? AND id > ? ORDER BY id',
+      commands: db.prepare<[number, number], CommandRow>(
+        `SELECT commands.id, coalesce(command, events.event) AS stored, events.id AS eventId, identity, at
+        FROM commands LEFT JOIN events ON events.id = commands.event
+        WHERE run = ? AND commands.id > ? ORDER BY commands.id`,
       ),
       hasCommands: db.prepare('SELECT 1 FROM commands WHERE run = ? LIMIT 1'),
       commanded: db
@@ -142,12 +151,12 @@ export class Store {
 
   commands({ key, id }: RunIdentity, after: number): Promise<{ id: number; command: Delivery }[]> {
     const rows = this.statements.commands.all(key, after);
-    return Promise.all(
-      rows.map(async (row) => ({
-        id: row.id,
-        command: await this.sealer.open<Delivery>(row.command, commandPlace(id)),
-      })),
-    );
+    const open = async (row: CommandRow): Promise<Delivery> => {
+      if (row.eventId === null) return this.sealer.open<Delivery>(row.stored, commandPlace(id));
+      const event = await this.sealer.open<RunEvent>(row.stored, eventPlace(row.identity));
+      return { kind: 'event', event, published: true, sentAt: row.at, eventId: row.eventId };
+    };
+    return Promise.all(rows.map(async (row) => ({ id: row.id, command: await open(row) })));
   }
 
   hasCommands(key: number): boolean {

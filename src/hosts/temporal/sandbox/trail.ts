@@ -25,6 +25,8 @@ function briefNote(note: Note): Note | undefined {
   switch (note.kind) {
     case 'rekeyed':
     case 'undoable':
+    case 'listening':
+    case 'listened':
     case 'reply':
       return undefined;
     case 'retry':

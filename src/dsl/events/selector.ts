@@ -1,0 +1,46 @@
+import { isObject, type Json, member } from '../../core/json.ts';
+import { keyOf } from '../../core/keys.ts';
+import type { Route, Selector } from '../../core/route.ts';
+import type { RunEvent } from '../../core/state.ts';
+import { compile, JqError, type Program } from '../../jq/index.ts';
+
+const NO_ENVIRONMENT = { variable: () => null, now: () => 0 };
+const programs = new Map<string, Program>();
+
+const inOrder = (_: string, value: Json) =>
+  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1))) : value;
+
+/** The same for values that are equal, whatever the order of their members. */
+export const hashOf = (value: Json): string => keyOf(JSON.stringify(value, inOrder));
+
+/** A filter matches a map by some of its members, so a key can only say that there is one. */
+export function valueAt(root: Json, path: readonly string[]): Json {
+  const value = path.reduce<Json>((within, name) => (isObject(within) ? (member(within, name) ?? null) : null), root);
+  return isObject(value) ? {} : value;
+}
+
+export const routeOf = (selector: Selector, values: Json[]): Route => ({
+  selector,
+  key: hashOf([selector.type, selector.reads, selector.correlated, values]),
+});
+
+function correlationValue(source: string, event: RunEvent): Json {
+  if (!programs.has(source)) programs.set(source, compile(source));
+  const of = (data: Json) => programs.get(source)!.all(data, NO_ENVIRONMENT)[0];
+  return of(event) ?? of(event.data ?? null) ?? null;
+}
+
+/** The routes that an event takes. One that a correlation cannot be read from takes none of that selector's. */
+export function routesOf(event: RunEvent, selectors: readonly Selector[]): Route[] {
+  return selectors.flatMap((selector) => {
+    if (selector.type !== '' && selector.type !== event.type) return [];
+    try {
+      const read = (what: string | string[]) =>
+        typeof what === 'string' ? correlationValue(what, event) : valueAt(event, what);
+      return [routeOf(selector, selector.reads.map(read))];
+    } catch (error) {
+      if (error instanceof JqError) return [];
+      throw error;
+    }
+  });
+}

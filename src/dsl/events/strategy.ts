@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import type { Json, JsonObject } from '../../core/json.ts';
+import type { Route } from '../../core/route.ts';
+import type { RunEvent } from '../../core/state.ts';
+import { compileCondition, type Value } from '../compile/expression.ts';
+import { fields, list, map, text } from '../compile/shapes.ts';
+import type { Site } from '../compile/site.ts';
+import type { Activation } from '../interpret/activation.ts';
+import { compileEventFilter, type EventFilter, type Wanted } from '../tasks/event-filter.ts';
+
+export const readShape = z.enum(['data', 'envelope', 'raw']);
+
+const strategyShape = fields({
+  one: map.optional(),
+  any: list.optional(),
+  all: list.optional(),
+  until: z.union([text, map]).optional(),
+}).refine(({ one, any, all }) => [one, any, all].filter(Boolean).length === 1, 'give one of `one`, `any` and `all`');
+
+export const readEvent = (event: RunEvent, read: z.infer<typeof readShape>): Json =>
+  read === 'envelope' ? event : (event.data ?? event.data_base64 ?? null);
+
+/** How far the wait for some events has got, as data. */
+export type Progress = {
+  /** For each filter, or null once it takes no more. */
+  wanted: (Wanted | null)[];
+  correlated: JsonObject;
+};
+
+export interface Match {
+  filter: number;
+  correlated: JsonObject;
+}
+
+function compileFilters(site: Site, { one, any, all }: z.infer<typeof strategyShape>): EventFilter[] {
+  if (one || any?.length === 0) return [compileEventFilter(site.at('one'), one ?? { with: {} })];
+  return (any ?? all)!.map((filter, index) => compileEventFilter(site.at(any ? 'any' : 'all', index), filter));
+}
+
+/** `one`, `any` or `all`, and `until`: which events are wanted, and when there have been enough. */
+export class Strategy {
+  /** Those of `until` come first, so that an event which fits both ends the wait and is left out of its result. */
+  readonly filters: EventFilter[];
+  /** An `until` that is an expression, of the list of events so far. */
+  readonly condition: Value<boolean> | undefined;
+  /** Nothing can end it, so nothing will read its result. */
+  readonly isEndless: boolean;
+  /** How many of the filters, from the first, decide when it is over. */
+  private readonly deciding: number;
+  private readonly needsAll: boolean;
+  private readonly untilEvents: boolean;
+
+  constructor(site: Site, written: unknown) {
+    const main = site.check(strategyShape, written);
+    const { until } = main;
+    const at = site.at('until');
+    if (until !== undefined && !main.any) at.refuse('`until` goes with `any`', true);
+    if (typeof until === 'object' && 'until' in until)
+      at.at('until').refuse('an `until` cannot have one of its own', true);
+    const last = typeof until === 'object' ? at.check(strategyShape, until) : undefined;
+    const ending = last ? compileFilters(at, last) : [];
+    this.filters = [...ending, ...compileFilters(site, main)];
+    this.condition = typeof until === 'string' ? compileCondition(at, until) : undefined;
+    this.isEndless = typeof until === 'string' && /^(\$\{)?\s*false\s*\}?$/.test(until);
+    this.untilEvents = last !== undefined;
+    this.deciding = last ? ending.length : this.condition ? 0 : this.filters.length;
+    this.needsAll = (last ?? main).all !== undefined;
+  }
+
+  begin(task: Activation): Progress {
+    return { wanted: this.filters.map((filter) => filter.wanted(task)), correlated: {} };
+  }
+
+  isOver({ wanted }: Progress): boolean {
+    const deciding = wanted.slice(0, this.deciding);
+    return this.needsAll ? deciding.every((open) => !open) : deciding.includes(null);
+  }
+
+  /** The first open filter that the event fits. It changes nothing. */
+  match(event: RunEvent, progress: Progress, task: Activation): Match | undefined {
+    if (this.isOver(progress)) return undefined;
+    for (const [filter, wanted] of progress.wanted.entries()) {
+      const correlated = wanted && this.filters[filter]!.match(event, wanted, progress.correlated, task);
+      if (correlated) return { filter, correlated };
+    }
+    return undefined;
+  }
+
+  /** Says whether the event belongs in the result. */
+  accept(progress: Progress, { filter, correlated }: Match): boolean {
+    progress.correlated = correlated;
+    if (filter < this.deciding) progress.wanted[filter] = null;
+    return !this.untilEvents || filter >= this.deciding;
+  }
+
+  routes(progress: Progress): Route[] {
+    if (this.isOver(progress)) return [];
+    return progress.wanted.flatMap((wanted, at) =>
+      wanted ? this.filters[at]!.route(wanted, progress.correlated) : [],
+    );
+  }
+}

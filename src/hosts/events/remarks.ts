@@ -1,0 +1,10 @@
+import type { RunEvent } from '../../core/state.ts';
+import type { LogLine } from '../run-view.ts';
+
+/** The error itself would quote the event's data. */
+export const filterFailed = (run: string | undefined, where: string, { type }: RunEvent): LogLine => ({
+  at: new Date().toISOString(),
+  level: 'warn',
+  run,
+  message: `an expression in the filter of ${where} failed on a published event of the type ${JSON.stringify(type)}, so that event did not match`,
+});
