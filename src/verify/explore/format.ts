@@ -30,7 +30,7 @@ export function linesOf(report: ExploreReport, replayWith = (token: string) => t
     ...(story && findings.length === 0 ? [...numbered(story), ''] : []),
     ...findings.flatMap((finding) => findingLines(finding, replayWith)),
     ...(omitted.length > 0 ? ['Not covered:', ...omitted.map((line) => `  ${line}`), ''] : []),
-    `${workflow}: ${total}${ignored > 0 ? `, and ${ignored} ignored` : ''}.`,
+    `${workflow}: ${total}${omitted.length > 0 ? ' in what was covered' : ''}${ignored > 0 ? `, and ${ignored} ignored` : ''}.`,
     ...summary,
   ];
 }

@@ -2,12 +2,13 @@ import { EngineError } from '../../core/engine-error.ts';
 import type { WorkflowSource } from '../../engine/load.ts';
 import { judgeHandlers } from './judge/handlers.ts';
 import { type Exhibit, Judge } from './judge/judge.ts';
-import { nameOf, type Suspicion } from './judge/suspicion.ts';
+import { isIgnored, type Suspicion } from './judge/suspicion.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
 import { countOf, readToken, tokenOf } from './play/choices.ts';
 import type { Played } from './play/trace.ts';
 import { play } from './play/world.ts';
 import { readSubject, shownPath, type Subject } from './read/subject.ts';
+import { rehearse } from './rehearse.ts';
 import type { ExploreFinding, ExploreGap, ExploreReport, Location } from './report.ts';
 import { Search } from './search.ts';
 import { storyOf } from './story.ts';
@@ -38,8 +39,7 @@ async function present(subject: Subject, exhibits: (Pick<Exhibit, 'suspicion'> &
   const report = { findings: [] as ExploreFinding[], gaps: [] as ExploreGap[], ignored: 0 };
   for (const { suspicion, turns } of exhibits) {
     const { rule, outline, task, message, fix } = suspicion;
-    const names = [rule, task, nameOf(task), `${rule}:${task}`, `${rule}:${nameOf(task)}`];
-    if (rule !== 'gap' && names.some((name) => ignore.includes(name))) {
+    if (isIgnored(suspicion, ignore)) {
       report.ignored++;
       continue;
     }
@@ -79,7 +79,7 @@ async function replay(subject: Subject, token: string): Promise<ExploreReport> {
       'invalid',
       `the token does not fit: with this workflow and set-up, ${missed.join(', ')} never comes up`,
     );
-  const judge = new Judge();
+  const judge = new Judge(subject.options.ignore);
   const found = await judge.hear(played);
   // Some rules compare with how the undos do when they have their outputs, which the search provides.
   const needsSupport = found.some(({ holds }) => holds);
@@ -102,5 +102,7 @@ async function replay(subject: Subject, token: string): Promise<ExploreReport> {
 export async function explore(workflow: WorkflowSource, options: ExploreOptions = {}): Promise<ExploreReport> {
   checkOptions(options);
   const subject = await readSubject(workflow, options);
+  // A replay must call a real service for its own schedule only.
+  if (!options.call?.length) await rehearse(subject);
   return options.replay === undefined ? search(subject) : replay(subject, options.replay);
 }

@@ -22,13 +22,14 @@ const idsOf = (turns: Turn[]) => turns.map(({ id }) => id);
 
 /** Plays every schedule within the bound, fewest faults first, and then random ones. */
 export class Search {
-  readonly judge = new Judge();
+  readonly judge: Judge;
   schedules = 0;
   private effort = 0;
   private readonly limits: typeof DEFAULTS;
 
   constructor(private readonly subject: Subject) {
     const { options } = subject;
+    this.judge = new Judge(options.ignore);
     const given = Object.entries(DEFAULTS).map(([name, usual]) => [
       name,
       options[name as keyof typeof DEFAULTS] ?? usual,

@@ -1,6 +1,7 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { Json } from '../../core/json.ts';
 import { type Problem, shortType } from '../../core/problem.ts';
+import type { Ending } from '../../core/state.ts';
 import { describeBug } from '../../hosts/journal/bugs.ts';
 import { describeError, nameOf } from './judge/suspicion.ts';
 import type { Happening, Of, Played } from './play/trace.ts';
@@ -15,6 +16,11 @@ function shown(value: Json | undefined): string {
 }
 
 const labelOf = ({ type, status }: Problem) => `${shortType(type)} (${status})`;
+
+function tellEnding(ending: Ending): string {
+  if (ending.status === 'faulted') return `faults with ${labelOf(ending.error)}`;
+  return ending.status === 'completed' ? 'completes' : 'ends as cancelled';
+}
 
 function tellAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attempt'>): string {
   const acts = (isEffect || request.undoing) && served && !served.error ? 'has its effect, but ' : 'is sent, but ';
@@ -80,6 +86,8 @@ function tell(happening: Happening): string | undefined {
       if (/:(?:retry|pause)$/.test(id)) return undefined;
       return `a ${/:(?:timeout|attempt)/.test(id) ? 'deadline' : 'wait'} of ${formatDuration(duration)} passes`;
     }
+    case 'child-ended':
+      return `the child ${happening.workflow} ${tellEnding(happening.ending)}`;
     case 'slow':
       return `${nameOf(happening.task)} is held up`;
     case 'cancel':
@@ -93,8 +101,7 @@ function tell(happening: Happening): string | undefined {
 
 function tellEnd({ end, runs }: Played): string {
   const { ending } = runs[0]!;
-  if (ending?.status === 'faulted') return `the run faults with ${labelOf(ending.error)}`;
-  if (ending) return ending.status === 'completed' ? 'the run completes' : 'the run ends as cancelled';
+  if (ending) return `the run ${tellEnding(ending)}`;
   const [bug] = runs.flatMap(({ execution: { stop } }) =>
     stop?.kind === 'bug' ? [describeBug(stop.error).error] : [],
   );

@@ -8,7 +8,11 @@ import type { ExploreBound } from './report.ts';
 export const counted = (number: number, noun: string): string =>
   `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
 
-function tellBound({ faults, departures, stopped, random, seed }: ExploreBound, schedules: number): string {
+function tellBound(
+  { faults, departures, stopped, random, seed }: ExploreBound,
+  schedules: number,
+  isCut: boolean,
+): string {
   const orders =
     departures === undefined
       ? 'in every order'
@@ -16,7 +20,7 @@ function tellBound({ faults, departures, stopped, random, seed }: ExploreBound, 
   const all = faults < 0 ? 'not even all with no fault' : `all with up to ${counted(faults, 'fault')}, ${orders}`;
   const beyond = random > 0 ? `, and ${counted(random, 'random one')} with more (seed ${seed})` : '';
   const limit = stopped ? ' The search stopped at its limit on schedules, short of the bound that was asked for.' : '';
-  return `Played ${counted(schedules, 'schedule')}: ${all}${beyond}.${limit}`;
+  return `Played ${counted(schedules, 'schedule')}: ${all}${isCut ? ', but only near the start of those that were cut off' : ''}${beyond}.${limit}`;
 }
 
 /** What was searched, and on what data. */
@@ -34,7 +38,7 @@ export function summaryOf(
       : '';
   const excused = [...evidence.outlines].flatMap((outline) => [...outline.excused].map(nameOf));
   return [
-    tellBound(bound, schedules),
+    tellBound(bound, schedules, evidence.isCut),
     evidence.isMadeUp &&
       `Some data was made up${varied.size > 0 ? `, and ${[...varied].join(', ')} varied one at a time` : ''}. Other data may take other paths.`,
     excused.length > 0 && `Said to need no undo: ${excused.join(', ')}.`,

@@ -17,7 +17,7 @@ export const RULES = {
   ),
   'end-with-undos': error(
     'A run that completes undoes nothing, so the earlier effects stay although the work failed.',
-    'Pass the error on with `rethrow: true`, or move the earlier tasks into the `try`.',
+    'Pass the error on, with `rethrow: true` in a file or `throw` in code.',
   ),
   'bounded-undo-retry': warning(
     'An outage that outlasts the limit leaves the undo to an operator.',

@@ -31,6 +31,62 @@ test('guesses get through conditions, loops and polls', async () => {
   isClean(await search(poll, ONE));
 });
 
+test('a result that is used as a list is guessed to be one', async () => {
+  const each = { each: { for: { in: '${ . }' }, do: [undoable('pay', 'refund', { with: '${ $item.id }' })] } };
+  isClean(await search([read('due'), each, { keep: { set: '${ .seen + [1] }' } }], ONE));
+  const code = workflow(async ({ steps }, order) => {
+    const rows = await steps.due(order, { readOnly: true });
+    const { rate } = await steps.rate(order, { readOnly: true });
+    for (const row of rows) await steps.pay({ id: row.id, rate }, { commit: true });
+  });
+  isClean(await search(code, ONE));
+});
+
+test('each case of a switch in code is tried', async () => {
+  const code = workflow(async ({ steps }, order) => {
+    switch (order.kind) {
+      case 'card':
+        return steps.charge(order, { commit: true });
+      case 'invoice':
+        return steps.bill(order, { commit: true });
+    }
+  });
+  isClean(await search(code, ONE));
+});
+
+test('a listener for several events gets one that each filter takes', async () => {
+  const all = [
+    { with: { type: 'heat', data: '${ .degrees > 38 }' } },
+    { with: { type: 'pulse', data: '${ .beats < 60 }' } },
+  ];
+  const report = await search([{ watch: { listen: { to: { all } }, timeout: { after: '1h' } } }, read('page')], {
+    replay: 'usual',
+  });
+  expect(report.story.map((line) => line.split(',')[0])).toEqual([
+    'the event heat comes',
+    'the event pulse comes',
+    'page succeeds',
+    'the run completes',
+  ]);
+});
+
+test('an undo that reads an id which the sample does not have is broken', async () => {
+  const reading = (id) => [call('pay', { undo: [call('refund', { with: { id, cents: 5 } })] }), read('next')];
+  const options = { ...ONE, samples: { pay: [{ paymentId: 'p-1' }] }, ignore: ['unknown-outcome'] };
+  expect(found(await search(reading('${ .paymentID }'), options))).toEqual(['undo-breaks pay']);
+  isClean(await search(reading('${ .paymentId }'), options));
+});
+
+test('an undo with no output is shown where the effect was made', async () => {
+  const undo = { after: 'attempt', do: [call('refund', { with: { payment: '${ .paymentId }' } })] };
+  const { findings } = await search([call('pay', { undo }), read('next')], ONE);
+  expect(findings).toMatchObject([{ rule: 'undo-lacks-output', token: 'lost:pay' }]);
+});
+
+test('awaiting what is not of the run is a finding on any data', async () => {
+  expect(found(await search(workflow(() => new Promise(() => {}))))).toEqual(['workflow-breaks ']);
+});
+
 test('what breaks on made-up data is a gap, and a sample closes it', async () => {
   const tasks = [read('quote'), { parse: { set: '${ .text | fromjson }' } }, call('book', { commit: true })];
   const guessed = await search(tasks, ONE);

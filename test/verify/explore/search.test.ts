@@ -1,10 +1,10 @@
-import { explore } from 'unwind/testing';
+import { explore, formatExploration } from 'unwind/testing';
 import { workflow } from 'unwind/workflow';
 import { expect, test } from 'vitest';
 import { ORDER, shop } from './shop.ts';
 import { call, early, fileOf, found, gapsOf, search, undoable } from './support.ts';
 
-const read = (name) => call(name, { readOnly: true });
+const read = (name, more) => call(name, { readOnly: true, ...more });
 const fork = (...branches) => [{ all: { fork: { branches } } }];
 const SAGA = [undoable('charge', 'refund'), undoable('ship', 'recall')];
 
@@ -94,6 +94,38 @@ test('a circle with no way out is a finding, and a loop that may end is a gap', 
   expect([found(loop), gapsOf(loop)[0]]).toEqual([[], expect.stringContaining('cut off')]);
 });
 
+test('a workflow that is meant to go on for ever is searched near its start, and the summary says so', async () => {
+  const monthly = workflow(async (run) => {
+    await run.steps.look(null, { readOnly: true });
+    return run.continueAsNew(null);
+  });
+  const report = await search(monthly, { faults: 1, random: 0, maxSchedules: 250 });
+  expect(report.bound).toMatchObject({ faults: 1, stopped: false });
+  expect(formatExploration(report)).toMatch(/no findings in what was covered.*only near the start/s);
+});
+
+test('ignoring one way to break the invariant does not hide another', async () => {
+  const fakes = () => {
+    const made = new Set();
+    const steps = { mail: () => void made.add('mail'), charge: () => void made.add('charge') };
+    return { steps, invariant: ({ status }) => status === 'completed' || made.size === 0 };
+  };
+  const tasks = [
+    { route: { switch: [{ free: { when: '.isFree', then: 'mail' } }] } },
+    call('charge'),
+    read('look', { then: 'end' }),
+    call('mail'),
+  ];
+  const report = await search(tasks, { inputs: [{ isFree: true }, {}], fakes, ignore: ['mail'], faults: 1 });
+  expect(found(report)).toContain('invariant charge');
+});
+
+test('a step that does not exist is refused, in code too', async () => {
+  const misspelt = workflow(({ steps }) => steps.charge(null, early('refnd')));
+  const steps = { charge() {}, refund() {} };
+  await expect(search(misspelt, { steps })).rejects.toThrow('there is no step "refnd". Did you mean "refund"?');
+});
+
 test('what is ignored is counted', async () => {
   const report = await search([call('notify')], { ignore: ['effect-left:notify'] });
   expect([found(report), report.ignored]).toEqual([['unknown-outcome notify'], 1]);
@@ -110,6 +142,7 @@ test.each([
   [{ faults: -1 }, /^faults: /],
   [{ samples: { charge: { paymentId: 1 } } }, /^samples.charge: expected a list/],
   [{ fakes: () => ({ charge() {} }) }, /steps/],
+  [{ call: ['ship'] }, /ship is to be called for real, which needs/],
   [{ replay: 'nonsense' }, /is not a token/],
   [{ replay: 'lost:pack' }, /lost:pack never comes up/],
 ])('%j is refused', (options, message) => expect(search(SAGA, options)).rejects.toThrow(message));

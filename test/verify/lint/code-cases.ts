@@ -30,7 +30,26 @@ export const CODE_CASES = {
     }
     await run.steps.e(order, { commit: true });
     await run.steps.f(order);
-    await run.steps.g(order);`),
+    await run.steps.g(order);
+  });
+  export const two = workflow(async ({ steps }, order) => {
+    await steps.a(order); // here
+    try { await steps.b(order, { undo: 'back' }); } catch (cause) { throw new Failure({ cause }); }
+  });
+  export const three = workflow(async ({ steps }, order) => {
+    await steps.a(order);
+    try { await steps.b(order, { undo: 'back' }); } catch (cause) { log(cause); }`),
+  'end-with-undos': inWorkflow(`
+    try { await steps.look(order); } catch { return 'nothing is held yet'; }
+    await steps.a(order, { undo: 'back' });
+    try { await steps.b(order, { undo: 'back' }); } catch (error) {
+      if (!Failure.find(error, 'Declined')) throw error;
+      return 'declined'; // here
+    }
+    await run.scope(async (run) => { try { await run.steps.look(order); } catch { return; } await run.sleep(1); });
+    await steps.c(order, { commit: true });
+    try { await steps.d(order); } catch { return 'shipped'; }
+    return 'shipped and told';`),
   'unbounded-retry': inWorkflow(`
     await steps.a(order, { retry: { delay: '5s' } }); // here
     await steps.b(order, { retry: { delay: '5s' }, timeout: { after: '1h' } });

@@ -112,6 +112,16 @@ export const FILE_CASES = {
               - e: { if: $undo.output, call: e, with: { id: '\${ $undo.output.id }' } }
               - f: { call: f, with: { id: '\${ $undo.output.id // $undo.input.id }' } }
       - g: { call: g, undo: [h: { call: h, with: { id: '\${ .id }' } }] }`,
+    'unless the key goes with it': `
+      - a:
+          call: a
+          undo: { after: attempt, do: [b: { call: b, with: { id: '\${ .id }', key: '\${ $undo.idempotencyKey }' } }] }
+      - c:
+          call: c
+          undo:
+            after: attempt
+            do:
+              - d: { call: http, with: { method: delete, endpoint: 'http://127.0.0.1:9/{id}' } } # here`,
   },
   'undo-after-success': {
     'on an effect': `

@@ -26,18 +26,41 @@ function hasLostOutput(input: Json, whole: { input: Json; output: Json }): boole
   });
 }
 
+const ID_FIELD = /(?:[._]id|Id|ID|[rR]ef|[rR]eference)$/;
+
 /** Whether the service is given any other way to find the effect. */
 const identifies = (input: Json, key: string) =>
-  [...leavesOf(input)].some(
-    ([path, value]) =>
-      value !== null && (String(value).includes(key) || /(?:[._]id|Id|ID|[rR]ef|[rR]eference)$/.test(path)),
-  );
+  [...leavesOf(input)].some(([path, value]) => value !== null && (String(value).includes(key) || ID_FIELD.test(path)));
 
-function lacksOutput({ outline, task, undo, output, attempts }: UndoRun): Suspicion[] {
+/** Where a fake or a real step answers, it is the judge of what it was sent. */
+const unjudgedIn = ({ attempts }: UndoRun) => attempts.filter(({ served }) => served && served.by !== 'code');
+
+/** The output is there and is the user's own, and the id that the undo takes from it is not. */
+function missesField(run: UndoRun, { trace }: Played): Suspicion[] {
+  const { outline, task, undo, output = null } = run;
+  if (output === null || !undo) return [];
+  return unjudgedIn(run).flatMap(({ request }) => {
+    const leaves = [...leavesOf(request.input)];
+    const [field] = leaves.find(([path, value]) => value === null && ID_FIELD.test(path)) ?? [];
+    if (field === undefined || identifies(request.input, keyOf(undo.key.seed))) return [];
+    const parts = [...leavesOf(output).values()];
+    if (leaves.some(([, value]) => typeof value === 'string' && parts.includes(value))) return [];
+    if (!trace.some((one) => one.kind === 'attempt' && one.request.task === task && one.served?.isOwn)) return [];
+    return {
+      rule: 'undo-breaks',
+      outline,
+      task,
+      spot: isFile(outline) ? { task: request.task, key: ['with'] } : undefined,
+      message: `${nameOf(request.task)} is sent null as ${field.slice(1)}, and no other way to find the effect of ${nameOf(task)}`,
+      fix: `Compare the fields that it reads with the output of ${nameOf(task)}.`,
+    };
+  });
+}
+
+function lacksOutput(run: UndoRun, { trace }: Played): Suspicion[] {
+  const { outline, task, undo, output } = run;
   if (output !== null || !undo?.afterAttempt) return [];
-  // Where a fake or a real step answers, it is the judge of what it was sent.
-  const unjudged = attempts.filter(({ served }) => served && served.by !== 'code');
-  return unjudged
+  return unjudgedIn(run)
     .filter(({ request }) => !identifies(request.input, keyOf(undo.key.seed)))
     .map(({ request }) => ({
       rule: 'undo-lacks-output',
@@ -46,6 +69,7 @@ function lacksOutput({ outline, task, undo, output, attempts }: UndoRun): Suspic
       spot: isFile(outline) ? { task: request.task, key: ['with'] } : undefined,
       message: `${nameOf(request.task)} names the effect by the output of ${nameOf(task)}, and is sent nothing when there is none`,
       fix: `Name the effect by ${isFile(outline) ? '$undo.idempotencyKey' : 'the idempotencyKey of the facts'}, or by a business id.`,
+      isHarmless: !trace.some((one) => one.kind === 'attempt' && one.request.task === task && one.served),
       holds(evidence) {
         const whole = evidence.sentWithOutput.get(outline, `${task}\n${request.task}`);
         return !!whole && hasLostOutput(request.input, whole);
@@ -92,4 +116,4 @@ function breaks(undo: UndoRun, played: Played): Suspicion[] {
 }
 
 export const judgeUndos = (played: Played, undos: UndoRun[]): Suspicion[] =>
-  undos.flatMap((undo) => [...breaks(undo, played), ...lacksOutput(undo)]);
+  undos.flatMap((undo) => [...breaks(undo, played), ...lacksOutput(undo, played), ...missesField(undo, played)]);

@@ -56,6 +56,16 @@ function unknownOutcome({ attempt: { outline, request, run } }: Effect): Suspici
   const incident = run.execution.run.incidents.unknownUnder(request.keySeed);
   if (!incident || incident.holds) return undefined;
   const { task } = request;
+  if (typeof incident.undo === 'object' && incident.undo.afterAttempt)
+    return {
+      rule: 'unknown-outcome',
+      outline,
+      task,
+      message: `${nameOf(task)} may have had its effect, and the run completes without running its undo`,
+      fix: isFile(outline)
+        ? 'Pass its failure on, or handle it in a `try` around this task.'
+        : 'Catching a failure undoes nothing. Throw it on, or make the call in `run.scope` and catch around that.',
+    };
   const early = isFile(outline) ? '`undo: { after: attempt, do: [...] }`' : "`undo: { step, after: 'attempt' }`";
   return {
     rule: 'unknown-outcome',

@@ -1,6 +1,5 @@
 import { MOST_REPEATS } from '../play/attempts.ts';
 import type { Of, Played } from '../play/trace.ts';
-import { LONGEST_SCHEDULE } from '../play/world.ts';
 import { describeError, gap, isFile, nameOf, onMadeUpData, type Suspicion } from './suspicion.ts';
 
 const count = (number: number) => number.toLocaleString('en');
@@ -72,6 +71,6 @@ export function judgeEnd(played: Played): Suspicion[] {
   if (played.end === 'stalled') return [...unwanted, ...stalled(played)];
   if (played.end === 'endless') return [...unwanted, ...endless(played)];
   if (played.end !== 'cut') return unwanted;
-  const message = `some schedules were cut off after ${count(LONGEST_SCHEDULE)} tasks, attempts and timers, and only their first turns were varied`;
+  const message = 'some schedules did not end and were cut off, and only their first turns were varied';
   return [...unwanted, circle(played) ?? gap(played.runs[0]!.outline, '/', message)];
 }

@@ -35,14 +35,16 @@ export class Evidence {
   hasSamples = false;
   isMadeUp = false;
   isThinned = false;
+  isCut = false;
   invariant = { checked: 0, skipped: 0 };
 
-  add({ trace, runs, choices, fakes, isMadeUp }: Played, undos: UndoRun[], faults: number): void {
+  add({ end, trace, runs, choices, fakes, isMadeUp }: Played, undos: UndoRun[], faults: number): void {
     for (const { outline } of runs) this.outlines.add(outline);
     this.hasCompleted ||= runs[0]!.ending?.status === 'completed';
     for (const name of Object.keys(fakes?.steps ?? {})) this.faked.add(name);
     this.hasSamples ||= countOf(choices.taken, 'sample') > 0;
     this.isMadeUp ||= isMadeUp;
+    this.isCut ||= end === 'cut';
     this.isThinned ||= choices.thinned;
     this.lacksState ||= fakes !== undefined && fakes.state === undefined;
     for (const happening of trace) {

@@ -6,14 +6,14 @@ import { judgeEnd } from './endlessness.ts';
 import { Evidence } from './evidence.ts';
 import { hasSettled, judgeInvariant, judgeRepeats } from './fakes.ts';
 import { judgeMistakes } from './mistakes.ts';
-import type { Suspicion } from './suspicion.ts';
+import { isIgnored, type Suspicion } from './suspicion.ts';
 import { undosIn } from './undos.ts';
 
 /** A suspicion, and the shortest schedule so far that raised it. */
 export interface Exhibit {
   suspicion: Suspicion;
   turns: Turn[];
-  /** Faults first, then other turns, then length. */
+  /** Faults first, then other turns, then whether it does harm, then length. */
   size: number[];
 }
 
@@ -28,6 +28,8 @@ export const bySize = (one: Exhibit, other: Exhibit): number =>
 export class Judge {
   readonly evidence = new Evidence();
   private readonly exhibits = new Map<string, Exhibit>();
+
+  constructor(private readonly ignore: string[] = []) {}
 
   async hear(played: Played): Promise<Suspicion[]> {
     const turns = played.choices.taken;
@@ -53,9 +55,13 @@ export class Judge {
     }
 
     for (const suspicion of found) {
-      const exhibit = { suspicion, turns, size: [faults, turns.length, played.trace.length] };
+      const exhibit = {
+        suspicion,
+        turns,
+        size: [faults, turns.length, Number(!!suspicion.isHarmless), played.trace.length],
+      };
       // One that needs support must not crowd out one that stands by itself, or another with other grounds.
-      const key = identityOf(suspicion) + (suspicion.holds ? suspicion.message : '');
+      const key = identityOf(suspicion) + suspicion.task + (suspicion.holds ? suspicion.message : '');
       const best = this.exhibits.get(key);
       if (!best || bySize(exhibit, best) < 0) this.exhibits.set(key, exhibit);
     }
@@ -70,6 +76,8 @@ export class Judge {
       return otherwise ? [{ ...exhibit, suspicion: otherwise }] : [];
     });
     const seen = new Set<string>();
-    return standing.filter(({ suspicion }) => seen.size < seen.add(identityOf(suspicion)).size);
+    // A way to break the invariant that is ignored must not stand in for the others.
+    const keyOf = (suspicion: Suspicion) => `${isIgnored(suspicion, this.ignore)} ${identityOf(suspicion)}`;
+    return standing.filter(({ suspicion }) => seen.size < seen.add(keyOf(suspicion)).size);
   }
 }

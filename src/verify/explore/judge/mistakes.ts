@@ -49,6 +49,8 @@ function bugIn(run: SimulatedRun, played: Played): Suspicion[] {
       "Correct its `with`. With `after: 'attempt'` the output may be null: name the effect by the idempotencyKey.";
     return [{ rule: 'undo-breaks', outline, task, site, message, fix }];
   }
+  if (/does not come from its `run`/.test(error.detail!))
+    return [{ rule: 'workflow-breaks', outline, task, message: error.detail!, fix: 'Await only what `run` gives.' }];
   const { message, ...suspicion } = breaks(played, outline, task, error);
   const subject = task === '/' ? 'the workflow' : `the code after ${task}`;
   return [{ ...suspicion, site, message: subject + message.slice(nameOf(task).length) }];

@@ -19,9 +19,15 @@ export interface Suspicion {
   /** Set where it takes other schedules to tell. Without their support it is dropped, or becomes `otherwise`. */
   holds?: (evidence: Evidence) => boolean;
   otherwise?: Suspicion;
+  /** The mistake shows, but costs nothing in this schedule, so another may tell it better. */
+  isHarmless?: boolean;
 }
 
 export const nameOf = (task: string): string => (task === '/' ? 'the workflow' : taskName(task) || task);
+
+export const isIgnored = ({ rule, task }: Suspicion, ignore: string[]): boolean =>
+  rule !== 'gap' &&
+  [rule, task, nameOf(task), `${rule}:${task}`, `${rule}:${nameOf(task)}`].some((name) => ignore.includes(name));
 
 export const isFile = ({ workflow }: Outline): boolean => workflow.pinned !== undefined;
 

@@ -36,6 +36,7 @@ export function runErrand(world: World, run: SimulatedRun): Promise<void> | unde
   if (ending) {
     if (!parent || told.ending) return undefined;
     told.ending = true;
+    parent.run.record({ kind: 'child-ended', workflow: run.info.workflow, ending });
     return parent.run.tell({ t: 'child-ended', id: parent.operation.request.id, ending });
   }
   if (parent?.operation.scope.cancelled && !told.cancel) {

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../../core/json.ts';
+import type { Json, JsonObject } from '../../../core/json.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
@@ -9,6 +9,8 @@ const MOST_EVENTS = 20;
 /** Sends a run the events that it waits for, unless the schedule has them never come. */
 export class Events {
   private readonly sent = new Map<string, number>();
+  /** A run drops an event whose id it has seen, even if it had no use for that one. */
+  private offered = 0;
 
   constructor(private readonly world: World) {}
 
@@ -32,9 +34,8 @@ export class Events {
     const { value, isOther, all } = world.sample(name, (contrary) =>
       world.subject.catalogue.eventsFor(run.outline, name, world.case, contrary),
     );
-    // A listener for several events wants each only once.
-    for (const attributes of new Set([value, ...all])) {
-      const id = `event-${world.trace.length}`;
+    for (const attributes of this.candidates(run, name, [value, ...all])) {
+      const id = `event-${++this.offered}`;
       const event = { specversion: '1.0', id, source: 'explore', ...(attributes as JsonObject) } as unknown as RunEvent;
       const { state } = run;
       const before = world.trace.length;
@@ -45,6 +46,12 @@ export class Events {
       world.trace.splice(before, 1);
     }
     this.withhold(run, name, true);
+  }
+
+  /** A listener for several events wants each only once, and a filter may want other data than the usual guess. */
+  private *candidates(run: SimulatedRun, name: string, usual: Json[]): Generator<Json> {
+    yield* new Set(usual);
+    yield* this.world.subject.catalogue.variedEventsFor(run.outline, name, this.world.case);
   }
 
   private countFor(run: SimulatedRun, name: string): number {

@@ -1,6 +1,8 @@
 import { inspect } from 'node:util';
+import { EngineError } from '../../../core/engine-error.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { StepOperation } from '../../../hosts/embedded/history/execution.ts';
+import { missing } from '../../../hosts/journal/bugs.ts';
 import { Attempt } from '../../../steps/attempt.ts';
 import type { StepFunction } from '../../../steps/registry.ts';
 import { Secrets, secretsFromEnvironment } from '../../../steps/secrets.ts';
@@ -31,13 +33,17 @@ export class Services {
   async serve(run: SimulatedRun, operation: StepOperation, policy: StepPolicy): Promise<Served> {
     const { request } = operation;
     const { catalogue, steps, options } = this.world.subject;
-    const real = catalogue.find(
-      'call',
-      options.call && Object.fromEntries(options.call.map((name) => [name, true])),
-      request,
-    )
-      ? steps.find(request.step)
-      : undefined;
+    // A workflow file's names were checked when it was read. Those in code show only now.
+    if (options.steps && !steps.find(request.step))
+      throw new EngineError('not-found', missing('step', request.step, steps.names).message);
+    const named = options.call && Object.fromEntries(options.call.map((name) => [name, true]));
+    const isReal = catalogue.find('call', named, request);
+    const real = isReal ? steps.find(request.step) : undefined;
+    if (isReal && !real)
+      throw new EngineError(
+        'not-found',
+        `${request.step} is to be called for real, which needs the module of \`steps\``,
+      );
     const fake = catalogue.find('fakes', this.fakes?.steps, request) as StepFunction | undefined;
     const isRepeat = this.succeeded.has(request.keySeed) && !policy.readOnly;
     const before = isRepeat && fake ? snapshot(this.fakes!.state) : undefined;
@@ -59,10 +65,10 @@ export class Services {
   private sample(run: SimulatedRun, { request }: StepOperation): Served {
     const { world } = this;
     const outline = run.outlineFor(request.undoing);
-    const { value, isOther } = world.sample(request.task, (contrary) => [
+    const { value, isOther, isOwn } = world.sample(request.task, (contrary) => [
       world.subject.catalogue.resultsOf(outline, request, world.case, contrary),
     ]);
-    return { output: value, by: isOther ? 'other-sample' : 'sample' };
+    return { output: value, by: isOther ? 'other-sample' : 'sample', isOwn };
   }
 
   private async call(
@@ -75,7 +81,7 @@ export class Services {
     const setup = { run: step, runId: run.info.id, request, policy, attempts, now: this.world.now, secrets };
     const result = await new Attempt({ ...setup, onHeartbeat() {} }).result;
     return 'output' in result
-      ? { ...result, by: 'code' }
+      ? { ...result, by: 'code', isOwn: true }
       : { error: result.error, unknown: result.unknown, by: 'code' };
   }
 }

@@ -2,7 +2,7 @@ import type { StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { Problem } from '../../../core/problem.ts';
-import type { RunEvent, Undo } from '../../../core/state.ts';
+import type { Ending, RunEvent, Undo } from '../../../core/state.ts';
 import type { Fakes } from '../options.ts';
 import type { Case } from '../read/catalogue.ts';
 import type { Outline } from '../read/outline.ts';
@@ -17,6 +17,8 @@ export interface Served {
   error?: Problem;
   unknown?: boolean;
   by: 'code' | 'sample' | 'other-sample';
+  /** The output is not made up. */
+  isOwn?: boolean;
   /** It had succeeded under this key before, and this time it changed the state, or failed. */
   repeat?: 'same' | 'changed' | 'failed';
 }
@@ -36,6 +38,7 @@ export type Facts =
   | { kind: 'outcome'; request: StepRequest; outcome: StepOutcome; attempts: number; isEffect: boolean }
   /** `interrupts` names the steps and listeners that were waiting when it fired. */
   | { kind: 'timer'; id: string; duration: number; interrupts: string[] }
+  | { kind: 'child-ended'; workflow: string; ending: Ending }
   | { kind: 'slow'; task: string }
   | { kind: 'cancel' }
   | { kind: 'event'; event: RunEvent; isOther: boolean }

@@ -16,7 +16,9 @@ import { SimulatedRun } from './simulated-run.ts';
 import type { End, Happening, Played } from './trace.ts';
 
 /** Tasks, attempts and timers together. */
-export const LONGEST_SCHEDULE = 20_000;
+const LONGEST_SCHEDULE = 20_000;
+/** For a workflow that does not end even when all goes well, and would otherwise take minutes to search. */
+const SHORT_SCHEDULE = 500;
 const START = Date.UTC(2030, 0, 1);
 /** After this many visits a task's samples take turns, so that a loop which waits for another answer gets one. */
 const STEADY_VISITS = 2;
@@ -69,15 +71,16 @@ export class World {
     this.visits.set(task, visit + 1);
     const turn = Math.max(0, visit + 1 - STEADY_VISITS);
     const samples = samplesFor(turn % 2 === 1);
-    if (samples.some(({ isMadeUp }) => isMadeUp)) this.isMadeUp = true;
+    const isOwn = !samples.some(({ isMadeUp }) => isMadeUp);
+    this.isMadeUp ||= !isOwn;
     const all: Json[] = samples.length === 1 ? samples[0]!.values : samples.flatMap(({ values }) => values);
-    if (all.length === 1) return { value: all[0]!, isOther: false, all };
+    if (all.length === 1) return { value: all[0]!, isOther: false, isOwn, all };
     const usual = turn % all.length;
     const others = [...all.keys()].filter((index) => index !== usual);
     const index = this.choices.choose(
       others.map((value) => ({ name: turnName('sample', `${taskName(task)}=${value + 1}`), cost: 'sample', value })),
     );
-    return { value: all[index ?? usual]!, isOther: (index ?? usual) > 0, all };
+    return { value: all[index ?? usual]!, isOther: (index ?? usual) > 0, isOwn, all };
   }
 
   async playOut(): Promise<End> {
@@ -92,7 +95,8 @@ export class World {
     for (let moves = 0; !run.ending; moves++) {
       if (this.runs.some(({ execution }) => execution.hasBug)) return 'bug';
       if (this.attempts.isEndless) return 'endless';
-      if (Math.max(moves, this.trace.length) > LONGEST_SCHEDULE) return 'cut';
+      const isShort = this.subject.goesOnForEver && !this.choices.isRepeating && !run.state.failing;
+      if (Math.max(moves, this.trace.length) > (isShort ? SHORT_SCHEDULE : LONGEST_SCHEDULE)) return 'cut';
       const move = this.nextErrand() ?? makeMove(this);
       if (!move) return this.runs.some(({ state }) => state.incidents.some(({ holds }) => holds)) ? 'held' : 'stalled';
       await move;

@@ -40,6 +40,7 @@ export class Catalogue {
   /** The entries of the set-up that some schedule had a use for, as `option.name`. */
   readonly used = new Set<string>();
   private readonly guesses = new Map<Outline, Guesses>();
+  private readonly lists = new Set<string>();
   private readonly results = new Map<string, Samples>();
 
   constructor(
@@ -74,9 +75,19 @@ export class Catalogue {
     return table![name];
   }
 
+  keyOf({ workflow }: Outline, { task }: StepRequest): string {
+    return `${workflow.name}\n${task}`;
+  }
+
+  /** Says whether the guessed result of a step is a list. */
+  guessList(key: string, isList: boolean): void {
+    this.lists[isList ? 'add' : 'delete'](key);
+    this.results.clear();
+  }
+
   /** With `contrary`, every guess is changed, so that a loop which waits for another answer gets one. */
   resultsOf(outline: Outline, request: StepRequest, which: Case, contrary: boolean): Samples {
-    const key = `${outline.workflow.name}\n${request.task}\n${which.name}\n${contrary}`;
+    const key = `${this.keyOf(outline, request)}\n${which.name}\n${contrary}`;
     if (!this.results.has(key)) this.results.set(key, this.readResults(outline, request, which, contrary));
     return this.results.get(key)!;
   }
@@ -93,6 +104,13 @@ export class Catalogue {
     });
   }
 
+  /** The guessed ones among them, with one field after another changed. */
+  variedEventsFor(outline: Outline, name: string, which: Case): Json[] {
+    return this.guessesOf(outline)
+      .variations.flatMap((variation) => this.eventsFor(outline, name, { ...which, variation }, false))
+      .flatMap(({ values, isMadeUp }) => (isMadeUp ? values : []));
+  }
+
   private readResults(outline: Outline, request: StepRequest, which: Case, contrary: boolean): Samples {
     const definition = outline.definitionOf(request.task);
     const listed = this.find('samples', this.options.samples, request) ?? at(definition, 'metadata', 'samples');
@@ -100,7 +118,8 @@ export class Catalogue {
     const guessed = this.guessed(outline, which, contrary);
     // With `as`, the schema describes what that makes of the result.
     const schema = at(definition, 'output', 'as') ? undefined : at(definition, 'output', 'schema', 'document');
-    return { values: schema ? samplesOf(schema, guessed) : [guessed], isMadeUp: true };
+    const result = this.lists.has(this.keyOf(outline, request)) ? [guessed, guessed] : guessed;
+    return { values: schema ? samplesOf(schema, guessed) : [result], isMadeUp: true };
   }
 
   private guessed(outline: Outline, { input, variation }: Case, contrary: boolean): JsonObject {

@@ -1,10 +1,11 @@
 import { parse } from '@babel/parser';
 import type { Node, TryStatement } from '@babel/types';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
+import { type Exit, exitsIn } from '../../lint/code/exits.ts';
 import { isStepCall, stepNameOf } from '../../lint/code/module.ts';
-import { around, isCall, nameOf, type Spot, spotsIn } from '../../lint/code/syntax.ts';
+import { around, isCall, isFunction, nameOf, type Spot, spotsIn } from '../../lint/code/syntax.ts';
 
-/** A place where the function calls a step or waits for a message. */
+/** A place where the function calls a step or a child, or waits for a message. */
 export interface Call {
   name: string;
   isStep: boolean;
@@ -13,6 +14,8 @@ export interface Call {
   line: number;
   /** The nearest `try` that has a `catch` for it. */
   guard?: TryStatement;
+  /** By a `try`, or by what is done with its promise. */
+  mayBeCaught: boolean;
 }
 
 export interface Code {
@@ -20,8 +23,7 @@ export interface Code {
   isInFile: boolean;
   text: string;
   calls: Call[];
-  /** Each `try` whose `catch` returns from the workflow's own function, with that `return`. */
-  exits: Map<Node, { line: number; skipsCode: boolean }>;
+  exits: Map<TryStatement, Exit>;
 }
 
 function spotsOf(text: string): Spot[] {
@@ -47,7 +49,7 @@ function findDefinition(fileText: string, name: string): Node | undefined {
 
 function callAt(spot: Spot): Call[] {
   const { node } = spot;
-  const [first] = isCall(node, /(^|\.)(receive|onSignal)$/) ? node.arguments : [];
+  const [first] = isCall(node, /(^|\.)(receive|onSignal|child)$/) ? node.arguments : [];
   const waitsFor = first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : undefined;
   const name = isStepCall(spot) ? stepNameOf(spot) : waitsFor;
   if (name === undefined) return [];
@@ -55,7 +57,9 @@ function callAt(spot: Spot): Call[] {
   const guard = outer.find(
     (one): one is TryStatement => one.type === 'TryStatement' && !!one.handler && outer.includes(one.block),
   );
-  return [{ name, isStep: waitsFor === undefined, around: outer, line: node.loc!.start.line, guard }];
+  const isAwaitedOutright = /Await|Return/.test(outer[0]!.type) && outer.filter(isFunction).length === 1;
+  const mayBeCaught = !!guard || !isAwaitedOutright;
+  return [{ name, isStep: waitsFor === undefined, around: outer, line: node.loc!.start.line, guard, mayBeCaught }];
 }
 
 /** Reads the workflow's own function: from its file where it is plain to see there, and otherwise as it was compiled. */
@@ -63,25 +67,10 @@ export function readCode({ name, code = '' }: LoadedWorkflow, fileText: string):
   const inFile = findDefinition(fileText, name);
   const source = inFile ? fileText : `(${code})`;
   const spots = inFile ? spotsIn({ node: inFile }) : spotsOf(source);
-  const exits: Code['exits'] = new Map();
-  for (const spot of spots.filter(({ node }) => node.type === 'ReturnStatement')) {
-    const outer = around(spot).map(({ node }) => node);
-    const [own, ...nested] = outer.filter(({ type }) => /Function|Method/.test(type));
-    for (const node of nested.length === 0 ? outer : []) {
-      if (node.type !== 'TryStatement' || !outer.includes(node.handler!)) continue;
-      const skipsCode = spots.some(
-        (other) =>
-          /Statement|Declaration/.test(other.node.type) &&
-          other.node.start! >= node.end! &&
-          other.node.end! <= own!.end!,
-      );
-      exits.set(node, { line: spot.node.loc!.start.line, skipsCode });
-    }
-  }
   return {
     isInFile: !!inFile,
     text: inFile ? fileText.slice(inFile.start!, inFile.end!) : code,
     calls: spots.flatMap(callAt),
-    exits,
+    exits: exitsIn(spots),
   };
 }

@@ -20,10 +20,13 @@ const SHORTHAND = /\{([\w\s,:]{1,300})\}/g;
 const EQUALS = /^\s*[=!]==?\s*(?:(["'])(.*?)\1|(true|false|-?\d+(?:\.\d+)?)\b)/;
 const COMPARED = /^\s*[<>]=?\s*(-?\d+)/;
 const COMPUTED = /^ (?:[*/%<>-]=? |\+ \d)/;
-const ITERATED = /^(?:\[|\??\.(?:length|map|forEach|filter|reduce|some|every|entries)\b|\s*\| (?:length|map|add)\b)/;
+const ITERATED =
+  /^(?:\[| ?\+ ?\[|\??\.(?:length|map|forEach|filter|reduce|some|every|entries)\b|\s*\| (?:length|map|add)\b)/;
 const LOOPED_OVER = /\b(?:of|in:) (?:\$\{ *)?[\w$.]*$/;
 const CONDITION_STARTS = /(?:\b(?:if|when|while|until|and|or):?|&&|\|\|) [(!${ ]*[\w$.?[\]]*$/;
 const CONDITION_ENDS = /^ *(?:[)}\n]|$|and\b|or\b|then\b|\| not\b|&&|\|\|)/;
+const SWITCHED = /\bswitch \([\w.?]*?(\w+)\)(?=((?:(?!\bswitch \()[^])*))/g;
+const CASE = /\bcase (["'])(.*?)\1:/g;
 const OF_AN_ERROR = /\b(?:e|err|error|cause|failure)\??\.$/;
 
 function learn(field: Field, name: string, before: string, after: string): void {
@@ -61,6 +64,8 @@ export class Guesses {
       if (field && !OF_AN_ERROR.test(before))
         learn(field, name, before, text.slice(index + name.length, index + SURROUNDINGS));
     }
+    for (const [, name, cases] of text.matchAll(SWITCHED))
+      this.fields.get(name!)?.values.push(...Array.from(cases!.matchAll(CASE), ([, , value]) => value!));
     for (const field of this.fields.values()) field.values = [...new Set(field.values)];
   }
 

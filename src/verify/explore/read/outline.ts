@@ -9,6 +9,8 @@ import type { Location } from '../report.ts';
 export interface Spot {
   task: string;
   key?: (string | number)[];
+  /** In code, where the task's name does not lead there. */
+  line?: number;
 }
 
 export interface HandlerOutline extends Spot {

@@ -17,6 +17,8 @@ export interface Subject {
   steps: StepRegistry;
   catalogue: Catalogue;
   options: ExploreOptions;
+  /** The schedule in which all goes well was cut off. */
+  goesOnForEver?: boolean;
 }
 
 export function shownPath(file: string): string {

@@ -1,4 +1,5 @@
-import type { CallExpression } from '@babel/types';
+import type { CallExpression, CatchClause } from '@babel/types';
+import { exitsIn } from './exits.ts';
 import { type Check, hasDeadline, isStepCall, stepNameOf } from './module.ts';
 import { around, failureOptions, isCall, nameOf, type Spot, valueAt, writtenAt } from './syntax.ts';
 
@@ -30,12 +31,14 @@ export const waits: Check = function* ({ inWorkflow }) {
   }
 };
 
+const passesOn = (node: CatchClause) => node.body.body.at(-1)?.type === 'ThrowStatement';
+
+/** A handler's own calls count as handled: what they do is mostly to report a failure. */
 const isHandled = (spot: Spot) =>
   [spot, ...around(spot)].some(({ node, parent }) => {
     const outer = parent?.node;
-    return (
-      node.type === 'CatchClause' || (outer?.type === 'TryStatement' && (outer.finalizer === node || outer.handler))
-    );
+    if (outer?.type !== 'TryStatement') return false;
+    return node !== outer.block || (outer.handler && !passesOn(outer.handler));
   });
 
 /** The first step or deliberate failure in the statements that follow a call. */
@@ -51,17 +54,30 @@ function failureAfter(call: Spot, firstIn: (block: Spot, after: number) => Spot 
   return undefined;
 }
 
+const workflowOf = (spot: Spot) => around(spot).find(({ node }) => isCall(node, /^workflow$/));
+
 /** Calls that stand after a point of no return in the text of their workflow. */
 function pastCommit(calls: Spot<CallExpression>[]): Set<Spot> {
   const committed = new Set<Spot | undefined>();
   return new Set(
     calls.filter((call) => {
-      const workflow = around(call).find(({ node }) => isCall(node, /^workflow$/));
+      const workflow = workflowOf(call);
       if (writtenAt(call.node.arguments[1], 'commit')) committed.add(workflow);
       return committed.has(workflow);
     }),
   );
 }
+
+export const earlyReturns: Check = function* ({ inWorkflow }) {
+  const calls = [...inWorkflow].filter(isStepCall);
+  for (const [{ start }, { spot, skipsCode }] of exitsIn([...inWorkflow])) {
+    const before = calls.filter((call) => call.node.end! <= start! && workflowOf(call) === workflowOf(spot));
+    const last = before.findLast(({ node }) => ['undo', 'commit'].some((key) => writtenAt(node.arguments[1], key)));
+    if (!skipsCode || !last || writtenAt(last.node.arguments[1], 'commit')) continue;
+    const message = `this completes the run while the undo of ${stepNameOf(last)} stands`;
+    yield { rule: 'end-with-undos', spot, message };
+  }
+};
 
 export const stepCalls: Check = function* ({ inWorkflow, defaults }) {
   const calls = [...inWorkflow].filter(isStepCall);

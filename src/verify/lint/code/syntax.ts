@@ -37,6 +37,8 @@ export function nameOf(node: Node): string {
 export const isCall = (node: Node, name: RegExp): node is CallExpression =>
   node.type === 'CallExpression' && name.test(nameOf(node.callee));
 
+export const isFunction = ({ type }: Node): boolean => /Function|Method/.test(type);
+
 /** The options of `new Failure({ ... })`. */
 export function failureOptions(node: Node): ObjectExpression | undefined {
   const options = node.type === 'NewExpression' && nameOf(node.callee) === 'Failure' ? node.arguments[0] : undefined;

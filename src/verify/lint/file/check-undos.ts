@@ -71,8 +71,8 @@ export const endWithUndos: Check = function* (workflow) {
   }
 };
 
-const readsOutput = (node: Node) =>
-  node.kind === 'index' && fieldOf(node) === 'output' && isVariable(node.target, 'undo');
+const readsFact = (name: string) => (node: Node) =>
+  node.kind === 'index' && fieldOf(node) === name && isVariable(node.target, 'undo');
 const hasFallback = (root: Node) => contains(root, ({ kind }) => kind === 'alternative' || kind === 'if');
 
 export const undoTiming: Check = function* (workflow) {
@@ -88,9 +88,15 @@ export const undoTiming: Check = function* (workflow) {
       if ('switch' in written) break;
       if ('if' in written) continue;
       const dotIsOutput = step.index === 0 && !at(written, 'input', 'from');
-      for (const { root, path } of expressionsIn(written.with, [...step.path, 'with'], true)) {
-        const reads = contains(root, readsOutput) || (dotIsOutput && inputPathsOf(root).length > 0);
-        const message = `${step.name} reads the output of ${task.name}, which is null if that failed`;
+      const expressions = [...expressionsIn(written.with, [...step.path, 'with'], true)];
+      // The service can do without the output.
+      if (expressions.some(({ root }) => contains(root, readsFact('idempotencyKey')))) continue;
+      const message = `${step.name} reads the output of ${task.name}, which is null if that failed`;
+      const endpoint = at(written, 'with', 'endpoint', 'uri') ?? at(written, 'with', 'endpoint');
+      if (dotIsOutput && typeof endpoint === 'string' && /^(?!\$\{).*\{\w+\}/.test(endpoint))
+        yield { rule: 'undo-needs-output', task: step, path: [...step.path, 'with', 'endpoint'], message };
+      for (const { root, path } of expressions) {
+        const reads = contains(root, readsFact('output')) || (dotIsOutput && inputPathsOf(root).length > 0);
         if (reads && !hasFallback(root)) yield { rule: 'undo-needs-output', task: step, path, message };
       }
     }

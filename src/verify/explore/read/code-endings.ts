@@ -1,0 +1,51 @@
+import type { TryStatement } from '@babel/types';
+import type { Happening } from '../play/trace.ts';
+import type { Code } from './code-calls.ts';
+import type { Outline } from './outline.ts';
+
+/** What has failed, or been cut short by a deadline. */
+function failedIn(happening: Happening): string[] {
+  if (happening.kind === 'timer') return happening.id.endsWith(':timeout') ? happening.interrupts : [];
+  if (happening.kind === 'child-ended') return happening.ending.status === 'faulted' ? [happening.workflow] : [];
+  const failed = happening.kind === 'outcome' && happening.outcome.status === 'failed' && !happening.request.undoing;
+  return failed ? [happening.request.task] : [];
+}
+
+/** The `try`s that may have caught a failure of this name, if each has a `catch` that returns. */
+function endingGuards({ calls, exits }: Code, name: string): TryStatement[] {
+  // The run has completed, so the call that failed was not one that nothing catches.
+  const guards = calls.filter((call) => call.name === name && call.mayBeCaught).map(({ guard }) => guard);
+  return guards.every((guard) => guard && exits.has(guard)) ? (guards as TryStatement[]) : [];
+}
+
+/** Finds the `catch` that returned, from the last failure and from what was called after it. */
+export function earlyEndOf(
+  code: Code,
+  excused: Outline['excused'],
+  trace: Happening[],
+): ReturnType<Outline['earlyEnd']> {
+  const { calls, exits } = code;
+  if (exits.size === 0) return undefined;
+  const isGuarded = (name: string) => endingGuards(code, name).length > 0;
+  const since = trace.findLast((happening) => failedIn(happening).some(isGuarded));
+  if (!since) return undefined;
+  const task = failedIn(since).find(isGuarded)!;
+  const after = trace.slice(trace.indexOf(since) + 1);
+  const later = after.flatMap((next) =>
+    next.kind === 'note' && next.note.kind === 'task' && !next.inUndo ? [next.note.task] : [],
+  );
+  const guard = endingGuards(code, task).find(({ handler, finalizer }) => {
+    const handling = calls.filter(({ around }) => around.includes(handler!) || around.includes(finalizer!));
+    return later.every((name) => handling.some((call) => call.name === name));
+  });
+  if (!guard) return undefined;
+
+  const { skipsCode, spot } = exits.get(guard)!;
+  const isWork = (one: Happening) =>
+    one.kind === 'child-ended' ||
+    (one.kind === 'outcome' && one.isEffect && !one.request.undoing && !excused.has(one.request.task));
+  // With nothing after the `try`, no work is missing if what failed was none, or if the `catch` did other work.
+  const isOptional = since.kind === 'outcome' && !isWork(since);
+  if (!skipsCode && (isOptional || after.some(isWork))) return undefined;
+  return { handler: { task, line: spot.node.loc!.start.line }, since };
+}
