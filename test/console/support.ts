@@ -40,11 +40,11 @@ export function useBrowser() {
 }
 
 /** `unwind serve` in a copy of the folder `shop`. `prepare` can fill its database first. */
-export async function serveShop({ env = {}, workflows = 'workflows', prepare } = {}) {
+export async function serveShop({ env = {}, workflows = 'workflows', flags = [], prepare } = {}) {
   const folder = scratchFolder({ calls: '', 'package.json': '{ "type": "module" }' });
   cpSync(fileURLToPath(new URL('shop', import.meta.url)), folder.root, { recursive: true });
   await prepare?.(folder);
-  const server = startUnwind(['serve', '--workflows', workflows, '--steps', 'steps.js', '--port', '0'], {
+  const server = startUnwind(['serve', '--workflows', workflows, '--steps', 'steps.js', '--port', '0', ...flags], {
     cwd: folder.root,
     env,
   });

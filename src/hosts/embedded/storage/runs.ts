@@ -1,5 +1,5 @@
 import { toMilliseconds } from '../../../core/duration.ts';
-import type { RunFilter, RunStatus, RunSummary } from '../../run-view.ts';
+import { isFinished, type RunFilter, type RunStatus, type RunSummary } from '../../run-view.ts';
 import { shortType } from '../../../core/problem.ts';
 import type { Database } from './database.ts';
 
@@ -158,17 +158,26 @@ export class Runs {
   list(filter: RunFilter & { before?: string }, limit: number, now: number): RunRow[] {
     const { where, values } = conditions(filter, now);
     return this.db
-      .prepare<unknown[], RunRow>(`SELECT ${COLUMNS} FROM runs WHERE ${where} ORDER BY key DESC LIMIT ?`)
+      .prepare<unknown[], RunRow>(
+        `SELECT ${COLUMNS} FROM runs ${indexFor(filter)} WHERE ${where} ORDER BY key DESC LIMIT ?`,
+      )
       .all(...values, limit);
   }
 
   count(filter: RunFilter, now: number): number {
     const { where, values } = conditions(filter, now);
     return this.db
-      .prepare<unknown[], number>(`SELECT count(*) FROM runs WHERE ${where}`)
+      .prepare<unknown[], number>(`SELECT count(*) FROM runs ${indexFor(filter)} WHERE ${where}`)
       .pluck()
       .get(...values)!;
   }
+}
+
+/** Most runs have ended cleanly. SQLite does not know that, and would go through all of a workflow's to find the others. */
+function indexFor({ cause, retryingFor, needsAttention, status }: RunFilter): string {
+  if (cause !== undefined) return 'INDEXED BY runs_by_cause';
+  if (retryingFor !== undefined) return 'INDEXED BY runs_by_retrying';
+  return status && !isFinished(status) && !needsAttention ? 'INDEXED BY runs_by_status' : '';
 }
 
 function conditions(filter: RunFilter & { before?: string }, now: number): { where: string; values: unknown[] } {
