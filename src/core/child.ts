@@ -5,7 +5,7 @@ import { toPayload } from './payload.ts';
 import type { Place } from './place.ts';
 import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
-import type { RunState } from './state.ts';
+import type { RunInfo, RunState } from './state.ts';
 
 // A child's steps have keys as if they stood in its parent: when a retry or a redrive starts another child at the same
 // position, only what was undone gets new ones.
@@ -14,6 +14,9 @@ export interface ChildCall {
   task: string;
   workflow: string;
   input: unknown;
+  wanted?: RunInfo['wanted'];
+  /** It is only started, and has nothing to do with this run from then on. */
+  detached?: boolean;
 }
 
 /** Its epoch counts the child runs that were started at `position` and cannot be used again. */
@@ -35,7 +38,8 @@ export function epochsForParent({ epochs, incidents }: RunState): Epochs {
 }
 
 /** Runs another workflow and waits for it. One that completes hands over its undos; any other has undone itself. */
-export async function callChild(run: Run, place: Place, { task, workflow, input }: ChildCall): Promise<Json> {
+export async function callChild(run: Run, place: Place, call: ChildCall): Promise<Json> {
+  const { task, workflow, input, wanted, detached } = call;
   const { position, scope } = place;
   scope.throwIfCancelled();
   const request = {
@@ -44,8 +48,10 @@ export async function callChild(run: Run, place: Place, { task, workflow, input 
     workflow,
     runId: `${workflow}-${keyOf(run.info.id + run.keyAt(childRunPosition(position)).seed)}`,
     input: toPayload(input, `the input of ${workflow}`),
-    keys: { nonce: keyOf(run.keyAt(position).seed), epochs: epochsBelow(run.state.epochs, position) },
+    keys: { nonce: keyOf(run.keyAt(position).seed), epochs: epochsBelow(run.state.epochs, position), wanted },
+    detached,
   };
+  run.busyTasks = 0;
   const ending = await run.host.child(request, scope);
   for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   if (ending.status === 'completed') {

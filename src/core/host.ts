@@ -57,8 +57,12 @@ export interface ChildRequest {
   runId: string;
   input: Json;
   /** For the child's `RunInfo`. */
-  keys: Pick<RunInfo, 'nonce' | 'epochs'>;
+  keys: Pick<RunInfo, 'nonce' | 'epochs' | 'wanted'>;
+  /** The child has no parent, and the answer is `LEFT_TO_ITSELF` as soon as it has started. */
+  detached?: boolean;
 }
+
+export const LEFT_TO_ITSELF: Ending = { status: 'completed', output: null, detached: true };
 
 /** Something that the host remembers and the run does not. */
 export type Question =

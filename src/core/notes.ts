@@ -16,7 +16,7 @@ export type Note =
   /** It has the correlation's `keys` if it got all that it waited for. */
   | { kind: 'listened'; task: string; position: string; keys?: JsonObject }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
-  /** A `catch` runs its body again. */
+  /** A `catch` runs its body again or, with a `handler` of -1, a task its child workflow. */
   | { kind: 'retry'; task: string; handler: number; attempt: number; limit?: number; delay: number; error: Problem }
   | { kind: 'caught'; task: string; handler: number; error: Problem }
   /** A task that is not a step, and has an undo, starts. */

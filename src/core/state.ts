@@ -21,6 +21,8 @@ export interface RunInfo {
   definition?: string;
   /** The run that awaits this one, and the id under which it does. */
   parent?: { id: string; operation: string };
+  /** The workflow that the run which started this one asked for. */
+  wanted?: { namespace?: string; version?: string };
   /** The headers of the trace that its steps join. */
   trace?: Record<string, string>;
 }
@@ -105,7 +107,8 @@ export type RunEvent = JsonObject & { id: string; source: string; type: string }
 
 /** A child's `undos` and `epochs` pass to its parent. */
 export type Ending = (
-  { status: 'completed'; output: Json; undos?: Undo[] } | { status: 'faulted' | 'cancelled'; error: Problem }
+  | { status: 'completed'; output: Json; undos?: Undo[]; detached?: true }
+  | { status: 'faulted' | 'cancelled'; error: Problem }
 ) & { epochs?: Epochs };
 
 /** Undoing in progress. It is updated as it goes, so that a restart carries it on. */

@@ -8,6 +8,7 @@ import { DefinitionError, type Diagnostic } from '../dsl/diagnostic.ts';
 import { programOf, undoForChild } from '../dsl/program.ts';
 import { readWorkflow } from '../dsl/read/index.ts';
 import type { LoadedWorkflow } from '../hosts/backend.ts';
+import { NOT_ALLOWED, processesAllowed } from '../steps/connectors/process/gate.ts';
 import { bodyOf } from '../workflow/define.ts';
 import { runCode } from '../workflow/program.ts';
 import { outliveWorkflowRejections } from './rejections.ts';
@@ -82,6 +83,7 @@ export async function loadFile(file: string, steps?: readonly string[]): Promise
     file,
     base: pathToFileURL(resolve(file)).href,
     steps,
+    noProcesses: processesAllowed() ? undefined : NOT_ALLOWED,
   });
   const hash = createHash('sha256').update(JSON.stringify(definition.settings.pinned)).digest('hex');
   return {

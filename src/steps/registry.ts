@@ -4,6 +4,7 @@ import { isObject, type JsonObject } from '../core/json.ts';
 import { type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
 import { PATIENT_RETRY } from '../core/retry.ts';
 import { suggestion } from '../core/suggest.ts';
+import { isProcessStep, processesAllowed } from './connectors/process/gate.ts';
 import type { Connector, ConnectorContext, StepContext } from './context.ts';
 
 const DEFAULT_POLICY = Symbol.for('unwind.step-policy');
@@ -36,6 +37,9 @@ export function defineStep<Input, Output>(
 const CONNECTORS = new Map<string, () => Promise<Connector>>([
   ['http', async () => (await import('./connectors/http/index.ts')).callHttp],
   ['openapi', async () => (await import('./connectors/openapi/index.ts')).callOpenApi],
+  ['run:shell', async () => (await import('./connectors/process/index.ts')).runShell],
+  ['run:script', async () => (await import('./connectors/process/index.ts')).runScript],
+  ['run:container', async () => (await import('./connectors/process/container.ts')).runContainer],
 ]);
 
 const isRead = ({ step, input }: StepRequest) =>
@@ -54,8 +58,11 @@ export class StepRegistry {
       this.functions.set(name, value as StepFunction);
     }
     this.names = [...this.functions.keys()];
-    for (const [name, load] of CONNECTORS)
+    for (const [name, load] of CONNECTORS) {
+      // A run that began where processes were allowed then blocks, as for any missing step, and is not undone.
+      if (isProcessStep(name) && !processesAllowed()) continue;
       this.functions.set(name, async (input, step) => (await load())(input as JsonObject, step));
+    }
   }
 
   find(name: string): StepFunction | undefined {

@@ -38,7 +38,7 @@ test.each([
   ['a: { wait: »5 minutes }', 'not a duration'],
   ['a: { wait: { »second: 5 } }', 'Did you mean "seconds"?'],
   ['a: { call: charge, timeout: »30s }', 'write { after: 30s }'],
-  ['a: { set: {}, »timeout: { attempt: 1s } }', 'only a call'],
+  ['a: { set: {}, »timeout: { attempt: 1s } }', 'only `call` and `run`'],
   ['a: { call: charge, retry: { limit: { attempt: { count: »-1 } } } }', 'at least 0'],
   ['a: { call: charge, »statuses: { ok: [404] } }', 'HTTP and OpenAPI'],
   ['a: { set: {}, undo: { after: »atempt, do: [] } }', 'Did you mean "attempt"?'],
@@ -54,13 +54,12 @@ test.each([
   ['a: { set: »*nowhere }', 'no anchor'],
   ['a: &self { do: [ b: »*self ] }', 'inside its own anchor'],
   ['a: { set: »!Ref x }', 'not valid YAML'],
-  ['a: { »run: { shell: { command: ls } } }', 'the `run` task is not supported'],
   ...['grpc', 'asyncapi', 'mcp', 'a2a'].map((name) => [`a: { »call: ${name} }`, `\`call: ${name}\` is not supported`]),
   ["a: { »call: 'log:1.0.0@global' }", 'catalog or a URL is not supported'],
   [http('{ uri: x, authentication: { oauth2: { authority: x, grant: »implicit } } }'), 'client_credentials'],
   ['a: { listen: { to: { any: [], until: { any: [], »until: .x } } } }', 'cannot have one of its own'],
   ['a: { listen: { to: { any: [] } }, foreach: { »each: x } }', 'unknown key "each"'],
-  ['a: { set: {}, input: { schema: { »resource: {} } } }', 'external resource is not supported'],
+  ['a: { set: {}, input: { schema: { »resource: {} } } }', '`endpoint` is missing'],
 ])('%s', (task, message) => expectOne(workflowOf(task), 'error', message));
 
 test.each([

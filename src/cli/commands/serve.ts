@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
 import type { LogLevel } from '../../core/notes.ts';
 import { openLoaded } from '../../engine/open.ts';
+import { forbidProcesses } from '../../steps/connectors/process/gate.ts';
 import { interruption } from '../follow.ts';
 import { type CodeOptions, type HostOptions, parseDuration, hostCommand, wholeNumber, withCode } from '../options.ts';
 import { loadCode } from '../session.ts';
@@ -16,6 +17,7 @@ interface Options extends HostOptions, CodeOptions {
   maxRequests: number;
   maxRunning: number;
   maxUnfinished?: number;
+  allowProcesses?: boolean;
 }
 
 async function runServer(options: Options): Promise<void> {
@@ -23,6 +25,7 @@ async function runServer(options: Options): Promise<void> {
   if (!paths) throw new EngineError('invalid', 'say what to serve: --workflows FOLDER');
   if (options.temporal && options.retention !== undefined)
     throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs: leave --retention out");
+  if (!options.allowProcesses) forbidProcesses();
   const interrupted = interruption();
   const [{ serve }, { tokenIn }, { jsonLog, sayTo }, { logStrayRejections }] = await Promise.all([
     import('../../server/serve.ts'),
@@ -80,6 +83,7 @@ export function addServe(program: Command): void {
         .choices(['debug', 'info', 'warn', 'error'])
         .default('info'),
     )
+    .option('--allow-processes', 'let workflows start shell commands, scripts, containers and MCP servers')
     .option('--max-requests <count>', 'refuse a request beyond this many of its kind at once', wholeNumber(1), 500)
     .option('--max-running <count>', 'refuse a start while this many runs are running', wholeNumber(1), 5000)
     .option('--max-unfinished <count>', 'refuse a start while this many runs are unfinished', wholeNumber(1))

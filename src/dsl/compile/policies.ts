@@ -93,7 +93,8 @@ export function compileDeadline(reference: Site, written: unknown): Value<number
   const [site, found] = resolveTimeout(reference, written);
   const { after, ...perAttempt } = site.check(timeoutShape, found);
   const [misplaced] = Object.keys(perAttempt);
-  if (misplaced) reference.refuse(`only a call has attempts, so only a call can have timeout.${misplaced}`);
+  if (misplaced)
+    reference.refuse(`only \`call\` and \`run\` have attempts, so only they can have timeout.${misplaced}`);
   return compileTimed(site.at('after'), after, toMilliseconds);
 }
 

@@ -17,6 +17,10 @@ export interface Compilation {
   /** The entries of `use` that something names, as `kind/name`. */
   readonly used: Set<string>;
   readonly knownSteps: readonly string[] | undefined;
+  /** The URL that relative documents resolve against. */
+  readonly base: string | undefined;
+  /** Why no process may be started, where that is so. */
+  readonly noProcesses: string | undefined;
   readonly findings: Finding[];
   readonly steps: Set<string>;
   readonly selectors: Selector[];
@@ -82,6 +86,10 @@ export class Site {
   /** For a part of the standard that Unwind does not run. */
   unsupported(what: string): never {
     return this.refuse(`${what} is not supported yet`, true);
+  }
+
+  needsProcesses(): void {
+    if (this.file.noProcesses) this.refuse(this.file.noProcesses, true);
   }
 
   /** Notes which of `keys`, Unwind's own, the object at this place has. */

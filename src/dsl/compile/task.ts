@@ -9,6 +9,7 @@ import { compileFor } from '../tasks/for.ts';
 import { compileFork } from '../tasks/fork.ts';
 import { compileListen } from '../tasks/listen.ts';
 import { compileRaise } from '../tasks/raise.ts';
+import { compileRun } from '../tasks/run.ts';
 import { compileSet } from '../tasks/set.ts';
 import { compileSwitch } from '../tasks/switch.ts';
 import { compileTry } from '../tasks/try.ts';
@@ -35,7 +36,7 @@ const KINDS: Record<string, CompileKind> = {
   wait: compileWait,
   emit: compileEmit,
   listen: compileListen,
-  run: (site) => site.at('run').unsupported('the `run` task'),
+  run: compileRun,
   do: compileDo,
 };
 
@@ -80,8 +81,8 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
   checkDirective(site.at('then'), common.then);
   if (common.commit) notePointOfNoReturn(site.at('commit'));
   if (body.accumulates === 'named') site.file.hints.outputs.add(name);
-  // A call has timeouts of its own kind.
-  const hasDeadline = common.timeout !== undefined && !('call' in definition);
+  // What has attempts has timeouts of its own kind.
+  const hasDeadline = common.timeout !== undefined && !('call' in definition || 'run' in definition);
   return {
     ...body,
     name,

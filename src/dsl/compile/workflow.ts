@@ -13,6 +13,7 @@ import { compileTask } from './task.ts';
 
 export interface CompileOptions {
   steps?: readonly string[];
+  noProcesses?: string;
   /** The file's text has an expression that is not valid YAML, which is one of the guide's forms. */
   hasUnquoted?: boolean;
 }
@@ -100,6 +101,8 @@ export function compileWorkflow(
     use: outline.use ?? {},
     used: new Set(),
     knownSteps: options.steps,
+    base: pinned.base,
+    noProcesses: options.noProcesses,
     findings,
     steps: new Set(),
     selectors: [],

@@ -1,5 +1,5 @@
 import { withDeadline } from '../../core/deadline.ts';
-import { Failure } from '../../core/failure.ts';
+import { Failure, standardFailure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
@@ -28,12 +28,28 @@ function firstData({ input, settings }: Workflow, root: Activation): Json {
   throw root.failure('validation', "data accumulates in this workflow, so the run's input must be a map");
 }
 
+/** Workflows are found by name alone, so the one that was found says whether it is the one that was meant. */
+function checkWanted({ run, context }: Activation): void {
+  const { wanted, workflow } = run.info;
+  const { document } = context.settings.pinned.source as { document?: Record<string, string> };
+  if (!wanted || !document) return;
+  for (const key of ['namespace', 'version'] as const) {
+    if (wanted[key] === undefined || wanted[key] === document[key] || (key === 'version' && wanted[key] === 'latest'))
+      continue;
+    const detail = `the workflow ${workflow} has the ${key} ${document[key]}, but ${wanted[key]} was asked for`;
+    throw standardFailure('configuration', detail, { retryable: false, instance: ROOT.pointer });
+  }
+}
+
 export async function runWorkflow(workflow: Workflow, run: Run, place: Place): Promise<Json> {
   const { settings, tasks, output } = workflow;
   const frame = (run.state.program ??= { startedAt: run.info.startedAt }) as TaskFrame;
   const root = new Activation(ROOT, { run, settings, origin: run, variables: {} }, '', run.info.input, frame);
   try {
-    if (frame.input === undefined) frame.input = firstData(workflow, root);
+    if (frame.input === undefined) {
+      checkWanted(root);
+      frame.input = firstData(workflow, root);
+    }
     const body = (inner: Place) =>
       untilEnd(
         runList(

@@ -10,6 +10,8 @@ export interface ReadOptions {
   base?: string;
   /** The registered steps. Without them, the names that the file calls are not checked. */
   steps?: readonly string[];
+  /** Refuses a file that starts processes, with this as the reason. */
+  noProcesses?: string;
 }
 
 export interface WorkflowFile {
@@ -19,11 +21,11 @@ export interface WorkflowFile {
 }
 
 /** Reads, checks and compiles a workflow file. Throws a DefinitionError that lists its mistakes. */
-export function readWorkflow(text: string, { file, base, steps }: ReadOptions): WorkflowFile {
+export function readWorkflow(text: string, { file, base, ...options }: ReadOptions): WorkflowFile {
   const parsed = parseFile(text, file);
   const fileName = /([^/\\]*?)(?:\.\w+)?$/.exec(file)![1]!;
   const pinned: Pinned = { source: parsed.value, fileName, base };
-  const { definition, findings } = compileWorkflow(pinned, { steps, hasUnquoted: parsed.unquoted.length > 0 });
+  const { definition, findings } = compileWorkflow(pinned, { ...options, hasUnquoted: parsed.unquoted.length > 0 });
   const diagnostics = [...findings.map((finding) => parsed.locate(finding)), ...parsed.unquoted, ...parsed.warnings];
   diagnostics.sort((one, other) => one.line - other.line || one.column - other.column);
   // A mistake inside a YAML anchor is met once for each use.

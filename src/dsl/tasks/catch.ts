@@ -54,7 +54,11 @@ export interface Handler {
   rethrow?: boolean;
 }
 
-function compileTest(site: Site, variable: string, conditions: { when?: string; exceptWhen?: string }): ErrorTest {
+export function compileTest(
+  site: Site,
+  variable: string,
+  conditions: { when?: string; exceptWhen?: string },
+): ErrorTest {
   const when = compileCondition(site.binding(variable).at('when'), conditions.when);
   const exceptWhen = compileCondition(site.binding(variable).at('exceptWhen'), conditions.exceptWhen);
   return (error, task) => {

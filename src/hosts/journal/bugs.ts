@@ -2,6 +2,7 @@ import { Failure, messageOf } from '../../core/failure.ts';
 import type { Problem } from '../../core/problem.ts';
 import { LONGEST_TEXT, recordable } from '../../core/recordable.ts';
 import { suggestion } from '../../core/suggest.ts';
+import { isProcessStep, NOT_ALLOWED } from '../../steps/connectors/process/gate.ts';
 
 /** Code that no longer does what a run's history says it did. */
 export class ReplayMismatch extends Error {
@@ -13,7 +14,11 @@ export class ReplayMismatch extends Error {
 }
 
 export const missing = (kind: 'step' | 'workflow', name: string, known: Iterable<string>): Error =>
-  new Error(`there is no ${kind} ${JSON.stringify(name)}${suggestion(name, known)}`);
+  new Error(
+    kind === 'step' && isProcessStep(name)
+      ? NOT_ALLOWED
+      : `there is no ${kind} ${JSON.stringify(name)}${suggestion(name, known)}`,
+  );
 
 /** The first frame of a stack that is in the user's code. */
 function whereIn(stack: string): string | undefined {

@@ -27,7 +27,7 @@ export type Input = (
 export type Request =
   | { t: 'step'; id: string; task: string; step: string; input: Json; keySeed: string; undo?: boolean }
   | { t: 'timer'; id: string; duration: number; until: number }
-  | { t: 'child'; id: string; task?: string; workflow: string; runId: string }
+  | { t: 'child'; id: string; task?: string; workflow: string; runId: string; detached?: boolean }
   | { t: 'question'; id: string };
 
 /** What else the workflow's reaction leaves behind. */

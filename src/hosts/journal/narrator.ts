@@ -139,7 +139,7 @@ export class Narrator {
       case 'child':
         return ['info', `started the child run ${entry.runId}`, entry.id];
       case 'child-ended':
-        return ['info', `the child run ${entry.ending.status}`, entry.id];
+        return 'detached' in entry.ending ? undefined : ['info', `the child run ${entry.ending.status}`, entry.id];
       case 'message':
         return ['info', withNote(tellCommand(entry.message), entry.note)];
       case 'command':

@@ -1,4 +1,5 @@
 import { describe } from 'vitest';
+import { children } from './children.ts';
 import { loops } from './loops.ts';
 import { messages } from './messages.ts';
 import { repairs } from './repairs.ts';
@@ -7,5 +8,5 @@ import { undoing } from './undoing.ts';
 
 /** What every host must do. `setUp` is as in support/engine.ts. Nothing here uses virtual time, which not all have. */
 export function hostContract(setUp) {
-  for (const part of [runs, loops, undoing, messages, repairs]) describe(part.name, () => part(setUp));
+  for (const part of [runs, loops, children, undoing, messages, repairs]) describe(part.name, () => part(setUp));
 }

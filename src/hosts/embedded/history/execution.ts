@@ -168,10 +168,9 @@ export class Execution implements Host {
   }
 
   child(request: ChildRequest, scope: Scope): Promise<Ending> {
-    const { id, task, workflow, runId } = request;
-    return new Promise((resolve) =>
-      this.add({ kind: 'child', entry: { t: 'child', id, task, workflow, runId }, request, scope, resolve }),
-    );
+    const { id, task, workflow, runId, detached } = request;
+    const entry: Of<'child'> = { t: 'child', id, task, workflow, runId, detached };
+    return new Promise((resolve) => this.add({ kind: 'child', entry, request, scope, resolve }));
   }
 
   ask(id: string, question: Question): Promise<Json> {

@@ -70,7 +70,9 @@ export class Pruning {
       const { entries } = await this.outlines.history(member, { outlines: true });
       const parent = entries.find((entry) => entry.t === 'start')?.info.parent;
       if (member === head && parent && runs.byId(parent.id)) return [];
-      for (const id of new Set(entries.flatMap((entry) => (entry.t === 'child' ? entry.runId : [])))) {
+      for (const id of new Set(
+        entries.flatMap((entry) => (entry.t === 'child' && !entry.detached ? entry.runId : [])),
+      )) {
         const child = this.spent(id);
         if (child) family.push(child);
         else if (runs.byId(id)) return [];

@@ -10,7 +10,7 @@ import { readEnding, readInfo, rowOf } from './reading.ts';
 import type { Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
 
-type Lineage = Partial<Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'trace'>>;
+type Lineage = Partial<Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'wanted' | 'trace'>>;
 
 /** Starts runs, for callers and for parents. Starting an id again finds the run that has it. */
 export class Starter {
@@ -61,13 +61,13 @@ export class Starter {
   familyOf(parentId: string): Family {
     const { store, workflows } = this.runtime;
     return {
-      start: async ({ id: operation, workflow, runId, input, keys }) => {
+      start: async ({ id: operation, workflow, runId, input, keys, detached }) => {
         const virtualTime = this.residents.adopted.get(parentId)?.virtualTime ?? false;
         const existing = store.runs.byId(runId);
         if (!existing)
           return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
             ...keys,
-            parent: { id: parentId, operation },
+            parent: detached ? undefined : { id: parentId, operation },
             trace: this.residents.all.get(parentId)?.run.info.trace,
           }));
         if (!isFinished(existing.status)) await this.residents.adopt(runId, virtualTime);

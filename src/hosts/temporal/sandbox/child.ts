@@ -1,6 +1,6 @@
-import { CancellationScope, executeChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, executeChild, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
-import type { ChildRequest } from '../../../core/host.ts';
+import { type ChildRequest, LEFT_TO_ITSELF } from '../../../core/host.ts';
 import { cancellation } from '../../../core/problem.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
@@ -20,13 +20,37 @@ function admitted({ children }: Execution, id: string, bytes: number, scope: Sco
   });
 }
 
+/** A retry that comes to a child which was started before finds its id taken. */
+async function startAndLeave(
+  { shield }: Execution,
+  { workflow, runId }: ChildRequest,
+  args: unknown[],
+): Promise<Closing> {
+  const options = {
+    args,
+    workflowId: runId,
+    workflowIdReusePolicy: 'REJECT_DUPLICATE',
+    cancellationType: 'ABANDON',
+    parentClosePolicy: 'ABANDON',
+  } as const;
+  try {
+    await new CancellationScope({ cancellable: false, parent: shield }).run(() =>
+      startChild<(...args: unknown[]) => Promise<unknown>>(workflow, options),
+    );
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+  return { ending: LEFT_TO_ITSELF };
+}
+
 async function closingOf(execution: Execution, request: ChildRequest, scope: Scope): Promise<Closing> {
-  const { id, workflow, runId, input, keys } = request;
+  const { id, workflow, runId, input, keys, detached } = request;
   const { id: parent, trace } = execution.run.info;
-  const carried: Carried = { info: { ...keys, trace, parent: { id: parent, operation: id } } };
+  const carried: Carried = { info: { ...keys, trace, parent: detached ? undefined : { id: parent, operation: id } } };
   const args = [input, { unwind: 1, ...(await execution.parcels.pack(carried, input)) }];
   const leave = await admitted(execution, runId, sizeOf(args), scope);
   if (!leave) return NEVER_BEGUN;
+  if (detached) return startAndLeave(execution, request, args).finally(leave);
 
   const native = new CancellationScope({ cancellable: true, parent: execution.shield });
   const task = workflowInfo().historyLength;

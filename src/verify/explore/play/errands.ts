@@ -1,5 +1,5 @@
 import { EngineError } from '../../../core/engine-error.ts';
-import type { Question } from '../../../core/host.ts';
+import { LEFT_TO_ITSELF, type Question } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import { suggestion } from '../../../core/suggest.ts';
 import type { Operation } from '../../../hosts/embedded/history/execution.ts';
@@ -46,6 +46,8 @@ export function runErrand(world: World, run: SimulatedRun): Promise<void> | unde
   for (const [id, operation] of execution.operations) {
     if (operation.kind === 'question')
       return run.tell({ t: 'answer', id, answer: answerTo(operation.question, world) });
+    if (operation.kind === 'child' && operation.request.detached)
+      return run.tell({ t: 'child-ended', id, ending: LEFT_TO_ITSELF });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))
       return startChild(world, run, operation);
     // Between two attempts there is nothing to wait for.

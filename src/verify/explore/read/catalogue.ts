@@ -3,6 +3,7 @@ import { isObject, type Json, type JsonObject, member } from '../../../core/json
 import { at } from '../../lint/file/tree.ts';
 import { toPayload } from '../../../core/payload.ts';
 import { taskName } from '../../../hosts/run-view.ts';
+import { isProcessStep } from '../../../steps/connectors/process/gate.ts';
 import type { ExploreOptions } from '../options.ts';
 import { Guesses, type Variation } from './guesses.ts';
 import type { Outline } from './outline.ts';
@@ -32,6 +33,15 @@ const given = (values: unknown[]): Samples => ({
 function withoutExpressions(attributes: Json | undefined): JsonObject {
   const isPlain = ([, value]: [string, Json]) => typeof value !== 'string' || !value.includes('${');
   return isObject(attributes) ? Object.fromEntries(Object.entries(attributes).filter(isPlain)) : {};
+}
+
+/** A process gives text, which a workflow most often reads with `fromjson`, or a status, which may be a failure's. */
+function processResults(input: Json, guessed: JsonObject): Json[] {
+  const text = JSON.stringify(guessed);
+  const returns = at(input, 'return');
+  if (returns === 'code') return [0, 1];
+  if (returns === 'all') return [0, 1].map((code) => ({ code, stdout: text, stderr: '' }));
+  return [returns === 'none' ? null : text];
 }
 
 /** The data that schedules are played on: the user's samples, or else what fits a schema, or else guesses. */
@@ -116,6 +126,7 @@ export class Catalogue {
     const listed = this.find('samples', this.options.samples, request) ?? at(definition, 'metadata', 'samples');
     if (listed !== undefined) return given(Array.isArray(listed) && listed.length > 0 ? listed : [listed]);
     const guessed = this.guessed(outline, which, contrary);
+    if (isProcessStep(request.step)) return { values: processResults(request.input, guessed), isMadeUp: true };
     // With `as`, the schema describes what that makes of the result.
     const schema = at(definition, 'output', 'as') ? undefined : at(definition, 'output', 'schema', 'document');
     const result = this.lists.has(this.keyOf(outline, request)) ? [guessed, guessed] : guessed;

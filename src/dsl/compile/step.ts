@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import type { Json, JsonObject } from '../../core/json.ts';
+import { type StepPolicy, toStepPolicy } from '../../core/policy.ts';
+import { callStep } from '../../core/step.ts';
+import type { Activation } from '../interpret/activation.ts';
+import type { TaskBody } from '../interpret/task.ts';
+import { compileExpression, compileTimed, type Value } from './expression.ts';
+import { compileDependency, compileStepRetry, compileStepTimeout, mergePolicies } from './policies.ts';
+import { type CommonTask, duration, fields, text, textOrMap } from './shapes.ts';
+import type { Site } from './site.ts';
+
+/** What Unwind adds to a task that is a step: a `call`, or the `run` of a process. */
+export const stepAdditions = {
+  retry: textOrMap.optional(),
+  idempotency: fields({ key: text.optional(), window: duration.optional() }).optional(),
+  readOnly: z.boolean().optional(),
+  dependency: text.optional(),
+  whenUnavailable: z.enum(['wait', 'fail']).optional(),
+};
+
+type StepTask = z.infer<z.ZodObject<typeof stepAdditions>> & Pick<CommonTask, 'timeout'>;
+
+export function compilePolicy(site: Site, written: StepTask): Value<StepPolicy> {
+  const { retry, timeout, dependency, readOnly, whenUnavailable, idempotency } = written;
+  const parts = [
+    compileTimed(site, { readOnly, whenUnavailable, idempotency: { window: idempotency?.window } }, toStepPolicy),
+  ];
+  if (retry !== undefined) parts.push(compileStepRetry(site.at('retry'), retry));
+  if (timeout !== undefined) parts.push(compileStepTimeout(site.at('timeout'), timeout));
+  if (dependency !== undefined) parts.push(compileDependency(site.at('dependency'), dependency));
+  return parts.length === 1 ? parts[0]! : mergePolicies(parts);
+}
+
+export function compileBusinessId(site: Site, { idempotency }: StepTask): Value<string> | undefined {
+  if (idempotency?.key === undefined) return undefined;
+  const convert = (id: Json) => {
+    // A missing id would give every run the same key, and every customer but the first a free order.
+    if ((typeof id === 'string' && id !== '') || typeof id === 'number') return String(id);
+    throw new RangeError(`idempotency.key must give text or a number, but gave ${JSON.stringify(id).slice(0, 40)}`);
+  };
+  return compileExpression(site.at('idempotency', 'key'), idempotency.key, { convert, decides: true }) as Value<string>;
+}
+
+interface HostStep {
+  step: string;
+  input: Value;
+  policy: Value<StepPolicy>;
+  settings?: (active: Activation) => JsonObject;
+}
+
+/** Hands a step to the host, under its own policy and that of the function call around it. */
+export function performStep({ step, input, policy, settings }: HostStep): TaskBody['perform'] {
+  return (active, place, undo) => {
+    const { inherited } = active.context;
+    const { secrets } = active.context.settings;
+    const own = policy(active.input, active);
+    return callStep(active.run, place, {
+      task: active.task.pointer,
+      step,
+      input: input(active.input, active),
+      key: active.key,
+      undo: undo ?? inherited?.undo,
+      policy: inherited ? { ...own, ...inherited.policy } : own,
+      settings: settings?.(active),
+      secrets: secrets.length > 0 ? { names: secrets, tag: active.secretTag } : undefined,
+    });
+  };
+}

@@ -1,0 +1,82 @@
+import { constants } from 'node:os';
+import type { Readable } from 'node:stream';
+import { type Failure, standardFailure } from '../../../core/failure.ts';
+import type { Json } from '../../../core/json.ts';
+import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
+import type { ConnectorContext } from '../../context.ts';
+import { type Command, startProcess } from './start.ts';
+
+export type Returned = 'stdout' | 'stderr' | 'code' | 'all' | 'none';
+
+export interface Finished {
+  /** As a shell reports it: 128 and the signal's number for a process that was killed. */
+  code: number;
+  signal: string | null;
+  stdout: string;
+  stderr: string;
+}
+
+/** Of a stream that is not returned, in bytes. */
+const KEPT_TAIL = 65_536;
+/** In characters. It is far less than is kept, so that a secret which the first cut split is not in it. */
+const SHOWN_TAIL = 2000;
+
+/** Keeps all of a stream, or only its end. */
+function gather(stream: Readable, whole: boolean, onData: (isTooMuch: boolean) => void): () => string {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  stream.on('data', (chunk: Buffer) => {
+    if (size > PAYLOAD_LIMIT) return;
+    chunks.push(chunk);
+    size += chunk.length;
+    while (!whole && size - chunks[0]!.length >= KEPT_TAIL) size -= chunks.shift()!.length;
+    onData(size > PAYLOAD_LIMIT);
+  });
+  return () => Buffer.concat(chunks).toString();
+}
+
+/** Runs a process to its end. Whatever it prints counts as a heartbeat. */
+export async function runToEnd(
+  command: Command,
+  { stdin = '', returns }: { stdin?: string; returns: Returned },
+  step: Pick<ConnectorContext, 'signal' | 'heartbeat'>,
+): Promise<Finished> {
+  const { child, closed, stop } = await startProcess(command, step.signal);
+  let flooded: string | undefined;
+  const [stdout, stderr] = (['stdout', 'stderr'] as const).map((name) =>
+    gather(child[name], returns === name || returns === 'all', (isTooMuch) => {
+      step.heartbeat();
+      if (!isTooMuch) return;
+      flooded = name;
+      void stop();
+    }),
+  );
+  child.stdin.end(stdin);
+
+  const { code, signal } = await closed;
+  // Even after a status of 0: a process that cleans up on SIGTERM has not done its work.
+  if (step.signal.aborted) throw standardFailure('runtime', 'the process was stopped', { outcomeUnknown: true });
+  if (flooded) {
+    const detail = `the process wrote over ${PAYLOAD_LIMIT} bytes to ${flooded}: have it write a file, or change \`return\``;
+    throw standardFailure('runtime', detail, { status: 413, retryable: false, outcomeUnknown: true });
+  }
+  return { code: code ?? 128 + constants.signals[signal!], signal, stdout: stdout!(), stderr: stderr!() };
+}
+
+/** A process that exits has said that it failed. One that was killed has said nothing. */
+export function exitFailure(what: string, { code, signal, stderr }: Finished, mask: (text: string) => string): Failure {
+  const shown = mask(stderr).slice(-SHOWN_TAIL).trim();
+  const how = signal ? `was killed by ${signal}` : `exited with status ${code}`;
+  return standardFailure('runtime', `${what} ${how}${shown && `: ${shown}`}`, {
+    data: { code, stderr: shown },
+    // A shell or a container engine reports the signal that killed its child in this way.
+    outcomeUnknown: code > 128 && code <= 128 + 31,
+  });
+}
+
+/** The task's output. */
+export function resultOf(finished: Finished, returns: Returned, { mask }: ConnectorContext): Json {
+  const { code, stdout, stderr } = finished;
+  if (code !== 0 && returns !== 'code' && returns !== 'all') throw exitFailure('the process', finished, mask);
+  return { stdout, stderr, code, all: { code, stdout, stderr }, none: null }[returns];
+}

@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import type { Json } from '../../../core/json.ts';
+
+const asText = (value: Json) => (typeof value === 'string' ? value : JSON.stringify(value));
+
+/** Text as it is, and anything else as JSON. Null is refused: `rm -r "$1"` must not get the word for a missing value. */
+export const datum = z
+  .custom<Json>((value) => value !== null, 'is null, which is most likely a missing value')
+  .transform(asText);
+
+/** What every kind of process takes. */
+export const processMembers = {
+  arguments: z.array(datum).default([]),
+  environment: z.record(z.string().regex(/^[^=\0]+$/), datum).default({}),
+  stdin: z
+    .custom<Json>()
+    .optional()
+    .transform((value) => asText(value ?? '')),
+  await: z.boolean().default(true),
+  return: z.enum(['stdout', 'stderr', 'code', 'all', 'none']).default('stdout'),
+};
+
+export type ProcessInput = z.infer<z.ZodObject<typeof processMembers>>;
+
+/**
+ * The arguments of `sh` for a command, which reads data as `$1` and so on. One simple command that does not is given
+ * them after its own words.
+ */
+export function shellArguments(command: string, args: string[]): string[] {
+  const isSimple = args.length > 0 && /^[^$;&|<>#`()\n]+$/.test(command.trim());
+  return ['-c', '--', isSimple ? `${command.trim()} "$@"` : command, 'sh', ...args];
+}
