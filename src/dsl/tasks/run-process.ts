@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { keyOf } from '../../core/keys.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { compileEndpoint } from '../compile/endpoint.ts';
-import { compileExpression, compileTemplate, compileTimed, type Value } from '../compile/expression.ts';
+import { compileExpression, compileTemplate, compileTimed, FOR_STEP, type Value } from '../compile/expression.ts';
 import { anything, duration, expression, fields, list, map, resource, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { expressionIn } from '../read/expression-text.ts';
@@ -40,7 +40,6 @@ export const processShapes = { shell, script, container };
 /** What is worked out apart from the other members, by name. */
 type Parts = Record<string, Value>;
 
-const FOR_STEP = { forStep: true };
 const LANGUAGES = new Map([
   ['js', 'js'],
   ['javascript', 'js'],
