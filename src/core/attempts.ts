@@ -59,7 +59,11 @@ export function addFailure(
   if (failure.progress !== undefined) attempts.progress = failure.progress;
 }
 
-export function succeeded({ keyWindow }: StepPolicy, attempts: Attempts, output: Json): StepOutcome {
+export function succeeded(
+  { keyWindow }: StepPolicy,
+  attempts: Attempts,
+  output: Json,
+): Exclude<StepOutcome, StepFailure> {
   if (keyWindow === undefined) return { status: 'succeeded', output };
   return { status: 'succeeded', output, keptUntil: (attempts.unknownSince ?? attempts.scheduledAt) + keyWindow };
 }

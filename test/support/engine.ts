@@ -26,7 +26,8 @@ export function gatheredLog() {
 
 /**
  * An engine on a database of its own, closed when the test ends. Each of `workflows` is the text of a workflow file, or
- * an object of TypeScript workflows. `reopen` closes the engine and opens another, with any of this changed.
+ * an object of TypeScript workflows. `reopen` closes the engine and opens another, with any of this changed, or with
+ * `paths` of files and folders.
  */
 export async function setUp({ workflows = [], replies = {}, ...options } = {}) {
   const folder = scratchFolder();
@@ -34,11 +35,18 @@ export async function setUp({ workflows = [], replies = {}, ...options } = {}) {
   const { log, lines, logged } = gatheredLog();
   const db = folder.path('runs.db');
 
-  async function open({ workflows: given = workflows, ...changes } = {}) {
+  async function open({ workflows: given = workflows, paths = [], ...changes } = {}) {
     const sources = [given]
       .flat()
       .map((one, index) => (typeof one === 'string' ? folder.write(`${index}.yaml`, one) : one));
-    const engine = await openEngine({ db, workflows: sources, steps: script.steps, log, ...options, ...changes });
+    const engine = await openEngine({
+      db,
+      workflows: [...sources, ...paths],
+      steps: script.steps,
+      log,
+      ...options,
+      ...changes,
+    });
     onTestFinished(() => engine.close({ grace: 0 }));
     return engine;
   }

@@ -1,3 +1,4 @@
+import type { Client } from '@temporalio/client';
 import { EngineError } from '../../core/engine-error.ts';
 import { withTemporal } from './options.ts';
 import type { Replayer } from './worker/replayer.ts';
@@ -7,10 +8,9 @@ import type { Place, RunningWorker } from './worker/worker.ts';
 export class Crew {
   hasFailed = false;
   private worker: RunningWorker | undefined;
-  private starting: Promise<void> | undefined;
+  private starting: Promise<Client> | undefined;
   private takesSteps = false;
   private replaying: Promise<Replayer> | undefined;
-  private readonly retired: RunningWorker[] = [];
   private isClosed = false;
 
   constructor(
@@ -18,53 +18,44 @@ export class Crew {
     private readonly onFailure: (error: EngineError) => void,
   ) {}
 
-  /** Starts a worker, unless one that does as much is running. */
-  work({ takesSteps = true } = {}): Promise<void> {
+  /** Starts a worker, unless one that does as much is running. A start through its client hands it the first task. */
+  work({ takesSteps = true } = {}): Promise<Client> {
     if (this.isClosed) return Promise.reject(new EngineError('unavailable', 'the engine is closed'));
     if (this.starting && (this.takesSteps || !takesSteps)) return this.starting;
-    const earlier = this.starting?.catch(() => {});
+    const earlier = this.starting?.catch(() => {}) ?? Promise.resolve();
+    const starting = earlier.then(() => this.replaceWorker(takesSteps));
     this.takesSteps = takesSteps;
-    const starting = (this.starting = (earlier ?? Promise.resolve()).then(() => this.replaceWorker(takesSteps)));
     starting.catch(() => this.starting === starting && (this.starting = undefined));
-    return starting;
+    return (this.starting = starting);
   }
 
   replayer(): Promise<Replayer> {
-    return (this.replaying ??= withTemporal(import('./worker/replayer.ts')).then(({ openReplayer }) =>
-      openReplayer(this.place),
-    ));
+    const open = async () => (await withTemporal(import('./worker/replayer.ts'))).openReplayer(this.place);
+    return (this.replaying ??= open());
   }
 
   async stop(grace: number): Promise<void> {
     this.isClosed = true;
     await this.starting?.catch(() => {});
-    await Promise.all([
-      this.worker?.stop(grace),
-      this.replaying?.then(
-        (replayer) => replayer.close(),
-        () => {},
-      ),
-    ]);
+    await this.worker?.stop(grace);
+    await (await this.replaying?.catch(() => {}))?.close();
   }
 
   async disconnect(): Promise<void> {
-    for (const worker of [...this.retired, this.worker]) await worker?.connection.close();
+    const { worker } = this;
+    this.worker = undefined;
+    await worker?.connection.close();
   }
 
-  private async replaceWorker(takesSteps: boolean): Promise<void> {
-    const { server } = this.place;
+  private async replaceWorker(takesSteps: boolean): Promise<Client> {
     const { startWorker } = await withTemporal(import('./worker/worker.ts'));
-    if (this.worker) {
-      await this.worker.stop(0);
-      this.retired.push(this.worker);
-      this.worker = undefined;
-    }
+    await this.worker?.stop(0);
+    await this.disconnect();
     const worker = (this.worker = await startWorker(this.place, takesSteps));
-    // Only a start that goes through the worker's own connection can hand it the first task.
-    server.client = server.clientOn(worker.connection);
     worker.ended.catch((cause: unknown) => {
       this.hasFailed = true;
       this.onFailure(new EngineError('unavailable', 'the worker has failed', { cause }));
     });
+    return this.place.server.clientOn(worker.connection);
   }
 }

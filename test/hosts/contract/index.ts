@@ -3,10 +3,12 @@ import { children } from './children.ts';
 import { loops } from './loops.ts';
 import { messages } from './messages.ts';
 import { repairs } from './repairs.ts';
+import { retrying } from './retrying.ts';
 import { runs } from './runs.ts';
 import { undoing } from './undoing.ts';
 
 /** What every host must do. `setUp` is as in support/engine.ts. Nothing here uses virtual time, which not all have. */
 export function hostContract(setUp) {
-  for (const part of [runs, loops, children, undoing, messages, repairs]) describe(part.name, () => part(setUp));
+  for (const part of [runs, loops, children, undoing, retrying, messages, repairs])
+    describe(part.name, () => part(setUp));
 }

@@ -3,7 +3,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { moreOf, problemOf, textOf } from '../wire/failures.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
-import { type Envelope, ours, type Report } from '../wire/protocol.ts';
+import { type Envelope, ours, type Report, type Success } from '../wire/protocol.ts';
 import { catchUp, firstRecord, LOST, openAttempt, type StepRecord } from '../wire/record.ts';
 import { HANDED_BACK, isInFlight, recordOf } from './pending.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
@@ -16,6 +16,8 @@ export interface ActivityStory {
   started?: HistoryEvent;
   closed?: HistoryEvent;
   pending?: PendingActivity;
+  /** Its attempts, as they stood just before it was cancelled. */
+  sighted?: Entry[];
 }
 
 export const timeOf = (event: HistoryEvent): number => tsToMs(event.eventTime);
@@ -71,15 +73,16 @@ function pendingEntries(id: string, activity: PendingActivity, envelope: Envelop
   return [...record.log, { t: 'attempt', id, at: startedAt!, number: record.attempts.started + 1, limit }];
 }
 
-function closedEntries(id: string, { started, closed }: ActivityStory, isOurs: boolean, isEncoded: boolean): Entry[] {
+function closedEntries(id: string, story: ActivityStory, isOurs: boolean, isEncoded: boolean): Entry[] {
+  const { started, closed, sighted } = story;
   const at = timeOf(closed!);
   const number = started?.activityTaskStartedEventAttributes?.attempt ?? undefined;
   const last: Entry[] = started ? [{ t: 'attempt', id, at: timeOf(started), number }] : [];
   const { activityTaskCompletedEventAttributes: completed, activityTaskCanceledEventAttributes: cancelled } = closed!;
   if (completed) {
     const [result] = valuesOf(completed.result);
-    const { output, extra: log = last } = isOurs ? unwrap<Entry[]>(result) : { output: result as Json };
-    return [...log, { t: 'outcome', id, at, outcome: { status: 'succeeded', output } }];
+    const { output, extra } = isOurs ? unwrap<Success>(result) : { output: result as Json };
+    return [...(extra?.log ?? last), { t: 'outcome', id, at, outcome: { status: 'succeeded', output } }];
   }
 
   const failure: ProtoFailure = cancelled
@@ -87,6 +90,7 @@ function closedEntries(id: string, { started, closed }: ActivityStory, isOurs: b
     : (closed!.activityTaskFailedEventAttributes ?? closed!.activityTaskTimedOutEventAttributes)!.failure!;
   const { record } = moreOf<Report>(failure) ?? {};
   if (record) return record.log;
+  if (cancelled && sighted) return sighted;
   if (isOurs && failure.timeoutFailureInfo) {
     const [{ log = [] } = {}] = valuesOf(failure.timeoutFailureInfo.lastHeartbeatDetails) as [Partial<StepRecord>?];
     const lost: Entry = { t: 'attempt-failed', id, at, how: 'crashed', error: LOST, unknown: true };

@@ -2,8 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Json } from '../../../core/json.ts';
 import { chainOf } from '../../../core/problem.ts';
+import type { Entry } from '../../journal/entries.ts';
 import { AGAIN, type Again } from '../wire/protocol.ts';
 import { envelopeOf } from './activity-entries.ts';
+import { trailIn } from './entries.ts';
 import { checkKey } from './messages.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
 import { eventsOf } from './show.ts';
@@ -33,15 +35,22 @@ export async function tryAgain(server: Server, found: Found, again: { note?: str
   const scheduled = events[Number(failureIn(events[last] ?? {})?.scheduledEventId) - 1];
   const request = scheduled && envelopeOf(scheduled)?.request;
   const task = events.slice(last).find((event) => event.workflowTaskCompletedEventAttributes);
-  // Going back past other work would repeat it, or forget that it was undone.
-  if (!request || !task || !chainOf(blocker.error).some(({ instance }) => instance === request.task)) {
+  const isCommit = (entry: Entry) => entry.t === 'note' && entry.note.kind === 'committed';
+  const committedSince = events.slice(last).some((event) => trailIn(event).some(isCommit));
+  // Going back past other work would repeat it, or forget that it was undone or committed.
+  if (
+    !request ||
+    !task ||
+    committedSince ||
+    !chainOf(blocker.error).some(({ instance }) => instance === request.task)
+  ) {
     throw new EngineError(
       'conflict',
       `on Temporal, only the last step that the run ${JSON.stringify(id)} made can be tried again, and that is not what failed it: finish its work by hand, and resolve`,
     );
   }
 
-  const signal: Again = { id: request.id, ...again };
+  const signal: Again = { id: request.id, note: again.note, result: again.result };
   await server.call(async ({ workflow, workflowService }) => {
     await workflow.getHandle(id, workflowExecution.runId!).signal(AGAIN, { unwind: 1, ...signal });
     await workflowService.resetWorkflowExecution({

@@ -25,7 +25,9 @@ export const errorLike = (thrown: Pick<Error, 'name' | 'message' | 'stack'>): Er
   Object.assign(new Error(), thrown);
 
 function bugIn(failure: ProtoFailure, isMismatch: boolean): Bug {
-  const { message = '', stack } = textOf(failure);
+  const { message = '', stack: printed } = textOf(failure);
+  // Node puts the line that threw it out of the sandbox in front.
+  const stack = printed?.replace(/^.*\n.*\n\s*\^+\n\n/, '');
   if (isMismatch) return describeBug(mismatchIn(message));
   if (failure.applicationFailureInfo?.details) return { error: problemOf(failure) };
   const name = /^\w+(?=:)/.exec(stack ?? '')?.[0] ?? 'Error';
@@ -50,8 +52,8 @@ async function failingTask(server: Server, description: Description): Promise<Bu
 /** What keeps an open workflow waiting for corrected code. */
 export async function findBug(server: Server, description: Description): Promise<Bug | undefined> {
   for (const activity of description.pendingActivities ?? []) {
-    const error = recordOf(activity)?.missing;
-    if (error) return { error, step: activity.activityType!.name! };
+    const missing = recordOf(activity)?.missing;
+    if (missing) return missing;
   }
   return failingTask(server, description);
 }

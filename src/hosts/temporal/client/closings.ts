@@ -45,7 +45,9 @@ export function closingIn(event: HistoryEvent, cancelled?: Memo['unwindCancelled
 export async function readClosing(server: Server, workflowId: string, wait: boolean): Promise<Closing | undefined> {
   const execution = { workflowId };
   const request = { namespace: server.namespace, execution, waitNewEvent: wait, historyEventFilterType: CLOSE_EVENT };
-  const { history } = await server.call(() => server.service.getWorkflowExecutionHistory(request), LONG_POLL_TIMEOUT);
+  const { history } = await server.call(() => server.service.getWorkflowExecutionHistory(request), {
+    timeout: LONG_POLL_TIMEOUT,
+  });
   const event = history?.events?.at(-1);
   if (!event) return undefined;
   if (event.workflowExecutionContinuedAsNewEventAttributes) return undefined;

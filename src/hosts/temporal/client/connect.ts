@@ -1,10 +1,14 @@
-import { Connection } from '@temporalio/client';
+import { Connection, isGrpcServiceError } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { EngineError } from '../../../core/engine-error.ts';
-import { messageOf } from '../../../core/failure.ts';
+import { causesOf, messageOf } from '../../../core/failure.ts';
 import type { TemporalOptions } from '../options.ts';
 
 const CONNECT_TIMEOUT = 4000;
+/** A page of history can pass gRPC's 4 MiB. The SDK means to raise that, but leaves out the option's prefix. */
+const CHANNEL = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
+/** gRPC's PERMISSION_DENIED and UNAUTHENTICATED. */
+const REFUSALS = [7, 16];
 
 export interface Target {
   namespace: string;
@@ -31,6 +35,16 @@ export function targetOf(options: TemporalOptions): Target {
   };
 }
 
+export const grpcErrorOf = (error: unknown): { code: number; details: string } | undefined =>
+  causesOf(error).find(isGrpcServiceError);
+
+export function refusalIn({ connection }: Target, cause: unknown): EngineError | undefined {
+  const error = grpcErrorOf(cause);
+  if (!error || !REFUSALS.includes(error.code)) return undefined;
+  const message = `Temporal at ${connection.address} refused: ${error.details}. Check the API key or certificate`;
+  return new EngineError('invalid', message, { cause });
+}
+
 export const unreachable = ({ connection }: Target, cause: unknown): EngineError =>
   new EngineError(
     'unavailable',
@@ -42,11 +56,11 @@ export const unreachable = ({ connection }: Target, cause: unknown): EngineError
 export async function connect(target: Target): Promise<Connection> {
   let connection;
   try {
-    connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT });
+    connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT, channelArgs: CHANNEL });
     await connection.ensureConnected();
     return connection;
   } catch (cause) {
     await connection?.close();
-    throw unreachable(target, cause);
+    throw refusalIn(target, cause) ?? unreachable(target, cause);
   }
 }

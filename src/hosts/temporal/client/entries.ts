@@ -3,9 +3,19 @@ import { keyOf } from '../../../core/keys.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { ERRAND } from '../wire/errands.ts';
+import { ERRAND, type Sighting } from '../wire/errands.ts';
 import { valueOf, valuesOf } from '../wire/payloads.ts';
-import { AGAIN, type Again, COMMAND, DOUBT, type Memo, ours, REPAIR } from '../wire/protocol.ts';
+import {
+  AGAIN,
+  type Again,
+  COMMAND,
+  commandOf,
+  DOUBT,
+  type Memo,
+  ours,
+  REPAIR,
+  summaryOfTimer,
+} from '../wire/protocol.ts';
 import { type ActivityStory, attemptsIn, envelopeOf, type StepEntry, stepIn, timeOf } from './activity-entries.ts';
 import { closingIn } from './closings.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
@@ -21,7 +31,7 @@ const CHILD_ENDINGS = {
   childWorkflowExecutionCanceledEventAttributes: 'cancelled',
 } as const;
 
-const trailIn = ({ workflowPropertiesModifiedEventAttributes: modified }: HistoryEvent) =>
+export const trailIn = ({ workflowPropertiesModifiedEventAttributes: modified }: HistoryEvent) =>
   valueOf<Memo['unwindTrail']>(modified?.upsertedMemo?.fields?.unwindTrail) ?? [];
 
 function commandIn(event: HistoryEvent): Entry | undefined {
@@ -35,9 +45,13 @@ function commandIn(event: HistoryEvent): Entry | undefined {
   const { signalName: type, input } = event.workflowExecutionSignaledEventAttributes ?? {};
   if (!type || type === DOUBT) return undefined;
   const [first] = valuesOf(input);
-  if (type === AGAIN) return told({ kind: 'retry', target: '', note: ours<Again>(first)?.note });
+  if (type === AGAIN) {
+    const { id: target = '', note, result } = ours<Again>(first) ?? {};
+    const resolution = result && { status: 'succeeded' as const, ...result };
+    return told(resolution ? { kind: 'resolve', target, resolution, note } : { kind: 'retry', target, note });
+  }
   if (type !== COMMAND) return told({ kind: 'event', event: { type } as RunEvent });
-  const { command } = ours<{ command?: Command }>(first) ?? {};
+  const command = commandOf(first);
   return command && told(command);
 }
 
@@ -46,15 +60,23 @@ export class Reader {
   /** Workers' clocks may differ from the server's, so each entry is placed by a time that the events allow. */
   private readonly placed: { at: number; entry: Entry }[] = [];
   private readonly activities = new Map<number, ActivityStory>();
+  /** By the id of the step. */
+  private readonly latest = new Map<string | undefined, ActivityStory>();
   private readonly timers = new Map<string, string>();
   /** Steps on other task queues, by their activities' ids. */
   private readonly remotes = new Map<string, StepEntry>();
+  /** The ids of children and of noted timers, by what Temporal knows them as. */
+  private readonly ids = new Map<string, string>();
   private cancelled: Memo['unwindCancelled'];
 
   constructor(private readonly isEncoded: boolean) {}
 
   read(events: HistoryEvent[], pending: PendingActivity[]): Entry[] {
     for (const event of events) this.add(event);
+    for (const event of events) {
+      this.addTimer(event, timeOf(event));
+      this.addChild(event, timeOf(event));
+    }
     const byId = new Map(pending.map((activity) => [activity.activityId, activity]));
     const told = new Map<string, Set<string>>();
     for (const story of this.activities.values()) {
@@ -80,12 +102,13 @@ export class Reader {
     const ending = closingIn(event, this.cancelled)?.ending;
     if (ending) this.place(Infinity, { t: 'close', at, ending });
     this.addToActivity(event, at);
-    this.addTimer(event, at);
-    this.addChild(event, at);
+    this.addSightings(event);
   }
 
   /** A workflow task's notes come before the commands of that task, wherever they were recorded. */
   private placeNoted(recordedAt: number, entry: Entry): void {
+    if (entry.t === 'child') return void this.ids.set(entry.runId, entry.id);
+    if (entry.t === 'timer') this.ids.set(summaryOfTimer(entry.id), entry.id);
     this.place('at' in entry ? Math.min(entry.at + 0.5, recordedAt + 0.5) : recordedAt + 0.5, entry);
   }
 
@@ -93,7 +116,9 @@ export class Reader {
     const scheduled = event.activityTaskScheduledEventAttributes;
     if (scheduled && !scheduled.activityType!.name!.startsWith(ERRAND)) {
       for (const entry of envelopeOf(event)?.trail ?? []) this.placeNoted(at, entry);
-      this.activities.set(Number(event.eventId), { scheduled: event });
+      const story = { scheduled: event };
+      this.activities.set(Number(event.eventId), story);
+      this.latest.set(envelopeOf(event)?.request.id, story);
     }
     const started = event.activityTaskStartedEventAttributes;
     const closed =
@@ -105,31 +130,39 @@ export class Reader {
     if (story) story[started ? 'started' : 'closed'] = event;
   }
 
+  private addSightings({ markerRecordedEventAttributes: marker }: HistoryEvent): void {
+    const [errand] = valuesOf(marker?.details?.data) as [{ activity_type?: string }?];
+    if (errand?.activity_type !== `${ERRAND}look`) return;
+    const [sightings = []] = valuesOf(marker!.details!.result) as [(Sighting | null)[]?];
+    for (const log of sightings.map((sighting) => sighting?.record.log)) {
+      const story = log?.[0] && this.latest.get(log[0].id);
+      if (story) story.sighted = log;
+    }
+  }
+
   private addTimer(event: HistoryEvent, at: number): void {
     const started = event.timerStartedEventAttributes;
     const summary = event.userMetadata?.summary;
     if (started && summary) {
       const id = valueOf<string>(summary) ?? started.timerId!;
+      const noted = this.ids.get(id);
       const duration = optionalTsToMs(started.startToFireTimeout) ?? 0;
-      this.timers.set(started.timerId!, id);
-      this.place(at + 0.75, { t: 'timer', id, duration, until: at + duration, at } as Entry);
+      this.timers.set(started.timerId!, noted ?? id);
+      if (noted === undefined) this.place(at + 0.75, { t: 'timer', id, duration, until: at + duration, at } as Entry);
     }
     const id = this.timers.get((event.timerFiredEventAttributes ?? event.timerCanceledEventAttributes)?.timerId ?? '');
     if (id !== undefined) this.place(at, { t: 'fired', id, at });
   }
 
   private addChild(event: HistoryEvent, at: number): void {
-    const { workflowId: id, workflowType } = event.childWorkflowExecutionStartedEventAttributes
-      ? {
-          ...event.childWorkflowExecutionStartedEventAttributes,
-          ...event.childWorkflowExecutionStartedEventAttributes.workflowExecution,
-        }
-      : ({} as Record<string, undefined>);
-    if (id && workflowType!.name !== REPAIR)
-      this.place(at, { t: 'child', id, workflow: workflowType!.name!, runId: id });
+    const { workflowExecution, workflowType } = event.childWorkflowExecutionStartedEventAttributes ?? {};
+    const runId = workflowExecution?.workflowId;
+    if (runId && workflowType!.name !== REPAIR)
+      this.place(at, { t: 'child', id: this.ids.get(runId) ?? runId, workflow: workflowType!.name!, runId });
     for (const [name, status] of Object.entries(CHILD_ENDINGS)) {
       const ended = event[name as keyof typeof CHILD_ENDINGS]?.workflowExecution?.workflowId;
-      if (ended) this.place(at, { t: 'child-ended', id: ended, at, ending: { status } as Ending });
+      if (ended)
+        this.place(at, { t: 'child-ended', id: this.ids.get(ended) ?? ended, at, ending: { status } as Ending });
     }
   }
 

@@ -1,77 +1,110 @@
 import { toMilliseconds } from '../../../core/duration.ts';
-import { EngineError } from '../../../core/engine-error.ts';
 import { shortType } from '../../../core/problem.ts';
-import { isFinished, type RunFilter, type RunSummary } from '../../run-view.ts';
+import { readCause } from '../../causes.ts';
+import { type CauseGroup, isFinished, type RunFilter, type RunSummary } from '../../run-view.ts';
 import { KEEPER, REPAIR } from '../wire/protocol.ts';
-import { memoOf } from './closings.ts';
-import type { ExecutionInfo, Server } from './server.ts';
-import { find, type Found, STATUS, summaryOf, wasCutOff } from './standing.ts';
+import { scan } from './scan.ts';
+import type { Server } from './server.ts';
+import { causeIn, find, type Found, summaryOf, wasCutOff } from './standing.ts';
 
 // Unwind registers no search attributes. The server's own narrow the search, and each open run is then described.
 
-const PAGE = 500;
-const DESCRIBED_AT_ONCE = 20;
+/** Counts that are asked for together, one for each status say, share one reading. */
+const READING_IS_GOOD_FOR = 200;
 
 const CUT_OFF = ['Terminated', 'TimedOut'];
+const TROUBLED = ['Running', ...CUT_OFF];
 const ENDED = { completed: ['Completed'], cancelled: ['Canceled'], faulted: ['Failed', ...CUT_OFF] };
 const ANY = ['Running', ...Object.values(ENDED).flat()];
+
+type Listed = RunSummary & { cause?: string; isCutOff: boolean };
 
 const quoted = (text: string) => `'${text.replace(/['\\]/g, '\\$&')}'`;
 const among = (statuses: string[]) => `(${statuses.map((status) => `ExecutionStatus = '${status}'`).join(' OR ')})`;
 
+const listed = (found: Found): Listed => ({
+  ...summaryOf(found),
+  cause: causeIn(found),
+  isCutOff: wasCutOff(found.main?.workflowExecutionInfo),
+});
+
 /** Temporal's statuses for the workflows of the runs that may match. */
-function statusesFor({ status, needsAttention, retryingFor }: RunFilter): string[] {
+function statusesFor({ status, needsAttention, retryingFor, cause }: RunFilter): string[] {
   const possible = status === undefined ? ANY : isFinished(status) ? ENDED[status as keyof typeof ENDED] : ['Running'];
   // A run that has closed with incidents is found through its repair workflow.
-  const isTroubled = needsAttention === true || retryingFor !== undefined;
-  return isTroubled ? possible.filter((one) => one === 'Running' || CUT_OFF.includes(one)) : possible;
+  const isTroubled = needsAttention === true || retryingFor !== undefined || cause !== undefined;
+  return isTroubled ? possible.filter((one) => TROUBLED.includes(one)) : possible;
 }
 
-function matches(run: RunSummary, { workflow, status, errorType, needsAttention, retryingFor }: RunFilter): boolean {
+function matches(run: Listed, { workflow, status, errorType, needsAttention, retryingFor, cause }: RunFilter): boolean {
   const since = run.retryingSince === undefined ? Infinity : Date.parse(run.retryingSince);
   return (
     (workflow === undefined || run.workflow === workflow) &&
     (status === undefined || run.status === status) &&
     (errorType === undefined || run.errorType === shortType(errorType)) &&
     (needsAttention === undefined || run.needsAttention === needsAttention) &&
+    (cause === undefined || run.cause === cause) &&
     (retryingFor === undefined || since <= Date.now() - toMilliseconds(retryingFor))
   );
 }
 
-const runIdOf = (row: ExecutionInfo) => memoOf(row, 'unwind')?.of?.id ?? row.execution!.workflowId!;
-
 /** The runs of a task queue: the open ones first, newest first, and then the rest by when they closed. */
 export class Listing {
+  private readonly readings = new Map<string, Promise<Listed[]>>();
+
   constructor(
     private readonly server: Server,
     private readonly taskQueue: string,
   ) {}
 
   async list({ before, ...filter }: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
-    if (before !== undefined) await find(this.server, before);
+    const statuses = statusesFor(filter);
+    const last = before === undefined ? undefined : await find(this.server, before);
+    const from = last && {
+      run: last,
+      isListed: last.open !== undefined || statuses.some((one) => !TROUBLED.includes(one)),
+    };
     const runs = [];
-    for await (const { run } of this.matching(filter, this.query(filter, statusesFor(filter), true), before)) {
-      if (runs.push(run) === limit) break;
-    }
+    for await (const found of scan(this.server, this.query(filter, statuses, true), from))
+      if (matches(listed(found), filter) && runs.push(summaryOf(found)) === limit) break;
     return runs;
   }
 
   async count(filter: RunFilter): Promise<number> {
     const { server } = this;
     const { workflow, status, ...others } = filter;
-    const isPlain = Object.values(others).every((value) => value === undefined) && (!status || isFinished(status));
     const statuses = statusesFor(filter);
-    const counted = isPlain ? statuses.filter((one) => !CUT_OFF.includes(one)) : [];
-    const read = statuses.filter((one) => !counted.includes(one));
-    let count = 0;
-    if (counted.length > 0) {
-      const request = { namespace: server.namespace, query: this.query({ workflow }, counted, false) };
-      count = Number((await server.call(() => server.service.countWorkflowExecutions(request))).count);
+    if (Object.values(others).some((value) => value !== undefined) || (status && !isFinished(status)))
+      return (await this.read(this.query(filter, statuses, true))).filter((run) => matches(run, filter)).length;
+
+    // A terminated workflow is no run of its own if a reset ended it.
+    const cutOff = statuses.filter((one) => CUT_OFF.includes(one));
+    const query = this.query(
+      { workflow },
+      statuses.filter((one) => !cutOff.includes(one)),
+      false,
+    );
+    const { count } = await server.call(() =>
+      server.service.countWorkflowExecutions({ namespace: server.namespace, query }),
+    );
+    const read = cutOff.length > 0 ? await this.read(this.query(filter, cutOff, false)) : [];
+    return Number(count) + read.filter(({ isCutOff }) => isCutOff).length;
+  }
+
+  async causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
+    const groups = new Map<string, CauseGroup>();
+    for (const run of await this.read(this.query({}, TROUBLED, true))) {
+      const { id: example, workflow, cause: id, needsAttention } = run;
+      if (id === undefined || !(needsAttention || matches(run, { retryingFor }))) continue;
+      const since = run.retryingSince ?? run.updatedAt;
+      const key = JSON.stringify([workflow, id]);
+      const group = groups.get(key) ?? { ...readCause(id), id, workflow, count: 0, blocked: 0, since, example };
+      group.count++;
+      group.blocked += Number(run.status === 'blocked');
+      if (since < group.since) group.since = since;
+      groups.set(key, group);
     }
-    if (read.length === 0 && isPlain) return count;
-    for await (const { found } of this.matching(filter, this.query(filter, read, !isPlain)))
-      count += Number(!isPlain || wasCutOff(found.main?.workflowExecutionInfo));
-    return count;
+    return [...groups.values()].sort((one, other) => other.count - one.count).slice(0, limit);
   }
 
   private query({ workflow }: RunFilter, statuses: string[], withRepairs: boolean): string {
@@ -84,50 +117,17 @@ export class Listing {
     return `TaskQueue = ${quoted(this.taskQueue)} AND (${[...runs, ...repairs].join(' OR ')})`;
   }
 
-  private async *matching(filter: RunFilter, query: string, before?: string) {
-    const { server } = this;
-    const seen = new Set<string>();
-    let isPast = before === undefined;
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      const request = { namespace: server.namespace, query, pageSize: PAGE, nextPageToken };
-      const page = await server.call(() => server.service.listWorkflowExecutions(request));
-      const rows = page.executions.filter((row) => {
-        const key = row.type?.name === REPAIR ? row.execution!.workflowId! : runIdOf(row);
-        const isNew = isPast && !seen.has(key);
-        isPast ||= key === before || runIdOf(row) === before;
-        if (!isNew) seen.add(runIdOf(row));
-        return isNew;
-      });
-      for (let at = 0; at < rows.length; at += DESCRIBED_AT_ONCE) {
-        for (const found of await Promise.all(rows.slice(at, at + DESCRIBED_AT_ONCE).map((row) => this.read(row)))) {
-          if (!found || seen.has(found.id)) continue;
-          seen.add(found.id);
-          const run = summaryOf(found);
-          if (matches(run, filter)) yield { run, found };
-        }
+  private read(query: string): Promise<Listed[]> {
+    const readAll = async () => {
+      const runs = [];
+      try {
+        for await (const found of scan(this.server, query)) runs.push(listed(found));
+        return runs;
+      } finally {
+        setTimeout(() => this.readings.delete(query), READING_IS_GOOD_FOR).unref();
       }
-      ({ nextPageToken } = page);
-    } while (nextPageToken?.length);
-  }
-
-  private async read(row: ExecutionInfo): Promise<Found | undefined> {
-    const id = runIdOf(row);
-    const status = Number(row.status);
-    const isSettled = status !== STATUS.running && !wasCutOff(row) && !memoOf(row, 'unwind')?.repair;
-    if (isSettled) return { id, main: { workflowExecutionInfo: row } };
-    try {
-      const found = await find(this.server, id);
-      const { workflowId } = row.execution!;
-      const isOwn =
-        row.type?.name !== REPAIR ||
-        found.repair?.workflowExecutionInfo?.execution?.workflowId === workflowId ||
-        found.main?.workflowExecutionInfo?.execution?.runId === row.parentExecution?.runId;
-      // If a later run has taken its id, a run goes by that of its repair workflow.
-      return isOwn ? found : await find(this.server, workflowId!);
-    } catch (error) {
-      if (error instanceof EngineError && error.code === 'not-found') return undefined;
-      throw error;
-    }
+    };
+    if (!this.readings.has(query)) this.readings.set(query, readAll());
+    return this.readings.get(query)!;
   }
 }

@@ -52,7 +52,9 @@ export async function sendCommand(server: Server, id: string, command: Command):
 }
 
 export async function sendQuery(server: Server, id: string, name: string, input: Json): Promise<Json> {
-  const asking = server.call(({ workflow }) => workflow.getHandle(id).query(name, input, { unwind: 1 }), QUERY_TIMEOUT);
+  const asking = server.call(({ workflow }) => workflow.getHandle(id).query(name, input, { unwind: 1 }), {
+    timeout: QUERY_TIMEOUT,
+  });
   const answer = await asking.catch((cause: unknown) => {
     const { message } = server.explain(cause) as Error;
     throw new EngineError(

@@ -20,11 +20,11 @@ export function recordOf(activity: PendingActivity): StepRecord | undefined {
 }
 
 /** What a step has been failing with, and since when. */
-export function troubleOf(activity: PendingActivity): { error: Problem; since: number } | undefined {
-  const { attempts } = recordOf(activity) ?? {};
+export function troubleOf(activity: PendingActivity): { task: string; error: Problem; since: number } | undefined {
+  const { attempts, task = activity.activityId! } = recordOf(activity) ?? {};
   if (attempts)
-    return attempts.failures > 0 ? { error: attempts.lastError!, since: attempts.firstStartedAt! } : undefined;
+    return attempts.failures > 0 ? { task, error: attempts.lastError!, since: attempts.firstStartedAt! } : undefined;
   const error = activity.lastFailure && problemOf(activity.lastFailure);
   if (!error || error.type === HANDED_BACK) return undefined;
-  return { error, since: optionalTsToMs(activity.lastAttemptCompleteTime ?? activity.scheduledTime) ?? 0 };
+  return { task, error, since: optionalTsToMs(activity.lastAttemptCompleteTime ?? activity.scheduledTime) ?? 0 };
 }

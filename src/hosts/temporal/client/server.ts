@@ -1,4 +1,4 @@
-import { Client, type ConnectionLike, isGrpcServiceError } from '@temporalio/client';
+import { Client, type ConnectionLike } from '@temporalio/client';
 import type { DataConverter, Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { Codec } from '../../../codec/codec.ts';
@@ -6,7 +6,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { causesOf } from '../../../core/failure.ts';
 import { dataConverterOf } from '../codec.ts';
 import { isEncrypted } from '../wire/payloads.ts';
-import type { Target } from './connect.ts';
+import { grpcErrorOf, refusalIn, type Target } from './connect.ts';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
@@ -17,17 +17,13 @@ export type ExecutionId = { workflowId: string; runId?: string | null };
 // gRPC's status codes.
 const INVALID_ARGUMENT = 3;
 const NOT_FOUND = 5;
-const PERMISSION_DENIED = 7;
 const FAILED_PRECONDITION = 9;
-const UNAUTHENTICATED = 16;
 
 /** The SDK goes on trying a call for minutes. */
 const CALL_TIMEOUT = 20_000;
 
-const grpcErrorOf = (error: unknown) => causesOf(error).find(isGrpcServiceError);
-
 export const isNotFound = (error: unknown): boolean =>
-  (error as Error).name === 'WorkflowNotFoundError' || Number(grpcErrorOf(error)?.code) === NOT_FOUND;
+  (error as Error).name === 'WorkflowNotFoundError' || grpcErrorOf(error)?.code === NOT_FOUND;
 
 export const orAbsent = <Value>(asking: Promise<Value>): Promise<Value | undefined> =>
   asking.catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
@@ -40,7 +36,7 @@ function* payloadsIn(value: unknown): Generator<Payload> {
 
 /** A namespace of a Temporal server. It reads what it cannot decrypt too, which the SDK's own calls do not. */
 export class Server {
-  client: Client;
+  readonly client: Client;
   readonly namespace: string;
   readonly dataConverter: DataConverter;
 
@@ -63,8 +59,10 @@ export class Server {
   }
 
   /** Makes one call, or a few that belong together, under a deadline. */
-  call<Result>(calling: (client: Client) => Promise<Result>, timeout = CALL_TIMEOUT): Promise<Result> {
-    const { client } = this;
+  call<Result>(
+    calling: (client: Client) => Promise<Result>,
+    { timeout = CALL_TIMEOUT, client = this.client } = {},
+  ): Promise<Result> {
     return client.withDeadline(Date.now() + timeout, () => calling(client));
   }
 
@@ -77,18 +75,17 @@ export class Server {
     const error = grpcErrorOf(cause);
     if (cause instanceof EngineError || !error)
       return causesOf(cause).find((one) => one instanceof EngineError) ?? cause;
-    const code = Number(error.code);
+    const { code } = error;
     const where = `Temporal at ${this.target.connection.address}`;
-    if (code === UNAUTHENTICATED || code === PERMISSION_DENIED)
-      return new EngineError('invalid', `${where} refused: ${error.details}. Check the API key or certificate`, {
-        cause,
-      });
     const kind = {
       [INVALID_ARGUMENT]: 'invalid',
       [NOT_FOUND]: 'not-found',
       [FAILED_PRECONDITION]: 'conflict',
     } as const;
-    return new EngineError(kind[code as keyof typeof kind] ?? 'unavailable', `${where}: ${error.details}`, { cause });
+    return (
+      refusalIn(this.target, cause) ??
+      new EngineError(kind[code as keyof typeof kind] ?? 'unavailable', `${where}: ${error.details}`, { cause })
+    );
   }
 
   /** Decrypts in place. Resolves with whether something stays encrypted, for want of a key. */

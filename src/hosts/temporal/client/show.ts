@@ -4,9 +4,8 @@ import type { RunInfo } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { viewOf } from '../../journal/view.ts';
 import { isFinished, type RunView } from '../../run-view.ts';
-import { valuesOf } from '../wire/payloads.ts';
-import { type Carried, ours, type Parcel } from '../wire/protocol.ts';
 import { envelopeOf } from './activity-entries.ts';
+import { begunWith } from './begun.ts';
 import { memoOf } from './closings.ts';
 import { Reader } from './entries.ts';
 import type { Keepers } from './keepers.ts';
@@ -18,18 +17,6 @@ import { type Found, incidentsOf, summaryOf } from './standing.ts';
 const MOST_EXECUTIONS = 3;
 /** A worker asks for work at least once a minute. */
 const POLLER_IS_LIVE_FOR = 75_000;
-
-export interface Begun {
-  input: Json;
-  carried: Carried;
-}
-
-/** What a decoded first event says. */
-export async function begunWith(keepers: Keepers, event: HistoryEvent): Promise<Begun> {
-  const [input, start] = valuesOf(event.workflowExecutionStartedEventAttributes!.input);
-  const parcel = ours<Parcel<Carried>>(start);
-  return { input: input as Json, carried: (parcel && (await orAbsent(keepers.unpack(parcel)))) ?? {} };
-}
 
 export async function eventsOf(server: Server, execution: ExecutionId): Promise<HistoryEvent[]> {
   const events = [];
@@ -72,7 +59,7 @@ export async function show(server: Server, keepers: Keepers, found: Found): Prom
       const { input, carried } = await begunWith(keepers, events[0]!);
       const ending = carried.state?.ending;
       const info = { ...carried.info, input, startedAt: Date.parse(summary.startedAt) } as RunInfo;
-      if (entries.length === 0 || !ending) entries.push({ t: 'start', info, state: carried.state });
+      if (entries.length === 0 || description === main) entries.push({ t: 'start', info, state: carried.state });
       if (ending && !main) entries.push({ t: 'close', at: tsToMs(events[0]!.eventTime), ending });
       const read = new Reader(encoded).read(events, events === histories.at(-1) ? pending : []);
       entries.push(...(carried.trail ?? []));

@@ -1,6 +1,7 @@
 import { optionalTsToMs, tsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
 import { shortType } from '../../../core/problem.ts';
+import { causeOf } from '../../causes.ts';
 import type { IncidentView, RunStatus, RunSummary } from '../../run-view.ts';
 import { KEEPER, REPAIR, repairIdOf } from '../wire/protocol.ts';
 import { type Bug, findBug } from './bugs.ts';
@@ -68,6 +69,21 @@ export const wasCutOff = (info: ExecutionInfo | null | undefined): boolean => Nu
 
 const iso = (time: number) => new Date(time).toISOString();
 
+function longestFailing(open: Description | undefined) {
+  const steps = (open?.pendingActivities ?? []).flatMap((activity) => troubleOf(activity) ?? []);
+  const body = memoOf(open?.workflowExecutionInfo, 'unwind')?.retrying;
+  const all = [...steps.filter(({ error }) => !error.benign), ...(body ? [body] : [])];
+  return all.sort((one, other) => one.since - other.since)[0];
+}
+
+export const causeIn = (found: Found): string | undefined =>
+  causeOf({
+    bug: wasCutOff(found.main?.workflowExecutionInfo) ? TERMINATED : found.bug?.error,
+    incidents: incidentsOf(found).map((incident) => ({ ...incident, holds: incident.blocks })),
+    failing: longestFailing(found.open),
+    isRepairing: isOpen(found.repair),
+  });
+
 export function summaryOf(found: Found): RunSummary {
   const { id, main, repair, open, bug } = found;
   const info = (main ?? repair)!.workflowExecutionInfo!;
@@ -76,10 +92,7 @@ export function summaryOf(found: Found): RunSummary {
   const isCutOff = wasCutOff(main?.workflowExecutionInfo);
   const blocker = bug?.error ?? incidents.find(({ blocks }) => blocks)?.error;
   const activities = open?.pendingActivities ?? [];
-  const [failing] = activities
-    .flatMap((activity) => troubleOf(activity) ?? [])
-    .filter(({ error }) => !error.benign)
-    .sort((one, other) => one.since - other.since);
+  const failing = longestFailing(open);
   const error = (isCutOff ? TERMINATED : standing?.error) ?? blocker ?? failing?.error ?? incidents[0]?.error;
   const times = [info.startTime, info.closeTime, ...activities.map((activity) => activity.lastStartedTime)];
   return {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { EngineError } from '../../../core/engine-error.ts';
 import { type Json, sameJson } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
@@ -15,6 +15,8 @@ export interface Start {
   id: string;
   input: Json;
   taskQueue: string;
+  /** On the connection of this process's worker. */
+  client: Client;
   trace?: RunInfo['trace'];
 }
 
@@ -31,23 +33,25 @@ async function checkIsSame(server: Server, { workflow, id, input }: Start): Prom
     throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
 }
 
-/** A workflow file goes with the request, so the run is pinned to it whatever the workers have. One of those is here. */
+/** A workflow file goes with the request, so the run is pinned to it whatever the workers have. */
 export async function start(server: Server, keepers: Keepers, start: Start): Promise<void> {
-  const { workflow, id, input, taskQueue, trace } = start;
+  const { workflow, id, input, taskQueue, client, trace } = start;
   const nonce = randomUUID();
   const { hash, definition } = workflow.pinned ?? {};
   const value: Carried = { info: { nonce, definition: hash, trace }, program: definition?.settings.pinned ?? 'code' };
   const fits = sizeOf([input, value]) <= WIRE_LIMIT;
   const parcel: Parcel<Carried> = fits ? { value } : { kept: await keepers.keep(nonce, JSON.stringify(value)) };
   try {
-    await server.call((client) =>
-      client.workflow.start(workflow.name, {
-        workflowId: id,
-        taskQueue,
-        args: [input, { unwind: 1, ...parcel }],
-        workflowIdReusePolicy: 'REJECT_DUPLICATE',
-        requestEagerStart: true,
-      }),
+    await server.call(
+      () =>
+        client.workflow.start(workflow.name, {
+          workflowId: id,
+          taskQueue,
+          args: [input, { unwind: 1, ...parcel }],
+          workflowIdReusePolicy: 'REJECT_DUPLICATE',
+          requestEagerStart: true,
+        }),
+      { client },
     );
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;

@@ -19,7 +19,9 @@ async function readRemote(step: Step, activity: Activity, failure: ProtoFailure)
   const neverBegan = attempts === 0 && failure.timeoutFailureInfo && !failure.cause;
   if (!readOnly && !wasRefused && !neverBegan)
     step.addDoubt({ unknownSince: step.record.attempts.scheduledAt, abandoned: !!failure.timeoutFailureInfo });
-  return failure.canceledFailureInfo ? undefined : { status: 'failed', error };
+  // The server retries nothing that was asked to stop.
+  const isOver = !failure.canceledFailureInfo && (!activity.stopping || error.retryable === false);
+  return isOver ? { status: 'failed', error } : undefined;
 }
 
 /** The server closed the activity, and not a worker. */

@@ -5,6 +5,7 @@ import { cancellation } from '../../../core/problem.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Closing } from '../wire/errands.ts';
+import { moreOf, problemOf, withoutFrame } from '../wire/failures.ts';
 import { sizeOf, unwrap } from '../wire/payloads.ts';
 import type { Carried, Legacy, Parcel } from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
@@ -74,7 +75,11 @@ async function closingOf(execution: Execution, request: ChildRequest, scope: Sco
     return { ending: { status: 'completed', output }, legacy };
   } catch (error) {
     if (!(error instanceof TemporalFailure || error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    return isUnsent ? NEVER_BEGUN : await execution.errands.fetch('closing', runId);
+    if (isUnsent) return NEVER_BEGUN;
+    const failure = error instanceof TemporalFailure && error.failure && withoutFrame(error.failure);
+    const legacy = failure && moreOf<Parcel<Legacy>>(failure);
+    if (failure && legacy) return { ending: { status: 'faulted', error: problemOf(failure) }, legacy };
+    return await execution.errands.fetch('closing', runId);
   } finally {
     forget();
     leave();
@@ -83,9 +88,11 @@ async function closingOf(execution: Execution, request: ChildRequest, scope: Sco
 
 /** Runs a child workflow to its end, and takes over what it leaves. */
 export async function runChild(execution: Execution, request: ChildRequest, scope: Scope): Promise<Ending> {
-  const { id, workflow, runId } = request;
+  const { id, task, workflow, runId } = request;
   const { journal, parcels } = execution;
-  journal.log({ t: 'child', id, workflow, runId });
+  const entry = { t: 'child', id, task, workflow, runId } as const;
+  journal.add(entry);
+  journal.log(entry);
   const { ending, legacy } = await closingOf(execution, request, scope);
   const { definitions, ...left } = legacy ? await parcels.unpack(legacy) : ({} as Legacy);
   Object.assign(execution.definitions, definitions);

@@ -15,6 +15,7 @@ import { toFailure } from '../wire/failures.ts';
 import { brief, wrap } from '../wire/payloads.ts';
 import { type Carried, COMMAND, type Legacy, REPAIR, repairIdOf } from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
+import { Closed } from './thrown.ts';
 
 // The ways in which an execution ends. Each takes a few errands, during which commands may still arrive.
 
@@ -50,7 +51,7 @@ async function startRepair(execution: Execution, { status }: Ending): Promise<Ch
     return await start(repairIdOf(id));
   } catch (error) {
     // An earlier run had this id, and still needs repair.
-    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw new Error('no repair', { cause: error });
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     return start(`${repairIdOf(id)}:${workflowInfo().runId}`);
   }
 }
@@ -94,7 +95,6 @@ export async function close(execution: Execution, ending: Ending): Promise<unkno
   const error = brief(ending.error, PAYLOAD_LIMIT * 0.75);
   const isCancelled = ending.status === 'cancelled';
   journal.perform({ repair: repair?.workflowId }, isCancelled ? { unwindCancelled: { error, legacy } } : {});
-  throw isCancelled
-    ? new CancelledFailure('cancelled')
-    : toFailure(error, { more: legacy && { unwind: 1, ...legacy } });
+  const more = legacy && { unwind: 1 as const, ...legacy };
+  throw new Closed(isCancelled ? new CancelledFailure('cancelled') : toFailure(error, { more }));
 }

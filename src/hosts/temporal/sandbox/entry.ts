@@ -10,7 +10,7 @@ import { Runner } from './errands.ts';
 import { Execution } from './execution.ts';
 import { Mailbox } from './mailbox.ts';
 import { Parcels } from './parcels.ts';
-import { reportingBugs } from './sinks.ts';
+import { throwToTemporal } from './thrown.ts';
 
 /** For each TypeScript workflow's name, what loads its module. */
 type Modules = Record<string, () => Record<string, unknown>>;
@@ -70,7 +70,7 @@ export function exportsFor(modules: Modules): object {
     [KEEPER]: () => CancellationScope.nonCancellable(() => condition(() => false)),
     default(input: unknown, start: unknown) {
       const mailbox = new Mailbox(CancellationScope.current().cancelRequested);
-      return CancellationScope.nonCancellable(() => execute(modules, mailbox, input, start)).catch(reportingBugs);
+      return CancellationScope.nonCancellable(() => execute(modules, mailbox, input, start)).catch(throwToTemporal);
     },
   });
 }

@@ -63,7 +63,7 @@ export class Execution implements Host, Surroundings {
     const spent = { task: 0, bytes: 0 };
     this.activities = new Admission(this.shield, spent);
     this.children = new Admission(this.shield, spent);
-    this.lookout = new Lookout(this.errands);
+    this.lookout = new Lookout(this);
     this.timers = new Timers(this, carried.deadlines);
     this.parcels.segments = carried.segments ?? {};
     this.definitions = carried.definitions ?? {};

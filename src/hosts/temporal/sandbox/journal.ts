@@ -79,6 +79,7 @@ export class Journal implements Chore {
       suspended,
       committed,
       undoing: this.isUndoing,
+      retrying: this.retrying,
       incidents: incidents.map((view) => ({ ...view, error: typeAndStatus(view.error), idempotencyKey: undefined })),
       error: ending?.status === 'faulted' ? typeAndStatus(ending.error) : undefined,
       of: this.execution.isRepair ? { id, workflow, status: ending!.status, repairing: !run.isResumable } : undefined,
@@ -92,8 +93,12 @@ export class Journal implements Chore {
     return run.undoing > 0 || run.state.failing !== undefined;
   }
 
+  private get retrying(): Standing['retrying'] {
+    return Object.values(this.execution.run.state.retrying ?? {}).sort((one, other) => one.since - other.since)[0];
+  }
+
   private get flags(): string {
     const { run, suspended, isRepair } = this.execution;
-    return [suspended, this.isUndoing, run.state.committed, isRepair && run.isResumable].join();
+    return [suspended, this.isUndoing, run.state.committed, isRepair && run.isResumable, this.retrying?.task].join();
   }
 }

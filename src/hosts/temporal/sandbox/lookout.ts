@@ -1,5 +1,5 @@
 import type { Sighting, StepInQuestion } from '../wire/errands.ts';
-import type { Runner } from './errands.ts';
+import type { Execution } from './execution.ts';
 
 const MOST_AT_ONCE = 200;
 
@@ -7,17 +7,17 @@ const MOST_AT_ONCE = 200;
 export class Lookout {
   private readonly wanted: { step: StepInQuestion; tell(sighting: Sighting | null): void }[] = [];
 
-  constructor(private readonly errands: Runner) {}
+  constructor(private readonly execution: Execution) {}
 
   look(step: StepInQuestion, tell: (sighting: Sighting | null) => void): void {
-    if (this.wanted.push({ step, tell }) === 1) void this.lookAtAll();
+    if (this.wanted.push({ step, tell }) === 1) this.lookAtAll().catch((error: unknown) => this.execution.bug(error));
   }
 
   private async lookAtAll(): Promise<void> {
     const { wanted } = this;
     while (wanted.length > 0) {
       const steps = wanted.slice(0, MOST_AT_ONCE).map(({ step }) => step);
-      const sightings = await this.errands.run('look', steps);
+      const sightings = await this.execution.errands.run('look', steps);
       for (const [index, sighting] of sightings.entries()) wanted[index]!.tell(sighting);
       wanted.splice(0, sightings.length);
     }

@@ -11,13 +11,12 @@ import { cancellation } from '../../../core/problem.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { toFailure } from '../wire/failures.ts';
-import { AGAIN, type Again, COMMAND, DOUBT, type Doubt, ours } from '../wire/protocol.ts';
+import { AGAIN, type Again, COMMAND, commandOf, DOUBT, type Doubt, ours } from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
 import { answerQuery } from './queries.ts';
 
 type Reply = Omit<Extract<Note, { kind: 'reply' }>, 'kind'>;
 
-const COMMANDS: unknown[] = ['cancel', 'event', 'retry', 'resolve', 'suspend', 'resume'] satisfies Command['kind'][];
 const NO_UPDATES = cancellation('the run takes no updates now');
 
 /** Takes signals, updates and the cancel from the workflow's first moment to its last, and loses none between. */
@@ -78,8 +77,8 @@ export class Mailbox {
       const again = ours<Again>(first);
       if (again) this.agains.set(again.id, again);
     } else if (name === COMMAND) {
-      const { command } = ours<{ command?: Command }>(first) ?? {};
-      if (command && COMMANDS.includes(command.kind)) this.add(command);
+      const command = commandOf(first);
+      if (command) this.add(command);
     } else this.add({ kind: 'event', event: this.eventOf(name, first, second) });
   }
 

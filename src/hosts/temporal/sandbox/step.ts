@@ -1,15 +1,18 @@
 import { CancellationScope, scheduleActivity, type TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { giveUp } from '../../../core/attempts.ts';
-import type { StepOutcome, StepRequest } from '../../../core/host.ts';
+import { toProblem } from '../../../core/failure.ts';
+import type { StepFailure, StepOutcome, StepRequest } from '../../../core/host.ts';
 import { isObject } from '../../../core/json.ts';
 import type { Resolution } from '../../../core/notes.ts';
-import { cancellation, standardProblem } from '../../../core/problem.ts';
+import { toPayload } from '../../../core/payload.ts';
+import { cancellation, type Problem, standardProblem } from '../../../core/problem.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { Sighting, StepInQuestion } from '../wire/errands.ts';
-import { brief, sizeOf, unwrap, WIRE_LIMIT } from '../wire/payloads.ts';
-import type { Doubt, Envelope, Ours } from '../wire/protocol.ts';
-import { firstRecord, type StepRecord, withoutProgress } from '../wire/record.ts';
+import { brief, unwrap, WIRE_LIMIT } from '../wire/payloads.ts';
+import type { Doubt, Success } from '../wire/protocol.ts';
+import { firstRecord, type StepRecord } from '../wire/record.ts';
+import { envelopeFor, historyIsFull, obstacleTo } from './activity-arguments.ts';
 import { type Route, routeOf } from './activity-options.ts';
 import { readClosing } from './activity-result.ts';
 import type { Execution } from './execution.ts';
@@ -18,9 +21,6 @@ import { ERROR_BYTES } from './trail.ts';
 
 /** What a command takes beside its payloads. */
 const COMMAND_BYTES = 500;
-
-const unusable = (detail: string, status: number) =>
-  standardProblem('configuration', detail, { status, retryable: false });
 
 export interface Activity {
   route: Route;
@@ -63,7 +63,7 @@ export class Step {
       return;
     }
     const { lastError } = record.attempts;
-    if (resolution?.status === 'succeeded') return this.finish(resolution);
+    if (resolution?.status === 'succeeded') return this.finish({ ...resolution, keptUntil: 0 });
     if (resolution) {
       const error = lastError ?? standardProblem('runtime', 'an operator failed this step');
       return this.finish({ status: 'failed', error, late: this.doubt.late });
@@ -102,38 +102,31 @@ export class Step {
   }
 
   private queue(): void {
-    const { execution, record } = this;
-    const { input, ...request } = this.request;
+    const { execution, request, record } = this;
+    const { journal, turns } = execution;
     const { scheduledAt } = record.attempts;
-    const route = routeOf(this.request, Date.now() - scheduledAt);
-    if (route.isRemote && request.policy.retry?.conditions)
-      return this.fail(
-        'failed',
-        unusable(`Temporal retries ${request.step} itself, with no \`when\` or \`exceptWhen\``, 500),
-      );
+    const route = routeOf(request, Date.now() - scheduledAt);
+    const { envelope, bytes } = envelopeFor(
+      execution.run.info,
+      request,
+      scheduledAt,
+      this.isFirst ? undefined : record,
+    );
+    const obstacle = obstacleTo(request, route.isRemote, bytes);
+    if (obstacle) return this.fail('failed', obstacle);
 
-    const { id, workflow, trace } = execution.run.info;
-    const envelope: Ours<Envelope> = { unwind: 1, run: { id, workflow, trace }, request, scheduledAt };
-    if (!this.isFirst) envelope.record = { ...record, tries: 0, retryAt: undefined };
-    if (envelope.record && sizeOf([input, envelope]) > WIRE_LIMIT) envelope.record = withoutProgress(envelope.record);
-    const bytes = sizeOf([input, envelope]);
-    if (bytes > WIRE_LIMIT)
-      return this.fail(
-        'failed',
-        unusable(`the input and the policy of ${request.step} are over ${WIRE_LIMIT} bytes`, 413),
-      );
-
-    const { trail } = execution.journal;
-    const leaveLine = execution.activities.enter({
+    const admit = (leave: () => void) => {
+      const full = historyIsFull(request);
+      if (full) return (this.fail('failed', full), turns.add(leave));
+      if (route.isRemote) journal.add(this.entry);
+      else if (bytes + journal.trail.mostBytes <= WIRE_LIMIT) envelope.trail = journal.trail.take();
+      this.schedule(route, route.isRemote ? [request.input] : [request.input, envelope], envelope.trail, leave);
+    };
+    this.stopWaiting = execution.activities.enter({
       id: route.options.activityId,
       bytes: bytes + COMMAND_BYTES,
-      admit: (leave) => {
-        if (route.isRemote) execution.journal.add(this.entry);
-        else if (bytes + trail.mostBytes <= WIRE_LIMIT) envelope.trail = trail.take();
-        this.schedule(route, route.isRemote ? [input] : [input, envelope], envelope.trail, leave);
-      },
+      admit,
     });
-    if (!this.activity) this.stopWaiting = leaveLine;
   }
 
   private schedule(route: Route, args: unknown[], trail: Entry[] | undefined, leave: () => void): void {
@@ -146,8 +139,9 @@ export class Step {
       .then(
         (result) => {
           leave();
-          const output = route.isRemote ? (result ?? null) : unwrap(result).output;
-          this.finish({ status: 'succeeded', output } as StepOutcome, route.isRemote ? 'history' : 'all');
+          if (route.isRemote) return this.finishRemote(result);
+          const { output, extra } = unwrap<Success>(result);
+          this.finish({ status: 'succeeded', output, keptUntil: extra?.keptUntil }, 'all');
         },
         (error: TemporalFailure) =>
           this.closed(activity, error)
@@ -183,7 +177,19 @@ export class Step {
     else this.advance();
   }
 
-  private fail(...[status, error, isLogged]: [Parameters<typeof giveUp>[1], Parameters<typeof giveUp>[2], boolean?]) {
+  /** Another team's worker knows nothing of the limits on an output. */
+  private finishRemote(result: unknown): void {
+    let output;
+    try {
+      output = toPayload(result, `the output of ${this.request.step}`);
+    } catch (error) {
+      this.record.attempts.unknownSince ??= this.record.attempts.scheduledAt;
+      return this.fail('failed', toProblem(error));
+    }
+    this.finish({ status: 'succeeded', output }, 'history');
+  }
+
+  private fail(status: StepFailure['status'], error: Problem, isLogged = false): void {
     const outcome = giveUp({ ...this.record.attempts, late: this.doubt.late }, status, error);
     this.finish(outcome, isLogged ? 'log' : undefined);
   }

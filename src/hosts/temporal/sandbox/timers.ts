@@ -1,13 +1,19 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
 import type { Scope } from '../../../core/scope.ts';
+import { summaryOfTimer } from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
 
-/** Returns the way to cancel it. One with an `id` is the run's own, and is shown. */
-export function startTimer(shield: CancellationScope, milliseconds: number, fire: () => void, id?: string): () => void {
+/** Returns the way to cancel it. One with a `summary` is the run's own, and is shown. */
+export function startTimer(
+  shield: CancellationScope,
+  milliseconds: number,
+  fire: () => void,
+  summary?: string,
+): () => void {
   const scope = new CancellationScope({ cancellable: true, parent: shield });
   let isCancelled = false;
   scope
-    .run(() => sleep(milliseconds, { summary: id?.slice(0, 200) }))
+    .run(() => sleep(milliseconds, { summary }))
     .then(
       () => isCancelled || fire(),
       () => {},
@@ -40,7 +46,12 @@ export class Timers {
     const until = Object.hasOwn(inherited, id) ? inherited[id]! : now + milliseconds;
     delete inherited[id];
     this.running.set(id, until);
-    execution.journal.log({ t: 'timer', id, duration: milliseconds, until });
+    const entry = { t: 'timer', id, at: now, duration: milliseconds, until } as const;
+    const summary = summaryOfTimer(id);
+    // `show` pairs a retry's timer with the note before it.
+    const isNoted = summary !== id || id.endsWith(':retry');
+    if (isNoted) execution.journal.add(entry);
+    execution.journal.log(entry);
     return new Promise((resolve) => {
       let isOver = false;
       const end = (fired: boolean) => {
@@ -52,8 +63,12 @@ export class Timers {
         if (execution.suspended) this.held.push(fire);
         else if (!isOver) end((forget(), true));
       };
-      const cancel = startTimer(execution.shield, until - now, () => execution.turns.add(fire), id);
-      const forget = scope.onCancel(() => end((cancel(), false)));
+      const cancel = startTimer(execution.shield, until - now, () => execution.turns.add(fire), summary);
+      const forget = scope.onCancel(() => {
+        if (isNoted) execution.journal.add({ t: 'timer-stopped', id });
+        cancel();
+        end(false);
+      });
     });
   }
 

@@ -62,7 +62,7 @@ export class Trail {
     const note = entry.t === 'note' ? briefNote(entry.note) : undefined;
     if (entry.t === 'note' && !note) return;
     this.isWorthARecord ||= !note || WORTH_A_RECORD.has(note.kind);
-    if (note && this.characters > MOST_CHARACTERS) return void this.leftOut++;
+    if (note && note.kind !== 'committed' && this.characters > MOST_CHARACTERS) return void this.leftOut++;
     const kept = { at: Date.now(), ...entry, ...(note && { note }) } as Entry;
     this.characters += JSON.stringify(kept).length;
     this.entries.push(kept);

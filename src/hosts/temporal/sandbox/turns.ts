@@ -1,4 +1,4 @@
-import { condition, TemporalFailure } from '@temporalio/workflow';
+import { condition } from '@temporalio/workflow';
 
 /** Work for when the run has nothing else to do. */
 export interface Chore {
@@ -33,11 +33,10 @@ export class Turns<Result> {
     this.end ??= end;
   }
 
-  /** Has `run` throw what Temporal takes for a bug, and never for the workflow's own failure. */
+  /** Has `run` throw, even if it was about to stop in good order. */
   fail(error: unknown): void {
-    const isTemporals = error instanceof TemporalFailure;
     this.end = () => {
-      throw isTemporals ? new Error(error.message, { cause: error }) : error;
+      throw error;
     };
   }
 

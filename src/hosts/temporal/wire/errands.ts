@@ -10,6 +10,11 @@ export interface Sighting {
   inFlight: boolean;
 }
 
+export interface FoundProgram {
+  program: Pinned | 'code';
+  hash?: string;
+}
+
 export interface Closing {
   ending: Ending;
   legacy?: Parcel<Legacy>;
@@ -23,7 +28,7 @@ export type StepInQuestion = Pick<Envelope, 'request' | 'scheduledAt' | 'record'
 
 /** What a workflow asks its worker to do for it. Each is an activity named `unwind.NAME`, and can be repeated. */
 export interface Errands {
-  program(workflow: string, isBundled: boolean): Promise<{ hash?: string; program: Pinned | 'code' } | null>;
+  program(workflow: string, isBundled: boolean): Promise<FoundProgram | null>;
   /** As many of the steps, from the first, as fit in a payload. Null for one that is not pending. */
   look(steps: StepInQuestion[]): Promise<(Sighting | null)[]>;
   /** About an activity that has closed. `attempts` is 0 if none was in flight then. */

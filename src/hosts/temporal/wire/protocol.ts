@@ -1,6 +1,6 @@
 import type { StepFailure, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
-import type { Epochs } from '../../../core/keys.ts';
+import { type Epochs, keyOf } from '../../../core/keys.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { Problem } from '../../../core/problem.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
@@ -8,6 +8,7 @@ import type { Pinned } from '../../../dsl/definition.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { IncidentView, RunStatus } from '../../run-view.ts';
+import { sizeOf } from './payloads.ts';
 import type { StepRecord } from './record.ts';
 
 // What clients, workflows and activities tell each other. It is in running workflows' histories, so add to it and
@@ -19,6 +20,9 @@ export const KEEPER = 'unwind.keep';
 export const REPAIR = 'unwind.repair';
 export const repairIdOf = (runId: string): string => `${runId}:repair`;
 
+/** The server refuses a summary of over 400 bytes, with its encryption. */
+export const summaryOfTimer = (id: string): string => (sizeOf(id) > 200 ? keyOf(id) : id);
+
 /** Signals. Any other is an event for the run. */
 export const COMMAND = 'unwind.command';
 export const DOUBT = 'unwind.doubt';
@@ -28,6 +32,15 @@ export const AGAIN = 'unwind.again';
 export type Ours<Members> = { unwind: 1 } & Members;
 export const ours = <Members>(value: unknown): Ours<Members> | undefined =>
   (value as { unwind?: unknown } | null | undefined)?.unwind === 1 ? (value as Ours<Members>) : undefined;
+
+/** The command in a signal's argument. Anyone can signal, so it may hold none. */
+export function commandOf(argument: unknown): Command | undefined {
+  const { command } = ours<{ command?: Command | null }>(argument) ?? {};
+  if (command?.kind === 'event') return typeof command.event?.type === 'string' ? command : undefined;
+  if (command?.kind === 'retry' || command?.kind === 'resolve')
+    return typeof command.target === 'string' ? command : undefined;
+  return command && ['cancel', 'suspend', 'resume'].includes(command.kind) ? command : undefined;
+}
 
 /** A value, or where that is too large for one payload, the keepers that hold the pieces of its JSON. */
 export type Parcel<Value> = { value: Value } | { kept: string[] };
@@ -67,6 +80,13 @@ export interface Envelope {
   trail?: Entry[];
 }
 
+/** What a step's result has beside its output, if there is anything. */
+export interface Success {
+  /** Set if there was more than one attempt. */
+  log?: StepRecord['log'];
+  keptUntil?: number;
+}
+
 /** The second detail of a step's failure. One that is to be retried has no members, since the server cuts it short. */
 export interface Report {
   record?: StepRecord;
@@ -91,6 +111,8 @@ export interface Standing {
   suspended?: boolean;
   undoing?: boolean;
   committed?: boolean;
+  /** The `try` that its `catch` has been retrying for longest. */
+  retrying?: NonNullable<RunState['retrying']>[string];
   incidents?: IncidentView[];
   /** What ended the run. */
   error?: Problem;

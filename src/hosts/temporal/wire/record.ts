@@ -12,13 +12,16 @@ export interface StepRecord {
   log: (AttemptStart | AttemptEnd)[];
   /** The server's number for the last try that ended in good order. Any after it were lost. */
   tries: number;
+  task: string;
+  /** How far the workflow has been told to doubt the step. */
+  told?: string;
   retryAt?: number;
   /** When the step last reported. */
   beatAt?: number;
   /** The dependency that it is waiting for. */
   queued?: string;
-  /** The last worker did not have the step. */
-  missing?: Problem;
+  /** The last worker did not have the step, or the one that would undo it. */
+  missing?: { step: string; error: Problem };
 }
 
 // With these, all but the progress fits in what a payload leaves free.
@@ -29,7 +32,7 @@ const LAST_ERROR_BYTES = 16_384;
 export const LOST = standardProblem('runtime', 'the worker fell silent during the attempt');
 
 export const firstRecord = ({ request, scheduledAt, record }: Omit<Envelope, 'run'>): StepRecord =>
-  record ?? { attempts: noAttempts(request, scheduledAt), log: [], tries: 0 };
+  record ?? { attempts: noAttempts(request, scheduledAt), log: [], tries: 0, task: request.task };
 
 export const openAttempt = ({ log }: StepRecord): AttemptStart | undefined =>
   log.slice(-1).find((entry) => entry.t === 'attempt');

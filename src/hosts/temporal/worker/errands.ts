@@ -1,13 +1,18 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
+import { cancellation } from '../../../core/problem.ts';
 import { readClosing } from '../client/closings.ts';
 import { OWN_CANCEL } from '../client/entries.ts';
 import { isInFlight, recordOf } from '../client/pending.ts';
-import type { ExecutionId } from '../client/server.ts';
-import type { Errands, Sighting, StepInQuestion } from '../wire/errands.ts';
+import { type ExecutionId, isNotFound } from '../client/server.ts';
+import type { Closing, Errands, Sighting, StepInQuestion } from '../wire/errands.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import { catchUp, firstRecord } from '../wire/record.ts';
 import type { Station } from './station.ts';
+
+const GONE: Closing = {
+  ending: { status: 'cancelled', error: cancellation('the child run did not complete, and its history is gone') },
+};
 
 const asker = (): ExecutionId => Context.current().info.workflowExecution!;
 
@@ -59,7 +64,9 @@ export function errandsOf(station: Station): Errands {
     recordUndone: (key, times) => keepers.recordUndone(key, times),
 
     async closing(id) {
-      const closing = await readClosing(server, id, false);
+      const closing = await readClosing(server, id, false).catch((error: unknown) =>
+        isNotFound(error) ? GONE : Promise.reject(error),
+      );
       if (closing) return closing;
       throw ApplicationFailure.create({ message: 'the child run is still open', category: 'BENIGN' });
     },

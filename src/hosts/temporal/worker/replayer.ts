@@ -1,14 +1,14 @@
 import { PassThrough } from 'node:stream';
 import { Worker } from '@temporalio/worker';
 import type { Problem } from '../../../core/problem.ts';
-import { suggestion } from '../../../core/suggest.ts';
 import { definitionOf } from '../../../dsl/program.ts';
-import { describeBug } from '../../journal/bugs.ts';
+import { describeBug, missing } from '../../journal/bugs.ts';
 import { describeProblem } from '../../run-view.ts';
+import { carriedBy } from '../client/begun.ts';
 import { mismatchIn } from '../client/bugs.ts';
 import { checkKey } from '../client/messages.ts';
 import type { ExecutionId } from '../client/server.ts';
-import { begunWith, eventsOf } from '../client/show.ts';
+import { eventsOf } from '../client/show.ts';
 import type { Found } from '../client/standing.ts';
 import { ERRAND } from '../wire/errands.ts';
 import { installRuntime } from './runtime.ts';
@@ -45,8 +45,7 @@ export class Replayer {
     }
     if (!found.open) return undefined;
 
-    await server.decode(events[0]);
-    const { program, info } = (await begunWith(keepers, events[0]!)).carried;
+    const { program, info } = await carriedBy(server, keepers, found);
     const called = typeof program === 'object' ? definitionOf(info!.definition!, program).steps : [];
     const pending = (found.open.pendingActivities ?? []).map(({ activityType }) => activityType!.name!);
     return this.findMissing([...called, ...pending.filter((name) => !name.startsWith(ERRAND))]);
@@ -60,7 +59,7 @@ export class Replayer {
   private findMissing(needed: string[]): string | undefined {
     const { steps } = this.place.setup;
     const gone = steps.names.length > 0 ? needed.find((name) => !steps.find(name)) : undefined;
-    return gone && `there is no step ${JSON.stringify(gone)}${suggestion(gone, steps.names)}`;
+    return gone && missing('step', gone, steps.names).message;
   }
 }
 

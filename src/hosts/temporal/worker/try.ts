@@ -1,6 +1,6 @@
 import type { Context } from '@temporalio/activity';
 import { CancelledFailure } from '@temporalio/common';
-import { beforeAttempt, CRASHES_BEFORE_ALONE } from '../../../core/attempts.ts';
+import { beforeAttempt, CRASHES_BEFORE_ALONE, succeeded } from '../../../core/attempts.ts';
 import type { StepFailure, StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
@@ -14,7 +14,7 @@ import { HANDED_BACK } from '../client/pending.ts';
 import { orAbsent } from '../client/server.ts';
 import { toFailure } from '../wire/failures.ts';
 import { brief, sizeOf, WIRE_LIMIT, wrap } from '../wire/payloads.ts';
-import { DOUBT, type Doubt, type Envelope, type Ours, type Report } from '../wire/protocol.ts';
+import { DOUBT, type Doubt, type Envelope, type Ours, type Report, type Success } from '../wire/protocol.ts';
 import { beginAttempt, catchUp, endAttempt, firstRecord, type StepRecord, withoutProgress } from '../wire/record.ts';
 import { Pulse } from './pulse.ts';
 import type { Station } from './station.ts';
@@ -35,8 +35,6 @@ export class Try {
   private readonly pulse: Pulse;
   private readonly log: RunLog;
   private readonly waits = new AbortController();
-  /** How far the workflow already doubts this step. */
-  private readonly told: string;
   private attempt: Attempt | undefined;
   private late: { output: Json } | undefined;
 
@@ -51,7 +49,7 @@ export class Try {
     const record = (this.record = (context.info.heartbeatDetails as StepRecord | undefined) ?? firstRecord(envelope));
     const earlier = [...record.log];
     this.policy = station.steps.policyFor(request);
-    this.told = this.doubtSoFar;
+    record.told ??= this.doubtSoFar;
     this.log = new RunLog(station, envelope.run.id, [{ t: 'step', id, task, step, keySeed, input: null }, ...earlier]);
     catchUp(record, id, this.policy, context.info.attempt, Date.now());
     this.log.tell(record.log.filter((entry) => !earlier.includes(entry)));
@@ -91,10 +89,11 @@ export class Try {
     const tooLate = () => beforeAttempt(policy, attempts, Date.now());
     let outcome = tooLate();
     if (outcome) throw this.giveUp(outcome.status, outcome.error);
-    if (!station.steps.find(request.step)) {
-      const { error } = describeBug(missing('step', request.step, station.steps.names));
+    const step = [request.step, request.undoStep].find((name) => name !== undefined && !station.steps.find(name));
+    if (step !== undefined) {
+      const { error } = describeBug(missing('step', step, station.steps.names));
       if (!wasMissing) this.log.tell([{ t: 'blocked', at: Date.now(), error }]);
-      record.missing = error;
+      record.missing = { step, error };
       throw await this.comeBack(waiting(error.detail!), OFFER_AGAIN_AFTER);
     }
 
@@ -117,7 +116,9 @@ export class Try {
     turn.end('output' in result ? undefined : result);
     if (!('output' in result)) throw await this.afterFailure(result);
     this.tellOutcome({ status: 'succeeded', output: null });
-    return wrap(result.output, record.log.length > 1 ? record.log : undefined);
+    const { keptUntil } = succeeded(policy, attempts, result.output);
+    const log = record.log.length > 1 ? record.log : undefined;
+    return wrap(result.output, log || keptUntil !== undefined ? ({ log, keptUntil } satisfies Success) : undefined);
   }
 
   private makeAttempt(): Attempt['result'] {
@@ -161,7 +162,8 @@ export class Try {
     const { context, record, policy } = this;
     if (context.cancellationDetails?.cancelRequested)
       return new CancelledFailure('stopped', [cancellation('the step was stopped'), this.report()]);
-    if (this.late || this.doubtSoFar !== this.told) await this.tellDoubt();
+    if (this.late || this.doubtSoFar !== record.told) await this.tellDoubt();
+    record.told = this.doubtSoFar;
     record.tries = context.info.attempt;
     this.pulse.send();
     const timeLeft = record.attempts.scheduledAt + (policy.totalTimeout ?? Infinity) - Date.now();

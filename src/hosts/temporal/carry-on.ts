@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EngineError } from '../../core/engine-error.ts';
+import { isFinished, type RunStatus } from '../run-view.ts';
+import type { Calls } from './calls.ts';
+import { readClosing } from './client/closings.ts';
+import { checkKey } from './client/messages.ts';
+import { find, type Found, isAtRest, summaryOf } from './client/standing.ts';
+import type { Crew } from './crew.ts';
+import type { Place } from './worker/worker.ts';
+
+/** The server tells of a run's end, but has to be asked whether it is blocked. */
+const LOOK_EVERY = 500;
+
+function statusIfStopped({ setup, blocked }: Place, found: Found, first: Found): RunStatus | undefined {
+  const { id, bug, open } = found;
+  const { status } = summaryOf(found);
+  if (!bug) return (isFinished(status) || status === 'blocked') && isAtRest(found) ? status : undefined;
+  // A bug that this worker has yet to meet may be one that it corrects.
+  if (bug.step) return setup.steps.find(bug.step) ? undefined : status;
+  const attemptBefore = first.bug ? (first.open!.pendingWorkflowTask?.attempt ?? 0) : -1;
+  return blocked.has(id) || open!.pendingWorkflowTask!.attempt! > attemptBefore + 1 ? status : undefined;
+}
+
+/** Works on the run's task queue until the run has finished or is blocked. */
+export async function carryOn(place: Place, calls: Calls, crew: Crew, id: string): Promise<RunStatus> {
+  const { server, options } = place;
+  const first = await calls.ask(() => find(server, id));
+  await calls.ask(() => checkKey(server, first));
+  const { status } = summaryOf(first);
+  if (isFinished(status) && isAtRest(first)) return status;
+  const { taskQueue } = first.open!.workflowExecutionInfo!;
+  if (taskQueue && taskQueue !== options.taskQueue)
+    throw new EngineError(
+      'conflict',
+      `the run ${JSON.stringify(id)} is on the task queue ${taskQueue}, not ${options.taskQueue}`,
+    );
+  await crew.work();
+
+  const watch = new AbortController();
+  let wake = () => {};
+  calls
+    .until(() => readClosing(server, id, true), watch)
+    .then(
+      () => wake(),
+      () => {},
+    );
+  try {
+    return await calls.until(async () => {
+      const woken = new Promise<void>((resolve) => (wake = resolve));
+      const stopped = statusIfStopped(place, await find(server, id), first);
+      if (!stopped) await Promise.race([woken, sleep(LOOK_EVERY)]);
+      return stopped;
+    });
+  } finally {
+    watch.abort();
+  }
+}

@@ -1,0 +1,67 @@
+import { tsToMs } from '@temporalio/common';
+import { EngineError } from '../../../core/engine-error.ts';
+import { REPAIR } from '../wire/protocol.ts';
+import { memoOf } from './closings.ts';
+import type { ExecutionInfo, Server } from './server.ts';
+import { find, type Found, STATUS, wasCutOff } from './standing.ts';
+
+const PAGE = 500;
+const DESCRIBED_AT_ONCE = 20;
+
+const runIdOf = (row: ExecutionInfo) => memoOf(row, 'unwind')?.of?.id ?? row.execution!.workflowId!;
+
+/** A row is enough for a run that has closed cleanly. Any other is described, since the row may be out of date. */
+async function read(server: Server, row: ExecutionInfo): Promise<Found | undefined> {
+  const id = runIdOf(row);
+  const isSettled = Number(row.status) !== STATUS.running && !wasCutOff(row) && !memoOf(row, 'unwind')?.repair;
+  if (isSettled) return { id, main: { workflowExecutionInfo: row } };
+  try {
+    const found = await find(server, id);
+    const { workflowId } = row.execution!;
+    const isOwn =
+      row.type?.name !== REPAIR ||
+      found.repair?.workflowExecutionInfo?.execution?.workflowId === workflowId ||
+      found.main?.workflowExecutionInfo?.execution?.runId === row.parentExecution?.runId;
+    // If a later run has taken its id, a run goes by that of its repair workflow.
+    return isOwn ? found : await find(server, workflowId!);
+  } catch (error) {
+    if (error instanceof EngineError && error.code === 'not-found') return undefined;
+    throw error;
+  }
+}
+
+/** Whether the server lists `row` after the run. The run may have closed since it was listed, and moved or gone. */
+function follows(row: ExecutionInfo, { main, repair }: Found, isListed: boolean): boolean {
+  const { startTime, closeTime } = (main ?? repair)!.workflowExecutionInfo!;
+  if (isListed) return false;
+  return row.closeTime
+    ? !closeTime || tsToMs(row.closeTime) < tsToMs(closeTime)
+    : tsToMs(row.startTime) < tsToMs(startTime);
+}
+
+/** The runs that a query of the server's finds, each once, from the one after `before`. */
+export async function* scan(
+  server: Server,
+  query: string,
+  before?: { run: Found; isListed: boolean },
+): AsyncGenerator<Found> {
+  const seen = new Set<string>();
+  let isPast = before === undefined;
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const request = { namespace: server.namespace, query, pageSize: PAGE, nextPageToken };
+    const page = await server.call(() => server.service.listWorkflowExecutions(request));
+    const rows = page.executions.filter((row) => {
+      if ((isPast ||= follows(row, before!.run, before!.isListed))) return true;
+      seen.add(runIdOf(row));
+      isPast = [runIdOf(row), row.execution!.workflowId].includes(before!.run.id);
+      return false;
+    });
+    for (let at = 0; at < rows.length; at += DESCRIBED_AT_ONCE) {
+      for (const found of await Promise.all(rows.slice(at, at + DESCRIBED_AT_ONCE).map((row) => read(server, row)))) {
+        if (found && !seen.has(found.id)) yield (seen.add(found.id), found);
+      }
+    }
+    ({ nextPageToken } = page);
+  } while (nextPageToken?.length);
+}

@@ -1,0 +1,56 @@
+import { workflowInfo } from '@temporalio/workflow';
+import type { StepRequest } from '../../../core/host.ts';
+import { mapStrings } from '../../../core/json.ts';
+import { type Problem, standardProblem } from '../../../core/problem.ts';
+import { readSecretReference } from '../../../core/secret-reference.ts';
+import type { RunInfo } from '../../../core/state.ts';
+import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
+import type { Envelope, Ours } from '../wire/protocol.ts';
+import { type StepRecord, withoutProgress } from '../wire/record.ts';
+
+// The server terminates a workflow at 51,200 events or 50 MB, with nothing undone. These leave room for the steps in
+// flight to end. Undoing then restarts as it goes.
+const MOST_EVENTS = 36_000;
+const MOST_HISTORY_BYTES = 36_000_000;
+
+const refusal = (detail: string, status = 500) =>
+  standardProblem('configuration', detail, { status, retryable: false });
+
+/** A step's second argument, and the size of both. `record` is given if another activity has made attempts. */
+export function envelopeFor(
+  info: RunInfo,
+  { input, ...request }: StepRequest,
+  scheduledAt: number,
+  record?: StepRecord,
+) {
+  const { id, workflow, trace } = info;
+  const envelope: Ours<Envelope> = { unwind: 1, run: { id, workflow, trace }, request, scheduledAt };
+  if (record) envelope.record = { ...record, tries: 0, retryAt: undefined, told: undefined };
+  if (envelope.record && sizeOf([input, envelope]) > WIRE_LIMIT) envelope.record = withoutProgress(envelope.record);
+  return { envelope, bytes: sizeOf([input, envelope]) };
+}
+
+function holdsSecret({ input, secrets }: StepRequest): boolean {
+  return !!secrets && mapStrings(input, (text) => (readSecretReference(secrets.tag, text) ? null : text)) !== input;
+}
+
+/** Why the step cannot be an activity. */
+export function obstacleTo(request: StepRequest, isRemote: boolean, bytes: number): Problem | undefined {
+  const { step, policy } = request;
+  if (bytes > WIRE_LIMIT) return refusal(`the input and the policy of ${step} are over ${WIRE_LIMIT} bytes`, 413);
+  if (!isRemote) return undefined;
+  if (policy.retry?.conditions || policy.dependency || policy.keyWindow !== undefined)
+    return refusal(
+      `Temporal retries ${step} itself, with no \`when\`, \`exceptWhen\`, \`dependency\` or key \`window\``,
+    );
+  return holdsSecret(request) ? refusal(`${step} is on another task queue, and cannot be given a secret`) : undefined;
+}
+
+export function historyIsFull({ undoing }: Pick<StepRequest, 'undoing'>): Problem | undefined {
+  const { historyLength, historySize } = workflowInfo();
+  if (undoing || (historyLength < MOST_EVENTS && historySize < MOST_HISTORY_BYTES)) return undefined;
+  return refusal(
+    "the run's history is near Temporal's limit: split its parallel work, or in TypeScript call continueAsNew",
+    507,
+  );
+}

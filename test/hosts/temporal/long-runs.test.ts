@@ -1,0 +1,119 @@
+import { expect, test } from 'vitest';
+import { file } from '../../support/engine.ts';
+import { held, permanent } from '../../support/steps.ts';
+import { failureOf, shown } from '../contract/shared.ts';
+import { attributesOf, eventually, useTemporal } from './support.ts';
+
+const server = useTemporal({ settings: { 'limit.historyCount.suggestContinueAsNew': 40 } });
+
+/** The events of each of a run's executions, oldest first. */
+async function executionsOf(id) {
+  const all = [await server.eventsOf(id)];
+  for (let earlier; (earlier = all[0][0].workflowExecutionStartedEventAttributes.continuedExecutionRunId);)
+    all.unshift(await server.eventsOf(id, earlier));
+  return all;
+}
+
+const openKeepers = async ({ taskQueue }) =>
+  (
+    await server.client.workflow.count(
+      `TaskQueue = '${taskQueue}' AND WorkflowType = 'unwind.keep' AND ExecutionStatus = 'Running'`,
+    )
+  ).count;
+
+test('nested loops and their undoing continue as new, and keep their undos, keys, context, events and deadline', async () => {
+  const workflows = file(`
+timeout: { after: 1h }
+do:
+  - rows:
+      for: { each: row, in: '\${ [range(3)] }' }
+      do:
+        - seats:
+            for: { each: seat, in: '\${ [range(5)] }' }
+            do:
+              - hold:
+                  call: hold
+                  with: '\${ [$row, $seat] }'
+                  export: { as: '\${ { held: ($context.held + 1) } }' }
+                  undo: [ free: { call: free, with: '\${ [$row, $seat, $undo.idempotencyKey] }' } ]
+  - hear: { listen: { to: { one: { with: { type: early } } } } }
+  - pay: { call: pay, with: '\${ [.[0], $context.held] }' }`);
+  const pay = held();
+  const { start, callsOf, called } = await server.setUp({ workflows, replies: { hold: [], free: [], pay: [pay] } });
+  const run = await start();
+  await run.send({ type: 'early', data: 'kept' });
+  await called('pay');
+  const { timers, startedAt } = await run.show();
+  expect(Date.parse(timers[0].until) - Date.parse(startedAt) - 3_600_000).toBeLessThan(
+    Date.now() - Date.parse(startedAt),
+  );
+  pay.release(permanent('Declined'));
+  expect(await failureOf(run)).toMatchObject({ type: 'Declined' });
+
+  expect(callsOf('pay')[0].input).toEqual(['kept', 15]);
+  expect(new Set(callsOf('hold').map(({ key }) => key)).size).toBe(15);
+  expect(callsOf('free').map(({ input }) => input)).toEqual(
+    callsOf('hold')
+      .map(({ input, key }) => [...input, key])
+      .reverse(),
+  );
+  const executions = await executionsOf(run.id);
+  const firstSteps = executions.map((events) => attributesOf(events, 'activityTaskScheduled')[0]?.activityType.name);
+  expect(firstSteps.filter((name) => name === 'hold').length).toBeGreaterThan(1);
+  expect(firstSteps).toContain('free');
+  const lengths = executions
+    .flatMap((events) => attributesOf(events, 'timerStarted'))
+    .map((timer) => timer.startToFireTimeout);
+  expect(Number(lengths[1].seconds)).toBeLessThan(3600);
+});
+
+test('a deep undo stack and a large state wait with keepers, which are let go at the end', async () => {
+  // Only one undo in forty is a step, and the others cost no events.
+  const workflows = file(`
+input: { from: '\${ null }' }
+do:
+  - load: { call: load, export: { as: '\${ . }' }, output: { as: '\${ . }' } }
+  - each:
+      for: { in: '\${ [range(480)] }' }
+      input: { from: '\${ null }' }
+      do:
+        - note: { set: '\${ $item }', undo: [ free: { if: '$item % 40 == 0', call: free, with: '\${ [$item, ($context | length)] }' } ] }
+        - hold: { if: '$item % 40 == 0', call: hold }
+  - pay: { call: pay }`);
+  const pay = held();
+  const replies = { load: ['é'.repeat(300_000)], hold: [], free: [], pay: [pay] };
+  const world = await server.setUp({ workflows, replies });
+  const run = await world.start({ padding: 'x'.repeat(1_600_000) });
+  await world.called('pay');
+  await eventually(() => openKeepers(world)).toBeGreaterThan(1);
+  await run.cancel();
+  pay.release();
+  await failureOf(run);
+  expect(world.callsOf('free').map(({ input }) => input)).toEqual(
+    Array.from({ length: 12 }, (_, n) => [440 - 40 * n, 300_000]),
+  );
+  await shown(run, { status: 'cancelled', needsAttention: false });
+  await eventually(() => openKeepers(world)).toBe(0);
+  expect(await world.engine.list()).toMatchObject([{ id: run.id }]);
+});
+
+test("parallel steps whose inputs would not fit in one of Temporal's messages all run", async () => {
+  const branch = (name) => `${name}: { call: weigh, with: '\${ $workflow.input }' }`;
+  const workflows = file(`do: [ all: { fork: { branches: [ ${['a', 'b', 'c'].map(branch).join()} ] } } ]`);
+  const { start } = await server.setUp({ workflows, replies: { weigh: [(text) => text.length] } });
+  expect(await (await start('x'.repeat(1_999_000))).result()).toEqual(Array(3).fill(1_999_000));
+});
+
+test('a business key is shared by runs until one of them undoes its step', async () => {
+  const workflows = file(`
+do:
+  - charge: { call: charge, idempotency: { key: '\${ $workflow.input.order }' }, undo: [ refund: { call: refund } ] }
+  - ship: { call: ship }`);
+  const { start, callsOf } = await server.setUp({
+    workflows,
+    replies: { charge: [], refund: [], ship: [null, permanent(), null] },
+  });
+  for (let count = 0; count < 3; count++) await (await start({ order: 'o-1' })).result().catch(() => {});
+  const [first, second, third] = callsOf('charge').map(({ key }) => key);
+  expect([second === first, third === first]).toEqual([true, false]);
+});

@@ -1,0 +1,31 @@
+import { workflow } from 'unwind/workflow';
+
+export const basket = workflow(async (run, { round }) => {
+  const items = [];
+  run.onQuery('items', () => items);
+  run.onUpdate('add', (item) => items.push(item), {
+    validate(item) {
+      if (typeof item !== 'string') throw new Error('an item is text');
+    },
+  });
+  await run.receive('close');
+  run.log.info('closing', { round });
+  await run.steps.reserve(items, { undo: 'release' });
+  return round === 0 ? run.continueAsNew({ round: 1 }) : run.steps.ship();
+});
+
+export const deliver = workflow(async (run) => {
+  await run.steps.reserve({}, { undo: 'release' });
+  return run.steps.ship({}, { readOnly: true });
+});
+
+export const parent = workflow(async (run) => {
+  await run.child('pay');
+  return run.child('deliver');
+});
+
+export const race = workflow((run) => {
+  let early = run.sleep('5s').then(() => 'early');
+  for (let hops = 0; hops < 50; hops++) early = early.then((same) => same);
+  return Promise.race([run.sleep('5200ms').then(() => 'late'), early]);
+});

@@ -1,0 +1,103 @@
+import { writeFileSync } from 'node:fs';
+import { workflow } from 'unwind/workflow';
+import { expect, test } from 'vitest';
+import { file } from '../../support/engine.ts';
+import { scratchFolder } from '../../support/folder.ts';
+import { hang, permanent } from '../../support/steps.ts';
+import { failureOf, shown } from '../contract/shared.ts';
+import { SAMPLES, useTemporal } from './support.ts';
+
+const server = useTemporal();
+
+const replies = (more) => ({ reserve: [], release: [], charge: ['pay-1'], refund: [], ship: [], ...more });
+
+async function setUp(more) {
+  const world = await server.setUp({ replies: replies(more), resume: false });
+  const engine = await world.reopen({ workflows: [], paths: [SAMPLES], resume: true });
+  return { ...world, engine };
+}
+
+test('a workflow takes signals, queries and updates, and continues as new with its undos', async () => {
+  const { engine, order } = await setUp({ ship: [permanent()] });
+  const run = await engine.start('basket', { round: 0 });
+  expect(await run.update('add', 'teapot')).toBe(1);
+  await expect(run.update('add', 7)).rejects.toMatchObject({ status: 400, detail: 'an item is text' });
+  expect(await server.client.workflow.getHandle(run.id).executeUpdate('add', { args: ['cup'] })).toBe(2);
+  expect(await run.query('items')).toEqual(['teapot', 'cup']);
+  expect(await server.client.workflow.getHandle(run.id).query('items')).toEqual(['teapot', 'cup']);
+  await expect(run.query('item')).rejects.toMatchObject({ code: 'not-found' });
+  for (let round = 0; round < 2; round++) await run.send({ type: 'close' });
+  await failureOf(run);
+  expect(order()).toEqual(['reserve', 'reserve', 'ship', 'release', 'release']);
+  expect((await run.show()).timeline.map(({ message }) => message)).toContain('closing {"round":1}');
+});
+
+test('children of both languages hand over their undos, and one that is cancelled undoes itself first', async () => {
+  const { engine, order, called, callsOf } = await setUp({ ship: [permanent(), hang] });
+  const failed = await engine.start('parent');
+  expect(await failureOf(failed)).toMatchObject({ type: 'Refused', instance: 'deliver' });
+  expect(order()).toEqual(['charge', 'reserve', 'ship', 'release', 'refund']);
+  expect(callsOf('refund')[0].input).toEqual({ payment: 'pay-1' });
+  const { children } = await failed.show();
+  expect(children).toMatchObject([{ workflow: 'pay', pending: false }, { workflow: 'deliver' }]);
+  expect(await engine.run(children[0].id).show()).toMatchObject({ parent: failed.id, output: 'pay-1' });
+
+  const cancelled = await engine.start('parent');
+  await called('ship', 2);
+  await cancelled.cancel();
+  await failureOf(cancelled);
+  expect(order().slice(5)).toEqual(['charge', 'reserve', 'ship', 'release', 'refund']);
+});
+
+test('of two results in one workflow task, the one that came first wins, however far it has to go', async () => {
+  const world = await setUp();
+  const run = await world.engine.start('race');
+  await shown(run, { timers: [{}, {}] });
+  await world.engine.close();
+  const client = await world.open({ workflows: [], steps: {} });
+  await shown(client.run(run.id), { timers: [] });
+  expect(await (await world.open({ paths: [SAMPLES], resume: true })).run(run.id).result()).toBe('early');
+});
+
+test('a bug blocks the run and undoes nothing, replay names what would break, and corrected code carries it on', async () => {
+  const { path } = scratchFolder();
+  const world = await server.setUp({ replies: replies(), resume: false });
+  async function deploy(name, body) {
+    const text = `import { workflow } from 'unwind/workflow';\nexport const order = workflow(async (run, input: any) => {\n${body}\n});`;
+    writeFileSync(path(`${name}.ts`), text);
+    return world.reopen({ paths: [path(`${name}.ts`)], resume: false });
+  }
+  const charge = "await run.steps.charge({}, { undo: 'refund' });";
+  const run = await (await deploy('buggy', `${charge}\nreturn input.customer.name;`)).start('order');
+  expect(await run.carryOn()).toBe('blocked');
+  await shown(run, { bug: { error: { title: 'TypeError', instance: expect.stringMatching(/buggy\.ts:4:/) } } });
+  await world.logged(/blocked by/);
+
+  const problemsOf = async (engine) => {
+    const problems = [];
+    for await (const { problem } of engine.replay()) problems.push(problem);
+    return problems;
+  };
+  expect(await problemsOf(await deploy('other', 'await run.steps.reserve();'))).toEqual([
+    expect.stringContaining('does not match'),
+  ]);
+  const fixed = await deploy(
+    'fixed',
+    `run.log.info('new');\nif (run.changed('ship')) await run.steps.ship();\n${charge}\nreturn 'done';`,
+  );
+  expect(await problemsOf(fixed)).toEqual([undefined]);
+  expect(await fixed.run(run.id).carryOn()).toBe('completed');
+  expect(world.order()).toEqual(['charge']);
+});
+
+test('a workflow that cannot be bundled is refused with the reason', async () => {
+  const { write } = scratchFolder();
+  const world = await server.setUp({ workflows: file('do: [ say: { set: { a: 1 } } ]'), resume: false });
+  const source = "import 'fs';\nimport { workflow } from 'unwind/workflow';\nexport const one = workflow(() => 1);";
+  await expect(world.open({ paths: [write('node.ts', source)], resume: true })).rejects.toThrow(
+    /cannot bundle[^]*'fs'/,
+  );
+  await expect(world.open({ workflows: { one: workflow(() => 1) }, resume: true })).rejects.toThrow(
+    'give the path of its module',
+  );
+});
