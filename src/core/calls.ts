@@ -1,4 +1,5 @@
 // What the compiler and the connectors both know about the built-in calls.
+import { isObject } from './json.ts';
 
 export const SCHEMES = ['basic', 'bearer', 'digest', 'oauth2', 'oidc'] as const;
 
@@ -48,4 +49,41 @@ export function lackingForToken({
   return username === undefined || password === undefined
     ? 'the grant password needs username and password'
     : undefined;
+}
+
+export const MCP_METHODS = [
+  'tools/list',
+  'tools/call',
+  'prompts/list',
+  'prompts/get',
+  'resources/list',
+  'resources/read',
+  'resources/templates/list',
+] as const;
+
+export const A2A_METHODS = [
+  'message/send',
+  'message/stream',
+  'tasks/get',
+  'tasks/list',
+  'tasks/cancel',
+  'tasks/resubscribe',
+  'tasks/pushNotificationConfig/set',
+  'tasks/pushNotificationConfig/get',
+  'tasks/pushNotificationConfig/list',
+  'tasks/pushNotificationConfig/delete',
+  'agent/getAuthenticatedExtendedCard',
+] as const;
+
+const READING_METHODS = new Map([
+  ['http', /^(get|head)$/i],
+  ['mcp', /\/(list|get|read)$/],
+  ['a2a', /\/(list|get|resubscribe|getAuthenticatedExtendedCard)$/],
+]);
+
+/** Whether a built-in call with this `with` has no effect, unless its task says otherwise. */
+export function onlyReads(call: unknown, input: unknown): boolean {
+  if (!isObject(input)) return false;
+  if (call === 'asyncapi') return input.subscription !== undefined;
+  return typeof input.method === 'string' && READING_METHODS.get(call as string)?.test(input.method) === true;
 }

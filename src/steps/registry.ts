@@ -1,10 +1,12 @@
+import { onlyReads } from '../core/calls.ts';
 import { EngineError } from '../core/engine-error.ts';
 import type { StepRequest } from '../core/host.ts';
-import { isObject, type JsonObject } from '../core/json.ts';
+import type { JsonObject } from '../core/json.ts';
 import { type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
 import { PATIENT_RETRY } from '../core/retry.ts';
 import { suggestion } from '../core/suggest.ts';
 import { isProcessStep, processesAllowed } from './connectors/process/gate.ts';
+import { needing } from './connectors/shared/optional.ts';
 import type { Connector, ConnectorContext, StepContext } from './context.ts';
 
 const DEFAULT_POLICY = Symbol.for('unwind.step-policy');
@@ -33,17 +35,23 @@ export function defineStep<Input, Output>(
   });
 }
 
-// Loaded on first use: most processes need neither, and both are slow to load.
+// Loaded on first use: most processes need none, and all are slow to load.
 const CONNECTORS = new Map<string, () => Promise<Connector>>([
   ['http', async () => (await import('./connectors/http/index.ts')).callHttp],
   ['openapi', async () => (await import('./connectors/openapi/index.ts')).callOpenApi],
   ['run:shell', async () => (await import('./connectors/process/index.ts')).runShell],
   ['run:script', async () => (await import('./connectors/process/index.ts')).runScript],
   ['run:container', async () => (await import('./connectors/process/container.ts')).runContainer],
+  [
+    'grpc',
+    async () => (await needing('gRPC', '@grpc/grpc-js@1 protobufjs@8', import('./connectors/grpc/index.ts'))).callGrpc,
+  ],
+  [
+    'mcp',
+    async () => (await needing('MCP', '@modelcontextprotocol/sdk@1', import('./connectors/mcp/index.ts'))).callMcp,
+  ],
+  ['a2a', async () => (await import('./connectors/a2a/index.ts')).callA2a],
 ]);
-
-const isRead = ({ step, input }: StepRequest) =>
-  step === 'http' && isObject(input) && typeof input.method === 'string' && /^(get|head)$/i.test(input.method);
 
 /** The steps that a process can run: the functions of a module, and the built-in calls. */
 export class StepRegistry {
@@ -78,7 +86,7 @@ export class StepRegistry {
   policyFor(request: StepRequest): StepPolicy {
     const policy = { ...this.find(request.step)?.[DEFAULT_POLICY], ...request.policy };
     if (request.patient) policy.retry ??= PATIENT_RETRY;
-    if (isRead(request)) policy.readOnly ??= true;
+    if (onlyReads(request.step, request.input)) policy.readOnly ??= true;
     return policy;
   }
 }

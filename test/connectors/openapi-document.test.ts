@@ -27,7 +27,7 @@ async function folderOf(files: Record<string, JsonObject>): Promise<string> {
   const folder = await mkdtemp(join(tmpdir(), 'unwind-openapi-'));
   onTestFinished(() => rm(folder, { recursive: true }));
   for (const [name, content] of Object.entries(files)) await writeFile(join(folder, name), stringify(content));
-  return pathToFileURL(folder).href;
+  return pathToFileURL(join(folder, 'flow.yaml')).href;
 }
 
 describe.each(['3.0.3', '3.1.0'])('references in %s', (openapi) => {
@@ -60,7 +60,7 @@ describe.each(['3.0.3', '3.1.0'])('references in %s', (openapi) => {
   test('a remote document cannot refer to a local file, even by way of a local one', async () => {
     const api = await serve();
     const base = await folderOf({ 'private.yaml': { name: 'a', in: 'query' } });
-    const toFile = { $ref: `${base}/private.yaml` };
+    const toFile = { $ref: new URL('private.yaml', base).href };
     const remote = await serve(reply(200, documentFor(api.url, { parameters: [toFile] }, openapi)), reply(200, toFile));
     const local = await folderOf({ 'api.yaml': documentFor(api.url, { parameters: [{ $ref: remote.url }] }, openapi) });
     for (const endpoint of [fresh(remote.url), `${local}/api.yaml`]) {

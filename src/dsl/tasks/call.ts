@@ -2,8 +2,9 @@ import { z } from 'zod';
 import { type JsonObject, member } from '../../core/json.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import { suggestion } from '../../core/suggest.ts';
-import { BUILT_IN_CALLS, compileArguments, UNSUPPORTED_CALLS } from '../compile/built-in-calls.ts';
+import { BUILT_IN_CALLS, CALLS_WITH_STATUSES, compileArguments, UNSUPPORTED_CALLS } from '../compile/built-in-calls.ts';
 import type { Value } from '../compile/expression.ts';
+import { mergePolicies } from '../compile/policies.ts';
 import { fields, task, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { compileBusinessId, compilePolicy, performStep, stepAdditions } from '../compile/step.ts';
@@ -32,19 +33,22 @@ function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>): TaskBo
           `there is no step or function ${JSON.stringify(step)}${knownSteps.length > 0 ? '' : ', and no steps were given'}${suggestion(step, names)}`,
         );
     }
-    if (call.statuses) site.at('statuses').refuse('`statuses` is for HTTP and OpenAPI calls', true);
     steps.add(step);
   }
-  const { input, authentication } = builtIn
-    ? builtIn(site.at('with'), call.with)
-    : compileArguments(site.at('with'), call.with);
+  if (call.statuses && !CALLS_WITH_STATUSES.includes(step))
+    site.at('statuses').refuse('`statuses` is for HTTP, OpenAPI and gRPC calls', true);
+  const {
+    input,
+    authentication,
+    policy: implied,
+  } = builtIn ? builtIn(site.at('with'), call.with) : compileArguments(site.at('with'), call.with);
   return {
     isStep: true,
     authorization: authentication?.descriptor,
     perform: performStep({
       step,
       input,
-      policy,
+      policy: implied ? mergePolicies([implied, policy]) : policy,
       settings: builtIn && (({ context }) => ({ statuses: context.inherited?.statuses ?? call.statuses ?? {}, base })),
     }),
   };

@@ -4,6 +4,7 @@ import { brotliDecompress, gunzip, inflate } from 'node:zlib';
 import { Client } from 'undici';
 import { messageOf } from '../../../core/failure.ts';
 import type { HeaderMap } from './headers.ts';
+import { mediaTypeOf } from './media-type.ts';
 import type { HttpRequest } from './request.ts';
 
 /** The body arrived, but cannot be used. Asking again would bring the same one. */
@@ -14,11 +15,14 @@ export interface Reply {
   headers: HeaderMap;
   /** Or why it could not be read. The status still says what became of the request. */
   body: Buffer | Error;
+  /** In place of the body, for server-sent events. The connection is open until this ends or is destroyed. */
+  stream?: Readable;
 }
 
 export interface ExchangeOptions {
   signal: AbortSignal;
   bodyLimit: number;
+  keepsEvents?: boolean;
   /** Called just before the first byte is sent. Until then the server cannot have acted. */
   onConnected: () => void;
 }
@@ -42,18 +46,28 @@ export async function exchange(request: HttpRequest, options: ExchangeOptions): 
   // The signal is the only clock. The socket gets it too, as undici looks at a request's signal only once connected.
   const client = new Client(url.origin, { headersTimeout: 0, bodyTimeout: 0, connect: { timeout: 0, signal } });
   client.once('connect', onConnected);
+  let stream: Readable | undefined;
   try {
     const path = url.pathname + url.search;
     const response = await client.request({ method, path, headers, body, signal, reset: true });
     const received = Object.fromEntries(
       Object.entries(response.headers).map(([name, value]) => [name, [value].flat().join(', ')]),
     );
+    if (
+      options.keepsEvents &&
+      response.statusCode === 200 &&
+      mediaTypeOf(received['content-type']) === 'text/event-stream'
+    ) {
+      // Its reader learns of an error, however early that comes.
+      stream = response.body.on('error', () => {}).once('close', () => void client.destroy());
+      return { status: response.statusCode, headers: received, body: Buffer.alloc(0), stream };
+    }
     const content = await readBody(response.body, received['content-encoding'], bodyLimit).catch(
       (error: Error) => error,
     );
     return { status: response.statusCode, headers: received, body: content };
   } finally {
-    await client.destroy();
+    if (!stream) await client.destroy();
   }
 }
 

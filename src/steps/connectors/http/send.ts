@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { Failure } from '../../../core/failure.ts';
 import { exchange, type Reply, UnusableBody } from './exchange.ts';
 import { abortFailure, networkFailure, redirectFailure, unusableBodyFailure } from './failures.ts';
@@ -14,6 +15,10 @@ export interface SendOptions {
   classify: Classifier;
   bodyLimit: number;
   mask: (text: string) => string;
+  /** Gives server-sent events as a `stream`, which the caller must end. */
+  keepsEvents?: boolean;
+  /** Called when a server may have the request. */
+  onSent?: () => void;
 }
 
 export interface HttpResponse {
@@ -22,11 +27,12 @@ export interface HttpResponse {
   status: number;
   headers: HeaderMap;
   body: Buffer;
+  stream?: Readable;
 }
 
 /** Returns a response whose status counts as a success, or throws a Failure that says if the outcome is unknown. */
 export function send(first: HttpRequest, options: SendOptions): Promise<HttpResponse> {
-  const { redirect, classify, bodyLimit, mask } = options;
+  const { redirect, classify, bodyLimit, mask, keepsEvents } = options;
   // Whether any request so far, of the first and its redirects, may have been acted on.
   let mayHaveActed = false;
 
@@ -41,8 +47,11 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
     if (options.signal.aborted && mayHaveEffect(request))
       throw abortFailure(request, options.signal.reason, mayHaveActed);
     const before = mayHaveActed;
-    const onConnected = () => (mayHaveActed ||= mayHaveEffect(request));
-    const reply = await exchange(request, { signal, bodyLimit, onConnected }).catch((error: unknown) => {
+    const onConnected = () => {
+      mayHaveActed ||= mayHaveEffect(request);
+      options.onSent?.();
+    };
+    const reply = await exchange(request, { signal, bodyLimit, keepsEvents, onConnected }).catch((error: unknown) => {
       throw interrupted(request, error, signal);
     });
     if (isRefusal(reply.status)) mayHaveActed = before;
@@ -73,7 +82,7 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
     if (verdict !== 'ok')
       throw statusFailure(request, reply, { retryable: verdict === 'retry', outcomeUnknown: mayHaveActed }, mask);
     if (!Buffer.isBuffer(body)) throw interrupted(request, body, signal);
-    return { url: request.url, status, headers, body };
+    return { url: request.url, status, headers, body, stream: reply.stream };
   }
 
   return withGrace(

@@ -3,7 +3,8 @@ import type { ConnectorContext } from '../../context.ts';
 import { parseInput } from './input.ts';
 
 export type Verdict = 'ok' | 'retry' | 'permanent';
-export type Classifier = (status: number) => Verdict;
+/** `usual` is for a protocol that knows better than the status does. */
+export type Classifier = (status: number, usual?: Verdict) => Verdict;
 
 const statusList = z.array(z.int().min(100).max(599)).default([]);
 const statusesSchema = z.strictObject({ ok: statusList, retry: statusList, permanent: statusList }).refine((lists) => {
@@ -22,12 +23,12 @@ export function classifyByDefault(status: number): Verdict {
 /** The default verdicts, under the task's `statuses` and `redirect`. */
 export function classifierFor(step: ConnectorContext, redirect: boolean): Classifier {
   const overrides = parseInput(statusesSchema, step.settings.statuses ?? {}, 'statuses');
-  return (status) => {
+  return (status, usual = classifyByDefault(status)) => {
     const listed = (['ok', 'retry', 'permanent'] as const).find((verdict) => overrides[verdict].includes(status));
     if (listed) return listed;
     if (redirect && status >= 300 && status < 400) return 'ok';
     // Providers answer 409 while an earlier request under the same key is still being served.
     if (status === 409 && step.afterUnknownOutcome) return 'retry';
-    return classifyByDefault(status);
+    return usual;
   };
 }

@@ -34,7 +34,7 @@ export const badDocument = ({ kind, url }: Source, problem: string): Failure =>
 export function locate(kind: string, { uri, authentication }: Endpoint, { settings }: ConnectorContext): Source {
   // The standard writes file://app/greet.proto, which as a URL would be on a host named app.
   const path = uri.replace(/^file:\/\/(?!\/|localhost\/)/, '');
-  const url = URL.parse(path, typeof settings.base === 'string' ? settings.base.replace(/\/?$/, '/') : undefined);
+  const url = URL.parse(path, typeof settings.base === 'string' ? settings.base : undefined);
   if (url && (isHttp(url) || url.protocol === 'file:')) return { kind, url, authentication };
   throw misconfigured(`the ${kind}'s endpoint: expected an http:, https: or file: URL, or a path from a workflow file`);
 }

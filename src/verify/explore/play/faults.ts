@@ -9,6 +9,7 @@ import {
   standardProblem,
   standardType,
 } from '../../../core/problem.ts';
+import { CALLS_WITH_STATUSES } from '../../../dsl/compile/built-in-calls.ts';
 import { taskName } from '../../../hosts/run-view.ts';
 import { classifyByDefault } from '../../../steps/connectors/http/statuses.ts';
 import { at } from '../../lint/file/tree.ts';
@@ -35,7 +36,7 @@ const CRASH: Fault = { kind: 'crash', reaches: true, error: standardProblem('run
 const STOPS: Fault = { kind: 'stops', error: cancellation('the attempt was told to stop') };
 const SILENT: Fault = { kind: 'silent', reaches: true, lasts: 'long', error: standardProblem('timeout', 'no reply') };
 
-const speaksHttp = ({ step }: StepRequest) => step === 'http' || step === 'openapi';
+const speaksHttp = ({ step }: StepRequest) => CALLS_WITH_STATUSES.includes(step);
 
 const retriesWithoutLimit = ({ retry, totalTimeout }: StepPolicy): boolean =>
   !!retry && [retry.retries, retry.within, totalTimeout].every((limit) => limit === undefined);

@@ -1,3 +1,4 @@
+import { onlyReads } from '../../../core/calls.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { Path } from '../../../dsl/diagnostic.ts';
@@ -83,8 +84,7 @@ export class Workflow {
   isEffect(task: Task): boolean {
     if (!isStep(task)) return false;
     const { written } = task;
-    const method = written.call === 'http' && at(written, 'with', 'method');
     const readOnly = this.setterOf(task, 'readOnly')?.written.readOnly ?? this.defaultsOf(task).readOnly;
-    return !(readOnly ?? (typeof method === 'string' && /^(get|head)$/i.test(method)));
+    return !(readOnly ?? onlyReads(written.call, written.with));
   }
 }

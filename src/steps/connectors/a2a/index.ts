@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { A2A_METHODS } from '../../../core/calls.ts';
+import { Failure } from '../../../core/failure.ts';
+import { isObject, type JsonObject } from '../../../core/json.ts';
+import type { Connector } from '../../context.ts';
+import { endpointSchema } from '../authentication/policy.ts';
+import { mapSchema, parseInput } from '../http/input.ts';
+import { needing } from '../shared/optional.ts';
+import { asRuntimeError } from '../shared/rpc.ts';
+import { resourceSchema } from '../shared/source.ts';
+import { ask } from './ask.ts';
+import { type Agent, agentOnCard } from './card.ts';
+
+const a2aCallSchema = z.strictObject({
+  method: z.enum(A2A_METHODS),
+  agentCard: resourceSchema.optional(),
+  server: endpointSchema.optional(),
+  parameters: mapSchema.nullish(),
+});
+
+/** The message's id is the step's key, so that an agent can tell a retry from a new message. */
+function withMessageDefaults(parameters: JsonObject, key: string): JsonObject {
+  const { message } = parameters;
+  if (!isObject(message)) return parameters;
+  return {
+    ...parameters,
+    message: { kind: 'message', ...message, messageId: message.messageId ?? key, role: message.role ?? 'user' },
+  };
+}
+
+/** One attempt of `call: a2a`. */
+export const callA2a: Connector = async (input, step) => {
+  const { method, agentCard, server, parameters: given } = parseInput(a2aCallSchema, input, 'with');
+  const parameters = given && method.startsWith('message/') ? withMessageDefaults(given, step.idempotencyKey) : given;
+  try {
+    const agent: Agent = agentCard
+      ? await agentOnCard(agentCard.endpoint, step)
+      : { ...parseInput(endpointSchema, server, 'with.server'), version: '0.3' };
+    const askAgent =
+      agent.version === '0.3'
+        ? ask
+        : (await needing('an agent of A2A 1.0', '@a2a-js/sdk@1', import('./translate.ts'))).askTranslated;
+    const results = await askAgent(agent, method, parameters ?? undefined, step);
+    return method === 'message/stream' || method === 'tasks/resubscribe' ? results : results[0]!;
+  } catch (error) {
+    throw error instanceof Failure ? asRuntimeError(error) : error;
+  }
+};

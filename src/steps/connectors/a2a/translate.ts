@@ -1,0 +1,70 @@
+import type { AgentCard } from '@a2a-js/sdk';
+import { JsonRpcTransportFactory } from '@a2a-js/sdk/client';
+import { LegacyJsonRpcTransportHandler } from '@a2a-js/sdk/compat/v0_3/server';
+import { type A2ARequestHandler, ServerCallContext } from '@a2a-js/sdk/server';
+import type { Json, JsonObject } from '../../../core/json.ts';
+import type { ConnectorContext } from '../../context.ts';
+import { misconfigured } from '../http/input.ts';
+import { unusableAnswer } from '../shared/rpc.ts';
+import { ask } from './ask.ts';
+import type { Agent } from './card.ts';
+
+/**
+ * The standard's methods and shapes are those of A2A 0.3. The SDK translates them to 1.0 and back only inside its
+ * server, so that server's handler is put in front of the SDK's client, whose requests come back here to be sent.
+ */
+export async function askTranslated(
+  agent: Agent,
+  method: string,
+  params: JsonObject | undefined,
+  step: ConnectorContext,
+): Promise<Json[]> {
+  const tenant: JsonObject = agent.tenant ? { tenant: agent.tenant } : {};
+  // 0.3 has no form for a list of tasks, or for the card of an agent that does not speak it.
+  if (method === 'agent/getAuthenticatedExtendedCard') return ask(agent, 'GetExtendedAgentCard', tenant, step);
+  if (method === 'tasks/list') return ask(agent, 'ListTasks', { ...params, ...tenant }, step);
+
+  let asked: Promise<Json[]> | undefined;
+  const fetchImpl: typeof fetch = async (_, init) => {
+    const request = JSON.parse(init!.body as string) as { id: number; method: string; params: JsonObject };
+    const results = await (asked = ask(agent, request.method, { ...request.params, ...tenant }, step));
+    const answers = results.map((result) => JSON.stringify({ jsonrpc: '2.0', id: request.id, result }));
+    if (new Headers(init!.headers).get('accept') !== 'text/event-stream') return new Response(answers[0]);
+    return new Response(answers.map((answer) => `data: ${answer}\n\n`).join(''), {
+      headers: { 'content-type': 'text/event-stream' },
+    });
+  };
+  const card = { capabilities: { streaming: true }, supportedInterfaces: [] } as unknown as AgentCard;
+  const client = await new JsonRpcTransportFactory({ fetchImpl }).create(agent.uri, card);
+  const relay = {
+    getAgentCard: () => Promise.resolve(card),
+    getAuthenticatedExtendedAgentCard: (request) => client.getExtendedAgentCard(request),
+    sendMessage: (request) => client.sendMessage(request),
+    sendMessageStream: (request) => client.sendMessageStream(request),
+    resubscribe: (request) => client.resubscribeTask(request),
+    getTask: (request) => client.getTask(request),
+    listTasks: (request) => client.listTasks(request),
+    cancelTask: (request) => client.cancelTask(request),
+    createTaskPushNotificationConfig: (request) => client.createTaskPushNotificationConfig(request),
+    getTaskPushNotificationConfig: (request) => client.getTaskPushNotificationConfig(request),
+    listTaskPushNotificationConfigs: (request) => client.listTaskPushNotificationConfig(request),
+    deleteTaskPushNotificationConfig: (request) => client.deleteTaskPushNotificationConfig(request),
+  } satisfies A2ARequestHandler;
+
+  try {
+    const request = { jsonrpc: '2.0', id: 1, method, params };
+    const answer = await new LegacyJsonRpcTransportHandler(relay).handle(request, new ServerCallContext());
+    const results: Json[] = [];
+    for await (const one of Symbol.asyncIterator in answer ? answer : [answer]) {
+      const { result, error } = one as { result?: Json; error?: { message: string } };
+      if (error) throw new Error(error.message);
+      results.push(result ?? null);
+    }
+    return results;
+  } catch (error) {
+    if (!asked) throw misconfigured(`with.parameters: ${(error as Error).message}`);
+    // The handler flattens the request's own failure, which is thrown here as it was.
+    await asked;
+    throw unusableAnswer(method, error);
+  }
+}

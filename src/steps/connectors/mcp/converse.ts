@@ -1,0 +1,89 @@
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import { isJSONRPCErrorResponse, JSONRPCMessageSchema, ResultSchema } from '@modelcontextprotocol/sdk/types.js';
+import { Failure, standardFailure } from '../../../core/failure.ts';
+import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
+import type { ConnectorContext } from '../../context.ts';
+import { withGrace } from '../http/grace.ts';
+import { asRuntimeError, rpcErrorSchema, rpcFailure, unusableAnswer } from '../shared/rpc.ts';
+import { unlessStopped } from '../shared/stopping.ts';
+import type { Link } from './link.ts';
+
+interface Call {
+  protocolVersion: string;
+  method: string;
+  parameters: JsonObject;
+  client: { name: string; version: string };
+}
+
+/** MCP's own code, for a resource that does not exist. */
+const REFUSALS = { [-32002]: 404 };
+/** The attempt's signal is the only clock. */
+const NO_TIMEOUT = 2 ** 31 - 1;
+
+/** A tool that reports an error may have got part of the way, and few can be called twice without harm. */
+function toolFailure(name: Json | undefined, result: JsonObject): Failure {
+  const parts = Array.isArray(result.content) ? result.content : [];
+  const text = parts.flatMap((part) => (isObject(part) && typeof part.text === 'string' ? [part.text] : [])).join('\n');
+  const marks = { title: 'Tool Error', retryable: false, outcomeUnknown: true, data: result };
+  return standardFailure('runtime', text || `the tool ${JSON.stringify(name)} reported an error`, marks);
+}
+
+/** Initializes a session, makes the call in it, and ends it. */
+export async function converse(link: Link, call: Call, step: ConnectorContext): Promise<Json> {
+  const { method, parameters, protocolVersion } = call;
+  let asking = 'initialize';
+  let sent = false;
+  let fail!: (failure: Failure) => void;
+  const failed = new Promise<never>((_, reject) => (fail = reject));
+
+  const transport: Transport = {
+    setProtocolVersion: link.setProtocolVersion,
+    start: () => Promise.resolve(),
+    close: () => Promise.resolve(transport.onclose?.()),
+    send(message) {
+      const name = 'method' in message ? message.method : undefined;
+      // The SDK always asks for its latest version.
+      const versioned =
+        name === 'initialize' && 'params' in message
+          ? { ...message, params: { ...message.params, protocolVersion } }
+          : message;
+      return link.send(versioned, () => (sent ||= name === method));
+    },
+  };
+  link.listen((received) => {
+    const message = JSONRPCMessageSchema.safeParse(received).data;
+    if (!message) fail(unusableAnswer(asking, 'it is not a JSON-RPC message'));
+    else if (isJSONRPCErrorResponse(message)) fail(rpcFailure(asking, rpcErrorSchema.parse(message.error), REFUSALS));
+    else transport.onmessage?.(message);
+  }, fail);
+
+  const client = new Client(call.client);
+  async function ask(signal: AbortSignal) {
+    await client.connect(transport, { timeout: NO_TIMEOUT });
+    step.signal.throwIfAborted();
+    asking = method;
+    const _meta = {
+      'unwind/idempotency-key': step.idempotencyKey,
+      ...(isObject(parameters._meta) && parameters._meta),
+    };
+    const options = { signal, timeout: NO_TIMEOUT, onprogress: () => step.heartbeat() };
+    return (await client.request({ method, params: { ...parameters, _meta } }, ResultSchema, options)) as JsonObject;
+  }
+
+  try {
+    const result = await withGrace(
+      step.signal,
+      () => sent,
+      (signal) => unlessStopped(Promise.race([failed, ask(signal)]), signal, method, () => sent),
+    );
+    if (method === 'tools/call' && result.isError === true) throw toolFailure(parameters.name, result);
+    return result;
+  } catch (error) {
+    const failure = error instanceof Failure ? error : unusableAnswer(asking, error);
+    throw asRuntimeError(failure, sent && failure.outcomeUnknown);
+  } finally {
+    await link.close();
+    await client.close();
+  }
+}

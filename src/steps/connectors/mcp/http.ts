@@ -1,0 +1,59 @@
+// MCP's Streamable HTTP transport, without the stream for what a server says of its own accord.
+import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
+import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
+import type { ConnectorContext } from '../../context.ts';
+import type { Endpoint } from '../authentication/policy.ts';
+import { toHeaderMap } from '../http/headers.ts';
+import { buildRequest } from '../http/request.ts';
+import { send } from '../http/send.ts';
+import { classifyByDefault } from '../http/statuses.ts';
+import { messagesIn } from '../shared/rpc-over-http.ts';
+import { unanswered } from '../shared/rpc.ts';
+import { type Link, TIME_TO_CLOSE } from './link.ts';
+
+export function httpLink(
+  { endpoint, headers: given }: { endpoint: Endpoint; headers?: JsonObject | null },
+  step: ConnectorContext,
+): Link {
+  const headers: JsonObject = { accept: 'application/json, text/event-stream', ...toHeaderMap(given ?? {}) };
+  const closed = new AbortController();
+  const notifications: Promise<unknown>[] = [];
+  let deliver: (message: Json) => void;
+
+  function request(method: string, body?: Json, onSent?: () => void) {
+    const built = buildRequest({ ...endpoint, method, headers, body }, step);
+    // A gateway would answer every request under one key with the first one's response.
+    if (!isObject(body) || body.method !== 'tools/call') delete built.headers['idempotency-key'];
+    // A server that has lost the session answers 404, and the next attempt starts another.
+    const classify = (status: number) =>
+      status === 404 && headers['mcp-session-id'] ? 'retry' : classifyByDefault(status);
+    const options = { redirect: true, bodyLimit: PAYLOAD_LIMIT, keepsEvents: true };
+    return send(built, { ...options, classify, onSent, signal: closed.signal, mask: step.mask });
+  }
+
+  return {
+    listen: (onMessage) => (deliver = onMessage),
+    setProtocolVersion: (version) => (headers['mcp-protocol-version'] = version),
+    async send(message, onSent) {
+      const posted = request('POST', message as Json, onSent);
+      const expectsAnswer = 'method' in message && 'id' in message;
+      if (!expectsAnswer) notifications.push(posted);
+      const response = await posted;
+      if (!expectsAnswer) return void response.stream?.destroy();
+      headers['mcp-session-id'] ??= response.headers['mcp-session-id'] ?? null;
+      for await (const received of messagesIn(response, message.method, closed.signal)) {
+        deliver(received);
+        if (isObject(received) && received.id === message.id && received.method === undefined) return;
+      }
+      throw unanswered(message.method, 'the response ended first');
+    },
+    async close() {
+      const timer = setTimeout(() => closed.abort(), TIME_TO_CLOSE);
+      await Promise.allSettled(notifications);
+      // The server ends an idle session by itself, so a failure here changes nothing.
+      if (headers['mcp-session-id']) await request('DELETE').catch(() => {});
+      clearTimeout(timer);
+      closed.abort();
+    },
+  };
+}

@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { MCP_METHODS } from '../../../core/calls.ts';
+import { VERSION } from '../../../core/version.ts';
+import type { Connector } from '../../context.ts';
+import { endpointSchema } from '../authentication/policy.ts';
+import { mapSchema, parseInput } from '../http/input.ts';
+import { converse } from './converse.ts';
+import { httpLink } from './http.ts';
+import { stdioLink } from './stdio.ts';
+
+const scalar = z.union([z.string(), z.number(), z.boolean()], 'expected text').transform(String);
+
+const mcpCallSchema = z.strictObject({
+  protocolVersion: z.string().default('2025-06-18'),
+  method: z.enum(MCP_METHODS),
+  parameters: mapSchema.nullish(),
+  transport: z.union([
+    z.object({ http: z.object({ endpoint: endpointSchema, headers: mapSchema.nullish() }) }),
+    z.object({
+      stdio: z.object({
+        command: z.string().min(1, 'is empty'),
+        arguments: z.array(scalar).default([]),
+        environment: z.record(z.string(), scalar).default({}),
+      }),
+    }),
+  ]),
+  client: z.object({ name: z.string(), version: z.string() }).default({ name: 'unwind', version: VERSION }),
+});
+
+/** One attempt of `call: mcp`, in a session of its own. */
+export const callMcp: Connector = async (input, step) => {
+  const { transport, parameters, ...call } = parseInput(mcpCallSchema, input, 'with');
+  const link = 'http' in transport ? httpLink(transport.http, step) : await stdioLink(transport.stdio, step);
+  return converse(link, { ...call, parameters: parameters ?? {} }, step);
+};

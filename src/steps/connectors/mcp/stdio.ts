@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
+import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
+import type { ConnectorContext } from '../../context.ts';
+import { startProcess } from '../process/start.ts';
+import { unanswered, unusableAnswer } from '../shared/rpc.ts';
+import { type Link, TIME_TO_CLOSE } from './link.ts';
+
+interface Server {
+  command: string;
+  arguments: string[];
+  environment: Record<string, string>;
+}
+
+/** In characters. More is kept than is shown, so that a secret is whole when it is masked. */
+const [STDERR_KEPT, STDERR_SHOWN] = [65_536, 2000];
+
+function* messagesIn(buffer: ReadBuffer) {
+  for (;;) {
+    try {
+      const message = buffer.readMessage();
+      if (!message) return;
+      yield message;
+    } catch {
+      // Many servers print a greeting or a log where only messages belong.
+    }
+  }
+}
+
+export async function stdioLink(
+  { command, arguments: args, environment }: Server,
+  step: ConnectorContext,
+): Promise<Link> {
+  // Not the step's signal: a server is told of a cancellation before it is ended.
+  const { child, closed, stop } = await startProcess(
+    { program: command, args, environment },
+    new AbortController().signal,
+  );
+  let stderr = '';
+  child.stderr.setEncoding('utf8').on('data', (text: string) => (stderr = (stderr + text).slice(-STDERR_KEPT)));
+
+  return {
+    listen(onMessage, onFailure) {
+      const buffer = new ReadBuffer({ maxBufferSize: PAYLOAD_LIMIT });
+      child.stdout.on('data', (chunk: Buffer) => {
+        try {
+          buffer.append(chunk);
+        } catch {
+          onFailure(unusableAnswer('the call', `it is over the limit of ${PAYLOAD_LIMIT} bytes`));
+        }
+        for (const message of messagesIn(buffer)) onMessage(message);
+      });
+      // What it started may hold its output open.
+      child.once('exit', () => setTimeout(() => void stop(), TIME_TO_CLOSE).unref());
+      void closed.then(({ code, signal }) => {
+        const said = step.mask(stderr).trim().slice(-STDERR_SHOWN);
+        onFailure(unanswered('the call', `${command} ended with ${signal ?? `status ${code}`}${said && `: ${said}`}`));
+      });
+    },
+    send(message, onSent) {
+      onSent();
+      child.stdin.write(serializeMessage(message));
+      return Promise.resolve();
+    },
+    async close() {
+      child.stdin.end();
+      await Promise.race([closed, sleep(TIME_TO_CLOSE, undefined, { ref: false })]);
+      await stop();
+    },
+  };
+}
