@@ -1,4 +1,5 @@
 import { Cancelled } from './failure.ts';
+import type { JsonObject } from './json.ts';
 import type { Route } from './route.ts';
 import type { Scope } from './scope.ts';
 import type { RunEvent, RunState } from './state.ts';
@@ -11,10 +12,15 @@ type Listener = (event: RunEvent) => boolean;
 /** What a listener waits for: the pointer of a `listen`, or a signal's type. One that subscribes never has enough. */
 export type Expectation = { name: string; subscribes: boolean; listen?: string };
 
+/** What a filter's own expressions gave when the wait began. */
+export type Wanted = { attributes: JsonObject; expected: JsonObject };
+
 /** A `listen` task, from its start to its end, even while it is busy with an event. */
 export interface Listen {
   task: string;
   routes: Route[];
+  /** For each filter, or null once it takes no more. */
+  wanted: readonly (Wanted | null)[];
   /** Changes nothing. */
   wants: Listener;
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Wanted } from '../../core/inbox.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
 import type { Route } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
@@ -6,7 +7,7 @@ import { compileCondition, type Value } from '../compile/expression.ts';
 import { fields, list, map, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
-import { compileEventFilter, type EventFilter, type Wanted } from '../tasks/event-filter.ts';
+import { compileEventFilter, type EventFilter } from '../tasks/event-filter.ts';
 
 export const readShape = z.enum(['data', 'envelope', 'raw']);
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Wanted } from '../../core/inbox.ts';
 import { isObject, type Json, type JsonObject, member, sameJson } from '../../core/json.ts';
 import type { Route, Selector } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
@@ -16,9 +17,6 @@ const filterShape = fields({
   with: map,
   correlate: z.record(text, fields({ from: text, expect: text.optional() })).optional(),
 });
-
-/** What a filter's own expressions gave when the wait began. */
-export type Wanted = { attributes: JsonObject; expected: JsonObject };
 
 export interface EventFilter {
   /** Of its correlations. */

@@ -41,7 +41,12 @@ export function compileListen(site: Site, written: JsonObject, { pointer }: { po
       const { progress } = state;
       let match: Match | undefined;
       const takes = (event: RunEvent) => (match = strategy.match(event, progress, active)) !== undefined;
-      const open: Listen = { task: pointer, routes: [], wants: (event) => !!strategy.match(event, progress, active) };
+      const open: Listen = {
+        task: pointer,
+        routes: [],
+        wanted: progress.wanted,
+        wants: (event) => !!strategy.match(event, progress, active),
+      };
       const keysOf = ({ routes }: Listen) => routes.map(({ key }) => key).join();
       const subscribe = (isFirst = false) => {
         const before = keysOf(open);

@@ -9,6 +9,8 @@ import type { Happening, Of, Played } from './play/trace.ts';
 const LONGEST_VALUE = 80;
 const LONGEST_STORY = 60;
 const LONGEST_REFRAIN = 8;
+/** More calls of a task than this read better as a refrain. */
+const MOST_NUMBERED = 5;
 
 function shown(value: Json | undefined): string {
   const text = JSON.stringify(value ?? null);
@@ -47,10 +49,26 @@ function tellAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attem
   }
 }
 
-function tellNote({ note, undo }: Of<'note'>): string | undefined {
+/** A task's name, with the number of the call where the story has a few of them. */
+type Namer = (task: string, key: string | undefined) => string;
+
+function namerFor(trace: Happening[]): Namer {
+  const keys = new Map<string, Set<string>>();
+  for (const one of trace) {
+    if (one.kind !== 'attempt' || one.request.undoing) continue;
+    keys.set(one.request.task, (keys.get(one.request.task) ?? new Set<string>()).add(one.request.keySeed));
+  }
+  return (task, key) => {
+    const known = keys.get(task) ?? new Set();
+    const number = known.size > 1 && known.size <= MOST_NUMBERED ? [...known].indexOf(key) + 1 : 0;
+    return number > 0 ? `${nameOf(task)} #${number}` : nameOf(task);
+  };
+}
+
+function tellNote({ note, undo }: Of<'note'>, name: Namer): string | undefined {
   switch (note.kind) {
     case 'undoing':
-      return `the undo of ${nameOf(note.task)} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
+      return `the undo of ${name(note.task, undo?.key.seed)} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
     case 'caught':
       return `${nameOf(note.task)} catches ${labelOf(note.error)}`;
     case 'retry':
@@ -70,16 +88,16 @@ function tellNote({ note, undo }: Of<'note'>): string | undefined {
   }
 }
 
-function tell(happening: Happening): string | undefined {
+function tell(happening: Happening, name: Namer): string | undefined {
   switch (happening.kind) {
     case 'note':
-      return tellNote(happening);
+      return tellNote(happening, name);
     case 'attempt':
-      return `${nameOf(happening.request.task)} ${tellAttempt(happening)}`;
+      return `${name(happening.request.task, happening.request.keySeed)} ${tellAttempt(happening)}`;
     case 'outcome': {
       const { outcome, attempts, request } = happening;
       const gaveUp = outcome.status === 'failed' && outcome.error.retryable !== false && attempts > 1;
-      return gaveUp ? `${nameOf(request.task)} has used up its retries` : undefined;
+      return gaveUp ? `${name(request.task, request.keySeed)} has used up its retries` : undefined;
     }
     case 'timer': {
       const { id, duration } = happening;
@@ -133,9 +151,10 @@ function withoutRefrains(lines: string[]): string[] {
 /** A schedule in words, a line for each thing that happened. */
 export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
   const { variation, input } = played.case;
+  const name = namerFor(played.trace);
   const happenings = withoutRefrains(
     played.trace.flatMap((happening) => {
-      const line = tell(happening);
+      const line = tell(happening, name);
       return line === undefined ? [] : happening.run.parent ? `in ${happening.run.info.workflow}, ${line}` : line;
     }),
   );

@@ -1,3 +1,4 @@
+import { suggestion } from '../../core/suggest.ts';
 import { MOST_OTHER_SAMPLES } from './frontier.ts';
 import type { Evidence } from './judge/evidence.ts';
 import { nameOf } from './judge/suspicion.ts';
@@ -51,7 +52,7 @@ export function summaryOf(
 }
 
 /** What the search as a whole left out. */
-export function omissionsOf({ catalogue, options }: Subject, evidence: Evidence): string[] {
+export function omissionsOf({ catalogue, options, outlines }: Subject, evidence: Evidence): string[] {
   const { samples = {}, failures = {}, events = {}, call = [] } = options;
   const named = {
     samples: Object.keys(samples),
@@ -64,6 +65,11 @@ export function omissionsOf({ catalogue, options }: Subject, evidence: Evidence)
     names.map((name) => `${option}.${name}`).filter((entry) => !catalogue.used.has(entry)),
   );
   return [
+    ...Array.from(
+      evidence.unknownChildren,
+      (name) =>
+        `the child ${JSON.stringify(name)} was not looked into, since it is not among the \`workflows\` given${suggestion(name, outlines.keys())}`,
+    ),
     !evidence.hasCompleted && 'no schedule completed the run',
     unused.length > 0 && `no schedule had a use for ${unused.join(', ')}`,
     evidence.lacksState && 'the fakes have no `state`, so only the invariant can show an effect that is made twice',

@@ -74,7 +74,8 @@ test("a child's undos are its parent's, and a finding in it names the child", as
   });
   const { findings } = await explore({ parent }, { workflows, faults: 1, random: 0 });
   expect(new Set(findings.map(({ workflow, task }) => `${workflow} ${task}`))).toEqual(new Set(['saga /do/1/notify']));
-  await expect(explore({ parent })).rejects.toThrow(/starts the workflow "saga", which is not among/);
+  const alone = await explore({ parent }, { faults: 1, random: 0 });
+  expect([found(alone), gapsOf(alone)]).toEqual([[], [expect.stringMatching(/^the child "saga" was not looked into/)]]);
 });
 
 test('undos outlive continueAsNew, and a business key is answered', async () => {

@@ -104,7 +104,7 @@ function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Suspici
       spot: run.outline === outline ? end.handler : undefined,
       message: `a handler ends the run as completed, so the effect of ${nameOf(request.task)} is not undone`,
       fix: isFile(run.outline)
-        ? 'Raise an error in the handler, or use `rethrow: true`.'
+        ? 'Raise an error in the handler, or use `rethrow: true`. What the handler takes back by hand belongs in an `undo`.'
         : 'Throw from the `catch`, and do not return.',
     };
   }

@@ -30,6 +30,7 @@ export class Evidence {
   readonly sentWithOutput = new ByTask<{ input: Json; output: Json }>();
   /** There are fakes, but no `state` to compare. */
   lacksState = false;
+  readonly unknownChildren = new Set<string>();
   readonly faked = new Set<string>();
   hasCompleted = false;
   hasSamples = false;
@@ -48,6 +49,7 @@ export class Evidence {
     this.isThinned ||= choices.thinned;
     this.lacksState ||= fakes !== undefined && fakes.state === undefined;
     for (const happening of trace) {
+      if (happening.kind === 'child-ended' && happening.isUnknown) this.unknownChildren.add(happening.workflow);
       if (happening.kind !== 'note') continue;
       const { note, outline } = happening;
       if (note.kind === 'task' && faults < (this.reached.get(outline, note.task) ?? Infinity))

@@ -1,6 +1,6 @@
 import { messageOf } from '../../../core/failure.ts';
 import type { Played } from '../play/trace.ts';
-import { describeError, nameOf, type Suspicion } from './suspicion.ts';
+import { describeError, nameOf, onOneLine, type Suspicion } from './suspicion.ts';
 
 export function judgeRepeats({ trace }: Played): Suspicion[] {
   return trace.flatMap((one) => {
@@ -33,7 +33,7 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Susp
   try {
     if ((await fakes!.invariant!(root!.ending!)) !== false) return [];
   } catch (error) {
-    reason = `: ${messageOf(error)}`;
+    reason = `: ${onOneLine(messageOf(error))}`;
   }
   const struck = trace.findLast((one) => one.kind === 'attempt' && !!one.fault);
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;

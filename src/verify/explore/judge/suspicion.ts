@@ -31,8 +31,14 @@ export const isIgnored = ({ rule, task }: Suspicion, ignore: string[]): boolean 
 
 export const isFile = ({ workflow }: Outline): boolean => workflow.pinned !== undefined;
 
+export const onOneLine = (text: string): string =>
+  text
+    .trim()
+    .split(/[\r\n]+/)
+    .join(' ');
+
 export const describeError = ({ type, detail, title }: Problem): string =>
-  detail ?? (title ? `${shortType(type)}: ${title}` : shortType(type));
+  onOneLine(detail ?? (title ? `${shortType(type)}: ${title}` : shortType(type)));
 
 export const gap = (outline: Outline, task: string, message: string): Suspicion => ({
   rule: 'gap',

@@ -1,8 +1,9 @@
-import { EngineError } from '../../../core/engine-error.ts';
-import { LEFT_TO_ITSELF, type Question } from '../../../core/host.ts';
+import { type ChildRequest, LEFT_TO_ITSELF, type Question } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
-import { suggestion } from '../../../core/suggest.ts';
+import type { Ending } from '../../../core/state.ts';
 import type { Operation } from '../../../hosts/embedded/history/execution.ts';
+import { turnName } from './choices.ts';
+import { REFUSAL } from './faults.ts';
 import { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
 
@@ -13,14 +14,22 @@ function answerTo(question: Question, { subject, timesUndone, segments }: World)
   return files.find((pinned) => pinned?.hash === question.hash)!.definition.settings.pinned;
 }
 
+/** A child that is not among the workflows given completes with a guess, or faults. */
+function standIn(world: World, run: SimulatedRun, { id, workflow }: ChildRequest): Promise<void> {
+  const faults = world.choices.choose([{ name: turnName('refused', workflow), cost: 'fault', value: true }]);
+  const ending: Ending = faults
+    ? { status: 'faulted', error: REFUSAL }
+    : { status: 'completed', output: world.subject.catalogue.guessed(run.outline, world.case, false) };
+  world.isMadeUp = true;
+  run.record({ kind: 'child-ended', workflow, ending, isUnknown: true });
+  return run.tell({ t: 'child-ended', id, ending });
+}
+
 function startChild(world: World, run: SimulatedRun, operation: Extract<Operation, { kind: 'child' }>): Promise<void> {
   const { id, workflow, runId, input, keys } = operation.request;
   const { outlines } = world.subject;
   const outline = outlines.get(workflow);
-  if (!outline) {
-    const missing = `${run.info.workflow} starts the workflow ${JSON.stringify(workflow)}, which is not among the workflows given`;
-    throw new EngineError('not-found', missing + suggestion(workflow, outlines.keys()));
-  }
+  if (!outline) return standIn(world, run, operation.request);
   const definition = outline.workflow.pinned?.hash;
   const parent = { id: run.info.id, operation: id };
   const info = { id: runId, workflow, input, startedAt: world.now, definition, parent, ...keys };

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { RunEvent } from '../../../core/state.ts';
+import { fitEvent } from './fit-event.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
 
@@ -50,8 +51,20 @@ export class Events {
 
   /** A listener for several events wants each only once, and a filter may want other data than the usual guess. */
   private *candidates(run: SimulatedRun, name: string, usual: Json[]): Generator<Json> {
-    yield* new Set(usual);
-    yield* this.world.subject.catalogue.variedEventsFor(run.outline, name, this.world.case);
+    yield* this.fitted(run, name, new Set(usual));
+    yield* this.fitted(run, name, this.world.subject.catalogue.variedEventsFor(run.outline, name, this.world.case));
+  }
+
+  /** Each event as it is, and then made out to this run. */
+  private *fitted(run: SimulatedRun, name: string, events: Iterable<Json>): Generator<Json> {
+    for (const event of events as Iterable<JsonObject>) {
+      yield event;
+      const listens = [...(run.execution.run.inbox.listens?.values() ?? [])].filter(({ task }) => task === name);
+      for (const wanted of listens.flatMap((listen) => listen.wanted)) {
+        const isItsKind = wanted && [undefined, event.type].includes(wanted.attributes.type);
+        if (isItsKind) yield fitEvent(event, wanted, run.outline.correlationsOf(name));
+      }
+    }
   }
 
   private countFor(run: SimulatedRun, name: string): number {

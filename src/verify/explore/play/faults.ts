@@ -29,7 +29,7 @@ export interface Fault {
   isDeclared?: boolean;
 }
 
-const REFUSAL: Problem = { type: 'Refused', status: 422, retryable: false };
+export const REFUSAL: Problem = { type: 'Refused', status: 422, retryable: false };
 const UNREACHABLE = standardProblem('communication', 'the service cannot be reached');
 const LOST: Fault = { kind: 'lost', reaches: true, error: standardProblem('communication', 'the connection was lost') };
 const CRASH: Fault = { kind: 'crash', reaches: true, error: standardProblem('runtime', 'the process died') };

@@ -38,7 +38,8 @@ export type Facts =
   | { kind: 'outcome'; request: StepRequest; outcome: StepOutcome; attempts: number; isEffect: boolean }
   /** `interrupts` names the steps and listeners that were waiting when it fired. */
   | { kind: 'timer'; id: string; duration: number; interrupts: string[] }
-  | { kind: 'child-ended'; workflow: string; ending: Ending }
+  /** `isUnknown`: it is not among the workflows given. */
+  | { kind: 'child-ended'; workflow: string; ending: Ending; isUnknown?: boolean }
   | { kind: 'slow'; task: string }
   | { kind: 'cancel' }
   | { kind: 'event'; event: RunEvent; isOther: boolean }

@@ -44,6 +44,15 @@ function processResults(input: Json, guessed: JsonObject): Json[] {
   return [returns === 'none' ? null : text];
 }
 
+/** What a process prints is guessed to be JSON. Where its exit status is the result, a failure is one too. */
+function resultsOfProcess({ input }: StepRequest, guessed: JsonObject): Json[] {
+  const stdout = JSON.stringify(guessed);
+  const wanted = at(input, 'return');
+  if (wanted === 'code') return [0, 1];
+  if (wanted === 'all') return [0, 1].map((code) => ({ code, stdout, stderr: '' }));
+  return [wanted === 'none' ? null : stdout];
+}
+
 /** The data that schedules are played on: the user's samples, or else what fits a schema, or else guesses. */
 export class Catalogue {
   readonly cases: Case[];
@@ -129,11 +138,13 @@ export class Catalogue {
     if (isProcessStep(request.step)) return { values: processResults(request.input, guessed), isMadeUp: true };
     // With `as`, the schema describes what that makes of the result.
     const schema = at(definition, 'output', 'as') ? undefined : at(definition, 'output', 'schema', 'document');
+    if (!schema && request.step.startsWith('run:'))
+      return { values: resultsOfProcess(request, guessed), isMadeUp: true };
     const result = this.lists.has(this.keyOf(outline, request)) ? [guessed, guessed] : guessed;
     return { values: schema ? samplesOf(schema, guessed) : [result], isMadeUp: true };
   }
 
-  private guessed(outline: Outline, { input, variation }: Case, contrary: boolean): JsonObject {
+  guessed(outline: Outline, { input, variation }: Case, contrary: boolean): JsonObject {
     const guesses = this.guessesOf(outline);
     const usual = variation ? [variation] : [];
     return guesses.object(

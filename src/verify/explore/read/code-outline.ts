@@ -22,6 +22,7 @@ export function outlineOfCode(workflow: LoadedWorkflow, file?: string, fileText 
     definitionOf: () => undefined,
     errorsAround: () => errors,
     eventsFor: (type) => [{ type }],
+    correlationsOf: () => new Map(),
     earlyEnd: (trace) => earlyEndOf(code, excused, trace),
     locate({ task, line: known }, near = 0) {
       if (!isInFile) return {};

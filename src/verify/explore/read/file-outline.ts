@@ -2,6 +2,8 @@ import type { FailureOptions } from '../../../core/failure.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import { parseFile } from '../../../dsl/read/parse.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
+import { inputPathsOf } from '../../../jq/syntax/reads.ts';
+import { expressionsIn as parsedIn } from '../../lint/file/expressions.ts';
 import {
   at,
   type Handler,
@@ -38,10 +40,18 @@ function errorsFor({ filter, written }: Handler): FailureOptions[] {
   return [{}, ...named, together].map((error) => ({ ...error, ...filter }));
 }
 
-function eventsOf(written: JsonObject | undefined): JsonObject[] {
+function filtersOf(written: JsonObject | undefined): Json[] {
   const to = at(written, 'listen', 'to');
   const filters = [to, at(to, 'until')].flatMap((how) => ['one', 'any', 'all'].flatMap((key) => at(how, key) ?? []));
-  return filters.length > 0 ? filters.map((filter) => mapAt(filter, 'with')) : [{}];
+  return filters.length > 0 ? filters : [{}];
+}
+
+function correlationsIn(filter: Json): [string, string[]][] {
+  return Object.entries(mapAt(filter, 'correlate')).flatMap(([name, correlation]) => {
+    const [from] = parsedIn(at(correlation, 'from'), [], true);
+    const [path] = from ? inputPathsOf(from.root) : [];
+    return path ? [[name, path]] : [];
+  });
 }
 
 /** `text` is what the file holds, and `file` its name in reports. */
@@ -83,7 +93,8 @@ export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: stri
     inputSchema: at(parsed.value, 'input', 'schema', 'document'),
     definitionOf: (task) => tasks.get(task)?.written,
     errorsAround: (task) => errors.get(task) ?? [],
-    eventsFor: (name) => eventsOf(tasks.get(name)?.written),
+    eventsFor: (name) => filtersOf(tasks.get(name)?.written).map((filter) => mapAt(filter, 'with')),
+    correlationsOf: (name) => new Map(filtersOf(tasks.get(name)?.written).flatMap(correlationsIn)),
     earlyEnd: (trace) => earlyEndOf(tasks, trace),
     locate({ task, key = [] }) {
       const path = tasks.get(task)?.path;

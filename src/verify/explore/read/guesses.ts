@@ -55,7 +55,9 @@ export class Guesses {
     const accesses = [...text.matchAll(ACCESS)];
     const shorthands = [...text.matchAll(SHORTHAND)].flatMap(([, names]) => names!.split(','));
     const names = [...accesses.map(([, , name]) => name!), ...shorthands.map((name) => name.split(':')[0]!.trim())];
-    for (const name of [...new Set(names)].filter((one) => /^\w+$/.test(one)).slice(0, MOST_FIELDS))
+    for (const name of [...new Set(names)]
+      .filter((one) => /^(?!true$|false$|null$)\w+$/.test(one))
+      .slice(0, MOST_FIELDS))
       this.fields.set(name, { values: [], inner: new Set() });
     for (const [, outer, name] of accesses) if (this.fields.has(name!)) this.fields.get(outer!)?.inner.add(name!);
     for (const { 0: name, index } of text.matchAll(/\w+/g)) {

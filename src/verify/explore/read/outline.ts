@@ -39,6 +39,8 @@ export interface Outline {
   errorsAround(task: string): FailureOptions[];
   /** The attributes of the events that a listener of this name asks for. */
   eventsFor(name: string): JsonObject[];
+  /** The field that each of its correlations reads, where that is plain. */
+  correlationsOf(name: string): Map<string, string[]>;
   /** Given all that one completed run did: the handler that ended it, and what set that handler off. */
   earlyEnd(trace: Happening[]): { handler: Spot; since: Happening } | undefined;
   /** `near` is the line that a stack gave, which tells several calls of one step apart. */
