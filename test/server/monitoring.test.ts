@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { findProgram } from '../../scripts/programs.js';
 import { workflowFile } from '../cli/support.ts';
@@ -63,6 +63,17 @@ test('error types that are made from data do not make series without end', async
   expect(scraped.match(/^unwind_runs_ended_total/gm)).toHaveLength(51);
   expect(scraped).toContain('outcome="faulted",error_type="(other)",benign="false"} 30');
   promtool(['check', 'metrics'], scraped);
+});
+
+test('a store that hangs leaves a scrape with the reading before, and one that fails is reported', async () => {
+  const { engine, read } = await startServer();
+  await read('/metrics');
+  let fail;
+  const hanging = new Promise((_, reject) => (fail = reject));
+  vi.spyOn(engine, 'count').mockReturnValue(hanging);
+  expect(await read('/metrics')).toMatch(/unwind_runs{status="blocked"} 0[^]*unwind_store_usable 1/);
+  fail(new Error('no answer'));
+  expect(await read('/metrics')).toContain('unwind_store_usable 0');
 });
 
 const HEALTHY = {
