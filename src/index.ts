@@ -14,6 +14,7 @@ export type { EngineOptions } from './engine/open.ts';
 export type { RepairOptions, ResolveOptions } from './engine/repair.ts';
 export type { RunHandle, Signal } from './engine/run-handle.ts';
 export type { ReplayResult } from './hosts/backend.ts';
+export type { SinkOptions } from './hosts/events/sink-options.ts';
 export type {
   AttemptView,
   IncidentView,

@@ -7,9 +7,14 @@ import type { Incident, RunEvent } from './state.ts';
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
 
+export type TaskEnd =
+  { status: 'completed'; output: Json } | { status: 'faulted'; error: Problem } | { status: 'cancelled' };
+
 /** What a run tells its host, for the record. Replay does not depend on notes. */
 export type Note =
   | { kind: 'task'; name: string; task: string }
+  /** Only for lifecycle events. It is not recorded. */
+  | ({ kind: 'task-ended'; task: string } & TaskEnd)
   | { kind: 'emit'; task: string; event: RunEvent }
   /** From now on the `listen` wants the published events on these routes. */
   | { kind: 'listening'; task: string; position: string; routes: Route[]; isFirst: boolean }

@@ -49,6 +49,8 @@ export class Run {
   readonly incidents = new Incidents(this);
   readonly inbox: Inbox;
   handlers: Handlers | undefined;
+  /** The pointer of each visit to a task that is under way, if the run has lifecycle events of tasks. */
+  openTasks: Map<object, string> | undefined;
   /** How many undos are running. */
   undoing = 0;
   /** How many tasks have passed since the run last waited for a step or a timer. */

@@ -25,6 +25,14 @@ export interface RunInfo {
   wanted?: { namespace?: string; version?: string };
   /** The headers of the trace that its steps join. */
   trace?: Record<string, string>;
+  lifecycle?: Lifecycle;
+}
+
+/** Which of the standard's lifecycle events a run has, and how they name its workflow. */
+export interface Lifecycle {
+  level: 'workflow' | 'task';
+  namespace: string;
+  version: string;
 }
 
 export type UndoWork =

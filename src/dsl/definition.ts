@@ -2,6 +2,7 @@ import type { Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
 import type { Selector } from '../core/route.ts';
 import type { Run } from '../core/run.ts';
+import type { Schedule } from './events/schedule.ts';
 import type { TaskList } from './interpret/list.ts';
 
 /** All that a run of a workflow file depends on. It is stored, and compiled again wherever the run goes on. */
@@ -28,5 +29,6 @@ export interface Definition {
   readonly undos: ReadonlyMap<string, TaskList>;
   /** What its `listen` tasks find published events by. */
   readonly selectors: readonly Selector[];
+  readonly schedule?: Schedule;
   main(run: Run, place: Place): Promise<Json>;
 }

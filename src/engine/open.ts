@@ -4,6 +4,7 @@ import { EngineError } from '../core/engine-error.ts';
 import { suggestion } from '../core/suggest.ts';
 import type { HostSetup } from '../hosts/backend.ts';
 import { openEmbedded } from '../hosts/embedded/index.ts';
+import { checkSink, type SinkOptions } from '../hosts/events/sink-options.ts';
 import type { LogLine } from '../hosts/run-view.ts';
 import { checkOptions, type TemporalOptions, withTemporal } from '../hosts/temporal/options.ts';
 import { StepRegistry } from '../steps/registry.ts';
@@ -33,6 +34,8 @@ export interface EngineOptions {
   resume?: boolean;
   /** Beyond this many (5,000), the runs that have waited longest leave memory until they are due. */
   maxResidentRuns?: number;
+  /** Where emitted events are sent. Events are kept for it from then on, until an engine is opened with `false`. */
+  sink?: SinkOptions | false;
 }
 
 const OPTIONS: (keyof EngineOptions)[] = [
@@ -45,6 +48,7 @@ const OPTIONS: (keyof EngineOptions)[] = [
   'log',
   'resume',
   'maxResidentRuns',
+  'sink',
 ];
 
 /** A logger that throws must not stop a commit half told. */
@@ -83,6 +87,7 @@ export async function openLoaded(
     log: log ? guarded(log) : logToStandardError,
     verbose: log !== undefined,
     resume,
+    sink: checkSink(options.sink),
   };
   if (options.temporal !== undefined) {
     if (options.db !== undefined) throw new EngineError('invalid', 'give `db` or `temporal`, and not both');

@@ -6,6 +6,7 @@ import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { Command } from './commands.ts';
+import type { SinkOptions } from './events/sink-options.ts';
 import type { CauseGroup, DueRuns, LogLine, RunFilter, RunStatus, RunSummary, RunView } from './run-view.ts';
 
 /** A workflow in either language, ready to run. */
@@ -31,6 +32,7 @@ export interface HostSetup {
   verbose: boolean;
   /** Whether to carry on every unfinished run of `workflows`, or only those that this process starts or is told to. */
   resume: boolean;
+  sink?: SinkOptions | false;
 }
 
 export interface ReplayResult {

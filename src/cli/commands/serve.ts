@@ -6,9 +6,10 @@ import { forbidProcesses } from '../../steps/connectors/process/gate.ts';
 import { interruption } from '../follow.ts';
 import { type CodeOptions, type HostOptions, parseDuration, hostCommand, wholeNumber, withCode } from '../options.ts';
 import { loadCode } from '../session.ts';
+import { type SinkFlags, sinkOf, withSinkFlags } from '../sink-flags.ts';
 import { hostOf } from '../temporal-flags.ts';
 
-interface Options extends HostOptions, CodeOptions {
+interface Options extends HostOptions, CodeOptions, SinkFlags {
   host: string;
   port: number;
   grace: number;
@@ -44,7 +45,7 @@ async function runServer(options: Options): Promise<void> {
     const needsKeyless = tokens.read !== undefined && encrypts;
     if (needsKeyless && db === ':memory:')
       throw new EngineError('invalid', 'with UNWIND_KEYS, a read-only token needs --db to be a file');
-    const engine = await openLoaded(loaded, steps, { ...hostOf(options), log });
+    const engine = await openLoaded(loaded, steps, { ...hostOf(options), sink: await sinkOf(options), log });
     const keyless = needsKeyless
       ? await openLoaded({ workflows: [], remarks: [] }, steps, { ...hostOf(options), resume: false, keyless: true })
       : engine;
@@ -69,7 +70,9 @@ async function runServer(options: Options): Promise<void> {
 }
 
 export function addServe(program: Command): void {
-  withCode(hostCommand(program, 'serve', 'work on runs, and serve the HTTP API, the console and metrics'))
+  withSinkFlags(
+    withCode(hostCommand(program, 'serve', 'work on runs, and serve the HTTP API, the console and metrics')),
+  )
     .option('--port <number>', 'the port, or 0 for any that is free', wholeNumber(0, 65_535), 8080)
     .option('--host <address>', 'the address to listen on: any but loopback needs UNWIND_TOKEN', '127.0.0.1')
     .addOption(

@@ -97,9 +97,8 @@ export function checkOutline(site: Site, source: Json): Outline {
   return outline;
 }
 
-export function refuseUnsupported(site: Site, { use, schedule, evaluate }: Outline): void {
+export function refuseUnsupported(site: Site, { use, evaluate }: Outline): void {
   const refuse = (what: string, ...path: string[]) => site.attempt(() => site.at(...path).unsupported(what));
-  if (schedule) refuse('`schedule`', 'schedule');
   if (use?.extensions) refuse('`use.extensions`', 'use', 'extensions');
   if (use?.catalogs) refuse('`use.catalogs`', 'use', 'catalogs');
   if (evaluate?.mode === 'loose') refuse('loose mode', 'evaluate', 'mode');

@@ -1,5 +1,6 @@
 import type { Definition, Pinned, Settings } from '../definition.ts';
 import type { Finding } from '../diagnostic.ts';
+import { compileSchedule } from '../events/schedule.ts';
 import { runWorkflow } from '../interpret/workflow.ts';
 import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
@@ -86,6 +87,7 @@ function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }
     steps,
     undos,
     selectors: root.file.selectors,
+    schedule: outline.schedule && root.attempt(() => compileSchedule(root.at('schedule'), outline.schedule)),
     main: (run, place) => runWorkflow(workflow, run, place),
   };
 }

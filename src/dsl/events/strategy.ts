@@ -11,14 +11,16 @@ import { compileEventFilter, type EventFilter } from '../tasks/event-filter.ts';
 
 export const readShape = z.enum(['data', 'envelope', 'raw']);
 
-const strategyShape = fields({
+export const strategyShape = fields({
   one: map.optional(),
   any: list.optional(),
   all: list.optional(),
   until: z.union([text, map]).optional(),
 }).refine(({ one, any, all }) => [one, any, all].filter(Boolean).length === 1, 'give one of `one`, `any` and `all`');
 
-export const readEvent = (event: RunEvent, read: z.infer<typeof readShape>): Json =>
+export type Read = z.infer<typeof readShape>;
+
+export const readEvent = (event: RunEvent, read: Read): Json =>
   read === 'envelope' ? event : (event.data ?? event.data_base64 ?? null);
 
 /** How far the wait for some events has got, as data. */

@@ -6,6 +6,7 @@ import { standardName } from '../../core/problem.ts';
 import type { UndoPlan } from '../../core/state.ts';
 import type { Value } from '../compile/expression.ts';
 import type { Activation } from './activation.ts';
+import { taskEnded, watchTask } from './watch.ts';
 
 /** What is particular to one kind of task. */
 export interface TaskBody {
@@ -105,12 +106,14 @@ function placed(error: unknown, active: Activation): Promise<never> {
  */
 export async function runTask(task: Task, active: Activation, place: Place, isFunction = false): Promise<Json> {
   const { frame, rawInput, run } = active;
+  const isWatched = run.info.lifecycle?.level === 'task' && !isFunction;
   try {
     if (frame.input === undefined) {
       if (task.condition && !task.condition(rawInput, active)) return rawInput;
       if (!isFunction) run.host.note({ kind: 'task', name: task.name, task: task.pointer });
+      if (isWatched) watchTask(active);
       frame.input = task.input ? task.input(rawInput, active) : rawInput;
-    }
+    } else if (isWatched) watchTask(active);
     if (task.businessId)
       active.businessKey = await run.businessKey(place, task.name, task.businessId(active.input, active));
 
@@ -121,8 +124,10 @@ export async function runTask(task: Task, active: Activation, place: Place, isFu
     const data = active.context.settings.accumulates && !isFunction ? accumulate(task, active) : active.output;
     task.export?.(data, active);
     active.next ??= task.next;
+    if (isWatched) taskEnded(active, { output: active.output });
     return data;
   } catch (error) {
+    if (isWatched) taskEnded(active, { thrown: error });
     return placed(error, active);
   }
 }

@@ -19,6 +19,7 @@ import {
   type RunSummary,
   type RunView,
 } from '../run-view.ts';
+import { Duties } from './events/duties.ts';
 import { causeGroups } from './operations/causes.ts';
 import { dueRuns } from './operations/due.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
@@ -45,6 +46,7 @@ export interface EmbeddedOptions {
 export class EmbeddedHost implements Backend {
   private readonly runtime: Runtime;
   private readonly residents: Residents;
+  private readonly duties: Duties;
   private readonly scheduler: Scheduler;
 
   constructor(db: Database, setup: HostSetup, mostResident: number, time = MACHINE_TIME) {
@@ -81,7 +83,8 @@ export class EmbeddedHost implements Backend {
     this.residents = new Residents(this.runtime);
     owners.buryDead();
     if (setup.resume) store.runs.wakeBlocked([...setup.workflows.keys()]);
-    this.scheduler = new Scheduler(this.runtime, this.residents, mostResident);
+    this.duties = new Duties(this.runtime, this.residents);
+    this.scheduler = new Scheduler(this.runtime, this.residents, this.duties, mostResident);
     this.scheduler.tick();
     if (time === MACHINE_TIME) this.scheduler.keepTicking();
   }
@@ -90,7 +93,10 @@ export class EmbeddedHost implements Backend {
   comeToRest(): boolean {
     const { all, loading } = this.residents;
     const isAtRest = () =>
-      this.runtime.committer.isIdle && loading.size === 0 && [...all.values()].every(({ run }) => run.isAtRest);
+      this.runtime.committer.isIdle &&
+      this.duties.isIdle &&
+      loading.size === 0 &&
+      [...all.values()].every(({ run }) => run.isAtRest);
     if (isAtRest()) this.scheduler.tick();
     return isAtRest();
   }
@@ -230,6 +236,7 @@ export class EmbeddedHost implements Backend {
   async close(grace: number): Promise<void> {
     const { committer, owners, store } = this.runtime;
     await this.scheduler.stop(grace);
+    await this.duties.stop(grace);
     await committer.drain();
     this.failWatchers(
       new EngineError(

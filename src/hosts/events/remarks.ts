@@ -8,3 +8,9 @@ export const filterFailed = (run: string | undefined, where: string, { type }: R
   run,
   message: `an expression in the filter of ${where} failed on a published event of the type ${JSON.stringify(type)}, so that event did not match`,
 });
+
+export const eventsDropped = (workflow: string, why: string): LogLine => ({
+  at: new Date().toISOString(),
+  level: 'error',
+  message: `events that were to start ${workflow} are dropped: ${why}`,
+});

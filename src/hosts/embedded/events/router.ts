@@ -31,7 +31,8 @@ export class Router {
     await wake();
   }
 
-  publication(event: RunEvent): Publication {
+  /** Only what a run emits goes to the sink too, or a sink that publishes would make a loop. */
+  publication(event: RunEvent, { isEmitted = false } = {}): Publication {
     const { store, time, committer } = this.runtime;
     let sealed: SealedEvent;
     let recipients: string[] = [];
@@ -41,6 +42,9 @@ export class Router {
         const routes = routesOf(event, store.events.selectorsFor(event.type));
         const id = store.events.add(sealed, routes, time.now());
         recipients = id === undefined ? [] : store.events.recipients(id, MOST_WOKEN_AT_ONCE);
+        if (id === undefined) return;
+        store.schedules.trigger(id, routes);
+        if (isEmitted) store.outbox.add(sealed);
       },
       wake: async () => {
         await Promise.all(recipients.map((id) => this.wake(id)));

@@ -9,7 +9,7 @@ export function recordEventNote(run: LiveRun, note: Note): void {
   if (note.kind === 'listening') subscribe(run, note.position, note.routes);
   else if (note.kind === 'listened') subscribe(run, note.position, []);
   else if (note.kind === 'emit') {
-    const publication = run.router.publication(note.event);
+    const publication = run.router.publication(note.event, { isEmitted: true });
     run.journal.alsoWrite(publication);
     afterCommit(run, publication.wake);
   }

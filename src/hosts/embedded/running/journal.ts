@@ -33,6 +33,8 @@ const NOTHING: Write = { apply() {}, committed() {} };
 export class Journal implements Writer {
   /** Whether the run is in the database. Until then `row.key` means nothing. */
   isStored: boolean;
+  /** Sees each entry as it is added. */
+  tap: ((entry: Entry) => void) | undefined;
   private isOver = false;
   /** Whether the committer will ask for a write. */
   private isListed = false;
@@ -56,6 +58,7 @@ export class Journal implements Writer {
   }
 
   add(entry: Entry): void {
+    this.tap?.(entry);
     if (isBase(entry)) this.base = this.seq;
     this.batch.entries.push(entry);
     this.touch();

@@ -6,6 +6,7 @@ import type { Family } from '../drivers/child.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
 import { Drivers } from '../drivers/drivers.ts';
 import { StepDriver } from '../drivers/step.ts';
+import { announcing } from '../events/announce.ts';
 import type { Router } from '../events/router.ts';
 import { recordEventNote, resubscribe } from '../events/run-events.ts';
 import { describeBug } from '../../journal/bugs.ts';
@@ -109,6 +110,7 @@ export class LiveRun implements DrivenRun {
     };
     this.journal = new Journal(runtime, owner, row, recovered ? recovered.lastSeq + 1 : 0);
     this.execution = replayed?.execution ?? new Execution(info, program, undefined, this.surroundings);
+    if (info.lifecycle) this.journal.tap = announcing(this, () => this.execution.run.openTasks?.values());
     if (!recovered) this.journal.add({ t: 'start', info });
     this.enqueue(() => (recovered ? this.recover(recovered) : this.react({ t: 'begin', at: info.startedAt })));
     if (recovered) this.mailbox.take(recovered.letters);
@@ -254,7 +256,8 @@ export class LiveRun implements DrivenRun {
 
   private recordReaction(): void {
     for (const entry of this.execution.unrecorded.splice(0)) {
-      this.journal.add(entry);
+      if (entry.t === 'note' && entry.note.kind === 'task-ended') this.journal.tap?.(entry);
+      else this.journal.add(entry);
       this.entriesLeft--;
       if (entry.t === 'timer-stopped') this.drivers.drop(entry.id);
       else if (entry.t === 'note' && entry.note.kind === 'rekeyed') recordUndoneKey(this, entry.note.shared);

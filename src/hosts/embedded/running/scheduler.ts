@@ -1,6 +1,7 @@
 import { messageOf } from '../../../core/failure.ts';
 import { GRACE_PERIOD } from '../../../steps/attempt.ts';
 import { isFinished } from '../../run-view.ts';
+import type { Duties } from '../events/duties.ts';
 import type { RunRow } from '../storage/runs.ts';
 import type { Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
@@ -23,6 +24,7 @@ export class Scheduler {
   constructor(
     private readonly runtime: Runtime,
     private readonly residents: Residents,
+    private readonly duties: Duties,
     private readonly mostResident: number,
   ) {}
 
@@ -37,6 +39,7 @@ export class Scheduler {
       this.passOnCommands();
       this.evict();
       this.wakeDue();
+      this.duties.tick();
       this.lastError = undefined;
     } catch (error) {
       const message = `the database ${this.runtime.store.db.name} cannot be used: ${messageOf(error)}`;
@@ -79,6 +82,7 @@ export class Scheduler {
     const { version } = this.runtime.store;
     if (version === this.version) return;
     this.version = version;
+    this.runtime.store.outbox.refresh();
     const { watchers, all } = this.residents;
     for (const id of watchers.runs) if (!all.has(id)) watchers.changed(id);
   }

@@ -3,6 +3,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { type Json, sameJson } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
+import { lifecycleOf } from '../../events/lifecycle.ts';
 import { isFinished } from '../../run-view.ts';
 import type { Family } from '../drivers/child.ts';
 import type { RunRow } from '../storage/runs.ts';
@@ -97,6 +98,8 @@ export class Starter {
       definition: pinned?.hash,
       ...lineage,
     };
+    const { lifecycle } = this.runtime.store.outbox;
+    if (lifecycle) info.lifecycle = lifecycleOf(lifecycle, pinned?.definition.settings.pinned);
     const row: RunRow = {
       key: 0,
       id,

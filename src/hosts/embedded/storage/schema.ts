@@ -103,11 +103,9 @@ export const MIGRATIONS = [
 
   CREATE TABLE schedules (
     workflow TEXT PRIMARY KEY,
-    timing TEXT NOT NULL,         -- what the times below were worked out from
-    cron_at INTEGER,
-    every_at INTEGER,
-    after_at INTEGER,
-    after_run TEXT                -- the run whose end sets after_at
+    timing TEXT NOT NULL,
+    next_at INTEGER,              -- for cron and every
+    passes INTEGER NOT NULL       -- how many runs its after has started
   ) WITHOUT ROWID;
   CREATE TABLE schedule_routes (route TEXT NOT NULL, workflow TEXT NOT NULL, PRIMARY KEY (route, workflow)) WITHOUT ROWID;
   -- The events that a workflow's schedule has yet to look at, and those that wait for others before they start a run.

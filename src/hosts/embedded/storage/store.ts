@@ -8,7 +8,9 @@ import { outline } from '../../journal/outline.ts';
 import type { Database } from './database.ts';
 import { Definitions } from './definitions.ts';
 import { eventPlace, Events } from './events.ts';
+import { Outbox } from './outbox.ts';
 import { type RunRow, Runs } from './runs.ts';
+import { Schedules } from './schedules.ts';
 
 type RunIdentity = Pick<RunRow, 'key' | 'id'>;
 
@@ -46,6 +48,8 @@ export class Store {
   readonly runs: Runs;
   readonly definitions: Definitions;
   readonly events: Events;
+  readonly outbox: Outbox;
+  readonly schedules: Schedules;
   private readonly statements;
 
   constructor(
@@ -55,6 +59,8 @@ export class Store {
     this.runs = new Runs(db);
     this.definitions = new Definitions(db, sealer);
     this.events = new Events(db, sealer);
+    this.outbox = new Outbox(db);
+    this.schedules = new Schedules(db);
     this.statements = {
       append: db.prepare('INSERT INTO journal VALUES (?, ?, ?, ?)'),
       rows: db.prepare<[number, number, number], SealedRow>(

@@ -27,6 +27,7 @@ function briefNote(note: Note): Note | undefined {
     case 'undoable':
     case 'listening':
     case 'listened':
+    case 'task-ended':
     case 'reply':
       return undefined;
     case 'retry':

@@ -1,0 +1,104 @@
+import { Failure } from '../../core/failure.ts';
+import { identityOf } from '../../core/inbox.ts';
+import type { Json } from '../../core/json.ts';
+import { keyOf } from '../../core/keys.ts';
+import { PAYLOAD_LIMIT, toPayload } from '../../core/payload.ts';
+import type { Route } from '../../core/route.ts';
+import type { Run } from '../../core/run.ts';
+import type { RunEvent } from '../../core/state.ts';
+import type { Settings } from '../definition.ts';
+import { Activation, type Context } from '../interpret/activation.ts';
+import { hashOf } from './selector.ts';
+import { type Progress, type Read, readEvent, type Strategy } from './strategy.ts';
+
+/** How long an event waits to start a run: for a worker that has the workflow, and for the events that go with it. */
+export const TRIGGERS_KEPT_FOR = 30 * 24 * 3_600_000;
+
+/** The gatherings of one group are stored together, so they share a limit. */
+const MOST_CHARACTERS = PAYLOAD_LIMIT / 2;
+
+/** Events that will start a run once the rest have come. */
+export type Gathering = { at: number; progress: Progress; items: Json[] };
+
+export interface Outcome {
+  /** The group as it is now. */
+  gatherings: Gathering[];
+  /** The same event gives the same id, so that two processes start one run. */
+  start?: { id: string; input: Json };
+  /** Why events were dropped. It quotes none of them. */
+  trouble?: string;
+}
+
+/** `schedule.on`. Hosts store each group's gatherings, and hand it the events in order. */
+export class Trigger {
+  readonly routes: Route[];
+  /** The correlations that all the filters have. Events that differ in these never meet. */
+  private readonly shared: string[];
+
+  constructor(
+    private readonly strategy: Strategy,
+    private readonly read: Read,
+    private readonly settings: Settings,
+  ) {
+    const { filters } = strategy;
+    this.shared = (filters[0]?.names ?? []).filter((name) => filters.every(({ names }) => names.includes(name)));
+    this.routes = strategy.routes(strategy.begin(this.onlooker(0)));
+  }
+
+  /** Undefined if the event fits no filter, and null if a filter fails on it. */
+  groupOf(event: RunEvent, at: number): string | undefined | null {
+    const task = this.onlooker(at);
+    try {
+      const match = this.strategy.match(event, this.strategy.begin(task), task);
+      return match && hashOf(this.shared.map((name) => match.correlated[name]!));
+    } catch (error) {
+      if (error instanceof Failure) return null;
+      throw error;
+    }
+  }
+
+  /** Adds the event to the oldest gathering that wants it, or begins one. */
+  add(workflow: string, before: readonly Gathering[], event: RunEvent, at: number): Outcome {
+    const gatherings = before.filter((gathering) => gathering.at > at - TRIGGERS_KEPT_FOR);
+    try {
+      const items = this.gather(gatherings, event, at);
+      if (items) {
+        const input = toPayload(items, 'the list of events');
+        return { gatherings, start: { id: `${workflow}-${keyOf(identityOf(event))}`, input } };
+      }
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      return { gatherings, trouble: error.status === 413 ? 'they are too large for an input' : 'an expression failed' };
+    }
+    const count = gatherings.length;
+    while (JSON.stringify(gatherings).length > MOST_CHARACTERS) gatherings.shift();
+    return { gatherings, trouble: gatherings.length < count ? 'too many are waiting for others' : undefined };
+  }
+
+  /** Gives the events of a gathering that is complete. */
+  private gather(gatherings: Gathering[], event: RunEvent, at: number): Json[] | undefined {
+    const { strategy } = this;
+    const task = this.onlooker(at);
+    for (const [index, earlier] of [...gatherings, { progress: strategy.begin(task), items: [] }].entries()) {
+      const match = strategy.match(event, earlier.progress, task);
+      if (!match) continue;
+      const progress = { ...earlier.progress, wanted: [...earlier.progress.wanted] };
+      const isItem = strategy.accept(progress, match);
+      const items = isItem ? [...earlier.items, readEvent(event, this.read)] : earlier.items;
+      // An event of `until` that has nothing to end.
+      if (items.length === 0) return undefined;
+      const isComplete = strategy.isOver(progress) || strategy.condition?.(items, task);
+      gatherings.splice(index, 1, ...(isComplete ? [] : [{ at, progress, items }]));
+      return isComplete ? items : undefined;
+    }
+    return undefined;
+  }
+
+  /** There is no run yet. The expressions were checked to need nothing of one but the time. */
+  private onlooker(at: number): Activation {
+    const run = { host: { now: () => at } } as Run;
+    const context: Context = { run, origin: run, settings: { ...this.settings, secrets: [] }, variables: {} };
+    const task = { name: '', pointer: '/schedule/on', definition: null };
+    return new Activation(task, context, '', null, { startedAt: at });
+  }
+}

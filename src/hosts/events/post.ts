@@ -1,0 +1,33 @@
+import { messageOf } from '../../core/failure.ts';
+import type { RunEvent } from '../../core/state.ts';
+import type { SinkOptions } from './sink-options.ts';
+
+export const POST_TIMEOUT = 10_000;
+
+/** These are about the one event, so that it must not hold up the rest. Any other failure is about the sink. */
+const REFUSALS = [400, 409, 413, 415, 422];
+
+/** An event that the sink refused is offered again after this long. */
+export const AFTER_REFUSAL = 3_600_000;
+
+/** Resolves with the reason if the sink refuses this event, and rejects if it takes none at present. */
+export async function postEvent(sink: SinkOptions, event: RunEvent, stop: AbortSignal): Promise<string | undefined> {
+  // Only the origin is named, since the rest of the URL may be a secret.
+  const name = `the sink at ${new URL(sink.url).origin}`;
+  const headers = new Headers(sink.headers);
+  headers.set('content-type', 'application/cloudevents+json; charset=utf-8');
+  const response = await fetch(sink.url, {
+    method: 'POST',
+    headers,
+    body: JSON.stringify(event),
+    redirect: 'manual',
+    signal: AbortSignal.any([stop, AbortSignal.timeout(POST_TIMEOUT)]),
+  }).catch((error: Error) => {
+    const { code } = (error.cause ?? {}) as NodeJS.ErrnoException;
+    throw new Error(`${name} does not answer (${code ?? messageOf(error.cause ?? error)})`);
+  });
+  await response.body?.cancel();
+  if (response.ok) return undefined;
+  if (!REFUSALS.includes(response.status)) throw new Error(`${name} answered ${response.status}`);
+  return `${name} refused an event of the type ${JSON.stringify(event.type)} with ${response.status}. It is offered again every hour`;
+}
