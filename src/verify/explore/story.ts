@@ -50,7 +50,7 @@ function tellAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attem
 }
 
 /** A task's name, with the number of the call where the story has a few of them. */
-type Namer = (task: string, key: string | undefined) => string;
+type Namer = (task: string, key: string) => string;
 
 function namerFor(trace: Happening[]): Namer {
   const keys = new Map<string, Set<string>>();
@@ -68,7 +68,7 @@ function namerFor(trace: Happening[]): Namer {
 function tellNote({ note, undo }: Of<'note'>, name: Namer): string | undefined {
   switch (note.kind) {
     case 'undoing':
-      return `the undo of ${name(note.task, undo?.key.seed)} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
+      return `the undo of ${name(note.task, undo?.key.seed ?? '')} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
     case 'caught':
       return `${nameOf(note.task)} catches ${labelOf(note.error)}`;
     case 'retry':
