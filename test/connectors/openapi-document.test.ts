@@ -63,7 +63,7 @@ describe.each(['3.0.3', '3.1.0'])('references in %s', (openapi) => {
     const toFile = { $ref: new URL('private.yaml', base).href };
     const remote = await serve(reply(200, documentFor(api.url, { parameters: [toFile] }, openapi)), reply(200, toFile));
     const local = await folderOf({ 'api.yaml': documentFor(api.url, { parameters: [{ $ref: remote.url }] }, openapi) });
-    for (const endpoint of [fresh(remote.url), `${local}/api.yaml`]) {
+    for (const endpoint of [fresh(remote.url), new URL('api.yaml', local).href]) {
       const failure = await failureOf(pay(endpoint));
       expect(failure).toMatchObject({ ...MISCONFIGURED, detail: expect.stringContaining('only a local document') });
     }
