@@ -1,12 +1,8 @@
 // Runs the bare SQLite journal and then Unwind on one workload. It exits 0 if both languages reach a third of the
 // journal's throughput, at no more than twice its median latency.
-import { execFileSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
+import { measureApart } from '../support.js';
 
-function measure(script, ...flags) {
-  const file = fileURLToPath(new URL(script, import.meta.url));
-  return JSON.parse(execFileSync(process.execPath, [file, ...flags], { stdio: ['ignore', 'pipe', 'inherit'] }));
-}
+const measure = (script, ...flags) => measureApart(new URL(script, import.meta.url), flags);
 
 const floor = measure('floor.js');
 const languages = [measure('unwind.js'), measure('unwind.js', '--typescript')];

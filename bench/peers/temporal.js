@@ -1,31 +1,18 @@
-// Temporal against its dev server on a SQLite file. The CLI comes from $TEMPORAL_BIN, else PATH.
+// Temporal against its dev server on a SQLite file. It needs no packages but the project's own.
 // node temporal.js [--local] [--stock]
-// --local uses local activities; --stock drops all the server and worker tuning below.
+// --local uses local activities; --stock drops all the server and worker tuning.
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
-import net from 'node:net';
 import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
-import {
-  HOST,
-  IN_FLIGHT,
-  PORT,
-  dir,
-  eventually,
-  makeSteps,
-  measure,
-  provision,
-  startServer,
-  versionOf,
-} from './harness.js';
+import { IN_FLIGHT, dir, eventually, makeSteps, measure, provision, versionOf } from '../checkout/harness.js';
+import { cli, startDevServer } from '../temporal/server.js';
 
 const flag = { type: 'boolean', default: false };
 const { local, stock } = parseArgs({ options: { local: flag, stock: flag } }).values;
-const cli = process.env.TEMPORAL_BIN ?? 'temporal';
 const here = path.dirname(fileURLToPath(import.meta.url));
 
 // Bundle ahead of time, as advised for production, so that webpack is not in the figures.
@@ -49,16 +36,6 @@ provision(() => {
   );
 });
 
-const serverTuning = [
-  ...['journal_mode=WAL', 'synchronous=FULL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
-  ...[
-    'system.enableEagerWorkflowStart=true',
-    'system.enableActivityEagerExecution=true',
-    'history.transferProcessorMaxPollRPS=1000',
-    'matching.numTaskqueueReadPartitions=1',
-    'matching.numTaskqueueWritePartitions=1',
-  ].flatMap((value) => ['--dynamic-config-value', value]),
-];
 const workerTuning = {
   maxConcurrentWorkflowTaskExecutions: 2 * IN_FLIGHT,
   maxConcurrentActivityTaskExecutions: 2 * IN_FLIGHT,
@@ -66,39 +43,9 @@ const workerTuning = {
   activityTaskPollerBehavior: { type: 'autoscaling' },
 };
 
-startServer(
-  cli,
-  [
-    'server',
-    'start-dev',
-    '--db-filename',
-    'temporal.db',
-    '--headless',
-    '--ip',
-    HOST,
-    '--log-level',
-    'never',
-    '--port',
-    `${PORT}`,
-    '--http-port',
-    `${PORT + 1}`,
-    '--metrics-port',
-    `${PORT + 2}`,
-    ...(stock ? [] : serverTuning),
-  ],
-  {
-    stdio: ['ignore', 'ignore', 2],
-    env: { ...process.env, TEMPORAL_VERSION_CHECK_DISABLED: '1' }, // or the server calls home
-  },
-);
-await eventually(async () => {
-  const socket = net.connect(PORT, HOST);
-  await once(socket, 'connect');
-  socket.destroy();
-});
-
+const address = await startDevServer({ stock });
 Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
-const connection = await eventually(() => NativeConnection.connect({ address: `${HOST}:${PORT}` }));
+const connection = await eventually(() => NativeConnection.connect({ address }));
 const client = new Client({ connection }); // eager start needs the worker's own connection
 const taskQueue = 'checkout';
 const worker = await Worker.create({
