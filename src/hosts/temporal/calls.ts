@@ -20,33 +20,35 @@ export class Calls {
     return call;
   }
 
-  /** For a call that may take for ever. `end` cuts it short, and so does aborting `wait`. */
-  async long<Answer>(asking: () => Promise<Answer>, wait = new AbortController()): Promise<Answer> {
-    const { signal } = wait;
+  /** For a call that may take for ever. `end` cuts it short, and so does `stop`. */
+  async long<Answer>(asking: () => Promise<Answer>, stop?: AbortSignal): Promise<Answer> {
     if (this.endedBy) throw this.endedBy;
+    stop?.throwIfAborted();
+    // One for each, since the SDK never takes its listeners off a signal.
+    const wait = new AbortController();
+    const { signal } = wait;
+    const abort = () => wait.abort(stop!.reason);
+    stop?.addEventListener('abort', abort);
     this.waits.add(wait);
     try {
       return await this.ask(() => this.server.abortable(signal, asking));
     } catch (error) {
       throw signal.aborted ? signal.reason : error;
     } finally {
+      stop?.removeEventListener('abort', abort);
       this.waits.delete(wait);
     }
   }
 
   /** Looks until there is an answer. A server that is unreachable for a time does not end the wait. */
-  until<Answer>(look: () => Promise<Answer | undefined>, wait = new AbortController()): Promise<Answer> {
-    return this.long(async () => {
-      for (;;) {
-        wait.signal.throwIfAborted();
-        const answer = await look().catch((cause: unknown) => {
-          const error = this.server.explain(cause);
-          if (wait.signal.aborted || !(error instanceof EngineError && error.code === 'unavailable')) throw error;
-          return sleep(TRY_AGAIN_AFTER, undefined);
-        });
-        if (answer !== undefined) return answer;
-      }
-    }, wait);
+  async until<Answer>(look: () => Promise<Answer | undefined>, stop?: AbortSignal): Promise<Answer> {
+    for (;;) {
+      const answer = await this.long(look, stop).catch((error: unknown) => {
+        if (this.endedBy || !(error instanceof EngineError && error.code === 'unavailable')) throw error;
+        return sleep(TRY_AGAIN_AFTER, undefined);
+      });
+      if (answer !== undefined) return answer;
+    }
   }
 
   async end(reason: EngineError): Promise<void> {

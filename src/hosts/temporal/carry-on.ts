@@ -39,7 +39,7 @@ export async function carryOn(place: Place, calls: Calls, crew: Crew, id: string
   const watch = new AbortController();
   let wake = () => {};
   calls
-    .until(() => readClosing(server, id, true), watch)
+    .until(() => readClosing(server, id, true), watch.signal)
     .then(
       () => wake(),
       () => {},

@@ -84,7 +84,11 @@ export class Server {
     } as const;
     return (
       refusalIn(this.target, cause) ??
-      new EngineError(kind[code as keyof typeof kind] ?? 'unavailable', `${where}: ${error.details}`, { cause })
+      new EngineError(
+        kind[code as keyof typeof kind] ?? 'unavailable',
+        `${where}: ${error.details || 'the connection was lost'}`,
+        { cause },
+      )
     );
   }
 
