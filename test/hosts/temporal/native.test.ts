@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { NativeConnection, Worker } from '@temporalio/worker';
-import { remoteStep } from 'unwind';
+import { openEngine, remoteStep } from 'unwind';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { file, setUp } from '../../support/engine.ts';
+import { PROJECT, scratchFolder } from '../../support/folder.ts';
 import { hang, scripted } from '../../support/steps.ts';
 import { failureOf, saga, sagaReplies, shown } from '../contract/shared.ts';
-import { attributesOf, useTemporal } from './support.ts';
+import { attributesOf, eventually, useTemporal } from './support.ts';
 
 const server = useTemporal();
 
@@ -129,6 +132,32 @@ do:
     const doubted = await world.start({ fails: 1, refuses: true });
     await failureOf(doubted);
     await shown(doubted, { incidents: [{ kind: 'unknown-outcome', task: '/do/1/check' }] });
+  });
+
+  test('is declared, and its engine opened, as the manual shows', async () => {
+    const page = readFileSync(join(PROJECT, 'docs/temporal.md'), 'utf8');
+    const [opening, declaring] = Array.from(page.matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
+    const code = `${declaring.replace('export ', '')} const steps = { scoreOrder }; ${opening} return engine;`;
+    const given = {
+      openEngine,
+      remoteStep,
+      address: server.address,
+      workflows: [scratchFolder().write('test.yaml', file('do: [ check: { call: scoreOrder } ]'))],
+    };
+    const engine = await new Function(...Object.keys(given), `return (async () => {${code}})()`)(
+      ...Object.values(given),
+    );
+    onTestFinished(() => engine.close());
+    const { id } = await engine.start('test');
+    await eventually(async () => attributesOf(await server.eventsOf(id), 'activityTaskScheduled')).toMatchObject([
+      { activityType: { name: 'ScoreOrder' }, taskQueue: { name: 'fraud' } },
+    ]);
+  });
+
+  test.for(['retry: { delay: 1ms, when: "true" }', 'idempotency: { window: 1h }'])('is refused %s', async (policy) => {
+    const workflows = file(`do: [ check: { call: score, ${policy} } ]`);
+    const { start } = await server.setUp({ workflows, steps: { score: remoteStep({ taskQueue: 'nobody' }) } });
+    expect((await failureOf(await start())).detail).toContain('Temporal retries score itself');
   });
 
   test('fails on the embedded host, and says why', async () => {
