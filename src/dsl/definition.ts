@@ -6,13 +6,21 @@ import type { Schedule } from './events/schedule.ts';
 import type { TaskList } from './interpret/list.ts';
 
 /** All that a run of a workflow file depends on. It is stored, and compiled again wherever the run goes on. */
-export type Pinned = { source: Json; fileName: string; base?: string };
+export type Pinned = {
+  source: Json;
+  fileName: string;
+  base?: string;
+  /** The functions and schemas that it brings in, by URL. */
+  resources?: Record<string, Json>;
+};
 
 /** What every task of a file shares. */
 export interface Settings {
   readonly pinned: Pinned;
   /** The data is one object that each task adds to. */
   readonly accumulates: boolean;
+  /** Text without `${ }` is tried as an expression too. */
+  readonly isLoose: boolean;
   readonly blocksOnBug: boolean;
   readonly secrets: string[];
   /** Where its events come from. */
@@ -25,6 +33,8 @@ export interface Definition {
   readonly settings: Settings;
   /** The registered steps that it calls. */
   readonly steps: ReadonlySet<string>;
+  /** The functions that it brings in, by the name that their pointers have. */
+  readonly externalFunctions: Record<string, Json>;
   /** Each `undo`, by the pointer of its task. */
   readonly undos: ReadonlyMap<string, TaskList>;
   /** What its `listen` tasks find published events by. */

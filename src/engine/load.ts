@@ -11,6 +11,7 @@ import type { LoadedWorkflow } from '../hosts/backend.ts';
 import { NOT_ALLOWED, processesAllowed } from '../steps/connectors/process/gate.ts';
 import { bodyOf } from '../workflow/define.ts';
 import { runCode } from '../workflow/program.ts';
+import type { Reading } from './externals.ts';
 import { outliveWorkflowRejections } from './rejections.ts';
 
 /** A file, a folder of files, or the exports of a module of TypeScript workflows. */
@@ -19,6 +20,8 @@ export type WorkflowSource = string | object;
 export interface Loaded {
   workflows: LoadedWorkflow[];
   remarks: Diagnostic[];
+  /** The URLs that were left out by reading offline. */
+  unread?: string[];
 }
 
 /** Beyond any limit on what a file holds, so that the error for that can be the precise one. */
@@ -77,20 +80,27 @@ function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
 }
 
 /** With `steps`, a workflow file may call only those. */
-export async function loadFile(file: string, steps?: readonly string[]): Promise<Loaded> {
+export async function loadFile(file: string, steps?: readonly string[], reading: Reading = {}): Promise<Loaded> {
   if (isModule(file)) return { workflows: workflowsIn(await importModule(file), file), remarks: [] };
-  const { definition, remarks } = readWorkflow(await readText(file), {
+  const text = await readText(file);
+  const options = {
     file,
-    base: pathToFileURL(resolve(file)).href,
+    base: new URL('.', pathToFileURL(resolve(file))).href,
     steps,
     noProcesses: processesAllowed() ? undefined : NOT_ALLOWED,
-  });
+  };
+  const alone = readWorkflow(text, options);
+  const { definition, remarks, wanted } =
+    alone.wanted.length === 0
+      ? alone
+      : await (await import('./externals.ts')).readWithExternals(alone, text, options, reading);
   const hash = createHash('sha256').update(JSON.stringify(definition.settings.pinned)).digest('hex');
   return {
     workflows: [
       { name: definition.name, file: resolve(file), program: programOf(definition), pinned: { hash, definition } },
     ],
     remarks,
+    unread: [...new Set(wanted.map(({ url }) => url))],
   };
 }
 
@@ -104,9 +114,13 @@ export async function filesAt(path: string): Promise<string[]> {
     .map((name) => join(path, name));
 }
 
-async function loadSource(source: WorkflowSource, steps: readonly string[] | undefined): Promise<Loaded> {
+async function loadSource(
+  source: WorkflowSource,
+  steps: readonly string[] | undefined,
+  reading?: Reading,
+): Promise<Loaded> {
   if (typeof source !== 'string') return { workflows: workflowsIn(source), remarks: [] };
-  const results = await Promise.allSettled((await filesAt(source)).map((file) => loadFile(file, steps)));
+  const results = await Promise.allSettled((await filesAt(source)).map((file) => loadFile(file, steps, reading)));
   const errors = results.flatMap((result) => (result.status === 'rejected' ? [result.reason as Error] : []));
   if (errors.length > 0) {
     throw (
@@ -119,11 +133,15 @@ async function loadSource(source: WorkflowSource, steps: readonly string[] | und
 }
 
 /** Loads each source, and refuses one that holds no workflow and a name that two files claim. */
-export async function loadWorkflows(sources: readonly WorkflowSource[], steps?: readonly string[]): Promise<Loaded> {
+export async function loadWorkflows(
+  sources: readonly WorkflowSource[],
+  steps?: readonly string[],
+  reading?: Reading,
+): Promise<Loaded> {
   const byName = new Map<string, LoadedWorkflow>();
   const remarks = [];
   for (const source of sources) {
-    const loaded = await loadSource(source, steps);
+    const loaded = await loadSource(source, steps, reading);
     if (loaded.workflows.length === 0) {
       const what = typeof source === 'string' ? source : 'an item of `workflows`';
       throw new EngineError(

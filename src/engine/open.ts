@@ -108,7 +108,7 @@ export async function openEngine(options: EngineOptions = {}): Promise<Engine> {
   if (!Array.isArray(options.workflows ?? []))
     throw new EngineError('invalid', '`workflows` is a list of files and folders');
   const steps = new StepRegistry(options.steps);
-  const loaded = await loadWorkflows(options.workflows ?? [], steps.names);
+  const loaded = await loadWorkflows(options.workflows ?? [], steps.names, { secrets: options.secrets });
   for (const { severity, file, line, column, message } of loaded.remarks) {
     if (severity === 'warning')
       (options.log ?? logToStandardError)({

@@ -126,7 +126,11 @@ export const workflowList = z.object({
 }) satisfies z.ZodType<Api.WorkflowList>;
 
 export const definition = workflow
-  .extend({ pinned: z.object({ source: json, fileName: text, base: text.optional() }).optional() })
+  .extend({
+    pinned: z
+      .object({ source: json, fileName: text, base: text.optional(), resources: z.record(text, json).optional() })
+      .optional(),
+  })
   .openapi('Definition') satisfies z.ZodType<Api.WorkflowDefinition>;
 
 export const attention = z.object({

@@ -55,7 +55,7 @@ test.each([
   ['a: &self { do: [ b: »*self ] }', 'inside its own anchor'],
   ['a: { set: »!Ref x }', 'not valid YAML'],
   ...['asyncapi'].map((name) => [`a: { »call: ${name} }`, `\`call: ${name}\` is not supported`]),
-  ["a: { »call: 'log:1.0.0@global' }", 'catalog or a URL is not supported'],
+  ["a: { call: »'log:1.0.0@global' }", 'use.catalogs has no "global"'],
   [http('{ uri: x, authentication: { oauth2: { authority: x, grant: »implicit } } }'), 'client_credentials'],
   ['a: { listen: { to: { any: [], until: { any: [], »until: .x } } } }', 'cannot have one of its own'],
   ['a: { listen: { to: { any: [] } }, foreach: { »each: x } }', 'unknown key "each"'],
@@ -90,7 +90,6 @@ test.each([
   ['a: { set: {} }', "schedule: { cron: »'0 0 30 2 *' }", 'no time that exists'],
   ['a: { set: {} }', 'schedule: { every: 1h, »read: data }', '`read` goes with `on`'],
   ['a: { set: {} }', "schedule: { on: { one: { with: { data: »'${ $context }' } } } }", '$context is not defined'],
-  ['a: { set: {} }', 'use: { »extensions: [] }', '`use.extensions` is not supported'],
   ['a: { set: {} }', 'evaluate: { »language: js }', 'other than jq is not supported'],
   ['a: { set: {} }', '»---\ndo: []', 'holds one workflow'],
 ])('%s with %s', (tasks, more, message) => expectOne(workflowOf(tasks, { more }), 'error', message));

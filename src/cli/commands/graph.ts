@@ -5,7 +5,7 @@ import { toMermaid } from '../../dsl/graph/mermaid.ts';
 import { isModule, loadFile } from '../../engine/load.ts';
 
 async function printGraph(file: string): Promise<void> {
-  const pinned = isModule(file) ? undefined : (await loadFile(file)).workflows[0]?.pinned;
+  const pinned = isModule(file) ? undefined : (await loadFile(file, undefined, { offline: true })).workflows[0]?.pinned;
   if (!pinned) {
     const reason = 'which has no graph until it runs: the console draws each of its runs';
     throw new EngineError('invalid', `${file} is code, ${reason}`);

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
+import { shownUrl } from '../../dsl/compile/external.ts';
 import { DefinitionError, formatDiagnostic } from '../../dsl/diagnostic.ts';
 import { filesAt, isModule, loadFile } from '../../engine/load.ts';
 import { printable } from '../../engine/log.ts';
@@ -10,13 +11,20 @@ import { loadCode } from '../session.ts';
 interface Options {
   steps?: string;
   portable?: boolean;
+  fetch?: boolean;
 }
 
-async function check(file: string, isNamed: boolean, steps: string[] | undefined, portable = false): Promise<number> {
-  const { workflows, remarks } = await loadFile(file, steps);
+async function check(
+  file: string,
+  isNamed: boolean,
+  steps: string[] | undefined,
+  { portable, fetch }: Options,
+): Promise<number> {
+  const { workflows, remarks, unread = [] } = await loadFile(file, steps, { offline: !fetch });
   if (workflows.length === 0 && !isNamed) return EXIT.ok;
   if (workflows.length === 0) throw new EngineError('invalid', `${file} exports no workflow`);
   for (const remark of remarks) if (portable || remark.severity === 'warning') console.error(formatDiagnostic(remark));
+  for (const url of unread) console.error(`${printable(file)}: ${shownUrl(url)} was not read: --fetch checks it too`);
   const isUnportable = portable && (isModule(file) || remarks.some(({ severity }) => severity === 'portability'));
   console.log(
     `${printable(file)}: ${isUnportable ? 'valid here, but not in other runtimes of the standard' : 'valid'}`,
@@ -35,7 +43,7 @@ async function validate(paths: string[], options: Options): Promise<void> {
   };
   for (const path of paths) {
     for (const file of await filesAt(path).catch((error: unknown) => (refused(error), []))) {
-      const status = await check(file, file === path, steps, options.portable).catch(refused);
+      const status = await check(file, file === path, steps, options).catch(refused);
       worst = Math.max(worst, status);
     }
   }
@@ -47,6 +55,7 @@ export function addValidate(program: Command): void {
     .command('validate <files...>')
     .description('check workflows without running them')
     .option('--steps <module>', 'check the names of the steps that are called, too')
+    .option('--fetch', 'read the functions and schemas that are at http: and https: URLs, too')
     .option('--portable', 'name each use of something that the standard lacks')
     .action(validate);
 }

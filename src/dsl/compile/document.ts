@@ -97,10 +97,7 @@ export function checkOutline(site: Site, source: Json): Outline {
   return outline;
 }
 
-export function refuseUnsupported(site: Site, { use, evaluate }: Outline): void {
-  const refuse = (what: string, ...path: string[]) => site.attempt(() => site.at(...path).unsupported(what));
-  if (use?.extensions) refuse('`use.extensions`', 'use', 'extensions');
-  if (use?.catalogs) refuse('`use.catalogs`', 'use', 'catalogs');
-  if (evaluate?.mode === 'loose') refuse('loose mode', 'evaluate', 'mode');
-  if ((evaluate?.language ?? 'jq') !== 'jq') refuse('a language other than jq', 'evaluate', 'language');
+export function refuseUnsupported(site: Site, { evaluate }: Outline): void {
+  if ((evaluate?.language ?? 'jq') !== 'jq')
+    site.attempt(() => site.at('evaluate', 'language').refuse('a language other than jq is not supported', true));
 }

@@ -1,3 +1,4 @@
+import { Failure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { builtinNames, compile, JqSyntaxError, type Program } from '../../jq/index.ts';
@@ -5,7 +6,7 @@ import type { Activation } from '../interpret/activation.ts';
 import { evaluate, type Expression, type Use } from '../interpret/evaluate.ts';
 import { expressionIn } from '../read/expression-text.ts';
 import { durationIn } from './shapes.ts';
-import type { Site } from './site.ts';
+import { Site } from './site.ts';
 
 /** Something worked out from the data, `.`, and from the variables of the task at hand. */
 export type Value<Result = Json> = (data: Json, task: Activation) => Result;
@@ -70,12 +71,30 @@ export function warnIfEmbedded(site: Site, text: string): void {
   if (embedded) site.report('warning', `\${ } inside longer text is not evaluated: write \${ "text \\(${embedded})" }`);
 }
 
+/** In loose mode, text that is jq is evaluated, and stands for itself if that fails. */
+export function compileIfLoose(site: Site, text: string, options?: ValueOptions): Value | undefined {
+  if (!site.file.settings.isLoose || options?.convert || text.trim() === '' || text.includes('#')) return undefined;
+  const quiet = new Site({ ...site.file, findings: [] }, site.path, site.around);
+  const value = quiet.attempt(() => compileExpression(quiet, text, options));
+  if (!value) return undefined;
+  if (!/\$|"|(^|\D)\.(\D|$)/.test(text))
+    site.report('warning', `in loose mode ${text} is an expression: write '${JSON.stringify(text)}' for the text`);
+  return (data, task) => {
+    try {
+      return value(data, task);
+    } catch (error) {
+      if (error instanceof Failure) return text;
+      throw error;
+    }
+  };
+}
+
 /** Undefined when there is no expression anywhere in `written`. */
 export function compileIfDynamic(site: Site, written: Json, options?: ValueOptions): Value | undefined {
   if (typeof written === 'string') {
     if (expressionIn(written) !== undefined) return compileExpression(site, written, options);
     warnIfEmbedded(site, written);
-    return undefined;
+    return compileIfLoose(site, written, options);
   }
   if (typeof written !== 'object' || written === null) return undefined;
   const entries = Object.entries(written).map(([key, item]) => {

@@ -4,11 +4,26 @@ import type { Selector } from '../../core/route.ts';
 import { suggestion } from '../../core/suggest.ts';
 import type { Settings } from '../definition.ts';
 import type { Finding, Path } from '../diagnostic.ts';
+import type { Activation } from '../interpret/activation.ts';
+import type { Extension } from '../interpret/extensions.ts';
 import type { TaskList } from '../interpret/list.ts';
 import type { Task } from '../interpret/task.ts';
 import { explain } from './explain.ts';
 
-export type Reusable = 'errors' | 'retries' | 'timeouts' | 'authentications' | 'functions' | 'dependencies';
+export type Reusable =
+  'errors' | 'retries' | 'timeouts' | 'authentications' | 'functions' | 'dependencies' | 'catalogs';
+
+/** Where a function or a schema is. */
+export interface Address {
+  url: string;
+  /** Needs no data, and no variable but `$secrets`. */
+  authentication?: (data: null, task: Activation) => Json;
+}
+
+export interface Wanted extends Address {
+  kind: 'function' | 'schema';
+  site: Site;
+}
 
 /** What the compiling of one file gathers. */
 export interface Compilation {
@@ -17,10 +32,19 @@ export interface Compilation {
   /** The entries of `use` that something names, as `kind/name`. */
   readonly used: Set<string>;
   readonly knownSteps: readonly string[] | undefined;
-  /** The URL that relative documents resolve against. */
+  /** The URL of the folder that relative documents resolve against. */
   readonly base: string | undefined;
   /** Why no process may be started, where that is so. */
   readonly noProcesses: string | undefined;
+  /** Set for a part that is compiled under other settings: the file as a whole. */
+  readonly home?: Compilation;
+  /** Set inside a function from outside the file. `from` is how much of a path leads to the call of it. */
+  readonly external?: { address: Address; shown: string; from: number };
+  readonly externalFunctions: Record<string, Json>;
+  /** What it brings in and has not been read, and why some of that cannot be, by URL. */
+  readonly wanted: Wanted[];
+  readonly unreadable: Record<string, string>;
+  readonly extensions: Extension[];
   readonly findings: Finding[];
   readonly steps: Set<string>;
   readonly selectors: Selector[];
@@ -38,6 +62,15 @@ export interface Compilation {
   /** Task kinds compile the lists inside them through this, and so need not import their own compiler. */
   compileTask(site: Site, name: string, pointer: string, definition: unknown): Task;
 }
+
+export const homeOf = (file: Compilation): Compilation => file.home ?? file;
+
+/** For tasks that are not written with this file's data in mind. */
+export const inStandardFlow = (file: Compilation, changes?: Partial<Settings>): Compilation => ({
+  ...file,
+  home: homeOf(file),
+  settings: { ...file.settings, accumulates: false, ...changes },
+});
 
 /** Gives up on the task at hand, after its mistake has been recorded. */
 export class Refusal extends Error {}
@@ -75,7 +108,10 @@ export class Site {
   }
 
   report(severity: Finding['severity'], message: string, atKey = false): void {
-    this.file.findings.push({ severity, message, path: this.path, atKey });
+    const { findings, external } = this.file;
+    if (!external) return void findings.push({ severity, message, path: this.path, atKey });
+    const where = `in ${external.shown}, at /${this.path.slice(external.from).join('/')}`;
+    findings.push({ severity, message: `${where}: ${message}`, path: this.path });
   }
 
   refuse(message: string, atKey = false): never {
@@ -131,6 +167,6 @@ export class Site {
     if (found === undefined)
       this.refuse(`use.${kind} has no ${JSON.stringify(value)}${suggestion(value, Object.keys(defined))}`);
     this.file.used.add(`${kind}/${value}`);
-    return [new Site(this.file, ['use', kind, value], this.around), found];
+    return [new Site(homeOf(this.file), ['use', kind, value], this.around), found];
   }
 }

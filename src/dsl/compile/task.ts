@@ -1,6 +1,7 @@
 import { isObject, type JsonObject } from '../../core/json.ts';
 import { positionPart } from '../../core/place.ts';
 import { nearest } from '../../core/suggest.ts';
+import { extending } from '../interpret/extensions.ts';
 import type { Task, TaskBody } from '../interpret/task.ts';
 import { compileCall } from '../tasks/call.ts';
 import { compileDo } from '../tasks/do.ts';
@@ -16,6 +17,7 @@ import { compileTry } from '../tasks/try.ts';
 import { compileWait } from '../tasks/wait.ts';
 import { compileExport, compileInput, compileOutput } from './data-flow.ts';
 import { compileCondition } from './expression.ts';
+import { extensionsOf } from './extensions.ts';
 import { checkDirective } from './list.ts';
 import { compileDeadline } from './policies.ts';
 import type { CommonTask } from './shapes.ts';
@@ -75,7 +77,9 @@ function kindOf(site: Site, name: string, definition: JsonObject): string {
 
 export function compileTask(site: Site, name: string, pointer: string, definition: unknown): Task {
   if (!isObject(definition)) return site.refuse(`${JSON.stringify(name)} must be a task, such as { call: someStep }`);
-  const body = KINDS[kindOf(site, name, definition)]!(site, definition, { name, pointer });
+  const kind = kindOf(site, name, definition);
+  const extensions = extensionsOf(site, kind);
+  const body = KINDS[kind]!(site, definition, { name, pointer });
   const common = definition as CommonTask;
   site.additions(definition, 'undo', 'commit');
   checkDirective(site.at('then'), common.then);
@@ -89,6 +93,8 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
     pointer,
     part: positionPart(name),
     definition,
+    settings: site.file.settings,
+    extended: extensions && extending(extensions),
     condition: compileCondition(site.at('if'), common.if),
     input: compileInput(site.at('input'), common.input),
     output: compileOutput(site.at('output'), common.output),

@@ -1,5 +1,5 @@
 import { expressionIn } from '../read/expression-text.ts';
-import { compileExpression, FOR_STEP, type Value, warnIfEmbedded } from './expression.ts';
+import { compileExpression, compileIfLoose, FOR_STEP, type Value, warnIfEmbedded } from './expression.ts';
 import type { Site } from './site.ts';
 
 /** A value stays inside its part of the URI. `.` and `..` cannot: encoded or not, they would move along the path. */
@@ -16,6 +16,8 @@ function uriVariable(name: string, inPath: boolean): string {
 /** An expression, or a template such as `/pets/{id}`, which becomes one so that the same rules hold for secrets. */
 export function compileUri(site: Site, written: string): Value {
   if (expressionIn(written) !== undefined) return compileExpression(site, written, FOR_STEP);
+  const loose = compileIfLoose(site, written, FOR_STEP);
+  if (loose) return loose;
   warnIfEmbedded(site, written);
   const parts = written.split(/\{([^{}]+)\}/);
   if (parts.length === 1) return () => written;

@@ -4,25 +4,29 @@ import { compileSchedule } from '../events/schedule.ts';
 import { runWorkflow } from '../interpret/workflow.ts';
 import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
+import { compileCatalog } from './catalog.ts';
 import { compileInput, compileOutput } from './data-flow.ts';
 import { checkOutline, type Outline, refuseUnsupported } from './document.ts';
 import { compileAuthentication } from './authentication.ts';
+import { compileExtensions } from './extensions.ts';
 import { compileList, compileTasks } from './list.ts';
 import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
-import { type Compilation, type Reusable, Site } from './site.ts';
+import { type Compilation, type Reusable, Site, type Wanted } from './site.ts';
 import { compileTask } from './task.ts';
 
 export interface CompileOptions {
   steps?: readonly string[];
   noProcesses?: string;
+  unreadable?: Record<string, string>;
   /** The file's text has an expression that is not valid YAML, which is one of the guide's forms. */
   hasUnquoted?: boolean;
 }
 
-function settingsOf(pinned: Pinned, { document, use }: Partial<Outline>): Settings {
+function settingsOf(pinned: Pinned, { document, use, evaluate }: Partial<Outline>): Settings {
   return {
     pinned,
     accumulates: !document || document.metadata?.dataFlow === 'accumulate',
+    isLoose: evaluate?.mode === 'loose',
     blocksOnBug: document?.metadata?.onBug === 'block',
     secrets: use?.secrets ?? [],
     eventSource: document
@@ -38,6 +42,7 @@ const CHECK_REUSABLE: Record<Reusable, (site: Site, name: string) => unknown> = 
   authentications: compileAuthentication,
   functions: compileFunction,
   dependencies: compileDependency,
+  catalogs: compileCatalog,
 };
 
 /** A mistake in something that no task uses is a mistake all the same. What tasks use was checked where they do. */
@@ -67,6 +72,7 @@ function warnIfAmbiguous(root: Site, hasUnquoted: boolean): void {
 function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }: CompileOptions): Definition {
   const { settings, steps, undos } = root.file;
   refuseUnsupported(root, outline);
+  compileExtensions(root, outline.use?.extensions ?? []);
   const bare = outline.bareTasks?.map(([name, definition]) => ({ site: root.at(name), name, definition }));
   const workflow = {
     settings,
@@ -86,6 +92,7 @@ function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }
     settings,
     steps,
     undos,
+    externalFunctions: root.file.externalFunctions,
     selectors: root.file.selectors,
     schedule: outline.schedule && root.attempt(() => compileSchedule(root.at('schedule'), outline.schedule)),
     main: (run, place) => runWorkflow(workflow, run, place),
@@ -96,7 +103,8 @@ function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }
 export function compileWorkflow(
   pinned: Pinned,
   options: CompileOptions = {},
-): { definition?: Definition; findings: Finding[] } {
+): { definition?: Definition; findings: Finding[]; wanted: Wanted[] } {
+  const wanted: Wanted[] = [];
   const findings: Finding[] = [];
   const begin = (outline: Partial<Outline>): Compilation => ({
     settings: settingsOf(pinned, outline),
@@ -105,6 +113,10 @@ export function compileWorkflow(
     knownSteps: options.steps,
     base: pinned.base,
     noProcesses: options.noProcesses,
+    externalFunctions: {},
+    wanted,
+    unreadable: options.unreadable ?? {},
+    extensions: [],
     findings,
     steps: new Set(),
     selectors: [],
@@ -119,7 +131,11 @@ export function compileWorkflow(
     const outline = checkOutline(unread, pinned.source);
     return compileDefinition(new Site(begin(outline)), outline, options);
   });
-  return { definition: findings.some(({ severity }) => severity === 'error') ? undefined : definition, findings };
+  return {
+    definition: findings.some(({ severity }) => severity === 'error') ? undefined : definition,
+    findings,
+    wanted,
+  };
 }
 
 /** Compiles a definition that was checked when its run started. */

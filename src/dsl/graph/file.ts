@@ -141,6 +141,15 @@ class Drawing {
     this.list([{ id, name, task }], undefined, { end: END.id });
   }
 
+  /** Drawn once and apart, since it may apply to any task. */
+  extension({ id, name, task: extension }: Placed): void {
+    this.graph.nodes.push({ id, name, kind: 'extension', detail: `extends ${extension.extend as string}` });
+    for (const label of ['before', 'after'])
+      this.connect(id, this.list(tasksIn(`${id}/${label}`, extension[label]), undefined, { end: END.id }), 'calls', {
+        label,
+      });
+  }
+
   private undo({ id, task: { undo } }: Placed): void {
     const tasks = isObject(undo) ? tasksIn(`${id}/undo/do`, undo.do) : tasksIn(`${id}/undo`, undo);
     if (tasks.length === 0) return;
@@ -157,6 +166,7 @@ export function graphOf(source: Json): Graph {
   const bare = () => Object.entries(file).filter(([, value]) => hasKind(mapAt(value)));
   const tasks = place('/do', 'do' in file ? namedIn(file.do) : bare());
   drawing.connect(START.id, drawing.list(tasks, END.id, { end: END.id }), 'forward');
+  for (const extension of tasksIn('/use/extensions', mapAt(file.use).extensions)) drawing.extension(extension);
   const { nodes, edges } = drawing.graph;
   const order = new Map(nodes.map(({ id }, index) => [id, index]));
   edges.sort((one, other) => order.get(one.from)! - order.get(other.from)!);

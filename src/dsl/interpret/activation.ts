@@ -10,6 +10,7 @@ import type { RunInfo, UndoPlan } from '../../core/state.ts';
 import { VERSION } from '../../core/version.ts';
 import type { Environment } from '../../jq/index.ts';
 import type { Settings } from '../definition.ts';
+import type { ExtendedFrame } from './extensions.ts';
 import type { Lull } from './lull.ts';
 import type { Task } from './task.ts';
 
@@ -25,6 +26,8 @@ export interface Context {
   readonly handling?: Problem;
   /** Whether a `catch` around here could take this error. */
   readonly mayCatch?: (error: Problem) => boolean;
+  /** The tasks of an extension are not extended. */
+  readonly inExtension?: boolean;
   /** Of the concurrent loop around here. */
   readonly lull?: Lull;
   /** What the call of a function says about the steps inside it. */
@@ -37,6 +40,7 @@ export interface TaskFrame {
   /** After `input.from`. Absent until the task has got that far. */
   input?: Json;
   inner?: unknown;
+  extended?: ExtendedFrame;
 }
 
 function dateTime(milliseconds: number): Json {

@@ -14,6 +14,8 @@ export interface ListFrame {
   /** How often each name has been left, which tells a repeat visit's keys from the first's. */
   visits: Record<string, number>;
   at?: { name: string; nth: number; frame: TaskFrame };
+  /** A task said `exit`. */
+  exited?: true;
 }
 
 export const listFrame = (data: Json): ListFrame => ({ data, visits: {} });
@@ -56,7 +58,10 @@ export async function runList(tasks: TaskList, context: Context, place: Place, f
     setMember(frame.visits, name, visit + 1);
 
     const { next = 'continue' } = active;
-    if (next === 'exit') break;
+    if (next === 'exit') {
+      frame.exited = true;
+      break;
+    }
     if (next === 'end') throw new EndOfRun(frame.data);
     index = next === 'continue' ? index + 1 : tasks.findIndex((target) => target.name === next);
   }

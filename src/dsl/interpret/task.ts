@@ -5,6 +5,7 @@ import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
 import type { UndoPlan } from '../../core/state.ts';
 import type { Value } from '../compile/expression.ts';
+import type { Settings } from '../definition.ts';
 import type { Activation } from './activation.ts';
 import { taskEnded, watchTask } from './watch.ts';
 
@@ -31,6 +32,9 @@ export interface Task extends TaskBody {
   /** Its name as part of a position. */
   part: string;
   definition: Json;
+  settings: Settings;
+  /** Runs `work` among the extensions that may apply to it. */
+  extended?: (task: Activation, place: Place, isFunction: boolean, work: () => Json | Promise<Json>) => Promise<Json>;
   condition?: Value<boolean>;
   input?: Value;
   output?: Value;
@@ -117,7 +121,9 @@ export async function runTask(task: Task, active: Activation, place: Place, isFu
     if (task.businessId)
       active.businessKey = await run.businessKey(place, task.name, task.businessId(active.input, active));
 
-    active.rawOutput = await perform(task, active, place);
+    active.rawOutput = await (task.extended && !active.context.inExtension
+      ? task.extended(active, place, isFunction, () => perform(task, active, place))
+      : perform(task, active, place));
     active.performed = true;
     if (active.postponed) throw active.postponed.thrown;
     active.output = task.output ? task.output(active.rawOutput, active) : active.rawOutput;

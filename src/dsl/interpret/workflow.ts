@@ -94,7 +94,8 @@ export async function runUndo(
   const { [UNDO_INPUT]: input = facts.input, ...variables } = work.variables;
   const context = {
     run,
-    settings: definition.settings,
+    settings: tasks[0]?.settings ?? definition.settings,
+    inExtension: work.pointer.startsWith('/use/extensions/'),
     origin,
     variables: { ...variables, undo: { ...facts, input } },
   };

@@ -3,6 +3,7 @@ import { type JsonObject, member } from '../../core/json.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { BUILT_IN_CALLS, CALLS_WITH_STATUSES, compileArguments, UNSUPPORTED_CALLS } from '../compile/built-in-calls.ts';
+import { isExternalName } from '../compile/catalog.ts';
 import type { Value } from '../compile/expression.ts';
 import { mergePolicies } from '../compile/policies.ts';
 import { fields, task, text, textOrMap } from '../compile/shapes.ts';
@@ -57,9 +58,11 @@ function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>): TaskBo
 /** A name is a built-in call, then one of `use.functions`, then a registered step. */
 export function compileCall(site: Site, written: JsonObject): TaskBody {
   const call = site.check(callShape, written);
-  const isFunction = !BUILT_IN_CALLS.has(call.call) && member(site.file.use.functions ?? {}, call.call) !== undefined;
+  const isFunction =
+    !BUILT_IN_CALLS.has(call.call) &&
+    (member(site.file.use.functions ?? {}, call.call) !== undefined || isExternalName(call.call));
   if (UNSUPPORTED_CALLS.includes(call.call)) site.at('call').unsupported(`\`call: ${call.call}\``);
-  if (!isFunction && /[:@/]/.test(call.call)) site.at('call').unsupported('a function from a catalog or a URL');
+
   site.additions(call, ...Object.keys(additions));
   const policy = compilePolicy(site, call);
   return {

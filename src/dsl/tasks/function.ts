@@ -2,9 +2,11 @@ import type { Json, JsonObject } from '../../core/json.ts';
 import { EndOfRun } from '../../core/parallel.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import { compileArguments } from '../compile/built-in-calls.ts';
+import { addressOfFunction } from '../compile/catalog.ts';
 import type { Value } from '../compile/expression.ts';
+import { readExternal, shownUrl } from '../compile/external.ts';
 import { pointerPart } from '../compile/list.ts';
-import { Refusal, Site } from '../compile/site.ts';
+import { inStandardFlow, Refusal, Site } from '../compile/site.ts';
 import { notePointOfNoReturn } from '../compile/undo.ts';
 import { Activation } from '../interpret/activation.ts';
 import { runTask, type Task, type TaskBody } from '../interpret/task.ts';
@@ -21,22 +23,46 @@ interface FunctionCall {
 /** A function, the function that it calls, and so on. They all run in one position. */
 const chainFrom = (task: Task): Task[] => [task, ...(task.callee ? chainFrom(task.callee) : [])];
 
+/** Stands in for a function that has not been read, so that the rest of the file can be checked. */
+const UNREAD = { call: 'http', with: { method: 'get', endpoint: '${ error("this function was not read") }' } };
+
+/** It is checked as the standard would read it, and its mistakes are shown at the call. */
+function findExternal(reference: Site, call: string): [name: string, site: Site, definition: Json] {
+  const { file, path } = reference;
+  const address = addressOfFunction(reference, call);
+  const definition = readExternal(reference, 'function', address);
+  const shown = shownUrl(address.url);
+  // A path means something else in each file.
+  const name = file.external && call.includes('/') ? address.url : call;
+  if (definition !== undefined) file.externalFunctions[name] = definition;
+  const external = { address, shown, from: path.length };
+  const inner = { ...inStandardFlow(file, { isLoose: false }), base: new URL('.', address.url).href, external };
+  return [name, new Site(inner, path), definition === undefined ? UNREAD : definition];
+}
+
+function findFunction(reference: Site, call: string): [name: string, site: Site, definition: unknown] {
+  if (!Object.hasOwn(reference.file.use.functions ?? {}, call)) return findExternal(reference, call);
+  const [{ file, path }, definition] = reference.resolve('functions', call);
+  return [call, new Site(file, path), definition];
+}
+
 /** Compiled once, however many tasks call it. */
-export function compileFunction(reference: Site, name: string): Task {
+export function compileFunction(reference: Site, call: string): Task {
   const { file } = reference;
+  const [name, site, definition] = findFunction(reference, call);
   const known = file.functions.get(name);
   if (known === 'compiling')
-    reference.refuse(`the function ${JSON.stringify(name)} calls itself: repeat with \`for\` or \`then\``);
+    reference.refuse(`the function ${JSON.stringify(call)} calls itself: repeat with \`for\` or \`then\``);
   if (known === 'broken') throw new Refusal();
   if (known) return known;
   file.functions.set(name, 'compiling');
-  const [{ path }, definition] = reference.resolve('functions', name);
   const pointer = `/use/functions/${pointerPart(name)}`;
   const compiled = reference.attempt(() =>
-    file.compileTask(new Site(file, path).within({ inFunction: pointer }), name, pointer, definition),
+    file.compileTask(site.within({ inFunction: pointer }), name, pointer, definition),
   );
   file.functions.set(name, compiled ?? 'broken');
-  return compileFunction(reference, name);
+  if (!compiled) throw new Refusal();
+  return compiled;
 }
 
 /** The function's task runs on the evaluated `with`, and the steps inside it inherit the call's policy. */
@@ -67,6 +93,7 @@ export function callFunction(site: Site, call: FunctionCall, policy: Value<StepP
       const undo = isOneStep && !part ? (plan ? withUndoInput(plan, state.input) : inherited?.undo) : undefined;
       const context = {
         ...active.context,
+        settings: callee.settings,
         variables: {},
         inherited: { policy: passed, statuses: call.statuses ?? inherited?.statuses, key, undo },
       };

@@ -11,7 +11,7 @@ import { expressionIn } from '../read/expression-text.ts';
 
 const data = {
   stdin: anything.optional(),
-  arguments: z.union([list, expression]).optional(),
+  arguments: z.union([list, map, expression]).optional(),
   environment: z.union([map, expression]).optional(),
 };
 
@@ -104,6 +104,8 @@ export function compileProcess(
   const kind = run.shell ? 'shell' : run.script ? 'script' : 'container';
   const site = outer.at(kind);
   site.needsProcesses();
+  if (isObject(run[kind]!.arguments))
+    site.at('arguments').report('portability', 'in DSL 1.0.3, `arguments` is a list', true);
   const parts: Parts = run.shell
     ? { command: compileCode(site.at('command'), run.shell.command) }
     : run.script

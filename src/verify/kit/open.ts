@@ -45,7 +45,7 @@ function refuseStrayReplies(names: string[], workflows: LoadedWorkflow[], steps:
   if (workflows.some(({ pinned }) => !pinned)) return;
   const known = [
     ...Object.keys(steps),
-    ...workflows.flatMap(({ pinned }) => keysIn(pinned!.definition.settings.pinned.source)),
+    ...workflows.flatMap(({ pinned }) => keysIn(pinned!.definition.settings.pinned)),
   ];
   const stray = names.find((name) => !known.includes(name));
   if (stray === undefined) return;
@@ -58,10 +58,10 @@ function refuseStrayReplies(names: string[], workflows: LoadedWorkflow[], steps:
 
 async function prepareProcess(options: TestEngineOptions): Promise<ProcessSetup> {
   const { workflows: sources, steps, replies = {}, secrets = {}, patience = '4s', log = () => {} } = options;
-  const { workflows } = await loadWorkflows(sources);
+  const values = new Map(Object.entries(secrets));
+  const { workflows } = await loadWorkflows(sources, undefined, { secrets: (name) => values.get(name) });
   const script = new Script(replies);
   refuseStrayReplies(script.names, workflows, steps);
-  const values = new Map(Object.entries(secrets));
   return {
     workflows: new Map(workflows.map((workflow) => [workflow.name, workflow])),
     steps,

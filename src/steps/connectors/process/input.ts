@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json } from '../../../core/json.ts';
+import { isObject, type Json } from '../../../core/json.ts';
 
 const asText = (value: Json) => (typeof value === 'string' ? value : JSON.stringify(value));
 
@@ -8,9 +8,17 @@ export const datum = z
   .custom<Json>((value) => value !== null, 'is null, which is most likely a missing value')
   .transform(asText);
 
+/** The functions of the standard's own catalog give a map, and read it as options. */
+const asOptions = (given: unknown) =>
+  isObject(given)
+    ? Object.entries(given)
+        .filter(([, value]) => value !== null && value !== false)
+        .map(([name, value]) => (value === true ? `--${name}` : `--${name}=${asText(value)}`))
+    : given;
+
 /** What every kind of process takes. */
 export const processMembers = {
-  arguments: z.array(datum).default([]),
+  arguments: z.preprocess(asOptions, z.array(datum).default([])),
   environment: z.record(z.string().regex(/^[^=\0]+$/), datum).default({}),
   stdin: z
     .custom<Json>()

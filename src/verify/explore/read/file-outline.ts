@@ -57,7 +57,7 @@ function correlationsIn(filter: Json): [string, string[]][] {
 /** `text` is what the file holds, and `file` its name in reports. */
 export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: string): Outline {
   const parsed = parseFile(text, file);
-  const tree = treeOf(parsed.value as JsonObject, file);
+  const tree = treeOf(parsed.value as JsonObject, file, workflow.pinned!.definition.externalFunctions);
   const tasks = new Map(tree.tasks.map((task) => [task.pointer, task]));
   const lineAt = (path: Task['path']) => parsed.locate({ severity: 'warning', message: '', path, atKey: true }).line;
 

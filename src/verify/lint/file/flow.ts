@@ -31,12 +31,13 @@ export class Flow {
   private readonly points = new Map<Task, Points>();
   private readonly names = new Map<List, Map<Json, Task>>();
 
-  constructor({ root, tasks }: Tree) {
+  constructor({ root, extensions, tasks }: Tree) {
     for (const task of tasks) {
       const succeeded = { ...point(task), commits: task.written.commit === true };
       this.points.set(task, { reached: point(task), begun: point(task), succeeded });
     }
     this.linkList(this.start, root, this.end);
+    for (const list of extensions) this.linkList(this.start, list, point());
   }
 
   of(task: Task): Points {

@@ -21,7 +21,7 @@ export interface Task {
 
 export interface List {
   tasks: Task[];
-  role: 'workflow' | 'inner' | 'handler' | 'undo';
+  role: 'workflow' | 'inner' | 'handler' | 'undo' | 'extension';
   /** The task that holds it. */
   owner?: Task;
 }
@@ -37,6 +37,8 @@ export interface Handler {
 export interface Tree {
   source: JsonObject;
   root: List;
+  /** The `before` and `after` of each extension. */
+  extensions: List[];
   /** In the order of the file. */
   tasks: Task[];
   /** The names in `use.functions` that something calls. */
@@ -65,7 +67,8 @@ function entriesOf(written: Json | undefined, path: Path, pointer: string): Entr
   });
 }
 
-export function treeOf(source: JsonObject, file: string): Tree {
+/** A function from outside the file that is not in `external` counts as a step. */
+export function treeOf(source: JsonObject, file: string, external: JsonObject = {}): Tree {
   const tasks: Task[] = [];
   const called = new Set<string>();
 
@@ -100,10 +103,13 @@ export function treeOf(source: JsonObject, file: string): Tree {
     if ('fork' in written) return below(task, 'fork', 'branches').map((branch) => [branch]);
     if (typeof written.call !== 'string' || isBuiltIn(written.call)) return [];
     const where = ['use', 'functions', written.call];
-    const callee = at(source, ...where);
+    const own = at(source, ...where);
+    const callee = own ?? member(external, written.call);
     if (!callee) return [];
     called.add(written.call);
-    return [[{ name: written.call, written: callee, path: where, pointer: pointerOf(where) }]];
+    return [
+      [{ name: written.call, written: callee, path: own ? where : [...path, 'call'], pointer: pointerOf(where) }],
+    ];
   }
 
   function handlersOf(task: Task): Handler[] {
@@ -126,7 +132,14 @@ export function treeOf(source: JsonObject, file: string): Tree {
   const entries = Array.isArray(source.do)
     ? entriesOf(source.do, ['do'], '/do')
     : bare.map(([name, written], index) => ({ name, written, path: [name], pointer: pointerOf(['do', index, name]) }));
-  return { source, root: listOf(entries, 'workflow'), tasks, called };
+  const root = listOf(entries, 'workflow');
+  const extensions = entriesOf(at(source, 'use', 'extensions'), ['use', 'extensions'], '/use/extensions').flatMap(
+    ({ written, path, pointer }) =>
+      ['before', 'after'].map((key) =>
+        listOf(entriesOf(at(written, key), [...path, key], `${pointer}/${key}`), 'extension'),
+      ),
+  );
+  return { source, root, extensions, tasks, called };
 }
 
 export const isBuiltIn = (name: string): boolean => BUILT_IN_CALLS.has(name);

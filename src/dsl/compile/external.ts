@@ -1,0 +1,49 @@
+import { isObject, type Json, member } from '../../core/json.ts';
+import { compileEndpoint } from './endpoint.ts';
+import type { Address, Site, Wanted } from './site.ts';
+
+// Functions and schemas from outside a file are read when it is loaded, and pinned with it. Compiling reads nothing:
+// it lists what it lacks, and is repeated once the loader has that.
+
+const isLocal = (url: string) => url.startsWith('file:');
+
+/** Only what came from a local file may name another. */
+export function resolveUrl(site: Site, uri: string, base = site.file.base ?? 'file:///'): string {
+  let url;
+  try {
+    // The standard writes file://app/thing for a relative path.
+    url = new URL(uri.replace(/^file:\/\/(?!\/|localhost\/)/, ''), base).href.replace(/#.*/, '');
+  } catch {
+    return site.refuse('this is not a URL or a path');
+  }
+  if (!/^(https?|file):/.test(url)) site.refuse('expected an http:, https: or file: URL, or a path from this file');
+  if (isLocal(url) && !isLocal(base)) site.refuse('only a local document can refer to local files');
+  return url;
+}
+
+/** Credentials go with a reference only within their origin. */
+export function referredTo(url: string, from: Address | undefined): Address {
+  const isSameOrigin = from && new URL(from.url).origin === new URL(url).origin;
+  return { url, authentication: isSameOrigin ? from.authentication : undefined };
+}
+
+export function compileAddress(site: Site, written: Json): Address {
+  const { authentication } = compileEndpoint(site.within({ variables: ['secrets'] }), written);
+  const uri = (isObject(written) ? written.uri : written) as string;
+  if (uri.includes('{')) site.refuse('this is read when the file is loaded, so its URI must be written out');
+  const url = resolveUrl(site, uri);
+  return authentication ? { url, authentication: authentication.policy } : referredTo(url, site.file.external?.address);
+}
+
+/** The content at an address, or nothing while it has not been read. */
+export function readExternal(site: Site, kind: Wanted['kind'], address: Address): Json | undefined {
+  const { settings, unreadable, wanted } = site.file;
+  const problem = member(unreadable, address.url);
+  if (problem !== undefined) site.refuse(problem);
+  const content = member(settings.pinned.resources ?? {}, address.url);
+  if (content === undefined) wanted.push({ ...address, kind, site });
+  return content;
+}
+
+/** Without credentials or a query, which may hold one. */
+export const shownUrl = (url: string): string => url.replace(/\/\/[^/]*@/, '//').replace(/\?.*/, '');
