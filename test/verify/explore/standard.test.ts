@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { explore } from 'unwind/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import { scratchFolder } from '../../support/folder.ts';
 import { call, fileOf, found, gapsOf, search, undoable } from './support.ts';
 
@@ -72,4 +75,30 @@ test("a story tells a parallel loop's calls apart", async () => {
   const { story } = await search([{ each }], { replay: 'first:pay,refused:pay@2' });
   expect(story.slice(0, 2)).toEqual(['pay #1 succeeds', 'pay #2 is refused for good']);
   expect(story.filter((line) => line.startsWith('the undo of pay #'))).toHaveLength(2);
+});
+
+test('a workflow that events start is given a list of them', async () => {
+  const schedule = { on: { one: { with: { type: 'ordered' } } } };
+  const tasks = [call('look', { readOnly: true, with: { id: '${ $workflow.input[0].data.id }' } })];
+  isClean(await explore(fileOf(tasks, { schedule }), ONE));
+});
+
+test('no connector is reached, and each is an effect unless it reads', async () => {
+  let connections = 0;
+  const server = createServer((socket) => (connections++, socket.destroy()));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close());
+  const { port } = server.address();
+  const endpoint = `http://127.0.0.1:${port}/`;
+  const service = { name: 'Shop', host: '127.0.0.1', port };
+  const tasks = [
+    { http: { call: 'http', with: { method: 'post', endpoint } } },
+    { openapi: { call: 'openapi', with: { document: { endpoint }, operationId: 'pay' } } },
+    { grpc: { call: 'grpc', with: { proto: { endpoint }, service, method: 'Pay' } } },
+    { tools: { call: 'mcp', with: { method: 'tools/list', transport: { http: { endpoint } } } } },
+    { agent: { call: 'a2a', with: { method: 'message/send', server: endpoint, parameters: { message: {} } } } },
+  ];
+  const report = await search(tasks, { ...ONE, ignore: ['unknown-outcome'] });
+  expect(found(report)).toEqual(['agent', 'grpc', 'http', 'openapi'].map((name) => `effect-left ${name}`));
+  expect(connections).toBe(0);
 });

@@ -52,6 +52,12 @@ function idleUndo({ attempt: { outline, request } }: Effect, undo: UndoRun): Sus
   };
 }
 
+function waysToUndo(run: SimulatedRun, outline: Outline): string {
+  if (run.isCommitted) return 'A `commit` discards its undo. Have it succeed or be undone before that.';
+  if (isFile(outline)) return 'Pass its failure on, or handle it in a `try` around this task.';
+  return 'Catching a failure undoes nothing. Throw it on, or make the call in `run.scope` and catch around that.';
+}
+
 function unknownOutcome({ attempt: { outline, request, run } }: Effect): Suspicion | undefined {
   const incident = run.execution.run.incidents.unknownUnder(request.keySeed);
   if (!incident || incident.holds) return undefined;
@@ -62,9 +68,7 @@ function unknownOutcome({ attempt: { outline, request, run } }: Effect): Suspici
       outline,
       task,
       message: `${nameOf(task)} may have had its effect, and the run completes without running its undo`,
-      fix: isFile(outline)
-        ? 'Pass its failure on, or handle it in a `try` around this task.'
-        : 'Catching a failure undoes nothing. Throw it on, or make the call in `run.scope` and catch around that.',
+      fix: waysToUndo(run, outline),
     };
   const early = isFile(outline) ? '`undo: { after: attempt, do: [...] }`' : "`undo: { step, after: 'attempt' }`";
   return {

@@ -70,7 +70,8 @@ export class Catalogue {
     const guesses = this.guessesOf(root);
     const inputsWith = (variation?: Variation) => {
       const guessed = guesses.object(null, variation ? [variation] : []);
-      return inputs ? given(inputs).values : root.inputSchema ? samplesOf(root.inputSchema, guessed) : [guessed];
+      if (inputs) return given(inputs).values;
+      return root.inputSchema ? samplesOf(root.inputSchema, guessed) : [root.startsOnEvents ? [guessed] : guessed];
     };
     this.cases = [undefined, ...guesses.variations].flatMap((variation) =>
       inputsWith(variation).map((value, index) => ({

@@ -91,6 +91,7 @@ export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: stri
       })),
     ),
     inputSchema: at(parsed.value, 'input', 'schema', 'document'),
+    startsOnEvents: at(parsed.value, 'schedule', 'on') !== undefined,
     definitionOf: (task) => tasks.get(task)?.written,
     errorsAround: (task) => errors.get(task) ?? [],
     eventsFor: (name) => filtersOf(tasks.get(name)?.written).map((filter) => mapAt(filter, 'with')),

@@ -33,6 +33,8 @@ export interface Outline {
   readonly excused: ReadonlySet<string>;
   readonly handlers: HandlerOutline[];
   readonly inputSchema?: Json;
+  /** Its input is the list of events that started it. */
+  readonly startsOnEvents?: boolean;
   /** The task as it is written in a workflow file. */
   definitionOf(task: string): JsonObject | undefined;
   /** The errors that the handlers around a task look for. */
