@@ -87,3 +87,8 @@ export function onlyReads(call: unknown, input: unknown): boolean {
   if (call === 'asyncapi') return input.subscription !== undefined;
   return typeof input.method === 'string' && READING_METHODS.get(call as string)?.test(input.method) === true;
 }
+
+export const ASYNCAPI_PROTOCOLS = ['mqtt', 'mqtt5', 'nats', 'amqp', 'http', 'ws'] as const;
+
+/** What the steps of an AsyncAPI subscription do. */
+export const SUBSCRIPTION_ACTIONS = ['receive', 'acknowledge', 'close'] as const;

@@ -36,11 +36,13 @@ function checked<Filter extends RunFilter>(filter: Filter): Filter {
 export class Engine {
   readonly #host: Backend;
   readonly #workflows: ReadonlyMap<string, LoadedWorkflow>;
+  readonly #onClosed: () => void;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(host: Backend, workflows: ReadonlyMap<string, LoadedWorkflow>) {
+  constructor(host: Backend, workflows: ReadonlyMap<string, LoadedWorkflow>, onClosed = () => {}) {
     this.#host = host;
+    this.#onClosed = onClosed;
     this.#workflows = workflows;
   }
 
@@ -129,6 +131,6 @@ export class Engine {
 
   /** Leaves every run intact for the next engine. Attempts in flight get `grace` (5 s) before they are told to stop. */
   close({ grace = '5s' }: { grace?: Duration } = {}): Promise<void> {
-    return (this.#closing ??= this.#host.close(toMilliseconds(grace)));
+    return (this.#closing ??= this.#host.close(toMilliseconds(grace)).finally(this.#onClosed));
   }
 }

@@ -89,13 +89,14 @@ export async function openLoaded(
     resume,
     sink: checkSink(options.sink),
   };
+  const release = () => steps.release();
   if (options.temporal !== undefined) {
     if (options.db !== undefined) throw new EngineError('invalid', 'give `db` or `temporal`, and not both');
     const temporal = checkOptions(options.temporal);
     const { openTemporal } = await withTemporal(import('../hosts/temporal/index.ts'));
-    return new Engine(await openTemporal(setup, temporal), workflows);
+    return new Engine(await openTemporal(setup, temporal), workflows, release);
   }
-  return new Engine(await openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }), workflows);
+  return new Engine(await openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }), workflows, release);
 }
 
 export async function openEngine(options: EngineOptions = {}): Promise<Engine> {

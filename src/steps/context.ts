@@ -31,5 +31,5 @@ export interface ConnectorContext extends StepContext {
   readonly mask: (text: string) => string;
 }
 
-/** One attempt of a built-in call. `input` is the task's evaluated `with`. */
-export type Connector = (input: JsonObject, step: ConnectorContext) => Promise<Json>;
+/** One attempt of a built-in call. `input` is the task's evaluated `with`. `released` aborts when the engine closes. */
+export type Connector = (input: JsonObject, step: ConnectorContext, released?: AbortSignal) => Promise<Json>;

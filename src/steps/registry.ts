@@ -51,12 +51,14 @@ const CONNECTORS = new Map<string, () => Promise<Connector>>([
     async () => (await needing('MCP', '@modelcontextprotocol/sdk@1', import('./connectors/mcp/index.ts'))).callMcp,
   ],
   ['a2a', async () => (await import('./connectors/a2a/index.ts')).callA2a],
+  ['asyncapi', async () => (await import('./connectors/asyncapi/index.ts')).callAsyncApi],
 ]);
 
 /** The steps that a process can run: the functions of a module, and the built-in calls. */
 export class StepRegistry {
   readonly names: string[];
   private readonly functions = new Map<string, StepFunction>();
+  private released = new AbortController();
 
   constructor(module: object = {}) {
     for (const [name, value] of Object.entries(module)) {
@@ -69,8 +71,14 @@ export class StepRegistry {
     for (const [name, load] of CONNECTORS) {
       // A run that began where processes were allowed then blocks, as for any missing step, and is not undone.
       if (isProcessStep(name) && !processesAllowed()) continue;
-      this.functions.set(name, async (input, step) => (await load())(input as JsonObject, step));
+      this.functions.set(name, async (input, step) => (await load())(input as JsonObject, step, this.released.signal));
     }
+  }
+
+  /** Ends the connections that built-in calls keep between steps. */
+  release(): void {
+    this.released.abort();
+    this.released = new AbortController();
   }
 
   find(name: string): StepFunction | undefined {

@@ -54,7 +54,10 @@ test.each([
   ['a: { set: »*nowhere }', 'no anchor'],
   ['a: &self { do: [ b: »*self ] }', 'inside its own anchor'],
   ['a: { set: »!Ref x }', 'not valid YAML'],
-  ...['asyncapi'].map((name) => [`a: { »call: ${name} }`, `\`call: ${name}\` is not supported`]),
+  [
+    'a: { call: asyncapi, with: { document: { endpoint: a }, channel: b, »protocol: kafka, message: {} } }',
+    'over kafka',
+  ],
   ["a: { call: »'log:1.0.0@global' }", 'use.catalogs has no "global"'],
   [http('{ uri: x, authentication: { oauth2: { authority: x, grant: »implicit } } }'), 'client_credentials'],
   ['a: { listen: { to: { any: [], until: { any: [], »until: .x } } } }', 'cannot have one of its own'],

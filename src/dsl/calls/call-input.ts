@@ -5,6 +5,7 @@ import { compileEndpoint } from '../compile/endpoint.ts';
 import { compileTemplate, compileTransform, FOR_STEP, type Value } from '../compile/expression.ts';
 import { fields, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
+import type { TaskBody } from '../interpret/task.ts';
 
 /** A call's `with`, ready to evaluate. */
 export interface CallInput {
@@ -12,7 +13,11 @@ export interface CallInput {
   authentication?: Authentication;
   /** What `with` says of the step's policy. The task's own settings come first. */
   policy?: Value<StepPolicy>;
+  series?: Series;
 }
+
+/** The work of a call that is many steps and not one. */
+export type Series = (policy: Value<StepPolicy>, settings: JsonObject) => TaskBody['perform'];
 
 export type CompileInput = (site: Site, written: Json) => CallInput;
 

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../core/json.ts';
 import { compileA2a } from '../calls/a2a.ts';
+import { compileAsyncApi } from '../calls/asyncapi.ts';
 import type { CallInput } from '../calls/call-input.ts';
 import { compileGrpc } from '../calls/grpc.ts';
 import { compileHttp, compileOpenApi } from '../calls/http.ts';
@@ -17,15 +18,14 @@ export function compileArguments(site: Site, written: string | JsonObject = {}):
   return { input: compileTemplate(site, written, { forStep: true }) };
 }
 
-export const BUILT_IN_CALLS = new Map([
+export const BUILT_IN_CALLS = new Map<string, (site: Site, written: unknown, pointer: string) => CallInput>([
   ['http', compileHttp],
   ['openapi', compileOpenApi],
   ['grpc', compileGrpc],
+  ['asyncapi', compileAsyncApi],
   ['mcp', compileMcp],
   ['a2a', compileA2a],
 ]);
-
-export const UNSUPPORTED_CALLS = ['asyncapi'];
 
 /** The calls whose errors `statuses` classifies. */
 export const CALLS_WITH_STATUSES = ['http', 'openapi', 'grpc'];

@@ -41,6 +41,10 @@ export function compileBusinessId(site: Site, { idempotency }: StepTask): Value<
   return compileExpression(site.at('idempotency', 'key'), idempotency.key, { convert, decides: true }) as Value<string>;
 }
 
+export function secretsOf({ context: { settings }, secretTag }: Activation) {
+  return settings.secrets.length > 0 ? { names: settings.secrets, tag: secretTag } : undefined;
+}
+
 interface HostStep {
   step: string;
   input: Value;
@@ -52,7 +56,6 @@ interface HostStep {
 export function performStep({ step, input, policy, settings }: HostStep): TaskBody['perform'] {
   return (active, place, undo) => {
     const { inherited } = active.context;
-    const { secrets } = active.context.settings;
     const own = policy(active.input, active);
     return callStep(active.run, place, {
       task: active.task.pointer,
@@ -62,7 +65,7 @@ export function performStep({ step, input, policy, settings }: HostStep): TaskBo
       undo: undo ?? inherited?.undo,
       policy: inherited ? { ...own, ...inherited.policy } : own,
       settings: settings?.(active),
-      secrets: secrets.length > 0 ? { names: secrets, tag: active.secretTag } : undefined,
+      secrets: secretsOf(active),
     });
   };
 }

@@ -1,5 +1,6 @@
 import { isObject, type Json, type JsonObject, member } from '../../core/json.ts';
 import { pointerPart } from '../compile/list.ts';
+import { foreachIn } from '../read/foreach.ts';
 import { describeHandler, describeTask, hasKind, kindOf, listAt, mapAt } from './describe.ts';
 import { END, type Graph, type GraphEdge, START } from './model.ts';
 
@@ -81,7 +82,7 @@ class Drawing {
     const ways = this.waysOut(kind, placed, follow, around);
     if ('if' in task && !ways.some(([to]) => to === follow())) ways.push([follow(), 'skipped']);
     for (const [to, label, way = 'forward'] of ways) {
-      const isLoop = kind === 'for' || 'foreach' in task;
+      const isLoop = kind === 'for' || foreachIn(task) !== undefined;
       const unrecorded = 'if' in task && to === follow() ? 'skip' : isLoop ? 'loop' : undefined;
       this.connect(id, to, undoes === undefined ? way : 'undo', { label, unrecorded });
     }
@@ -124,8 +125,10 @@ class Drawing {
           }),
         ];
       }
-      default:
-        return task.foreach ? loop(tasksIn(`${id}/foreach/do`, mapAt(task.foreach).do)) : [[after]];
+      default: {
+        const foreach = foreachIn(task);
+        return foreach ? loop(tasksIn(`${id}/${foreach.keys.join('/')}/do`, foreach.written.do)) : [[after]];
+      }
     }
   }
 

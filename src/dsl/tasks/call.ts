@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type JsonObject, member } from '../../core/json.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import { suggestion } from '../../core/suggest.ts';
-import { BUILT_IN_CALLS, CALLS_WITH_STATUSES, compileArguments, UNSUPPORTED_CALLS } from '../compile/built-in-calls.ts';
+import { BUILT_IN_CALLS, CALLS_WITH_STATUSES, compileArguments } from '../compile/built-in-calls.ts';
 import { isExternalName } from '../compile/catalog.ts';
 import type { Value } from '../compile/expression.ts';
 import { mergePolicies } from '../compile/policies.ts';
@@ -21,7 +21,7 @@ const additions = {
 export const callShape = task({ call: text, with: textOrMap.optional(), ...additions });
 type Call = z.infer<typeof callShape>;
 
-function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>): TaskBody {
+function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>, pointer: string): TaskBody {
   const { call: step } = call;
   const { base = null, knownSteps, steps, use } = site.file;
   const builtIn = BUILT_IN_CALLS.get(step);
@@ -42,10 +42,18 @@ function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>): TaskBo
     input,
     authentication,
     policy: implied,
-  } = builtIn ? builtIn(site.at('with'), call.with) : compileArguments(site.at('with'), call.with);
+    series,
+  } = builtIn ? builtIn(site.at('with'), call.with, pointer) : compileArguments(site.at('with'), call.with);
+  const authorization = authentication?.descriptor;
+  if (series)
+    return {
+      authorization,
+      deadline: (data, active) => policy(data, active).totalTimeout,
+      perform: series(policy, { base }),
+    };
   return {
     isStep: true,
-    authorization: authentication?.descriptor,
+    authorization,
     perform: performStep({
       step,
       input,
@@ -56,17 +64,15 @@ function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>): TaskBo
 }
 
 /** A name is a built-in call, then one of `use.functions`, then a registered step. */
-export function compileCall(site: Site, written: JsonObject): TaskBody {
+export function compileCall(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
   const call = site.check(callShape, written);
   const isFunction =
     !BUILT_IN_CALLS.has(call.call) &&
     (member(site.file.use.functions ?? {}, call.call) !== undefined || isExternalName(call.call));
-  if (UNSUPPORTED_CALLS.includes(call.call)) site.at('call').unsupported(`\`call: ${call.call}\``);
-
   site.additions(call, ...Object.keys(additions));
   const policy = compilePolicy(site, call);
   return {
-    ...(isFunction ? callFunction(site, call, policy) : callHostStep(site, call, policy)),
+    ...(isFunction ? callFunction(site, call, policy) : callHostStep(site, call, policy, pointer)),
     accumulates: 'named',
     businessId: compileBusinessId(site, call),
   };

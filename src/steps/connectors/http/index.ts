@@ -3,11 +3,11 @@ import type { Json } from '../../../core/json.ts';
 import type { Connector } from '../../context.ts';
 import { endpointSchema } from '../authentication/policy.ts';
 import { makeCall } from './call.ts';
-import { mapSchema, parseInput, responseOptions } from './input.ts';
+import { mapSchema, methodSchema, parseInput, responseOptions } from './input.ts';
 import { buildRequest } from './request.ts';
 
 const httpCallSchema = z.strictObject({
-  method: z.string().regex(/^(?!connect$)[a-z][a-z-]*$/i, 'expected an HTTP method, such as get or post'),
+  method: methodSchema,
   endpoint: endpointSchema,
   headers: mapSchema.nullish(),
   query: mapSchema.nullish(),

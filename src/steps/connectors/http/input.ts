@@ -16,6 +16,10 @@ export function parseInput<T>(schema: z.ZodType<T>, value: unknown, where: strin
 
 export const mapSchema = z.custom<JsonObject>(isObject, 'expected a map');
 
+export const methodSchema = z
+  .string()
+  .regex(/^(?!connect$)[a-z][a-z-]*$/i, 'expected an HTTP method, such as get or post');
+
 /** The members of `with` that say what to do with the response. */
 export const responseOptions = {
   output: z.enum(['raw', 'content', 'response']).nullish(),

@@ -58,6 +58,6 @@ export function buildRequest(parts: RequestParts, step: ConnectorContext): HttpR
   return { method, url, headers, authenticate, body: encodeBody(parts.body, headers['content-type'], step) };
 }
 
-function userinfoOf({ username, password }: URL): Authentication | undefined {
+export function userinfoOf({ username, password }: URL): Authentication | undefined {
   return username || password ? { basic: { username: unescape(username), password: unescape(password) } } : undefined;
 }

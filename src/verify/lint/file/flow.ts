@@ -1,4 +1,5 @@
 import type { Json } from '../../../core/json.ts';
+import { foreachIn } from '../../../dsl/read/foreach.ts';
 import { at, type List, mapAt, type Task, type Tree } from './tree.ts';
 
 /** A moment in a run, with the moments that can come straight before and after it. */
@@ -67,9 +68,9 @@ export class Flow {
     const { reached, begun, succeeded } = this.of(task);
     link(reached, begun);
     if ('if' in written) link(reached, follow());
-    for (const list of inner) this.linkList(begun, list, 'for' in written || 'foreach' in written ? begun : succeeded);
-    if (!('raise' in written) && (inner.length === 0 || 'for' in written || 'foreach' in written))
-      link(begun, succeeded);
+    const isLoop = 'for' in written || foreachIn(written) !== undefined;
+    for (const list of inner) this.linkList(begun, list, isLoop ? begun : succeeded);
+    if (!('raise' in written) && (inner.length === 0 || isLoop)) link(begun, succeeded);
 
     const cases = Array.isArray(written.switch) ? written.switch.map((item) => Object.values(mapAt(item))[0]) : [];
     for (const one of cases) link(succeeded, follow(at(one, 'then')));

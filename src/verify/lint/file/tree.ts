@@ -4,6 +4,7 @@ import { BUILT_IN_CALLS } from '../../../dsl/compile/built-in-calls.ts';
 import { pointerPart } from '../../../dsl/compile/list.ts';
 import { looksLikeTask } from '../../../dsl/compile/task.ts';
 import type { Path } from '../../../dsl/diagnostic.ts';
+import { foreachIn } from '../../../dsl/read/foreach.ts';
 
 /** A task of a valid file, among the tasks around it. A function is a task inside each call of it. */
 export interface Task {
@@ -99,7 +100,8 @@ export function treeOf(source: JsonObject, file: string, external: JsonObject = 
       return [[{ name, written: written.try, path: [...path, 'try'], pointer: pointer + pointerOf(['try', 0, name]) }]];
     if ('try' in written) return [below(task, 'try')];
     if ('do' in written) return [below(task, 'do')];
-    if ('foreach' in written) return [below(task, 'foreach', 'do')];
+    const foreach = foreachIn(written);
+    if (foreach) return [below(task, ...foreach.keys, 'do')];
     if ('fork' in written) return below(task, 'fork', 'branches').map((branch) => [branch]);
     if (typeof written.call !== 'string' || isBuiltIn(written.call)) return [];
     const where = ['use', 'functions', written.call];

@@ -1,0 +1,176 @@
+import { z } from 'zod';
+import type { SUBSCRIPTION_ACTIONS } from '../../core/calls.ts';
+import { Failure, standardFailure } from '../../core/failure.ts';
+import { isObject, type Json, type JsonObject } from '../../core/json.ts';
+import { keyOf } from '../../core/keys.ts';
+import { PAYLOAD_LIMIT } from '../../core/payload.ts';
+import type { Place } from '../../core/place.ts';
+import type { StepPolicy } from '../../core/policy.ts';
+import { Scope } from '../../core/scope.ts';
+import { callStep } from '../../core/step.ts';
+import { compileCondition, compileTimed, type Value } from '../compile/expression.ts';
+import { duration, durationIn, fields, map, text } from '../compile/shapes.ts';
+import type { Site } from '../compile/site.ts';
+import { secretsOf } from '../compile/step.ts';
+import { compileIterator } from '../events/iterator.ts';
+import type { Activation } from '../interpret/activation.ts';
+import { boundary, type ListFrame } from '../interpret/list.ts';
+import type { Series } from './call-input.ts';
+
+/** A step waits this long for a message before another takes its place. */
+const LONGEST_WAIT = 10 * 60_000;
+/** What a step has beyond its wait, to read the document and connect. */
+const TIME_TO_CONNECT = 30_000;
+const TIME_TO_CLOSE = 10_000;
+
+export const subscriptionShape = fields({
+  filter: text.optional(),
+  consume: fields({
+    amount: z.int().min(0).optional(),
+    while: text.optional(),
+    until: text.optional(),
+    for: duration.optional(),
+  }).refine(
+    (policy) => ['amount', 'while', 'until'].filter((key) => key in policy).length === 1,
+    'give one of `amount`, `while` and `until`',
+  ),
+  foreach: map.optional(),
+});
+
+/** Where a subscription is, as data. */
+interface State {
+  /** The call's `with`, evaluated once: a later `$context` must not lead to another channel. */
+  input: JsonObject;
+  endsAt?: number;
+  steps: number;
+  cursor: Json;
+  lastId: Json;
+  count: number;
+  /** The output so far, and its size. Past the limit, one that is meant to go on for ever drops it. */
+  consumed: Json[];
+  size: number;
+  /** Received, and not yet through `foreach`. */
+  current?: { message: Json };
+  pass?: ListFrame;
+}
+
+const overLimit = () =>
+  standardFailure(
+    'runtime',
+    `the messages are over the limit of ${PAYLOAD_LIMIT} bytes: keep less of each, with foreach.output.as`,
+    {
+      status: 413,
+      title: 'Unusable Payload',
+      retryable: false,
+    },
+  );
+
+/** Takes one message with each step, so that none is acknowledged before it is recorded, and none beyond the last. */
+export function compileSubscription(
+  site: Site,
+  pointer: string,
+  written: z.infer<typeof subscriptionShape>,
+  input: Value,
+): Series {
+  const { consume, foreach } = written;
+  const passes = compileCondition(site.at('filter'), written.filter);
+  const goesOn = compileCondition(site.at('consume', 'while'), consume.while);
+  const isEnough = compileCondition(site.at('consume', 'until'), consume.until);
+  const lifetime =
+    consume.for === undefined ? undefined : compileTimed(site.at('consume', 'for'), consume.for, durationIn);
+  const iterate = foreach && compileIterator(site.at('foreach'), `${pointer}/foreach`, foreach);
+  // With a constant condition, nothing will ever read the list.
+  const condition = consume.while ?? consume.until ?? '';
+  const mayBeEndless =
+    iterate !== undefined && lifetime === undefined && /^\s*(\$\{)?\s*(true|false)\s*\}?\s*$/.test(condition);
+
+  function begin(active: Activation): State {
+    const endsAt = lifetime && active.now() + lifetime(active.input, active);
+    return {
+      input: input(active.input, active) as JsonObject,
+      endsAt,
+      steps: 0,
+      cursor: null,
+      lastId: null,
+      count: 0,
+      consumed: [],
+      size: 0,
+    };
+  }
+
+  return (policyOf, settings) => async (active, place) => {
+    const state = active.state(() => begin(active));
+    const id = keyOf(active.run.keyAt(active.position).seed);
+
+    async function ask(action: (typeof SUBSCRIPTION_ACTIONS)[number], at: Place, policy: StepPolicy, wait = 0) {
+      const output = await callStep(active.run, active.below(at, `${action}@${state.steps++}`), {
+        task: active.task.pointer,
+        step: 'asyncapi',
+        input: { ...state.input, subscription: { id, action, wait, cursor: state.cursor, lastId: state.lastId } },
+        policy: { ...policy, readOnly: true },
+        patient: action === 'receive' && undefined,
+        settings,
+        secrets: secretsOf(active),
+      });
+      return isObject(output) ? output : {};
+    }
+
+    /** The task's outcome does not depend on these, and a message that is not acknowledged only comes again. */
+    const tell = (action: 'acknowledge' | 'close', at: Place) =>
+      ask(action, at, { attemptTimeout: TIME_TO_CLOSE }).catch((error: unknown) => {
+        if (!(error instanceof Failure)) throw error;
+      });
+
+    /** False once it is time to stop. */
+    async function receive(): Promise<boolean> {
+      const left = (state.endsAt ?? Infinity) - active.now();
+      if (left <= 0 || state.count === consume.amount || goesOn?.(state.consumed, active) === false) return false;
+      const wait = Math.min(left, LONGEST_WAIT);
+      const {
+        retry,
+        dependency,
+        failFast,
+        attemptTimeout = TIME_TO_CONNECT,
+      } = { ...policyOf(active.input, active), ...active.context.inherited?.policy };
+      const output = await ask(
+        'receive',
+        place,
+        { retry, dependency, failFast, attemptTimeout: wait + attemptTimeout },
+        wait,
+      );
+      if (output.idle) return wait < left;
+      state.cursor = output.cursor ?? null;
+      state.lastId = output.id ?? null;
+      const { message = {} } = output;
+      if (passes && !passes(message, active)) return true;
+      state.current = { message };
+      // Its tasks may outlast the connection, and the broker would then deliver the message again.
+      if (foreach?.do !== undefined) await tell('acknowledge', place);
+      return true;
+    }
+
+    async function consumeAll(): Promise<Json> {
+      for (;;) {
+        await boundary(active.context, place);
+        if (!state.current && !(await receive())) break;
+        if (!state.current) continue;
+        const { message } = state.current;
+        const item = iterate ? await iterate(message, state.count, active, place, state) : message;
+        state.current = undefined;
+        state.count++;
+        state.size += JSON.stringify(item).length + 1;
+        if (state.size <= PAYLOAD_LIMIT) state.consumed.push(item);
+        else if (mayBeEndless) state.consumed = [];
+        else throw overLimit();
+        if (isEnough?.(state.consumed, active)) break;
+      }
+      return state.consumed;
+    }
+
+    try {
+      return await consumeAll();
+    } finally {
+      await tell('close', { ...place, scope: new Scope() });
+    }
+  };
+}

@@ -1,0 +1,61 @@
+import { EventEmitter, once } from 'node:events';
+import { Dropped } from './failures.ts';
+import type { Inbound } from './protocols/index.ts';
+
+/** In bytes, for the protocols that cannot hold a sender back. */
+const LIMIT = 32_000_000;
+const OVERHEAD = 500;
+
+/** The messages that have come and that the run has yet to record, oldest first. */
+export class Inbox {
+  /** Why no more will come. */
+  error: unknown;
+  private readonly messages: Inbound[] = [];
+  private size = 0;
+  private isAwaited = false;
+  private readonly changes = new EventEmitter();
+
+  get isDead(): boolean {
+    return this.error !== undefined && this.messages.length === 0;
+  }
+
+  readonly put = (message: Inbound): void => {
+    if (this.error !== undefined) return;
+    if (this.size > LIMIT)
+      return this.fail(
+        new Dropped(`messages came faster than they were handled, and those beyond ${LIMIT} bytes were lost`),
+      );
+    this.size += message.body.length + OVERHEAD;
+    this.messages.push(message);
+    this.isAwaited = false;
+    this.changes.emit('message');
+  };
+
+  readonly fail = (error: unknown): void => {
+    this.error ??= error;
+    this.changes.emit('message');
+  };
+
+  /** The oldest message, which stays until it is removed, or nothing if `signal` aborts first. */
+  async first(signal: AbortSignal): Promise<Inbound | undefined> {
+    if (this.messages.length === 0 && this.error === undefined) {
+      this.isAwaited = true;
+      this.changes.emit('awaited');
+      await once(this.changes, 'message', { signal }).catch(() => {});
+    }
+    if (this.isDead) throw this.error;
+    return this.messages[0];
+  }
+
+  /** Tells the broker that the oldest message need not be kept. */
+  removeFirst(): void {
+    const message = this.messages.shift()!;
+    this.size -= message.body.length + OVERHEAD;
+    if (this.error === undefined) message.acknowledge?.();
+  }
+
+  /** For a protocol that has to ask for each message. */
+  async awaited(signal: AbortSignal): Promise<void> {
+    if (!this.isAwaited) await once(this.changes, 'awaited', { signal });
+  }
+}

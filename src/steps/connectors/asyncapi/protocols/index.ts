@@ -1,0 +1,56 @@
+import type { Json, JsonObject } from '../../../../core/json.ts';
+import type { ConnectorContext } from '../../../context.ts';
+import { needing } from '../../shared/optional.ts';
+import type { Inbox } from '../inbox.ts';
+import type { ProtocolName, Route } from '../route.ts';
+
+export interface Outbound {
+  payload?: Json;
+  headers: JsonObject;
+}
+
+export interface Inbound {
+  body: Buffer;
+  headers?: JsonObject;
+  contentType?: string;
+  correlationId?: string;
+  /** The publisher's id for it, by which a second delivery is known. */
+  id?: string;
+  isRedelivered?: boolean;
+  acknowledge?: () => void;
+}
+
+export interface Subscription {
+  /** The same after a restart, for a broker that can keep messages in the meantime. */
+  id: string;
+  /** Of the last message that the run recorded. */
+  lastId: string | null;
+  inbox: Inbox;
+  /** Drops the connection. */
+  signal: AbortSignal;
+}
+
+export interface Subscriber {
+  /** Takes leave in good order. */
+  close(): Promise<unknown>;
+}
+
+export interface Protocol {
+  /** Gives the step's output. */
+  publish(route: Route, message: Outbound, step: ConnectorContext): Promise<Json>;
+  subscribe(route: Route, subscription: Subscription, step: ConnectorContext): Promise<Subscriber>;
+  /** Removes what the broker keeps for a subscription. */
+  forget?(route: Route, id: string, step: ConnectorContext): Promise<void>;
+}
+
+const mqtt = () => needing('MQTT', 'mqtt@5', import('./mqtt.ts'));
+const LOADERS: Record<ProtocolName, () => Promise<{ protocol: Protocol }>> = {
+  mqtt,
+  mqtt5: mqtt,
+  nats: () => needing('NATS', '@nats-io/transport-node@3.3', import('./nats.ts')),
+  amqp: () => needing('AMQP', 'amqplib@2', import('./amqp.ts')),
+  http: () => import('./http.ts'),
+  ws: () => import('./ws.ts'),
+};
+
+export const loadProtocol = async (name: ProtocolName): Promise<Protocol> => (await LOADERS[name]()).protocol;

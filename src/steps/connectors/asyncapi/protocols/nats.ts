@@ -1,0 +1,96 @@
+import {
+  AuthorizationError,
+  connect as connectClient,
+  headers as newHeaders,
+  type Msg,
+  type MsgHdrsImpl,
+  PermissionViolationError,
+} from '@nats-io/transport-node';
+import { z } from 'zod';
+import { messageOf } from '../../../../core/failure.ts';
+import type { Credentials } from '../../authentication/credentials.ts';
+import { misconfigured } from '../../http/input.ts';
+import { Refused } from '../failures.ts';
+import { bodyOf, headersOf } from '../message.ts';
+import type { Route } from '../route.ts';
+import { bindingOf, onConnection, requireAddress, signIn } from './broker.ts';
+import type { Inbound, Protocol } from './index.ts';
+
+const bindingSchema = z.object({ queue: z.string().regex(/^\S+$/).optional() });
+
+const classified = (error: unknown) =>
+  error instanceof PermissionViolationError
+    ? new Refused(403, error)
+    : error instanceof AuthorizationError
+      ? new Refused(401, error)
+      : error;
+
+function subjectOf(route: Route): string {
+  if (/\s/.test(route.address)) throw misconfigured('a subject cannot hold white space');
+  return requireAddress(route);
+}
+
+async function connect({ url }: Route, credentials: Credentials | undefined, signal: AbortSignal) {
+  const { login, token } = credentials ?? {};
+  const tls = url.protocol === 'tls:' ? {} : undefined;
+  const options = { servers: url.host, user: login?.username, pass: login?.password, token, tls, reconnect: false };
+  const client = await connectClient(options).catch((error: unknown) => {
+    throw classified(error);
+  });
+  if (signal.aborted) await client.close();
+  signal.addEventListener('abort', () => void client.close());
+  // A server says what it will not do on the side, and carries on.
+  const lost = (async (): Promise<never> => {
+    for await (const status of client.status()) if (status.type === 'error') throw classified(status.error);
+    throw new Error('the connection was closed');
+  })();
+  lost.catch(() => {});
+  /** The server has read all that was sent, and any complaint of its has come through. */
+  const confirmed = () => Promise.race([lost, client.flush().then(() => new Promise(setImmediate))]);
+  return { client, lost, confirmed, close: () => client.close() };
+}
+
+function toInbound({ data, headers }: Msg): Inbound {
+  const pairs = [...(headers ?? [])].map(([name, values]) => [name, values.join(', ')] as const);
+  return { body: Buffer.from(data), headers: Object.fromEntries(pairs) };
+}
+
+export const protocol: Protocol = {
+  publish(route, message, step) {
+    const [subject, body, headers] = [subjectOf(route), bodyOf(message, route, step), newHeaders()];
+    if (/(^|\.)[*>](\.|$)/.test(subject))
+      throw misconfigured('a message cannot be published to a subject with a wildcard');
+    try {
+      // JetStream drops a second message with the same id.
+      for (const [name, value] of Object.entries({ 'Nats-Msg-Id': step.idempotencyKey, ...headersOf(message) }))
+        headers.set(name, value);
+    } catch (error) {
+      throw misconfigured(`with.message.headers: ${messageOf(error)}`);
+    }
+    return onConnection(
+      route,
+      step,
+      (credentials, signal) => connect(route, credentials, signal),
+      ({ client, confirmed }, onSent) => {
+        const limit = client.info!.max_payload;
+        if (body.length + (headers as MsgHdrsImpl).encode().length > limit)
+          throw new Refused(413, `the server takes messages of up to ${limit} bytes`);
+        onSent();
+        client.publish(subject, body, { headers });
+        return confirmed();
+      },
+    );
+  },
+
+  async subscribe(route, { inbox, signal }, step) {
+    const [subject, { queue }] = [subjectOf(route), bindingOf(bindingSchema, route, 'operation')];
+    const connection = await signIn(route, step, (credentials) => connect(route, credentials, signal));
+    connection.lost.catch(inbox.fail);
+    connection.client.subscribe(subject, {
+      queue,
+      callback: (error, message) => (error ? inbox.fail(classified(error)) : inbox.put(toInbound(message))),
+    });
+    await connection.confirmed();
+    return connection;
+  },
+};

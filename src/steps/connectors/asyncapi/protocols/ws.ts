@@ -1,0 +1,78 @@
+import { WebSocket } from 'ws';
+import { PAYLOAD_LIMIT } from '../../../../core/payload.ts';
+import type { ConnectorContext } from '../../../context.ts';
+import { authorization, type Credentials } from '../../authentication/credentials.ts';
+import { type HeaderMap, toHeaderMap } from '../../http/headers.ts';
+import { Refused, tooLarge } from '../failures.ts';
+import type { Inbox } from '../inbox.ts';
+import { bodyOf, headersOf } from '../message.ts';
+import { channelUrl, type Route } from '../route.ts';
+import { onConnection, signIn } from './broker.ts';
+import type { Protocol } from './index.ts';
+
+/** The close codes by which a server turns a message down, as HTTP statuses. */
+const REFUSALS: Record<number, number> = { 1003: 415, 1007: 400, 1008: 403, 1009: 413 };
+const [NORMAL, NO_STATUS] = [1000, 1005];
+
+function closing({ code, reason }: { code: number; reason: string }): Error {
+  const text = `the connection was closed with ${code}${reason && `: ${reason}`}`;
+  return REFUSALS[code] ? new Refused(REFUSALS[code], text) : new Error(text);
+}
+
+async function connect(
+  route: Route,
+  credentials: Credentials | undefined,
+  { signal, headers, inbox }: { signal: AbortSignal; headers?: HeaderMap; inbox?: Inbox },
+  step: ConnectorContext,
+) {
+  signal.throwIfAborted();
+  const authorized = toHeaderMap({
+    ...headers,
+    ...(credentials && { authorization: authorization(credentials, step) }),
+  });
+  const socket = new WebSocket(channelUrl(route), { headers: authorized, maxPayload: PAYLOAD_LIMIT });
+  signal.addEventListener('abort', () => socket.terminate());
+  socket.on('message', (body: Buffer) => inbox?.put({ body }));
+  const closed = new Promise<{ code: number; reason: string }>((resolve) =>
+    socket.on('close', (code, reason) => resolve({ code, reason: reason.toString() })),
+  );
+  await new Promise((resolve, reject) => {
+    socket.on('open', resolve).on('error', reject);
+    socket.on('unexpected-response', (_, { statusCode }) =>
+      reject(new Refused(statusCode!, `the handshake was answered ${statusCode}`)),
+    );
+  });
+  socket.on('error', (error: NodeJS.ErrnoException) =>
+    inbox?.fail(error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' ? tooLarge() : error),
+  );
+  const close = () => {
+    socket.close(NORMAL);
+    return closed;
+  };
+  return { socket, closed, close };
+}
+
+export const protocol: Protocol = {
+  publish(route, message, step) {
+    const headers = { 'idempotency-key': step.idempotencyKey, ...toHeaderMap(headersOf(message)) };
+    const body = bodyOf(message, route, step);
+    return onConnection(
+      route,
+      step,
+      (credentials, signal) => connect(route, credentials, { signal, headers }, step),
+      async ({ socket, close }, onSent) => {
+        onSent();
+        socket.send(body, { binary: false });
+        // There is no acknowledgement, but a server answers a close only after it has read what came before.
+        const ending = await close();
+        if (ending.code !== NORMAL && ending.code !== NO_STATUS) throw closing(ending);
+      },
+    );
+  },
+
+  async subscribe(route, subscription, step) {
+    const connection = await signIn(route, step, (credentials) => connect(route, credentials, subscription, step));
+    void connection.closed.then((ending) => subscription.inbox.fail(closing(ending)));
+    return connection;
+  },
+};
