@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { play, setUp } from '../support/engine.ts';
+import { file, play, setUp } from '../support/engine.ts';
 import { PROJECT } from '../support/folder.ts';
 import { permanent, unavailable } from '../support/steps.ts';
 import { gaps, playTasks } from './support.ts';
 
-const page = readFileSync(join(PROJECT, 'docs/language.md'), 'utf8');
-const [order, undo, review, quote] = Array.from(page.matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
+const examplesIn = (page) =>
+  Array.from(readFileSync(join(PROJECT, 'docs', page), 'utf8').matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
+const [order, loop, undo, review, quote] = examplesIn('language.md');
 
 test('the order is refunded when it cannot ship', async () => {
   const replies = { chargePayment: [{ paymentId: 'p' }], bookShipment: [permanent()], refundPayment: [{}] };
@@ -33,4 +34,24 @@ test.each([
   [permanent(), 500],
 ])('a quote of %j is priced at %i', async (reply, cents) => {
   expect((await play(quote, { replies: { getQuote: [reply] } })).output.cents).toBe(cents);
+});
+
+test('the concurrent loop gives a result for each line', async () => {
+  const replies = { holdStock: [({ sku }) => `held ${sku}`], releaseStock: [] };
+  const { output } = await play(file(`do:\n${loop}`), { input: { lines: [{ sku: 'a' }, { sku: 'b' }] }, replies });
+  expect(output).toEqual(['held a', 'held b']);
+});
+
+test('a workflow counts words through a child and a shell command', async () => {
+  const { output } = await play(examplesIn('run.md').toReversed(), { input: { letter: 'a refund, a refund' } });
+  expect(output).toBe(2);
+});
+
+test.each([
+  [true, 'none'],
+  [false, 'p'],
+])('with rehearsal: %s, the payment %s is recorded', async (rehearsal, paymentId) => {
+  const replies = { chargePayment: [{ paymentId: 'p' }], record: [] };
+  const { callsOf } = await play(examplesIn('reuse.md'), { input: { rehearsal }, replies });
+  expect(callsOf('record').map(({ input }) => input)).toEqual([{ task: 'charge', result: { paymentId } }]);
 });

@@ -3,18 +3,18 @@ import { MCP_METHODS } from '../../core/calls.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { toStepPolicy } from '../../core/policy.ts';
 import { compileTimed } from '../compile/expression.ts';
-import { duration, fields, list, map, text, textOrMap } from '../compile/shapes.ts';
+import { duration, list, map, openFields, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { type CallInput, endpoint, members, parameters } from './call-input.ts';
 
-export const mcpShape = fields({
+export const mcpShape = openFields({
   protocolVersion: text.optional(),
   method: z.enum(MCP_METHODS),
   parameters: textOrMap.optional(),
   timeout: duration.optional(),
-  transport: fields({
-    http: fields({ endpoint: textOrMap, headers: textOrMap.optional() }).optional(),
-    stdio: fields({ command: text, arguments: list.optional(), environment: map.optional() }).optional(),
+  transport: openFields({
+    http: openFields({ endpoint: textOrMap, headers: textOrMap.optional() }).optional(),
+    stdio: openFields({ command: text, arguments: list.optional(), environment: map.optional() }).optional(),
     options: map.optional(),
   }).refine(({ http, stdio }) => !http !== !stdio, 'give one of `http` and `stdio`'),
   client: z.looseObject({ name: text, version: text }).optional(),

@@ -37,7 +37,7 @@ const oidc = {
   codeVerifier: text.optional(),
 };
 
-const SHAPES = {
+export const SCHEME_SHAPES = {
   basic: login,
   bearer: fields({ token: text }),
   digest: login,
@@ -65,7 +65,7 @@ function credentialsIn(name: string, scheme: Scheme): Json {
 function compileCredentials(site: Site, scheme: Scheme, written: JsonObject): Value {
   if ('use' in written)
     return compileTemplate(site, credentialsIn(site.check(fields({ use: text }), written).use, scheme), FOR_STEP);
-  const credentials = site.check(SHAPES[scheme], written);
+  const credentials = site.check(SCHEME_SHAPES[scheme], written);
   if (!('authority' in credentials)) return compileTemplate(site, credentials, FOR_STEP);
   site.additions(credentials, 'redirectUri', 'codeVerifier');
   const lacking = lackingForToken(credentials);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { nearest } from '../../core/suggest.ts';
-import { anything, fields, input, list, map, output, text, textOrMap } from './shapes.ts';
+import { anything, fields, input, list, map, openFields, output, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';
 import { looksLikeTask } from './task.ts';
 
@@ -39,7 +39,8 @@ const useShape = fields({
   catalogs: map.optional(),
 });
 
-const workflowShape = fields({
+export const workflowShape = openFields({
+  $schema: text.optional(),
   document: documentShape.optional(),
   use: useShape.optional(),
   input: input.optional(),

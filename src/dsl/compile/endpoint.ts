@@ -5,7 +5,7 @@ import { fields, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';
 import { compileUri } from './uri.ts';
 
-const endpointShape = z.union([text, fields({ uri: text, authentication: textOrMap.optional() })]);
+export const endpointShape = z.union([text, fields({ uri: text, authentication: textOrMap.optional() })]);
 
 export function compileEndpoint(site: Site, written: unknown): { endpoint: Value; authentication?: Authentication } {
   const endpoint = site.check(endpointShape, written);

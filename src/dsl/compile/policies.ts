@@ -3,18 +3,18 @@ import { toMilliseconds } from '../../core/duration.ts';
 import type { Json } from '../../core/json.ts';
 import { type RetryPolicy, type StepPolicy, toRetryPolicy, toStepPolicy } from '../../core/policy.ts';
 import { checkExpression, compileTimed, type Value } from './expression.ts';
-import { duration, fields, text } from './shapes.ts';
+import { duration, fields, openFields, text } from './shapes.ts';
 import type { Site } from './site.ts';
 
 const optionalDuration = duration.optional();
 
 const backoffShape = fields({
-  constant: fields({}).optional(),
-  linear: fields({ max: optionalDuration }).optional(),
-  exponential: fields({ factor: z.number().min(1).optional(), max: optionalDuration }).optional(),
+  constant: openFields({}).optional(),
+  linear: openFields({ max: optionalDuration }).optional(),
+  exponential: openFields({ factor: z.number().min(1).optional(), max: optionalDuration }).optional(),
 }).refine((backoff) => Object.keys(backoff).length === 1, 'give one of constant, linear and exponential');
 
-const retryShape = fields({
+export const retryShape = fields({
   when: text.optional(),
   exceptWhen: text.optional(),
   delay: optionalDuration,
@@ -69,10 +69,11 @@ export function compileStepRetry(reference: Site, written: unknown): Value<StepP
   };
 }
 
-const timeoutShape = fields({ after: optionalDuration, attempt: optionalDuration, heartbeat: optionalDuration }).refine(
-  (timeout) => Object.keys(timeout).length > 0,
-  'give `after`',
-);
+export const timeoutShape = fields({
+  after: optionalDuration,
+  attempt: optionalDuration,
+  heartbeat: optionalDuration,
+}).refine((timeout) => Object.keys(timeout).length > 0, 'give `after`');
 
 function resolveTimeout(reference: Site, written: unknown): [Site, unknown] {
   if (typeof written === 'string' && /^(\d|PT?\d)/.test(written) && !reference.file.use.timeouts?.[written])
@@ -98,7 +99,7 @@ export function compileDeadline(reference: Site, written: unknown): Value<number
   return compileTimed(site.at('after'), after, toMilliseconds);
 }
 
-const dependencyShape = fields({
+export const dependencyShape = fields({
   breaker: fields({ failures: z.int().min(1), cooldown: duration }).optional(),
   concurrency: z.int().min(1).optional(),
   rate: fields({ count: z.int().min(1), per: duration }).optional(),

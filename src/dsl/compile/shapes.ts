@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { toMilliseconds } from '../../core/duration.ts';
 import { messageOf } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
-import { suggestion } from '../../core/suggest.ts';
+import { nearest, suggestion } from '../../core/suggest.ts';
 import { expressionIn } from '../read/expression-text.ts';
 
 // The shapes that several parts of the language share. Each is shallow: a list of tasks is checked task by task.
@@ -16,6 +16,22 @@ export function fields<Members extends z.core.$ZodLooseShape>(members: Members) 
       return `unknown key ${JSON.stringify(key)}${suggestion(key, Object.keys(members))}`;
     },
   });
+}
+
+/**
+ * A map that the standard's schema leaves open. `Site.check` drops any other key with a warning, unless it is nearly one
+ * of these, and so most likely a mistake.
+ */
+export function openFields<Members extends z.core.$ZodLooseShape>(members: Members) {
+  const known = Object.keys(members);
+  const shape = z.looseObject(members).superRefine((value, context) => {
+    for (const key of Object.keys(value).filter((one) => !known.includes(one))) {
+      const message = `unknown key ${JSON.stringify(key)}${suggestion(key, known)}`;
+      if (nearest(key, known)) context.addIssue({ code: 'unrecognized_keys', keys: [key], message });
+      else context.addIssue({ code: 'custom', path: [key], params: { isStray: true } });
+    }
+  });
+  return shape as unknown as ReturnType<typeof fields<Members>>;
 }
 
 export const anything = z.custom<Json>((value) => value !== undefined);

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { type Json, member } from '../../core/json.ts';
+import { type Json, type JsonObject, member } from '../../core/json.ts';
 import type { Selector } from '../../core/route.ts';
 import { suggestion } from '../../core/suggest.ts';
 import type { Settings } from '../definition.ts';
@@ -87,6 +87,11 @@ interface Surroundings {
   inFunction?: string;
 }
 
+function without(value: Json, [key, ...rest]: Path): Json {
+  const members = Object.entries(value as JsonObject).filter(([name]) => name !== key || rest.length > 0);
+  return Object.fromEntries(members.map(([name, item]) => [name, name === key ? without(item, rest) : item]));
+}
+
 /** A place in the file being compiled. */
 export class Site {
   constructor(
@@ -121,7 +126,7 @@ export class Site {
 
   /** For a part of the standard that Unwind does not run. */
   unsupported(what: string): never {
-    return this.refuse(`${what} is not supported yet`, true);
+    return this.refuse(`${what} is not supported`, true);
   }
 
   needsProcesses(): void {
@@ -141,12 +146,23 @@ export class Site {
     this.file.hints.guideForms.push(this.path);
   }
 
-  /** Returns `value` itself once it is known to fit. */
+  /** Returns `value` once it is known to fit. */
   check<Shape extends z.ZodType>(shape: Shape, value: unknown): z.infer<Shape> {
     const { error } = shape.safeParse(value, { reportInput: true });
     if (!error) return value as z.infer<Shape>;
-    const { path, message, atKey } = explain(error.issues, this.path);
-    return this.at(...path).refuse(message, atKey);
+    const mistakes = error.issues.filter((issue) => !(issue.code === 'custom' && issue.params?.isStray));
+    if (mistakes.length > 0) {
+      const { path, message, atKey } = explain(mistakes, this.path);
+      this.at(...path).refuse(message, atKey);
+    }
+    const strays = error.issues.map(({ path }) => path as Path);
+    for (const path of strays)
+      this.at(...path).report(
+        'warning',
+        `the key ${JSON.stringify(path.at(-1))} means nothing here, and is ignored`,
+        true,
+      );
+    return strays.reduce(without, value as Json) as z.infer<Shape>;
   }
 
   /** Carries on after a mistake, so that one reading of the file finds them all. */

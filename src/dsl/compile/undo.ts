@@ -6,7 +6,7 @@ import { compileList } from './list.ts';
 import { duration, fields, list } from './shapes.ts';
 import type { Site } from './site.ts';
 
-const undoShape = fields({
+export const undoShape = fields({
   do: list,
   after: z.enum(['success', 'attempt']).optional(),
   settle: duration.optional(),

@@ -7,7 +7,7 @@ import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { type ListFrame, listFrame, runList } from '../interpret/list.ts';
 
-const shape = fields({
+export const iteratorShape = fields({
   item: variableName.optional(),
   at: variableName.optional(),
   do: anything.optional(),
@@ -26,7 +26,7 @@ export type Iterator = (
 
 /** The `foreach` of a subscription. `site` and `pointer` are its own. */
 export function compileIterator(site: Site, pointer: string, written: unknown): Iterator {
-  const definition = site.check(shape, written);
+  const definition = site.check(iteratorShape, written);
   const { item: name = 'item', at = 'index' } = definition;
   const inner = site.binding(name, at);
   const tasks = definition.do === undefined ? [] : compileList(inner.at('do'), `${pointer}/do`, definition.do);

@@ -16,6 +16,8 @@ const filterShape = fields({
   instance: text.optional(),
   title: text.optional(),
   detail: text.optional(),
+  // As the schema of DSL 1.0.3 first spelt it.
+  details: text.optional(),
 });
 
 const handlerFields = {
@@ -28,8 +30,8 @@ const handlerFields = {
   export: output.optional(),
   rethrow: z.boolean().optional(),
 };
-const handlerShape = fields({ with: filterShape.optional(), ...handlerFields });
-const catchShape = fields({
+export const handlerShape = fields({ with: filterShape.optional(), ...handlerFields });
+export const catchShape = fields({
   errors: fields({ with: filterShape.optional(), one: list.min(1).optional() }).optional(),
   ...handlerFields,
 });
@@ -68,7 +70,8 @@ export function compileTest(
 }
 
 function compileHandler(site: Site, pointer: string, written: z.infer<typeof handlerShape>): Handler {
-  const { with: { type, ...exact } = {}, as: variable = 'error' } = written;
+  const { with: { type, details, ...exact } = {}, as: variable = 'error' } = written;
+  if (details !== undefined) exact.detail ??= details;
   const { settings, hints } = site.file;
   checkDirective(site.at('then'), written.then);
   site.additions(written, 'rethrow');

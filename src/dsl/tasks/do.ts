@@ -5,10 +5,10 @@ import type { Site } from '../compile/site.ts';
 import { listFrame, runList } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ do: anything });
+export const doShape = task({ do: anything });
 
 export function compileDo(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
-  const tasks = compileList(site.at('do'), `${pointer}/do`, site.check(shape, written).do);
+  const tasks = compileList(site.at('do'), `${pointer}/do`, site.check(doShape, written).do);
   return {
     perform: (active, place) =>
       runList(

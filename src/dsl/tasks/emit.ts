@@ -9,13 +9,13 @@ import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
 const attributes = z.looseObject({ type: text, id: text.optional(), source: text.optional() });
-const shape = task({ emit: fields({ event: z.looseObject({ with: attributes }) }) });
+export const emitShape = task({ emit: fields({ event: z.looseObject({ with: attributes }) }) });
 
 /** Makes a CloudEvent and records it. Its id is the task's key, so an event that is emitted again is a duplicate. */
 export function compileEmit(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
   const given = compileTemplate(
     site.at('emit', 'event', 'with'),
-    site.check(shape, written).emit.event.with as JsonObject,
+    site.check(emitShape, written).emit.event.with as JsonObject,
   );
   return {
     accumulates: 'named',

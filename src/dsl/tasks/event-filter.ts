@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject, member, sameJson } from '../../co
 import type { Route, Selector } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
 import { checkExpression, compileExpression, compileTemplate } from '../compile/expression.ts';
-import { fields, map, text } from '../compile/shapes.ts';
+import { fields, map, openFields, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { routeOf, valueAt } from '../events/selector.ts';
 import type { Activation } from '../interpret/activation.ts';
@@ -13,9 +13,9 @@ import { expressionIn } from '../read/expression-text.ts';
 
 const DECIDES = { decides: true };
 
-const filterShape = fields({
+export const filterShape = fields({
   with: map,
-  correlate: z.record(text, fields({ from: text, expect: text.optional() })).optional(),
+  correlate: z.record(text, openFields({ from: text, expect: text.optional() })).optional(),
 });
 
 export interface EventFilter {

@@ -7,14 +7,14 @@ import type { Site } from '../compile/site.ts';
 import { listFrame, runList } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ fork: fields({ branches: anything, compete: z.boolean().optional() }) });
+export const forkShape = task({ fork: fields({ branches: anything, compete: z.boolean().optional() }) });
 
 /**
  * Gives the branches' outputs in declared order; a branch that fails stops the others. With `compete` it gives the first
  * success, and undoes the rest.
  */
 export function compileFork(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
-  const { branches, compete } = site.check(shape, written).fork;
+  const { branches, compete } = site.check(forkShape, written).fork;
   const tasks = compileList(site.at('fork', 'branches'), `${pointer}/fork/branches`, branches, true);
   if (compete && (branches as Json[]).length === 0)
     site.at('fork', 'branches').refuse('a competing fork needs a branch');

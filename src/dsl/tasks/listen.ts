@@ -8,7 +8,10 @@ import { type Match, type Progress, readEvent, readShape, Strategy } from '../ev
 import { boundary, type ListFrame } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ listen: fields({ to: anything, read: readShape.optional() }), foreach: map.optional() });
+export const listenShape = task({
+  listen: fields({ to: anything, read: readShape.optional() }),
+  foreach: map.optional(),
+});
 
 interface Listening {
   progress: Progress;
@@ -23,7 +26,7 @@ interface Listening {
 
 /** Waits for events, and gives them as a list in the order that they came. Those that come during a `foreach` queue. */
 export function compileListen(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
-  const { listen, foreach } = site.check(shape, written);
+  const { listen, foreach } = site.check(listenShape, written);
   const strategy = new Strategy(site.at('listen', 'to'), listen.to);
   const each = foreach && compileIterator(site.at('foreach'), `${pointer}/foreach`, foreach);
   for (const { selectors } of strategy.filters) site.file.selectors.push(...selectors);

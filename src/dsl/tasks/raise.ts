@@ -8,7 +8,7 @@ import { anything, duration, durationIn, fields, task, text, textOrMap } from '.
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ raise: fields({ error: textOrMap }) });
+export const raiseShape = task({ raise: fields({ error: textOrMap }) });
 
 export const errorShape = fields({
   type: text,
@@ -27,7 +27,9 @@ function asText(value: Json | undefined): string | undefined {
 }
 
 export function compileRaise(reference: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {
-  const [site, found] = reference.at('raise', 'error').resolve('errors', reference.check(shape, written).raise.error);
+  const [site, found] = reference
+    .at('raise', 'error')
+    .resolve('errors', reference.check(raiseShape, written).raise.error);
   const definition = site.check(errorShape, found) as JsonObject;
   site.additions(definition, 'retryable', 'retryAfter', 'benign', 'data');
   if (definition.status === undefined) site.report('portability', 'the standard requires `status` of an error');

@@ -4,9 +4,9 @@ import { task, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ set: textOrMap });
+export const setShape = task({ set: textOrMap });
 
 export function compileSet(site: Site, written: JsonObject): TaskBody {
-  const value = compileTransform(site.at('set'), site.check(shape, written).set);
+  const value = compileTransform(site.at('set'), site.check(setShape, written).set);
   return { perform: (active) => value(active.input, active) };
 }

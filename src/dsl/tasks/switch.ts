@@ -5,12 +5,12 @@ import { fields, list, task, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ switch: list.min(1) });
-const caseShape = fields({ when: text.optional(), then: text });
+export const switchShape = task({ switch: list.min(1) });
+export const caseShape = fields({ when: text.optional(), then: text });
 
 /** The first case whose `when` holds decides. The case without one is the default, wherever it stands. */
 export function compileSwitch(site: Site, written: JsonObject): TaskBody {
-  const cases = site.check(shape, written).switch.map((item, index) => {
+  const cases = site.check(switchShape, written).switch.map((item, index) => {
     const [name, definition] = namedItem(site.at('switch', index), item, 'case');
     const caseSite = site.at('switch', index, name);
     const { when, then } = caseSite.check(caseShape, definition);

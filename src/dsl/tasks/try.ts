@@ -16,7 +16,7 @@ import { type ListFrame, listFrame, runList, type TaskList } from '../interpret/
 import type { TaskBody } from '../interpret/task.ts';
 import { compileCatch, type Handler } from './catch.ts';
 
-const shape = task({ try: anything, catch: anything });
+export const tryShape = task({ try: anything, catch: anything });
 
 interface Try {
   body: TaskList;
@@ -138,7 +138,7 @@ export function compileTry(
   written: JsonObject,
   { name, pointer }: { name: string; pointer: string },
 ): TaskBody {
-  const { try: body, catch: clause } = site.check(shape, written);
+  const { try: body, catch: clause } = site.check(tryShape, written);
   const bodySite = site.at('try');
   if (isObject(body)) bodySite.guideForm('one task in place of a list');
   const definition: Try = {

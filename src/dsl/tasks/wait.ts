@@ -6,10 +6,10 @@ import { duration, task } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const shape = task({ wait: duration });
+export const waitShape = task({ wait: duration });
 
 export function compileWait(site: Site, written: JsonObject): TaskBody {
-  const milliseconds = compileTimed(site.at('wait'), site.check(shape, written).wait, toMilliseconds);
+  const milliseconds = compileTimed(site.at('wait'), site.check(waitShape, written).wait, toMilliseconds);
   return {
     async perform(active, place) {
       const sleeping = sleep(active.run, place.position, milliseconds(active.input, active), place.scope);

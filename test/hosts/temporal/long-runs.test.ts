@@ -117,3 +117,22 @@ do:
   const [first, second, third] = callsOf('charge').map(({ key }) => key);
   expect([second === first, third === first]).toEqual([true, false]);
 });
+
+test('a concurrent loop continues as new while a pass sleeps, and keeps its results and undos', async () => {
+  const workflows = file(`
+do:
+  - each:
+      for: { in: '\${ [range(400)] }', concurrency: 20 }
+      do:
+        - hold: { if: $item % 20 == 0, call: hold, with: { n: '\${ $item }' }, undo: [ free: { call: free } ] }
+        - nap: { if: $item == 0, wait: 5s }
+        - give: { set: '\${ $item }' }
+  - last: { call: last, with: { all: '\${ . }' } }`);
+  const { start, callsOf } = await server.setUp({ workflows, replies: { hold: [], free: [], last: [permanent()] } });
+  const run = await start();
+  await failureOf(run);
+  expect(callsOf('last')[0].input.all).toEqual(Array.from({ length: 400 }, (_, index) => index));
+  expect([callsOf('hold').length, callsOf('free').length]).toEqual([20, 20]);
+  const [first] = await executionsOf(run.id);
+  expect(attributesOf(first, 'activityTaskScheduled').length).toBeLessThan(20);
+});
