@@ -39,9 +39,20 @@ async function serveAgent(protocolVersion) {
   };
   const extended = { ...card, name: 'Echo, extended' };
   const silent = { send: async () => {} };
-  const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor, undefined, undefined, silent, extended);
+  const requestHandler = new DefaultRequestHandler(
+    card,
+    new InMemoryTaskStore(),
+    executor,
+    undefined,
+    undefined,
+    silent,
+    extended,
+  );
   const legacyCompat = { enabled: protocolVersion === '0.3' };
-  const userBuilder = async ({ headers }) => ({ isAuthenticated: headers.authorization === 'Bearer t', userName: 'ali' });
+  const userBuilder = async ({ headers }) => ({
+    isAuthenticated: headers.authorization === 'Bearer t',
+    userName: 'ali',
+  });
   app.use('/card', agentCardHandler({ agentCardProvider: requestHandler, legacyCompat }));
   app.use('/rpc', jsonRpcHandler({ requestHandler, userBuilder, legacyCompat }));
   const agentCard = { endpoint: { uri: `${url}/card`, authentication: { bearer: { token: 't' } } } };
@@ -55,9 +66,16 @@ const task = (input) => `{ call: a2a, with: ${JSON.stringify(input)} }`;
 describe.each(['0.3', '1.0'])('an agent of A2A %s', (version) => {
   test("a run's message comes from the user, under the task's key", async () => {
     const { agentCard, received } = await serveAgent(version);
-    const { output } = await playTasks(`a: ${task({ method: 'message/send', agentCard, parameters: say('${ $task.idempotencyKey }') })}`);
+    const { output } = await playTasks(
+      `a: ${task({ method: 'message/send', agentCard, parameters: say('${ $task.idempotencyKey }') })}`,
+    );
     const parts = [{ kind: 'text', text: received[0].messageId }];
-    expect(output).toMatchObject({ kind: 'task', status: { state: 'completed' }, artifacts: [{ parts }], history: [{ role: 'user' }] });
+    expect(output).toMatchObject({
+      kind: 'task',
+      status: { state: 'completed' },
+      artifacts: [{ parts }],
+      history: [{ role: 'user' }],
+    });
   });
 
   test('a stream gives its results in order', async () => {
@@ -91,7 +109,9 @@ describe.each(['0.3', '1.0'])('an agent of A2A %s', (version) => {
 
   test('an unknown task is a runtime error, which is caught', async () => {
     const { agentCard } = await serveAgent(version);
-    const { output } = await playTasks(caught(task({ method: 'tasks/get', agentCard, parameters: { id: 'x' } }), 'runtime'));
+    const { output } = await playTasks(
+      caught(task({ method: 'tasks/get', agentCard, parameters: { id: 'x' } }), 'runtime'),
+    );
     expect(output).toMatchObject({ status: 404, retryable: false, data: { code: -32001 } });
   });
 
@@ -110,7 +130,9 @@ test('an agent of 1.0 lists its tasks', async () => {
 
 test('`server` needs no card', async () => {
   const server = `${(await serveAgent('0.3')).url}/rpc`;
-  const { output } = await playTasks(`a: ${task({ method: 'message/send', server, parameters: '.ask' })}`, { input: { ask: say('hi') } });
+  const { output } = await playTasks(`a: ${task({ method: 'message/send', server, parameters: '.ask' })}`, {
+    input: { ask: say('hi') },
+  });
   expect(output.status.state).toBe('completed');
   expect(diagnose(workflowOf(`a: ${task({ method: 'tasks/get' })}`))[0].message).toBe('give `agentCard` or `server`');
 });
@@ -119,14 +141,21 @@ test('a card cannot send its credentials to another origin, or name a transport 
   const agent = await serve(reply(200, { result: {} }));
   const cards = await serve(reply(200, { url: agent.url }), reply(200, { url: agent.url, preferredTransport: 'GRPC' }));
   const call = (token) =>
-    callA2a({ method: 'tasks/get', agentCard: { endpoint: { uri: cards.url, authentication: { bearer: { token } } } } }, stepWith());
+    callA2a(
+      { method: 'tasks/get', agentCard: { endpoint: { uri: cards.url, authentication: { bearer: { token } } } } },
+      stepWith(),
+    );
   await call('one');
   expect(agent.requests[0].headers.authorization).toBeUndefined();
   expect(await failureOf(call('two'))).toMatchObject({ ...MISCONFIGURED, detail: expect.stringContaining('GRPC 0.3') });
 });
 
-const streaming = (then, ...answers) => (response) =>
-  response.writeHead(200, { 'content-type': 'text/event-stream' }).write(answers.map((one) => `data: ${JSON.stringify(one)}\n\n`).join(''), () => then(response));
+const streaming =
+  (then, ...answers) =>
+  (response) =>
+    response
+      .writeHead(200, { 'content-type': 'text/event-stream' })
+      .write(answers.map((one) => `data: ${JSON.stringify(one)}\n\n`).join(''), () => then(response));
 const end = (response) => response.end();
 const large = { result: 'x'.repeat(900_000) };
 
@@ -136,12 +165,23 @@ test.each([
   ['a refusal under a 500', reply(500, { error: { code: -32602, message: 'no' } }), 400, false, false],
   ['a page', reply(200, '<html>'), 500, false, true],
   ['a stream that breaks', streaming(drop, { result: {} }), 500, true, true],
-  ['a refusal once the agent has begun', streaming(end, { result: {} }, { error: { code: -32004, message: 'no' } }), 400, false, true],
+  [
+    'a refusal once the agent has begun',
+    streaming(end, { result: {} }, { error: { code: -32004, message: 'no' } }),
+    400,
+    false,
+    true,
+  ],
   ['a stream over the limit', streaming(end, large, large, large), 500, false, true],
 ])('%s is classified', async (_, handler, status, retryable, outcomeUnknown) => {
   const input = { method: 'message/stream', server: (await serve(handler)).url, parameters: say('hi') };
   const failure = await failureOf(callA2a(input, stepWith()));
-  expect(failure).toMatchObject({ type: standard('runtime'), status, outcomeUnknown, retryable: retryable && undefined });
+  expect(failure).toMatchObject({
+    type: standard('runtime'),
+    status,
+    outcomeUnknown,
+    retryable: retryable && undefined,
+  });
 });
 
 test('a stream is left at its final event, or when the attempt is stopped', async () => {
@@ -149,5 +189,7 @@ test('a stream is left at its final event, or when the attempt is stopped', asyn
   const { url } = await serve(...[true, false].map((final) => streaming(() => {}, { result: { final } })));
   const call = (step) => callA2a({ method: 'message/stream', server: url }, stepWith(step));
   expect(await call()).toEqual([{ final: true }]);
-  expect(await failureOf(call({ signal: stop.signal, heartbeat: () => stop.abort() }))).toMatchObject({ outcomeUnknown: true });
+  expect(await failureOf(call({ signal: stop.signal, heartbeat: () => stop.abort() }))).toMatchObject({
+    outcomeUnknown: true,
+  });
 });

@@ -168,7 +168,10 @@ test('a timeout cancels the call at the server', async () => {
 test('a run retries under one key, with a secret that stays out of its output', async () => {
   const tell = (call, answer) => answer(null, { orderId: call.metadata.get('authorization')[0] });
   const { task, calls } = await serveGrpc(refuse('UNAVAILABLE'), tell);
-  const more = { proto: { endpoint: 'file://shop/v1/pay.proto' }, service: { authentication: { bearer: { use: 'key' } } } };
+  const more = {
+    proto: { endpoint: 'file://shop/v1/pay.proto' },
+    service: { authentication: { bearer: { use: 'key' } } },
+  };
   const world = await setUp({
     workflows: workflowOf(`pay: ${task(more, 'retry: {}')}`, { more: 'use: { secrets: [key] }' }),
     secrets: () => 'sesame',
@@ -180,15 +183,24 @@ test('a run retries under one key, with a secret that stays out of its output', 
 });
 
 test('a token that is refused is renewed', async () => {
-  const authority = await serve(...['first', 'second'].map((access_token) => reply(200, { access_token, token_type: 'bearer' })));
+  const authority = await serve(
+    ...['first', 'second'].map((access_token) => reply(200, { access_token, token_type: 'bearer' })),
+  );
   const { call, calls } = await serveGrpc(echo, refuse('UNAUTHENTICATED'), echo);
   const oauth2 = { authority: authority.url, grant: 'client_credentials', client: { id: 'shop' } };
   for (let count = 0; count < 2; count++) await call({ service: { authentication: { oauth2 } } });
-  expect(calls.flatMap(({ metadata }) => metadata.get('authorization'))).toEqual(['Bearer first', 'Bearer first', 'Bearer second']);
+  expect(calls.flatMap(({ metadata }) => metadata.get('authorization'))).toEqual([
+    'Bearer first',
+    'Bearer first',
+    'Bearer second',
+  ]);
 });
 
 test('a status is caught, or taken for a success', async () => {
   const { task } = await serveGrpc(refuse('NOT_FOUND'));
   expect((await playTasks(caught(task(), 'communication'))).output).toMatchObject({ status: 404, title: 'NOT_FOUND' });
-  expect(await playTasks(`a: ${task({}, 'statuses: { ok: [404] }')}`)).toMatchObject({ status: 'completed', output: null });
+  expect(await playTasks(`a: ${task({}, 'statuses: { ok: [404] }')}`)).toMatchObject({
+    status: 'completed',
+    output: null,
+  });
 });

@@ -54,7 +54,11 @@ describe('over HTTP', () => {
     expect(result.structuredContent).toMatchObject({ client, _meta: { 'unwind/idempotency-key': 'key-1' } });
     const keys = requests.map(({ method, headers }) => `${method} ${headers['idempotency-key'] ?? '-'}`);
     expect(keys).toEqual(['POST -', 'POST -', 'POST key-1', 'DELETE -']);
-    expect(requests[2].headers).toMatchObject({ authorization: 'Bearer t', tenant: 'a', 'mcp-protocol-version': '2025-03-26' });
+    expect(requests[2].headers).toMatchObject({
+      authorization: 'Bearer t',
+      tenant: 'a',
+      'mcp-protocol-version': '2025-03-26',
+    });
   });
 
   test("the server's ping is answered, and its progress is a heartbeat", async () => {
@@ -92,14 +96,19 @@ describe('over HTTP', () => {
   test('`with.timeout` ends the call, and the server is told', async () => {
     const { handler, arrived } = hold();
     const { transport } = await serveMcp({ tools: { slow: ({ signal }) => once(signal, 'abort').then(handler) } });
-    const tasks = [`warm: ${task(tool('who', transport))}`, `a: ${task(tool('slow', transport, { timeout: { seconds: 1 } }))}`];
+    const tasks = [
+      `warm: ${task(tool('who', transport))}`,
+      `a: ${task(tool('slow', transport, { timeout: { seconds: 1 } }))}`,
+    ];
     expect((await playTasks(tasks)).error.type).toBe(standard('timeout'));
     await arrived;
   });
 
   test('a cancelled call has time to finish, but is not begun', async () => {
     const stop = new AbortController();
-    const { transport, requests } = await serveMcp({ tools: { last: () => stop.abort(new Cancelled()) ?? { content: [] } } });
+    const { transport, requests } = await serveMcp({
+      tools: { last: () => stop.abort(new Cancelled()) ?? { content: [] } },
+    });
     const call = () => callMcp(tool('last', transport), stepWith({ signal: stop.signal }));
     expect(await call()).toEqual({ content: [] });
     expect(await failureOf(call())).toMatchObject({ outcomeUnknown: false });

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { JsonObject } from '../../core/json.ts';
 import { fields, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { authentication, type CallInput, members, resource, resourceShape } from './call-input.ts';
@@ -22,5 +21,5 @@ export const grpcShape = fields({
 export function compileGrpc(site: Site, written: unknown): CallInput {
   const call = site.check(grpcShape, written);
   site.at('service').additions(call.service, 'tls');
-  return members({ proto: resource, service: members({ authentication }) })(site, call as JsonObject);
+  return members({ proto: resource, service: members({ authentication }) })(site, call);
 }

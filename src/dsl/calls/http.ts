@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { JsonObject } from '../../core/json.ts';
 import { anything, fields, map, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { authentication, type CallInput, endpoint, members, resource, resourceShape } from './call-input.ts';
@@ -16,7 +15,7 @@ export const httpShape = fields({
 });
 
 export const compileHttp = (site: Site, written: unknown): CallInput =>
-  members({ endpoint })(site, site.check(httpShape, written) as JsonObject);
+  members({ endpoint })(site, site.check(httpShape, written));
 
 export const openApiShape = fields({
   document: resourceShape,
@@ -27,4 +26,4 @@ export const openApiShape = fields({
 });
 
 export const compileOpenApi = (site: Site, written: unknown): CallInput =>
-  members({ document: resource, authentication })(site, site.check(openApiShape, written) as JsonObject);
+  members({ document: resource, authentication })(site, site.check(openApiShape, written));

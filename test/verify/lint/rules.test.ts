@@ -46,7 +46,5 @@ test('a mistake in a function is reported once, where it is written', async () =
 test('functions that multiply are refused', async () => {
   const level = (n) => `f${n}: { do: [a: { call: f${n + 1} }, b: { call: f${n + 1} }] }`;
   const functions = Array.from({ length: 40 }, (_, n) => level(n));
-  await expect(lint(`use: { functions: { ${functions} } }\ndo: [a: { call: f0 }]`)).rejects.toThrow(
-    'over 50000 tasks',
-  );
+  await expect(lint(`use: { functions: { ${functions} } }\ndo: [a: { call: f0 }]`)).rejects.toThrow('over 50000 tasks');
 });

@@ -5,7 +5,7 @@ import type { Path } from '../../../dsl/diagnostic.ts';
 import type { Defaults } from '../policies.ts';
 import type { RuleName } from '../rules.ts';
 import { Flow, type Point, spread } from './flow.ts';
-import { at, type Handler, isInUndo, lineage, resolve, type Task, type Tree } from './tree.ts';
+import { type Handler, isInUndo, lineage, resolve, type Task, type Tree } from './tree.ts';
 
 /** Something found, at `path` or else at the task's name. */
 export interface Remark {
