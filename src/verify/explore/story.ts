@@ -3,6 +3,7 @@ import type { Json } from '../../core/json.ts';
 import { type Problem, shortType } from '../../core/problem.ts';
 import type { Ending } from '../../core/state.ts';
 import { describeBug } from '../../hosts/journal/bugs.ts';
+import { subscriptionOf } from '../subscription.ts';
 import { describeError, nameOf } from './judge/suspicion.ts';
 import type { Happening, Of, Played } from './play/trace.ts';
 
@@ -44,6 +45,7 @@ function tellAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attem
       return 'stops in time';
     case undefined:
       if (served!.error) return `fails: ${describeError(served!.error)}`;
+      if (subscriptionOf(request)) return 'gets a message';
       if (toldToStop) return 'succeeds, although it was told to stop';
       return served!.by === 'other-sample' ? `returns ${shown(served!.output)}` : 'succeeds';
   }

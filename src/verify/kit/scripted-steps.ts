@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { once } from 'node:events';
 import { types } from 'node:util';
 import { EngineError } from '../../core/engine-error.ts';
 import type { StepRequest } from '../../core/host.ts';
@@ -7,6 +8,7 @@ import { suggestion } from '../../core/suggest.ts';
 import { taskName } from '../../hosts/run-view.ts';
 import { type StepFunction, StepRegistry } from '../../steps/registry.ts';
 import type { Time } from '../../steps/time.ts';
+import { subscriptionOf } from '../subscription.ts';
 import { Act, type Cue, type Reply } from './replies.ts';
 import type { Script } from './script.ts';
 
@@ -16,6 +18,14 @@ const inStep = new AsyncLocalStorage<true>();
 
 /** Whether the caller is a step, which must not wait for all steps to end. */
 export const isInStep = (): boolean => inStep.getStore() === true;
+
+/** A subscription's reply is its next message, or null if none comes for as long as the step waits. */
+async function asReceived(result: unknown, wait: number, cue: Cue) {
+  const message = (await result) ?? null;
+  if (message !== null) return { message };
+  await Promise.race([cue.sleep(wait), once(cue.step.signal, 'abort')]);
+  return { idle: true };
+}
 
 /** The steps of one process. They answer from the script, or else from the test's module, and never from a connector. */
 export class ScriptedSteps extends StepRegistry {
@@ -41,6 +51,8 @@ export class ScriptedSteps extends StepRegistry {
 
   override functionFor(request: StepRequest): StepFunction {
     return (input, step) => {
+      const subscription = subscriptionOf(request);
+      if (subscription && subscription.action !== 'receive') return {};
       const found = this.isDead ? undefined : this.replyTo(request);
       if (!found) return never();
       const cue: Cue = {
@@ -50,7 +62,8 @@ export class ScriptedSteps extends StepRegistry {
         sleep: (milliseconds) => new Promise((resolve) => this.time.setTimeout(resolve, milliseconds)),
         play: (reply) => this.play(reply, cue),
       };
-      return this.script.record(cue, this.time.now(), () => cue.play(found.reply));
+      const result = this.script.record(cue, this.time.now(), () => cue.play(found.reply));
+      return subscription ? asReceived(result, subscription.wait, cue) : result;
     };
   }
 

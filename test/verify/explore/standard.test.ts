@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { explore } from 'unwind/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { scratchFolder } from '../../support/folder.ts';
@@ -101,4 +102,34 @@ test('no connector is reached, and each is an effect unless it reads', async () 
   const report = await search(tasks, { ...ONE, ignore: ['unknown-outcome'] });
   expect(found(report)).toEqual(['agent', 'grpc', 'http', 'openapi'].map((name) => `effect-left ${name}`));
   expect(connections).toBe(0);
+});
+
+const subscription = (consume, more) => {
+  const foreach = { do: [call('look', { readOnly: true, with: { id: '${ $item.payload.id }' } })] };
+  const given = { document: { endpoint: 'api.yaml' }, operation: 'orders', subscription: { consume, foreach } };
+  return [{ orders: { call: 'asyncapi', with: given, ...more } }, read('last')];
+};
+
+test('a subscription gets messages, and must cope with none', async () => {
+  const { findings } = await search(subscription({ amount: 2 }), ONE);
+  expect(findings).toMatchObject([{ rule: 'never-ends', task: '/do/0/orders', token: 'never:orders' }]);
+  isClean(await search(subscription({ amount: 2, for: { days: 1 } }), ONE));
+  const { story } = await search(subscription({ amount: 1 }), { replay: 'usual' });
+  expect(story).toEqual(['orders gets a message', 'look succeeds', 'last succeeds', 'the run completes']);
+});
+
+test('a deadline around a silent subscription passes', async () => {
+  const limited = [{ limited: { do: subscription({ amount: 1, for: { days: 1 } }), timeout: { after: '1h' } } }];
+  const { story } = await search(limited, { replay: 'never:orders' });
+  expect(story.slice(1)).toEqual(['a deadline of 1h passes', 'the run faults with timeout (408)']);
+});
+
+test("an extension's steps and a function from another file are searched", async () => {
+  const extensions = [{ audit: { extend: 'call', before: [call('record')] } }];
+  const report = await explore(fileOf([read('look')], { use: { extensions } }), ONE);
+  expect(found(report)).toEqual(['effect-left record', 'unknown-outcome record']);
+
+  const pay = pathToFileURL(scratchFolder().write('function.yaml', 'do: [charge: { call: charge }]')).href;
+  const { findings } = await search([{ pay: { call: pay } }, read('last')], { ...ONE, ignore: ['unknown-outcome'] });
+  expect(findings).toMatchObject([{ rule: 'effect-left', task: expect.stringMatching(/charge$/), line: 8 }]);
 });

@@ -48,3 +48,16 @@ test('functions that multiply are refused', async () => {
   const functions = Array.from({ length: 40 }, (_, n) => level(n));
   await expect(lint(`use: { functions: { ${functions} } }\ndo: [a: { call: f0 }]`)).rejects.toThrow('over 50000 tasks');
 });
+
+test('a subscription needs a deadline, and the steps inside it answer for themselves', async () => {
+  const text = (consume) => `do:
+    - orders:
+        call: asyncapi
+        with:
+          document: { endpoint: api.yaml }
+          operation: orders
+          subscription: { consume: ${consume}, foreach: { do: [pay: { call: pay }] } }`;
+  const found = async (consume) => (await lint(text(consume))).map(({ line, rule }) => `${line} ${rule}`);
+  expect(await found('{ amount: 2 }')).toEqual(['2 wait-without-deadline', '7 effect-without-undo']);
+  expect(await found('{ amount: 2, for: 1h }')).toEqual(['7 effect-without-undo']);
+});

@@ -6,7 +6,8 @@ const count = (number: number) => number.toLocaleString('en');
 
 function stalled({ runs }: Played): Suspicion[] {
   const { outline, execution } = runs.findLast(({ ending }) => !ending)!;
-  const task = execution.run.inbox.awaited[0]?.name ?? 'until';
+  const subscription = [...execution.operations.values()].find((operation) => operation.kind === 'step');
+  const task = execution.run.inbox.awaited[0]?.name ?? subscription?.request.task ?? 'until';
   return [
     {
       rule: 'never-ends',

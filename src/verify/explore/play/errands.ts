@@ -5,6 +5,7 @@ import type { Operation } from '../../../hosts/embedded/history/execution.ts';
 import { turnName } from './choices.ts';
 import { REFUSAL } from './faults.ts';
 import { SimulatedRun } from './simulated-run.ts';
+import { tendSubscription } from './subscriptions.ts';
 import type { World } from './world.ts';
 
 function answerTo(question: Question, { subject, timesUndone, segments }: World): Json {
@@ -59,6 +60,8 @@ export function runErrand(world: World, run: SimulatedRun): Promise<void> | unde
       return run.tell({ t: 'child-ended', id, ending: LEFT_TO_ITSELF });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))
       return startChild(world, run, operation);
+    const tending = operation.kind === 'step' && tendSubscription(world, run, operation);
+    if (tending) return tending;
     // Between two attempts there is nothing to wait for.
     if (operation.kind === 'step' && operation.scope.cancelled && operation.attempts.lastError)
       return world.attempts.advance(run, operation);

@@ -23,6 +23,14 @@ export class Events {
     return [...new Set(due.map(({ name }) => name))];
   }
 
+  hasMoreFor(run: SimulatedRun, name: string): boolean {
+    return this.countFor(run, name) < MOST_EVENTS;
+  }
+
+  count(run: SimulatedRun, name: string): void {
+    this.sent.set(`${run.prefix}\n${name}`, this.countFor(run, name) + 1);
+  }
+
   withhold(run: SimulatedRun, name: string, unwanted?: boolean): void {
     this.sent.set(`${run.prefix}\n${name}`, Infinity);
     run.record({ kind: 'silence', task: name, unwanted });
@@ -30,8 +38,7 @@ export class Events {
 
   async send(run: SimulatedRun, name: string): Promise<void> {
     const { world } = this;
-    const count = this.countFor(run, name);
-    this.sent.set(`${run.prefix}\n${name}`, count + 1);
+    this.count(run, name);
     const { value, isOther, all } = world.sample(name, (contrary) =>
       world.subject.catalogue.eventsFor(run.outline, name, world.case, contrary),
     );

@@ -1,6 +1,8 @@
 import { taskName } from '../../../hosts/run-view.ts';
+import { subscriptionOf } from '../../subscription.ts';
 import { type Option, turnName } from './choices.ts';
 import type { SimulatedRun } from './simulated-run.ts';
+import { isStarved } from './subscriptions.ts';
 import type { World } from './world.ts';
 
 type Move = () => Promise<void> | void;
@@ -44,8 +46,10 @@ function readyBefore(world: World, time: number): Ready[] {
   const events: Ready[] = [];
   for (const run of going(world)) {
     for (const operation of run.execution.operations.values()) {
-      if (operation.kind !== 'step' || (operation.retryAt ?? 0) > time) continue;
-      steps.push({ run, task: operation.request.task, move: () => world.attempts.advance(run, operation) });
+      if (operation.kind !== 'step' || (operation.retryAt ?? 0) > time || isStarved(world, run, operation)) continue;
+      const { request } = operation;
+      const isEvent = subscriptionOf(request) !== undefined;
+      steps.push({ run, task: request.task, isEvent, move: () => world.attempts.advance(run, operation) });
     }
     for (const task of world.events.dueTo(run))
       events.push({ run, task, isEvent: true, move: () => world.events.send(run, task) });

@@ -6,6 +6,7 @@ import { missing } from '../../../hosts/journal/bugs.ts';
 import { Attempt } from '../../../steps/attempt.ts';
 import type { StepFunction } from '../../../steps/registry.ts';
 import { Secrets, secretsFromEnvironment } from '../../../steps/secrets.ts';
+import { subscriptionOf } from '../../subscription.ts';
 import type { Fakes } from '../options.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { Served } from './trace.ts';
@@ -56,6 +57,10 @@ export class Services {
       served = await this.call(fake, run, operation, quick, new Secrets((name) => `secret-${name}`));
     }
 
+    if (!real && !served.error && subscriptionOf(request)) {
+      this.world.events.count(run, request.task);
+      served.output = { message: served.output ?? {} };
+    }
     if (!served.error) this.succeeded.add(request.keySeed);
     if (!isRepeat || served.by !== 'code') return served;
     if (served.error?.retryable === false) return { ...served, repeat: 'failed' };

@@ -4,6 +4,7 @@ import { at } from '../../lint/file/tree.ts';
 import { toPayload } from '../../../core/payload.ts';
 import { taskName } from '../../../hosts/run-view.ts';
 import { isProcessStep } from '../../../steps/connectors/process/gate.ts';
+import { subscriptionOf } from '../../subscription.ts';
 import type { ExploreOptions } from '../options.ts';
 import { Guesses, type Variation } from './guesses.ts';
 import type { Outline } from './outline.ts';
@@ -141,6 +142,7 @@ export class Catalogue {
     const schema = at(definition, 'output', 'as') ? undefined : at(definition, 'output', 'schema', 'document');
     if (!schema && request.step.startsWith('run:'))
       return { values: resultsOfProcess(request, guessed), isMadeUp: true };
+    if (subscriptionOf(request)) return { values: [{ payload: guessed, headers: {}, ...guessed }], isMadeUp: true };
     const result = this.lists.has(this.keyOf(outline, request)) ? [guessed, guessed] : guessed;
     return { values: schema ? samplesOf(schema, guessed) : [result], isMadeUp: true };
   }

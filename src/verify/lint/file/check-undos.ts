@@ -4,7 +4,7 @@ import { inputPathsOf } from '../../../jq/syntax/reads.ts';
 import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
 import { failuresAfter } from './failures.ts';
 import { spread } from './flow.ts';
-import { at, isInUndo, lineage, type Task, within } from './tree.ts';
+import { at, callsFunction, isInUndo, lineage, type Task, within } from './tree.ts';
 import { catchesAll, type Check, type Workflow } from './workflow.ts';
 
 const hasUndo = ({ undo }: Task) => undo !== undefined && undo.tasks.length > 0;
@@ -30,7 +30,7 @@ const standing = ({ flow }: Workflow, tasks: Task[]) =>
 
 /** A step that is all of a function goes by the task that calls it, which is where its undo belongs. */
 const callerOf = (step: Task): Task =>
-  step.list.role === 'inner' && 'call' in step.list.owner!.written ? callerOf(step.list.owner!) : step;
+  step.list.role === 'inner' && callsFunction(step.list.owner!) ? callerOf(step.list.owner!) : step;
 
 export const effectWithoutUndo: Check = function* (workflow) {
   const failureAfter = failuresAfter(workflow, workflow.tree.root);

@@ -22,10 +22,15 @@ const limitsAttempts = (workflow: Workflow, task: Task) =>
       ),
   );
 
+function waitsForEvents({ written }: Task): boolean {
+  const consume = written.call === 'asyncapi' ? at(written, 'with', 'subscription', 'consume') : undefined;
+  return 'listen' in written || (consume !== undefined && at(consume, 'for') === undefined);
+}
+
 export const waits: Check = function* (workflow) {
   const { tasks, source } = workflow.tree;
   for (const task of tasks) {
-    if (!('listen' in task.written) || workflow.hasDeadline(task) || racesTimer(task) || limitsAttempts(workflow, task))
+    if (!waitsForEvents(task) || workflow.hasDeadline(task) || racesTimer(task) || limitsAttempts(workflow, task))
       continue;
     yield { rule: 'wait-without-deadline', task, message: `${task.name} waits for an event with no deadline` };
   }
@@ -33,7 +38,7 @@ export const waits: Check = function* (workflow) {
     yield { rule: 'uncatchable-deadline', path: ['timeout'], message: 'the whole workflow has a timeout' };
 };
 
-const fixedLength = (duration: Json | undefined) =>
+export const fixedLength = (duration: Json | undefined) =>
   duration === undefined || (typeof duration === 'string' && expressionIn(duration) !== undefined)
     ? undefined
     : toMilliseconds(duration);

@@ -146,6 +146,9 @@ export function treeOf(source: JsonObject, file: string, external: JsonObject = 
 
 export const isBuiltIn = (name: string): boolean => BUILT_IN_CALLS.has(name);
 
+/** Whether the tasks inside it are a function's, and not those of a subscription. */
+export const callsFunction = ({ written: { call } }: Task): boolean => typeof call === 'string' && !isBuiltIn(call);
+
 /** The task, and then each one around it. It stops at an undo, which runs apart from the task that it takes back. */
 export function lineage(task: Task): Task[] {
   const found = [task];

@@ -5,7 +5,7 @@ import type { Path } from '../../../dsl/diagnostic.ts';
 import type { Defaults } from '../policies.ts';
 import type { RuleName } from '../rules.ts';
 import { Flow, type Point, spread } from './flow.ts';
-import { type Handler, isInUndo, lineage, resolve, type Task, type Tree } from './tree.ts';
+import { callsFunction, type Handler, isInUndo, lineage, resolve, type Task, type Tree } from './tree.ts';
 
 /** Something found, at `path` or else at the task's name. */
 export interface Remark {
@@ -59,7 +59,7 @@ export class Workflow {
 
   /** The task whose `key` holds for a step: the outermost call of a function that sets it, or else the step. */
   setterOf(step: Task, key: string): Task | undefined {
-    return lineage(step).findLast((task) => (task === step || 'call' in task.written) && key in task.written);
+    return lineage(step).findLast((task) => (task === step || callsFunction(task)) && key in task.written);
   }
 
   /** A step's `retry` or `timeout`, as the file gives it. */
