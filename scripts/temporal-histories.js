@@ -1,7 +1,7 @@
 // Records the histories that test/hosts/temporal/replay.test.ts replays, for each scenario that has none yet.
 // Usage, after a build: node scripts/temporal-histories.js [--anew]
 // With --anew it records them all, which gives up on the runs that earlier releases have left open.
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -68,7 +68,17 @@ const SCENARIOS = {
     operate: (run) => run.carryOn().then(() => run.resolve({ output: 'by hand' })),
   },
   long: {
-    tasks: `each: { for: { in: '\${ [range(400)] }' }, do: [ note: { set: { a: 1 }, undo: [ back: { if: '$item % 20 == 0', call: release } ] }, hold: { if: '$item % 20 == 0', call: reserve } ] }, ship: { call: ship }`,
+    tasks: `each: { for: { in: '\${ [range(240)] }' }, do: [ note: { set: { a: 1 }, undo: [ back: { if: '$item % 20 == 0', call: release } ] }, hold: { if: '$item % 20 == 0', call: reserve } ] }, ship: { call: ship }`,
+  },
+  moved: {
+    tasks: `${charge}, say: { set: '\${ 1 + "one" }' }`,
+    metadata: '{ onBug: block }',
+    async operate(run, file) {
+      await run.carryOn();
+      writeFileSync(file, readFileSync(file, 'utf8').replace('"one"', '1'));
+      await run.move(file);
+      await run.result();
+    },
   },
   parent: {},
   basket: {
@@ -95,20 +105,20 @@ cpSync(inProject('test/hosts/temporal/samples'), join(folder, 'samples'), { recu
 mkdirSync(join(folder, 'node_modules'));
 symlinkSync(inProject(''), join(folder, 'node_modules/unwind'));
 
-for (const [name, { tasks, keys, isPlain, input = {}, operate }] of Object.entries(SCENARIOS)) {
+for (const [name, { tasks, keys, metadata = '{}', isPlain, input = {}, operate }] of Object.entries(SCENARIOS)) {
   const saved = join(HISTORIES, `${name}.json.gz`);
   if (existsSync(saved)) continue;
   const workflows = [join(folder, tasks ? `${name}.yaml` : 'samples')];
   if (tasks)
     writeFileSync(
       workflows[0],
-      `document: { dsl: 1.0.3, namespace: tests, name: ${name}, version: 1.0.0 }\ndo: [ ${tasks} ]`,
+      `document: { dsl: 1.0.3, namespace: tests, name: ${name}, version: 1.0.0, metadata: ${metadata} }\ndo: [ ${tasks} ]`,
     );
   const temporal = { address: server.address, taskQueue: name };
   const engine = await openEngine({ temporal, workflows, steps, codec: keys && aesGcmCodec(keys), log() {} });
   if (isPlain) await client.workflow.start(name, { taskQueue: name, workflowId: name });
   else await engine.start(name, input, { id: name });
-  await operate?.(engine.run(name));
+  await operate?.(engine.run(name), workflows[0]);
   console.log(name, await engine.run(name).carryOn());
   await engine.close();
 

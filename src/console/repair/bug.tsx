@@ -1,6 +1,6 @@
 import type { Problem } from '../../core/problem.ts';
 import type { RunView } from '../../server/api.ts';
-import { useDefinition, useServer, useWorkflows } from '../data/queries.ts';
+import { useDefinition, useWorkflows } from '../data/queries.ts';
 import { RepairButtons } from './host.tsx';
 import { moveTo, repairsFor } from './repairs.ts';
 import type { Subject } from './send.ts';
@@ -12,11 +12,9 @@ export const isBugInFile = ({ type }: Problem): boolean => !type.startsWith('urn
 export function BugRepairs({ view, subject }: { view: RunView; subject: Subject }) {
   const current = useWorkflows().data?.workflows.find(({ name }) => name === view.workflow)?.hash;
   const pinned = useDefinition(view).data?.hash;
-  const canMove = useServer().data?.host !== 'temporal';
   if (!view.bug) return null;
-  const move = canMove && current && pinned && current !== pinned ? [moveTo(current)] : [];
+  const move = current && pinned && current !== pinned ? [moveTo(current)] : [];
   const repairs = isBugInFile(view.bug.error) ? move : [...repairsFor('bug', '', true), ...move];
   if (repairs.length > 0) return <RepairButtons repairs={repairs} subject={subject} leads />;
-  if (!canMove) return <p class="muted">On Temporal, a run cannot be moved to a corrected file.</p>;
   return <p class="muted">Correct the workflow file. Once the server has loaded it, a move to it is offered here.</p>;
 }

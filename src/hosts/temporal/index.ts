@@ -15,6 +15,7 @@ import { connect, targetOf } from './client/connect.ts';
 import { Keepers } from './client/keepers.ts';
 import { Listing } from './client/list.ts';
 import { checkKey, sendCommand, sendQuery, sendUpdate } from './client/messages.ts';
+import { move, pinnedTo } from './client/move.ts';
 import { isNotFound, orAbsent, Server } from './client/server.ts';
 import { show } from './client/show.ts';
 import { find, type Found, summaryOf } from './client/standing.ts';
@@ -24,8 +25,7 @@ import type { CheckedOptions } from './options.ts';
 import { repairIdOf } from './wire/protocol.ts';
 import type { Place } from './worker/worker.ts';
 
-const notHere = (what: string) => Promise.reject(new EngineError('invalid', `${what} on Temporal`));
-const NO_VIRTUAL_TIME = 'there is no virtual time';
+const noVirtualTime = () => Promise.reject(new EngineError('invalid', 'there is no virtual time on Temporal'));
 
 /** Runs on a Temporal server. The engine is a client of it, and once it has work to do, a worker too. */
 class TemporalHost implements Backend {
@@ -62,7 +62,7 @@ class TemporalHost implements Backend {
   }
 
   async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
-    if (virtualTime) return notHere(NO_VIRTUAL_TIME);
+    if (virtualTime) return noVirtualTime();
     const { server, keepers, options } = this.place;
     return this.calls.ask(async () => {
       const client = await this.crew.work();
@@ -85,7 +85,7 @@ class TemporalHost implements Backend {
   }
 
   carryOn(id: string, { virtualTime }: { virtualTime?: boolean }): Promise<RunStatus> {
-    return virtualTime ? notHere(NO_VIRTUAL_TIME) : carryOn(this.place, this.calls, this.crew, id);
+    return virtualTime ? noVirtualTime() : carryOn(this.place, this.calls, this.crew, id);
   }
 
   summary(id: string): Promise<RunSummary> {
@@ -97,10 +97,7 @@ class TemporalHost implements Backend {
   }
 
   definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
-    return this.about(id, async (found) => {
-      const { program, info } = await carriedBy(this.server, this.place.keepers, found);
-      return typeof program === 'object' ? { hash: info!.definition!, pinned: program } : undefined;
-    });
+    return this.about(id, (found) => pinnedTo(this.place, found));
   }
 
   command(id: string, command: Command): Promise<void> {
@@ -119,8 +116,10 @@ class TemporalHost implements Backend {
     return this.about(id, (found) => tryAgain(this.server, found, options));
   }
 
-  move(): Promise<void> {
-    return notHere('a run cannot be moved to another file');
+  move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
+    return this.about(id, (found) =>
+      move(this.place, found, { ...workflow, note }, async (to) => (await this.crew.replayer()).check(found, to)),
+    );
   }
 
   replay(id: string): Promise<ReplayResult> {

@@ -95,6 +95,17 @@ test('a step that failed past the point of no return can be tried again, or give
   await shown(run, { status: 'completed', needsAttention: false });
 });
 
+test('a step that failed before the point of no return is not tried again from behind it', async () => {
+  const workflows = file(`
+do:
+  - guard:
+      try: [ mail: { call: mail } ]
+      catch: { do: [ settle: { set: { a: 1 }, commit: true }, stop: { raise: { error: { type: No, status: 400 } } } ] }`);
+  const run = await (await server.setUp({ workflows, replies: { mail: [permanent()] } })).start();
+  await shown(run, { committed: true, incidents: [{ kind: 'past-commit', error: { cause: { type: 'Refused' } } }] });
+  await expect(run.retry()).rejects.toMatchObject({ code: 'conflict' });
+});
+
 describe('a failed undo', () => {
   const replies = () => sagaReplies({ ship: [permanent('Undeliverable')], refund: [permanent('Frozen'), null] });
 

@@ -78,6 +78,7 @@ test('a bug blocks the run and undoes nothing, replay names what would break, an
     for await (const { problem } of engine.replay()) problems.push(problem);
     return problems;
   };
+  expect(await problemsOf(world.engine)).toEqual([expect.stringContaining('buggy.ts:4:')]);
   expect(await problemsOf(await deploy('other', 'await run.steps.reserve();'))).toEqual([
     expect.stringContaining('does not match'),
   ]);
@@ -88,6 +89,14 @@ test('a bug blocks the run and undoes nothing, replay names what would break, an
   expect(await problemsOf(fixed)).toEqual([undefined]);
   expect(await fixed.run(run.id).carryOn()).toBe('completed');
   expect(world.order()).toEqual(['charge']);
+});
+
+test('a step is not sent while the one that would undo it is missing', async () => {
+  const { steps, reopen, order } = await setUp();
+  const engine = await reopen({ paths: [SAMPLES], steps: { ...steps, release: 'not a step' }, resume: true });
+  const run = await engine.start('deliver');
+  await shown(run, { status: 'blocked', error: { detail: expect.stringContaining('there is no step "release"') } });
+  expect(order()).toEqual([]);
 });
 
 test('a workflow that cannot be bundled is refused with the reason', async () => {

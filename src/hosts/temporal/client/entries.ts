@@ -12,6 +12,8 @@ import {
   commandOf,
   DOUBT,
   type Memo,
+  MOVE,
+  type Move,
   ours,
   REPAIR,
   summaryOfTimer,
@@ -49,6 +51,10 @@ function commandIn(event: HistoryEvent): Entry | undefined {
     const { id: target = '', note, result } = ours<Again>(first) ?? {};
     const resolution = result && { status: 'succeeded' as const, ...result };
     return told(resolution ? { kind: 'resolve', target, resolution, note } : { kind: 'retry', target, note });
+  }
+  if (type === MOVE) {
+    const { hash = '', note } = ours<Move>(first) ?? {};
+    return { t: 'moved', at, definition: hash, note };
   }
   if (type !== COMMAND) return told({ kind: 'event', event: { type } as RunEvent });
   const command = commandOf(first);

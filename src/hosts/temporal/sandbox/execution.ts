@@ -6,6 +6,7 @@ import { type Program, Run } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
+import { definitionOf } from '../../../dsl/program.ts';
 import type { Command } from '../../commands.ts';
 import type { Carried } from '../wire/protocol.ts';
 import { Admission } from './admission.ts';
@@ -15,6 +16,7 @@ import type { Runner } from './errands.ts';
 import { Journal } from './journal.ts';
 import { Lookout } from './lookout.ts';
 import type { Mailbox } from './mailbox.ts';
+import { Mover } from './mover.ts';
 import type { Parcels } from './parcels.ts';
 import { Step } from './step.ts';
 import { Timers } from './timers.ts';
@@ -39,7 +41,9 @@ export class Execution implements Host, Surroundings {
   readonly mailbox: Mailbox;
   readonly errands: Runner;
   readonly parcels: Parcels;
-  readonly run: Run;
+  run: Run;
+  /** Set for a file that blocks on its mistakes. */
+  readonly mover: Mover | undefined;
   readonly turns = new Turns<unknown>();
   readonly journal: Journal;
   readonly timers: Timers;
@@ -69,13 +73,19 @@ export class Execution implements Host, Surroundings {
     this.definitions = carried.definitions ?? {};
     this.suspended = carried.suspended ?? false;
     this.isRepair = carried.state?.ending !== undefined;
-    this.run = new Run(this, info, program, carried.state);
+    const { program: pinned } = carried;
+    if (typeof pinned === 'object' && definitionOf(info.definition!, pinned).settings.blocksOnBug)
+      this.mover = new Mover(this);
+    this.run = new Run(this.mover?.host ?? this, info, program, carried.state);
     this.journal = new Journal(this);
   }
 
   /** Settles as the workflow does. */
   execute(): Promise<unknown> {
-    if (!this.isRepair) this.run.begin();
+    const begin = () => this.isRepair || this.tell((run) => run.begin());
+    // A move may have to come first.
+    if (this.mover) this.turns.add(begin);
+    else begin();
     this.mailbox.open(this, this.carried.commands);
     return this.turns.run(this.journal);
   }
@@ -84,13 +94,18 @@ export class Execution implements Host, Surroundings {
     const { ending, committed } = this.run.state;
     if (command.kind === 'retry' || command.kind === 'resolve') {
       const step = this.steps.get(command.target);
-      if (!step) return this.run.deliver(command);
+      if (!step) return this.tell((run) => run.deliver(command));
       return command.kind === 'retry' ? step.retryNow() : step.resolve(command.resolution);
     }
     if (ending && command.kind !== 'update') return;
     if (command.kind === 'suspend' || command.kind === 'resume') return this.setSuspended(command.kind === 'suspend');
-    this.run.deliver(command);
+    this.tell((run) => run.deliver(command));
     if (command.kind === 'cancel' && !committed) this.setSuspended(false);
+  }
+
+  private tell(act: (run: Run) => void): void {
+    this.mover?.record(act);
+    act(this.run);
   }
 
   private setSuspended(suspended: boolean): void {
@@ -163,7 +178,7 @@ export class Execution implements Host, Surroundings {
 
   /** Fails the workflow task, which drops its commands. Temporal offers it again until some worker gets through it. */
   bug(error: unknown): Promise<never> {
-    this.turns.fail(error);
+    this.turns.fail(this.mover?.refusal ?? error);
     return NEVER();
   }
 

@@ -11,7 +11,7 @@ import { cancellation } from '../../../core/problem.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { toFailure } from '../wire/failures.ts';
-import { AGAIN, type Again, COMMAND, commandOf, DOUBT, type Doubt, ours } from '../wire/protocol.ts';
+import { AGAIN, type Again, COMMAND, commandOf, DOUBT, type Doubt, MOVE, type Move, ours } from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
 import { answerQuery } from './queries.ts';
 
@@ -29,6 +29,7 @@ export class Mailbox {
   private readonly replies = new Map<string, (reply: Reply) => void>();
   private execution: Execution | undefined;
   private received = 0;
+  private move: Move | undefined;
 
   constructor(cancelRequested: Promise<never>) {
     cancelRequested.catch(() => {
@@ -45,6 +46,7 @@ export class Mailbox {
     this.execution = execution;
     this.waiting.unshift(...earlier);
     this.waiting.forEach(() => this.offerNext());
+    this.offerMove();
   }
 
   /** What has not been handed over. An update cannot outlive its execution, so it is refused. */
@@ -68,6 +70,16 @@ export class Mailbox {
     execution?.turns.add(() => execution.carryOut(this.waiting.shift()!));
   }
 
+  /** Of several in one workflow task, the last counts. */
+  private offerMove(): void {
+    const { mover, turns } = this.execution ?? {};
+    if (!mover) return;
+    turns!.interject(() => {
+      if (this.move) void mover.move(this.move);
+      this.move = undefined;
+    });
+  }
+
   /** Anyone can signal, and an error here would fail every workflow task from now on. */
   private signal(name: string, [first, second]: unknown[]): void {
     if (name === DOUBT) {
@@ -76,6 +88,9 @@ export class Mailbox {
     } else if (name === AGAIN) {
       const again = ours<Again>(first);
       if (again) this.agains.set(again.id, again);
+    } else if (name === MOVE) {
+      this.move = ours<Move>(first);
+      this.offerMove();
     } else if (name === COMMAND) {
       const command = commandOf(first);
       if (command) this.add(command);

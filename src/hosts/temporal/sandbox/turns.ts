@@ -24,6 +24,11 @@ export class Turns<Result> {
     this.line.push(turn);
   }
 
+  /** Ahead of those in line. */
+  interject(turn: () => void): void {
+    this.line.splice(this.taken, 0, turn);
+  }
+
   until(holds: () => boolean): Promise<void> {
     return new Promise((resolve) => this.conditions.push({ holds, resolve }));
   }

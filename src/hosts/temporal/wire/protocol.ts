@@ -27,6 +27,7 @@ export const summaryOfTimer = (id: string): string => (sizeOf(id) > 200 ? keyOf(
 export const COMMAND = 'unwind.command';
 export const DOUBT = 'unwind.doubt';
 export const AGAIN = 'unwind.again';
+export const MOVE = 'unwind.move';
 
 /** Marks an argument or a detail as ours, and gives the version of its format. */
 export type Ours<Members> = { unwind: 1 } & Members;
@@ -102,6 +103,13 @@ export type Doubt = { id: string } & Pick<StepFailure, 'unknownSince' | 'abandon
 export interface Again {
   id: string;
   result?: { output: Json };
+  note?: string;
+}
+
+/** Pins a run to a corrected file. */
+export interface Move {
+  hash: string;
+  program: Pinned;
   note?: string;
 }
 
