@@ -6,6 +6,8 @@ import express from 'express';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { callA2a } from '../../src/steps/connectors/a2a/index.ts';
 import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { play } from '../support/engine.ts';
+import { shownIn } from './manual.ts';
 import { caught, drop, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 /** The SDK's server, speaking one version. Its agent echoes a message, and leaves the task open if that says "wait". */
@@ -192,4 +194,10 @@ test('a stream is left at its final event, or when the attempt is stopped', asyn
   expect(await failureOf(call({ signal: stop.signal, heartbeat: () => stop.abort() }))).toMatchObject({
     outcomeUnknown: true,
   });
+});
+
+test("the manual's call works", async () => {
+  const card = { 'https://agent.example.com/.well-known/agent-card.json': `${(await serveAgent('1.0')).url}/card` };
+  const { output } = await play(shownIn('calls.md', 'A2A', card), { input: { quarter: 'Q1' } });
+  expect(output.artifacts[0].parts[0].text).toBe('Report on Q1');
 });

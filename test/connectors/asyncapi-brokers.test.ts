@@ -3,10 +3,12 @@ import { connect as connectNats } from '@nats-io/transport-node';
 import { connect as connectAmqp } from 'amqplib';
 import { connectAsync as connectMqtt } from 'mqtt';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { freePort } from '../../scripts/temporal.js';
 import { playTasks, workflowOf } from '../dsl/support.ts';
-import { setUp } from '../support/engine.ts';
+import { play, setUp } from '../support/engine.ts';
 import { asyncApiTask, channelOn, publish, subscriber } from './asyncapi-support.ts';
-import { freePort, startMosquitto, startNats, startRabbitMq } from './brokers.ts';
+import { startMosquitto, startNats, startRabbitMq } from './brokers.ts';
+import { shownIn } from './manual.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED } from './support.ts';
 
 const brokers = {};
@@ -162,7 +164,7 @@ describe('an AMQP queue', () => {
         async () => expect(await rabbit.checkQueue(queue)).toMatchObject({ messageCount, consumerCount: 0 }),
         10_000,
       );
-    return { queue, holds, ...{ from: onQueue(queue) } };
+    return { queue, holds, from: onQueue(queue) };
   }
 
   test("gets a persistent message under the step's key", async () => {
@@ -179,6 +181,19 @@ describe('an AMQP queue', () => {
     const missing = { status: 404, retryable: false, outcomeUnknown: false };
     expect(await failureOf(publish(onQueue('shop-none'), {}))).toMatchObject(missing);
     expect(await failureOf(subscriber(onQueue('shop-none')).take())).toMatchObject(missing);
+  });
+
+  test("serves the manual's publisher and subscriber", async () => {
+    const { from, queue } = await queueOf({ orderId: 1, paid: true }, { orderId: 2 }, { orderId: 3, paid: true });
+    const own = {
+      'apis/orders.yaml }': `'${from.document.endpoint}' }\n      authentication: ${JSON.stringify(from.authentication)}`,
+      announceOrder: 'use',
+      onOrder: 'use',
+    };
+    const { output, calls } = await play(shownIn('calls.md', 'Subscribing', own), { replies: { bookShipment: [{}] } });
+    expect([output, calls.length]).toEqual([[1, 3], 2]);
+    await play(shownIn('calls.md', 'Publishing', own), { input: { id: 4 } });
+    expect(String((await rabbit.get(queue)).content)).toBe('{"orderId":4}');
   });
 
   test('keeps the messages beyond `amount`', async () => {

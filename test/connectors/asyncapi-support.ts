@@ -1,5 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { pathToFileURL } from 'node:url';
+import { onTestFinished } from 'vitest';
+import { WebSocketServer } from 'ws';
 import { callAsyncApi } from '../../src/steps/connectors/asyncapi/index.ts';
 import { scratchFolder } from '../support/folder.ts';
 import { stepWith } from './support.ts';
@@ -57,3 +60,23 @@ export function subscriber(target) {
 }
 
 export const asyncApiTask = (input, beside = '') => `{ call: asyncapi, with: ${JSON.stringify(input)}, ${beside} }`;
+
+/** Each handler gets one connection, and the last one all the rest. */
+export async function serveSockets(...handlers) {
+  const verifyClient = ({ req }) => req.headers.authorization !== 'Bearer wrong';
+  const server = new WebSocketServer({ host: '127.0.0.1', port: 0, verifyClient });
+  await once(server, 'listening');
+  onTestFinished(() => server.clients.forEach((socket) => socket.terminate()) ?? server.close());
+  const connections = [];
+  server.on('connection', (socket, request) => {
+    const count = connections.push({ request, closed: once(socket, 'close') });
+    (handlers[count - 1] ?? handlers.at(-1))(socket);
+  });
+  const on = (more) => channelOn({ host: `127.0.0.1:${server.address().port}`, protocol: 'ws' }, '/orders', more);
+  return { connections, on, task: (subscription, beside) => asyncApiTask({ ...on(), subscription }, beside) };
+}
+export const sending =
+  (...payloads) =>
+  (socket) =>
+    payloads.forEach((payload) => socket.send(Buffer.isBuffer(payload) ? payload : JSON.stringify(payload)));
+export const payloads = (messages) => messages.map(({ payload }) => payload);

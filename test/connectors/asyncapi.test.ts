@@ -1,32 +1,19 @@
-import { once } from 'node:events';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { WebSocketServer } from 'ws';
 import { playTasks, standard, workflowOf } from '../dsl/support.ts';
 import { setUp } from '../support/engine.ts';
-import { asyncApiTask, channelOn, fileWith, publish, subscriber } from './asyncapi-support.ts';
+import {
+  asyncApiTask,
+  channelOn,
+  fileWith,
+  payloads,
+  publish,
+  sending,
+  serveSockets,
+  subscriber,
+} from './asyncapi-support.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED, reply, serve } from './support.ts';
 
 const hostOf = (url) => new URL(url).host;
-
-/** Each handler gets one connection, and the last one all the rest. */
-async function serveSockets(...handlers) {
-  const verifyClient = ({ req }) => req.headers.authorization !== 'Bearer wrong';
-  const server = new WebSocketServer({ host: '127.0.0.1', port: 0, verifyClient });
-  await once(server, 'listening');
-  onTestFinished(() => server.clients.forEach((socket) => socket.terminate()) ?? server.close());
-  const connections = [];
-  server.on('connection', (socket, request) => {
-    const count = connections.push({ request, closed: once(socket, 'close') });
-    (handlers[count - 1] ?? handlers.at(-1))(socket);
-  });
-  const on = (more) => channelOn({ host: `127.0.0.1:${server.address().port}`, protocol: 'ws' }, '/orders', more);
-  return { connections, on, task: (subscription, beside) => asyncApiTask({ ...on(), subscription }, beside) };
-}
-const sending =
-  (...payloads) =>
-  (socket) =>
-    payloads.forEach((payload) => socket.send(Buffer.isBuffer(payload) ? payload : JSON.stringify(payload)));
-const payloads = (messages) => messages.map(({ payload }) => payload);
 
 describe('a document', () => {
   const documentFor = (url) => ({
@@ -273,6 +260,14 @@ describe('a subscription', () => {
       'keep less of each',
     );
     expect((await playTasks(`a: ${task({ consume: { while: '${ true }' }, foreach })}`)).output).toEqual({ last: 3 });
+  });
+
+  test('goes on from where it was when its history is restarted', async () => {
+    const numbers = Array.from({ length: 700 }, (_, index) => index);
+    const { task, connections } = await serveSockets(sending(...numbers));
+    const foreach = { do: [{ keep: { set: { n: '${ $item.payload }' } } }], output: { as: '.n' } };
+    const { output } = await playTasks(`a: ${task({ consume: { amount: numbers.length }, foreach })}`);
+    expect([output, connections.length]).toEqual([numbers, 1]);
   });
 
   test('tells of messages that had to be dropped', async () => {

@@ -5,8 +5,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Cancelled } from '../../src/core/failure.ts';
 import { callGrpc } from '../../src/steps/connectors/grpc/index.ts';
 import { playTasks, standard, workflowOf } from '../dsl/support.ts';
-import { setUp } from '../support/engine.ts';
+import { play, setUp } from '../support/engine.ts';
 import { scratchFolder } from '../support/folder.ts';
+import { shownIn } from './manual.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 const FILES = {
@@ -203,4 +204,14 @@ test('a status is caught, or taken for a success', async () => {
     status: 'completed',
     output: null,
   });
+});
+
+test("the manual's call works", async () => {
+  const { proto, service } = (await serveGrpc(refuse('UNAVAILABLE'), echo)).input();
+  const shown = shownIn('calls.md', 'gRPC', {
+    'shop/v1/pay.proto': proto.endpoint,
+    'pay.example.com': service.host,
+    443: service.port,
+  });
+  expect((await play(shown, { input: { id: 'o', cents: 5 } })).output).toMatchObject({ amount: { cents: '5' } });
 });

@@ -7,7 +7,9 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cancelled } from '../../src/core/failure.ts';
 import { callMcp } from '../../src/steps/connectors/mcp/index.ts';
 import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { play } from '../support/engine.ts';
 import { mcpServer } from './mcp-server.js';
+import { shownIn } from './manual.ts';
 import { caught, drop, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 const RUNTIME = standard('runtime');
@@ -161,4 +163,9 @@ describe('over stdio', () => {
     const found = diagnose(workflowOf(`a: ${task(tool('who', stdio()))}`), { noProcesses: 'no processes here' });
     expect(found).toMatchObject([{ severity: 'error', message: 'no processes here' }]);
   });
+});
+
+test("the manual's call works", async () => {
+  const shown = shownIn('calls.md', 'MCP', { 'https://tools.example.com': (await serveMcp()).url });
+  expect((await play(shown, { input: { a: 1 } })).output.structuredContent).toEqual({ sum: 3 });
 });

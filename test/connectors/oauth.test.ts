@@ -2,7 +2,9 @@ import { createHash, randomUUID } from 'node:crypto';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { callHttp } from '../../src/steps/connectors/http/index.ts';
 import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { play } from '../support/engine.ts';
 import { EXCHANGE, REDIRECT, SECRET, startAuthority } from './authority.ts';
+import { shownIn } from './manual.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 const authority = await startAuthority();
@@ -201,4 +203,14 @@ test('a refusal by the authority is caught as an authentication error', async ()
   const oidc = policy({ client: { id: 'nobody', secret: 'x' } });
   const { output } = await playTasks(caught(task((await serve()).url, { oidc }), 'authentication'));
   expect(output).toMatchObject({ status: 401, cause: { data: { body: { error: 'invalid_client' } } } });
+});
+
+test("the manual's call works", async () => {
+  const own = {
+    'https://stock.example.com': (await serveApi()).url,
+    'https://login.example.com': authority.url,
+    checkout: 'client_secret_post',
+  };
+  const shown = shownIn('http.md', 'OAuth 2 and OpenID Connect', own, 'use: { secrets: [checkout] }');
+  expect((await play(shown, { secrets: () => SECRET })).output.scope).toBe('read');
 });
