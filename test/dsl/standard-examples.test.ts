@@ -5,6 +5,7 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
 import { beforeEach, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { graphOf } from '../../src/dsl/graph/file.ts';
 import { parseFile } from '../../src/dsl/read/parse.ts';
 import { languageSchema } from '../../src/dsl/schema/index.ts';
 import { unwind } from '../support/command.ts';
@@ -38,6 +39,20 @@ describe("the standard's conformance kit", () => {
       '',
       ['unknown key', '"do" is given twice', 'an item holds one task'].map((words) => expect.stringContaining(words)),
     ]);
+  });
+
+  test('each example can be linted and drawn', async () => {
+    const examples = join(KIT, 'examples');
+    expect((await unwind(['lint', examples])).stdout).toMatch(/ in 68 files/);
+    for (const { name, text } of filesIn(examples)) {
+      const { nodes, edges } = graphOf(parse(text));
+      const ids = nodes.map(({ id }) => id);
+      expect(
+        edges.filter(({ from, to }) => !ids.includes(from) || !ids.includes(to)),
+        name,
+      ).toEqual([]);
+      expect(ids.length, name).toBeGreaterThan(1);
+    }
   });
 
   test('the schema for editors agrees on all of them', () => {
