@@ -156,7 +156,8 @@ export interface RunView extends RunSummary {
   attempts: AttemptView[];
   pending: PendingStep[];
   timers: { id: string; until: string }[];
-  children: { id: string; workflow: string; pending: boolean }[];
+  /** `detached`: it was started and not awaited, so it may still be running. */
+  children: { id: string; workflow: string; pending: boolean; detached?: boolean }[];
   incidents: IncidentView[];
   timeline: LogLine[];
 }

@@ -69,6 +69,15 @@ test('a pass that cannot be brought to rest delays the others, but does not stop
   expect((await run.result())[0]).toEqual([7]);
 });
 
+test('a redrive runs the undone passes again, under new keys', async () => {
+  const replies = { hold: [0, 1, permanent(), ({ n }) => n], free: [] };
+  const { run, callsOf } = await playTasks(loop(4, 2, HOLD), { replies });
+  const undone = inOrder(callsOf('free'));
+  await run.redrive();
+  expect(await run.result()).toEqual(range(4));
+  expect([undone.length > 1, inOrder(callsOf('hold'))]).toEqual([true, [...undone, ...range(4)].sort()]);
+});
+
 test('`while` stops further passes, and an empty list gives an empty one', async () => {
   const double = "double: { set: '${ $item * 2 }' }";
   expect((await playTasks(loop(9, 2, double, 'while: $item < 3'))).output).toEqual([0, 2, 4]);

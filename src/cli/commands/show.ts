@@ -82,7 +82,9 @@ function describe(view: RunView, options: HostOptions): string[] {
     ],
     Pending: view.pending.flatMap(pendingLines),
     Timers: formatTable(view.timers.map(({ id, until }) => [id, until])),
-    Children: formatTable(view.children.map(({ id, pending }) => [id, pending ? 'awaited' : 'ended'])),
+    Children: formatTable(
+      view.children.map(({ id, pending, detached }) => [id, detached ? 'not awaited' : pending ? 'awaited' : 'ended']),
+    ),
     'Needs attention': view.incidents.flatMap(({ id, kind, task, error: cause, idempotencyKey }) => [
       printable(
         `${id}  ${taskName(task)}: ${INCIDENT_NAMES[kind]}${idempotencyKey ? ` (its key: ${idempotencyKey})` : ''}`,

@@ -114,11 +114,11 @@ export function Children({ view: { children } }: { view: RunView }) {
       <h2>Child runs</h2>
       <div>
         <Some items={children} atFirst={20} noun="run">
-          {({ id, workflow, pending }) => (
+          {({ id, workflow, pending, detached }) => (
             <p key={id}>
               <a href={links.run(id)}>{id}</a>{' '}
               <span class="muted">
-                <bdi>{workflow}</bdi> · {pending ? 'awaited' : 'ended'}
+                <bdi>{workflow}</bdi> · {detached ? 'not awaited' : pending ? 'awaited' : 'ended'}
               </span>
             </p>
           )}

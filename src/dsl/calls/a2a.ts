@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { A2A_METHODS } from '../../core/calls.ts';
 import type { JsonObject } from '../../core/json.ts';
-import { fields, textOrMap } from '../compile/shapes.ts';
+import { fields, resourceShape, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
-import { type CallInput, endpoint, members, parameters, resourceShape } from './call-input.ts';
+import { type CallInput, endpoint, members, parameters } from './call-input.ts';
 
 export const a2aShape = fields({
   method: z.enum(A2A_METHODS),

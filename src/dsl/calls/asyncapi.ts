@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { ASYNCAPI_PROTOCOLS } from '../../core/calls.ts';
-import { anything, fields, map, text, textOrMap } from '../compile/shapes.ts';
+import { anything, fields, map, resourceShape, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
-import { authentication, type CallInput, members, resource, resourceShape } from './call-input.ts';
+import { authentication, type CallInput, members, resource } from './call-input.ts';
 import { compileSubscription, subscriptionShape } from './subscription.ts';
 
 const OTHER_PROTOCOLS = 'amqp1 anypointmq googlepubsub ibmmq jms kafka mercure pulsar redis sns solace sqs stomp'.split(

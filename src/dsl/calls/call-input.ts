@@ -3,7 +3,6 @@ import type { StepPolicy } from '../../core/policy.ts';
 import { type Authentication, compileAuthentication } from '../compile/authentication.ts';
 import { compileEndpoint } from '../compile/endpoint.ts';
 import { compileTemplate, compileTransform, FOR_STEP, type Value } from '../compile/expression.ts';
-import { fields, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
@@ -20,8 +19,6 @@ export interface CallInput {
 export type Series = (policy: Value<StepPolicy>, settings: JsonObject) => TaskBody['perform'];
 
 export type CompileInput = (site: Site, written: Json) => CallInput;
-
-export const resourceShape = fields({ name: text.optional(), endpoint: textOrMap });
 
 /** A map that is a template, but for the members that have a compiler of their own. */
 export const members =

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { fields, text, textOrMap } from '../compile/shapes.ts';
+import { fields, resourceShape, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
-import { authentication, type CallInput, members, resource, resourceShape } from './call-input.ts';
+import { authentication, type CallInput, members, resource } from './call-input.ts';
 
 export const grpcShape = fields({
   proto: resourceShape,

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { anything, fields, map, text, textOrMap } from '../compile/shapes.ts';
+import { anything, fields, map, resourceShape, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
-import { authentication, type CallInput, endpoint, members, resource, resourceShape } from './call-input.ts';
+import { authentication, type CallInput, endpoint, members, resource } from './call-input.ts';
 
 const response = { output: z.enum(['raw', 'content', 'response']).optional(), redirect: z.boolean().optional() };
 

@@ -1,9 +1,10 @@
+import { z } from 'zod';
 import { suggestion } from '../../core/suggest.ts';
 import { compileAddress, referredTo, resolveUrl } from './external.ts';
 import { fields, textOrMap } from './shapes.ts';
 import { type Address, homeOf, Site } from './site.ts';
 
-export const catalogShape = fields({ endpoint: textOrMap });
+export const catalogShape = z.lazy(() => fields({ endpoint: textOrMap }));
 
 const IN_CATALOG = /^(\w[\w.-]*):(\w[\w.+-]*)(?:@(.+))?$/;
 

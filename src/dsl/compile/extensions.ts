@@ -7,12 +7,14 @@ import { inStandardFlow, Site } from './site.ts';
 
 const EXTENDS = ['all', 'call', 'composite', 'emit', 'for', 'listen', 'raise', 'run', 'set', 'switch', 'try', 'wait'];
 
-export const extensionShape = fields({
-  extend: z.enum(EXTENDS),
-  when: text.optional(),
-  before: anything.optional(),
-  after: anything.optional(),
-});
+export const extensionShape = z.lazy(() =>
+  fields({
+    extend: z.enum(EXTENDS),
+    when: text.optional(),
+    before: anything.optional(),
+    after: anything.optional(),
+  }),
+);
 
 /** All are listed before any is compiled, since a function that one calls may be extended by a later one. */
 export function compileExtensions(root: Site, written: unknown[]): void {

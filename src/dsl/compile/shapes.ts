@@ -62,9 +62,9 @@ export const variableName = text
   .regex(/^[A-Za-z_]\w*$/, 'a variable name has letters, digits and _, and no $')
   .refine((name) => !['secrets', 'ENV', '__loc__'].includes(name), 'that name is reserved');
 
-export const resource = fields({ name: text.optional(), endpoint: textOrMap });
+export const resourceShape = fields({ name: text.optional(), endpoint: textOrMap });
 
-const schema = fields({ format: text.optional(), document: anything.optional(), resource: resource.optional() });
+const schema = fields({ format: text.optional(), document: anything.optional(), resource: resourceShape.optional() });
 export const input = fields({ schema: schema.optional(), from: textOrMap.optional() });
 export const output = fields({ schema: schema.optional(), as: textOrMap.optional() });
 

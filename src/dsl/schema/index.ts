@@ -11,7 +11,7 @@ import { workflowShape } from '../compile/document.ts';
 import { endpointShape } from '../compile/endpoint.ts';
 import { extensionShape } from '../compile/extensions.ts';
 import { dependencyShape, retryShape, timeoutShape } from '../compile/policies.ts';
-import { fields, input, output, resource, text } from '../compile/shapes.ts';
+import { fields, input, output, resourceShape, text } from '../compile/shapes.ts';
 import { undoShape } from '../compile/undo.ts';
 import { iteratorShape } from '../events/iterator.ts';
 import { scheduleShape } from '../events/schedule.ts';
@@ -126,7 +126,7 @@ function definitions(): JsonObject {
     timeout: fromShape(timeoutShape),
     authentication: authentication(),
     endpoint: either(TEXT, fromShape(endpointShape.options[1], { authentication: AUTHENTICATION })),
-    resource: fromShape(resource, { endpoint: ENDPOINT }),
+    resource: fromShape(resourceShape, { endpoint: ENDPOINT }),
     eventFilter: fromShape(filterShape),
     events: fromShape(strategyShape, {
       ...filters,

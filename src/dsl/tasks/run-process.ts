@@ -5,35 +5,40 @@ import { keyOf } from '../../core/keys.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { compileEndpoint } from '../compile/endpoint.ts';
 import { compileExpression, compileTemplate, compileTimed, FOR_STEP, type Value } from '../compile/expression.ts';
-import { anything, duration, expression, fields, list, map, resource, text } from '../compile/shapes.ts';
+import { anything, duration, expression, fields, list, map, resourceShape, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { expressionIn } from '../read/expression-text.ts';
 
-const data = {
+// Shapes are built on first use, so that a file with no `run` starts no slower for them.
+const data = () => ({
   stdin: anything.optional(),
   arguments: z.union([list, map, expression]).optional(),
   environment: z.union([map, expression]).optional(),
-};
+});
 
-const shell = fields({ command: text, ...data });
+const shell = z.lazy(() => fields({ command: text, ...data() }));
 
-const script = fields({ language: text, code: text.optional(), source: resource.optional(), ...data }).refine(
-  ({ code, source }) => (code === undefined) !== (source === undefined),
-  'give one of `code` and `source`',
+const script = z.lazy(() =>
+  fields({ language: text, code: text.optional(), source: resourceShape.optional(), ...data() }).refine(
+    ({ code, source }) => (code === undefined) !== (source === undefined),
+    'give one of `code` and `source`',
+  ),
 );
 
-const container = fields({
-  image: text,
-  name: text.optional(),
-  command: text.optional(),
-  ports: map.optional(),
-  volumes: map.optional(),
-  lifetime: fields({ cleanup: z.enum(['always', 'never', 'eventually']), after: duration.optional() })
-    .refine(({ cleanup, after }) => cleanup !== 'eventually' || after !== undefined, '`eventually` needs `after`')
-    .optional(),
-  pullPolicy: z.enum(['ifNotPresent', 'always', 'never']).optional(),
-  ...data,
-});
+const container = z.lazy(() =>
+  fields({
+    image: text,
+    name: text.optional(),
+    command: text.optional(),
+    ports: map.optional(),
+    volumes: map.optional(),
+    lifetime: fields({ cleanup: z.enum(['always', 'never', 'eventually']), after: duration.optional() })
+      .refine(({ cleanup, after }) => cleanup !== 'eventually' || after !== undefined, '`eventually` needs `after`')
+      .optional(),
+    pullPolicy: z.enum(['ifNotPresent', 'always', 'never']).optional(),
+    ...data(),
+  }),
+);
 
 export const processShapes = { shell, script, container };
 

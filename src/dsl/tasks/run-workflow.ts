@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { callChild } from '../../core/child.ts';
 import { withDeadline } from '../../core/deadline.ts';
 import { Failure } from '../../core/failure.ts';
@@ -15,12 +15,14 @@ import type { Activation } from '../interpret/activation.ts';
 import type { TaskBody } from '../interpret/task.ts';
 import { compileTest } from './catch.ts';
 
-export const childShape = fields({
-  namespace: text.optional(),
-  name: text,
-  version: text.optional(),
-  input: textOrMap.optional(),
-});
+export const childShape = z.lazy(() =>
+  fields({
+    namespace: text.optional(),
+    name: text,
+    version: text.optional(),
+    input: textOrMap.optional(),
+  }),
+);
 
 interface Child {
   workflow: z.infer<typeof childShape>;

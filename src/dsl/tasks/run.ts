@@ -9,20 +9,22 @@ import { compileChild, childShape } from './run-workflow.ts';
 
 const KINDS = ['shell', 'script', 'container', 'workflow'] as const;
 
-export const runShape = task({
-  run: fields({
-    shell: processShapes.shell.optional(),
-    script: processShapes.script.optional(),
-    container: processShapes.container.optional(),
-    workflow: childShape.optional(),
-    await: z.boolean().optional(),
-    return: z.enum(['stdout', 'stderr', 'code', 'all', 'none']).optional(),
-  }).refine(
-    (run) => KINDS.filter((kind) => kind in run).length === 1,
-    'give one of `shell`, `script`, `container` and `workflow`',
-  ),
-  ...stepAdditions,
-});
+export const runShape = z.lazy(() =>
+  task({
+    run: fields({
+      shell: processShapes.shell.optional(),
+      script: processShapes.script.optional(),
+      container: processShapes.container.optional(),
+      workflow: childShape.optional(),
+      await: z.boolean().optional(),
+      return: z.enum(['stdout', 'stderr', 'code', 'all', 'none']).optional(),
+    }).refine(
+      (run) => KINDS.filter((kind) => kind in run).length === 1,
+      'give one of `shell`, `script`, `container` and `workflow`',
+    ),
+    ...stepAdditions,
+  }),
+);
 type RunTask = z.infer<typeof runShape>;
 
 function runProcess(site: Site, definition: RunTask, name: string): TaskBody {

@@ -77,7 +77,12 @@ class ViewBuilder {
         return void this.timers.delete(entry.id);
       case 'child':
         this.awaitedChildren.set(entry.id, entry.runId);
-        return void this.children.set(entry.runId, { id: entry.runId, workflow: entry.workflow, pending: true });
+        return void this.children.set(entry.runId, {
+          id: entry.runId,
+          workflow: entry.workflow,
+          pending: !entry.detached,
+          ...(entry.detached && { detached: true }),
+        });
       case 'child-ended':
         return void Object.assign(this.children.get(this.awaitedChildren.get(entry.id) ?? '') ?? {}, {
           pending: false,

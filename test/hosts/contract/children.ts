@@ -70,7 +70,7 @@ export function children(setUp) {
     expect(callsOf('after').map(({ input }) => input)).toEqual([{ seat: 4 }, { seat: 4 }]);
     pay.release('paid');
     const { children: started } = await run.show();
-    expect(started).toHaveLength(1);
+    expect(started).toMatchObject([{ detached: true, pending: false }]);
     expect(await engine.run(started[0].id).result()).toBe('paid');
     expect([callsOf('book').length, callsOf('unbook').length]).toEqual([1, 0]);
   });

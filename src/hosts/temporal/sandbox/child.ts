@@ -88,9 +88,9 @@ async function closingOf(execution: Execution, request: ChildRequest, scope: Sco
 
 /** Runs a child workflow to its end, and takes over what it leaves. */
 export async function runChild(execution: Execution, request: ChildRequest, scope: Scope): Promise<Ending> {
-  const { id, task, workflow, runId } = request;
+  const { id, task, workflow, runId, detached } = request;
   const { journal, parcels } = execution;
-  const entry = { t: 'child', id, task, workflow, runId } as const;
+  const entry = { t: 'child', id, task, workflow, runId, detached } as const;
   journal.add(entry);
   journal.log(entry);
   const { ending, legacy } = await closingOf(execution, request, scope);
