@@ -1,12 +1,12 @@
 /** How to compute a key from an event, so that those who wait for it are looked up and not searched for. */
-export interface Selector {
+export type Selector = {
   /** The events that it applies to, or '' for all. */
   type: string;
   /** Each is a path into the event, or the `from` of a correlation. */
   reads: (string[] | string)[];
   /** Whether an event that came before the `listen` counts. */
   correlated: boolean;
-}
+};
 
 /** The published events for which `selector` gives `key`. They include all that a filter matches, and maybe more. */
 export interface Route {

@@ -88,9 +88,7 @@ export class Engine {
 
   /** Delivers an event to every `listen` and `schedule.on` that it matches. Once this resolves, it survives a kill. */
   async publish(event: Signal): Promise<void> {
-    const backend = this.#backend();
-    if (!backend.publish) throw new EngineError('invalid', `the event ${event.type} names no run: send it to one`);
-    return backend.publish(eventOf(event));
+    return this.#backend().publish(eventOf(event));
   }
 
   /** Newest first. */

@@ -61,7 +61,7 @@ export interface Backend {
   /** Resolves once the command is durable. */
   command(id: string, command: Command): Promise<void>;
   /** Resolves once the event is durable, and on its way to all that listen for it. */
-  publish?(event: RunEvent): Promise<void>;
+  publish(event: RunEvent): Promise<void>;
   query(id: string, name: string, input: Json): Promise<Json>;
   update(id: string, name: string, input: Json): Promise<Json>;
   /** For a faulted run, or one blocked past its point of no return. `result` stands in for the step that failed. */

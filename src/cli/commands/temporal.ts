@@ -11,18 +11,25 @@ import { EXIT } from '../exit.ts';
 import { interruption, progressOf } from '../follow.ts';
 import { type CodeOptions, parseDuration, wholeNumber, withCode } from '../options.ts';
 import { loadCode } from '../session.ts';
+import { type SinkFlags, sinkOf, withSinkFlags } from '../sink-flags.ts';
 import { hostOf, type TemporalFlags, withTemporalFlags } from '../temporal-flags.ts';
 
 const HEALTH_EVERY = 1000;
 
-async function work(options: TemporalFlags & CodeOptions & { grace: number; verbose?: boolean }): Promise<void> {
+async function work(
+  options: TemporalFlags & CodeOptions & SinkFlags & { grace: number; verbose?: boolean },
+): Promise<void> {
   const { temporal = true, taskQueue = DEFAULT_TASK_QUEUE, grace, verbose } = options;
   if (!options.workflows && !options.steps)
     throw new EngineError('invalid', 'say what to work on: --workflows FOLDER, --steps MODULE, or both');
   const interrupted = interruption();
   const { loaded, steps } = await loadCode(options, true);
   const host = hostOf({ ...options, temporal, db: DEFAULT_DATABASE });
-  const engine = await openLoaded(loaded, steps, { ...host, log: verbose ? progressOf('', true) : undefined });
+  const engine = await openLoaded(loaded, steps, {
+    ...host,
+    sink: await sinkOf(options),
+    log: verbose ? progressOf('', true) : undefined,
+  });
   console.error(
     printable(`Working on the task queue ${taskQueue}: ${[...engine.workflows, ...steps.names].join(', ')}`),
   );
@@ -60,7 +67,7 @@ async function serveCodec(options: { host: string; port: number; origin?: string
 
 export function addTemporal(program: Command): void {
   const worker = program.command('worker').description("work on a Temporal task queue's runs, until SIGTERM");
-  withCode(withTemporalFlags(worker, parseDuration))
+  withSinkFlags(withCode(withTemporalFlags(worker, parseDuration)))
     .addOption(
       new Option('--grace <duration>', 'how long attempts in flight get on SIGTERM')
         .argParser(parseDuration)

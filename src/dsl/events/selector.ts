@@ -21,8 +21,11 @@ export function valueAt(root: Json, path: readonly string[]): Json {
 
 export const routeOf = (selector: Selector, values: Json[]): Route => ({
   selector,
-  key: hashOf([selector.type, selector.reads, selector.correlated, values]),
+  key: `${hashOf(values)}/${hashOf([selector.type, selector.reads, selector.correlated]).slice(0, 8)}`,
 });
+
+/** The same for all the routes that want the same values, wherever in an event they look for them. */
+export const valuesPartOf = (key: string): string => key.slice(0, key.indexOf('/'));
 
 function correlationValue(source: string, event: RunEvent): Json {
   if (!programs.has(source)) programs.set(source, compile(source));

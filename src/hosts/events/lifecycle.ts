@@ -45,7 +45,7 @@ export class Announcer {
   private readonly lifecycle: Lifecycle;
 
   constructor(
-    private readonly info: RunInfo,
+    private readonly info: Pick<RunInfo, 'id' | 'workflow' | 'definition' | 'lifecycle'>,
     private readonly outlet: Outlet,
   ) {
     this.lifecycle = info.lifecycle!;

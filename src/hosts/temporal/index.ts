@@ -1,7 +1,7 @@
 import type { Connection } from '@temporalio/client';
 import { EngineError } from '../../core/engine-error.ts';
 import type { Json } from '../../core/json.ts';
-import type { Ending } from '../../core/state.ts';
+import type { Ending, RunEvent } from '../../core/state.ts';
 import type { Pinned } from '../../dsl/definition.ts';
 import type { Backend, HostSetup, LoadedWorkflow, ReplayResult, StartSettings } from '../backend.ts';
 import type { Command } from '../commands.ts';
@@ -21,6 +21,8 @@ import { show } from './client/show.ts';
 import { find, type Found, summaryOf } from './client/standing.ts';
 import { start } from './client/start.ts';
 import { Crew } from './crew.ts';
+import { Exchange } from './events/exchange.ts';
+import { declareSettings, keepSchedules } from './events/schedules.ts';
 import type { CheckedOptions } from './options.ts';
 import { repairIdOf } from './wire/protocol.ts';
 import type { Place } from './worker/worker.ts';
@@ -33,6 +35,7 @@ class TemporalHost implements Backend {
   private readonly calls: Calls;
   private readonly listing: Listing;
   private readonly crew: Crew;
+  private stopSchedules: (() => void) | undefined;
 
   constructor(
     setup: HostSetup,
@@ -40,7 +43,15 @@ class TemporalHost implements Backend {
     private readonly server: Server,
     private readonly connection: Connection,
   ) {
-    this.place = { setup, options, server, keepers: new Keepers(server, options.taskQueue), blocked: new Map() };
+    const exchange = new Exchange(server, options.taskQueue);
+    this.place = {
+      setup,
+      options,
+      server,
+      exchange,
+      keepers: new Keepers(server, options.taskQueue),
+      blocked: new Map(),
+    };
     this.calls = new Calls(server);
     this.listing = new Listing(server, options.taskQueue);
     this.crew = new Crew(this.place, (error) => void this.calls.end(error));
@@ -54,7 +65,10 @@ class TemporalHost implements Backend {
         'invalid',
         `Temporal at ${target.connection.address} has no namespace ${JSON.stringify(namespace)}`,
       );
-    if (setup.resume && (setup.workflows.size > 0 || setup.steps.names.length > 0)) await this.crew.work();
+    await this.calls.ask(() => declareSettings(this.place));
+    if (setup.resume) this.stopSchedules = await keepSchedules(this.place, (call) => this.calls.ask(call));
+    if (setup.resume && (setup.workflows.size > 0 || setup.steps.names.length > 0 || setup.sink))
+      await this.crew.work();
   }
 
   isFailing(): boolean {
@@ -63,10 +77,11 @@ class TemporalHost implements Backend {
 
   async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
     if (virtualTime) return noVirtualTime();
-    const { server, keepers, options } = this.place;
+    const { server, keepers, options, exchange } = this.place;
     return this.calls.ask(async () => {
       const client = await this.crew.work();
-      await start(server, keepers, { workflow, id, input, trace, client, taskQueue: options.taskQueue });
+      const lifecycle = await exchange.prepare(workflow);
+      await start(server, keepers, { workflow, id, input, trace, lifecycle, client, taskQueue: options.taskQueue });
     });
   }
 
@@ -102,6 +117,11 @@ class TemporalHost implements Backend {
 
   command(id: string, command: Command): Promise<void> {
     return this.calls.ask(() => sendCommand(this.server, id, command));
+  }
+
+  publish(event: RunEvent): Promise<void> {
+    const { exchange, setup } = this.place;
+    return this.calls.ask(() => exchange.publish({ event, at: Date.now() }, { checksKey: !setup.resume }));
   }
 
   query(id: string, name: string, input: Json): Promise<Json> {
@@ -142,6 +162,7 @@ class TemporalHost implements Backend {
   }
 
   async close(grace: number): Promise<void> {
+    this.stopSchedules?.();
     await this.crew.stop(grace);
     await this.calls.end(
       new EngineError('unavailable', 'the engine was closed first. The run is intact, and goes on in any worker'),

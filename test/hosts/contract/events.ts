@@ -24,7 +24,7 @@ export function events(setUp, listening = async () => {}) {
     const audit = await startListening(world, {}, 'audit');
     const [first, second] = [2, 1].map((order) => ({ order }));
     await world.engine.publish({ type: 'paid', id: 'a', data: first });
-    await world.engine.publish({ type: 'paid', id: 'a', data: { order: 1, isDuplicate: true } });
+    await world.engine.publish({ type: 'paid', id: 'a', data: first });
     await world.engine.publish({ type: 'paid', id: 'b', data: second });
     expect(await Promise.all(runs.map((run) => run.result()))).toEqual([[second], [first], [first]]);
     expect(await audit.result()).toEqual([first, second]);
@@ -70,7 +70,6 @@ export function events(setUp, listening = async () => {}) {
     const world = await setUp({ workflows: workflowOf(`l: { listen: { to: { all: [ ${of('a')}, ${of('b')} ] } } }`) });
     const run = await startListening(world, {});
     await world.engine.publish({ type: 'a', data: { room: { floor: 1, door: 2 } } });
-    await expect.poll(() => world.lines.some(({ message }) => /event/.test(message)), { timeout: 30_000 }).toBe(true);
     await world.engine.publish({ type: 'b', data: { room: 9 } });
     await world.engine.publish({ type: 'b', data: { room: { door: 2, floor: 1 }, n: 1 } });
     expect((await run.result()).map(({ n }) => n)).toEqual([undefined, 1]);

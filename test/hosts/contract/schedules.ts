@@ -53,7 +53,7 @@ export function schedules(setUp) {
     await world.logged(/the filter of the schedule of alarm failed/);
   });
 
-  test('on gathers events that correlate, across a restart and while no worker is there', async () => {
+  test('on gathers events that correlate, across a restart and while no worker has the workflow', async () => {
     const workflows = scheduled('ship', `{ on: { all: [ ${of('paid')}, ${of('packed')} ] }, read: data }`);
     const world = await setUp({ workflows, replies: { work: [{}] } });
     const publish = (type, order) => world.engine.publish({ type, data: { order, type } });
@@ -62,7 +62,7 @@ export function schedules(setUp) {
     await publish('packed', 2);
     await world.called('work');
     await world.engine.run(started(world)[0].id).result();
-    await world.reopen({ workflows: [], resume: false });
+    await world.reopen({ workflows: [] });
     await publish('packed', 1);
     await world.reopen();
     await world.called('work', 2);

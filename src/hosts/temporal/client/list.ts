@@ -2,6 +2,7 @@ import { toMilliseconds } from '../../../core/duration.ts';
 import { shortType } from '../../../core/problem.ts';
 import { readCause } from '../../causes.ts';
 import { type CauseGroup, isFinished, type RunFilter, type RunSummary } from '../../run-view.ts';
+import { CLERKS } from '../wire/events.ts';
 import { KEEPER, REPAIR } from '../wire/protocol.ts';
 import { scan } from './scan.ts';
 import type { Server } from './server.ts';
@@ -110,7 +111,7 @@ export class Listing {
   private query({ workflow }: RunFilter, statuses: string[], withRepairs: boolean): string {
     const type =
       workflow === undefined
-        ? `WorkflowType != '${KEEPER}' AND WorkflowType != '${REPAIR}'`
+        ? [KEEPER, REPAIR, ...CLERKS].map((own) => `WorkflowType != '${own}'`).join(' AND ')
         : `WorkflowType = ${quoted(workflow)}`;
     const runs = statuses.length > 0 ? [`(${type} AND ${among(statuses)})`] : [];
     const repairs = withRepairs ? [`(WorkflowType = '${REPAIR}' AND ${among(['Running'])})`] : [];

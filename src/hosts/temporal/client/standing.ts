@@ -3,6 +3,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { shortType } from '../../../core/problem.ts';
 import { causeOf } from '../../causes.ts';
 import type { IncidentView, RunStatus, RunSummary } from '../../run-view.ts';
+import { CLERKS } from '../wire/events.ts';
 import { KEEPER, REPAIR, repairIdOf } from '../wire/protocol.ts';
 import { type Bug, findBug } from './bugs.ts';
 import { memoOf, TERMINATED } from './closings.ts';
@@ -35,7 +36,7 @@ export const notFound = (server: Server, id: string): EngineError =>
 
 export async function find(server: Server, id: string): Promise<Found> {
   const named = await server.describe({ workflowId: id });
-  const main = typeOf(named) === REPAIR || typeOf(named) === KEEPER ? undefined : named;
+  const main = [REPAIR, KEEPER, ...CLERKS].some((own) => own === typeOf(named)) ? undefined : named;
   const repairId = named ? memoOf(main?.workflowExecutionInfo, 'unwind')?.repair : repairIdOf(id);
   const other = repairId === undefined ? named : await server.describe({ workflowId: repairId });
   const repair = typeOf(other) === REPAIR ? other : undefined;

@@ -15,9 +15,10 @@ export interface Start {
   id: string;
   input: Json;
   taskQueue: string;
-  /** On the connection of this process's worker. */
+  /** If it is on the connection of this process's worker, that gets the first task at once. */
   client: Client;
   trace?: RunInfo['trace'];
+  lifecycle?: RunInfo['lifecycle'];
 }
 
 async function checkIsSame(server: Server, { workflow, id, input }: Start): Promise<void> {
@@ -35,10 +36,13 @@ async function checkIsSame(server: Server, { workflow, id, input }: Start): Prom
 
 /** A workflow file goes with the request, so the run is pinned to it whatever the workers have. */
 export async function start(server: Server, keepers: Keepers, start: Start): Promise<void> {
-  const { workflow, id, input, taskQueue, client, trace } = start;
+  const { workflow, id, input, taskQueue, client, trace, lifecycle } = start;
   const nonce = randomUUID();
   const { hash, definition } = workflow.pinned ?? {};
-  const value: Carried = { info: { nonce, definition: hash, trace }, program: definition?.settings.pinned ?? 'code' };
+  const value: Carried = {
+    info: { nonce, definition: hash, trace, lifecycle },
+    program: definition?.settings.pinned ?? 'code',
+  };
   const fits = sizeOf([input, value]) <= WIRE_LIMIT;
   const parcel: Parcel<Carried> = fits ? { value } : { kept: await keepers.keep(nonce, JSON.stringify(value)) };
   try {
@@ -49,7 +53,7 @@ export async function start(server: Server, keepers: Keepers, start: Start): Pro
           taskQueue,
           args: [input, { unwind: 1, ...parcel }],
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
-          requestEagerStart: true,
+          requestEagerStart: client !== server.client,
         }),
       { client },
     );

@@ -25,6 +25,7 @@ export function envelopeFor(
 ) {
   const { id, workflow, trace } = info;
   const envelope: Ours<Envelope> = { unwind: 1, run: { id, workflow, trace }, request, scheduledAt };
+  if (info.lifecycle) Object.assign(envelope.run, { lifecycle: info.lifecycle, definition: info.definition });
   if (record) envelope.record = { ...record, tries: 0, retryAt: undefined, told: undefined };
   if (envelope.record && sizeOf([input, envelope]) > WIRE_LIMIT) envelope.record = withoutProgress(envelope.record);
   return { envelope, bytes: sizeOf([input, envelope]) };

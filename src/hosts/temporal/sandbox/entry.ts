@@ -7,6 +7,7 @@ import { bodyOf } from '../../../workflow/define.ts';
 import { runCode } from '../../../workflow/program.ts';
 import { type Carried, KEEPER, ours, type Parcel } from '../wire/protocol.ts';
 import { Runner } from './errands.ts';
+import { clerks } from './events/clerks.ts';
 import { Execution } from './execution.ts';
 import { Mailbox } from './mailbox.ts';
 import { Parcels } from './parcels.ts';
@@ -37,7 +38,10 @@ async function lookUp(errands: Runner, modules: Modules, carried: Carried): Prom
   for (;;) {
     const found = await errands.run('program', name, Object.hasOwn(modules, name));
     if (found)
-      return void Object.assign(carried, { program: found.program, info: { ...carried.info, definition: found.hash } });
+      return void Object.assign(carried, {
+        program: found.program,
+        info: { ...carried.info, definition: found.hash, lifecycle: found.lifecycle },
+      });
     // The task fails, and the answer goes with it. One that was recorded all the same must not stand for ever.
     if (!workflowInfo().unsafe.isReplaying) throw notLoaded(name);
   }
@@ -67,6 +71,7 @@ async function execute(modules: Modules, mailbox: Mailbox, input: unknown, start
 /** The exports of a bundle. Temporal hands its default export a workflow of any name. */
 export function exportsFor(modules: Modules): object {
   return Object.assign(Object.create(null) as object, {
+    ...clerks,
     [KEEPER]: () => CancellationScope.nonCancellable(() => condition(() => false)),
     default(input: unknown, start: unknown) {
       const mailbox = new Mailbox(CancellationScope.current().cancelRequested);

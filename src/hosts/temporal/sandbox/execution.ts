@@ -13,6 +13,7 @@ import { Admission } from './admission.ts';
 import { runChild } from './child.ts';
 import { close, restart } from './closing.ts';
 import type { Runner } from './errands.ts';
+import { RunEvents } from './events/run-events.ts';
 import { Journal } from './journal.ts';
 import { Lookout } from './lookout.ts';
 import type { Mailbox } from './mailbox.ts';
@@ -46,6 +47,7 @@ export class Execution implements Host, Surroundings {
   readonly mover: Mover | undefined;
   readonly turns = new Turns<unknown>();
   readonly journal: Journal;
+  readonly events: RunEvents;
   readonly timers: Timers;
   readonly lookout: Lookout;
   readonly activities: Admission;
@@ -78,10 +80,12 @@ export class Execution implements Host, Surroundings {
       this.mover = new Mover(this);
     this.run = new Run(this.mover?.host ?? this, info, program, carried.state);
     this.journal = new Journal(this);
+    this.events = new RunEvents(this);
   }
 
   /** Settles as the workflow does. */
   execute(): Promise<unknown> {
+    if (!this.carried.state) this.events.announcer?.started();
     const begin = () => this.isRepair || this.tell((run) => run.begin());
     // A move may have to come first.
     if (this.mover) this.turns.add(begin);
@@ -98,6 +102,7 @@ export class Execution implements Host, Surroundings {
       return command.kind === 'retry' ? step.retryNow() : step.resolve(command.resolution);
     }
     if (ending && command.kind !== 'update') return;
+    if (command.kind === 'event' && command.published && !this.events.wants(command.event)) return;
     if (command.kind === 'suspend' || command.kind === 'resume') return this.setSuspended(command.kind === 'suspend');
     this.tell((run) => run.deliver(command));
     if (command.kind === 'cancel' && !committed) this.setSuspended(false);
@@ -111,6 +116,7 @@ export class Execution implements Host, Surroundings {
   private setSuspended(suspended: boolean): void {
     if (suspended === this.suspended) return;
     this.suspended = suspended;
+    this.events.announcer?.held(suspended, this.run.openTasks?.values());
     for (const step of [...this.steps.values()]) step.advance();
     if (!suspended) this.timers.resume();
   }
@@ -159,6 +165,7 @@ export class Execution implements Host, Surroundings {
     if (note.kind === 'reply') return this.mailbox.reply(note);
     if (note.kind === 'rekeyed' && note.shared)
       this.errands.run('recordUndone', note.shared.name, note.shared.undone + 1).catch((error) => this.bug(error));
+    this.events.noted(note);
     this.journal.add({ t: 'note', note });
   }
 
@@ -183,6 +190,7 @@ export class Execution implements Host, Surroundings {
   }
 
   close(ending: Ending, state: RunState): void {
+    if (!this.isRepair) this.events.announcer?.ended(ending);
     if (!this.isRepair || state.incidents.length === 0) this.turns.stop(() => close(this, ending));
     else if (this.shouldRestart()) void this.restart(state);
   }

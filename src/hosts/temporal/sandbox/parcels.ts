@@ -41,7 +41,7 @@ export class Parcels {
   }
 
   /** Before an execution closes: lets go of what `state` does not refer to, and stores the segments that are new. */
-  async tidy({ segments }: RunState): Promise<void> {
+  async tidy({ segments }: Pick<RunState, 'segments'>): Promise<void> {
     const standing = new Set(segments.map(({ reference }) => reference));
     for (const reference of Object.keys(this.segments)) if (!standing.has(reference)) this.letGo(reference);
     const needed = new Set(Object.values(this.segments).flat());

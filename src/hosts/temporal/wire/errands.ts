@@ -1,5 +1,6 @@
 import type { Pinned } from '../../../dsl/definition.ts';
-import type { Ending } from '../../../core/state.ts';
+import type { Ending, Lifecycle } from '../../../core/state.ts';
+import type { EventErrands } from './events.ts';
 import type { Envelope, Legacy, Parcel } from './protocol.ts';
 import type { StepRecord } from './record.ts';
 
@@ -12,6 +13,7 @@ export interface Sighting {
 
 export interface FoundProgram {
   program: Pinned | 'code';
+  lifecycle?: Lifecycle;
   hash?: string;
 }
 
@@ -27,7 +29,7 @@ export type StepInQuestion = Pick<Envelope, 'request' | 'scheduledAt' | 'record'
 };
 
 /** What a workflow asks its worker to do for it. Each is an activity named `unwind.NAME`, and can be repeated. */
-export interface Errands {
+export interface Errands extends EventErrands {
   program(workflow: string, isBundled: boolean): Promise<FoundProgram | null>;
   /** As many of the steps, from the first, as fit in a payload. Null for one that is not pending. */
   look(steps: StepInQuestion[]): Promise<(Sighting | null)[]>;

@@ -72,7 +72,7 @@ export interface Legacy {
 
 /** A step's second argument. */
 export interface Envelope {
-  run: Pick<RunInfo, 'id' | 'workflow' | 'trace'>;
+  run: Pick<RunInfo, 'id' | 'workflow' | 'trace' | 'lifecycle' | 'definition'>;
   request: Omit<StepRequest, 'input'>;
   scheduledAt: number;
   /** Set when an earlier activity made attempts at the same step. */

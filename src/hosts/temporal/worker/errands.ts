@@ -5,6 +5,7 @@ import { readClosing } from '../client/closings.ts';
 import { OWN_CANCEL } from '../client/entries.ts';
 import { isInFlight, recordOf } from '../client/pending.ts';
 import { type ExecutionId, isNotFound } from '../client/server.ts';
+import { eventErrandsOf } from '../events/errands.ts';
 import type { Closing, Errands, Sighting, StepInQuestion } from '../wire/errands.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import { catchUp, firstRecord } from '../wire/record.ts';
@@ -21,10 +22,13 @@ export function errandsOf(station: Station): Errands {
   const policyOf = ({ request, method = '' }: StepInQuestion) => steps.policyFor({ ...request, input: { method } });
 
   return {
-    program(name, isBundled) {
-      const { hash, definition } = station.workflows.get(name)?.pinned ?? {};
-      if (definition) return Promise.resolve({ hash, program: definition.settings.pinned });
-      return Promise.resolve(isBundled ? { program: 'code' } : null);
+    ...eventErrandsOf(station),
+
+    async program(name, isBundled) {
+      const pinned = station.workflows.get(name)?.pinned;
+      const lifecycle = await station.exchange.prepare({ pinned });
+      if (pinned) return { hash: pinned.hash, program: pinned.definition.settings.pinned, lifecycle };
+      return isBundled ? { program: 'code', lifecycle } : null;
     },
 
     async look(wanted) {

@@ -12,6 +12,7 @@ import type { Entry } from '../../journal/entries.ts';
 import { RunLog } from '../../journal/run-log.ts';
 import { HANDED_BACK } from '../client/pending.ts';
 import { orAbsent } from '../client/server.ts';
+import { announceRetry } from '../events/errands.ts';
 import { toFailure } from '../wire/failures.ts';
 import { brief, sizeOf, WIRE_LIMIT, wrap } from '../wire/payloads.ts';
 import { DOUBT, type Doubt, type Envelope, type Ours, type Report, type Success } from '../wire/protocol.ts';
@@ -154,6 +155,7 @@ export class Try {
     this.log.tell([end]);
     this.late = result.late;
     if ('error' in verdict) return this.giveUp('failed', verdict.error, result.stack);
+    if (retryAt !== undefined && this.envelope.run.lifecycle) await announceRetry(this.station, this.envelope);
     return this.comeBack(result.error, verdict.retryIn, result.how === 'failed');
   }
 

@@ -15,6 +15,7 @@ import type { HostSetup } from '../../backend.ts';
 import { unreachable } from '../client/connect.ts';
 import type { Keepers } from '../client/keepers.ts';
 import type { Server } from '../client/server.ts';
+import type { Exchange } from '../events/exchange.ts';
 import type { CheckedOptions } from '../options.ts';
 import { ERRAND } from '../wire/errands.ts';
 import { type Envelope, ours, type SandboxSettings } from '../wire/protocol.ts';
@@ -31,6 +32,7 @@ export interface Place {
   options: CheckedOptions;
   server: Server;
   keepers: Keepers;
+  exchange: Exchange;
   /** The workflows whose tasks this process has failed lately, with what it logged. */
   blocked: Map<string, string>;
 }
@@ -100,6 +102,7 @@ export async function startWorker(place: Place, takesSteps: boolean): Promise<Ru
     ...setup,
     server,
     keepers,
+    exchange: place.exchange,
     secrets: new Secrets(setup.secrets),
     dependencies: new Dependencies(),
     isolation: new Isolation(MACHINE_TIME),

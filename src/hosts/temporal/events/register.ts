@@ -1,0 +1,100 @@
+import { defaultPayloadConverter, RawValue } from '@temporalio/common';
+import { EngineError } from '../../../core/engine-error.ts';
+import { sameJson } from '../../../core/json.ts';
+import type { Selector } from '../../../core/route.ts';
+import type { Lifecycle } from '../../../core/state.ts';
+import type { Timing } from '../../../dsl/events/timing.ts';
+import type { HistoryEvent, Server } from '../client/server.ts';
+import { valuesOf } from '../wire/payloads.ts';
+import { CLEAR, KEEPER } from '../wire/protocol.ts';
+
+/** What a publisher must know about a task queue's workflows, with none of them loaded. It holds no user data. */
+export type Entries = {
+  selectors: Selector[];
+  schedules: Record<string, { timing: Timing; keys: string[] }>;
+  sink: { lifecycle?: Lifecycle['level'] } | null;
+  encodes: boolean;
+};
+
+const EMPTY: Entries = { selectors: [], schedules: {}, sink: null, encodes: false };
+const RECENT = 5000;
+
+/** Each version is the input of a keeper with the next number. Looking one up needs no worker, and is never out of date. */
+export class Register {
+  private known: { version: number; entries: Entries; event?: HistoryEvent } = { version: 0, entries: EMPTY };
+  private reading: { at: number; done: Promise<unknown> } | undefined;
+
+  constructor(
+    private readonly server: Server,
+    private readonly taskQueue: string,
+  ) {}
+
+  async read(): Promise<Entries> {
+    let { version } = this.known;
+    // Leaps while they are there, so that a new process finds the last of thousands in a few dozen calls.
+    for (let leap = 1; leap >= 1;) {
+      if (await this.server.describe(this.keeper(version + leap))) [version, leap] = [version + leap, leap * 2];
+      else leap = leap === 1 ? 0 : 1;
+    }
+    if (version > this.known.version) {
+      const event = await this.server.firstEvent(this.keeper(version));
+      const [entries] = valuesOf(event.workflowExecutionStartedEventAttributes?.input) as [Entries];
+      if (version > this.known.version) this.known = { version, entries, event };
+    }
+    return this.known.entries;
+  }
+
+  /** As it was at most a few seconds ago, for what every start needs. */
+  async recent(): Promise<Entries> {
+    if (!this.reading || Date.now() - this.reading.at > RECENT) {
+      this.reading = { at: Date.now(), done: this.read() };
+      this.reading.done.catch(() => (this.reading = undefined));
+    }
+    await this.reading.done;
+    return this.known.entries;
+  }
+
+  /** `change` is applied again if another process wrote first. With `anew`, a version is written even if it is the same. */
+  async update(change: (entries: Entries) => Partial<Entries>, anew = false): Promise<void> {
+    for (let isOwed = anew; ; isOwed = false) {
+      const before = await this.read();
+      const { version, entries } = this.known;
+      if (entries !== before) continue;
+      const after = JSON.parse(JSON.stringify({ ...before, ...change(before) })) as Entries;
+      if (!isOwed && sameJson(before, after)) return;
+      const { metadata, data } = defaultPayloadConverter.toPayload({ ...after, encodes: this.encodes });
+      const clear = RawValue.fromPayload({ data, metadata: { ...metadata, [CLEAR]: new Uint8Array() } });
+      const options = { ...this.keeper(version + 1), taskQueue: this.taskQueue, args: [clear, 'a test of keys'] };
+      await this.server.call(({ workflow }) =>
+        workflow.start(KEEPER, { ...options, workflowIdConflictPolicy: 'USE_EXISTING' }),
+      );
+    }
+  }
+
+  async addSelectors(selectors: readonly Selector[]): Promise<void> {
+    const lacking = (entries: Entries) => {
+      const all = new Map([...entries.selectors, ...selectors].map((one) => [JSON.stringify(one), one]));
+      return all.size > entries.selectors.length ? { selectors: [...all.values()] } : undefined;
+    };
+    if (selectors.length > 0 && lacking(this.known.entries)) await this.update((entries) => lacking(entries) ?? {});
+  }
+
+  /** An event under a key that the workers lack would hold up its router for good. */
+  async checkKey(): Promise<void> {
+    const { event, entries } = this.known;
+    if (!event) return;
+    if (entries.encodes !== this.encodes) {
+      const advice = entries.encodes ? 'encoded: set UNWIND_KEYS' : 'not encoded: unset UNWIND_KEYS';
+      throw new EngineError('encoding', `the events of the task queue ${this.taskQueue} are ${advice}`);
+    }
+    await this.server.decode(event);
+  }
+
+  private get encodes(): boolean {
+    return (this.server.dataConverter.payloadCodecs ?? []).length > 0;
+  }
+
+  private keeper(version: number): { workflowId: string } {
+    return { workflowId: `${KEEPER}:events:${this.taskQueue}:${version}` };
+  }
+}

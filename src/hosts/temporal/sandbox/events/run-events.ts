@@ -1,0 +1,77 @@
+import { workflowInfo } from '@temporalio/workflow';
+import { keyOf } from '../../../../core/keys.ts';
+import type { Note } from '../../../../core/notes.ts';
+import type { Route } from '../../../../core/route.ts';
+import type { RunEvent } from '../../../../core/state.ts';
+import { Announcer } from '../../../events/lifecycle.ts';
+import { filterFailed } from '../../../events/remarks.ts';
+import type { Execution } from '../execution.ts';
+
+/** They fit in one signal, however large each is. */
+const ANNOUNCED_AT_ONCE = 10;
+
+/** Tells the routers what a run listens for and emits, and its outbox what becomes of it. Each is an errand, in order. */
+export class RunEvents {
+  readonly announcer: Announcer | undefined;
+  /** The keys of each `listen`, by its position. */
+  private readonly subscribed = new Map<string, string[]>();
+  private readonly unannounced: RunEvent[] = [];
+  private announced = 0;
+
+  constructor(private readonly execution: Execution) {
+    const { info } = execution.run;
+    this.announcer =
+      info.lifecycle &&
+      new Announcer(info, {
+        now: () => Date.now(),
+        newId: () => keyOf(`${workflowInfo().runId}:${++this.announced}`),
+        send: (event) => {
+          if (this.unannounced.push(event) === 1) void Promise.resolve().then(() => this.flush());
+        },
+      });
+  }
+
+  noted(note: Note): void {
+    const { errands, run } = this.execution;
+    if (note.kind === 'listening') this.subscribe(note.position, note.routes);
+    else if (note.kind === 'listened') this.subscribe(note.position, []);
+    else if (note.kind === 'emit') {
+      this.flush();
+      this.expect(errands.run('emit', run.info.id, { event: note.event, at: Date.now() }));
+    }
+    this.announcer?.noted(note);
+  }
+
+  wants(event: RunEvent): boolean {
+    const { run, journal } = this.execution;
+    const warn = (task: string) =>
+      journal.log({ t: 'note', note: { kind: 'log', level: 'warn', message: filterFailed('', task, event).message } });
+    return run.inbox.takersOf(event, warn).length > 0;
+  }
+
+  private subscribe(listen: string, given: Route[]): void {
+    const { errands, run } = this.execution;
+    const dropped = this.subscribed.get(listen) ?? [];
+    if (given.length === 0 && dropped.length === 0) return;
+    const keys = given.map(({ key }) => key);
+    if (keys.length > 0) this.subscribed.set(listen, keys);
+    else this.subscribed.delete(listen);
+    // What is published before the router has heard of the `listen` is not lost.
+    const routes = given.map((route) => ({
+      ...route,
+      since: route.selector.correlated ? run.info.startedAt - 1 : Date.now(),
+    }));
+    const taken = given.some(({ selector }) => selector.correlated) ? [...run.state.seenEvents] : [];
+    this.expect(errands.run('listen', { run: run.info.id, listen, routes, dropped, taken }));
+  }
+
+  private flush(): void {
+    const { errands, run } = this.execution;
+    while (this.unannounced.length > 0)
+      this.expect(errands.run('announce', run.info.id, this.unannounced.splice(0, ANNOUNCED_AT_ONCE)));
+  }
+
+  private expect(errand: Promise<void>): void {
+    errand.catch((error: unknown) => this.execution.bug(error));
+  }
+}

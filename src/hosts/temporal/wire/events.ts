@@ -1,0 +1,54 @@
+import type { Route } from '../../../core/route.ts';
+import type { RunEvent } from '../../../core/state.ts';
+import type { Gathering } from '../../../dsl/events/trigger.ts';
+
+// Events and schedules are served by workflows of Unwind's own. Each takes one signal, which starts it if need be.
+
+/** Has the listeners and the recent events of the routes that share their values. */
+export const ROUTER = 'unwind.route';
+/** Holds one run's events until the sink has them. */
+export const OUTBOX = 'unwind.outbox';
+/** A workflow's `schedule.on`. */
+export const TRIGGER = 'unwind.on';
+/** A workflow's `schedule.after`. */
+export const REPEATER = 'unwind.after';
+
+export const CLERKS = [ROUTER, OUTBOX, TRIGGER, REPEATER] as const;
+export const LETTER = 'unwind.letter';
+
+export interface Published {
+  event: RunEvent;
+  at: number;
+}
+
+/** Which published events one `listen` wants from now on. */
+export interface Subscription {
+  run: string;
+  listen: string;
+  /** An event on a route counts if it was published after `since`. */
+  routes: { key: string; since: number }[];
+  /** What the run has taken lately, and need not be sent again. */
+  taken: string[];
+}
+
+export interface Letters {
+  [ROUTER]: Subscription | (Published & { routes: { key: string; keptUntil: number }[] });
+  [OUTBOX]: RunEvent[];
+  [TRIGGER]: Published & { workflow: string };
+  [REPEATER]: { workflow: string; after: number | null };
+}
+
+/** A subscription as its run gives it. `dropped` are the keys that it had before. */
+export type Listening = Omit<Subscription, 'routes'> & { routes: (Route & { since: number })[]; dropped: string[] };
+
+export interface EventErrands {
+  listen(listening: Listening): Promise<void>;
+  emit(run: string, published: Published): Promise<void>;
+  announce(run: string, events: RunEvent[]): Promise<void>;
+  /** Whether the event is done with. If not, the sink refused it. */
+  post(event: RunEvent): Promise<boolean>;
+  /** This and the next give false on a worker that lacks the workflow. */
+  groupOf(letter: Letters[typeof TRIGGER]): Promise<string | null | false>;
+  /** Starts a run if the event completes a gathering, and gives those that are left. */
+  gather(letter: Letters[typeof TRIGGER], gatherings: Gathering[]): Promise<Gathering[] | false>;
+}

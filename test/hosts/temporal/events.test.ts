@@ -1,0 +1,62 @@
+import { randomBytes } from 'node:crypto';
+import { aesGcmCodec } from 'unwind';
+import { describe, expect, test } from 'vitest';
+import { nextTime } from '../../../src/dsl/events/timing.ts';
+import { workflowOf } from '../../dsl/support.ts';
+import { BY_ORDER, events, hear } from '../contract/events.ts';
+import { scheduled, schedules } from '../contract/schedules.ts';
+import { shown } from '../contract/shared.ts';
+import { sink } from '../contract/sink.ts';
+import { useTemporal } from './support.ts';
+
+const server = useTemporal({ settings: { 'limit.historyCount.suggestContinueAsNew': 100 } });
+const { setUp } = server;
+const listening = (run) => shown(run, { tasks: [expect.anything()] });
+
+describe('events', () => events(setUp, listening));
+describe('sink', () => sink(setUp));
+describe('schedules', () => schedules(setUp));
+
+test('a router and its listener lose no event as both continue as new, and only runs are listed', async () => {
+  const filter = `{ with: { type: a }, ${BY_ORDER} }`;
+  const world = await setUp({
+    workflows: workflowOf(`l: { listen: { to: { any: [ ${filter} ], until: length == 60 } } }`),
+  });
+  const run = await world.start({ order: 7 });
+  const sent = Array.from({ length: 60 }, (_, n) => ({ order: 7, n }));
+  for (const data of sent) await world.engine.publish({ type: 'a', data });
+  expect(await run.result()).toEqual(sent);
+  for (const type of ['test', 'unwind.route']) {
+    const query = `TaskQueue = '${world.taskQueue}' AND WorkflowType = '${type}' AND ExecutionStatus = 'ContinuedAsNew'`;
+    await expect.poll(async () => (await server.client.workflow.count(query)).count).toBeGreaterThan(0);
+  }
+  await expect.poll(() => world.engine.list()).toMatchObject([{ id: run.id }]);
+});
+
+test('an event is published with no worker running, unless it has a wrong key', async () => {
+  const codec = () => aesGcmCodec(`k:${randomBytes(32).toString('base64')}`);
+  const world = await setUp({ workflows: workflowOf(`l: ${hear('paid', BY_ORDER)}`), codec: codec() });
+  const { id } = await world.start({ order: 7 });
+  const event = { type: 'paid', data: { order: 7 } };
+  for (const wrong of [undefined, codec()]) {
+    const stranger = await world.reopen({ workflows: [], resume: false, codec: wrong });
+    await expect(stranger.publish(event)).rejects.toMatchObject({ code: 'encoding' });
+  }
+  await (await world.reopen({ workflows: [], resume: false })).publish(event);
+  expect(await (await world.reopen()).run(id).result()).toEqual([event.data]);
+});
+
+test("a cron expression is one of Temporal's Schedules, with croner's times, and follows its file", async () => {
+  const world = await setUp({ replies: { work: [{}] } });
+  const schedule = server.client.schedule.getHandle(`unwind:${world.taskQueue}:report`);
+  for (const cron of ['0 0 13 * FRI', 'CRON_TZ=Asia/Tokyo 15 30 9 * 1,7 1-5', '@monthly']) {
+    await world.reopen({ workflows: scheduled('report', `{ cron: '${cron}' }`) });
+    let time = Date.now();
+    const times = Array.from({ length: 8 }, () => new Date((time = nextTime({ cron }, time))));
+    const next = async () => (await schedule.describe()).info.nextActionTimes.slice(0, 8);
+    await expect.poll(next, { timeout: 30_000 }).toEqual(times);
+  }
+  await expect(world.reopen({ workflows: scheduled('report', "{ cron: '0 0 L * *' }") })).rejects.toThrow('L, W or #');
+  await world.reopen({ workflows: workflowOf('a: { set: {} }', { name: 'report' }) });
+  await expect(schedule.describe()).rejects.toThrow(/not found|completed/);
+});
