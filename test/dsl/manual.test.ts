@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { file, play, setUp } from '../support/engine.ts';
+import { file, play } from '../support/engine.ts';
 import { PROJECT } from '../support/folder.ts';
 import { permanent, unavailable } from '../support/steps.ts';
 import { gaps, playTasks } from './support.ts';
 
 const examplesIn = (page) =>
   Array.from(readFileSync(join(PROJECT, 'docs', page), 'utf8').matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
-const [order, loop, undo, review, quote] = examplesIn('language.md');
+const [order, loop, undo, quote] = examplesIn('language.md');
 
 test('the order is refunded when it cannot ship', async () => {
   const replies = { chargePayment: [{ paymentId: 'p' }], bookShipment: [permanent()], refundPayment: [{}] };
@@ -21,12 +21,6 @@ test('the long undo voids a payment in doubt by its key', async () => {
     replies: { pay: [unavailable()], voidPayment: [{}] },
   });
   expect([calls[1].input, gaps(attempts)]).toEqual([{ key: calls[0].key }, [600]]);
-});
-
-test('the review waits for its own order', async () => {
-  const run = await (await setUp({ workflows: `do:\n${review}` })).start({ orderId: 2 });
-  for (const orderId of [1, 2]) await run.send({ type: 'review.decided', data: { orderId } });
-  expect((await run.result()).review.output).toEqual([{ orderId: 2 }]);
 });
 
 test.each([

@@ -35,6 +35,7 @@ export function compileListen(site: Site, written: JsonObject, { pointer }: { po
     accumulates: 'named',
     async perform(active, place) {
       const { run, position } = active;
+      const isNew = active.frame.inner === undefined;
       const state = active.state<Listening>(() => ({
         progress: strategy.begin(active),
         count: 0,
@@ -59,13 +60,14 @@ export function compileListen(site: Site, written: JsonObject, { pointer }: { po
       };
 
       run.inbox.open(position, open);
-      subscribe(state.count === 0 && !state.current);
+      subscribe(isNew);
       let keys: JsonObject | undefined;
       try {
         while (state.current || !strategy.isOver(progress)) {
           if (!state.current) {
             await boundary(active.context, place);
             const event = await run.inbox.take(takes, place.scope, pointer, position);
+            run.busyTasks = 0;
             const isItem = strategy.accept(progress, match!);
             if (each || !strategy.isOver(progress)) subscribe();
             if (!isItem) continue;

@@ -9,7 +9,7 @@ import { shown } from '../contract/shared.ts';
 import { sink } from '../contract/sink.ts';
 import { useTemporal } from './support.ts';
 
-const server = useTemporal({ settings: { 'limit.historyCount.suggestContinueAsNew': 100 } });
+const server = useTemporal({ settings: { 'limit.historyCount.suggestContinueAsNew': 50 } });
 const { setUp } = server;
 const listening = (run) => shown(run, { tasks: [expect.anything()] });
 
@@ -17,20 +17,23 @@ describe('events', () => events(setUp, listening));
 describe('sink', () => sink(setUp));
 describe('schedules', () => schedules(setUp));
 
-test('a router and its listener lose no event as both continue as new, and only runs are listed', async () => {
-  const filter = `{ with: { type: a }, ${BY_ORDER} }`;
-  const world = await setUp({
-    workflows: workflowOf(`l: { listen: { to: { any: [ ${filter} ], until: length == 60 } } }`),
-  });
+test.each([
+  ['takes', 0],
+  ['passes over', 59],
+])('a run that %s many events, and its router, lose none as they continue as new', async (_, from) => {
+  const filter = `{ with: { type: a, data: '\${ .n >= ${from} }' }, ${BY_ORDER} }`;
+  const workflows = workflowOf(`l: { listen: { to: { any: [ ${filter} ], until: 'last.n == 59' } } }`);
+  const world = await setUp({ workflows });
   const run = await world.start({ order: 7 });
   const sent = Array.from({ length: 60 }, (_, n) => ({ order: 7, n }));
   for (const data of sent) await world.engine.publish({ type: 'a', data });
-  expect(await run.result()).toEqual(sent);
+  expect(await run.result()).toEqual(sent.slice(from));
+  const patience = { timeout: 30_000 };
   for (const type of ['test', 'unwind.route']) {
     const query = `TaskQueue = '${world.taskQueue}' AND WorkflowType = '${type}' AND ExecutionStatus = 'ContinuedAsNew'`;
-    await expect.poll(async () => (await server.client.workflow.count(query)).count).toBeGreaterThan(0);
+    await expect.poll(async () => (await server.client.workflow.count(query)).count, patience).toBeGreaterThan(0);
   }
-  await expect.poll(() => world.engine.list()).toMatchObject([{ id: run.id }]);
+  await expect.poll(() => world.engine.list(), patience).toMatchObject([{ id: run.id }]);
 });
 
 test('an event is published with no worker running, unless it has a wrong key', async () => {

@@ -9,6 +9,8 @@ import type { Runtime } from './runtime.ts';
 const TICK = 50;
 const TICKS_BETWEEN_BURIALS = 5;
 const MOST_LOADING = 200;
+/** Runs with work to do get more room than those that only wait. */
+const BUSY_FOR_EACH_WAITING = 5;
 
 /**
  * Notices what no run of this process can: commands from other processes, owners that have died, and runs with no owner
@@ -96,9 +98,10 @@ export class Scheduler {
   }
 
   private evict(): void {
-    const excess = this.residents.all.size - this.mostResident;
-    if (excess <= 0) return;
+    if (this.residents.all.size <= this.mostResident) return;
     const idle = [...this.residents.all.values()].filter(({ run }) => run.isIdle);
+    const excess = idle.length - this.mostResident;
+    if (excess <= 0) return;
     for (const { run } of idle.sort((one, other) => one.usedAt - other.usedAt).slice(0, excess)) run.leave();
   }
 
@@ -113,7 +116,8 @@ export class Scheduler {
     const { store, workflows, resume } = this.runtime;
     const { all, loading, setbacks } = this.residents;
     const now = this.runtime.time.now();
-    const room = Math.min(MOST_LOADING, this.mostResident + MOST_LOADING - all.size) - loading.size;
+    const room =
+      Math.min(MOST_LOADING, this.mostResident * BUSY_FOR_EACH_WAITING + MOST_LOADING - all.size) - loading.size;
     if (room <= 0) return;
     const due = this.adoptedAndDue(now);
     if (resume)

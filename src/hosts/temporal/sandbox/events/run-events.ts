@@ -2,6 +2,7 @@ import { workflowInfo } from '@temporalio/workflow';
 import { keyOf } from '../../../../core/keys.ts';
 import type { Note } from '../../../../core/notes.ts';
 import type { Route } from '../../../../core/route.ts';
+import { Scope } from '../../../../core/scope.ts';
 import type { RunEvent } from '../../../../core/state.ts';
 import { Announcer } from '../../../events/lifecycle.ts';
 import { filterFailed } from '../../../events/remarks.ts';
@@ -42,11 +43,14 @@ export class RunEvents {
     this.announcer?.noted(note);
   }
 
+  /** An event that is passed over is in the history all the same, so a run that only waits may have to restart. */
   wants(event: RunEvent): boolean {
     const { run, journal } = this.execution;
     const warn = (task: string) =>
       journal.log({ t: 'note', note: { kind: 'log', level: 'warn', message: filterFailed('', task, event).message } });
-    return run.inbox.takersOf(event, warn).length > 0;
+    if (run.inbox.takersOf(event, warn).length > 0) return true;
+    if (run.inbox.awaited.some(({ listen }) => listen !== undefined)) void run.checkpoint(new Scope());
+    return false;
   }
 
   private subscribe(listen: string, given: Route[]): void {

@@ -1,0 +1,29 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { unwind } from '../support/command.ts';
+import { setUp } from '../support/engine.ts';
+import { PROJECT } from '../support/folder.ts';
+
+const page = readFileSync(join(PROJECT, 'docs/events.md'), 'utf8');
+const [order, stocktake, ship] = Array.from(page.matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
+
+test('an order that is paid from the command line, and packed, is shipped', async () => {
+  const world = await setUp({ workflows: [order, ship], replies: { bookShipment: [{}] } });
+  await world.start({ order: 42 });
+  const [, type, data] = /^unwind send --type (\S+) --data '(.*)'$/m.exec(page);
+  const send = (...more) => unwind(['send', '--db', world.db, '--type', type, '--data', data, ...more]);
+  expect(await send('--wait')).toMatchObject({ exit: 2, stderr: expect.stringContaining('name it with --to') });
+  expect(await send()).toMatchObject({ exit: 0, stderr: 'Published.\n' });
+  await world.engine.publish({ type: 'order.packed', data: { order: 42 } });
+  await world.called('bookShipment');
+  expect(world.calls[0].input).toEqual({ order: 42 });
+});
+
+test('the stocktake saves each count until it is closed', async () => {
+  const world = await setUp({ workflows: stocktake, replies: { saveCount: [({ shelf }) => ({ saved: shelf })] } });
+  const run = await world.start();
+  for (const shelf of 'ab') await world.engine.publish({ type: 'shelf.counted', data: { shelf } });
+  await world.engine.publish({ type: 'stocktake.closed' });
+  expect(await run.result()).toEqual(['a', 'b']);
+});
