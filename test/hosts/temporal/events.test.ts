@@ -3,6 +3,7 @@ import { aesGcmCodec } from 'unwind';
 import { describe, expect, test } from 'vitest';
 import { nextTime } from '../../../src/dsl/events/timing.ts';
 import { workflowOf } from '../../dsl/support.ts';
+import { startSink } from '../../support/sink.ts';
 import { BY_ORDER, events, hear } from '../contract/events.ts';
 import { scheduled, schedules } from '../contract/schedules.ts';
 import { shown } from '../contract/shared.ts';
@@ -34,6 +35,22 @@ test.each([
     await expect.poll(async () => (await server.client.workflow.count(query)).count, patience).toBeGreaterThan(0);
   }
   await expect.poll(() => world.engine.list(), patience).toMatchObject([{ id: run.id }]);
+});
+
+test('the history of a run that listens, emits and announces replays', async () => {
+  const sink = await startSink();
+  const workflows = workflowOf([
+    "ask: { emit: { event: { with: { type: paid, data: { order: '${ .order }' } } } } }",
+    `l: ${hear('paid', BY_ORDER)}`,
+    'save: { call: save }',
+  ]);
+  const world = await setUp({ workflows, replies: { save: [{}] }, sink: { url: sink.url, lifecycle: 'task' } });
+  const { id } = await world.start({ order: 7 });
+  await sink.got('workflow.completed');
+  await expect.poll(() => world.engine.list({ status: 'completed' }), { timeout: 30_000 }).toHaveLength(1);
+  const replayed = [];
+  for await (const result of world.engine.replay({ finished: true })) replayed.push(result);
+  expect(replayed).toEqual([{ id, workflow: 'test' }]);
 });
 
 test('an event is published with no worker running, unless it has a wrong key', async () => {

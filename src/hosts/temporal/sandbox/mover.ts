@@ -44,6 +44,7 @@ export class Mover {
     Object.assign(this, { host, refusal: undefined });
     execution.run = run;
     execution.carried.program = program;
+    execution.events.resubscribe();
     host.takeOver();
   }
 }

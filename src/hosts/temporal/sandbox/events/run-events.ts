@@ -53,6 +53,11 @@ export class RunEvents {
     return false;
   }
 
+  /** A corrected file may have other filters in a `listen` that is open. */
+  resubscribe(): void {
+    for (const [position, { routes }] of this.execution.run.inbox.listens ?? []) this.subscribe(position, routes);
+  }
+
   private subscribe(listen: string, given: Route[]): void {
     const { errands, run } = this.execution;
     const dropped = this.subscribed.get(listen) ?? [];
