@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { openTestEngine } from 'unwind/testing';
+import { expect, onTestFinished, test } from 'vitest';
 import { unwind } from '../support/command.ts';
 import { setUp } from '../support/engine.ts';
-import { PROJECT } from '../support/folder.ts';
+import { PROJECT, scratchFolder } from '../support/folder.ts';
 
 const page = readFileSync(join(PROJECT, 'docs/events.md'), 'utf8');
 const [order, stocktake, ship] = Array.from(page.matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
@@ -26,4 +27,13 @@ test('the stocktake saves each count until it is closed', async () => {
   for (const shelf of 'ab') await world.engine.publish({ type: 'shelf.counted', data: { shelf } });
   await world.engine.publish({ type: 'stocktake.closed' });
   expect(await run.result()).toEqual(['a', 'b']);
+});
+
+test("the test kit keeps a schedule's `on`, and not its times", async () => {
+  const workflows = [scratchFolder().write('ship.yaml', ship.replace('schedule:', 'schedule:\n  every: 1h'))];
+  const engine = await openTestEngine({ workflows, steps: { bookShipment: () => ({}) } });
+  onTestFinished(() => engine.close());
+  for (const type of ['order.paid', 'order.packed']) await engine.publish({ type, data: { order: 1 } });
+  await engine.advance('1d');
+  expect(await engine.list()).toMatchObject([{ workflow: 'ship', status: 'completed' }]);
 });

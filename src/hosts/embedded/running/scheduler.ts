@@ -10,7 +10,7 @@ const TICK = 50;
 const TICKS_BETWEEN_BURIALS = 5;
 const MOST_LOADING = 200;
 /** Runs with work to do get more room than those that only wait. */
-const BUSY_FOR_EACH_WAITING = 5;
+const BUSY_FOR_EACH_WAITING = 10;
 
 /**
  * Notices what no run of this process can: commands from other processes, owners that have died, and runs with no owner
