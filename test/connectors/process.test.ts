@@ -4,7 +4,7 @@ import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
 import { failureOf } from '../hosts/contract/shared.ts';
 import { startUnwind, unwind } from '../support/command.ts';
 import { setUp } from '../support/engine.ts';
-import { scratchFolder } from '../support/folder.ts';
+import { PROJECT, scratchFolder } from '../support/folder.ts';
 
 const task = (run, more = {}) => `work: ${JSON.stringify({ run, ...more })}`;
 const running = (run, more, options) => playTasks(task(run, more), options);
@@ -143,25 +143,34 @@ test.each([
   expect(diagnose(workflowOf(task(run)))).toMatchObject([{ severity, message: expect.stringMatching(message) }]);
 });
 
-test('serve needs its flag, and without it holds a run that began elsewhere', async () => {
-  const { root, write } = scratchFolder();
-  const hear = 'hear: { listen: { to: { any: [] } } }';
-  write('flows/a.yaml', workflowOf([hear, task(shell('echo ran'))]));
-  write('other/a.yaml', workflowOf(hear));
-  const inFolder = { cwd: root };
-  const serve = (...flags) => startUnwind(['serve', '--port', '0', '--workflows', ...flags], inFolder);
-  expect(await serve('flows').result).toMatchObject({
-    exit: 2,
-    stderr: expect.stringMatching(/a.yaml:4:\d+: .*--allow-processes/),
-  });
+const stdio = { command: process.execPath, arguments: [`${PROJECT}/test/connectors/mcp-server.js`, 'stdio'] };
 
-  const first = startUnwind(['run', 'flows/a.yaml', '--id', 'r'], inFolder);
-  await expect.poll(async () => (await unwind(['show', 'r'], inFolder)).stdout, PATIENCE).toMatch(/waiting/);
-  first.child.kill('SIGKILL');
-  await unwind(['send', '--to', 'r', '--type', 'go'], inFolder);
-  const closed = serve('other');
-  await closed.printed(/blocked.*--allow-processes/);
-  closed.child.kill('SIGTERM');
-  await closed.result;
-  await serve('flows', '--allow-processes').printed(/completed/);
-}, 120_000);
+test.each([
+  ['a shell', task(shell('echo ran'))],
+  ['MCP over stdio', `work: ${JSON.stringify({ call: 'mcp', with: { method: 'tools/list', transport: { stdio } } })}`],
+])(
+  'for %s, serve needs its flag, and without it holds a run that began elsewhere',
+  async (_, work) => {
+    const { root, write } = scratchFolder();
+    const hear = 'hear: { listen: { to: { any: [] } } }';
+    write('flows/a.yaml', workflowOf([hear, work]));
+    write('other/a.yaml', workflowOf(hear));
+    const inFolder = { cwd: root };
+    const serve = (...flags) => startUnwind(['serve', '--port', '0', '--workflows', ...flags], inFolder);
+    expect(await serve('flows').result).toMatchObject({
+      exit: 2,
+      stderr: expect.stringMatching(/a.yaml:4:\d+: .*--allow-processes/),
+    });
+
+    const first = startUnwind(['run', 'flows/a.yaml', '--id', 'r'], inFolder);
+    await expect.poll(async () => (await unwind(['show', 'r'], inFolder)).stdout, PATIENCE).toMatch(/waiting/);
+    first.child.kill('SIGKILL');
+    await unwind(['send', '--to', 'r', '--type', 'go'], inFolder);
+    const closed = serve('other');
+    await closed.printed(/blocked.*--allow-processes/);
+    closed.child.kill('SIGTERM');
+    await closed.result;
+    await serve('flows', '--allow-processes').printed(/completed/);
+  },
+  120_000,
+);

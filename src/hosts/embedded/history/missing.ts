@@ -1,3 +1,4 @@
+import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
 import type { HostSetup } from '../../backend.ts';
 import { missing } from '../../journal/bugs.ts';
 import type { Operation } from './execution.ts';
@@ -9,9 +10,9 @@ export function findMissing(
 ): Error | undefined {
   for (const operation of operations) {
     const { entry } = operation;
-    const undoStep = operation.kind === 'step' ? operation.request.undoStep : undefined;
-    if (entry.t === 'step' && !steps.find(entry.step)) return missing('step', entry.step, steps.names);
-    if (undoStep !== undefined && !steps.find(undoStep)) return missing('step', undoStep, steps.names);
+    const needed = operation.kind === 'step' ? stepsNeededBy(operation.request) : [];
+    const absent = needed.find((name) => !steps.find(name));
+    if (absent !== undefined) return missing('step', absent, steps.names);
     if (entry.t === 'child' && !workflows.has(entry.workflow))
       return missing('workflow', entry.workflow, workflows.keys());
   }

@@ -6,6 +6,7 @@ import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
 import { Attempt, type FailedAttempt } from '../../../steps/attempt.ts';
+import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
 import { judge } from '../../../steps/verdict.ts';
 import { describeBug, missing } from '../../journal/bugs.ts';
 import type { Entry } from '../../journal/entries.ts';
@@ -90,7 +91,7 @@ export class Try {
     const tooLate = () => beforeAttempt(policy, attempts, Date.now());
     let outcome = tooLate();
     if (outcome) throw this.giveUp(outcome.status, outcome.error);
-    const step = [request.step, request.undoStep].find((name) => name !== undefined && !station.steps.find(name));
+    const step = stepsNeededBy(request).find((name) => !station.steps.find(name));
     if (step !== undefined) {
       const { error } = describeBug(missing('step', step, station.steps.names));
       if (!wasMissing) this.log.tell([{ t: 'blocked', at: Date.now(), error }]);
