@@ -186,6 +186,15 @@ test.each([
   });
 });
 
+test('a refusal after a 303 says nothing of the message', async () => {
+  const { url } = await serve(
+    reply(303, '', { location: '/result' }),
+    reply(404, { error: { code: -32001, message: 'no' } }),
+  );
+  const failure = await failureOf(callA2a({ method: 'message/send', server: url, parameters: say('hi') }, stepWith()));
+  expect(failure).toMatchObject({ status: 404, outcomeUnknown: true });
+});
+
 test('a stream is left at its final event, or when the attempt is stopped', async () => {
   const stop = new AbortController();
   const { url } = await serve(...[true, false].map((final) => streaming(() => {}, { result: { final } })));

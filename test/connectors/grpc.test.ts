@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { constants, createServer } from 'node:http2';
 import { promisify } from 'node:util';
 import * as grpc from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
@@ -32,7 +34,7 @@ const FILES = {
 async function serveGrpc(...handlers) {
   const folder = scratchFolder(FILES);
   const definition = loadSync('shop/v1/pay.proto', { includeDirs: [folder.root], longs: String });
-  const server = new grpc.Server();
+  const server = new grpc.Server({ 'grpc.max_send_message_length': 3_000_000 });
   const calls = [];
   const handle = (call, answer) => (handlers[calls.push(call) - 1] ?? handlers.at(-1))(call, answer);
   server.addService(definition['shop.v1.Payments'], { Pay: handle, Watch: handle, Batch: handle });
@@ -150,6 +152,21 @@ test('a stream of answers is a list, and a stream of requests gets the one', asy
 test('an answer over the limit is not asked for again', async () => {
   const { call } = await serveGrpc((_, answer) => answer(null, { orderId: 'x'.repeat(2_000_001) }));
   expect(await failureOf(call())).toMatchObject({ title: 'Unusable Response', retryable: false, outcomeUnknown: true });
+});
+
+test('an answer that the server finds too large to send leaves the outcome unknown', async () => {
+  const { call } = await serveGrpc((_, answer) => answer(null, { orderId: 'x'.repeat(3_000_001) }));
+  expect(await failureOf(call())).toMatchObject({ title: 'RESOURCE_EXHAUSTED', outcomeUnknown: true });
+});
+
+test.each(['NGHTTP2_ENHANCE_YOUR_CALM', 'NGHTTP2_INADEQUATE_SECURITY'])('so does a reset with %s', async (code) => {
+  const server = createServer().on('stream', (stream) =>
+    stream.on('error', () => {}).once('data', () => stream.close(constants[code])),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const failure = await failureOf((await serveGrpc()).call({ service: { port: server.address().port } }));
+  expect([failure.status < 499, failure.outcomeUnknown]).toEqual([true, true]);
 });
 
 test('a cancelled call has time to finish', async () => {

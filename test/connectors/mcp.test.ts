@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -72,7 +73,13 @@ describe('over HTTP', () => {
   const events = (text) => reply(200, text, { 'content-type': 'text/event-stream' });
   const error = (code) => reply(200, { jsonrpc: '2.0', id: 1, error: { code, message: 'no' } });
 
+  const refusal = { jsonrpc: '2.0', error: { code: -32602, message: 'no' } };
+  const progress = { jsonrpc: '2.0', method: 'notifications/progress', params: { progressToken: 1, progress: 1 } };
+  const stream = (...messages) => events(messages.map((one) => `data: ${JSON.stringify(one)}\n\n`).join(''));
+
   test.each([
+    ['tools/call', 'an error that answers something else', stream(refusal), 400, false, true],
+    ['tools/call', 'a refusal after progress', stream(progress, { ...refusal, id: 1 }), 400, false, true],
     ['initialize', 'a lost connection', drop, 500, true, false],
     ['initialize', 'a 401', reply(401), 401, false, false],
     ['initialize', 'a page', reply(200, '<html>'), 500, false, false],
@@ -88,6 +95,26 @@ describe('over HTTP', () => {
     const { transport } = await serveMcp({ instead: { [method]: handler } });
     const failure = await failureOf(callMcp(tool('who', transport), stepWith()));
     expect(failure).toMatchObject({ type: RUNTIME, status, outcomeUnknown, retryable: retryable && undefined });
+  });
+
+  test('a result that the server finds invalid comes from a tool that has run', async () => {
+    const { transport } = await serveMcp({ tools: { pay: () => ({ content: 'paid' }) } });
+    const failure = await failureOf(callMcp(tool('pay', transport), stepWith()));
+    expect(failure).toMatchObject({ data: { code: -32602 }, retryable: false, outcomeUnknown: true });
+  });
+
+  test('a call that timed out before it was sent is not sent while the session ends', async () => {
+    const stop = new AbortController();
+    const { transport, requests } = await serveMcp();
+    // The third connection is the call's.
+    let connections = 0;
+    const onConnecting = () => ++connections === 3 && stop.abort();
+    subscribe('net.client.socket', onConnecting);
+    onTestFinished(() => void unsubscribe('net.client.socket', onConnecting));
+    const call = callMcp(tool('who', transport), stepWith({ signal: stop.signal }));
+    expect(await failureOf(call)).toMatchObject({ outcomeUnknown: false });
+    expect(requests.filter(({ body }) => body.includes('tools/call'))).toEqual([]);
+    expect(requests.at(-1).method).toBe('DELETE');
   });
 
   test("a tool's error is caught", async () => {

@@ -46,7 +46,9 @@ export async function ask(
       (thrown: unknown) => {
         // Some agents send their error under an HTTP status of its own.
         const error = thrown instanceof Failure && isObject(thrown.data) && errorIn(thrown.data.body);
-        throw error && [400, 404, 500].includes(thrown.status) ? rpcFailure(method, error, REFUSALS) : thrown;
+        if (!error || ![400, 404, 500].includes(thrown.status)) throw thrown;
+        // A refusal leaves the outcome unknown only after a redirect, where it is not the first request's.
+        throw rpcFailure(method, error, REFUSALS, thrown.status !== 500 && thrown.outcomeUnknown !== false);
       },
     );
     for await (const message of messagesIn(response, method, lagging)) {

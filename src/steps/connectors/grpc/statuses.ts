@@ -30,6 +30,13 @@ const VERDICTS: Partial<Record<Code, 'retry' | 'permanent'>> = {
   [Code.DATA_LOSS]: 'permanent',
 };
 
+/**
+ * These have the code of a refusal, but may come after the handler has run: a server's response that is over its own
+ * limit, and the library's words for two resets of the stream.
+ */
+const AFTER_THE_HANDLER =
+  /\bsen[dt] message larger than max|^Bandwidth exhausted or memory|^Protocol not secure enough/i;
+
 export const isUnauthenticated = ({ code, messages }: Ending): boolean =>
   code === Code.UNAUTHENTICATED && messages.length === 0;
 
@@ -51,7 +58,8 @@ export function failureOf(path: string, ending: Ending, classify: Classifier): F
   const metadata = Object.fromEntries(
     entries.map(([key, value]) => [key, typeof value === 'string' ? value : value.toString('base64')]),
   );
-  const isRefusal = (status < 499 || code === Code.UNIMPLEMENTED) && messages.length === 0;
+  const isRefusal =
+    (status < 499 || code === Code.UNIMPLEMENTED) && messages.length === 0 && !AFTER_THE_HANDLER.test(details);
   return standardFailure('communication', details || `${path} was answered ${name}`, {
     status,
     title: name,

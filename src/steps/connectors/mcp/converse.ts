@@ -1,6 +1,11 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import { isJSONRPCErrorResponse, JSONRPCMessageSchema, ResultSchema } from '@modelcontextprotocol/sdk/types.js';
+import {
+  isJSONRPCErrorResponse,
+  type JSONRPCErrorResponse,
+  JSONRPCMessageSchema,
+  ResultSchema,
+} from '@modelcontextprotocol/sdk/types.js';
 import { Failure, standardFailure } from '../../../core/failure.ts';
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
@@ -18,6 +23,8 @@ interface Call {
 
 /** MCP's own code, for a resource that does not exist. */
 const REFUSALS = { [-32002]: 404 };
+/** The SDK's server checks a tool's result once the tool has run, and complains with the code for invalid parameters. */
+const ABOUT_THE_RESULT = /Invalid (?:tools\/call|task creation) result|structured content/;
 /** The attempt's signal is the only clock. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
@@ -34,6 +41,8 @@ export async function converse(link: Link, call: Call, step: ConnectorContext): 
   const { method, parameters, protocolVersion } = call;
   let asking = 'initialize';
   let sent = false;
+  let requestId: unknown;
+  let hasProgressed = false;
   let fail!: (failure: Failure) => void;
   const failed = new Promise<never>((_, reject) => (fail = reject));
 
@@ -43,6 +52,7 @@ export async function converse(link: Link, call: Call, step: ConnectorContext): 
     close: () => Promise.resolve(transport.onclose?.()),
     send(message) {
       const name = 'method' in message ? message.method : undefined;
+      if (name === method && 'id' in message) requestId = message.id;
       // The SDK always asks for its latest version.
       const versioned =
         name === 'initialize' && 'params' in message
@@ -51,11 +61,19 @@ export async function converse(link: Link, call: Call, step: ConnectorContext): 
       return link.send(versioned, () => (sent ||= name === method));
     },
   };
+  function failureFor({ id, error }: JSONRPCErrorResponse) {
+    // An error that answers something else, such as a notification, does not say that the call was turned down.
+    const hasBegun = id !== requestId || hasProgressed || ABOUT_THE_RESULT.test(error.message);
+    return rpcFailure(asking, rpcErrorSchema.parse(error), REFUSALS, hasBegun);
+  }
   link.listen((received) => {
     const message = JSONRPCMessageSchema.safeParse(received).data;
     if (!message) fail(unusableAnswer(asking, 'it is not a JSON-RPC message'));
-    else if (isJSONRPCErrorResponse(message)) fail(rpcFailure(asking, rpcErrorSchema.parse(message.error), REFUSALS));
-    else transport.onmessage?.(message);
+    else if (isJSONRPCErrorResponse(message)) fail(failureFor(message));
+    else {
+      hasProgressed ||= 'method' in message && message.method === 'notifications/progress';
+      transport.onmessage?.(message);
+    }
   }, fail);
 
   const client = new Client(call.client);

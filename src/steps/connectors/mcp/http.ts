@@ -17,10 +17,12 @@ export function httpLink(
 ): Link {
   const headers: JsonObject = { accept: 'application/json, text/event-stream', ...toHeaderMap(given ?? {}) };
   const closed = new AbortController();
+  // A request that is still on its way when the call has failed must not arrive while the session is being ended.
+  const givenUp = new AbortController();
   const notifications: Promise<unknown>[] = [];
   let deliver: (message: Json) => void;
 
-  function request(method: string, body?: Json, onSent?: () => void) {
+  function request(method: string, signal: AbortSignal, body?: Json, onSent?: () => void) {
     const built = buildRequest({ ...endpoint, method, headers, body }, step);
     // A gateway would answer every request under one key with the first one's response.
     if (!isObject(body) || body.method !== 'tools/call') delete built.headers['idempotency-key'];
@@ -28,30 +30,32 @@ export function httpLink(
     const classify = (status: number) =>
       status === 404 && headers['mcp-session-id'] ? 'retry' : classifyByDefault(status);
     const options = { redirect: true, bodyLimit: PAYLOAD_LIMIT, keepsEvents: true };
-    return send(built, { ...options, classify, onSent, signal: closed.signal, mask: step.mask });
+    return send(built, { ...options, classify, onSent, signal, mask: step.mask });
   }
 
   return {
     listen: (onMessage) => (deliver = onMessage),
     setProtocolVersion: (version) => (headers['mcp-protocol-version'] = version),
     async send(message, onSent) {
-      const posted = request('POST', message as Json, onSent);
       const expectsAnswer = 'method' in message && 'id' in message;
+      const { signal } = expectsAnswer ? givenUp : closed;
+      const posted = request('POST', signal, message as Json, onSent);
       if (!expectsAnswer) notifications.push(posted);
       const response = await posted;
       if (!expectsAnswer) return void response.stream?.destroy();
       headers['mcp-session-id'] ??= response.headers['mcp-session-id'] ?? null;
-      for await (const received of messagesIn(response, message.method, closed.signal)) {
+      for await (const received of messagesIn(response, message.method, signal)) {
         deliver(received);
         if (isObject(received) && received.id === message.id && received.method === undefined) return;
       }
       throw unanswered(message.method, 'the response ended first');
     },
     async close() {
+      givenUp.abort();
       const timer = setTimeout(() => closed.abort(), TIME_TO_CLOSE);
       await Promise.allSettled(notifications);
       // The server ends an idle session by itself, so a failure here changes nothing.
-      if (headers['mcp-session-id']) await request('DELETE').catch(() => {});
+      if (headers['mcp-session-id']) await request('DELETE', closed.signal).catch(() => {});
       clearTimeout(timer);
       closed.abort();
     },
