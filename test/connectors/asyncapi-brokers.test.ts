@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { connect as connectSocket } from 'node:net';
 import { connect as connectNats } from '@nats-io/transport-node';
 import { connect as connectAmqp } from 'amqplib';
 import { connectAsync as connectMqtt } from 'mqtt';
@@ -66,6 +67,11 @@ describe.each(['mqtt', 'mqtt5', 'nats', 'amqp'])('over %s', (protocol) => {
     for (const to of [open, widened]) expect(await failureOf(publish(to, {}))).toMatchObject(MISCONFIGURED);
   });
 
+  test('one that is only a part of a level needs a value', async () => {
+    const failure = await failureOf(subscriber(target(protocol, { name: 'user-{id}' })).take(0));
+    expect(failure).toMatchObject({ ...MISCONFIGURED, detail: expect.stringContaining('{id} has no value') });
+  });
+
   test('a wrong password is caught, when publishing and when subscribing', async () => {
     for (const action of [{ message: {} }, { subscription: { consume: { amount: 1 } } }]) {
       const { output, needsAttention } = await playTasks(
@@ -131,6 +137,16 @@ describe('MQTT', () => {
     });
   });
 
+  test.each([
+    ['is too long', 'x'.repeat(70_000)],
+    ['has a control character', 'a\nb'],
+  ])('a topic or a header that %s is refused', async (_, text) => {
+    const odd = target('mqtt5', { name: text });
+    expect(await failureOf(publish(odd, {}))).toMatchObject(MISCONFIGURED);
+    expect(await failureOf(subscriber(odd).take(0))).toMatchObject(MISCONFIGURED);
+    expect(await failureOf(publish(target('mqtt5'), {}, { headers: { a: text } }))).toMatchObject(MISCONFIGURED);
+  });
+
   test('3.1.1 refuses headers, which it would lose', async () => {
     expect(await failureOf(publish(target('mqtt'), {}, { headers: { a: 'b' } }))).toMatchObject(MISCONFIGURED);
   });
@@ -144,6 +160,19 @@ describe('NATS', () => {
     await client.flush();
     await publish(target('nats', { name: 'keyed' }), {}, { idempotencyKey: 'key-1' });
     expect((await messages.next()).value.headers.get('Nats-Msg-Id')).toBe('key-1');
+  });
+
+  test('a header that cannot be read does not stop the subscription', async () => {
+    const subscription = await subscribed(target('nats', { name: 'odd' }));
+    const socket = connectSocket(brokers.nats.port, '127.0.0.1').resume();
+    onTestFinished(() => void socket.destroy());
+    const head = 'NATS/1.0\r\ntwo words: b\r\n\r\n';
+    socket.write('CONNECT {"user":"ali","pass":"baba","headers":true}\r\n');
+    socket.write(`HPUB shop.odd ${head.length} ${head.length + 1}\r\n${head}1\r\nPUB shop.odd 1\r\n2\r\n`);
+    expect([await subscription.take(5000), await subscription.take(5000)]).toMatchObject([
+      { payload: 1 },
+      { payload: 2 },
+    ]);
   });
 
   test("a message over the server's limit, or a header that would break out, is not sent", async () => {
@@ -175,6 +204,12 @@ describe('an AMQP queue', () => {
       deliveryMode: 2,
       contentType: 'application/json',
     });
+  });
+
+  test.each(['CC', 'BCC'])('cannot be reached by the header %s of a message to another', async (name) => {
+    const [{ from }, other] = [await queueOf(), await queueOf()];
+    expect(await failureOf(publish(from, {}, { headers: { [name]: [other.queue] } }))).toMatchObject(MISCONFIGURED);
+    await other.holds(0);
   });
 
   test('that does not exist is an error, and the message is not lost in silence', async () => {

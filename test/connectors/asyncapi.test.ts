@@ -173,6 +173,11 @@ describe('over WebSocket', () => {
     });
   });
 
+  test('a server that closes as soon as it has accepted does not count as having the message', async () => {
+    const { on } = await serveSockets((socket) => socket.close(1000));
+    expect(await failureOf(publish(on(), {}))).toMatchObject({ retryable: undefined, outcomeUnknown: false });
+  });
+
   test('an attempt that is stopped with its message under way has an unknown outcome', async () => {
     const stop = new AbortController();
     const { on } = await serveSockets((socket) => socket.on('message', () => stop.abort()));

@@ -93,7 +93,11 @@ function addressOf({ document, channel, address }: Operation, protocol: Protocol
     const value = textOf(member(call.server?.variables ?? {}, name) ?? inMessage ?? declared.default);
     // A value that is given but empty is a mistake, and must not widen a subscription to everyone's messages.
     const isLeftOpen = value === undefined && !Object.hasOwn(call.server?.variables ?? {}, name);
-    if (isLeftOpen && call.subscription && WILDCARDS[protocol]) return WILDCARDS[protocol];
+    // A wildcard stands for a whole level. As a part of one, it would match nothing.
+    const isLevel = address
+      .split(protocol.startsWith('mqtt') ? '/' : '.')
+      .every((level) => level === `{${name}}` || !level.includes(`{${name}}`));
+    if (isLeftOpen && isLevel && call.subscription && WILDCARDS[protocol]) return WILDCARDS[protocol];
     const text = checked(`the channel's {${name}}`, value, declared, SEPARATORS[protocol]);
     return SEPARATORS[protocol] ? text : encodeURIComponent(text);
   });

@@ -91,6 +91,10 @@ export const protocol: Protocol = {
   publish(route, message, step) {
     const { exchange, key } = targetOf(route);
     const { cc, bcc, mandatory = exchange === '', ...binding } = bindingOf(operationSchema, route, 'operation');
+    if (['CC', 'BCC'].some((name) => Object.hasOwn(message.headers, name)))
+      throw misconfigured(
+        "the headers CC and BCC would send the message to other queues: use the operation's bindings",
+      );
     const correlationId = valueAt(route.correlation, message);
     const options = {
       ...binding,

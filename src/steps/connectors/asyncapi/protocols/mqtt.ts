@@ -12,6 +12,7 @@ import type { Inbound, Protocol } from './index.ts';
 /** In seconds. While a message is held back the client reads nothing, so this is longer than a subscription may idle. */
 const KEEP_ALIVE = 600;
 const SESSION_EXPIRY = 24 * 60 * 60;
+const LONGEST_TEXT = 65_535;
 
 const bindingSchema = z.object({ qos: z.literal([0, 1, 2]).default(1), retain: z.boolean().default(false) });
 
@@ -29,6 +30,12 @@ function classified(error: unknown, isConnecting = false): unknown {
   if (typeof reason !== 'number') return error;
   const status = [...STATUSES].find(([, codes]) => codes.includes(reason))?.[0] ?? 503;
   return new Refused(isConnecting && reason === 0x87 ? 401 : status, error);
+}
+
+/** The client cannot write a longer text, and a broker may hang up at a control character. */
+function checkText(what: string, text: string): string {
+  if (Buffer.byteLength(text) <= LONGEST_TEXT && !/\p{Cc}/u.test(text)) return text;
+  throw misconfigured(`an MQTT ${what} cannot hold a control character, or more than ${LONGEST_TEXT} bytes`);
 }
 
 /** Every broker must take an id of 23 letters and digits. */
@@ -78,11 +85,12 @@ async function connect(
 
 export const protocol: Protocol = {
   publish(route, message, step) {
-    const topic = requireAddress(route);
+    const topic = checkText('topic', requireAddress(route));
     if (/[+#]/.test(topic)) throw misconfigured('a message cannot be published to a topic with a wildcard');
     if (route.protocol !== 'mqtt5' && Object.keys(message.headers).length > 0)
       throw misconfigured("MQTT 3.1.1 has no headers: set the server's protocolVersion to 5");
     const userProperties = { 'idempotency-key': step.idempotencyKey, ...headersOf(message) };
+    for (const text of Object.entries(userProperties).flat()) checkText('header', text);
     const options = {
       ...bindingOf(bindingSchema, route, 'operation'),
       properties: { contentType: route.contentType, userProperties },
@@ -102,7 +110,7 @@ export const protocol: Protocol = {
   },
 
   async subscribe(route, { id, inbox, signal }, step) {
-    const topic = requireAddress(route);
+    const topic = checkText('topic', requireAddress(route));
     // QoS 2 would have the client confirm a message before the run has recorded it.
     const qos = bindingOf(bindingSchema, route, 'operation').qos === 0 ? 0 : 1;
     const options = { clientId: clientIdOf(id), clean: false, properties: { sessionExpiryInterval: SESSION_EXPIRY } };

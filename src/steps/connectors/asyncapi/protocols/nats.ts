@@ -50,10 +50,16 @@ async function connect({ url }: Route, credentials: Credentials | undefined, sig
   return { client, lost, confirmed, close: () => client.close() };
 }
 
-function toInbound({ data, headers }: Msg): Inbound {
-  const pairs = [...(headers ?? [])].map(([name, values]) => [name, values.join(', ')] as const);
-  return { body: Buffer.from(data), headers: Object.fromEntries(pairs) };
+function headersIn(message: Msg): Inbound['headers'] {
+  try {
+    return Object.fromEntries([...(message.headers ?? [])].map(([name, values]) => [name, values.join(', ')]));
+  } catch {
+    // A server passes on names that the client cannot read, and an error here would stop the client's reading for good.
+    return {};
+  }
 }
+
+const toInbound = (message: Msg): Inbound => ({ body: Buffer.from(message.data), headers: headersIn(message) });
 
 export const protocol: Protocol = {
   publish(route, message, step) {

@@ -60,7 +60,14 @@ export const protocol: Protocol = {
       route,
       step,
       (credentials, signal) => connect(route, credentials, { signal, headers }, step),
-      async ({ socket, close }, onSent) => {
+      async ({ socket, closed, close }, onSent) => {
+        // A server may accept the handshake and close at once, which would be taken for its answer to the close below.
+        socket.ping();
+        const early = await Promise.race([
+          closed,
+          new Promise<void>((resolve) => socket.once('pong', () => resolve())),
+        ]);
+        if (early || socket.readyState !== WebSocket.OPEN) throw closing(await closed);
         onSent();
         socket.send(body, { binary: false });
         // There is no acknowledgement, but a server answers a close only after it has read what came before.
