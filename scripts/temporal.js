@@ -10,9 +10,11 @@ import { findProgram } from './programs.js';
 /** Keeps the server and its UI from looking for new versions. */
 export const QUIET = { TEMPORAL_VERSION_CHECK_DISABLED: '1', TEMPORAL_NOTIFY_ON_NEW_VERSION: 'false' };
 
-/** Without the first, no timer is shorter than a second. One partition spares a short-lived worker a wait. */
 const SETTINGS = {
+  // Without these, no timer is shorter than a second, and no step than a tenth of one.
   'history.timerProcessorMaxTimeShift': '10ms',
+  'history.transferProcessorMaxPollRPS': 1000,
+  // One partition spares a short-lived worker a wait.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
 };
