@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { EngineError } from '../../core/engine-error.ts';
 import { printable } from '../../engine/log.ts';
 import { DEFAULT_DATABASE } from '../../engine/open.ts';
 import { backUp } from '../../hosts/embedded/storage/backup.ts';
@@ -8,7 +9,10 @@ export function addBackup(program: Command): void {
     .command('backup <file>')
     .description('copy the database to a new file, even while it is in use')
     .option('--db <file>', 'the SQLite database', DEFAULT_DATABASE)
-    .action(async (file: string, { db }: { db: string }) => {
+    .addOption(new Option('--temporal [address]').hideHelp())
+    .addOption(new Option('--task-queue <name>').hideHelp())
+    .action(async (file: string, { db, temporal }: { db: string; temporal?: unknown }) => {
+      if (temporal) throw new EngineError('invalid', "on Temporal, back up the server's own database");
       await backUp(db, file);
       console.error(printable(`Backed up ${db} to ${file}.`));
     });

@@ -29,6 +29,14 @@ test.for([
   expect(result).toMatchObject({ exit: 2, stderr: expect.stringContaining(message) });
 });
 
+test.for([
+  [['backup', 'copy.db'], "the server's own database"],
+  [['prune', '--older-than', '1d'], "the namespace's own retention"],
+])('%j says that it cannot work here', async ([args, message]) => {
+  const result = await unwind([...args, ...server.flags('orders')]);
+  expect(result).toMatchObject({ exit: 2, stderr: expect.stringContaining(message) });
+});
+
 test("without Temporal's packages, the error has the command that installs them", async () => {
   const { root, path } = scratchFolder(HELLO);
   for (const name of ['dist', 'package.json']) cpSync(join(PROJECT, name), path(name), { recursive: true });

@@ -25,7 +25,10 @@ export async function tryAgain(server: Server, found: Found, again: { note?: str
   const { id, main, open } = found;
   const blocker = incidentsOf(found).find(({ kind }) => kind === 'past-commit');
   if (!blocker || open !== main)
-    throw new EngineError('invalid', 'a run on Temporal cannot be redriven: start a new one, under another id');
+    throw new EngineError(
+      'invalid',
+      'a run on Temporal cannot be redriven: start a new one, under another id, which sends again what was not undone',
+    );
   await checkKey(server, found);
 
   const workflowExecution = main!.workflowExecutionInfo!.execution as ExecutionId;
