@@ -108,10 +108,10 @@ export class UndoStack {
     for (const undo of older) if (!this.has(undo.position)) this.byPosition.set(undo.position, undo);
   }
 
-  /** All that stand, oldest first, for a parent to take over. */
+  /** All that stand, oldest first, for a parent to take over. What was done inside an undo is never taken back. */
   async handOver(): Promise<Undo[]> {
     while (this.run.state.segments.length > 0) await this.recallSegment();
-    return this.run.state.undos;
+    return this.run.state.undos.filter(({ position }) => isWithin(position, ''));
   }
 
   /** Hands the undos to the host before a restart, so that the state refers to them and does not copy them. */

@@ -75,6 +75,15 @@ test('a restart inside an extension repeats nothing', async () => {
   expect([output, order()]).toEqual(['done', ['log', 'work', 'log']]);
 });
 
+test("an extension's point of no return does not discard undos when it comes up in an undo", async () => {
+  const more = using(`extend: call, when: '$task.name == "unb"', after: [ mark: { set: {}, commit: true } ]`);
+  const { order, status } = await playTasks([undoable('a'), undoable('b'), BOOM], {
+    more,
+    replies: succeeding('a', 'b'),
+  });
+  expect([status, order()]).toEqual(['faulted', ['a', 'b', 'unb', 'una']]);
+});
+
 test('a mistake in an extension is refused', () => {
   const more = using('extend: cal', 'extend: all, before: [ a: { set: {}, then: b } ]');
   expect(diagnose(workflowOf('a: { set: {} }', { more })).map(({ message }) => message)).toEqual([

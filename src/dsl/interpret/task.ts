@@ -67,9 +67,11 @@ function performEffect(task: Task, active: Activation, place: Place): Json | Pro
 
 function perform(task: Task, active: Activation, place: Place): Json | Promise<Json> {
   const milliseconds = task.deadline?.(active.input, active);
-  if (!task.commit && milliseconds === undefined) return performEffect(task, active, place);
+  // An extension can bring a point of no return into an undo, where it would discard the undos that are still to run.
+  const commits = task.commit && !place.undoing;
+  if (!commits && milliseconds === undefined) return performEffect(task, active, place);
   const effect = async (inner: Place) => performEffect(task, active, inner);
-  const committed = task.commit ? (inner: Place) => active.run.commit(inner, task.pointer, effect) : effect;
+  const committed = commits ? (inner: Place) => active.run.commit(inner, task.pointer, effect) : effect;
   if (milliseconds === undefined) return committed(place);
   return withDeadline(
     active.run,

@@ -32,6 +32,17 @@ export function children(setUp) {
     expect(order()).toEqual(['book', 'pay', 'unbook']);
   });
 
+  test('a parent does not take back what its child did in an undo', async () => {
+    const boom = 'boom: { raise: { error: { type: Boom, status: 400 } } }';
+    const middle = file(`do: [ ${caught(`a: { set: {}, undo: [ ${running()} ] }, ${boom}`)} ]`, { name: 'middle' });
+    const parent = file(`do: [ ${running().replace('name: child', 'name: middle')}, ${boom} ]`);
+    const { start, order } = await setUp({
+      workflows: [parent, middle, child],
+      replies: { book: ['b-1'], unbook: [], pay: ['paid'] },
+    });
+    expect([(await failureOf(await start())).type, order()]).toEqual(['Boom', ['book', 'pay']]);
+  });
+
   test('a child that completed is undone when its parent fails', async () => {
     const { start, callsOf } = await family(`${running()}, after: { call: after }`, { after: [permanent()] });
     await failureOf(await start());
