@@ -29,6 +29,17 @@ test('data reaches a command as arguments, environment and stdin, and stays data
 });
 
 test.each([
+  [`printf '%s;|'`, 'echo;|b;|'],
+  [`printf "(%s)"`, '(echo)(b)'],
+  ['A=1 printf %s\\&', 'echo&b&'],
+  [`echo 'a'; echo 'c'`, 'a\nc\n'],
+  [`echo a # it's, isn't it`, 'a\n'],
+  [`A='1 2' B=3`, ''],
+])('arguments follow the words of one simple command only: %s', async (command, expected) => {
+  expect((await running(shell(command, { arguments: ['echo', 'b'] }))).output).toBe(expected);
+});
+
+test.each([
   ['stdout', 0, 'out\n'],
   ['stderr', 0, 'err\n'],
   ['none', 0, null],
@@ -49,8 +60,11 @@ test('a status other than 0 is a runtime error, retried under one key, with a kn
   expect([attempts.map((attempt) => attempt.error.detail), incidents]).toEqual([[error.detail, error.detail], []]);
 });
 
-test('a process that is killed has an unknown outcome', async () => {
-  const { error, incidents } = await running(shell('kill -9 $$'));
+test('a process that is killed has an unknown outcome, and what it started is ended', async () => {
+  const pids = scratchFolder().path('pids');
+  const command = 'sleep 60 > /dev/null 2>&1 & echo $! > "$1"; kill -9 $$';
+  const { error, incidents } = await running(shell(command, { arguments: [pids] }));
+  expect(pidsIn(pids).map(isAlive)).toEqual([false]);
   expect([error.detail, incidents]).toMatchObject(['the process was killed by SIGKILL', [{ kind: 'unknown-outcome' }]]);
 });
 
@@ -103,11 +117,11 @@ test.each(['timeout', 'cancel'])('a %s ends the whole tree, even what ignores SI
   await expect.poll(() => pidsIn(pids).filter(isAlive)).toEqual([]);
 });
 
-test('a process does not outlive Unwind', async () => {
+test('a process does not outlive Unwind, nor does what left its group or session', async () => {
   const { write, path, root } = scratchFolder();
-  const command = 'sleep 60 & echo $! >> pids; echo $$ >> pids; wait';
+  const command = `for how in env 'timeout 60' setsid; do $how sh -c 'echo $$ >> pids; exec sleep 60' & done; echo $$ >> pids; wait`;
   const { child } = startUnwind(['run', write('a.yaml', workflowOf(task(shell(command))))], { cwd: root });
-  await expect.poll(() => pidsIn(path('pids')), PATIENCE).toHaveLength(2);
+  await expect.poll(() => pidsIn(path('pids')), PATIENCE).toHaveLength(4);
   child.kill('SIGKILL');
   await expect.poll(() => pidsIn(path('pids')).filter(isAlive), PATIENCE).toEqual([]);
 });

@@ -30,11 +30,17 @@ export const processMembers = {
 
 export type ProcessInput = z.infer<z.ZodObject<typeof processMembers>>;
 
+function isOneCommand(command: string): boolean {
+  const unquoted = command.replace(/'[^']*'|"(?:[^"\\`]|\\.)*"|\\./gs, '_');
+  // After nothing but assignments, the first argument would be run.
+  return /^[^;&|<>#`()\n]+$/.test(unquoted) && !unquoted.split(/\s+/).every((word) => /^\w+=/.test(word));
+}
+
 /**
  * The arguments of `sh` for a command, which reads data as `$1` and so on. One simple command that does not is given
  * them after its own words.
  */
 export function shellArguments(command: string, args: string[]): string[] {
-  const isSimple = args.length > 0 && /^[^$;&|<>#`()\n]+$/.test(command.trim());
+  const isSimple = args.length > 0 && !command.includes('$') && isOneCommand(command.trim());
   return ['-c', '--', isSimple ? `${command.trim()} "$@"` : command, 'sh', ...args];
 }

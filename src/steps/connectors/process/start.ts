@@ -73,7 +73,8 @@ export async function startProcess(command: Command, signal: AbortSignal): Promi
   if (signal.aborted) onAbort();
   const closed = once(child, 'close').then(async ([code, killedBy]) => {
     signal.removeEventListener('abort', onAbort);
-    await stopping;
+    // What a killed process started would work on beside its retry or its undo.
+    await (killedBy ? stop() : stopping);
     dismiss();
     return { code: code as number | null, signal: killedBy as NodeJS.Signals | null };
   });

@@ -58,12 +58,26 @@ export async function endTree(leader: number): Promise<void> {
   }
 }
 
+// `membersOf` for when Node is gone. Each member is stopped as it is found. With no /proc, only the group is killed.
+const WATCHER = `read -r _ && exit
+group=-$1 sessions=" $1 " members=" " before=
+until [ "$members" = "$before" ]; do
+  before=$members
+  for file in /proc/[0-9]*/stat; do
+    read -r status <"$file" || continue
+    set -- "\${status%% *}" \${status##*) }
+    case $members in *" $1 "*) continue ;; *" $3 "*) sessions="$sessions$5 " ;; esac
+    case $sessions in *" $5 "*) kill -s STOP "$1"; members="$members$1 " ;; esac
+  done
+done
+kill -s KILL -- "$group" $members`;
+
 /**
- * Has a process group killed if Unwind dies, or the attempt that follows would run beside it. The watcher reads a pipe
- * that only Unwind holds. Returns the way to dismiss it.
+ * Has a process and all that it started killed if Unwind dies, or the attempt that follows would run beside them. The
+ * watcher reads a pipe that only Unwind holds. Returns the way to dismiss it.
  */
 export function tieToUnwind(leader: number): () => void {
-  const watcher = spawn('/bin/sh', ['-c', 'read -r _ || kill -s KILL -- "-$1"', 'unwind-watcher', String(leader)], {
+  const watcher = spawn('/bin/sh', ['-c', WATCHER, 'unwind-watcher', String(leader)], {
     detached: true,
     env: {},
     stdio: ['pipe', 'ignore', 'ignore'],
