@@ -16,7 +16,7 @@ test.for([
   [['run', 'typo.yaml', ...STEPS], /typo\.yaml:4:\d+: .*"ship"[^]*call: shipp/],
   [['list'], /no database at unwind\.db/],
   [['list', '--retrying-for', 'long'], /not a duration/],
-  [['send', '--type', 'x'], /--to/],
+  [['send', '--to', 'x'], /--type/],
 ])('%j is refused with status 2, and creates nothing', async ([args, message]) => {
   const { unwind, path, calls } = openProject(TYPO);
   expect(await unwind(...args)).toMatchObject({ exit: 2, stdout: '', stderr: expect.stringMatching(message) });

@@ -93,11 +93,12 @@ do: [ { pay: { call: pay, dependency: bank } } ]`);
   const { start, called, calls } = await setUp({ workflows, replies: { pay: [first, null] }, maxResidentRuns: 2 });
   const runs = [await start()];
   await called('pay');
-  for (let count = 0; count < 5; count++) runs.push(await start());
+  for (let count = 0; count < 25; count++) runs.push(await start());
   await shown(runs[1], { owned: false, pending: [{ waitingFor: 'bank' }] });
+  expect((await runs.at(-10).show()).owned).toBe(true);
   first.release();
   await Promise.all(runs.map((run) => run.result()));
-  expect(calls).toHaveLength(6);
+  expect(calls).toHaveLength(26);
 });
 
 test('virtual time moves while several steps of a run stand in one line', async () => {

@@ -129,6 +129,10 @@ export class LiveRun implements DrivenRun {
     return this.busy.size === 0 && this.queue.isEmpty;
   }
 
+  get isInLine(): boolean {
+    return [...this.waitingOnOthers.values()].some((dependency) => dependency !== undefined);
+  }
+
   /** Whether only a step, the clock or a command can move it on. */
   get isAtRest(): boolean {
     return this.queue.isEmpty && [...this.busy].every((driver) => driver instanceof StepDriver);

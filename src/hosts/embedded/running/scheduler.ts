@@ -3,7 +3,7 @@ import { GRACE_PERIOD } from '../../../steps/attempt.ts';
 import { isFinished } from '../../run-view.ts';
 import type { Duties } from '../events/duties.ts';
 import type { RunRow } from '../storage/runs.ts';
-import type { Residents } from './residents.ts';
+import type { Resident, Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
 
 const TICK = 50;
@@ -11,6 +11,11 @@ const TICKS_BETWEEN_BURIALS = 5;
 const MOST_LOADING = 200;
 /** Runs with work to do get more room than those that only wait. */
 const BUSY_FOR_EACH_WAITING = 10;
+
+function keepNewest(residents: Resident[], most: number): void {
+  if (residents.length <= most) return;
+  for (const { run } of residents.sort((one, other) => other.usedAt - one.usedAt).slice(most)) run.leave();
+}
 
 /**
  * Notices what no run of this process can: commands from other processes, owners that have died, and runs with no owner
@@ -100,9 +105,11 @@ export class Scheduler {
   private evict(): void {
     if (this.residents.all.size <= this.mostResident) return;
     const idle = [...this.residents.all.values()].filter(({ run }) => run.isIdle);
-    const excess = idle.length - this.mostResident;
-    if (excess <= 0) return;
-    for (const { run } of idle.sort((one, other) => one.usedAt - other.usedAt).slice(0, excess)) run.leave();
+    const waiting = idle.filter(({ run }) => !run.isInLine);
+    // One that leaves a line is read back a second later, so these stay for as long as there is room for the busy.
+    const inLine = idle.filter(({ run }) => run.isInLine);
+    keepNewest(waiting, this.mostResident);
+    keepNewest(inLine, this.mostResident * (BUSY_FOR_EACH_WAITING - 1));
   }
 
   private adoptedAndDue(now: number): RunRow[] {
