@@ -30,7 +30,7 @@ function project() {
 describe.runIf(process.platform === 'linux')('under strace, which only Linux has', () => {
   test("each step's outcome is written and synced before the next step starts", () => {
     const { calls } = project().traced('-s', '5000', '-e', 'trace=pwrite64,write,fsync,fdatasync');
-    const outcomeOf = (name) => `\\"t\\":\\"outcome\\",\\"id\\":\\"/${name}\\"`;
+    const outcomeOf = (name) => `[4,\\"/${name}\\",`;
     const starts = STEPS.map((name) => calls.findIndex((call) => call.includes(`effects>, "${name}`)));
     for (const [index, name] of STEPS.entries()) {
       const between = calls.slice(starts[index], starts[index + 1]);

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import { openEngine } from 'unwind';
 import { expect, test } from 'vitest';
+import { unpack } from '../../../src/hosts/embedded/storage/packing.ts';
 import { setUp } from '../../support/engine.ts';
 import { scratchFolder } from '../../support/folder.ts';
 import { hang, held } from '../../support/steps.ts';
@@ -45,7 +46,7 @@ test('a step begins only when its own attempt, and the outcome before it, are in
         .prepare('SELECT entries FROM journal')
         .pluck()
         .all()
-        .flatMap((text) => JSON.parse(text)),
+        .flatMap((text) => JSON.parse(text).map(unpack)),
     ));
   const world = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [look] }) });
   await (await world.start()).result();

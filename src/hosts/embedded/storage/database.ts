@@ -71,6 +71,8 @@ export async function openDatabase(file: string, { create }: { create: boolean }
     db.pragma('synchronous = FULL');
     // On macOS a plain fsync stops at the drive's cache.
     db.pragma('fullfsync = ON');
+    // Every checkpoint copies the same few index pages and syncs twice, so fewer are cheaper. This is 16 MB of WAL.
+    db.pragma('wal_autocheckpoint = 4000');
     if (format < MIGRATIONS.length) db.transaction(migrate).immediate(db);
     return db;
   } catch (error) {

@@ -9,6 +9,7 @@ import type { Database } from './database.ts';
 import { Definitions } from './definitions.ts';
 import { eventPlace, Events } from './events.ts';
 import { Outbox } from './outbox.ts';
+import { pack, type Packed, unpack } from './packing.ts';
 import { type RunRow, Runs } from './runs.ts';
 import { Schedules } from './schedules.ts';
 
@@ -101,8 +102,9 @@ export class Store {
 
   sealRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
     const { sealer } = this;
-    if (!sealer.encodes) return { seq, entries: JSON.stringify(entries), outline: null };
-    const sealed = sealer.seal(entries, journalPlace(id, seq));
+    const packed = entries.map(pack);
+    if (!sealer.encodes) return { seq, entries: JSON.stringify(packed), outline: null };
+    const sealed = sealer.seal(packed, journalPlace(id, seq));
     const row = (stored: Stored) => ({
       seq,
       entries: stored,
@@ -131,11 +133,11 @@ export class Store {
     const useOutlines = outlines && !this.sealer.encodes;
     const parts = await Promise.all(
       stored.map((row) =>
-        this.sealer.open<Entry[]>((useOutlines && row.outline) || row.entries, journalPlace(id, row.seq)),
+        this.sealer.open<Packed[]>((useOutlines && row.outline) || row.entries, journalPlace(id, row.seq)),
       ),
     );
     return {
-      entries: parts.flat(),
+      entries: parts.flat().map(unpack),
       rows: parts.flatMap((part, index) => part.map(() => from + index)),
       lastSeq: from + stored.length - 1,
       encoded: useOutlines && stored.some((row) => row.outline !== null),
