@@ -20,7 +20,7 @@ export class Observation {
       attemptStarted.publish({ workflow, request, attempt, waited: dueAt && Math.max(0, now - dueAt) });
     // Never the active context: runs share commits, so that may be another run's.
     this.parent = origin?.trace ? propagation.extract(ROOT_CONTEXT, origin.trace) : ROOT_CONTEXT;
-    this.span = tracer.startSpan(request.step, undefined, this.parent);
+    this.span = tracer().startSpan(request.step, undefined, this.parent);
     if (!this.span.isRecording()) return;
     this.span.setAttributes({
       'unwind.workflow': workflow,

@@ -4,7 +4,8 @@ import { VERSION } from '../core/version.ts';
 
 // OpenTelemetry. All of this does nothing until the process registers an SDK. Spans hold no user data.
 
-export const tracer = trace.getTracer('unwind', VERSION);
+/** Not kept, since an SDK may be registered later and through another copy of the API. */
+export const tracer = () => trace.getTracer('unwind', VERSION);
 
 /** The headers that pass a trace on. */
 export function traceHeaders(within: Context = context.active()): Record<string, string> {
@@ -19,7 +20,9 @@ export async function traceStart(
   id: string,
   start: (trace: RunInfo['trace']) => Promise<void>,
 ): Promise<void> {
-  const span = tracer.startSpan(`start ${workflow}`, { attributes: { 'unwind.workflow': workflow, 'unwind.run': id } });
+  const span = tracer().startSpan(`start ${workflow}`, {
+    attributes: { 'unwind.workflow': workflow, 'unwind.run': id },
+  });
   try {
     const isTraced = trace.isSpanContextValid(span.spanContext());
     await start(isTraced ? traceHeaders(trace.setSpan(ROOT_CONTEXT, span)) : undefined);

@@ -1,24 +1,13 @@
-import { Ajv, type ErrorObject, MissingRefError, type Options, type ValidateFunction } from 'ajv';
-import { Ajv2019 } from 'ajv/dist/2019.js';
-import { Ajv2020 } from 'ajv/dist/2020.js';
-import formats from 'ajv-formats';
+import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
 import { messageOf } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { compileAddress, readExternal, referredTo, resolveUrl } from './external.ts';
 import type { SchemaShape } from './shapes.ts';
 import { type Address, Refusal, type Site } from './site.ts';
+import { isMissingReference, validatorFor } from './validator.ts';
 
-const OPTIONS: Options = { strict: false, logger: false, ownProperties: true, validateSchema: false, meta: false };
 const TYPES = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string'];
-
-function validatorFor(document: Json): Ajv {
-  const dialect = isObject(document) && typeof document.$schema === 'string' ? document.$schema : '';
-  const Validator = /draft-0\d/.test(dialect) ? Ajv : dialect.includes('2019-09') ? Ajv2019 : Ajv2020;
-  const ajv = new Validator(OPTIONS);
-  formats.default(ajv);
-  return ajv;
-}
 
 function describe({ instancePath, message, params }: ErrorObject): string {
   const extra = (params as { additionalProperty?: string }).additionalProperty;
@@ -40,7 +29,7 @@ function link(site: Site, ajv: Ajv, root: object, from: Address | undefined): Va
     try {
       return ajv.compile(root);
     } catch (error) {
-      const name = error instanceof MissingRefError && error.missingSchema;
+      const name = isMissingReference(error) && error.missingSchema;
       if (!name || added.has(name) || ajv.refs[name] || ajv.schemas[name]) throw error;
       added.add(name);
       const url = resolveUrl(site, name, from?.url);

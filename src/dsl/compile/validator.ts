@@ -1,0 +1,20 @@
+// All that needs ajv. The command's bundle loads this file on first use, so it exports only functions.
+import { Ajv, MissingRefError, type Options } from 'ajv';
+import { Ajv2019 } from 'ajv/dist/2019.js';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import formats from 'ajv-formats';
+import { isObject, type Json } from '../../core/json.ts';
+
+const OPTIONS: Options = { strict: false, logger: false, ownProperties: true, validateSchema: false, meta: false };
+
+export function validatorFor(document: Json): Ajv {
+  const dialect = isObject(document) && typeof document.$schema === 'string' ? document.$schema : '';
+  const Validator = /draft-0\d/.test(dialect) ? Ajv : dialect.includes('2019-09') ? Ajv2019 : Ajv2020;
+  const ajv = new Validator(OPTIONS);
+  formats.default(ajv);
+  return ajv;
+}
+
+export function isMissingReference(error: unknown): error is MissingRefError {
+  return error instanceof MissingRefError;
+}
