@@ -70,7 +70,10 @@ function planUndo(undo: ReturnType<typeof readUndo>, input: Json, key: Key): Pic
       const facts = {
         input: toPayload(input, 'the input'),
         output: toPayload(output, 'the output'),
-        idempotencyKey: keyOf(key.seed),
+        // Hashing costs more than all the rest of this.
+        get idempotencyKey() {
+          return keyOf(key.seed);
+        },
       };
       return { step, policy, input: inputOfUndo(step, () => argumentsFor(facts)) };
     });

@@ -85,9 +85,10 @@ test("an extension's point of no return does not discard undos when it comes up 
 });
 
 test('a mistake in an extension is refused', () => {
-  const more = using('extend: cal', 'extend: all, before: [ a: { set: {}, then: b } ]');
+  const more = using('extend: cal', 'extend: fork', 'extend: all, before: [ a: { set: {}, then: b } ]');
   expect(diagnose(workflowOf('a: { set: {} }', { more })).map(({ message }) => message)).toEqual([
     expect.stringContaining('Did you mean "call"?'),
+    expect.stringContaining('as `composite`'),
     expect.stringContaining('there is no task "b"'),
   ]);
 });

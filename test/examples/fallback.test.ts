@@ -3,7 +3,7 @@ import { unwind } from '../support/command.ts';
 import { PROJECT, scratchFolder } from '../support/folder.ts';
 
 test('parcels get the flat rate while the carrier is down, and it is not called while its breaker is open', async () => {
-  const files = '--steps examples/fallback/steps.js --input-file examples/fallback/parcels.json'.split(' ');
+  const files = '--steps examples/fallback/steps.js --input-file examples/fallback/input/parcels.json'.split(' ');
   const { exit, stdout, stderr } = await unwind(
     ['run', 'examples/fallback/quotes.yaml', ...files, '--virtual-time', '--db', scratchFolder().path('runs.db')],
     { cwd: PROJECT },

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isObject } from '../../core/json.ts';
 import type { Extension } from '../interpret/extensions.ts';
 import { compileCondition } from './expression.ts';
 import { compileList, namedItem, pointerPart } from './list.ts';
@@ -23,6 +24,8 @@ export function compileExtensions(root: Site, written: unknown[]): void {
       root.attempt(() => {
         const [name, value] = namedItem(root.at('use', 'extensions', index), item, 'extension');
         const site = new Site(inStandardFlow(root.file), ['use', 'extensions', index, name]);
+        if (isObject(value) && (value.extend === 'do' || value.extend === 'fork'))
+          site.at('extend').refuse('`do` and `fork` are both extended as `composite`');
         const definition = site.check(extensionShape, value);
         const { settings } = site.file;
         const extension: Extension = { index, extend: definition.extend, settings, before: [], after: [] };

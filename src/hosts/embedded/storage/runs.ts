@@ -86,33 +86,19 @@ export class Runs {
 
   /** Returns the new run's key, or undefined if the id is taken. */
   insert(row: Omit<RunRow, 'key'>): number | undefined {
-    const {
-      id,
-      workflow,
-      definition,
-      status,
-      owner,
-      wakeAt,
-      base,
-      startedAt,
-      updatedAt,
-      errorType,
-      attention,
-      retryingSince,
-    } = row;
     const result = this.statements.insert.run(
-      id,
-      workflow,
-      definition,
-      status,
-      owner,
-      wakeAt,
-      base,
-      startedAt,
-      updatedAt,
-      errorType,
-      attention,
-      retryingSince,
+      row.id,
+      row.workflow,
+      row.definition,
+      row.status,
+      row.owner,
+      row.wakeAt,
+      row.base,
+      row.startedAt,
+      row.updatedAt,
+      row.errorType,
+      row.attention,
+      row.retryingSince,
       row.cause,
     );
     return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
