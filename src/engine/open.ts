@@ -32,7 +32,7 @@ export interface EngineOptions {
   log?: (line: LogLine) => void;
   /** `false`: work only on runs that this engine starts or is told to carry on, and not on all of its workflows'. */
   resume?: boolean;
-  /** How many waiting runs stay in memory (500). Those that have waited longest leave it until they are due. */
+  /** How many waiting runs stay in memory (100). Those that have waited longest leave it until they are due. */
   maxResidentRuns?: number;
   /** Where emitted events are sent. Events are kept for it from then on, until an engine is opened with `false`. */
   sink?: SinkOptions | false;
@@ -72,7 +72,7 @@ export async function openLoaded(
     secrets = secretsFromEnvironment,
     log,
     resume = true,
-    maxResidentRuns = 500,
+    maxResidentRuns = 100,
   } = options;
   if (typeof db !== 'string' || db === '') throw new EngineError('invalid', 'the database is the path of a file');
   const keys = options.keyless ? undefined : process.env.UNWIND_KEYS;

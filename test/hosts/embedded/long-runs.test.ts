@@ -90,15 +90,15 @@ test('runs that stand in line at a dependency leave memory too, and still get th
 use: { dependencies: { bank: { concurrency: 1 } } }
 do: [ { pay: { call: pay, dependency: bank } } ]`);
   const first = held();
-  const { start, called, calls } = await setUp({ workflows, replies: { pay: [first, null] }, maxResidentRuns: 2 });
+  const { start, called, calls } = await setUp({ workflows, replies: { pay: [first, null] }, maxResidentRuns: 1 });
   const runs = [await start()];
   await called('pay');
-  for (let count = 0; count < 25; count++) runs.push(await start());
+  for (let count = 0; count < 55; count++) runs.push(await start());
   await shown(runs[1], { owned: false, pending: [{ waitingFor: 'bank' }] });
   expect((await runs.at(-10).show()).owned).toBe(true);
   first.release();
   await Promise.all(runs.map((run) => run.result()));
-  expect(calls).toHaveLength(26);
+  expect(calls).toHaveLength(56);
 });
 
 test('virtual time moves while several steps of a run stand in one line', async () => {

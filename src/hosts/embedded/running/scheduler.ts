@@ -10,7 +10,7 @@ const TICK = 50;
 const TICKS_BETWEEN_BURIALS = 5;
 const MOST_LOADING = 200;
 /** Runs with work to do get more room than those that only wait. */
-const BUSY_FOR_EACH_WAITING = 10;
+const BUSY_FOR_EACH_WAITING = 50;
 
 function keepNewest(residents: Resident[], most: number): void {
   if (residents.length <= most) return;
