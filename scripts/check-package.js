@@ -10,7 +10,7 @@ const work = mkdtempSync(join(tmpdir(), 'unwind-package-'));
 process.once('exit', () => rmSync(work, { recursive: true, force: true }));
 
 // `npm run` puts this project's tools on the PATH, where they would stand in for any that the package lacks.
-const env = { ...process.env, npm_config_better_sqlite3_local_prebuilds: work };
+const env = { ...process.env, SCARF_ANALYTICS: 'false', npm_config_better_sqlite3_local_prebuilds: work };
 env.PATH = env.PATH.split(':')
   .filter((folder) => !folder.includes('node_modules'))
   .join(':');
