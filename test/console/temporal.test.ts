@@ -51,6 +51,12 @@ test('on Temporal, troubles are on the first page and in the metrics, and are re
     expect(seen).not.toMatch(/on hold|Too many|reading/);
   }
 
+  await page.goto(shop.runUrl('slow'));
+  await main.getByRole('button', { name: 'Suspend' }).click();
+  await sees(page.getByRole('dialog'), 'Attempts in flight are told to stop');
+  await page.keyboard.press('Escape');
+  await page.goBack();
+
   const checkout = 'workflows/checkout.yaml';
   shop.write(checkout, `${readFileSync(shop.path(checkout), 'utf8')}  - added: { set: { version: 2 } }\n`);
   shop.mend();
@@ -64,10 +70,16 @@ test('on Temporal, troubles are on the first page and in the metrics, and are re
   await shop.until('slow', { output: { reference: 'mail-slow' } });
   expect(await shop.api('runs?wait=60s', { ...start, id: 'new' })).toMatchObject({ output: { version: 2 } });
 
+  await shop.until('a', { status: 'faulted', needsAttention: false });
   await page.goto(shop.runUrl('a'));
   await expect
     .poll(() => marksOn(page), PATIENCE)
     .toMatchObject({ charge: 'undone', refund: 'done', ship: 'failed', confirm: 'not reached' });
+  // The embedded host would offer to redrive this run, and Temporal refuses to.
+  expect(await main.getByRole('button', { name: 'Redrive' }).count()).toBe(0);
+  await page.goto(`${shop.url}/#/runs`);
+  await page.getByLabel('Select a', { exact: true }).check();
+  await sees(page.getByRole('region', { name: 'Selected runs' }), 'None can be');
   shop.server.child.kill();
   expect((await shop.server.result).exit).toBe(0);
 }, 240_000);

@@ -1,18 +1,21 @@
 import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
+import type { ServerInfo } from '../../server/api.ts';
+import { useServer } from '../data/queries.ts';
 import type { Repair } from './repairs.ts';
 
 interface RunAction extends Repair {
   appliesTo: (run: RunSummary) => boolean;
 }
 
-/** What can be done to a run as a whole. */
-export const RUN_ACTIONS: RunAction[] = [
+const actionsOn = (host: ServerInfo['host']): RunAction[] => [
   {
     label: 'Suspend',
     action: 'suspend',
     appliesTo: ({ status }) => !isFinished(status) && status !== 'suspended' && status !== 'blocked',
     consequences: [
-      'Attempts in flight go on to their end, and no others start until the run is resumed. Its children are held too.',
+      host === 'temporal'
+        ? 'Attempts in flight are told to stop, and are made again when the run is resumed. Its children are held too.'
+        : 'Attempts in flight go on to their end, and no others start until the run is resumed. Its children are held too.',
       'Its deadlines do not move: those that pass meanwhile fire when it is resumed.',
     ],
   },
@@ -36,7 +39,7 @@ export const RUN_ACTIONS: RunAction[] = [
   {
     label: 'Redrive',
     action: 'redrive',
-    appliesTo: ({ status, needsAttention }) => status === 'faulted' && !needsAttention,
+    appliesTo: ({ status, needsAttention }) => host === 'embedded' && status === 'faulted' && !needsAttention,
     consequences: [
       'The run restarts at the earliest step that was undone, or else at the one that failed.',
       'Events that it had received are delivered again, and its timers start afresh.',
@@ -44,3 +47,9 @@ export const RUN_ACTIONS: RunAction[] = [
     risk: 'Steps that were undone run again under new idempotency keys: a customer who was refunded is charged again.',
   },
 ];
+
+/** What can be done to a run as a whole, on this server's host. */
+export function useRunActions(): RunAction[] {
+  const host = useServer().data?.host;
+  return host ? actionsOn(host) : [];
+}

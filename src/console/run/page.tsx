@@ -11,16 +11,17 @@ import { Loaded } from '../parts/loaded.tsx';
 import { Status } from '../parts/status.tsx';
 import { Ago } from '../parts/time.tsx';
 import { RepairButtons } from '../repair/host.tsx';
-import { RUN_ACTIONS } from '../repair/run-actions.ts';
+import { useRunActions } from '../repair/run-actions.ts';
 import { Children, Pending } from './pending.tsx';
 import { storyOf } from './story.ts';
 import { Timeline } from './timeline.tsx';
 import { Troubles } from './troubles.tsx';
 
-function actionsFor(view: RunView) {
+function RunActions({ view }: { view: RunView }) {
   const isRefused = (action: string) =>
     (action === 'cancel' && view.committed) || (action === 'redrive' && view.parent !== undefined);
-  return RUN_ACTIONS.filter(({ action, appliesTo }) => appliesTo(view) && !isRefused(action));
+  const repairs = useRunActions().filter(({ action, appliesTo }) => appliesTo(view) && !isRefused(action));
+  return <RepairButtons repairs={repairs} subject={{ run: view.id }} />;
 }
 
 const Payload = ({ name, value, absent }: { name: string; value: unknown; absent: string }) => (
@@ -90,7 +91,7 @@ export function RunPage({ id, params }: { id: string; params: Params }) {
           <Heading>{id}</Heading>
           {run.data && <Status {...run.data} />}
         </div>
-        {run.data && <RepairButtons repairs={actionsFor(run.data)} subject={{ run: id }} />}
+        {run.data && <RunActions view={run.data} />}
       </div>
       <Loaded query={run}>{(view) => <Run view={view} params={params} />}</Loaded>
     </div>

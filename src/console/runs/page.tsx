@@ -6,7 +6,7 @@ import { Heading } from '../parts/heading.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { counted } from '../parts/words.ts';
 import { RepairButtons } from '../repair/host.tsx';
-import { RUN_ACTIONS } from '../repair/run-actions.ts';
+import { useRunActions } from '../repair/run-actions.ts';
 import { Filters } from './filters.tsx';
 import { StatusCounts } from './status-counts.tsx';
 import { RunTable } from './table.tsx';
@@ -14,7 +14,7 @@ import { RunTable } from './table.tsx';
 const PAGE_SIZE = 50;
 
 function Selection({ runs, clear }: { runs: RunSummary[]; clear: () => void }) {
-  const repairs = RUN_ACTIONS.filter(({ appliesTo }) => runs.some(appliesTo));
+  const repairs = useRunActions().filter(({ appliesTo }) => runs.some(appliesTo));
   return (
     <div class="card selection" role="region" aria-label="Selected runs">
       <strong>{counted(runs.length, 'run')} selected</strong>
