@@ -11,6 +11,7 @@ import { fileURLToPath } from 'node:url';
  */
 const PROGRAMS = {
   temporal: { conda: 'temporalio-cli', elsewhere: 'https://docs.temporal.io/cli' },
+  curl: { apt: 'curl', elsewhere: 'https://curl.se/download.html' },
   promtool: { deb: 'prometheus', elsewhere: 'https://prometheus.io/download' },
   ...(process.platform === 'linux' && { strace: { apt: 'strace', elsewhere: 'https://strace.io' } }),
   mosquitto: { conda: 'mosquitto', elsewhere: 'https://mosquitto.org/download' },

@@ -6,8 +6,9 @@ import express from 'express';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { callA2a } from '../../src/steps/connectors/a2a/index.ts';
 import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { codeIn } from '../docs/pages.ts';
 import { play } from '../support/engine.ts';
-import { shownIn } from './manual.ts';
+import { asShown } from './manual.ts';
 import { caught, drop, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 /** The SDK's server, speaking one version. Its agent echoes a message, and leaves the task open if that says "wait". */
@@ -207,6 +208,6 @@ test('a stream is left at its final event, or when the attempt is stopped', asyn
 
 test("the manual's call works", async () => {
   const card = { 'https://agent.example.com/.well-known/agent-card.json': `${(await serveAgent('1.0')).url}/card` };
-  const { output } = await play(shownIn('calls.md', 'A2A', card), { input: { quarter: 'Q1' } });
+  const { output } = await play(asShown(codeIn('docs/calls.md', 'call: a2a'), card), { input: { quarter: 'Q1' } });
   expect(output.artifacts[0].parts[0].text).toBe('Report on Q1');
 });

@@ -6,10 +6,11 @@ import { connectAsync as connectMqtt } from 'mqtt';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../../scripts/temporal.js';
 import { playTasks, workflowOf } from '../dsl/support.ts';
+import { codeIn } from '../docs/pages.ts';
 import { play, setUp } from '../support/engine.ts';
 import { asyncApiTask, channelOn, publish, subscriber } from './asyncapi-support.ts';
 import { startMosquitto, startNats, startRabbitMq } from './brokers.ts';
-import { shownIn } from './manual.ts';
+import { asShown } from './manual.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED } from './support.ts';
 
 const brokers = {};
@@ -222,12 +223,12 @@ describe('an AMQP queue', () => {
     const { from, queue } = await queueOf({ orderId: 1, paid: true }, { orderId: 2 }, { orderId: 3, paid: true });
     const own = {
       'apis/orders.yaml }': `'${from.document.endpoint}' }\n      authentication: ${JSON.stringify(from.authentication)}`,
-      announceOrder: 'use',
-      onOrder: 'use',
     };
-    const { output, calls } = await play(shownIn('calls.md', 'Subscribing', own), { replies: { bookShipment: [{}] } });
+    const subscribing = asShown(codeIn('docs/calls.md', 'onOrder'), { ...own, onOrder: 'use' });
+    const publishing = asShown(codeIn('docs/calls.md', 'announceOrder'), { ...own, announceOrder: 'use' });
+    const { output, calls } = await play(subscribing, { replies: { bookShipment: [{}] } });
     expect([output, calls.length]).toEqual([[1, 3], 2]);
-    await play(shownIn('calls.md', 'Publishing', own), { input: { id: 4 } });
+    await play(publishing, { input: { id: 4 } });
     expect(String((await rabbit.get(queue)).content)).toBe('{"orderId":4}');
   });
 

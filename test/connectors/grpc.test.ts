@@ -7,9 +7,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { Cancelled } from '../../src/core/failure.ts';
 import { callGrpc } from '../../src/steps/connectors/grpc/index.ts';
 import { playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { codeIn } from '../docs/pages.ts';
 import { play, setUp } from '../support/engine.ts';
 import { scratchFolder } from '../support/folder.ts';
-import { shownIn } from './manual.ts';
+import { asShown } from './manual.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 const FILES = {
@@ -225,7 +226,7 @@ test('a status is caught, or taken for a success', async () => {
 
 test("the manual's call works", async () => {
   const { proto, service } = (await serveGrpc(refuse('UNAVAILABLE'), echo)).input();
-  const shown = shownIn('calls.md', 'gRPC', {
+  const shown = asShown(codeIn('docs/calls.md', 'call: grpc'), {
     'shop/v1/pay.proto': proto.endpoint,
     'pay.example.com': service.host,
     443: service.port,

@@ -8,9 +8,10 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Cancelled } from '../../src/core/failure.ts';
 import { callMcp } from '../../src/steps/connectors/mcp/index.ts';
 import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { codeIn } from '../docs/pages.ts';
 import { play } from '../support/engine.ts';
 import { mcpServer } from './mcp-server.js';
-import { shownIn } from './manual.ts';
+import { asShown } from './manual.ts';
 import { caught, drop, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 const RUNTIME = standard('runtime');
@@ -193,6 +194,6 @@ describe('over stdio', () => {
 });
 
 test("the manual's call works", async () => {
-  const shown = shownIn('calls.md', 'MCP', { 'https://tools.example.com': (await serveMcp()).url });
+  const shown = asShown(codeIn('docs/calls.md', 'call: mcp'), { 'https://tools.example.com': (await serveMcp()).url });
   expect((await play(shown, { input: { a: 1 } })).output.structuredContent).toEqual({ sum: 3 });
 });

@@ -2,9 +2,10 @@ import { createHash, randomUUID } from 'node:crypto';
 import { afterAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { callHttp } from '../../src/steps/connectors/http/index.ts';
 import { diagnose, playTasks, standard, workflowOf } from '../dsl/support.ts';
+import { codeIn } from '../docs/pages.ts';
 import { play } from '../support/engine.ts';
 import { EXCHANGE, REDIRECT, SECRET, startAuthority } from './authority.ts';
-import { shownIn } from './manual.ts';
+import { asShown } from './manual.ts';
 import { caught, COMMUNICATION, failureOf, hold, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
 const authority = await startAuthority();
@@ -209,8 +210,8 @@ test("the manual's call works", async () => {
   const own = {
     'https://stock.example.com': (await serveApi()).url,
     'https://login.example.com': authority.url,
-    checkout: 'client_secret_post',
+    'id: checkout': 'id: client_secret_post',
   };
-  const shown = shownIn('http.md', 'OAuth 2 and OpenID Connect', own, 'use: { secrets: [checkout] }');
+  const shown = asShown(codeIn('docs/http.md', 'oidc:'), own, 'use: { secrets: [checkout] }');
   expect((await play(shown, { secrets: () => SECRET })).output.scope).toBe('read');
 });

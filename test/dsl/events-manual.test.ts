@@ -1,18 +1,18 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { openTestEngine } from 'unwind/testing';
 import { expect, onTestFinished, test } from 'vitest';
+import { codeIn } from '../docs/pages.ts';
 import { unwind } from '../support/command.ts';
 import { setUp } from '../support/engine.ts';
-import { PROJECT, scratchFolder } from '../support/folder.ts';
+import { scratchFolder } from '../support/folder.ts';
 
-const page = readFileSync(join(PROJECT, 'docs/events.md'), 'utf8');
-const [order, stocktake, ship] = Array.from(page.matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
+const order = codeIn('docs/events.md', 'name: order');
+const stocktake = codeIn('docs/events.md', 'name: stocktake');
+const ship = codeIn('docs/events.md', 'name: ship');
 
 test('an order that is paid from the command line, and packed, is shipped', async () => {
   const world = await setUp({ workflows: [order, ship], replies: { bookShipment: [{}] } });
   await world.start({ order: 42 });
-  const [, type, data] = /^unwind send --type (\S+) --data '(.*)'$/m.exec(page);
+  const [, type, data] = /^unwind send --type (\S+) --data '(.*)'$/m.exec(codeIn('docs/events.md', 'unwind send'));
   const send = (...more) => unwind(['send', '--db', world.db, '--type', type, '--data', data, ...more]);
   expect(await send('--wait')).toMatchObject({ exit: 2, stderr: expect.stringContaining('name it with --to') });
   expect(await send()).toMatchObject({ exit: 0, stderr: 'Published.\n' });

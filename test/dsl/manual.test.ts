@@ -1,14 +1,13 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { codeIn } from '../docs/pages.ts';
 import { file, play } from '../support/engine.ts';
-import { PROJECT } from '../support/folder.ts';
 import { permanent, unavailable } from '../support/steps.ts';
 import { gaps, playTasks } from './support.ts';
 
-const examplesIn = (page) =>
-  Array.from(readFileSync(join(PROJECT, 'docs', page), 'utf8').matchAll(/```yaml\n(.*?)```/gs), ([, text]) => text);
-const [order, loop, undo, quote] = examplesIn('language.md');
+const order = codeIn('docs/language.md', 'name: order');
+const loop = codeIn('docs/language.md', 'holdAll');
+const undo = codeIn('docs/language.md', 'voidPayment');
+const quote = codeIn('docs/language.md', 'getQuote');
 
 test('the order is refunded when it cannot ship', async () => {
   const replies = { chargePayment: [{ paymentId: 'p' }], bookShipment: [permanent()], refundPayment: [{}] };
@@ -37,7 +36,8 @@ test('the concurrent loop gives a result for each line', async () => {
 });
 
 test('a workflow counts words through a child and a shell command', async () => {
-  const { output } = await play(examplesIn('run.md').toReversed(), { input: { letter: 'a refund, a refund' } });
+  const workflows = [codeIn('docs/run.md', 'name: report'), codeIn('docs/run.md', 'shell:')];
+  const { output } = await play(workflows, { input: { letter: 'a refund, a refund' } });
   expect(output).toBe(2);
 });
 
@@ -46,6 +46,6 @@ test.each([
   [false, 'p'],
 ])('with rehearsal: %s, the payment %s is recorded', async (rehearsal, paymentId) => {
   const replies = { chargePayment: [{ paymentId: 'p' }], record: [] };
-  const { callsOf } = await play(examplesIn('reuse.md'), { input: { rehearsal }, replies });
+  const { callsOf } = await play(codeIn('docs/reuse.md', 'extensions:'), { input: { rehearsal }, replies });
   expect(callsOf('record').map(({ input }) => input)).toEqual([{ task: 'charge', result: { paymentId } }]);
 });

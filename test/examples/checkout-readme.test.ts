@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { codeIn } from '../docs/pages.ts';
 import { unwind } from '../support/command.ts';
-import { PROJECT, scratchFolder } from '../support/folder.ts';
+import { scratchFolder } from '../support/folder.ts';
 
 const STEPS = `
 import { Failure } from 'unwind';
@@ -14,7 +13,7 @@ export function bookShipment() {
 `;
 
 test("the README's workflow refunds the charge when shipping fails", async () => {
-  const [, workflow] = /```yaml\n([^]*?)```/.exec(readFileSync(join(PROJECT, 'README.md'), 'utf8'));
+  const workflow = codeIn('README.md', 'name: order');
   const { root: cwd } = scratchFolder({ 'order.yaml': workflow, 'steps.mjs': STEPS });
   const args = ['run', 'order.yaml', '--steps', 'steps.mjs', '--input', '{"orderId":"o"}'];
   expect(await unwind(args, { cwd })).toMatchObject({ exit: 1, stderr: expect.stringContaining('refunded for-o') });

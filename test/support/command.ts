@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { PROJECT } from './folder.ts';
 
-/** Starts Node on a script. The process is killed when the test ends, if it is still there. */
-export function startNode(args, { cwd, env = {} } = {}) {
-  const child = spawn(process.execPath, args, {
+/** Starts a program. The process is killed when the test ends, if it is still there. */
+export function startProgram(program, args, { cwd, env = {} } = {}) {
+  const child = spawn(program, args, {
     cwd,
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'pipe'],
@@ -22,6 +22,7 @@ export function startNode(args, { cwd, env = {} } = {}) {
   const result = once(child, 'close').then(([exit, signal]) => ({ exit, signal, ...output }));
   return {
     child,
+    output,
     result,
     async printed(pattern) {
       while (!pattern.test(output.stdout + output.stderr)) {
@@ -32,6 +33,8 @@ export function startNode(args, { cwd, env = {} } = {}) {
     },
   };
 }
+
+export const startNode = (args, options) => startProgram(process.execPath, args, options);
 
 /** Starts the built command. */
 export const startUnwind = (args, options) => startNode([join(PROJECT, 'dist/cli/main.js'), ...args], options);

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { codeIn } from '../docs/pages.ts';
 import { unwind } from '../support/command.ts';
 import { scratchFolder } from '../support/folder.ts';
 
@@ -60,11 +61,13 @@ test('a bug blocks at its line, replay tells a wrong fix from a right one, and t
 });
 
 test('the example that opens the manual runs as printed', async () => {
-  const page = readFileSync(new URL('../../docs/typescript.md', import.meta.url), 'utf8');
-  const files = [...page.matchAll(/```ts\n(\/\/ (\w+\.ts):.*?)```/gs)].map(([, text, name]) => [name, text]);
-  const [, words, input] = /unwind (run .*) '(.*)'/.exec(page);
+  const files = {
+    'steps.ts': codeIn('docs/typescript.md', '// steps.ts'),
+    'checkout.ts': codeIn('docs/typescript.md', '// checkout.ts'),
+  };
+  const [, words, input] = /unwind (run .*) '(.*)'/.exec(codeIn('docs/typescript.md', 'unwind run'));
   const { exit, stdout, stderr } = await unwind([...words.split(' '), input], {
-    cwd: scratchFolder(Object.fromEntries(files)).root,
+    cwd: scratchFolder(files).root,
   });
   expect([exit, JSON.parse(stdout).type]).toEqual([1, 'AddressUndeliverable']);
   expect(stderr).toMatch(/charge.*ship.*refund/s);

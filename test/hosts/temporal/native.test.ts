@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { openEngine, remoteStep } from 'unwind';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { codeIn } from '../../docs/pages.ts';
 import { file, setUp } from '../../support/engine.ts';
-import { PROJECT, scratchFolder } from '../../support/folder.ts';
+import { scratchFolder } from '../../support/folder.ts';
 import { hang, scripted } from '../../support/steps.ts';
 import { failureOf, saga, sagaReplies, shown } from '../contract/shared.ts';
 import { attributesOf, eventually, useTemporal } from './support.ts';
@@ -135,8 +134,8 @@ do:
   });
 
   test('is declared, and its engine opened, as the manual shows', async () => {
-    const page = readFileSync(join(PROJECT, 'docs/temporal.md'), 'utf8');
-    const [opening, declaring] = Array.from(page.matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
+    const opening = codeIn('docs/temporal.md', 'openEngine');
+    const declaring = codeIn('docs/temporal.md', 'remoteStep');
     const code = `${declaring.replace('export ', '')} const steps = { scoreOrder }; ${opening} return engine;`;
     const given = {
       openEngine,

@@ -1,14 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { codeIn } from '../../docs/pages.ts';
 import { unwind } from '../../support/command.ts';
-import { PROJECT, scratchFolder } from '../../support/folder.ts';
-
-const blocksOf = (page, language) =>
-  Array.from(
-    readFileSync(join(PROJECT, page), 'utf8').matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs')),
-    ([, text]) => text,
-  );
+import { scratchFolder } from '../../support/folder.ts';
 
 const CODE = `import { workflow } from 'unwind/workflow';
 export const order = workflow(async ({ steps }, order: object) => {
@@ -19,9 +12,9 @@ export const order = workflow(async ({ steps }, order: object) => {
 `;
 
 test('the README shows the lost refund as it is printed, and its token replays it', async () => {
-  const workflow = blocksOf('README.md', 'yaml').find((text) => text.includes('name: checkout'));
+  const workflow = codeIn('README.md', 'name: checkout');
   const { root: cwd } = scratchFolder({ 'checkout.yaml': workflow });
-  const shown = blocksOf('README.md', 'text').find((text) => text.includes('unknown-outcome'));
+  const shown = codeIn('README.md', 'unknown-outcome');
   const { exit, stdout } = await unwind(['explore', 'checkout.yaml'], { cwd });
   expect(exit).toBe(1);
   expect(stdout.replace(/node \S+main\.js/g, 'unwind')).toContain(shown);
@@ -36,8 +29,11 @@ test('the README shows the lost refund as it is printed, and its token replays i
 });
 
 test("the manual's corrected checkout keeps the invariant of the manual's set-up", async () => {
-  const [setup] = blocksOf('docs/explore.md', 'js');
-  const { root: cwd } = scratchFolder({ 'checkout.yaml': blocksOf('docs/explore.md', 'yaml')[0], 'shop.mjs': setup });
+  const setup = codeIn('docs/explore.md', 'function fakes');
+  const { root: cwd } = scratchFolder({
+    'checkout.yaml': codeIn('docs/explore.md', 'name: checkout'),
+    'shop.mjs': setup,
+  });
   const { exit, stdout } = await unwind(['explore', 'checkout.yaml', '--setup', 'shop.mjs'], { cwd });
   expect([exit, stdout]).toEqual([0, expect.stringMatching(/^checkout: no findings.*The invariant was checked/s)]);
 });

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { RULES } from '../../../src/verify/lint/rules.ts';
+import { codeIn } from '../../docs/pages.ts';
 import { unwind } from '../../support/command.ts';
 import { PROJECT, scratchFolder } from '../../support/folder.ts';
 import { CODE_CASES } from './code-cases.ts';
@@ -9,7 +10,9 @@ import { FILE_CASES } from './file-cases.ts';
 import { lint } from './support.ts';
 
 const PAGE = readFileSync(join(PROJECT, 'docs/lint.md'), 'utf8');
-const [flawed, session, silenced] = Array.from(PAGE.matchAll(/```\w+\n(.*?)```/gs), ([, text]) => text);
+const flawed = codeIn('docs/lint.md', '# order.yaml');
+const session = codeIn('docs/lint.md', '$ unwind lint');
+const silenced = codeIn('docs/lint.md', 'sendReminder');
 
 test('the command prints what the manual shows', async () => {
   const { stdout } = await unwind(['lint', 'order.yaml'], { cwd: scratchFolder({ 'order.yaml': flawed }).root });

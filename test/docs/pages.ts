@@ -1,0 +1,34 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PROJECT } from '../support/folder.ts';
+
+const FENCED = /^ *(`{3,}|~{3,}).*\n([^]*?)^ *\1$/gm;
+
+export const blocksIn = (page) =>
+  Array.from(readFileSync(join(PROJECT, page), 'utf8').matchAll(FENCED), ([, , code]) => code);
+
+/**
+ * The one block of a page that holds these words. Write both in place, in single quotes: blocks.test.ts reads these
+ * calls to find the blocks that no test takes.
+ */
+export function codeIn(page, words) {
+  const found = blocksIn(page).filter((code) => code.includes(words));
+  if (found.length !== 1) throw new Error(`${page} has ${found.length} blocks with "${words}"`);
+  return found[0];
+}
+
+/** Code with a test's own hosts, ports and files in place of those that are shown. */
+export function withOwn(code, replacements) {
+  return Object.entries(replacements).reduce((text, [shown, own]) => {
+    if (!text.includes(shown)) throw new Error(`there is no ${shown} in:\n${text}`);
+    return text.replaceAll(shown, own);
+  }, code);
+}
+
+/** The same, for code that calls out. */
+export function onLoopback(code, replacements = {}) {
+  const own = withOwn(code, replacements);
+  if (/example\.com|\.internal|localhost|\b(8080|8081)\b/.test(own))
+    throw new Error(`this would reach a server that is not the test's:\n${own}`);
+  return own;
+}
