@@ -1,19 +1,50 @@
 import { expect, test } from 'vitest';
 import { pack, unpack } from '../../../src/hosts/embedded/storage/packing.ts';
 
+const task = { t: 'note', note: { kind: 'task', name: 'pay', task: '/do/0/pay' } };
+const step = {
+  t: 'step',
+  id: '/pay',
+  task: '/do/0/pay',
+  step: 'charge',
+  input: null,
+  keySeed: 'seed',
+  undo: undefined,
+};
+const attempt = { t: 'attempt', id: '/pay', at: 2, limit: 3 };
+const info = { id: 'order-1', workflow: 'checkout', nonce: 'nonce', input: [1], startedAt: 1 };
+
 const PLAIN = [
   { t: 'begin', at: 1 },
-  { t: 'note', note: { kind: 'task', name: 'pay', task: '/do/0/pay' } },
-  { t: 'step', id: '/pay', task: '/do/0/pay', step: 'charge', input: null, keySeed: 'seed', undo: undefined },
-  { t: 'attempt', id: '/pay', at: 2, limit: undefined },
-  { t: 'attempt', id: '/pay', at: 2, limit: 3 },
+  task,
+  step,
+  { ...attempt, limit: undefined },
+  attempt,
   { t: 'outcome', id: '/pay', at: 3, outcome: { status: 'succeeded', output: [0, 1] } },
+  { t: 'start', info },
+  { t: 'start', info: { ...info, definition: 'hash' } },
+  { t: 'close', at: 4, ending: { status: 'completed', output: [2] } },
 ];
-const stored = (entry) => JSON.parse(JSON.stringify(pack(entry)));
+const stored = (...entries) => JSON.parse(JSON.stringify(pack(entries)));
 
 test.each(PLAIN)('a plain $t is stored as a list, and loses no member that is added to it', (entry) => {
-  expect(stored(entry)).toBeInstanceOf(Array);
-  const inner = ['note', 'outcome'].filter((name) => name in entry);
+  expect(stored(entry)[0]).toBeInstanceOf(Array);
+  const inner = ['note', 'outcome', 'info', 'ending'].filter((name) => name in entry);
   const wider = inner.map((name) => ({ ...entry, [name]: { ...entry[name], keptUntil: 0 } }));
-  for (const one of [entry, { ...entry, copy: true }, ...wider]) expect(unpack(stored(one))).toEqual(one);
+  for (const one of [entry, { ...entry, copy: true }, ...wider]) expect(unpack(stored(one))).toEqual([one]);
+});
+
+test('a task, its step and the attempt share one list', () => {
+  expect(stored(task, step, attempt)).toHaveLength(1);
+});
+
+test('every three entries come back as they were, whether or not they belong together', () => {
+  const others = [
+    { ...task, note: { ...task.note, task: '/do/1/ship' } },
+    { ...step, id: '/ship' },
+    { ...attempt, id: '/other' },
+  ];
+  const entries = [...PLAIN, ...others];
+  const rows = entries.flatMap((a) => entries.flatMap((b) => entries.map((c) => [a, b, c])));
+  expect(rows.map((row) => unpack(stored(...row)))).toEqual(rows);
 });

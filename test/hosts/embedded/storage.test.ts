@@ -46,7 +46,7 @@ test('a step begins only when its own attempt, and the outcome before it, are in
         .prepare('SELECT entries FROM journal')
         .pluck()
         .all()
-        .flatMap((text) => JSON.parse(text).map(unpack)),
+        .flatMap((text) => unpack(JSON.parse(text))),
     ));
   const world = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [look] }) });
   await (await world.start()).result();

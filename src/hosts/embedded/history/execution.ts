@@ -79,17 +79,20 @@ export class Execution implements Host {
   }
 
   /** Resolves when the code has reacted in full. Call it from a promise's continuation, and for one input at a time. */
-  async handle(input: Input): Promise<void> {
+  handle(input: Input, then?: () => Promise<void> | void): Promise<void> {
     this.time = input.at;
     this.reacting = true;
     try {
       this.deliver(input);
-      do await settled();
-      while (this.conditions.length > 0 && !this.stop && this.releaseOneCondition());
     } catch (error) {
       this.stop = { kind: 'bug', error };
     }
-    this.reacting = false;
+    const goOn = (): Promise<void> | void => {
+      if (this.conditions.length > 0 && !this.stop && this.releaseOneCondition()) return settled().then(goOn);
+      this.reacting = false;
+      return then?.();
+    };
+    return settled().then(goOn);
   }
 
   /** Whether a `listen` would take the published event, if it came at that time. */
@@ -111,9 +114,14 @@ export class Execution implements Host {
   }
 
   private releaseOneCondition(): boolean {
-    const index = this.conditions.findIndex(({ holds }) => holds());
-    if (index >= 0) this.conditions.splice(index, 1)[0]!.resolve();
-    return index >= 0;
+    try {
+      const index = this.conditions.findIndex(({ holds }) => holds());
+      if (index >= 0) this.conditions.splice(index, 1)[0]!.resolve();
+      return index >= 0;
+    } catch (error) {
+      this.stop = { kind: 'bug', error };
+      return false;
+    }
   }
 
   /** False if the code is in no position to act, and must be left waiting. */

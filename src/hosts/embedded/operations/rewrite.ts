@@ -22,9 +22,9 @@ async function append(
 ): Promise<void> {
   const sealed = await store.sealRow(row.id, lastSeq + 1, entries);
   const standing = { status: 'pending', errorType: null, attention: 0, retryingSince: null, cause: null } as const;
-  const written = await committer.write(() => {
+  const written = await committer.write((rows) => {
     if (!store.runs.claim(row.key, lastSeq, null)) return false;
-    store.append(row.key, sealed);
+    rows.add(row.key, sealed);
     if (definition) store.runs.pin(row.key, definition);
     store.runs.update(row.key, {
       ...row,

@@ -1,14 +1,14 @@
 import { type Entry, isBase } from '../../journal/entries.ts';
+import type { Appender, SealedRow } from '../storage/appender.ts';
 import type { Write, Writer } from '../storage/committer.ts';
 import type { RunRow, Standing } from '../storage/runs.ts';
-import type { SealedRow } from '../storage/store.ts';
 import type { Runtime } from './runtime.ts';
 
 /** A run's `updatedAt` is refreshed this often while nothing else about its row changes. */
 const STALE_AFTER = 1000;
 
 /** Something that must be written in the same commit as a run's entries. */
-export type SideWrite = Pick<Write, 'prepare' | 'apply'>;
+export type SideWrite = Pick<Write, 'prepare'> & { apply(): void };
 
 /** Given when the run is to leave this process. */
 export interface Release {
@@ -152,13 +152,13 @@ class Batch implements Write {
     return sideWrites ? Promise.all([wait, ...sideWrites.map(async (write) => write.prepare?.())]) : wait;
   }
 
-  apply(): void {
+  apply(rows: Appender): void {
     const { journal, row, sealed } = this;
     const { store } = journal.runtime;
     if (this.seq === 0) journal.row.key = store.runs.insert(row ?? journal.row) ?? REFUSED;
     const { key } = journal.row;
     if (key === REFUSED) return;
-    if (sealed) store.append(key, sealed);
+    if (sealed) rows.add(key, sealed);
     if (this.sideWrites) for (const write of this.sideWrites) write.apply();
     if (row && this.seq > 0) store.runs.update(key, row);
     if (this.release?.takesCommands && store.hasCommands(key)) store.runs.wake(key);

@@ -180,15 +180,17 @@ export class LiveRun implements DrivenRun {
   }
 
   /** Hands the workflow an input. Only work in the queue may call this. */
-  async react(input: Input): Promise<void> {
+  react(input: Input): Promise<void> {
     const { execution } = this;
-    await execution.handle(input);
-    const isSound = !execution.hasBug && !(this.executes && findMissing(execution.unstarted, this.runtime));
-    this.journal.add(isSound ? input : { ...input, unseen: true });
-    this.entriesLeft--;
-    if (!this.isSound(execution.unstarted)) return;
-    this.recordReaction();
-    return this.goOn(execution.unstarted.splice(0));
+    return execution.handle(input, () => {
+      const bug = this.bugIn(execution.unstarted);
+      this.journal.add(bug ? { ...input, unseen: true } : input);
+      this.entriesLeft--;
+      if (bug) this.halt(bug.error);
+      if (this.bug) return undefined;
+      this.recordReaction();
+      return this.goOn(execution.unstarted.splice(0));
+    });
   }
 
   async fireTimersDueBy(time: number): Promise<void> {
@@ -249,12 +251,17 @@ export class LiveRun implements DrivenRun {
     return this.goOn(operations, heartbeats);
   }
 
-  /** Blocks the run if the code has failed, or asks for something that this process lacks. */
-  private isSound(operations: Iterable<Operation>): boolean {
+  /** The code has failed, or asks for something that this process lacks. */
+  private bugIn(operations: Iterable<Operation>): { error: unknown } | undefined {
     const { stop } = this.execution;
-    const missing = this.executes ? findMissing(operations, this.runtime) : undefined;
-    if (stop?.kind === 'bug') this.halt(stop.error);
-    else if (missing) this.halt(missing);
+    if (stop?.kind === 'bug') return stop;
+    const error = this.executes && findMissing(operations, this.runtime);
+    return error ? { error } : undefined;
+  }
+
+  private isSound(operations: Iterable<Operation>): boolean {
+    const bug = this.bugIn(operations);
+    if (bug) this.halt(bug.error);
     return !this.bug;
   }
 

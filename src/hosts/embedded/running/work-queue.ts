@@ -1,34 +1,40 @@
 type Work = () => Promise<void> | void;
 
+const NOW = Promise.resolve();
+
 /** Does one piece of work at a time, in order, from a promise's continuation. */
 export class WorkQueue {
-  private waiting: Work[] = [];
-  private working = false;
+  private readonly waiting: (Work | undefined)[] = [];
+  private taken = 0;
 
   constructor(private readonly hooks: { onEmpty(): void; onError(error: unknown): void }) {}
 
   get isEmpty(): boolean {
-    return !this.working;
+    return this.waiting.length === 0;
   }
 
   add(work: Work): void {
-    this.waiting.push(work);
-    if (this.working) return;
-    this.working = true;
-    void Promise.resolve().then(() => this.drain());
+    if (this.waiting.push(work) === 1) void NOW.then(this.drain);
   }
 
-  private async drain(): Promise<void> {
-    while (this.waiting.length > 0) {
-      for (const work of this.waiting.splice(0)) {
-        try {
-          await work();
-        } catch (error) {
-          this.hooks.onError(error);
-        }
+  private readonly drain = (): void => {
+    const { waiting } = this;
+    while (this.taken < waiting.length) {
+      const work = waiting[this.taken]!;
+      waiting[this.taken++] = undefined;
+      try {
+        const working = work();
+        if (working) return void working.then(this.drain, this.failed);
+      } catch (error) {
+        this.hooks.onError(error);
       }
     }
-    this.working = false;
+    waiting.length = this.taken = 0;
     this.hooks.onEmpty();
-  }
+  };
+
+  private readonly failed = (error: unknown): void => {
+    this.hooks.onError(error);
+    this.drain();
+  };
 }

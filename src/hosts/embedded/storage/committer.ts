@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Appender } from './appender.ts';
 import { type Database, storageError } from './database.ts';
 
 /** One writer's part of a commit. */
 export interface Write {
   /** Work that must end first, such as encoding. It is called again if it fails. */
   prepare?(): void | Promise<unknown>;
-  apply(): void;
+  apply(rows: Appender): void;
   committed(): void;
   /** The commit failed. Returns true if the write gives up; otherwise it is tried until it succeeds. */
   failed?(error: Error): boolean;
@@ -33,9 +34,12 @@ export class Committer {
     private readonly db: Database,
     private readonly hooks: { beforeCommit(): void; onError(error: Error): void },
   ) {
+    const rows = new Appender(db);
     this.commit = db.transaction((writes: Write[]) => {
       hooks.beforeCommit();
-      for (const write of writes) write.apply();
+      rows.clear();
+      for (const write of writes) write.apply(rows);
+      rows.flush();
     });
   }
 
@@ -53,11 +57,15 @@ export class Committer {
   }
 
   /** A write for a caller who is waiting, and would rather hear of a failure than wait on. */
-  write<Result>(apply: () => Result): Promise<Result> {
+  write<Result>(apply: (rows: Appender) => Result): Promise<Result> {
     return new Promise((resolve, reject) => {
       let result: Result;
       const write = {
-        apply: () => void (result = apply()),
+        apply(rows: Appender) {
+          // It may read the journal.
+          rows.flush();
+          result = apply(rows);
+        },
         committed: () => resolve(result),
         failed: (error: Error) => (reject(error), true),
       };

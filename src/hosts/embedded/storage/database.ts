@@ -73,6 +73,8 @@ export async function openDatabase(file: string, { create }: { create: boolean }
     db.pragma('fullfsync = ON');
     // Every checkpoint copies the same few index pages and syncs twice, so fewer are cheaper. This is 16 MB of WAL.
     db.pragma('wal_autocheckpoint = 4000');
+    // The operating system caches the file too, so 2 MB is no slower than the driver's 16.
+    db.pragma('cache_size = -2000');
     if (format < MIGRATIONS.length) db.transaction(migrate).immediate(db);
     return db;
   } catch (error) {

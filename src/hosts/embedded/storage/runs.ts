@@ -54,7 +54,7 @@ export class Runs {
         `SELECT ${COLUMNS} FROM runs WHERE workflow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?`,
       ),
       insert:
-        db.prepare(`INSERT INTO runs (id, workflow, definition, status, owner, wake_at, base, started_at, updated_at, error_type, attention, retrying_since, cause)
+        db.prepare(`INSERT OR FAIL INTO runs (id, workflow, definition, status, owner, wake_at, base, started_at, updated_at, error_type, attention, retrying_since, cause)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`),
       update: db.prepare(
         'UPDATE runs SET status = ?, owner = ?, wake_at = ?, base = ?, updated_at = ?, error_type = ?, attention = ?, retrying_since = ?, cause = ? WHERE key = ?',

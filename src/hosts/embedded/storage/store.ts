@@ -5,6 +5,7 @@ import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { outline } from '../../journal/outline.ts';
+import type { SealedRow } from './appender.ts';
 import type { Database } from './database.ts';
 import { Definitions } from './definitions.ts';
 import { eventPlace, Events } from './events.ts';
@@ -14,13 +15,6 @@ import { type RunRow, Runs } from './runs.ts';
 import { Schedules } from './schedules.ts';
 
 type RunIdentity = Pick<RunRow, 'key' | 'id'>;
-
-/** A journal row, ready to write. */
-export interface SealedRow {
-  seq: number;
-  entries: Stored;
-  outline: string | null;
-}
 
 export interface History {
   entries: Entry[];
@@ -63,7 +57,6 @@ export class Store {
     this.outbox = new Outbox(db);
     this.schedules = new Schedules(db);
     this.statements = {
-      append: db.prepare('INSERT INTO journal VALUES (?, ?, ?, ?)'),
       rows: db.prepare<[number, number, number], SealedRow>(
         'SELECT seq, entries, outline FROM journal WHERE run = ? AND seq BETWEEN ? AND ? ORDER BY seq',
       ),
@@ -102,19 +95,10 @@ export class Store {
 
   sealRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
     const { sealer } = this;
-    const packed = entries.map(pack);
-    if (!sealer.encodes) return { seq, entries: JSON.stringify(packed), outline: null };
-    const sealed = sealer.seal(packed, journalPlace(id, seq));
-    const row = (stored: Stored) => ({
-      seq,
-      entries: stored,
-      outline: JSON.stringify(entries.map(outline)),
-    });
-    return sealed instanceof Promise ? sealed.then(row) : row(sealed);
-  }
-
-  append(key: number, row: SealedRow): void {
-    this.statements.append.run(key, row.seq, row.entries, row.outline);
+    const sealed = sealer.seal(pack(entries), () => journalPlace(id, seq));
+    const outlines = sealer.encodes ? JSON.stringify(entries.map(outline)) : null;
+    if (sealed instanceof Promise) return sealed.then((stored) => ({ seq, entries: stored, outline: outlines }));
+    return { seq, entries: sealed, outline: outlines };
   }
 
   lastSeq({ key }: RunIdentity): number {
@@ -131,13 +115,14 @@ export class Store {
       );
     }
     const useOutlines = outlines && !this.sealer.encodes;
-    const parts = await Promise.all(
+    const packed = await Promise.all(
       stored.map((row) =>
         this.sealer.open<Packed[]>((useOutlines && row.outline) || row.entries, journalPlace(id, row.seq)),
       ),
     );
+    const parts = packed.map(unpack);
     return {
-      entries: parts.flat().map(unpack),
+      entries: parts.flat(),
       rows: parts.flatMap((part, index) => part.map(() => from + index)),
       lastSeq: from + stored.length - 1,
       encoded: useOutlines && stored.some((row) => row.outline !== null),
