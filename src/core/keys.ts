@@ -24,6 +24,10 @@ export function epochAt(epochs: Epochs, position: string): number {
   return sum;
 }
 
+/** A missing id would give every run the same key, and every customer but the first a free order. */
+export const isBusinessId = (id: unknown): id is string | number =>
+  (typeof id === 'string' && id !== '') || typeof id === 'number';
+
 /** For a key built from a business id: what other runs know it by, and how often they had undone it. */
 export interface SharedKey {
   name: string;

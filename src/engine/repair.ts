@@ -38,11 +38,8 @@ function choose(view: RunView, verb: string, candidates: Target[], name: string 
       ? exact
       : candidates.filter(({ task }) => name === undefined || task === name || taskName(task) === name);
   if (matches.length === 1) return matches[0]!;
-  if (candidates.length === 0)
-    throw conflict(
-      view,
-      `is ${view.status}, and has nothing to ${verb}${view.status === 'faulted' ? ': redrive runs it again' : ''}`,
-    );
+  const advice = view.status === 'faulted' ? ': redrive it or, on Temporal, start a new run' : '';
+  if (candidates.length === 0) throw conflict(view, `is ${view.status}, and has nothing to ${verb}${advice}`);
   if (matches.length === 0)
     throw conflict(view, `has no ${JSON.stringify(name)} to ${verb}. It has ${listed(candidates)}`);
   throw conflict(view, `has several things to ${verb}, so name one: ${listed(matches)}`);

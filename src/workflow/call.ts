@@ -2,7 +2,7 @@ import { keptKey } from '../core/answers.ts';
 import type { Duration } from '../core/duration.ts';
 import { Failure, messageOf } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
-import { type Key, keyOf } from '../core/keys.ts';
+import { isBusinessId, type Key, keyOf } from '../core/keys.ts';
 import { checkShape } from '../core/option-shape.ts';
 import { toPayload } from '../core/payload.ts';
 import type { Place } from '../core/place.ts';
@@ -82,8 +82,7 @@ function planUndo(undo: ReturnType<typeof readUndo>, input: Json, key: Key): Pic
 }
 
 function businessId(id: unknown): string {
-  // A missing id would give every run the same key.
-  if ((typeof id === 'string' && id !== '') || typeof id === 'number') return String(id);
+  if (isBusinessId(id)) return String(id);
   throw new TypeError(`idempotency.key must be text or a number, but is ${JSON.stringify(id)}`);
 }
 

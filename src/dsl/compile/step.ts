@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Json, JsonObject } from '../../core/json.ts';
+import { isBusinessId } from '../../core/keys.ts';
 import { type StepPolicy, toStepPolicy } from '../../core/policy.ts';
 import { callStep } from '../../core/step.ts';
 import type { Activation } from '../interpret/activation.ts';
@@ -34,8 +35,7 @@ export function compilePolicy(site: Site, written: StepTask): Value<StepPolicy> 
 export function compileBusinessId(site: Site, { idempotency }: StepTask): Value<string> | undefined {
   if (idempotency?.key === undefined) return undefined;
   const convert = (id: Json) => {
-    // A missing id would give every run the same key, and every customer but the first a free order.
-    if ((typeof id === 'string' && id !== '') || typeof id === 'number') return String(id);
+    if (isBusinessId(id)) return String(id);
     throw new RangeError(`idempotency.key must give text or a number, but gave ${JSON.stringify(id).slice(0, 40)}`);
   };
   return compileExpression(site.at('idempotency', 'key'), idempotency.key, { convert, decides: true }) as Value<string>;
