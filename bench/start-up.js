@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { medianTime, scratch } from './support.js';
+import { median, scratch, time } from './support.js';
 
 const path = scratch();
 const command = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
@@ -18,8 +18,11 @@ do:
 );
 
 const flags = ['--steps', path('steps.mjs'), '--input', '{"name":"world"}'];
-const bare = await medianTime(21, () => node('-e', '0'));
-const run = await medianTime(21, (pass) =>
-  node(command, 'run', path('small.yaml'), ...flags, '--db', path(`${pass}.db`)),
-);
+// In turn, so that a change in the machine's speed falls on both.
+const [bares, runs] = [[], []];
+for (let pass = 0; pass < 41; pass++) {
+  bares.push(await time(() => node('-e', '0')));
+  runs.push(await time(() => node(command, 'run', path('small.yaml'), ...flags, '--db', path(`${pass}.db`))));
+}
+const [bare, run] = [median(bares), median(runs)];
 console.table([{ 'node -e 0, ms': bare, 'unwind run, ms': run, ratio: (run / bare).toFixed(1) }]);

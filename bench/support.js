@@ -18,10 +18,12 @@ export async function time(work) {
   return Number((performance.now() - start).toFixed(2));
 }
 
+export const median = (samples) => samples.toSorted((one, other) => one - other)[samples.length >> 1];
+
 export async function medianTime(times, work) {
   const samples = [];
   for (let pass = 0; pass < times; pass++) samples.push(await time(() => work(pass)));
-  return samples.sort((one, other) => one - other)[times >> 1];
+  return median(samples);
 }
 
 /** Runs a script in a process of its own, and gives the JSON that it prints. */
