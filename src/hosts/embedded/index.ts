@@ -80,11 +80,11 @@ export class EmbeddedHost implements Backend {
       virtualDependencies: new Dependencies(),
       isolation: new Isolation(time),
     };
-    this.residents = new Residents(this.runtime);
+    this.residents = new Residents(this.runtime, mostResident);
     owners.buryDead();
     if (setup.resume) store.runs.wakeBlocked([...setup.workflows.keys()]);
     this.duties = new Duties(this.runtime, this.residents);
-    this.scheduler = new Scheduler(this.runtime, this.residents, this.duties, mostResident);
+    this.scheduler = new Scheduler(this.runtime, this.residents, this.duties);
     this.scheduler.tick();
     if (time === MACHINE_TIME) this.scheduler.keepTicking();
   }

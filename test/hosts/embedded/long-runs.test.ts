@@ -1,6 +1,7 @@
 import Sqlite from 'better-sqlite3';
 import { workflow } from 'unwind/workflow';
 import { expect, test } from 'vitest';
+import { withDatabase } from '../../privacy/support.ts';
 import { file, play, setUp } from '../../support/engine.ts';
 import { hang, held, permanent } from '../../support/steps.ts';
 import { failureOf, shown } from '../contract/shared.ts';
@@ -77,12 +78,26 @@ test('runs beyond the limit leave memory, and come back for an event or a timer'
 do:
   - hear: { listen: { to: { one: { with: { type: go } } } } }
   - pause: { wait: 200ms }`);
-  const { start } = await setUp({ workflows, maxResidentRuns: 2 });
+  const { start } = await setUp({ workflows, maxResidentRuns: 5 });
   const runs = await Promise.all(Array.from({ length: 10 }, () => start()));
   await shown(runs[0], { status: 'waiting', owned: false });
   expect((await runs[9].show()).owned).toBe(true);
   await Promise.all(runs.map((run, data) => run.send({ type: 'go', data })));
   expect(await Promise.all(runs.map((run) => run.result()))).toEqual(runs.map((_, index) => [index]));
+});
+
+test('in a burst, a new run leaves memory with its first commit, unless its wait is short', async () => {
+  const workflows = file(`
+do:
+  - pause: { if: '\${ .isShort }', wait: 900ms }
+  - hear: { listen: { to: { one: { with: { type: go } } } } }`);
+  const { start, db, engine } = await setUp({ workflows, maxResidentRuns: 2 });
+  const runs = await Promise.all(Array.from({ length: 10 }, (_, index) => start({ isShort: index === 9 })));
+  const owned = withDatabase(db, (one) => one.prepare('SELECT owner IS NOT NULL FROM runs ORDER BY key').pluck().all());
+  expect(owned).toEqual([1, 1, 1, 1, 1, 0, 0, 0, 0, 1]);
+  await engine.publish({ type: 'go', data: 1 });
+  await runs[9].send({ type: 'go', data: 1 });
+  expect(await Promise.all(runs.map((run) => run.result()))).toEqual(runs.map(() => [1]));
 });
 
 test('runs that stand in line at a dependency leave memory too, and still get their turn', async () => {

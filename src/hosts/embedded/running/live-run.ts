@@ -1,56 +1,30 @@
-import { type Json, sameJson } from '../../../core/json.ts';
-import type { Program } from '../../../core/run.ts';
+import { sameJson } from '../../../core/json.ts';
 import type { Ending, RunEvent, RunInfo, RunState } from '../../../core/state.ts';
-import { runEnded } from '../../../steps/reports.ts';
-import type { Family } from '../drivers/child.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
 import { Drivers } from '../drivers/drivers.ts';
 import { StepDriver } from '../drivers/step.ts';
 import { announcing } from '../events/announce.ts';
 import type { Router } from '../events/router.ts';
-import { recordEventNote, resubscribe } from '../events/run-events.ts';
+import { resubscribe } from '../events/run-events.ts';
 import { describeBug } from '../../journal/bugs.ts';
 import { findMissing } from '../history/missing.ts';
-import type { Entry, HostRecord, Input } from '../../journal/entries.ts';
+import type { HostRecord, Input } from '../../journal/entries.ts';
 import { Execution, type Operation, type Surroundings } from '../history/execution.ts';
-import type { Replayed } from '../history/replay.ts';
-import type { RunRow } from '../storage/runs.ts';
 import { Clock } from './clock.ts';
 import { Journal, type JournalOwner, type Release } from './journal.ts';
-import { type Letter, Mailbox } from './mailbox.ts';
+import { Mailbox } from './mailbox.ts';
+import type { Links, Recovered, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
-import { recordUndoneKey, tellParent } from './side-writes.ts';
+import { followNote, tellOfEnding } from './side-writes.ts';
 import { standingOf } from './standing.ts';
 import { WorkQueue } from './work-queue.ts';
 
 /** A history is restarted from the state after this many entries, or more if the state is large. */
 const ENTRIES_BEFORE_RESTART = 3000;
 const STATE_BYTES_PER_ENTRY = 25;
+const LONG_WAIT = 1000;
 
 type Blocked = Extract<HostRecord, { t: 'blocked' }>;
-
-/** How a run reaches the process that it is in. */
-interface Links extends Pick<JournalOwner, 'committed' | 'refused'> {
-  family: () => Family;
-  router: Router;
-}
-
-export interface RunSetup {
-  row: RunRow;
-  info: RunInfo;
-  program: Program;
-  executes: boolean;
-  virtualTime: boolean;
-}
-
-/** What is read of a run that already exists. */
-export interface Recovered {
-  replayed: Replayed;
-  entries: Entry[];
-  lastSeq: number;
-  letters: Letter[];
-  heartbeats: Map<string, { progress?: Json }>;
-}
 
 /** A run that this process owns. It feeds the workflow one input at a time, and records each with its reaction. */
 export class LiveRun implements DrivenRun {
@@ -76,6 +50,8 @@ export class LiveRun implements DrivenRun {
   /** The bug that the journal ends in, so that meeting it again adds nothing. */
   private recordedBug: Blocked | undefined;
   private entriesLeft = ENTRIES_BEFORE_RESTART;
+  /** It is new, and was started in a burst. If it begins with a long wait, it leaves with its first commit. */
+  private isSurplus: boolean;
   private leaving = false;
   private released = false;
 
@@ -89,13 +65,14 @@ export class LiveRun implements DrivenRun {
   constructor(
     readonly runtime: Runtime,
     private readonly setup: RunSetup,
-    { family, router, committed, refused }: Links,
+    { family, router, isCrowded, committed, refused }: Links,
     recovered?: Recovered,
   ) {
     const { row, info, program } = setup;
     const replayed = recovered?.replayed;
     this.info = info;
     this.router = router;
+    this.isSurplus = isCrowded && !recovered && !setup.virtualTime;
     this.drivers = new Drivers(this, family);
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
@@ -271,8 +248,7 @@ export class LiveRun implements DrivenRun {
       else this.journal.add(entry);
       this.entriesLeft--;
       if (entry.t === 'timer-stopped') this.drivers.drop(entry.id);
-      else if (entry.t === 'note' && entry.note.kind === 'rekeyed') recordUndoneKey(this, entry.note.shared);
-      else if (entry.t === 'note') recordEventNote(this, entry.note);
+      else if (entry.t === 'note') followNote(this, entry.note);
     }
   }
 
@@ -307,11 +283,7 @@ export class LiveRun implements DrivenRun {
       skipped: clock.skipped || undefined,
       ...(needsRepair && { info, state }),
     });
-    if (!this.ending) tellParent(this, ending);
-    if (!this.ending && runEnded.isWanted)
-      this.journal.after(() =>
-        runEnded.publish({ ...ending, workflow: info.workflow, took: clock.now() - info.startedAt }),
-      );
+    if (!this.ending) tellOfEnding(this, ending);
     this.ending = ending;
     this.suspended = false;
     if (needsRepair) return this.executeFrom(state);
@@ -355,7 +327,9 @@ export class LiveRun implements DrivenRun {
       isBusy,
       drivers: drivers.all,
     });
-    const hasNothingToDo = !this.mayWork || standing.status === 'blocked' || (ending && drivers.isEmpty);
+    const waitsLong = this.isSurplus && !isBusy && !this.isInLine && drivers.dueAt - this.clock.now() > LONG_WAIT;
+    this.isSurplus = false;
+    const hasNothingToDo = !this.mayWork || standing.status === 'blocked' || (ending && drivers.isEmpty) || waitsLong;
     if (hasNothingToDo && !isBusy && this.queue.isEmpty) standing.release = this.release();
     return standing;
   }

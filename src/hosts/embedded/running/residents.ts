@@ -5,9 +5,10 @@ import type { Entry } from '../../journal/entries.ts';
 import { Router } from '../events/router.ts';
 import { replay } from '../history/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
-import { LiveRun, type Recovered, type RunSetup } from './live-run.ts';
+import { LiveRun } from './live-run.ts';
 import { infoIn, programFor, readRecent, rowOf } from './reading.ts';
 import { RunLog } from '../../journal/run-log.ts';
+import type { Recovered, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 import { Setbacks } from './setbacks.ts';
 import { Starter } from './starter.ts';
@@ -38,7 +39,10 @@ export class Residents {
   readonly starter: Starter;
   readonly router: Router;
 
-  constructor(private readonly runtime: Runtime) {
+  constructor(
+    private readonly runtime: Runtime,
+    readonly mostWaiting: number,
+  ) {
     this.setbacks = new Setbacks(runtime.log);
     this.starter = new Starter(runtime, this);
     this.router = new Router(runtime, this);
@@ -153,10 +157,11 @@ export class Residents {
       this.adopted.delete(id);
       settle?.(error ? Promise.reject(error) : false);
     };
+    const isCrowded = this.all.size > 2 * this.mostWaiting;
     const run = new LiveRun(
       this.runtime,
       setup,
-      { family: () => this.starter.familyOf(id), router: this.router, committed, refused },
+      { family: () => this.starter.familyOf(id), router: this.router, isCrowded, committed, refused },
       recovered,
     );
     const resident: Resident = { run, usedAt: this.commits, ending: undefined, stored: undefined };

@@ -32,7 +32,6 @@ export class Scheduler {
     private readonly runtime: Runtime,
     private readonly residents: Residents,
     private readonly duties: Duties,
-    private readonly mostResident: number,
   ) {}
 
   keepTicking(): void {
@@ -103,13 +102,13 @@ export class Scheduler {
   }
 
   private evict(): void {
-    if (this.residents.all.size <= this.mostResident) return;
+    if (this.residents.all.size <= this.residents.mostWaiting) return;
     const idle = [...this.residents.all.values()].filter(({ run }) => run.isIdle);
     const waiting = idle.filter(({ run }) => !run.isInLine);
     // One that leaves a line is read back a second later, so these stay for as long as there is room for the busy.
     const inLine = idle.filter(({ run }) => run.isInLine);
-    keepNewest(waiting, this.mostResident);
-    keepNewest(inLine, this.mostResident * (BUSY_FOR_EACH_WAITING - 1));
+    keepNewest(waiting, this.residents.mostWaiting);
+    keepNewest(inLine, this.residents.mostWaiting * (BUSY_FOR_EACH_WAITING - 1));
   }
 
   private adoptedAndDue(now: number): RunRow[] {
@@ -124,7 +123,8 @@ export class Scheduler {
     const { all, loading, setbacks } = this.residents;
     const now = this.runtime.time.now();
     const room =
-      Math.min(MOST_LOADING, this.mostResident * BUSY_FOR_EACH_WAITING + MOST_LOADING - all.size) - loading.size;
+      Math.min(MOST_LOADING, this.residents.mostWaiting * BUSY_FOR_EACH_WAITING + MOST_LOADING - all.size) -
+      loading.size;
     if (room <= 0) return;
     const due = this.adoptedAndDue(now);
     if (resume)
