@@ -91,6 +91,13 @@ test('a bug blocks the run and undoes nothing, replay names what would break, an
   expect(world.order()).toEqual(['charge']);
 });
 
+test('the SDK is spared a stack for every promise, and `show` says where a run is', async () => {
+  const { engine } = await setUp();
+  const run = await engine.start('race');
+  await shown(run, { timers: [{}, {}] });
+  expect(await server.client.workflow.getHandle(run.id).query('__stack_trace')).toBe('');
+});
+
 test('a step is not sent while the one that would undo it is missing', async () => {
   const { steps, reopen, order } = await setUp();
   const engine = await reopen({ paths: [SAMPLES], steps: { ...steps, release: 'not a step' }, resume: true });
