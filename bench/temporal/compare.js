@@ -1,21 +1,26 @@
 // Runs the checkout as it is written by hand with Temporal's SDK, and then on Unwind, each against a new server. It
 // exits 0 if both languages reach 0.9 of the hand-written throughput.
-import { measureApart } from '../support.js';
+import { sideBySide } from '../side-by-side.js';
 
-const measure = (script, ...flags) => measureApart(new URL(script, import.meta.url), flags);
+// At these rates, the harness's 5 s would be one wave of sagas, on code that is still being compiled.
+process.env.BENCH_WARM_UP ??= '20';
+process.env.BENCH_SECONDS ??= '20';
 
-const byHand = measure('../peers/temporal.js');
-const languages = [[], ['--typescript']].map((flags) => measure('../checkout/unwind.js', '--temporal', ...flags));
-const throughput = ({ sagasPerSecond }) => sagasPerSecond / byHand.sagasPerSecond;
+const results = sideBySide(import.meta.url, [
+  ['../peers/temporal.js'],
+  ['../checkout/unwind.js', '--temporal'],
+  ['../checkout/unwind.js', '--temporal', '--typescript'],
+]);
 
 console.table(
-  [byHand, ...languages].map((result) => ({
+  results.map((result) => ({
     peer: result.peer,
     'sagas/s': result.sagasPerSecond,
-    'of hand-written': throughput(result).toFixed(2),
+    'of hand-written': result.share.toFixed(2),
+    'by round': result.shares,
     'median ms': result.p50Ms,
     'CPU ms a saga': result.cpuMsPerSaga,
-    'other cores busy': Math.max(...result.otherCores),
+    'other cores busy': result.otherCores,
   })),
 );
-process.exitCode = languages.every((result) => throughput(result) >= 0.9) ? 0 : 1;
+process.exitCode = results.every(({ share }) => share >= 0.9) ? 0 : 1;
