@@ -1,27 +1,43 @@
-import { measureApart, median } from './support.js';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { json } from 'node:stream/consumers';
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
+const FIRST_PORT = Number(process.env.BENCH_PORT ?? 17100);
+
+/** Starts a peer. It works until it has warmed up, and from then on only in its turn. */
+async function startPeer(url, flags, env) {
+  const child = fork(url, flags, { env, stdio: ['ignore', 'pipe', 'inherit', 'ipc'] });
+  const printed = json(child.stdout);
+  const result = Promise.all([printed, once(child, 'exit')]).then(([figures]) => figures);
+  /** Whether it wants another turn. */
+  const isIdle = () => Promise.race([once(child, 'message').then(() => true), result.then(() => false)]);
+  await isIdle();
+  return { result, takeTurn: () => (child.send('go'), isIdle()) };
+}
 
 /**
- * Measures each `[script, ...flags]` in turn, round after round, and gives their medians. A ratio is to the first
- * script in the same round, because the machine's speed drifts.
+ * Measures each `[script, ...flags]`, and compares it with the first. They take short turns, so that the machine's
+ * changes of speed fall on all alike. `settings` are defaults for the harness's variables.
  */
-export function sideBySide(base, commands) {
-  const rounds = Array.from({ length: ROUNDS }, () =>
-    commands.map(([script, ...flags]) => measureApart(new URL(script, base), flags)),
-  );
-  return commands.map((_, index) => {
-    const across = (figure) => rounds.map((round) => figure(round[index], round[0]));
-    const shares = across((one, first) => one.sagasPerSecond / first.sagasPerSecond);
+export async function sideBySide(base, commands, settings) {
+  const peers = [];
+  for (const [script, ...flags] of commands) {
+    const env = { ...settings, ...process.env, BENCH_PORT: FIRST_PORT + 10 * peers.length };
+    peers.push(await startPeer(new URL(script, base), flags, env));
+  }
+  const line = [...peers];
+  for (const peer of line) if (await peer.takeTurn()) line.push(peer);
+
+  const results = await Promise.all(peers.map(({ result }) => result));
+  const [first] = results;
+  return results.map((result) => {
+    const shares = result.byTurn.map((rate, turn) => rate / first.byTurn[turn]);
     return {
-      peer: rounds[0][index].peer,
-      sagasPerSecond: median(across((one) => one.sagasPerSecond)),
-      share: median(shares),
-      shares: shares.map((share) => share.toFixed(2)).join(' '),
-      p50Ms: median(across((one) => one.p50Ms)),
-      latencyRatio: median(across((one, first) => one.p50Ms / first.p50Ms)),
-      cpuMsPerSaga: median(across((one) => one.cpuMsPerSaga)),
-      otherCores: Math.max(...across((one) => one.otherCores).flat()),
+      ...result,
+      share: result.sagasPerSecond / first.sagasPerSecond,
+      spread: `${Math.min(...shares).toFixed(2)} to ${Math.max(...shares).toFixed(2)}`,
+      latencyRatio: result.p50Ms / first.p50Ms,
+      otherCores: Math.max(...result.otherCores),
     };
   });
 }

@@ -2,19 +2,18 @@
 // journal's throughput, at no more than twice its median latency.
 import { sideBySide } from '../side-by-side.js';
 
-const results = sideBySide(import.meta.url, [
-  ['floor.js'],
-  ['unwind.js'],
-  ['unwind.js', '--typescript'],
-  ['unwind.js', '--encrypted'],
-]);
+const results = await sideBySide(
+  import.meta.url,
+  [['floor.js'], ['unwind.js'], ['unwind.js', '--typescript'], ['unwind.js', '--encrypted']],
+  { BENCH_SECONDS: 1, BENCH_TURNS: 15 },
+);
 
 console.table(
   results.map((result) => ({
     peer: result.peer,
     'sagas/s': result.sagasPerSecond,
     'of the journal': result.share.toFixed(2),
-    'by round': result.shares,
+    'by turn': result.spread,
     'median ms': result.p50Ms,
     'times the journal': result.latencyRatio.toFixed(2),
     'other cores busy': result.otherCores,

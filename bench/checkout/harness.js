@@ -13,6 +13,7 @@ export const PORT = Number(process.env.BENCH_PORT ?? 17100); // uses PORT .. POR
 export const IN_FLIGHT = 100;
 const WARM_UP_SECONDS = Number(process.env.BENCH_WARM_UP ?? 5);
 const SECONDS = Number(process.env.BENCH_SECONDS ?? 5);
+const TURNS = Number(process.env.BENCH_TURNS ?? 1);
 const MAX_SAGAS_PER_PHASE = 1_000_000;
 
 export const require = createRequire(import.meta.url);
@@ -78,7 +79,22 @@ function abort(reason) {
   exit(1);
 }
 for (const event of ['uncaughtException', 'SIGINT', 'SIGTERM']) process.on(event, abort);
-setTimeout(() => abort('gave up after 3 minutes'), 180_000).unref();
+process.on('disconnect', () => abort('the comparison has ended'));
+const patience = setTimeout(() => abort('gave up after 3 minutes'), 180_000).unref();
+
+/** In a comparison, lets the other peers have their turns. */
+async function nextTurn() {
+  if (!process.send) return;
+  process.send('idle');
+  await once(process, 'message');
+  patience.refresh();
+}
+
+async function inTurns(work) {
+  const results = [];
+  while (results.length < TURNS) results.push(await nextTurn().then(work));
+  return results;
+}
 
 /** Retries `attempt` until it stops throwing, for at most 60 s. */
 export async function eventually(attempt, everyMs = 20) {
@@ -137,6 +153,13 @@ function usage() {
   return { ...total, machineCpuMs: 10 * (user + nice + system + irq + softirq) };
 }
 
+/** Several phases as one, with the memory after the last. */
+function together(phases) {
+  const sum = (figure) => phases.reduce((total, phase) => total + phase[figure], 0);
+  const totals = { sagas: sum('sagas'), seconds: sum('seconds'), cpuMs: sum('cpuMs') };
+  return { ...phases.at(-1), ...totals, otherCores: sum('otherCores') / phases.length };
+}
+
 /**
  * Measures one peer, prints the JSON line, stops the servers and exits.
  * `run(order)` settles when the saga has ended; `stored()` counts outcomes in the peer's own store.
@@ -189,12 +212,15 @@ export async function measure({ peer, version, run, stored, stop, extra }) {
   const cold = usage();
 
   await phase(IN_FLIGHT, (_, s) => s < WARM_UP_SECONDS);
-  const load = await phase(IN_FLIGHT, (_, s) => s < SECONDS);
+  const loads = await inTurns(() => phase(IN_FLIGHT, (_, s) => s < SECONDS));
+  const load = together(loads);
   await verify();
 
   const latencies = [];
-  const single = await phase(1, (n, s) => s < SECONDS / 2 || (n < 200 && s < SECONDS * 2), latencies);
+  const needsSamples = (n, s) => s < SECONDS / 2 || (n < 200 / TURNS && s < SECONDS * 2);
+  const single = together(await inTurns(() => phase(1, needsSamples, latencies)));
   await verify();
+  await nextTurn();
 
   await stop?.();
   ending = true;
@@ -205,6 +231,7 @@ export async function measure({ peer, version, run, stored, stop, extra }) {
         peer,
         version,
         sagasPerSecond: round(load.sagas / load.seconds, 1),
+        byTurn: loads.map(({ sagas, seconds }) => round(sagas / seconds, 1)),
         p50Ms: round(percentile(latencies, 0.5), 3),
         p99Ms: round(percentile(latencies, 0.99), 3),
         rssMb: round(load.rssMb),

@@ -2,22 +2,22 @@
 // exits 0 if both languages reach 0.9 of the hand-written throughput.
 import { sideBySide } from '../side-by-side.js';
 
-// At these rates, the harness's 5 s would be one wave of sagas, on code that is still being compiled.
-process.env.BENCH_WARM_UP ??= '20';
-process.env.BENCH_SECONDS ??= '20';
-
-const results = sideBySide(import.meta.url, [
-  ['../peers/temporal.js'],
-  ['../checkout/unwind.js', '--temporal'],
-  ['../checkout/unwind.js', '--temporal', '--typescript'],
-]);
+const results = await sideBySide(
+  import.meta.url,
+  [
+    ['../peers/temporal.js'],
+    ['../checkout/unwind.js', '--temporal'],
+    ['../checkout/unwind.js', '--temporal', '--typescript'],
+  ],
+  { BENCH_WARM_UP: 20, BENCH_SECONDS: 5, BENCH_TURNS: 12 },
+);
 
 console.table(
   results.map((result) => ({
     peer: result.peer,
     'sagas/s': result.sagasPerSecond,
     'of hand-written': result.share.toFixed(2),
-    'by round': result.shares,
+    'by turn': result.spread,
     'median ms': result.p50Ms,
     'CPU ms a saga': result.cpuMsPerSaga,
     'other cores busy': result.otherCores,
