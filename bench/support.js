@@ -1,8 +1,6 @@
-import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
 /** A folder that goes when the process does. Gives the way to name a file in it. */
 export function scratch() {
@@ -25,10 +23,6 @@ export async function medianTime(times, work) {
   for (let pass = 0; pass < times; pass++) samples.push(await time(() => work(pass)));
   return median(samples);
 }
-
-/** Runs a script in a process of its own, and gives the JSON that it prints. */
-export const measureApart = (url, flags) =>
-  JSON.parse(execFileSync(process.execPath, [fileURLToPath(url), ...flags], { stdio: ['ignore', 'pipe', 'inherit'] }));
 
 export const workflowFile = (name, body) =>
   JSON.stringify({ document: { dsl: '1.0.3', namespace: 'bench', name, version: '1.0.0' }, ...body });
