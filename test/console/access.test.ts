@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+import { dismissDialog, marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
 
 const open = useBrowser();
 
@@ -63,7 +63,7 @@ test("users' text stays text, in ids, names, errors, data and links", async () =
   await page.reload();
   await page.getByRole('button', { name: 'Retry the undo' }).click();
   await shows(page.getByRole('dialog'), `In the run ${id}`);
-  await page.keyboard.press('Escape');
+  await dismissDialog(page);
   await page.goto(`${shop.url}/#/runs?${new URLSearchParams({ errorType: markup })}`);
   await shows(page.locator('tbody'), id);
 

@@ -1,7 +1,7 @@
 // Opens every page, empty and with runs in every kind of trouble. UNWIND_SCREENSHOTS names a folder for pictures of them.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { marksOn, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+import { dismissDialog, marksOn, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
 
 const open = useBrowser();
 const { UNWIND_SCREENSHOTS: pictures } = process.env;
@@ -69,7 +69,7 @@ test('every page says what it should, and fits the window', async () => {
   await page.getByRole('button', { name: 'Mark as undone by hand' }).first().click();
   await sees(page.getByRole('dialog'), 'In each of 7 runs');
   await look(page, 'dialog');
-  await page.keyboard.press('Escape');
+  await dismissDialog(page);
   await visit('runs', `${shop.url}/#/runs`, 'order-1031', 'all runs 21');
 
   const runs = {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startServices } from '../../examples/checkout/services/index.js';
 import { PROJECT } from '../support/folder.ts';
-import { marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+import { dismissDialog, marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
 
 const open = useBrowser();
 
@@ -61,8 +61,7 @@ test('a bulk repair, by keyboard, reaches the runs that were shown and no later 
   expect(await focused.innerText()).toBe('b');
   for (const key of ['j', 'Tab', 'Enter']) await keyboard.press(key);
   await sees(dialog, 'Retry the undo (3 runs)');
-  await keyboard.press('Escape');
-  await dialog.waitFor({ state: 'detached' });
+  await dismissDialog(page);
   expect(await focused.innerText()).toBe('Retry the undo…');
 
   await keyboard.press('Tab');
@@ -76,8 +75,8 @@ test('a bulk repair, by keyboard, reaches the runs that were shown and no later 
   await shop.until('c', { needsAttention: false });
   await keyboard.type('refunded at the desk, j/k');
   await keyboard.press('Enter');
-  await sees(dialog, /Accepted for 2 runs, refused for 1 run\.\s+c: /);
-  await keyboard.press('Escape');
+  await sees(dialog, /Accepted for 2 runs, refused for 1 run\.\s+c: [^]*Close/);
+  await dismissDialog(page);
   await sees(page.locator('h1'), '1 run needs attention');
   expect(await shop.show('late')).toMatchObject({ needsAttention: true });
   expect(shop.calls('refund')).toHaveLength(4);

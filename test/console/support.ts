@@ -92,6 +92,12 @@ export async function serveShop({ env = {}, workflows = 'workflows', flags = [],
 /** Waits for something to show, and says what the page held if it never does. */
 export const sees = (scope, text) => expect.poll(() => scope.innerText(), PATIENCE).toMatch(text);
 
+/** A dialog closes some time after the key, and takes the keyboard until then. */
+export async function dismissDialog(page) {
+  await page.keyboard.press('Escape');
+  await page.locator('dialog').waitFor({ state: 'detached' });
+}
+
 /** What the graph says of each task. */
 export const marksOn = async (page) =>
   Object.fromEntries(

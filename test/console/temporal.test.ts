@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { useTemporal } from '../hosts/temporal/support.ts';
-import { marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+import { dismissDialog, marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
 
 const open = useBrowser();
 const temporal = useTemporal();
@@ -54,7 +54,7 @@ test('on Temporal, troubles are on the first page and in the metrics, and are re
   await page.goto(shop.runUrl('slow'));
   await main.getByRole('button', { name: 'Suspend' }).click();
   await sees(page.getByRole('dialog'), 'Attempts in flight are told to stop');
-  await page.keyboard.press('Escape');
+  await dismissDialog(page);
   await page.goBack();
 
   const checkout = 'workflows/checkout.yaml';
