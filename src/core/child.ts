@@ -22,8 +22,8 @@ export interface ChildCall {
 /** Its epoch counts the child runs that were started at `position` and cannot be used again. */
 export const childRunPosition = (position: string): string => `${position}/:run`;
 
-function epochsBelow(epochs: Epochs, position: string): Epochs {
-  const below = Object.entries(epochs).filter(([inner]) => inner.startsWith(`${position}/`));
+function epochsBelow(epochs: Epochs | undefined, position: string): Epochs {
+  const below = Object.entries(epochs ?? {}).filter(([inner]) => inner.startsWith(`${position}/`));
   return Object.fromEntries(below.map(([inner, epoch]) => [inner.slice(position.length), epoch]));
 }
 

@@ -7,7 +7,7 @@ type Unopened = Incident extends infer Each ? (Each extends Incident ? Omit<Each
 
 /** What needs an operator: failed undos, unknown outcomes, and errors past the point of no return. */
 export class Incidents {
-  private readonly resolutions = new Map<Incident, Resolution | undefined>();
+  private resolutions: Map<Incident, Resolution | undefined> | undefined;
 
   constructor(private readonly run: Run) {}
 
@@ -32,19 +32,21 @@ export class Incidents {
     const index = this.all.indexOf(incident);
     if (index < 0) return;
     this.all.splice(index, 1);
-    if (incident.holds) this.resolutions.set(incident, resolution);
+    if (incident.holds) (this.resolutions ??= new Map()).set(incident, resolution);
     if (!incident.quiet) this.run.host.note({ kind: 'incident-closed', id: incident.id });
   }
 
   /** Waits for an incident that holds the run to be repaired. Neither a cancel nor a deadline ends the wait. */
   async repaired(incident: Incident): Promise<Resolution | undefined> {
-    await this.run.host.until(() => this.resolutions.has(incident));
-    const resolution = this.resolutions.get(incident);
-    this.resolutions.delete(incident);
+    const resolutions = (this.resolutions ??= new Map<Incident, Resolution | undefined>());
+    await this.run.host.until(() => resolutions.has(incident));
+    const resolution = resolutions.get(incident);
+    resolutions.delete(incident);
     return resolution;
   }
 
   unknownUnder(keySeed: string): UnknownOutcome | undefined {
+    if (this.all.length === 0) return undefined;
     return this.all.find(
       (incident): incident is UnknownOutcome =>
         incident.kind === 'unknown-outcome' && incident.request.keySeed === keySeed,

@@ -17,6 +17,16 @@ export function setMember<T>(object: Record<string, T>, key: string, value: T): 
   else object[key] = value;
 }
 
+/** A deep copy, for a value that is known to be JSON and within the limits. */
+export function copyJson(value: Json): Json {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyJson);
+  const copy = { ...value };
+  for (const key in copy)
+    if (typeof copy[key] === 'object' && Object.hasOwn(copy, key)) copy[key] = copyJson(copy[key]);
+  return copy;
+}
+
 /** `value` with every string replaced by what `change` makes of it. Parts that do not change are shared, not copied. */
 export function mapStrings(value: Json, change: (text: string) => Json, known?: WeakMap<object, Json>): Json {
   if (typeof value === 'string') return change(value);

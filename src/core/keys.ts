@@ -16,7 +16,8 @@ export function fractionOf(seed: string): number {
 export type Epochs = Record<string, number>;
 
 /** Counts the undoing of the tasks around a position too: what is inside an undone task needs new keys as well. */
-export function epochAt(epochs: Epochs, position: string): number {
+export function epochAt(epochs: Epochs | undefined, position: string): number {
+  if (!epochs) return 0;
   let sum = 0;
   for (let end = position.length; end > 0; end = position.lastIndexOf('/', end - 1)) {
     sum += epochs[position.slice(0, end)] ?? 0;

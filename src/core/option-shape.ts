@@ -12,12 +12,14 @@ export function checkShape(value: unknown, shape: Shape, name: string): void {
     return;
   }
   const settings = shape as Record<string, Shape>;
-  const known = Object.keys(settings);
-  if (!isObject(value))
-    throw new RangeError(`${name} is an object${known.length > 0 ? `, with any of ${known.join(', ')}` : ''}`);
+  if (!isObject(value)) {
+    const known = Object.keys(settings).join(', ');
+    throw new RangeError(`${name} is an object${known && `, with any of ${known}`}`);
+  }
   for (const key of Object.keys(value)) {
     const inner = member(settings, key);
-    if (!inner) throw new RangeError(`${name} has no setting ${JSON.stringify(key)}${suggestion(key, known)}`);
-    checkShape(value[key], inner, `${name}.${key}`);
+    if (!inner)
+      throw new RangeError(`${name} has no setting ${JSON.stringify(key)}${suggestion(key, Object.keys(settings))}`);
+    if (inner !== true) checkShape(value[key], inner, `${name}.${key}`);
   }
 }

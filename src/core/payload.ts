@@ -15,36 +15,49 @@ function refuse(what: string, reason: string): never {
 const tooLarge = (what: string) =>
   refuse(what, `is over the limit of ${PAYLOAD_LIMIT} bytes: pass a reference to it instead`);
 
+/** One copy, with a count of what it has taken so far. */
+class Copying {
+  characters = 0;
+
+  constructor(private readonly what: string) {}
+
+  copy(given: unknown, depth: number): Json | undefined {
+    if (++this.characters > PAYLOAD_LIMIT) tooLarge(this.what);
+    if (typeof given === 'string') this.characters += given.length + 1;
+    if (typeof given === 'string' || typeof given === 'boolean' || given === null) return given;
+    if (typeof given === 'number') return Number.isFinite(given) ? given + 0 : null;
+    if (typeof given === 'bigint') refuse(this.what, 'holds a BigInt, which JSON cannot: pass it as a string');
+    if (typeof given !== 'object') return undefined;
+    if (depth >= NESTING_LIMIT) refuse(this.what, `is circular, or nested more than ${NESTING_LIMIT} deep`);
+    const { toJSON } = given as { toJSON?: unknown };
+    if (typeof toJSON === 'function') return this.copy(toJSON.call(given), depth + 1);
+    return Array.isArray(given) ? this.items(given, depth + 1) : this.members(given, depth + 1);
+  }
+
+  private items(given: unknown[], depth: number): Json[] {
+    return Array.from(given, (item) => this.copy(item, depth) ?? null);
+  }
+
+  private members(given: object, depth: number): JsonObject {
+    const object: JsonObject = {};
+    for (const key of Object.keys(given)) {
+      const member = this.copy((given as Record<string, unknown>)[key], depth);
+      if (member === undefined) continue;
+      this.characters += key.length + 3;
+      setMember(object, key, member);
+    }
+    return object;
+  }
+}
+
 /**
  * A copy of `value` as it would come back from JSON, so that it looks the same live as replayed. It stops at the
  * limits as it goes, which `JSON.stringify` cannot: a small value that shares its parts may expand without end.
  */
 export function toPayload(value: unknown, what: string): Json {
-  let characters = 0;
-
-  function copy(given: unknown, depth: number): Json | undefined {
-    if (++characters > PAYLOAD_LIMIT) tooLarge(what);
-    if (typeof given === 'string') characters += given.length + 1;
-    if (typeof given === 'string' || typeof given === 'boolean' || given === null) return given;
-    if (typeof given === 'number') return Number.isFinite(given) ? given + 0 : null;
-    if (typeof given === 'bigint') refuse(what, 'holds a BigInt, which JSON cannot: pass it as a string');
-    if (typeof given !== 'object') return undefined;
-    if (depth >= NESTING_LIMIT) refuse(what, `is circular, or nested more than ${NESTING_LIMIT} deep`);
-    if ('toJSON' in given && typeof given.toJSON === 'function')
-      return copy((given.toJSON as () => unknown)(), depth + 1);
-    if (Array.isArray(given)) return Array.from(given, (item) => copy(item, depth + 1) ?? null);
-    const object: JsonObject = {};
-    for (const key of Object.keys(given)) {
-      const member = copy((given as Record<string, unknown>)[key], depth + 1);
-      if (member === undefined) continue;
-      characters += key.length + 3;
-      setMember(object, key, member);
-    }
-    return object;
-  }
-
-  const payload = copy(value, 0) ?? null;
-  const mayBeOver = characters * WORST_BYTES_PER_CHARACTER > PAYLOAD_LIMIT;
+  const copying = new Copying(what);
+  const payload = copying.copy(value, 0) ?? null;
+  const mayBeOver = copying.characters * WORST_BYTES_PER_CHARACTER > PAYLOAD_LIMIT;
   if (mayBeOver && new TextEncoder().encode(JSON.stringify(payload)).length > PAYLOAD_LIMIT) tooLarge(what);
   return payload;
 }

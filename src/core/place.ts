@@ -26,9 +26,11 @@ export function isWithin(position: string, prefix: string): boolean {
   return position.startsWith(prefix) && (position.length === prefix.length || position[prefix.length] === '/');
 }
 
+const SIGNS = /[%/#@^:]/g;
+
 /** A name as one part of a position. */
 export const positionPart = (name: string): string =>
-  name.replace(/[%/#@^:]/g, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
+  name.search(SIGNS) < 0 ? name : name.replace(SIGNS, (sign) => `%${sign.charCodeAt(0).toString(16)}`);
 
 /** The position of a name's `visit`th use (from 0) below `parent`. */
 export const positionOf = (parent: string, part: string, visit: number): string =>

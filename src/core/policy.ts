@@ -112,7 +112,7 @@ function toDependency({ name, breaker, concurrency, rate }: DependencyOptions): 
   };
 }
 
-const SHAPES = Object.entries({
+const SHAPES = {
   retry: {
     delay: true,
     backoff: { constant: {}, linear: { max: true }, exponential: { factor: true, max: true } },
@@ -129,12 +129,17 @@ const SHAPES = Object.entries({
     rate: { count: true, per: true },
   },
   whenUnavailable: ['wait', 'fail'],
-} satisfies Record<keyof StepOptions, Shape>) as [keyof StepOptions, Shape][];
+} satisfies Record<keyof StepOptions, Shape>;
 
 /** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
 export function toStepPolicy(options: StepOptions): StepPolicy {
   const { retry, timeout, readOnly, idempotency, dependency, whenUnavailable } = options;
-  for (const [name, shape] of SHAPES) checkShape(options[name], shape, name);
+  checkShape(retry, SHAPES.retry, 'retry');
+  checkShape(timeout, SHAPES.timeout, 'timeout');
+  checkShape(readOnly, SHAPES.readOnly, 'readOnly');
+  checkShape(idempotency, SHAPES.idempotency, 'idempotency');
+  checkShape(dependency, SHAPES.dependency, 'dependency');
+  checkShape(whenUnavailable, SHAPES.whenUnavailable, 'whenUnavailable');
   const policy: StepPolicy = {};
   if (retry) policy.retry = toRetryPolicy(retry);
   if (timeout?.after !== undefined) policy.totalTimeout = toMilliseconds(timeout.after);

@@ -15,6 +15,8 @@ interface Masking {
 
 const UNMASKED: Masking = { mask: (value) => value, maskText: (text) => text };
 
+const isGiven = (value: unknown) => value !== undefined && value !== null;
+
 function isDuration(value: unknown): boolean {
   try {
     toMilliseconds(value);
@@ -51,8 +53,9 @@ export function recordable(thrown: unknown, masking = UNMASKED): Problem {
   function copy(problem: Problem): Problem {
     const { type, status, title, detail, instance, retryable, retryAfter, benign, data, undoErrors, cause } = problem;
     const link: Problem = { type: textOf(type), status: Number.isInteger(status) ? status : defaultStatus(type) };
-    for (const [name, text] of Object.entries({ title, detail, instance }))
-      if (text !== undefined && text !== null) Object.assign(link, { [name]: textOf(text) });
+    if (isGiven(title)) link.title = textOf(title);
+    if (isGiven(detail)) link.detail = textOf(detail);
+    if (isGiven(instance)) link.instance = textOf(instance);
     if (retryable === false) link.retryable = false;
     if (retryAfter !== undefined && isDuration(retryAfter)) link.retryAfter = dataOf(retryAfter) as typeof retryAfter;
     if (benign === true) link.benign = true;

@@ -9,7 +9,7 @@ export const retryTimerOf = (position: string): string => `${position}:retry`;
 export async function waitToRetry(run: Run, place: Place, delay: number): Promise<void> {
   const id = retryTimerOf(place.position);
   const scope = place.scope.child();
-  run.retryWaits.set(id, scope);
+  (run.retryWaits ??= new Map()).set(id, scope);
   try {
     await sleep(run, id, delay, scope);
   } catch (error) {

@@ -56,15 +56,15 @@ export class Run {
   /** How many tasks have passed since the run last waited for a step or a timer. */
   busyTasks = 0;
   /** By position, each with the key of its effect. */
-  readonly runningUndos = new Map<string, Key>();
+  runningUndos: Map<string, Key> | undefined;
   /** By the id of the timer. */
-  readonly retryWaits = new Map<string, Scope>();
+  retryWaits: Map<string, Scope> | undefined;
 
   private readonly scope = new Scope();
   /** Points of no return in flight. Whether a cancel stands depends on how they end. */
-  private readonly commits = new Set<Scope>();
+  private commits: Set<Scope> | undefined;
   private cancelAsked = false;
-  private readonly repairs = new Set<Incident>();
+  private repairs: Set<Incident> | undefined;
   /** Work that the state does not describe, so that a restart would lose it. */
   private unresumable = 0;
   private checkpointsToSkip = 0;
@@ -95,7 +95,7 @@ export class Run {
         if (this.handlers && !this.state.ending) return this.handlers.update(message.id, message.name, message.input);
         return this.host.note({ kind: 'reply', id: message.id, error: cancellation('the run takes no updates now') });
       default:
-        if (message.kind === 'retry') this.retryWaits.get(message.target)?.cancel();
+        if (message.kind === 'retry') this.retryWaits?.get(message.target)?.cancel();
         this.repair(message).catch((error: unknown) => this.host.bug(error));
     }
   }
@@ -120,7 +120,7 @@ export class Run {
   }
 
   private undoAround(position: string): [string, Key] | undefined {
-    return this.runningUndos.size === 0 ? undefined : [...this.runningUndos].find(([root]) => isWithin(position, root));
+    return this.runningUndos && [...this.runningUndos].find(([root]) => isWithin(position, root));
   }
 
   random(): number {
@@ -165,7 +165,7 @@ export class Run {
   async commit<Result>(place: Place, task: string, body: (place: Place) => Promise<Result>): Promise<Result> {
     place.scope.throwIfCancelled();
     const scope = place.scope.child();
-    this.commits.add(scope);
+    (this.commits ??= new Set()).add(scope);
     try {
       const result = await this.uninterrupted(() => body({ ...place, scope, committing: true }));
       this.undos.discard();
@@ -185,13 +185,13 @@ export class Run {
     if (this.state.committed) {
       this.cancelAsked = false;
       this.host.note({ kind: 'cancel-refused' });
-    } else if (this.commits.size > 0) for (const scope of this.commits) scope.cancel();
+    } else if (this.commits?.size) for (const scope of this.commits) scope.cancel();
     else this.scope.cancel();
   }
 
   private async runToEnd(): Promise<void> {
     const ending = (this.state.failing ? undefined : await this.goForward()) ?? (await this.goBack());
-    if (this.repairs.size > 0) await this.host.until(() => this.repairs.size === 0);
+    if (this.repairs?.size) await this.host.until(() => !this.repairs?.size);
     this.incidents.surface('');
     this.undos.discard();
     if (this.info.parent) ending.epochs = epochsForParent(this.state);
@@ -244,6 +244,7 @@ export class Run {
 
   private async repair(message: Extract<Message, { target: string }>): Promise<void> {
     const incident = this.incidents.all.find(({ id }) => id === message.target);
+    this.repairs ??= new Set();
     if (incident && !this.repairs.has(incident)) {
       this.repairs.add(incident);
       await this.uninterrupted(() => repair(this, incident, message));

@@ -132,7 +132,8 @@ export interface RunState {
   /** Older undos that the host keeps, oldest first. `last` is the order of the newest in each. */
   segments: { reference: Json; last: number }[];
   nextOrder: number;
-  epochs: Epochs;
+  /** Absent until something is undone, since to look a position up costs as much as to hash it. */
+  epochs?: Epochs;
   incidents: Incident[];
   nextIncident: number;
   /** An event that was published waits for one `listen`, whose position is beside it. */
@@ -163,7 +164,7 @@ export const initialState = (epochs?: Epochs): RunState => ({
   undos: [],
   segments: [],
   nextOrder: 0,
-  epochs: { ...epochs },
+  epochs: epochs && { ...epochs },
   incidents: [],
   nextIncident: 1,
   inbox: [],

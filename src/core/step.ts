@@ -1,7 +1,7 @@
 import { answerFor, rememberAnswer } from './answers.ts';
 import { Cancelled, Failure } from './failure.ts';
 import type { StepFailure, StepOutcome, StepRequest } from './host.ts';
-import type { Json } from './json.ts';
+import { copyJson, type Json } from './json.ts';
 import type { Key } from './keys.ts';
 import { toPayload } from './payload.ts';
 import type { Place } from './place.ts';
@@ -12,6 +12,8 @@ import type { UndoPlan, UndoWork, UnknownOutcome } from './state.ts';
 
 export interface StepCall extends Pick<StepRequest, 'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets'> {
   input: unknown;
+  /** From a workflow's code. Its input is already a checked copy, and it gets a copy of the output. */
+  isFromCode?: boolean;
   /** Defaults to the key of the step's position. */
   key?: Key;
   /** The key may be another call's, so an operator must say whether to send it. */
@@ -33,7 +35,7 @@ export async function callStep(run: Run, place: Place, call: StepCall): Promise<
   const { position } = place;
   const { task } = call;
   const key = call.key ?? run.keyAt(position);
-  const input = toPayload(call.input, `the input of ${call.step}`);
+  const input = call.isFromCode ? (call.input as Json) : toPayload(call.input, `the input of ${call.step}`);
   const undo = call.undo && run.undos.prepare(call.undo, position, task, input, key);
   if (undo?.afterAttempt) run.undos.expect(undo);
 
@@ -63,8 +65,8 @@ export async function callStep(run: Run, place: Place, call: StepCall): Promise<
 
   const happened = (output: Json, keptUntil?: number) => {
     if (keptUntil !== undefined) rememberAnswer(run, place, key, output, keptUntil);
-    if (undo) run.undos.confirm(call.undoFor ? { ...undo, work: call.undoFor(output) } : undo, output);
-    return output;
+    if (undo) run.undos.confirm(undo, output, call.undoFor?.(output));
+    return call.isFromCode ? copyJson(output) : output;
   };
   if (outcome.status === 'succeeded') return happened(outcome.output, outcome.keptUntil);
 

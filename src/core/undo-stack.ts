@@ -26,7 +26,7 @@ export class UndoStack {
   /** An undo that is not registered yet, and has no output yet. */
   prepare(plan: UndoPlan, position: string, task: string, input: Json, key: Key): Undo {
     const { epochs } = this.run.state;
-    const epoch = { own: epochs[position] ?? 0, total: epochAt(epochs, position) };
+    const epoch = { own: epochs?.[position] ?? 0, total: epochAt(epochs, position) };
     const { work, afterAttempt, settle, blocks, innerKeys, doubted } = plan;
     return {
       work,
@@ -51,11 +51,11 @@ export class UndoStack {
   }
 
   /** Registers an undo for an effect that happened. Under one key it is one effect, which keeps its turn. */
-  confirm(undo: Undo, output: Json): void {
+  confirm(undo: Undo, output: Json, work = undo.work): void {
     const standing = this.standingFor(undo);
-    if (!standing) return this.push({ ...undo, output });
+    if (!standing) return this.push({ ...undo, output, work });
     const innerKeys = undo.innerKeys ? [...(standing.innerKeys ?? []), ...undo.innerKeys] : standing.innerKeys;
-    Object.assign(standing, { output, input: undo.input, work: undo.work, innerKeys });
+    Object.assign(standing, { output, input: undo.input, work, innerKeys });
   }
 
   /** A position that is run again under another business key has a second effect. */
@@ -92,7 +92,7 @@ export class UndoStack {
         state.undos.splice(index, 1);
         this.byPosition.delete(undo.position);
         // A task that was retried across a restart stands twice, once in a segment.
-        if (undo.key.shared || (state.epochs[undo.position] ?? 0) === undo.epoch.own) return undo;
+        if (undo.key.shared || (state.epochs?.[undo.position] ?? 0) === undo.epoch.own) return undo;
       } else if (!undo && (this.recalling || (state.segments.at(-1)?.last ?? -1) >= mark))
         await (this.recalling ??= this.recallSegment());
       else return undefined;
@@ -131,7 +131,7 @@ export class UndoStack {
 
   /** Gives a position new keys: a provider would answer the old ones with the effect that was taken back. */
   rekey(position: string, because: Problem, shared?: SharedKey, innerKeys: SharedKey[] = []): void {
-    const { epochs } = this.run.state;
+    const epochs = (this.run.state.epochs ??= {});
     const epoch = (epochs[position] = (epochs[position] ?? 0) + 1);
     for (const one of [shared, ...innerKeys])
       this.run.host.note({ kind: 'rekeyed', position, epoch, because: because.instance, shared: one });
@@ -139,7 +139,7 @@ export class UndoStack {
 
   /** Catches up with a child that has undone `position` more often than this run knew. */
   advanceKeys(position: string, epoch: number): void {
-    const { epochs } = this.run.state;
+    const epochs = (this.run.state.epochs ??= {});
     if (epoch > (epochs[position] ?? 0))
       this.run.host.note({ kind: 'rekeyed', position, epoch: (epochs[position] = epoch) });
   }

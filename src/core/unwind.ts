@@ -36,21 +36,21 @@ const undoPosition = (undo: Undo, round = 0) => `^${undo.epoch.total}.${round}${
 export async function performUndo(run: Run, undo: Undo, cause: Problem, round = 0): Promise<Problem | undefined> {
   const { work, task, input, output } = undo;
   const place: Place = { position: undoPosition(undo, round), scope: new Scope(), undoing: true, covered: true };
-  const facts: UndoFacts = { input, output, error: cause, idempotencyKey: keyOf(undo.key.seed) };
+  const facts = (): UndoFacts => ({ input, output, error: cause, idempotencyKey: keyOf(undo.key.seed) });
   run.host.note({ kind: 'undoing', task, position: undo.position });
-  run.runningUndos.set(place.position, { ...undo.key, seed: `${undo.key.seed}^${round}` });
+  (run.runningUndos ??= new Map()).set(place.position, { ...undo.key, seed: `${undo.key.seed}^${round}` });
   try {
     if ('step' in work) {
       const position = `${place.position}/${positionPart(work.step)}`;
       const call = {
         task: work.step,
         step: work.step,
-        input: 'input' in work ? work.input : facts,
+        input: 'input' in work ? work.input : facts(),
         policy: work.policy,
       };
       run.host.note({ kind: 'task', name: work.step, task: work.step });
       await callStep(run, { ...place, position }, call);
-    } else await run.program.undoTask(run, place, work, facts);
+    } else await run.program.undoTask(run, place, work, facts());
   } catch (error) {
     if (!(error instanceof Failure)) return run.host.bug(error);
     // The failed undo stands for whatever is unknown inside it.

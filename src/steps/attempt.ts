@@ -2,7 +2,7 @@ import type { AttemptFailure, Attempts } from '../core/attempts.ts';
 import { formatDuration } from '../core/duration.ts';
 import { Cancelled, Failure, standardFailure, toProblem } from '../core/failure.ts';
 import type { StepRequest } from '../core/host.ts';
-import type { Json, JsonObject } from '../core/json.ts';
+import { copyJson, type Json, type JsonObject } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
 import { toPayload } from '../core/payload.ts';
 import type { StepPolicy } from '../core/policy.ts';
@@ -190,7 +190,7 @@ export class Attempt {
       const input = request.secrets ? await secrets.reveal(request.input, request.secrets) : request.input;
       if (this.over) return;
       // A copy, so that a step that changes its input does not change the next attempt's.
-      const copy = toPayload(input, `the input of ${request.step}`);
+      const copy = request.secrets ? toPayload(input, `the input of ${request.step}`) : copyJson(input);
       this.called = true;
       const value = await this.observation.around(() => run(copy, new Context(this)));
       returned = true;

@@ -3,7 +3,7 @@ import type { AttemptFailure } from '../core/attempts.ts';
 import { shortType } from '../core/problem.ts';
 import type { AttemptSetup } from './attempt.ts';
 import { attemptEnded, attemptStarted } from './reports.ts';
-import { tracer } from './tracing.ts';
+import { isValid, tracer } from './tracing.ts';
 
 /** The span of one attempt, and its reports for metrics. */
 export class Observation {
@@ -33,7 +33,7 @@ export class Observation {
 
   /** Spans that `work` makes are children of this one. */
   around<Result>(work: () => Result): Result {
-    const isTraced = trace.isSpanContextValid(this.span.spanContext());
+    const isTraced = isValid(this.span);
     return isTraced ? context.with(trace.setSpan(this.parent, this.span), work) : work();
   }
 

@@ -1,4 +1,13 @@
-import { type Context, context, propagation, ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
+import {
+  type Context,
+  context,
+  INVALID_SPAN_CONTEXT,
+  propagation,
+  ROOT_CONTEXT,
+  type Span,
+  SpanStatusCode,
+  trace,
+} from '@opentelemetry/api';
 import type { RunInfo } from '../core/state.ts';
 import { VERSION } from '../core/version.ts';
 
@@ -6,6 +15,11 @@ import { VERSION } from '../core/version.ts';
 
 /** Not kept, since an SDK may be registered later and through another copy of the API. */
 export const tracer = () => trace.getTracer('unwind', VERSION);
+
+export function isValid(span: Span): boolean {
+  const identity = span.spanContext();
+  return identity !== INVALID_SPAN_CONTEXT && trace.isSpanContextValid(identity);
+}
 
 /** The headers that pass a trace on. */
 export function traceHeaders(within: Context = context.active()): Record<string, string> {
@@ -24,8 +38,7 @@ export async function traceStart(
     attributes: { 'unwind.workflow': workflow, 'unwind.run': id },
   });
   try {
-    const isTraced = trace.isSpanContextValid(span.spanContext());
-    await start(isTraced ? traceHeaders(trace.setSpan(ROOT_CONTEXT, span)) : undefined);
+    await start(isValid(span) ? traceHeaders(trace.setSpan(ROOT_CONTEXT, span)) : undefined);
   } catch (error) {
     span.setStatus({ code: SpanStatusCode.ERROR });
     throw error;

@@ -1,14 +1,13 @@
 import { keptKey } from '../core/answers.ts';
 import type { Duration } from '../core/duration.ts';
 import { Failure, messageOf } from '../core/failure.ts';
-import type { Json } from '../core/json.ts';
+import { copyJson, type Json } from '../core/json.ts';
 import { isBusinessId, type Key, keyOf } from '../core/keys.ts';
 import { checkShape } from '../core/option-shape.ts';
-import { toPayload } from '../core/payload.ts';
 import type { Place } from '../core/place.ts';
 import { optionalMilliseconds, type StepOptions, toStepPolicy } from '../core/policy.ts';
 import type { Run } from '../core/run.ts';
-import type { UndoWork } from '../core/state.ts';
+import type { UndoPlan } from '../core/state.ts';
 import { callStep, type StepCall } from '../core/step.ts';
 import { CALL, UNDO } from './options.ts';
 import { fromWorkflow } from './values.ts';
@@ -29,9 +28,9 @@ export interface Options extends StepOptions {
 }
 
 /** Any error here is a bug, even a Failure: the run must not go on past an effect whose undo it could not register. */
-function inputOfUndo(step: string, compute: () => unknown): Json {
+function inputOfUndo(step: string, compute: (facts: Facts) => unknown, facts: Facts): Json {
   try {
-    return fromWorkflow(compute(), `the input of ${step}`);
+    return fromWorkflow(compute(facts), `the input of ${step}`);
   } catch (error) {
     throw error instanceof Failure ? new TypeError(`undo.with failed: ${error.message}`) : error;
   }
@@ -44,13 +43,17 @@ function readUndo(written: string | Undo) {
   const { step, with: argumentsFor, after, settle, onFailure } = undo;
   if (argumentsFor !== undefined && typeof argumentsFor !== 'function')
     throw new TypeError('undo.with must be a function of { input, output, idempotencyKey }');
-  const plan = {
+  return {
+    step,
+    argumentsFor,
     afterAttempt: after === 'attempt',
     settle: optionalMilliseconds(settle),
     blocks: onFailure === 'block',
+    policy: toStepPolicy(undo),
   };
-  return { step, argumentsFor, policy: toStepPolicy(undo), plan };
 }
+
+type ReadUndo = ReturnType<typeof readUndo>;
 
 function readOptions(step: string, options: Options) {
   try {
@@ -62,23 +65,39 @@ function readOptions(step: string, options: Options) {
   }
 }
 
-function planUndo(undo: ReturnType<typeof readUndo>, input: Json, key: Key): Pick<StepCall, 'undo' | 'undoFor'> {
-  const { step, argumentsFor, policy, plan } = undo;
-  const undoFor =
-    argumentsFor &&
-    ((output: Json): UndoWork => {
-      const facts = {
-        input: toPayload(input, 'the input'),
-        output: toPayload(output, 'the output'),
-        // Hashing costs more than all the rest of this.
-        get idempotencyKey() {
-          return keyOf(key.seed);
-        },
-      };
-      return { step, policy, input: inputOfUndo(step, () => argumentsFor(facts)) };
-    });
-  const work = undoFor && plan.afterAttempt ? undoFor(null) : { step, policy };
-  return { undo: { ...plan, work }, undoFor };
+/** What `undo.with` is given. It can be spread like a plain object. */
+class Facts {
+  declare readonly idempotencyKey: string;
+  readonly #key: Key;
+
+  constructor(
+    readonly input: Json,
+    readonly output: Json,
+    key: Key,
+  ) {
+    this.#key = key;
+    Object.defineProperty(this, 'idempotencyKey', Facts.#onDemand);
+  }
+
+  // Hashing is slow. A getter made for each call would be worse: V8 keeps it, and so the whole run, until a full collection.
+  static readonly #onDemand = {
+    enumerable: true,
+    get(this: Facts): string {
+      return keyOf(this.#key.seed);
+    },
+  };
+}
+
+function computedUndo({ step, argumentsFor, policy }: ReadUndo, input: Json, key: Key): StepCall['undoFor'] {
+  if (!argumentsFor) return undefined;
+  return (output) => {
+    const facts = new Facts(copyJson(input), copyJson(output), key);
+    return { step, policy, input: inputOfUndo(step, argumentsFor, facts) };
+  };
+}
+
+function planOf({ step, policy, afterAttempt, settle, blocks }: ReadUndo, undoFor: StepCall['undoFor']): UndoPlan {
+  return { afterAttempt, settle, blocks, work: undoFor && afterAttempt ? undoFor(null) : { step, policy } };
 }
 
 function businessId(id: unknown): string {
@@ -87,7 +106,7 @@ function businessId(id: unknown): string {
 }
 
 /** A call of a step from TypeScript. The workflow gets copies, so that it cannot change what was recorded. */
-export async function call(
+export function call(
   run: Run,
   place: Place,
   step: string,
@@ -100,21 +119,26 @@ export async function call(
   place.scope.throwIfCancelled();
   run.host.note({ kind: 'task', name: step, task: step });
   const { idempotency, commit } = options;
-  const own =
-    idempotency && 'key' in idempotency
-      ? await run.businessKey(place, step, businessId(idempotency.key))
-      : run.keyAt(place.position);
-  const { key, isGuess } = keptKey(run, step, input, own);
-  const request = {
-    task: step,
-    step,
-    input,
-    key,
-    isKeyInDoubt: isGuess && !isAlone,
-    policy,
-    patient: true,
-    ...(undo !== undefined && planUndo(undo, input, key)),
-  };
-  const perform = (inner: Place) => callStep(run, inner, request);
-  return toPayload(await (commit ? run.commit(place, step, perform) : perform(place)), `the output of ${step}`);
+
+  function callUnder(own: Key): Promise<Json> {
+    const { key, isGuess } = keptKey(run, step, input, own);
+    const undoFor = undo && computedUndo(undo, input, key);
+    const request: StepCall = {
+      task: step,
+      step,
+      input,
+      isFromCode: true,
+      key,
+      isKeyInDoubt: isGuess && !isAlone,
+      policy,
+      patient: true,
+      undo: undo && planOf(undo, undoFor),
+      undoFor,
+    };
+    return commit ? run.commit(place, step, (inner) => callStep(run, inner, request)) : callStep(run, place, request);
+  }
+
+  return idempotency && 'key' in idempotency
+    ? run.businessKey(place, step, businessId(idempotency.key)).then(callUnder)
+    : callUnder(run.keyAt(place.position));
 }

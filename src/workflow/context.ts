@@ -155,10 +155,10 @@ export function contextOf(region: Region, shared: Shared): Run {
         );
       }),
     onSignal: (type, handler) => handlers.onSignal(type, handler),
-    onQuery: (name, handler) => void handlers.queries.set(name, handler),
+    onQuery: (name, handler) => void (handlers.queries ??= new Map()).set(name, handler),
     onUpdate(name, handler, options = {}) {
       checkShape(options, UPDATE, 'options');
-      handlers.updates.set(name, { handler, validate: options.validate });
+      (handlers.updates ??= new Map()).set(name, { handler, validate: options.validate });
     },
 
     now: () => host.now(),

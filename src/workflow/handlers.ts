@@ -15,23 +15,24 @@ const copy = (value: Json | undefined) => toPayload(value, 'a message') as never
 
 /** What a TypeScript workflow has said it answers. */
 export class MessageHandlers implements Handlers {
-  readonly queries = new Map<string, Handler>();
-  readonly updates = new Map<string, { handler: Handler; validate?: Handler }>();
-  private readonly signals = new Map<string, () => void>();
-  private readonly unanswered = new Set<string>();
+  // Made on first use, since most workflows answer nothing.
+  queries: Map<string, Handler> | undefined;
+  updates: Map<string, { handler: Handler; validate?: Handler }> | undefined;
+  private signals: Map<string, () => void> | undefined;
+  private unanswered: Set<string> | undefined;
   private isDetached = false;
 
   constructor(private readonly run: Run) {}
 
   /** Whether a message could still set the workflow's code going. */
   get isListening(): boolean {
-    return this.signals.size > 0 || this.updates.size > 0;
+    return this.signals !== undefined || this.updates !== undefined;
   }
 
   onSignal(type: string, handler: Handler): void {
     if (this.isDetached) return;
     const { inbox, host } = this.run;
-    this.signals.get(type)?.();
+    this.signals?.get(type)?.();
     const unsubscribe = inbox.subscribe((event) => {
       if (event.type !== type) return false;
       // Nobody awaits a handler, so there is nobody to give its failure to.
@@ -40,27 +41,28 @@ export class MessageHandlers implements Handlers {
         .catch((error: unknown) => (unwrapped(error) instanceof Cancelled ? undefined : host.bug(error)));
       return true;
     }, type);
-    this.signals.set(type, unsubscribe);
+    (this.signals ??= new Map()).set(type, unsubscribe);
   }
 
   /** From here on signals wait for the next generation, and updates are refused. */
   detach(): void {
     this.isDetached = true;
-    for (const unsubscribe of this.signals.values()) unsubscribe();
-    this.updates.clear();
+    this.signals?.forEach((unsubscribe) => unsubscribe());
+    this.updates = undefined;
   }
 
   /** A handler that was still at work when the workflow's function ended will never answer. */
   refuseUnanswered(): void {
-    for (const id of this.unanswered) this.reply(id, { error: cancellation('the workflow ended before it answered') });
+    for (const id of this.unanswered ?? [])
+      this.reply(id, { error: cancellation('the workflow ended before it answered') });
   }
 
   query(name: string, input: Json): Json {
-    const handler = this.queries.get(name);
+    const handler = this.queries?.get(name);
     if (!handler)
       throw new EngineError(
         'not-found',
-        `the run has no query ${JSON.stringify(name)}${suggestion(name, this.queries.keys())}`,
+        `the run has no query ${JSON.stringify(name)}${suggestion(name, this.queries?.keys() ?? [])}`,
       );
     const answer = handler(copy(input));
     if (!(answer instanceof Promise)) return fromWorkflow(answer, 'the answer');
@@ -69,7 +71,7 @@ export class MessageHandlers implements Handlers {
   }
 
   update(id: string, name: string, input: Json): void {
-    this.unanswered.add(id);
+    (this.unanswered ??= new Set()).add(id);
     this.answer(name, input).then(
       (output) => this.reply(id, { output }),
       (thrown: unknown) => {
@@ -82,14 +84,16 @@ export class MessageHandlers implements Handlers {
   }
 
   private reply(id: string, reply: { output: Json } | { error: Problem }): void {
-    if (this.unanswered.delete(id)) this.run.host.note({ kind: 'reply', id, ...reply });
+    if (this.unanswered?.delete(id)) this.run.host.note({ kind: 'reply', id, ...reply });
   }
 
   private async answer(name: string, input: Json): Promise<Json> {
-    const { handler, validate } = this.updates.get(name) ?? {};
+    const { handler, validate } = this.updates?.get(name) ?? {};
     const refusal = (detail: string) => standardFailure('validation', detail, { retryable: false });
     if (!handler)
-      throw refusal(`the run takes no update ${JSON.stringify(name)} now${suggestion(name, this.updates.keys())}`);
+      throw refusal(
+        `the run takes no update ${JSON.stringify(name)} now${suggestion(name, this.updates?.keys() ?? [])}`,
+      );
     try {
       // An async validator that rejected would otherwise let everything through.
       const validating = validate?.(copy(input));

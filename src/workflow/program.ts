@@ -1,5 +1,4 @@
-import type { Json } from '../core/json.ts';
-import { toPayload } from '../core/payload.ts';
+import { copyJson, type Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
 import type { Run } from '../core/run.ts';
 import { contextOf } from './context.ts';
@@ -30,19 +29,31 @@ export async function runCode(body: WorkflowBody, run: Run, place: Place): Promi
 
   const main = () =>
     new Promise((resolve, reject) => {
+      const end = (output: unknown) => (handlers.detach(), resolve(output));
+      const fail = (error: unknown) => (handlers.detach(), reject(error));
       const continueAsNew = (given: unknown) => {
         next ??= { number: number + 1, input: fromWorkflow(given, 'the next input') };
-        handlers.detach();
-        resolve(null);
+        end(null);
         return never();
       };
-      const context = contextOf(region, { handlers, changes: new Map(), continueAsNew });
-      Promise.resolve(body(context, toPayload(input, 'the input'))).then(resolve, reject);
-    }).finally(() => handlers.detach());
+      try {
+        Promise.resolve(body(contextOf(region, { handlers, changes: new Map(), continueAsNew }), copyJson(input))).then(
+          end,
+          fail,
+        );
+      } catch (error) {
+        fail(error);
+      }
+    });
 
   const completion = region.complete(main);
   void run.host.until(() => region.isStranded && !handlers.isListening).then(() => run.host.bug(stranded(region)));
-  const output = await completion.finally(() => handlers.refuseUnanswered());
+  let output;
+  try {
+    output = await completion;
+  } finally {
+    handlers.refuseUnanswered();
+  }
   if (!next) {
     // A run that is being cancelled has no output to find fault with.
     place.scope.throwIfCancelled();

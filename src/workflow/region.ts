@@ -18,6 +18,8 @@ export function unwrapped(thrown: unknown): unknown {
   return errors.length > 0 && errors.every(isDeliberate) ? errors.at(-1) : thrown;
 }
 
+const ignore = () => {};
+
 /** A loop that catches every error would spin for ever once cancelled. After this many calls it gets no answer. */
 const MOST_CALLS_AFTER_CANCEL = 1000;
 
@@ -60,7 +62,7 @@ export class Region {
     this.pending.set(position, isShielded);
     const result = this.settle(name, position, work);
     // A failure that the workflow never awaits must not end the process.
-    result.catch(() => {});
+    result.catch(ignore);
     return result;
   }
 
@@ -70,7 +72,7 @@ export class Region {
     const { mark } = run.undos;
     let result: Result;
     try {
-      result = await Promise.race([body(), this.strandedByCancel()]);
+      result = await this.unlessStranded(body());
     } catch (error) {
       const thrown = unwrapped(error);
       if (!isDeliberate(thrown)) return run.host.bug(thrown);
@@ -102,15 +104,19 @@ export class Region {
   }
 
   /** A cancel cannot reject a promise of the workflow's own making, so a function that waits on one is left there. */
-  private async strandedByCancel(): Promise<never> {
-    await new Promise<void>((resolve) => this.scope.onCancel(() => this.isOver || resolve()));
-    await this.run.host.until(() => this.pending.size === 0);
-    throw new Cancelled();
+  private unlessStranded<Result>(result: Result | Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      Promise.resolve(result).then(resolve, reject);
+      this.scope.onCancel(() => {
+        if (!this.isOver) void this.run.host.until(() => this.pending.size === 0).then(() => reject(new Cancelled()));
+      });
+    });
   }
 
   /** Waits for all that is pending, and gives the positions of what it had to stop. */
   private async stopLeftovers(): Promise<string[]> {
-    const leftovers = [...this.pending].filter(([, isShielded]) => !isShielded).map(([position]) => position);
+    const leftovers = [];
+    for (const [position, isShielded] of this.pending) if (!isShielded) leftovers.push(position);
     this.isOver = true;
     this.scope.cancel();
     this.scope.close();

@@ -7,7 +7,8 @@ export const isProcessStep = (name: string): boolean => name.startsWith('run:');
 /** The steps that a process must have to take a request on. MCP over stdio starts a process, as `run:shell` does. */
 export function stepsNeededBy({ step, undoStep, input }: StepRequest): string[] {
   const overStdio = step === 'mcp' && isObject(input) && isObject(input.transport) && 'stdio' in input.transport;
-  return [step, undoStep, overStdio ? 'run:shell' : undefined].filter((name) => name !== undefined);
+  const steps = undoStep === undefined ? [step] : [step, undoStep];
+  return overStdio ? [...steps, 'run:shell'] : steps;
 }
 
 export const NOT_ALLOWED = 'this server starts no processes: give `unwind serve` the flag --allow-processes';
