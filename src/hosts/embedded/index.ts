@@ -26,11 +26,11 @@ import { checkReplay, query, show } from './operations/inspect.ts';
 import { Pruning } from './operations/prune.ts';
 import { move, redrive } from './operations/rewrite.ts';
 import { Isolation } from '../../steps/isolation.ts';
+import { committerFor } from './running/committing.ts';
 import { readEnding, rowOf } from './running/reading.ts';
 import { Residents } from './running/residents.ts';
 import type { Runtime } from './running/runtime.ts';
 import { Scheduler } from './running/scheduler.ts';
-import { Committer } from './storage/committer.ts';
 import { type Database, openDatabase, sqliteCode, storageError } from './storage/database.ts';
 import { Owners } from './storage/owners.ts';
 import { type RunRow, summaryOf } from './storage/runs.ts';
@@ -52,23 +52,7 @@ export class EmbeddedHost implements Backend {
   constructor(db: Database, setup: HostSetup, mostResident: number, time = MACHINE_TIME) {
     const store = new Store(db, new Sealer(setup.codec));
     const owners = new Owners(db);
-    const deposed = new EngineError(
-      'unavailable',
-      `another process took over this one's runs, since its lock file beside ${db.name} was deleted: restart it`,
-    );
-    const committer = new Committer(db, {
-      beforeCommit() {
-        if (owners.isDeposed) throw deposed;
-      },
-      onError: (error) => {
-        setup.log({
-          at: new Date().toISOString(),
-          level: 'error',
-          message: `${error.message}${error === deposed ? '' : '. Runs wait until it can'}`,
-        });
-        if (error === deposed) this.failWatchers(error);
-      },
-    });
+    const committer = committerFor(db, { owners, log: setup.log, time }, (error) => this.failWatchers(error));
     this.runtime = {
       ...setup,
       time,

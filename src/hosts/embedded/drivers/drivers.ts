@@ -12,7 +12,7 @@ export class Drivers {
 
   constructor(
     private readonly run: DrivenRun,
-    private readonly family: () => Family,
+    private readonly links: { family(): Family },
   ) {}
 
   get isEmpty(): boolean {
@@ -47,7 +47,7 @@ export class Drivers {
     if (operation.kind === 'step') driver = new StepDriver(run, operation, lastHeartbeat);
     else if (operation.kind === 'timer') driver = new TimerDriver(run, id, operation.entry.until);
     else if (operation.kind === 'question') driver = new QuestionDriver(run, id, operation.question);
-    else driver = new ChildDriver(run, this.family(), operation.request, operation.scope);
+    else driver = new ChildDriver(run, this.links.family(), operation.request, operation.scope);
     this.byId.set(id, driver);
     return driver;
   }

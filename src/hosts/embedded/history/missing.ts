@@ -10,9 +10,9 @@ export function findMissing(
 ): Error | undefined {
   for (const operation of operations) {
     const { entry } = operation;
-    const needed = operation.kind === 'step' ? stepsNeededBy(operation.request) : [];
-    const absent = needed.find((name) => !steps.find(name));
-    if (absent !== undefined) return missing('step', absent, steps.names);
+    if (operation.kind === 'step')
+      for (const name of stepsNeededBy(operation.request))
+        if (!steps.find(name)) return missing('step', name, steps.names);
     if (entry.t === 'child' && !workflows.has(entry.workflow))
       return missing('workflow', entry.workflow, workflows.keys());
   }

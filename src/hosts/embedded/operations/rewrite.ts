@@ -8,7 +8,7 @@ import { redriveEntries } from '../history/redrive.ts';
 import { viewOf } from '../../journal/view.ts';
 import { replayCopy } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
-import { type RunRow, summaryOf } from '../storage/runs.ts';
+import { type RunRow, summaryOf, valuesToUpdate } from '../storage/runs.ts';
 
 // What an operator does to a run that has stopped, without a process to carry it out.
 
@@ -26,14 +26,17 @@ async function append(
     if (!store.runs.claim(row.key, lastSeq, null)) return false;
     rows.add(row.key, sealed);
     if (definition) store.runs.pin(row.key, definition);
-    store.runs.update(row.key, {
-      ...row,
-      ...standing,
-      owner: null,
-      wakeAt: 0,
-      updatedAt: time.now(),
-      base: entries.some(isBase) ? sealed.seq : row.base,
-    });
+    store.runs.update(
+      row.key,
+      valuesToUpdate({
+        ...row,
+        ...standing,
+        owner: null,
+        wakeAt: 0,
+        updatedAt: time.now(),
+        base: entries.some(isBase) ? sealed.seq : row.base,
+      }),
+    );
     return true;
   });
   if (!written)

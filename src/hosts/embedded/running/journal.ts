@@ -1,7 +1,8 @@
 import { type Entry, isBase } from '../../journal/entries.ts';
 import type { Appender, SealedRow } from '../storage/appender.ts';
-import type { Write, Writer } from '../storage/committer.ts';
-import type { RunRow, Standing } from '../storage/runs.ts';
+import { applyChange, REFUSED, type RunChange } from '../storage/run-change.ts';
+import { type RunRow, type Standing, valuesToInsert, valuesToUpdate } from '../storage/runs.ts';
+import type { PlainWrite, Write, Writer } from '../storage/write.ts';
 import type { Runtime } from './runtime.ts';
 
 /** A run's `updatedAt` is refreshed this often while nothing else about its row changes. */
@@ -25,8 +26,6 @@ export interface JournalOwner {
   refused(error?: Error): void;
 }
 
-/** In place of the key of a run that was not stored. */
-const REFUSED = -1;
 const NOTHING: Write = { apply() {}, committed() {} };
 
 /** Gathers what a run does into one row for each commit, and holds its side effects back until that row is on disk. */
@@ -35,6 +34,8 @@ export class Journal implements Writer {
   isStored: boolean;
   /** Sees each entry as it is added. */
   tap: ((entry: Entry) => void) | undefined;
+  /** Whether a write has been taken, and its effects are yet to run. */
+  isWriting = false;
   private isOver = false;
   /** Whether the committer will ask for a write. */
   private isListed = false;
@@ -55,6 +56,10 @@ export class Journal implements Writer {
   /** The row that entries are going into. */
   get seq(): number {
     return this.batch.seq;
+  }
+
+  get isPlain(): boolean {
+    return !this.isWriting && !this.isOver && this.batch.sideWrites === undefined;
   }
 
   add(entry: Entry): void {
@@ -85,6 +90,7 @@ export class Journal implements Writer {
   takeWrite(): Write {
     this.isListed = false;
     if (this.isOver) return NOTHING;
+    this.isWriting = true;
     const { batch, row: before } = this;
     this.batch = new Batch(this, batch.entries.length > 0 ? batch.seq + 1 : batch.seq);
     const { status, errorType, attention, retryingSince, cause, release } = this.owner.standing();
@@ -130,7 +136,7 @@ export class Journal implements Writer {
 }
 
 /** What a run adds in one commit. */
-class Batch implements Write {
+class Batch implements PlainWrite {
   readonly entries: Entry[] = [];
   readonly effects: (() => void)[] = [];
   sideWrites: SideWrite[] | undefined;
@@ -152,22 +158,32 @@ class Batch implements Write {
     return sideWrites ? Promise.all([wait, ...sideWrites.map(async (write) => write.prepare?.())]) : wait;
   }
 
+  change(): RunChange {
+    const { journal, seq, row, sealed, release } = this;
+    const values = seq === 0 ? valuesToInsert(row ?? journal.row) : row && valuesToUpdate(row);
+    return [seq, journal.row.key, values, sealed?.entries, sealed?.outline ?? null, release?.takesCommands === true];
+  }
+
   apply(rows: Appender): void {
-    const { journal, row, sealed } = this;
-    const { store } = journal.runtime;
-    if (this.seq === 0) journal.row.key = store.runs.insert(row ?? journal.row) ?? REFUSED;
-    const { key } = journal.row;
-    if (key === REFUSED) return;
-    if (sealed) rows.add(key, sealed);
-    if (this.sideWrites) for (const write of this.sideWrites) write.apply();
-    if (row && this.seq > 0) store.runs.update(key, row);
-    if (this.release?.takesCommands && store.hasCommands(key)) store.runs.wake(key);
+    const { journal, sideWrites } = this;
+    const alsoApply =
+      sideWrites &&
+      ((key: number) => {
+        this.applied(key);
+        for (const write of sideWrites) write.apply();
+      });
+    this.applied(applyChange(journal.runtime.store.runs, rows, this.change(), alsoApply));
+  }
+
+  applied(key: number): void {
+    this.journal.row.key = key;
   }
 
   committed(): void {
     const { journal } = this;
     if (journal.row.key === REFUSED) return this.seq === 0 ? journal.refuse() : undefined;
     journal.isStored = true;
+    journal.isWriting = false;
     journal.owner.committed(this.entries, this.release !== undefined);
     for (const effect of this.effects) effect();
   }

@@ -8,7 +8,7 @@ import type { Router } from '../events/router.ts';
 import { resubscribe } from '../events/run-events.ts';
 import { describeBug } from '../../journal/bugs.ts';
 import { findMissing } from '../history/missing.ts';
-import type { HostRecord, Input } from '../../journal/entries.ts';
+import type { Entry, HostRecord, Input } from '../../journal/entries.ts';
 import { Execution, type Operation, type Surroundings } from '../history/execution.ts';
 import { Clock } from './clock.ts';
 import { Journal, type JournalOwner, type Release } from './journal.ts';
@@ -17,17 +17,17 @@ import type { Links, Recovered, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 import { followNote, tellOfEnding } from './side-writes.ts';
 import { standingOf } from './standing.ts';
-import { WorkQueue } from './work-queue.ts';
+import { type Worker, WorkQueue } from './work-queue.ts';
 
 /** A history is restarted from the state after this many entries, or more if the state is large. */
 const ENTRIES_BEFORE_RESTART = 3000;
-const STATE_BYTES_PER_ENTRY = 25;
+const STATE_BYTES_PER_ENTRY = 100;
 const LONG_WAIT = 1000;
 
 type Blocked = Extract<HostRecord, { t: 'blocked' }>;
 
 /** A run that this process owns. It feeds the workflow one input at a time, and records each with its reaction. */
-export class LiveRun implements DrivenRun {
+export class LiveRun implements DrivenRun, JournalOwner, Surroundings, Worker {
   readonly info: RunInfo;
   readonly executes: boolean;
   readonly journal: Journal;
@@ -44,7 +44,7 @@ export class LiveRun implements DrivenRun {
   ending: Ending | undefined;
 
   private execution: Execution;
-  private readonly queue = new WorkQueue({ onEmpty: () => this.skipIfIdle(), onError: (error) => this.halt(error) });
+  private readonly queue = new WorkQueue(this);
   private afterThisReaction: (() => void)[] = [];
   private bug: Blocked | undefined;
   /** The bug that the journal ends in, so that meeting it again adds nothing. */
@@ -55,38 +55,26 @@ export class LiveRun implements DrivenRun {
   private leaving = false;
   private released = false;
 
-  private readonly surroundings: Surroundings = {
-    changed: () => true,
-    shouldRestart: () => this.entriesLeft <= 0,
-    row: () => this.journal.seq,
-    strayed: () => this.enqueue(() => void this.isSound([])),
-  };
-
   constructor(
     readonly runtime: Runtime,
     private readonly setup: RunSetup,
-    { family, router, isCrowded, committed, refused }: Links,
+    private readonly links: Links,
     recovered?: Recovered,
   ) {
     const { row, info, program } = setup;
     const replayed = recovered?.replayed;
     this.info = info;
-    this.router = router;
-    this.isSurplus = isCrowded && !recovered && !setup.virtualTime;
-    this.drivers = new Drivers(this, family);
+    this.router = links.router;
+    this.isSurplus = links.isCrowded && !recovered && !setup.virtualTime;
+    this.drivers = new Drivers(this, links);
     this.executes = setup.executes;
     this.virtualTime = setup.virtualTime;
     this.suspended = replayed?.suspended ?? false;
     this.clock = new Clock(runtime.time, replayed?.skipped, replayed?.latest ?? info.startedAt, (milliseconds) =>
       this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds, setBack: true }),
     );
-    const owner = {
-      standing: () => this.standing(),
-      committed,
-      refused: (error?: Error) => (this.discard(), refused(error)),
-    };
-    this.journal = new Journal(runtime, owner, row, recovered ? recovered.lastSeq + 1 : 0);
-    this.execution = replayed?.execution ?? new Execution(info, program, undefined, this.surroundings);
+    this.journal = new Journal(runtime, this, row, recovered ? recovered.lastSeq + 1 : 0);
+    this.execution = replayed?.execution ?? new Execution(info, program, undefined, this);
     if (info.lifecycle) this.journal.tap = announcing(this, () => this.execution.run.openTasks?.values());
     if (!recovered) this.journal.add({ t: 'start', info });
     this.enqueue(() => (recovered ? this.recover(recovered) : this.react({ t: 'begin', at: info.startedAt })));
@@ -122,7 +110,7 @@ export class LiveRun implements DrivenRun {
   /** Whether a repair aimed at `id` is for the workflow, and not for the host. */
   answersRepair(id: string): boolean {
     const { run } = this.execution;
-    return run.retryWaits.has(id) || run.state.incidents.some((incident) => incident.id === id);
+    return run.retryWaits?.has(id) || run.state.incidents.some((incident) => incident.id === id);
   }
 
   wants(event: RunEvent, onError: (task: string) => void): boolean {
@@ -212,7 +200,7 @@ export class LiveRun implements DrivenRun {
 
   private recover({ replayed, entries, heartbeats }: Recovered): Promise<void> | void {
     const { execution } = this;
-    execution.surroundings = this.surroundings;
+    execution.surroundings = this;
     this.ending = entries[0]!.t === 'close' ? entries[0]!.ending : undefined;
     this.entriesLeft -= entries.length;
     this.recordedBug = replayed.blocked;
@@ -256,12 +244,13 @@ export class LiveRun implements DrivenRun {
     const { stop, operations } = this.execution;
     if (stop?.kind === 'restart') return this.restart(stop.state);
     if (stop?.kind === 'close') return this.close(stop.ending, stop.state);
-    const drivers = requested
-      .filter((operation) => operations.get(operation.entry.id) === operation)
-      .map((operation) => this.drivers.add(operation, heartbeats?.get(operation.entry.id)));
-    for (const action of this.afterThisReaction.splice(0)) action();
+    const drivers = requested.map((operation) => {
+      const { id } = operation.entry;
+      return operations.get(id) === operation ? this.drivers.add(operation, heartbeats?.get(id)) : undefined;
+    });
+    if (this.afterThisReaction.length > 0) for (const action of this.afterThisReaction.splice(0)) action();
     if (heartbeats) this.catchUp();
-    else for (const driver of drivers) driver.advance();
+    else for (const driver of drivers) driver?.advance();
   }
 
   private restart(state: RunState): Promise<void> {
@@ -297,18 +286,40 @@ export class LiveRun implements DrivenRun {
     this.drivers.dropAll();
     this.afterThisReaction = [];
     this.entriesLeft = Math.max(ENTRIES_BEFORE_RESTART, text.length / STATE_BYTES_PER_ENTRY);
-    this.execution = new Execution(this.info, this.setup.program, JSON.parse(text) as RunState, this.surroundings, {
+    this.execution = new Execution(this.info, this.setup.program, JSON.parse(text) as RunState, this, {
       ...deadlines,
     });
   }
 
-  private discard(): void {
+  changed(): boolean {
+    return true;
+  }
+
+  shouldRestart(): boolean {
+    return this.entriesLeft <= 0;
+  }
+
+  row(): number {
+    return this.journal.seq;
+  }
+
+  strayed(): void {
+    this.enqueue(() => void this.isSound([]));
+  }
+
+  committed(entries: Entry[], released: boolean): void {
+    this.links.committed(entries, released);
+  }
+
+  refused(error?: Error): void {
     this.released = true;
     this.drivers.pause();
     for (const driver of this.busy) if (driver instanceof StepDriver) driver.discard();
+    this.links.refused(error);
   }
 
-  private skipIfIdle(): void {
+  /** Virtual time skips ahead when only the clock holds the run up. */
+  onIdle(): void {
     if (!this.virtualTime || !this.mayWork || this.busy.size > 0 || this.eventsOnTheirWay > 0) return;
     for (const line of this.waitingOnOthers.values()) if (!this.watchedLines.has(line)) return;
     if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
@@ -316,7 +327,7 @@ export class LiveRun implements DrivenRun {
     if (milliseconds > 0) this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds });
   }
 
-  private standing(): ReturnType<JournalOwner['standing']> {
+  standing(): ReturnType<JournalOwner['standing']> {
     const { ending, suspended, drivers } = this;
     const isBusy = this.busy.size > 0;
     const standing: ReturnType<JournalOwner['standing']> = standingOf({

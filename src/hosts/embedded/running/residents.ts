@@ -1,39 +1,28 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
-import type { Entry } from '../../journal/entries.ts';
 import { Router } from '../events/router.ts';
 import { replay } from '../history/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
-import { LiveRun } from './live-run.ts';
+import { PassingMap } from './passing-map.ts';
 import { infoIn, programFor, readRecent, rowOf } from './reading.ts';
-import { RunLog } from '../../journal/run-log.ts';
+import { Resident } from './resident.ts';
 import type { Recovered, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 import { Setbacks } from './setbacks.ts';
 import { Starter } from './starter.ts';
 import { Watchers } from './watchers.ts';
 
-export interface Resident {
-  run: LiveRun;
-  /** Orders the runs by their last commits. */
-  usedAt: number;
-  /** Set once it is on disk. */
-  ending?: Ending;
-  /** For a new run: resolves with whether it was stored, or found its id taken. */
-  stored?: Promise<boolean>;
-}
-
 /** The runs that this process owns, and the ways in which a run becomes one. */
 export class Residents {
-  readonly all = new Map<string, Resident>();
+  readonly all = new PassingMap<Resident>();
   readonly loading = new Map<string, Promise<void>>();
   /** Runs that this process was asked to work on, whatever their workflow. */
   readonly adopted = new Map<string, { virtualTime: boolean }>();
   readonly setbacks: Setbacks;
   readonly watchers = new Watchers();
   closing = false;
-  private commits = 0;
+  commits = 0;
   /** The ending of the run that is being released, so that those who wait for it need not read it back. */
   justEnded: { id: string; ending: Ending } | undefined;
   readonly starter: Starter;
@@ -70,6 +59,9 @@ export class Residents {
   async poke(id: string): Promise<void> {
     try {
       await this.load(id);
+      // A new run can be seen on disk, and be sent a command, before it has heard of its first commit.
+      const resident = this.all.get(id);
+      if (resident && !resident.run.journal.isStored) await resident.stored?.catch(() => {});
       await this.all.get(id)?.run.mailbox.collect();
       this.setbacks.clear(id);
     } catch (error) {
@@ -140,37 +132,14 @@ export class Residents {
     this.watchers.changed(id);
   }
 
-  admit(setup: RunSetup, recovered?: Recovered, settle?: (stored: boolean | Promise<boolean>) => void): Resident {
-    const { id } = setup.info;
-    const log = new RunLog(this.runtime, id, recovered?.entries);
-    const committed = (entries: Entry[], released: boolean) => {
-      settle?.(true);
-      settle = undefined;
-      log.tell(entries);
-      if (run.ending) resident.ending ??= entries.findLast((entry) => entry.t === 'close')?.ending;
-      resident.usedAt = ++this.commits;
-      if (released) this.afterRelease(resident);
-      this.watchers.changed(id);
-    };
-    const refused = (error?: Error) => {
-      this.all.delete(id);
-      this.adopted.delete(id);
-      settle?.(error ? Promise.reject(error) : false);
-    };
-    const isCrowded = this.all.size > 2 * this.mostWaiting;
-    const run = new LiveRun(
-      this.runtime,
-      setup,
-      { family: () => this.starter.familyOf(id), router: this.router, isCrowded, committed, refused },
-      recovered,
-    );
-    const resident: Resident = { run, usedAt: this.commits, ending: undefined, stored: undefined };
-    this.all.set(id, resident);
-    if (this.closing) run.leave();
+  admit(setup: RunSetup, recovered?: Recovered): Resident {
+    const resident = new Resident(this.runtime, this, setup, recovered);
+    this.all.set(setup.info.id, resident);
+    if (this.closing) resident.run.leave();
     return resident;
   }
 
-  private afterRelease({ run, ending }: Resident): void {
+  afterRelease({ run, ending }: Resident): void {
     const { id, parent } = run.info;
     this.all.delete(id);
     if (!ending) return;

@@ -19,10 +19,10 @@ export interface RunSetup {
 
 /** How a run reaches the process that it is in. */
 export interface Links extends Pick<JournalOwner, 'committed' | 'refused'> {
-  family: () => Family;
-  router: Router;
+  family(): Family;
+  readonly router: Router;
   /** Whether the process has far more runs than it keeps. */
-  isCrowded: boolean;
+  readonly isCrowded: boolean;
 }
 
 /** What is read of a run that already exists. */

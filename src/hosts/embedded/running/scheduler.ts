@@ -3,7 +3,8 @@ import { GRACE_PERIOD } from '../../../steps/attempt.ts';
 import { isFinished } from '../../run-view.ts';
 import type { Duties } from '../events/duties.ts';
 import type { RunRow } from '../storage/runs.ts';
-import type { Resident, Residents } from './residents.ts';
+import type { Resident } from './resident.ts';
+import type { Residents } from './residents.ts';
 import type { Runtime } from './runtime.ts';
 
 const TICK = 50;

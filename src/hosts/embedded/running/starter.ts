@@ -117,9 +117,6 @@ export class Starter {
       cause: null,
     };
     if (!resume || virtualTime) this.residents.adopted.set(id, { virtualTime });
-    let settle!: (stored: boolean | Promise<boolean>) => void;
-    const stored = new Promise<boolean>((resolve) => (settle = resolve));
-    this.residents.admit({ row, info, program, executes: true, virtualTime }, undefined, settle).stored = stored;
-    return stored;
+    return this.residents.admit({ row, info, program, executes: true, virtualTime }).stored!;
   }
 }

@@ -1,6 +1,40 @@
-interface Watcher {
-  check(): void;
-  reject(error: unknown): void;
+type Look<Answer> = () => Answer | undefined | Promise<Answer | undefined>;
+
+class Watcher<Answer = unknown> {
+  readonly answer: Promise<Answer>;
+  private resolve!: (answer: never) => void;
+  private reject!: (error: unknown) => void;
+
+  constructor(
+    private readonly look: Look<Answer>,
+    private readonly onEnd: () => void,
+  ) {
+    this.answer = new Promise((resolve, reject) => ((this.resolve = resolve), (this.reject = reject)));
+  }
+
+  check(): void {
+    try {
+      const answer = this.look();
+      if (!(answer instanceof Promise)) return this.consider(answer);
+      answer.then(
+        (later) => this.consider(later),
+        (error) => this.fail(error),
+      );
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  fail(error: unknown): void {
+    this.onEnd();
+    this.reject(error);
+  }
+
+  private consider(answer: Answer | undefined): void {
+    if (answer === undefined) return;
+    this.onEnd();
+    this.resolve(answer as never);
+  }
 }
 
 /** Those who wait for something to become true of a run. */
@@ -12,40 +46,22 @@ export class Watchers {
   }
 
   /** Resolves with the first answer that `look` gives. It looks now, and again whenever the run may have changed. */
-  until<Answer>(id: string, look: () => Answer | undefined | Promise<Answer | undefined>): Promise<Answer> {
+  until<Answer>(id: string, look: Look<Answer>): Promise<Answer> {
     const watchers = this.byRun.get(id) ?? new Set();
     this.byRun.set(id, watchers);
-    return new Promise((resolve, reject) => {
-      const end = () => {
-        if (watchers.delete(watcher) && watchers.size === 0) this.byRun.delete(id);
-      };
-      const consider = (answer: Answer | undefined) => {
-        if (answer === undefined) return;
-        end();
-        resolve(answer);
-      };
-      const watcher: Watcher = {
-        reject: (error) => (end(), reject(error)),
-        check() {
-          try {
-            const answer = look();
-            if (answer instanceof Promise) answer.then(consider, (error) => watcher.reject(error));
-            else consider(answer);
-          } catch (error) {
-            watcher.reject(error);
-          }
-        },
-      };
-      watchers.add(watcher);
-      watcher.check();
+    const watcher: Watcher<Answer> = new Watcher(look, () => {
+      if (watchers.delete(watcher) && watchers.size === 0) this.byRun.delete(id);
     });
+    watchers.add(watcher);
+    watcher.check();
+    return watcher.answer;
   }
 
   changed(id: string): void {
-    for (const watcher of this.byRun.get(id) ?? []) watcher.check();
+    this.byRun.get(id)?.forEach((watcher) => watcher.check());
   }
 
   fail(id: string, error: unknown): void {
-    for (const watcher of this.byRun.get(id) ?? []) watcher.reject(error);
+    for (const watcher of this.byRun.get(id) ?? []) watcher.fail(error);
   }
 }

@@ -1,5 +1,11 @@
 type Work = () => Promise<void> | void;
 
+export interface Worker {
+  onIdle(): void;
+  /** A piece of work has thrown. */
+  halt(error: unknown): void;
+}
+
 const NOW = Promise.resolve();
 
 /** Does one piece of work at a time, in order, from a promise's continuation. */
@@ -7,7 +13,7 @@ export class WorkQueue {
   private readonly waiting: (Work | undefined)[] = [];
   private taken = 0;
 
-  constructor(private readonly hooks: { onEmpty(): void; onError(error: unknown): void }) {}
+  constructor(private readonly worker: Worker) {}
 
   get isEmpty(): boolean {
     return this.waiting.length === 0;
@@ -26,15 +32,16 @@ export class WorkQueue {
         const working = work();
         if (working) return void working.then(this.drain, this.failed);
       } catch (error) {
-        this.hooks.onError(error);
+        this.worker.halt(error);
       }
     }
-    waiting.length = this.taken = 0;
-    this.hooks.onEmpty();
+    // Popping keeps the list's storage, which setting its length would not.
+    for (; this.taken > 0; this.taken--) waiting.pop();
+    this.worker.onIdle();
   };
 
   private readonly failed = (error: unknown): void => {
-    this.hooks.onError(error);
+    this.worker.halt(error);
     this.drain();
   };
 }

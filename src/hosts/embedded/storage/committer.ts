@@ -1,20 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Appender } from './appender.ts';
+import type { CommitThread } from './commit-thread.ts';
 import { type Database, storageError } from './database.ts';
+import { Offload } from './offload.ts';
+import { type PlainWrite, prepare, type Write, type Writer } from './write.ts';
 
-/** One writer's part of a commit. */
-export interface Write {
-  /** Work that must end first, such as encoding. It is called again if it fails. */
-  prepare?(): void | Promise<unknown>;
-  apply(rows: Appender): void;
-  committed(): void;
-  /** The commit failed. Returns true if the write gives up; otherwise it is tried until it succeeds. */
-  failed?(error: Error): boolean;
-}
-
-/** Asked for its write at the last moment, so that all it did in this turn of the event loop goes into one. */
-export interface Writer {
-  takeWrite(): Write;
+interface Hooks {
+  beforeCommit(): void;
+  onError(error: Error): void;
+  /** Gives nothing where a second thread cannot be used. */
+  startThread: () => CommitThread | undefined;
 }
 
 const FIRST_RETRY = 50;
@@ -29,11 +24,13 @@ export class Committer {
   private givingUp = false;
   private gaveUp = false;
   private readonly commit;
+  private readonly offload;
 
   constructor(
     private readonly db: Database,
-    private readonly hooks: { beforeCommit(): void; onError(error: Error): void },
+    private readonly hooks: Hooks,
   ) {
+    this.offload = new Offload(hooks.startThread, () => this.schedule());
     const rows = new Appender(db);
     this.commit = db.transaction((writes: Write[]) => {
       hooks.beforeCommit();
@@ -44,7 +41,7 @@ export class Committer {
   }
 
   get isIdle(): boolean {
-    return this.flushing === undefined;
+    return this.flushing === undefined && !this.offload.isBusy;
   }
 
   add(writer: Writer): void {
@@ -76,6 +73,7 @@ export class Committer {
   /** Resolves when nothing is left to write. From now on a commit that fails is dropped, as a crash would drop it. */
   async drain(): Promise<void> {
     this.givingUp = true;
+    await this.offload.close();
     while (this.flushing && !this.gaveUp) await this.flushing;
   }
 
@@ -83,13 +81,30 @@ export class Committer {
     return this.writers.splice(0).map((writer) => writer.takeWrite());
   }
 
+  /** What the thread cannot take waits until all that is away has come back, so each run's writes keep their order. */
   private async flush(): Promise<void> {
-    let writes = this.takeWrites();
+    const { offload } = this;
+    if (offload.accepts(this.writers)) offload.send(this.takeWrites() as PlainWrite[]);
+    const writes = offload.isBusy
+      ? offload.takeCommitted()
+      : await this.commitHere(offload.refused.splice(0).concat(this.takeWrites()));
+    // `flushing` stays set, so nothing that follows the lost writes is ever written.
+    if (!writes) return void (this.gaveUp = true);
+    this.flushing = undefined;
+    for (const write of writes) write.committed();
+    if (offload.isBusy ? offload.hasCommitted : this.writers.length + offload.refused.length > 0) this.schedule();
+  }
+
+  /** Resolves with the writes that are on disk, or with nothing if they were dropped. */
+  private async commitHere(first: Write[]): Promise<Write[] | undefined> {
+    let writes = first;
     for (let pause = FIRST_RETRY; writes.length > 0; pause = Math.min(pause * 2, LONGEST_RETRY)) {
       try {
-        const preparing = writes.map((write) => write.prepare?.()).filter((work) => work !== undefined);
-        if (preparing.length > 0) await Promise.all(preparing);
+        const preparing = prepare(writes);
+        if (preparing) await preparing;
+        const began = performance.now();
         this.commit.immediate(writes);
+        this.offload.pressure.record(writes.length, performance.now() - began);
         this.isFailing = false;
         break;
       } catch (cause) {
@@ -98,15 +113,12 @@ export class Committer {
         writes = writes.filter((write) => !write.failed?.(error));
         this.isFailing = writes.length > 0;
         if (this.isFailing && isNews) this.hooks.onError(error);
-        // `flushing` stays set, so nothing that follows the lost writes is ever written.
-        if (this.givingUp) return void (this.gaveUp = true);
+        if (this.givingUp) return undefined;
         if (writes.length > 0) await sleep(pause);
         // Callers who came meanwhile join the next try, so that they too hear if it fails.
         writes = writes.concat(this.takeWrites());
       }
     }
-    this.flushing = undefined;
-    for (const write of writes) write.committed();
-    if (this.writers.length > 0) this.schedule();
+    return writes;
   }
 }

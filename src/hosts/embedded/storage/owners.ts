@@ -7,6 +7,8 @@ import { type Database, sqliteCode } from './database.ts';
 // clock would let a paused owner wake up and charge after its successor had refunded. The lock is SQLite's, since Node
 // has none.
 
+export const IS_LISTED = 'SELECT 1 FROM owners WHERE id = ?';
+
 function lock(file: string): Database {
   const holder = new Sqlite(file, { timeout: 0 });
   try {
@@ -22,7 +24,9 @@ function lock(file: string): Database {
 /** This process as an owner of runs, and its view of the others. */
 export class Owners {
   readonly id = randomUUID();
-  /** What the names of the lock files begin with. A database in memory has none. */
+  /** The database's real path, whatever becomes of the working directory. One in memory has none. */
+  readonly file: string | undefined;
+  /** What the names of the lock files begin with. */
   private readonly prefix: string | undefined;
   private holder: Database | undefined;
   private readonly others;
@@ -31,9 +35,10 @@ export class Owners {
   private living: string[] = [];
 
   constructor(private readonly db: Database) {
-    this.prefix = db.memory ? undefined : `${realpathSync(db.name)}-owner-`;
+    this.file = db.memory ? undefined : realpathSync(db.name);
+    this.prefix = this.file && `${this.file}-owner-`;
     this.others = db.prepare<[string], string>('SELECT id FROM owners WHERE id != ?').pluck();
-    this.isListed = db.prepare<[string], 1>('SELECT 1 FROM owners WHERE id = ?').pluck();
+    this.isListed = db.prepare<[string], 1>(IS_LISTED).pluck();
   }
 
   /** Comes before the first run is claimed. A process that only looks at runs never joins. */

@@ -27,6 +27,20 @@ export interface RunRow extends Standing {
 const COLUMNS = `key, id, workflow, definition, status, owner, wake_at AS wakeAt, base, started_at AS startedAt,
   updated_at AS updatedAt, error_type AS errorType, attention, retrying_since AS retryingSince, cause`;
 
+/** A row in the order of a statement's parameters. */
+export type RowValues = (string | number | null)[];
+
+export function valuesToUpdate(row: RunRow): RowValues {
+  const { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause } = row;
+  return [status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause];
+}
+
+export function valuesToInsert(row: RunRow): RowValues {
+  const values = valuesToUpdate(row);
+  values.push(row.id, row.workflow, row.definition, row.startedAt);
+  return values;
+}
+
 const iso = (time: number) => new Date(time).toISOString();
 
 export function summaryOf(row: RunRow): RunSummary {
@@ -54,7 +68,7 @@ export class Runs {
         `SELECT ${COLUMNS} FROM runs WHERE workflow = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?`,
       ),
       insert:
-        db.prepare(`INSERT OR FAIL INTO runs (id, workflow, definition, status, owner, wake_at, base, started_at, updated_at, error_type, attention, retrying_since, cause)
+        db.prepare(`INSERT OR FAIL INTO runs (status, owner, wake_at, base, updated_at, error_type, attention, retrying_since, cause, id, workflow, definition, started_at)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING`),
       update: db.prepare(
         'UPDATE runs SET status = ?, owner = ?, wake_at = ?, base = ?, updated_at = ?, error_type = ?, attention = ?, retrying_since = ?, cause = ? WHERE key = ?',
@@ -62,6 +76,7 @@ export class Runs {
       claim: db.prepare(`UPDATE runs SET owner = ?, wake_at = NULL
         WHERE key = ? AND owner IS NULL AND (SELECT max(seq) FROM journal WHERE run = runs.key) = ?`),
       wake: db.prepare('UPDATE runs SET wake_at = 0 WHERE key = ? AND owner IS NULL'),
+      hasCommands: db.prepare('SELECT 1 FROM commands WHERE run = ? LIMIT 1').pluck(),
       wakeBlocked: db.prepare(
         `UPDATE runs INDEXED BY runs_by_attention SET wake_at = 0
         WHERE attention = 1 AND workflow = ? AND owner IS NULL AND coalesce(error_type, '') LIKE ?`,
@@ -85,30 +100,13 @@ export class Runs {
   }
 
   /** Returns the new run's key, or undefined if the id is taken. */
-  insert(row: Omit<RunRow, 'key'>): number | undefined {
-    const result = this.statements.insert.run(
-      row.id,
-      row.workflow,
-      row.definition,
-      row.status,
-      row.owner,
-      row.wakeAt,
-      row.base,
-      row.startedAt,
-      row.updatedAt,
-      row.errorType,
-      row.attention,
-      row.retryingSince,
-      row.cause,
-    );
+  insert(values: RowValues): number | undefined {
+    const result = this.statements.insert.run(...values);
     return result.changes === 0 ? undefined : Number(result.lastInsertRowid);
   }
 
-  update(
-    key: number,
-    { status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause }: RunRow,
-  ): void {
-    this.statements.update.run(status, owner, wakeAt, base, updatedAt, errorType, attention, retryingSince, cause, key);
+  update(key: number, values: RowValues): void {
+    this.statements.update.run(...values, key);
   }
 
   /** Takes a run that has no owner, unless its journal has grown since it was read. `owner` may be null, to only check. */
@@ -118,6 +116,10 @@ export class Runs {
 
   wake(key: number): void {
     this.statements.wake.run(key);
+  }
+
+  wakeIfCommanded(key: number): void {
+    if (this.statements.hasCommands.get(key)) this.wake(key);
   }
 
   /** The code may have been corrected since they blocked, or since the repair of one that has ended did. */

@@ -68,7 +68,6 @@ export class Store {
         FROM commands LEFT JOIN events ON events.id = commands.event
         WHERE run = ? AND commands.id > ? ORDER BY commands.id`,
       ),
-      hasCommands: db.prepare('SELECT 1 FROM commands WHERE run = ? LIMIT 1'),
       commanded: db
         .prepare<[string, number], string>(
           'SELECT DISTINCT runs.id FROM commands CROSS JOIN runs ON key = run WHERE owner = ? AND commands.id > ?',
@@ -150,10 +149,6 @@ export class Store {
       return { kind: 'event', event, published: true, sentAt: row.at, eventId: row.eventId };
     };
     return Promise.all(rows.map(async (row) => ({ id: row.id, command: await open(row) })));
-  }
-
-  hasCommands(key: number): boolean {
-    return this.statements.hasCommands.get(key) !== undefined;
   }
 
   /** The ids of the owner's runs that got a command after the one numbered `after`, and the number to go on from. */

@@ -9,7 +9,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
 import { VERSION } from '../../../core/version.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
-import { builtFile } from '../built.ts';
+import { builtFile } from '../../built.ts';
 import type { SandboxSettings } from '../wire/protocol.ts';
 import { type Built, cached } from './cache.ts';
 
