@@ -6,6 +6,7 @@ import { workflow } from 'unwind/workflow';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Residents } from '../../../src/hosts/embedded/running/residents.ts';
 import { CommitThread } from '../../../src/hosts/embedded/storage/commit-thread.ts';
+import { Offload } from '../../../src/hosts/embedded/storage/offload.ts';
 import { Pressure } from '../../../src/hosts/embedded/storage/pressure.ts';
 import { setUp } from '../../support/engine.ts';
 import { hang, held, permanent } from '../../support/steps.ts';
@@ -71,6 +72,28 @@ test("a run's branches and cancels keep their order while an earlier write is aw
   const engine = await world.reopen();
   expect(await engine.count({ workflow: 'wide', status: 'cancelled' })).toBe(40);
   for (const { id } of runs) expect((await engine.run(id).show()).attempts).toHaveLength(12);
+});
+
+test("a run's next write waits for the one that is away, which may yet be refused", async () => {
+  const [reserve, charge] = [held(), held()];
+  const both = workflow(({ steps }) => Promise.all([steps.reserve(), steps.charge()]));
+  const world = await onThread({ workflows: { both }, replies: { reserve: [reserve], charge: [charge] } });
+  const run = await world.start();
+  await world.called('charge');
+  const rows = () => world.other.prepare('SELECT count(*) FROM journal').pluck().get();
+  const before = { rows: rows(), commits: world.commits.mock.calls.length };
+  const refusal = held();
+  world.commits.mockImplementationOnce(refusal);
+  reserve.release('held');
+  await expect.poll(() => world.commits.mock.calls.length).toBe(before.commits + 1);
+
+  const offers = vi.spyOn(Offload.prototype, 'accepts');
+  charge.release('paid');
+  await expect.poll(() => offers.mock.calls.length).toBeGreaterThan(0);
+  expect({ rows: rows(), commits: world.commits.mock.calls.length - 1 }).toEqual(before);
+  refusal.release(undefined);
+  expect(await run.result()).toEqual(['held', 'paid']);
+  expect(rows()).toBe(before.rows + 2);
 });
 
 test('an id that another engine takes first starts nothing', async () => {
