@@ -32,9 +32,10 @@ export class Offload {
 
   accepts(writers: Writer[]): boolean {
     if (this.isClosed || this.refused.length > 0 || !this.pressure.isHigh(writers.length + this.away)) return false;
+    if (!writers.every(({ isPlain }) => isPlain)) return false;
     this.thread ??= this.startThread();
     this.isClosed = this.thread === undefined;
-    return this.thread?.isReady === true && writers.every(({ isPlain }) => isPlain);
+    return this.thread?.isReady === true;
   }
 
   send(writes: PlainWrite[]): void {
