@@ -1,4 +1,5 @@
 // What it costs to run and to resume a loop of many steps with undos, and to run a wide fork.
+// It exits 0 if ten times the steps cost at most 12 times as much.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { openEngine } from 'unwind';
@@ -52,12 +53,19 @@ const inTurn = inCode(async (steps, step) => {
 const atOnce = inCode((steps, step) => Promise.all(Array.from({ length: steps }, step)));
 const branches = Array.from({ length: 10_000 }, (_, index) => ({ [`b${index}`]: { call: 'work' } }));
 
+const loops = [];
+for (const [shape, source] of Object.entries({
+  'loop in a file': inFile('loop', loop()),
+  'loop in TypeScript': inTurn,
+}))
+  loops.push([await measure(shape, source, 10_000), await measure(shape, source, 100_000)]);
+
 console.table([
-  await measure('loop in a file', inFile('loop', loop()), 10_000),
-  await measure('loop in a file', inFile('loop', loop()), 100_000),
-  await measure('loop in TypeScript', inTurn, 10_000),
-  await measure('loop in TypeScript', inTurn, 100_000),
+  ...loops.flat(),
   await measure('fork', inFile('fork', { fork: { fork: { branches } } }), 10_000),
   await measure('Promise.all', atOnce, 10_000),
   await measure('for.concurrency: 100', inFile('parallel', loop({ concurrency: 100 })), 10_000),
 ]);
+const ratios = loops.flatMap(([short, long]) => ['run, ms', 'resume, ms'].map((cost) => long[cost] / short[cost]));
+console.log(`The longer loops cost ${ratios.map((ratio) => ratio.toFixed(1)).join(', ')} times the shorter.`);
+process.exitCode = ratios.every((ratio) => ratio <= 12) ? 0 : 1;
