@@ -40,7 +40,8 @@ export async function precompile(file, exports, output) {
     transform: { define: { 'import.meta.url': '$url' } },
     plugins: [importThroughModule],
     write: false,
-    output: { ...output, format: 'cjs', strict: true },
+    // One other character would make the text slower to decode, and twice as large.
+    output: { ...output, format: 'cjs', strict: true, charset: 'ascii' },
   });
   const source = `(function (exports, require, $import, $url) {${built[0].code}\n})`;
   const compiled = compiledCode(source, basename(file));

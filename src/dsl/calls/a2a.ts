@@ -5,12 +5,14 @@ import { fields, resourceShape, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { type CallInput, endpoint, members, parameters } from './call-input.ts';
 
-export const a2aShape = fields({
-  method: z.enum(A2A_METHODS),
-  agentCard: resourceShape.optional(),
-  server: textOrMap.optional(),
-  parameters: textOrMap.optional(),
-});
+export const a2aShape = z.lazy(() =>
+  fields({
+    method: z.enum(A2A_METHODS),
+    agentCard: resourceShape.optional(),
+    server: textOrMap.optional(),
+    parameters: textOrMap.optional(),
+  }),
+);
 
 export function compileA2a(site: Site, written: unknown): CallInput {
   const { server, ...call } = site.check(a2aShape, written);

@@ -9,21 +9,23 @@ const OTHER_PROTOCOLS = 'amqp1 anypointmq googlepubsub ibmmq jms kafka mercure p
   ' ',
 );
 
-export const asyncApiShape = fields({
-  document: resourceShape,
-  channel: text.optional(),
-  operation: text.optional(),
-  server: fields({ name: text, variables: map.optional() }).optional(),
-  protocol: z.enum([...ASYNCAPI_PROTOCOLS, ...OTHER_PROTOCOLS]).optional(),
-  message: fields({ payload: anything.optional(), headers: textOrMap.optional() }).optional(),
-  subscription: subscriptionShape.optional(),
-  authentication: textOrMap.optional(),
-})
-  .refine(
-    ({ channel, operation }) => (channel === undefined) !== (operation === undefined),
-    'give one of `operation` and `channel`',
-  )
-  .refine(({ message, subscription }) => !message !== !subscription, 'give one of `message` and `subscription`');
+export const asyncApiShape = z.lazy(() =>
+  fields({
+    document: resourceShape,
+    channel: text.optional(),
+    operation: text.optional(),
+    server: fields({ name: text, variables: map.optional() }).optional(),
+    protocol: z.enum([...ASYNCAPI_PROTOCOLS, ...OTHER_PROTOCOLS]).optional(),
+    message: fields({ payload: anything.optional(), headers: textOrMap.optional() }).optional(),
+    subscription: subscriptionShape.optional(),
+    authentication: textOrMap.optional(),
+  })
+    .refine(
+      ({ channel, operation }) => (channel === undefined) !== (operation === undefined),
+      'give one of `operation` and `channel`',
+    )
+    .refine(({ message, subscription }) => !message !== !subscription, 'give one of `message` and `subscription`'),
+);
 
 export function compileAsyncApi(site: Site, written: unknown, pointer: string): CallInput {
   const { subscription, ...call } = site.check(asyncApiShape, written);

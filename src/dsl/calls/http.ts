@@ -5,25 +5,29 @@ import { authentication, type CallInput, endpoint, members, resource } from './c
 
 const response = { output: z.enum(['raw', 'content', 'response']).optional(), redirect: z.boolean().optional() };
 
-export const httpShape = fields({
-  method: text,
-  endpoint: textOrMap,
-  headers: textOrMap.optional(),
-  query: textOrMap.optional(),
-  body: anything.optional(),
-  ...response,
-});
+export const httpShape = z.lazy(() =>
+  fields({
+    method: text,
+    endpoint: textOrMap,
+    headers: textOrMap.optional(),
+    query: textOrMap.optional(),
+    body: anything.optional(),
+    ...response,
+  }),
+);
 
 export const compileHttp = (site: Site, written: unknown): CallInput =>
   members({ endpoint })(site, site.check(httpShape, written));
 
-export const openApiShape = fields({
-  document: resourceShape,
-  operationId: text,
-  parameters: z.union([map, text]).optional(),
-  authentication: textOrMap.optional(),
-  ...response,
-});
+export const openApiShape = z.lazy(() =>
+  fields({
+    document: resourceShape,
+    operationId: text,
+    parameters: z.union([map, text]).optional(),
+    authentication: textOrMap.optional(),
+    ...response,
+  }),
+);
 
 export const compileOpenApi = (site: Site, written: unknown): CallInput =>
   members({ document: resource, authentication })(site, site.check(openApiShape, written));

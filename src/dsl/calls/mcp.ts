@@ -7,18 +7,20 @@ import { duration, list, map, openFields, text, textOrMap } from '../compile/sha
 import type { Site } from '../compile/site.ts';
 import { type CallInput, endpoint, members, parameters } from './call-input.ts';
 
-export const mcpShape = openFields({
-  protocolVersion: text.optional(),
-  method: z.enum(MCP_METHODS),
-  parameters: textOrMap.optional(),
-  timeout: duration.optional(),
-  transport: openFields({
-    http: openFields({ endpoint: textOrMap, headers: textOrMap.optional() }).optional(),
-    stdio: openFields({ command: text, arguments: list.optional(), environment: map.optional() }).optional(),
-    options: map.optional(),
-  }).refine(({ http, stdio }) => !http !== !stdio, 'give one of `http` and `stdio`'),
-  client: z.looseObject({ name: text, version: text }).optional(),
-});
+export const mcpShape = z.lazy(() =>
+  openFields({
+    protocolVersion: text.optional(),
+    method: z.enum(MCP_METHODS),
+    parameters: textOrMap.optional(),
+    timeout: duration.optional(),
+    transport: openFields({
+      http: openFields({ endpoint: textOrMap, headers: textOrMap.optional() }).optional(),
+      stdio: openFields({ command: text, arguments: list.optional(), environment: map.optional() }).optional(),
+      options: map.optional(),
+    }).refine(({ http, stdio }) => !http !== !stdio, 'give one of `http` and `stdio`'),
+    client: z.looseObject({ name: text, version: text }).optional(),
+  }),
+);
 
 export function compileMcp(site: Site, written: unknown): CallInput {
   const { timeout, ...call } = site.check(mcpShape, written);

@@ -23,19 +23,21 @@ const LONGEST_WAIT = 10 * 60_000;
 const TIME_TO_CONNECT = 30_000;
 const TIME_TO_CLOSE = 10_000;
 
-export const subscriptionShape = fields({
-  filter: text.optional(),
-  consume: fields({
-    amount: z.int().min(0).optional(),
-    while: text.optional(),
-    until: text.optional(),
-    for: duration.optional(),
-  }).refine(
-    (policy) => ['amount', 'while', 'until'].filter((key) => key in policy).length === 1,
-    'give one of `amount`, `while` and `until`',
-  ),
-  foreach: map.optional(),
-});
+export const subscriptionShape = z.lazy(() =>
+  fields({
+    filter: text.optional(),
+    consume: fields({
+      amount: z.int().min(0).optional(),
+      while: text.optional(),
+      until: text.optional(),
+      for: duration.optional(),
+    }).refine(
+      (policy) => ['amount', 'while', 'until'].filter((key) => key in policy).length === 1,
+      'give one of `amount`, `while` and `until`',
+    ),
+    foreach: map.optional(),
+  }),
+);
 
 /** Where a subscription is, as data. */
 interface State {

@@ -16,7 +16,7 @@ const policyShape = fields(Object.fromEntries(SCHEMES.map((scheme) => [scheme, m
 const login = fields({ username: text, password: text });
 const token = fields({ token: text, type: text }).optional();
 const texts = z.array(text).optional();
-const oidc = {
+const oidc = () => ({
   authority: text,
   grant: z.enum(GRANTS),
   client: fields({
@@ -35,14 +35,14 @@ const oidc = {
   actor: token,
   redirectUri: text.optional(),
   codeVerifier: text.optional(),
-};
+});
 
 export const SCHEME_SHAPES = {
   basic: login,
   bearer: fields({ token: text }),
   digest: login,
-  oauth2: fields({ ...oidc, endpoints: z.looseObject({ token: text.optional() }).optional() }),
-  oidc: fields(oidc),
+  oauth2: z.lazy(() => fields({ ...oidc(), endpoints: z.looseObject({ token: text.optional() }).optional() })),
+  oidc: z.lazy(() => fields(oidc())),
 };
 
 /** `$authorization`. A digest or a token is worked out inside the step, and never reaches the run. */

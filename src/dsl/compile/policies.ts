@@ -8,23 +8,27 @@ import type { Site } from './site.ts';
 
 const optionalDuration = duration.optional();
 
-const backoffShape = fields({
-  constant: openFields({}).optional(),
-  linear: openFields({ max: optionalDuration }).optional(),
-  exponential: openFields({ factor: z.number().min(1).optional(), max: optionalDuration }).optional(),
-}).refine((backoff) => Object.keys(backoff).length === 1, 'give one of constant, linear and exponential');
+const backoffShape = z.lazy(() =>
+  fields({
+    constant: openFields({}).optional(),
+    linear: openFields({ max: optionalDuration }).optional(),
+    exponential: openFields({ factor: z.number().min(1).optional(), max: optionalDuration }).optional(),
+  }).refine((backoff) => Object.keys(backoff).length === 1, 'give one of constant, linear and exponential'),
+);
 
-export const retryShape = fields({
-  when: text.optional(),
-  exceptWhen: text.optional(),
-  delay: optionalDuration,
-  backoff: backoffShape.optional(),
-  jitter: fields({ from: duration, to: duration }).optional(),
-  limit: fields({
-    attempt: fields({ count: z.int().min(0).optional(), duration: optionalDuration }).optional(),
-    duration: optionalDuration,
-  }).optional(),
-});
+export const retryShape = z.lazy(() =>
+  fields({
+    when: text.optional(),
+    exceptWhen: text.optional(),
+    delay: optionalDuration,
+    backoff: backoffShape.optional(),
+    jitter: fields({ from: duration, to: duration }).optional(),
+    limit: fields({
+      attempt: fields({ count: z.int().min(0).optional(), duration: optionalDuration }).optional(),
+      duration: optionalDuration,
+    }).optional(),
+  }),
+);
 
 export interface Retry {
   site: Site;
@@ -69,11 +73,13 @@ export function compileStepRetry(reference: Site, written: unknown): Value<StepP
   };
 }
 
-export const timeoutShape = fields({
-  after: optionalDuration,
-  attempt: optionalDuration,
-  heartbeat: optionalDuration,
-}).refine((timeout) => Object.keys(timeout).length > 0, 'give `after`');
+export const timeoutShape = z.lazy(() =>
+  fields({
+    after: optionalDuration,
+    attempt: optionalDuration,
+    heartbeat: optionalDuration,
+  }).refine((timeout) => Object.keys(timeout).length > 0, 'give `after`'),
+);
 
 function resolveTimeout(reference: Site, written: unknown): [Site, unknown] {
   if (typeof written === 'string' && /^(\d|PT?\d)/.test(written) && !reference.file.use.timeouts?.[written])
@@ -99,11 +105,13 @@ export function compileDeadline(reference: Site, written: unknown): Value<number
   return compileTimed(site.at('after'), after, toMilliseconds);
 }
 
-export const dependencyShape = fields({
-  breaker: fields({ failures: z.int().min(1), cooldown: duration }).optional(),
-  concurrency: z.int().min(1).optional(),
-  rate: fields({ count: z.int().min(1), per: duration }).optional(),
-});
+export const dependencyShape = z.lazy(() =>
+  fields({
+    breaker: fields({ failures: z.int().min(1), cooldown: duration }).optional(),
+    concurrency: z.int().min(1).optional(),
+    rate: fields({ count: z.int().min(1), per: duration }).optional(),
+  }),
+);
 
 export function compileDependency(reference: Site, name: string): Value<StepPolicy> {
   const [site, found] = reference.resolve('dependencies', name);

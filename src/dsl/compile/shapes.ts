@@ -6,6 +6,7 @@ import { nearest, suggestion } from '../../core/suggest.ts';
 import { expressionIn } from '../read/expression-text.ts';
 
 // The shapes that several parts of the language share. Each is shallow: a list of tasks is checked task by task.
+// A shape that few files need is `z.lazy`, since making them all slows every start.
 
 /** A map with these keys and no others. */
 export function fields<Members extends z.core.$ZodLooseShape>(members: Members) {

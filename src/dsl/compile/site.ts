@@ -148,7 +148,7 @@ export class Site {
 
   /** Returns `value` once it is known to fit. */
   check<Shape extends z.ZodType>(shape: Shape, value: unknown): z.infer<Shape> {
-    const { error } = shape.safeParse(value, { reportInput: true });
+    const { error } = shape.safeParse(value, { reportInput: true, jitless: true });
     if (!error) return value as z.infer<Shape>;
     const mistakes = error.issues.filter((issue) => !(issue.code === 'custom' && issue.params?.isStray));
     if (mistakes.length > 0) {

@@ -6,12 +6,14 @@ import { compileList } from './list.ts';
 import { duration, fields, list } from './shapes.ts';
 import type { Site } from './site.ts';
 
-export const undoShape = fields({
-  do: list,
-  after: z.enum(['success', 'attempt']).optional(),
-  settle: duration.optional(),
-  onFailure: z.enum(['continue', 'block']).optional(),
-});
+export const undoShape = z.lazy(() =>
+  fields({
+    do: list,
+    after: z.enum(['success', 'attempt']).optional(),
+    settle: duration.optional(),
+    onFailure: z.enum(['continue', 'block']).optional(),
+  }),
+);
 
 /** Inside an undo, a point of no return would discard the undos that are still to run. */
 export function notePointOfNoReturn(site: Site): void {

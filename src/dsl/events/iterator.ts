@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { compileExport, compileOutput } from '../compile/data-flow.ts';
@@ -7,13 +8,15 @@ import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { type ListFrame, listFrame, runList } from '../interpret/list.ts';
 
-export const iteratorShape = fields({
-  item: variableName.optional(),
-  at: variableName.optional(),
-  do: anything.optional(),
-  output: output.optional(),
-  export: output.optional(),
-});
+export const iteratorShape = z.lazy(() =>
+  fields({
+    item: variableName.optional(),
+    at: variableName.optional(),
+    do: anything.optional(),
+    output: output.optional(),
+    export: output.optional(),
+  }),
+);
 
 /** Gives what stands for the item in the task's output. `frame` is a part of the task's state. */
 export type Iterator = (

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { Failure, messageOf } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import { noteShortDurations } from '../compile/expression.ts';
@@ -8,13 +9,15 @@ import { type Read, readShape, Strategy } from './strategy.ts';
 import { nextTime, type Timing } from './timing.ts';
 import { Trigger } from './trigger.ts';
 
-export const scheduleShape = fields({
-  every: duration.optional(),
-  cron: text.optional(),
-  after: duration.optional(),
-  on: map.optional(),
-  read: readShape.optional(),
-});
+export const scheduleShape = z.lazy(() =>
+  fields({
+    every: duration.optional(),
+    cron: text.optional(),
+    after: duration.optional(),
+    on: map.optional(),
+    read: readShape.optional(),
+  }),
+);
 
 /** What starts a workflow by itself. Each part does so whatever the others do. */
 export interface Schedule {

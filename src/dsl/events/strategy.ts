@@ -11,12 +11,14 @@ import { compileEventFilter, type EventFilter } from '../tasks/event-filter.ts';
 
 export const readShape = z.enum(['data', 'envelope', 'raw']);
 
-export const strategyShape = fields({
-  one: map.optional(),
-  any: list.optional(),
-  all: list.optional(),
-  until: z.union([text, map]).optional(),
-}).refine(({ one, any, all }) => [one, any, all].filter(Boolean).length === 1, 'give one of `one`, `any` and `all`');
+export const strategyShape = z.lazy(() =>
+  fields({
+    one: map.optional(),
+    any: list.optional(),
+    all: list.optional(),
+    until: z.union([text, map]).optional(),
+  }).refine(({ one, any, all }) => [one, any, all].filter(Boolean).length === 1, 'give one of `one`, `any` and `all`'),
+);
 
 export type Read = z.infer<typeof readShape>;
 

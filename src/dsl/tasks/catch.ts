@@ -10,15 +10,17 @@ import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import type { TaskList } from '../interpret/list.ts';
 
-const filterShape = fields({
-  type: text.optional(),
-  status: z.int().optional(),
-  instance: text.optional(),
-  title: text.optional(),
-  detail: text.optional(),
-  // As the schema of DSL 1.0.3 first spelt it.
-  details: text.optional(),
-});
+const filterShape = z.lazy(() =>
+  fields({
+    type: text.optional(),
+    status: z.int().optional(),
+    instance: text.optional(),
+    title: text.optional(),
+    detail: text.optional(),
+    // As the schema of DSL 1.0.3 first spelt it.
+    details: text.optional(),
+  }),
+);
 
 const handlerFields = {
   as: variableName.optional(),
@@ -30,11 +32,13 @@ const handlerFields = {
   export: output.optional(),
   rethrow: z.boolean().optional(),
 };
-export const handlerShape = fields({ with: filterShape.optional(), ...handlerFields });
-export const catchShape = fields({
-  errors: fields({ with: filterShape.optional(), one: list.min(1).optional() }).optional(),
-  ...handlerFields,
-});
+export const handlerShape = z.lazy(() => fields({ with: filterShape.optional(), ...handlerFields }));
+export const catchShape = z.lazy(() =>
+  fields({
+    errors: fields({ with: filterShape.optional(), one: list.min(1).optional() }).optional(),
+    ...handlerFields,
+  }),
+);
 
 type ErrorTest = (error: Problem, task: Activation) => boolean;
 

@@ -9,7 +9,7 @@ import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
 const attributes = z.looseObject({ type: text, id: text.optional(), source: text.optional() });
-export const emitShape = task({ emit: fields({ event: z.looseObject({ with: attributes }) }) });
+export const emitShape = z.lazy(() => task({ emit: fields({ event: z.looseObject({ with: attributes }) }) }));
 
 /** Makes a CloudEvent and records it. Its id is the task's key, so an event that is emitted again is a duplicate. */
 export function compileEmit(site: Site, written: JsonObject, { pointer }: { pointer: string }): TaskBody {

@@ -13,10 +13,12 @@ import { expressionIn } from '../read/expression-text.ts';
 
 const DECIDES = { decides: true };
 
-export const filterShape = fields({
-  with: map,
-  correlate: z.record(text, openFields({ from: text, expect: text.optional() })).optional(),
-});
+export const filterShape = z.lazy(() =>
+  fields({
+    with: map,
+    correlate: z.record(text, openFields({ from: text, expect: text.optional() })).optional(),
+  }),
+);
 
 export interface EventFilter {
   /** Of its correlations. */

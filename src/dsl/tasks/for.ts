@@ -12,16 +12,18 @@ import type { TaskBody } from '../interpret/task.ts';
 const MOST_AT_ONCE = 1000;
 const width = z.int().min(1).max(MOST_AT_ONCE);
 
-export const forShape = task({
-  for: fields({
-    each: variableName.optional(),
-    at: variableName.optional(),
-    in: z.union([text, list]),
-    concurrency: z.union([width, expression]).optional(),
+export const forShape = z.lazy(() =>
+  task({
+    for: fields({
+      each: variableName.optional(),
+      at: variableName.optional(),
+      in: z.union([text, list]),
+      concurrency: z.union([width, expression]).optional(),
+    }),
+    while: text.optional(),
+    do: anything,
   }),
-  while: text.optional(),
-  do: anything,
-});
+);
 
 interface Loop {
   items: Value<Json[]>;

@@ -7,7 +7,7 @@ import type { Site } from '../compile/site.ts';
 import { listFrame, runList } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-export const forkShape = task({ fork: fields({ branches: anything, compete: z.boolean().optional() }) });
+export const forkShape = z.lazy(() => task({ fork: fields({ branches: anything, compete: z.boolean().optional() }) }));
 
 /**
  * Gives the branches' outputs in declared order; a branch that fails stops the others. With `compete` it gives the first

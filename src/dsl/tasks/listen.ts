@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { Listen } from '../../core/inbox.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
 import type { RunEvent } from '../../core/state.ts';
@@ -8,10 +9,12 @@ import { type Match, type Progress, readEvent, readShape, Strategy } from '../ev
 import { boundary, type ListFrame } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-export const listenShape = task({
-  listen: fields({ to: anything, read: readShape.optional() }),
-  foreach: map.optional(),
-});
+export const listenShape = z.lazy(() =>
+  task({
+    listen: fields({ to: anything, read: readShape.optional() }),
+    foreach: map.optional(),
+  }),
+);
 
 interface Listening {
   progress: Progress;

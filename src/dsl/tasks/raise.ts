@@ -8,19 +8,21 @@ import { anything, duration, durationIn, fields, task, text, textOrMap } from '.
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-export const raiseShape = task({ raise: fields({ error: textOrMap }) });
+export const raiseShape = z.lazy(() => task({ raise: fields({ error: textOrMap }) }));
 
-export const errorShape = fields({
-  type: text,
-  status: z.int().optional(),
-  instance: text.optional(),
-  title: text.optional(),
-  detail: text.optional(),
-  retryable: z.boolean().optional(),
-  retryAfter: duration.optional(),
-  benign: z.boolean().optional(),
-  data: anything.optional(),
-});
+export const errorShape = z.lazy(() =>
+  fields({
+    type: text,
+    status: z.int().optional(),
+    instance: text.optional(),
+    title: text.optional(),
+    detail: text.optional(),
+    retryable: z.boolean().optional(),
+    retryAfter: duration.optional(),
+    benign: z.boolean().optional(),
+    data: anything.optional(),
+  }),
+);
 
 function asText(value: Json | undefined): string | undefined {
   return value === null || value === undefined ? undefined : typeof value === 'string' ? value : JSON.stringify(value);

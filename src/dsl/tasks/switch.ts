@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { JsonObject } from '../../core/json.ts';
 import { compileCondition } from '../compile/expression.ts';
 import { checkDirective, namedItem } from '../compile/list.ts';
@@ -5,7 +6,7 @@ import { fields, list, task, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-export const switchShape = task({ switch: list.min(1) });
+export const switchShape = z.lazy(() => task({ switch: list.min(1) }));
 export const caseShape = fields({ when: text.optional(), then: text });
 
 /** The first case whose `when` holds decides. The case without one is the default, wherever it stands. */
