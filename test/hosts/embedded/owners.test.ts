@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Watchers } from '../../../src/hosts/embedded/running/watchers.ts';
 import { startNode, startUnwind, unwind } from '../../support/command.ts';
 import { file, setUp } from '../../support/engine.ts';
 import { scratchFolder } from '../../support/folder.ts';
@@ -73,6 +74,28 @@ test('a step that keeps killing its process blocks its run, and spares the run b
   expect((await unwind(['show', 'poison', '--db', 'runs.db'], { cwd: folder.root })).stdout).toMatch(
     /even when it ran alone/,
   );
+});
+
+test("many waiting callers are not all looked up after each of another connection's commits", async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => vi.useRealTimers());
+  const world = await setUp({
+    maxResidentRuns: 2000,
+    workflows: file('do: [ { hear: { listen: { to: { one: { with: { type: go } } } } } } ]'),
+  });
+  const runs = await Promise.all(Array.from({ length: 1000 }, () => world.start()));
+  const onlooker = await world.open({ workflows: [], resume: false });
+  const ended = Promise.all(runs.map(({ id }) => onlooker.run(id).result()));
+  const looks = vi.spyOn(Watchers.prototype, 'changed');
+  onTestFinished(() => looks.mockRestore());
+  for (let tick = 0; tick < 10; tick++) {
+    await world.start();
+    vi.advanceTimersByTime(50);
+  }
+  expect(looks.mock.calls.filter(([id]) => id === runs[0].id)).toHaveLength(2);
+
+  await world.engine.publish({ type: 'go' });
+  await vi.waitUntil(() => Promise.race([ended, (vi.advanceTimersByTime(50), false)]), { timeout: 30_000 });
 });
 
 test('an engine that lacks a step blocks the run, and one that has it carries on', async () => {

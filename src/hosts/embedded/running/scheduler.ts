@@ -9,6 +9,8 @@ import type { Runtime } from './runtime.ts';
 
 const TICK = 50;
 const TICKS_BETWEEN_BURIALS = 5;
+/** How many runs that callers wait for, and that are not in memory, are read again for each tick that passes. */
+const WATCHED_FOR_EACH_TICK = 200;
 const MOST_LOADING = 200;
 /** Runs with work to do get more room than those that only wait. */
 const BUSY_FOR_EACH_WAITING = 50;
@@ -26,6 +28,8 @@ export class Scheduler {
   private timer: NodeJS.Timeout | undefined;
   private ticks = 0;
   private version: number | undefined;
+  private owesSweep = false;
+  private ticksUntilSweep = 0;
   private lastCommand = 0;
   private lastError: string | undefined;
 
@@ -87,11 +91,21 @@ export class Scheduler {
 
   private hearOthers(): void {
     const { version } = this.runtime.store;
-    if (version === this.version) return;
-    this.version = version;
-    this.runtime.store.outbox.refresh();
+    if (version !== this.version) {
+      this.version = version;
+      this.runtime.store.outbox.refresh();
+      this.owesSweep = true;
+    }
+    if (--this.ticksUntilSweep <= 0 && this.owesSweep) this.sweepWatchers();
+  }
+
+  /** Under load another connection commits in every tick, if only this process's own second thread. */
+  private sweepWatchers(): void {
     const { watchers, all } = this.residents;
-    for (const id of watchers.runs) if (!all.has(id)) watchers.changed(id);
+    const absent = watchers.runs.filter((id) => !all.has(id));
+    this.owesSweep = false;
+    this.ticksUntilSweep = absent.length / WATCHED_FOR_EACH_TICK;
+    for (const id of absent) watchers.changed(id);
   }
 
   private passOnCommands(): void {
