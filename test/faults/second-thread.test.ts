@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -55,6 +55,29 @@ describe.runIf(process.platform === 'linux' && availableParallelism() > 1)('on t
       const isSync = (call) => parseInt(call) === writer && /f(data)?sync.* = 0$/.test(call);
       expect(between.findLastIndex(isSync)).toBeGreaterThan(written);
     }
+  });
+
+  test('a package that was upgraded under the process is not loaded, and migrates nothing', async () => {
+    const { root, path } = scratchFolder({
+      'idle.yaml': file('do: [{ nothing: { set: { a: 1 } } }]'),
+      'main.mjs': `
+        import { appendFileSync } from 'node:fs';
+        import { openEngine } from './copy/dist/index.js';
+        import { Pressure } from './copy/dist/hosts/embedded/storage/pressure.js';
+        let warning;
+        const log = ({ level, message }) => level === 'warn' && (warning = message);
+        const engine = await openEngine({ db: 'runs.db', workflows: ['idle.yaml'], log });
+        appendFileSync('copy/dist/hosts/embedded/storage/schema.js', 'MIGRATIONS.push("CREATE TABLE newer (a)");');
+        Pressure.prototype.isHigh = () => true;
+        while (!warning) await (await engine.start('test')).result();
+        console.log(warning, await (await engine.start('test')).result());
+        await engine.close();`,
+    });
+    for (const name of ['dist', 'package.json']) cpSync(join(PROJECT, name), path(`copy/${name}`), { recursive: true });
+    symlinkSync(join(PROJECT, 'node_modules'), path('copy/node_modules'));
+    const { stdout } = await startNode(['main.mjs'], { cwd: root }).result;
+    expect(stdout).toMatch(/second thread .* is now installed { a: 1 }/);
+    await (await openEngine({ db: path('runs.db') })).close();
   });
 
   test('a kill loses no accepted run, and repeats no more than the step in flight', async () => {

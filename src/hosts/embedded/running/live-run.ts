@@ -17,7 +17,7 @@ import type { Links, Recovered, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 import { followNote, tellOfEnding } from './side-writes.ts';
 import { standingOf } from './standing.ts';
-import { type Worker, WorkQueue } from './work-queue.ts';
+import { type QueueOwner, WorkQueue } from './work-queue.ts';
 
 /** A history is restarted from the state after this many entries, or more if the state is large. */
 const ENTRIES_BEFORE_RESTART = 3000;
@@ -27,7 +27,7 @@ const LONG_WAIT = 1000;
 type Blocked = Extract<HostRecord, { t: 'blocked' }>;
 
 /** A run that this process owns. It feeds the workflow one input at a time, and records each with its reaction. */
-export class LiveRun implements DrivenRun, JournalOwner, Surroundings, Worker {
+export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwner {
   readonly info: RunInfo;
   readonly executes: boolean;
   readonly journal: Journal;

@@ -1,6 +1,6 @@
 type Work = () => Promise<void> | void;
 
-export interface Worker {
+export interface QueueOwner {
   onIdle(): void;
   /** A piece of work has thrown. */
   halt(error: unknown): void;
@@ -13,7 +13,7 @@ export class WorkQueue {
   private readonly waiting: (Work | undefined)[] = [];
   private taken = 0;
 
-  constructor(private readonly worker: Worker) {}
+  constructor(private readonly owner: QueueOwner) {}
 
   get isEmpty(): boolean {
     return this.waiting.length === 0;
@@ -32,16 +32,16 @@ export class WorkQueue {
         const working = work();
         if (working) return void working.then(this.drain, this.failed);
       } catch (error) {
-        this.worker.halt(error);
+        this.owner.halt(error);
       }
     }
     // Popping keeps the list's storage, which setting its length would not.
     for (; this.taken > 0; this.taken--) waiting.pop();
-    this.worker.onIdle();
+    this.owner.onIdle();
   };
 
   private readonly failed = (error: unknown): void => {
-    this.worker.halt(error);
+    this.owner.halt(error);
     this.drain();
   };
 }

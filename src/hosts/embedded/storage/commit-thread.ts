@@ -1,12 +1,17 @@
 import { Worker } from 'node:worker_threads';
+import { VERSION } from '../../../core/version.ts';
 import { builtFile } from '../../built.ts';
 import type { RunChange } from './run-change.ts';
+import { MIGRATIONS } from './schema.ts';
 
 export interface ThreadSetup {
   file: string;
   /** Nothing is written unless the database still lists this owner. */
   owner: string;
 }
+
+/** The thread loads its code from disk, where an upgrade may have replaced it since the process started. */
+export const RELEASE = `${VERSION}, format ${MIGRATIONS.length}`;
 
 /** Undefined if nothing was written. `took` is the parcel's share of its commit, in milliseconds. */
 export type Reply = { keys: number[]; took: number } | undefined;
@@ -24,7 +29,7 @@ export class CommitThread {
   constructor(setup: ThreadSetup, onError: (error: Error) => void) {
     // The application's loaders and preloads are not for this thread.
     this.worker = new Worker(builtFile('hosts/embedded/storage/commit-worker.js'), {
-      workerData: setup,
+      workerData: { ...setup, release: RELEASE },
       execArgv: [],
       env: {},
       resourceLimits: { maxYoungGenerationSizeMb: 4 },

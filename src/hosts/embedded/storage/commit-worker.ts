@@ -1,7 +1,7 @@
 // What runs on the commit thread. It has a connection of its own, with the same durability as the engine's.
 import { parentPort, receiveMessageOnPort, workerData } from 'node:worker_threads';
 import { Appender } from './appender.ts';
-import type { Reply, ThreadSetup } from './commit-thread.ts';
+import { RELEASE, type Reply, type ThreadSetup } from './commit-thread.ts';
 import { openDatabase } from './database.ts';
 import { IS_LISTED } from './owners.ts';
 import { applyChange, type RunChange } from './run-change.ts';
@@ -12,7 +12,8 @@ const REST_FOR_EACH_MILLISECOND = 0.2;
 /** Milliseconds of rest that may be saved up, and that may be owed. */
 const MOST_REST = 10;
 
-const { file, owner } = workerData as ThreadSetup;
+const { file, owner, release } = workerData as ThreadSetup & { release: string };
+if (release !== RELEASE) throw new Error(`this process runs Unwind ${release}, and ${RELEASE} is now installed`);
 const port = parentPort!;
 const db = await openDatabase(file, { create: false });
 const [runs, rows, isListed] = [new Runs(db), new Appender(db), db.prepare(IS_LISTED)];

@@ -14,7 +14,7 @@ export class Offload {
   private readonly committed: Write[][] = [];
   private away = 0;
   private thread: CommitThread | undefined;
-  private isClosed = false;
+  private isOff = false;
 
   constructor(
     private readonly startThread: () => CommitThread | undefined,
@@ -30,11 +30,12 @@ export class Offload {
     return this.committed.length > 0;
   }
 
+  /** It starts the thread when that is first wanted, and says no until it is ready. */
   accepts(writers: Writer[]): boolean {
-    if (this.isClosed || this.refused.length > 0 || !this.pressure.isHigh(writers.length + this.away)) return false;
+    if (this.isOff || this.refused.length > 0 || !this.pressure.isHigh(writers.length + this.away)) return false;
     if (!writers.every(({ isPlain }) => isPlain)) return false;
     this.thread ??= this.startThread();
-    this.isClosed = this.thread === undefined;
+    this.isOff = this.thread === undefined;
     return this.thread?.isReady === true;
   }
 
@@ -58,7 +59,7 @@ export class Offload {
 
   /** Resolves when every parcel is back, and the thread has let go of the database. */
   async close(): Promise<void> {
-    this.isClosed = true;
+    this.isOff = true;
     await Promise.all(this.parcels);
     await this.thread?.close();
   }
