@@ -66,6 +66,16 @@ test('a long run restarts from its state, going forward and going back, and lose
   expect(distinct(world.callsOf('hold'))).toEqual([...numbers, ...numbers]);
 });
 
+test('a loop over a list of 100,000 leaves at most 2,000 steps to replay', async () => {
+  const { db } = await play(
+    file(
+      `do: [ { all: { for: { in: '\${ [range(100000)] }' }, while: '$index < 3100', do: [ { one: { call: one } } ] } } ]`,
+    ),
+    { replies: { one: [] } },
+  );
+  expect(restartsIn(db)).toHaveLength(2);
+});
+
 test('a loop with no step in it lets other runs go on, and can be cancelled', async () => {
   const { start } = await setUp({ workflows: file('do: [ { spin: { set: { a: 1 }, then: spin } } ]') });
   const run = await start();
