@@ -8,6 +8,8 @@ import type { Residents } from './residents.ts';
 import type { Links, Recovered, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 
+const isReply = (entry: Entry) => entry.t === 'note' && entry.note.kind === 'reply';
+
 /** A run's place among those that this process owns. */
 export class Resident implements Links {
   readonly run: LiveRun;
@@ -54,7 +56,7 @@ export class Resident implements Links {
     if (this.run.ending) this.ending ??= entries.findLast((entry) => entry.t === 'close')?.ending;
     this.usedAt = ++residents.commits;
     if (released) residents.afterRelease(this);
-    residents.watchers.changed(this.id);
+    if (released || this.run.ending || entries.some(isReply)) residents.watchers.changed(this.id);
   }
 
   refused(error?: Error): void {

@@ -45,7 +45,10 @@ export class Watchers {
     return [...this.byRun.keys()];
   }
 
-  /** Resolves with the first answer that `look` gives. It looks now, and again whenever the run may have changed. */
+  /**
+   * Resolves with the first answer that `look` gives. It looks now, and again whenever the run may have ended, answered
+   * an update or changed hands.
+   */
   until<Answer>(id: string, look: Look<Answer>): Promise<Answer> {
     const watchers = this.byRun.get(id) ?? new Set();
     this.byRun.set(id, watchers);

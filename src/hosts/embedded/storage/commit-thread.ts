@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { VERSION } from '../../../core/version.ts';
 import { builtFile } from '../../built.ts';
-import type { RunChange } from './run-change.ts';
+import type { Parcel } from './run-change.ts';
 import { MIGRATIONS } from './schema.ts';
 
 export interface ThreadSetup {
@@ -49,9 +49,9 @@ export class CommitThread {
     );
   }
 
-  commit(changes: RunChange[]): Promise<Reply> {
+  commit(parcel: Parcel): Promise<Reply> {
     if (!this.isReady) return Promise.resolve(undefined);
-    this.worker.postMessage(changes);
+    this.worker.postMessage(parcel);
     return new Promise((resolve) => this.answers.push(resolve));
   }
 

@@ -4,7 +4,7 @@ import { Appender } from './appender.ts';
 import { RELEASE, type Reply, type ThreadSetup } from './commit-thread.ts';
 import { openDatabase } from './database.ts';
 import { IS_LISTED } from './owners.ts';
-import { applyChange, type RunChange } from './run-change.ts';
+import { applyChange, changesIn, type Parcel } from './run-change.ts';
 import { Runs } from './runs.ts';
 
 /** Other processes find the write lock by trying now and then, so it must be free for a part of the time. */
@@ -20,15 +20,15 @@ const [runs, rows, isListed] = [new Runs(db), new Appender(db), db.prepare(IS_LI
 const neverSignalled = new Int32Array(new SharedArrayBuffer(4));
 let restUntil = 0;
 
-const commit = db.transaction((parcels: RunChange[][]) => {
+const commit = db.transaction((parcels: Parcel[]) => {
   if (!isListed.get(owner)) return undefined;
   rows.clear();
-  const keys = parcels.map((changes) => changes.map((change) => applyChange(runs, rows, change)));
+  const keys = parcels.map((parcel) => Array.from(changesIn(parcel), (change) => applyChange(runs, rows, change)));
   rows.flush();
   return keys;
 });
 
-function tryToCommit(parcels: RunChange[][]): number[][] | undefined {
+function tryToCommit(parcels: Parcel[]): number[][] | undefined {
   try {
     return commit.immediate(parcels);
   } catch {
@@ -38,11 +38,11 @@ function tryToCommit(parcels: RunChange[][]): number[][] | undefined {
 }
 
 /** All the parcels that have come share one commit. */
-function commitWaiting(first: RunChange[]): Reply[] {
+function commitWaiting(first: Parcel): Reply[] {
   // A timer would sleep for a whole millisecond, which is longer than a commit.
   Atomics.wait(neverSignalled, 0, 0, restUntil - performance.now());
   const parcels = [first];
-  for (let next; (next = receiveMessageOnPort(port));) parcels.push(next.message as RunChange[]);
+  for (let next; (next = receiveMessageOnPort(port));) parcels.push(next.message as Parcel);
   const began = performance.now();
   const keys = tryToCommit(parcels);
   const took = performance.now() - began;
@@ -50,7 +50,7 @@ function commitWaiting(first: RunChange[]): Reply[] {
   return parcels.map((_, index) => keys && { keys: keys[index]!, took: took / parcels.length });
 }
 
-port.on('message', (message: RunChange[] | 'close') => {
+port.on('message', (message: Parcel | 'close') => {
   if (message !== 'close') return port.postMessage(commitWaiting(message));
   db.close();
   port.close();

@@ -1,9 +1,16 @@
 import type { CommitThread } from './commit-thread.ts';
 import { Pressure } from './pressure.ts';
+import type { Parcel } from './run-change.ts';
 import { type PlainWrite, prepare, type Write, type Writer } from './write.ts';
 
 /** Writes come back in parcels, so that some runs work here while those of other parcels wait for the disk. */
 const LARGEST_PARCEL = 50;
+
+function parcelOf(writes: PlainWrite[]): Parcel {
+  const parcel: Parcel = [];
+  for (const write of writes) parcel.push(...write.change());
+  return parcel;
+}
 
 /** Hands writes to a second thread while that is worthwhile, and keeps count of those that are away. */
 export class Offload {
@@ -65,7 +72,7 @@ export class Offload {
   }
 
   private async commit(writes: PlainWrite[]): Promise<void> {
-    const send = () => this.thread!.commit(writes.map((write) => write.change()));
+    const send = () => this.thread!.commit(parcelOf(writes));
     let reply;
     try {
       reply = await (prepare(writes)?.then(send) ?? send());
@@ -73,7 +80,7 @@ export class Offload {
       // A codec has failed, and will be asked again.
     }
     if (reply) {
-      for (const [index, key] of reply.keys.entries()) writes[index]!.applied(key);
+      reply.keys.forEach((key, index) => writes[index]!.applied(key));
       this.pressure.record(writes.length, reply.took);
       this.committed.push(writes);
     } else {

@@ -18,6 +18,18 @@ export type RunChange = [
   takesCommands: boolean,
 ];
 
+/** Changes end to end. A thread is handed one long list several times faster than a list of lists. */
+export type Parcel = RunChange[number][];
+
+const CHANGE_LENGTH: RunChange['length'] = 6;
+
+export function changesIn(parcel: Parcel): RunChange[] {
+  const changes = [];
+  for (let first = 0; first < parcel.length; first += CHANGE_LENGTH)
+    changes.push(parcel.slice(first, first + CHANGE_LENGTH) as RunChange);
+  return changes;
+}
+
 /** Returns the run's key. `alsoApply` is called while the run still has its owner. */
 export function applyChange(runs: Runs, rows: Appender, change: RunChange, alsoApply?: (key: number) => void): number {
   const [seq, known, row, entries, outline, takesCommands] = change;
