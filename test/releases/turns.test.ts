@@ -26,7 +26,7 @@ async function turnsIn(body, act) {
   return turns;
 }
 
-const empty = async (_run) => null;
+const empty = async (run) => run.id;
 
 test('scopes take the turns that stored runs were recorded with', async () => {
   const turns = await turnsIn(async (run, count) => {

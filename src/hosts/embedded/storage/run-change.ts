@@ -24,7 +24,7 @@ export type Parcel = RunChange[number][];
 const CHANGE_LENGTH: RunChange['length'] = 6;
 
 export function changesIn(parcel: Parcel): RunChange[] {
-  const changes = [];
+  const changes: RunChange[] = [];
   for (let first = 0; first < parcel.length; first += CHANGE_LENGTH)
     changes.push(parcel.slice(first, first + CHANGE_LENGTH) as RunChange);
   return changes;
