@@ -38,8 +38,10 @@ export type FailedAttempt = AttemptFailure & Pick<Thrown, 'stack' | 'hidesPerman
 
 export type AttemptResult = { output: Json } | FailedAttempt;
 
-/** The object that a step receives. Its members can be destructured, and the costly ones are made on first use. */
+/** The object that a step receives. What `StepContext` has can be destructured or spread, and is made on first use if costly. */
 class Context implements ConnectorContext {
+  declare readonly idempotencyKey: string;
+  declare readonly signal: AbortSignal;
   readonly #attempt: Attempt;
   readonly attempt: number;
   readonly runId: string;
@@ -51,15 +53,24 @@ class Context implements ConnectorContext {
     this.attempt = attempts.started;
     this.runId = runId;
     this.lastHeartbeat = attempts.progress === undefined ? undefined : toPayload(attempts.progress, 'the progress');
+    Object.defineProperty(this, 'idempotencyKey', Context.#key);
+    Object.defineProperty(this, 'signal', Context.#signal);
   }
 
-  get idempotencyKey(): string {
-    return keyOf(this.#attempt.setup.request.keySeed);
-  }
+  // A spread would leave out getters of the class, and with them the key that keeps a charge from being repeated.
+  static readonly #key = {
+    enumerable: true,
+    get(this: Context): string {
+      return keyOf(this.#attempt.setup.request.keySeed);
+    },
+  };
 
-  get signal(): AbortSignal {
-    return this.#attempt.signal;
-  }
+  static readonly #signal = {
+    enumerable: true,
+    get(this: Context): AbortSignal {
+      return this.#attempt.signal;
+    },
+  };
 
   get afterUnknownOutcome(): boolean {
     return this.#attempt.setup.attempts.unknownSince !== undefined;

@@ -18,6 +18,14 @@ describe.each(Object.entries(LANGUAGES))('in %s', (_, calling) => {
     expect(new Set(calls.map(({ key }) => key)).size).toBe(1);
   });
 
+  test('a step that passes on a spread of its second argument loses none of it', async () => {
+    let given, copy;
+    const { calls } = await play(calling(), { replies: { work: [(_, step) => void (copy = { ...(given = step) })] } });
+    expect(copy).toMatchObject({ idempotencyKey: calls[0].key, attempt: 1, runId: given.runId });
+    expect(copy.signal).toBeInstanceOf(AbortSignal);
+    for (const name of ['signal', 'heartbeat', 'secret']) expect(copy[name]).toBe(given[name]);
+  });
+
   test('retryAfter replaces the next delay only', async () => {
     const work = [throttled({ retryAfter: '30s' }), throttled(), 'done'];
     expect(pauses((await play(calling({ retry: retries(2, '5s') }), { replies: { work } })).attempts)).toEqual([30, 5]);
