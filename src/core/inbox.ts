@@ -2,6 +2,7 @@ import { Cancelled } from './failure.ts';
 import type { JsonObject } from './json.ts';
 import type { Route } from './route.ts';
 import type { Scope } from './scope.ts';
+import { SmallMap } from './small-map.ts';
 import type { RunEvent, RunState } from './state.ts';
 
 const REMEMBERED_EVENTS = 1000;
@@ -44,7 +45,7 @@ function leniently(test: Listener, event: RunEvent, onError?: () => void): boole
 export class Inbox {
   /** By position. */
   listens: Map<string, Listen> | undefined;
-  private readonly listeners = new Map<Listener, Expectation>();
+  private readonly listeners = new SmallMap<Listener, Expectation>();
 
   constructor(private readonly state: RunState) {}
 
@@ -60,7 +61,7 @@ export class Inbox {
     if (takers.length === 0) return this.add(event);
     this.remember(event);
     for (const position of takers) {
-      const [listener] = [...this.listeners].find(([, { listen }]) => listen === position) ?? [];
+      const [listener] = [...this.listeners.entries()].find(([, { listen }]) => listen === position) ?? [];
       if (listener) listener(event);
       else this.state.inbox.push([position, event]);
     }

@@ -1,9 +1,10 @@
 import { Cancelled } from './failure.ts';
+import { SmallSet } from './small-map.ts';
 
 /** Work that is cancelled together. Cancelling a scope cancels those inside it; a new root is a shield. */
 export class Scope {
   cancelled = false;
-  private listeners: Set<() => void> | undefined;
+  private listeners: SmallSet<() => void> | undefined;
   private detach: (() => void) | undefined;
 
   /** Close it when its work is over, or the parent keeps it. */
@@ -20,14 +21,14 @@ export class Scope {
   cancel(): void {
     if (this.cancelled) return;
     this.cancelled = true;
-    for (const listener of this.listeners ?? []) listener();
+    for (const listener of this.listeners?.values() ?? []) listener();
     this.listeners = undefined;
   }
 
   /** Calls `listener` on cancellation, at once if that is past. Returns the way to stop listening. */
   onCancel(listener: () => void): () => void {
     if (this.cancelled) listener();
-    else (this.listeners ??= new Set()).add(listener);
+    else (this.listeners ??= new SmallSet()).add(listener);
     return () => void this.listeners?.delete(listener);
   }
 

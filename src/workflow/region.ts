@@ -3,6 +3,7 @@ import { type Place, positionOf, positionPart } from '../core/place.ts';
 import { cancellation } from '../core/problem.ts';
 import type { Run } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
+import { SmallMap } from '../core/small-map.ts';
 import { startUnwinding, unwind } from '../core/unwind.ts';
 import { handToWorkflow } from './rejections.ts';
 
@@ -30,7 +31,7 @@ export class Region {
   private readonly scope: Scope;
   private readonly visits = new Map<string, number>();
   /** What has been started here and has not settled, by position, and whether it is shielded. */
-  private readonly pending = new Map<string, boolean>();
+  private readonly pending = new SmallMap<string, boolean>();
   private callsAfterCancel = 0;
   private isOver = false;
 
@@ -116,7 +117,7 @@ export class Region {
   /** Waits for all that is pending, and gives the positions of what it had to stop. */
   private async stopLeftovers(): Promise<string[]> {
     const leftovers = [];
-    for (const [position, isShielded] of this.pending) if (!isShielded) leftovers.push(position);
+    for (const [position, isShielded] of this.pending.entries()) if (!isShielded) leftovers.push(position);
     this.isOver = true;
     this.scope.cancel();
     this.scope.close();

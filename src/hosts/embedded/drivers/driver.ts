@@ -1,3 +1,4 @@
+import type { SmallMap, SmallSet } from '../../../core/small-map.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { Input } from '../../journal/entries.ts';
 import type { Clock } from '../running/clock.ts';
@@ -31,11 +32,11 @@ export interface DrivenRun {
   /** Whether attempts may start and timers fire. */
   readonly mayWork: boolean;
   /** The drivers that have something in flight, which keeps the run in this process. */
-  readonly busy: Set<Driver>;
+  readonly busy: SmallSet<Driver>;
   /** The drivers that wait for other runs, which keeps virtual time still, each with the line that it stands in. */
-  readonly waitingOnOthers: Map<Driver, string | undefined>;
+  readonly waitingOnOthers: SmallMap<Driver, string | undefined>;
   /** The lines that this run is at the head of, and that only its clock holds up. */
-  readonly watchedLines: Set<string | undefined>;
+  readonly watchedLines: SmallSet<string>;
   /** `also` runs when the result is recorded. */
   deliver(driver: Driver, result: Result, also?: () => void): void;
   /** Runs `action` once the workflow's reaction is recorded, and never if that is dropped. */

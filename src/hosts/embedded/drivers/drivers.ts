@@ -1,4 +1,5 @@
 import type { Json } from '../../../core/json.ts';
+import { SmallMap } from '../../../core/small-map.ts';
 import type { Operation } from '../history/execution.ts';
 import { ChildDriver, type Family } from './child.ts';
 import type { DrivenRun, Driver } from './driver.ts';
@@ -8,7 +9,7 @@ import { TimerDriver } from './timer.ts';
 
 /** A driver for each thing that a run is waiting for, by its id. */
 export class Drivers {
-  private readonly byId = new Map<string, Driver>();
+  private readonly byId = new SmallMap<string, Driver>();
 
   constructor(
     private readonly run: DrivenRun,
@@ -36,7 +37,7 @@ export class Drivers {
 
   /** The earliest first. */
   timersDueBy(time: number): [string, Driver][] {
-    const due = [...this.byId].filter(([, driver]) => driver instanceof TimerDriver && driver.dueAt <= time);
+    const due = [...this.byId.entries()].filter(([, driver]) => driver instanceof TimerDriver && driver.dueAt <= time);
     return due.sort(([, one], [, other]) => one.dueAt - other.dueAt);
   }
 

@@ -4,6 +4,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
 import { type Program, Run } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
+import { SmallMap } from '../../../core/small-map.ts';
 import type { Ending, RunEvent, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { AttemptStart, Input, Remark, Request } from '../../journal/entries.ts';
 import { settled } from './settled.ts';
@@ -52,7 +53,7 @@ const STRAYED = 'the workflow awaited something other than its own steps, timers
 /** A run's code in memory. It is handed inputs, recorded or new alike, and gathers what the code asks for. It does no I/O. */
 export class Execution implements Host {
   readonly run: Run;
-  readonly operations = new Map<string, Operation>();
+  readonly operations = new SmallMap<string, Operation>();
   /** What the code has done and nobody has recorded, or matched with the record. */
   unrecorded: (Request | Remark)[] = [];
   /** The operations among those. */

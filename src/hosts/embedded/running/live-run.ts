@@ -1,4 +1,5 @@
 import { sameJson } from '../../../core/json.ts';
+import { SmallMap, SmallSet } from '../../../core/small-map.ts';
 import type { Ending, RunEvent, RunInfo, RunState } from '../../../core/state.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
 import { Drivers } from '../drivers/drivers.ts';
@@ -34,9 +35,9 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
   readonly clock: Clock;
   readonly mailbox = new Mailbox(this);
   readonly drivers: Drivers;
-  readonly busy = new Set<Driver>();
-  readonly waitingOnOthers = new Map<Driver, string | undefined>();
-  readonly watchedLines = new Set<string | undefined>();
+  readonly busy = new SmallSet<Driver>();
+  readonly waitingOnOthers = new SmallMap<Driver, string | undefined>();
+  readonly watchedLines = new SmallSet<string>();
   readonly router: Router;
   eventsOnTheirWay = 0;
   virtualTime: boolean;
@@ -100,7 +101,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
 
   /** Whether only a step, the clock or a command can move it on. */
   get isAtRest(): boolean {
-    return this.queue.isEmpty && [...this.busy].every((driver) => driver instanceof StepDriver);
+    return this.queue.isEmpty && [...this.busy.values()].every((driver) => driver instanceof StepDriver);
   }
 
   get isCommitted(): boolean {
@@ -195,7 +196,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
   }
 
   interruptAttempts(abandon: boolean): void {
-    for (const driver of this.busy) if (driver instanceof StepDriver) driver.interrupt(abandon);
+    for (const driver of this.busy.values()) if (driver instanceof StepDriver) driver.interrupt(abandon);
   }
 
   private recover({ replayed, entries, heartbeats }: Recovered): Promise<void> | void {
@@ -314,14 +315,14 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
   refused(error?: Error): void {
     this.released = true;
     this.drivers.pause();
-    for (const driver of this.busy) if (driver instanceof StepDriver) driver.discard();
+    for (const driver of this.busy.values()) if (driver instanceof StepDriver) driver.discard();
     this.links.refused(error);
   }
 
   /** Virtual time skips ahead when only the clock holds the run up. */
   onIdle(): void {
     if (!this.virtualTime || !this.mayWork || this.busy.size > 0 || this.eventsOnTheirWay > 0) return;
-    for (const line of this.waitingOnOthers.values()) if (!this.watchedLines.has(line)) return;
+    for (const line of this.waitingOnOthers.values()) if (line === undefined || !this.watchedLines.has(line)) return;
     if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
     const milliseconds = this.clock.skipAhead();
     if (milliseconds > 0) this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds });

@@ -1,3 +1,6 @@
+import { SmallSet } from '../../../core/small-map.ts';
+import { PassingMap } from './passing-map.ts';
+
 type Look<Answer> = () => Answer | undefined | Promise<Answer | undefined>;
 
 class Watcher<Answer = unknown> {
@@ -39,7 +42,7 @@ class Watcher<Answer = unknown> {
 
 /** Those who wait for something to become true of a run. */
 export class Watchers {
-  private readonly byRun = new Map<string, Set<Watcher>>();
+  private readonly byRun = new PassingMap<SmallSet<Watcher>>();
 
   get runs(): string[] {
     return [...this.byRun.keys()];
@@ -50,7 +53,7 @@ export class Watchers {
    * an update or changed hands.
    */
   until<Answer>(id: string, look: Look<Answer>): Promise<Answer> {
-    const watchers = this.byRun.get(id) ?? new Set();
+    const watchers = this.byRun.get(id) ?? new SmallSet();
     this.byRun.set(id, watchers);
     const watcher: Watcher<Answer> = new Watcher(look, () => {
       if (watchers.delete(watcher) && watchers.size === 0) this.byRun.delete(id);
@@ -61,10 +64,10 @@ export class Watchers {
   }
 
   changed(id: string): void {
-    this.byRun.get(id)?.forEach((watcher) => watcher.check());
+    for (const watcher of this.byRun.get(id)?.values() ?? []) watcher.check();
   }
 
   fail(id: string, error: unknown): void {
-    for (const watcher of this.byRun.get(id) ?? []) watcher.fail(error);
+    for (const watcher of this.byRun.get(id)?.values() ?? []) watcher.fail(error);
   }
 }

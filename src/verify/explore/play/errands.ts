@@ -53,7 +53,7 @@ export function runErrand(world: World, run: SimulatedRun): Promise<void> | unde
     told.cancel = true;
     return run.tell({ t: 'message', message: { kind: 'cancel' } });
   }
-  for (const [id, operation] of execution.operations) {
+  for (const [id, operation] of execution.operations.entries()) {
     if (operation.kind === 'question')
       return run.tell({ t: 'answer', id, answer: answerTo(operation.question, world) });
     if (operation.kind === 'child' && operation.request.detached)
