@@ -13,6 +13,7 @@ import { Scope } from '../core/scope.ts';
 import type { RunEvent } from '../core/state.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
+import { withRestOnDemand } from './on-demand.ts';
 import { CHILD, RECEIVE, UPDATE, WAIT } from './options.ts';
 import { Region } from './region.ts';
 import { allOrNothing, within } from './scopes.ts';
@@ -52,6 +53,24 @@ function loggable(data: unknown): Json {
 /** The `run` that a workflow's function, or one of its scopes, receives. Its members can be destructured. */
 export function contextOf(region: Region, shared: Shared): Run {
   const { run } = region;
+  const steps = new Proxy(
+    {},
+    {
+      // Without the exception for `then`, awaiting this object would call a step of that name.
+      get: (_, name) =>
+        typeof name === 'string' && name !== 'then'
+          ? (input: unknown, options?: Options) =>
+              region.start(name, (place) => call(run, place, name, input, options, region.isSequential))
+          : undefined,
+    },
+  );
+
+  // Many workflows only call steps, and a score of functions for each run would slow garbage collection.
+  return withRestOnDemand({ id: run.info.id, steps }, () => otherMembers(region, shared));
+}
+
+function otherMembers(region: Region, shared: Shared): Omit<Run, 'id' | 'steps'> {
+  const { run } = region;
   const { host } = run;
   const { handlers, changes } = shared;
   const logger = (level: LogLevel) => (message: string, data?: unknown) =>
@@ -72,21 +91,7 @@ export function contextOf(region: Region, shared: Shared): Run {
     return inner.complete(() => body(contextOf(inner, { ...shared, continueAsNew: refuseInScope })));
   }
 
-  const steps = new Proxy(
-    {},
-    {
-      // Without the exception for `then`, awaiting this object would call a step of that name.
-      get: (_, name) =>
-        typeof name === 'string' && name !== 'then'
-          ? (input: unknown, options?: Options) =>
-              region.start(name, (place) => call(run, place, name, input, options, region.isSequential))
-          : undefined,
-    },
-  );
-
   return {
-    id: run.info.id,
-    steps,
     sleep: (duration) =>
       region.start('@sleep', (place) => sleep(run, place.position, toMilliseconds(duration), place.scope)),
     until: (condition, options = {}) =>
