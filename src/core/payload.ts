@@ -15,7 +15,8 @@ function refuse(what: string, reason: string): never {
 const tooLarge = (what: string) =>
   refuse(what, `is over the limit of ${PAYLOAD_LIMIT} bytes: pass a reference to it instead`);
 
-type ObjectCheck = (object: object, what: string) => void;
+/** Is shown each object whose members are copied. */
+type Visitor = (object: object) => void;
 
 /** One copy, with a count of what it has taken so far. */
 class Copying {
@@ -23,7 +24,7 @@ class Copying {
 
   constructor(
     private readonly what: string,
-    private readonly check?: ObjectCheck,
+    private readonly visit?: Visitor,
   ) {}
 
   copy(given: unknown, depth: number): Json | undefined {
@@ -44,7 +45,7 @@ class Copying {
   }
 
   private members(given: object, depth: number): JsonObject {
-    this.check?.(given, this.what);
+    this.visit?.(given);
     const object: JsonObject = {};
     for (const key of Object.keys(given)) {
       const member = this.copy((given as Record<string, unknown>)[key], depth);
@@ -60,8 +61,8 @@ class Copying {
  * A copy of `value` as it would come back from JSON, so that it looks the same live as replayed. It stops at the
  * limits as it goes, which `JSON.stringify` cannot: a small value that shares its parts may expand without end.
  */
-export function toPayload(value: unknown, what: string, check?: ObjectCheck): Json {
-  const copying = new Copying(what, check);
+export function toPayload(value: unknown, what: string, visit?: Visitor): Json {
+  const copying = new Copying(what, visit);
   const payload = copying.copy(value, 0) ?? null;
   const mayBeOver = copying.characters * WORST_BYTES_PER_CHARACTER > PAYLOAD_LIMIT;
   if (mayBeOver && new TextEncoder().encode(JSON.stringify(payload)).length > PAYLOAD_LIMIT) tooLarge(what);

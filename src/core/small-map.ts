@@ -1,6 +1,6 @@
 /**
  * A map that mostly has one entry or none, as a run's maps do. A Map would cost several allocations for each, since V8
- * rebuilds its table whenever it empties. A loop over it is sure to see only the entries that were there at its start.
+ * rebuilds its table whenever it empties. A loop over it may or may not see entries that are added meanwhile.
  */
 export class SmallMap<Key extends string | object, Value> {
   private onlyKey: Key | undefined;

@@ -38,7 +38,7 @@ export type FailedAttempt = AttemptFailure & Pick<Thrown, 'stack' | 'hidesPerman
 
 export type AttemptResult = { output: Json } | FailedAttempt;
 
-/** The object that a step receives. What `StepContext` has can be destructured or spread, and is made on first use if costly. */
+/** The object that a step receives. It can be destructured or spread, and its costly members are made on first use. */
 class Context implements ConnectorContext {
   declare readonly idempotencyKey: string;
   declare readonly signal: AbortSignal;
@@ -58,6 +58,7 @@ class Context implements ConnectorContext {
   }
 
   // A spread would leave out getters of the class, and with them the key that keeps a charge from being repeated.
+  // These are shared, since V8 keeps a getter that is made for one object until a full collection.
   static readonly #key = {
     enumerable: true,
     get(this: Context): string {

@@ -65,7 +65,7 @@ export function contextOf(region: Region, shared: Shared): Run {
     },
   );
 
-  // Many workflows only call steps, and a score of functions for each run would slow garbage collection.
+  // Many workflows only call steps, and twenty more functions for each run would slow garbage collection.
   return withRestOnDemand({ id: run.info.id, steps }, () => otherMembers(region, shared));
 }
 

@@ -27,6 +27,12 @@ const BUGS = [
   ['a real timer', () => setTimeout(1), /after a, the workflow awaits something.*run\.sleep/],
   ['a promise that nothing can settle', () => new Promise(() => {}), /after a, the workflow awaits something/],
   ['a forgotten await', (run) => run.steps.b({ payments: [run.steps.b()] }), /input of b holds a promise: await it/],
+  ['a Set that toJSON gives', (run) => run.steps.b({ toJSON: () => ({ tags: new Set() }) }), /holds a Map or a Set/],
+  [
+    'forgotten awaits that all reject',
+    (run) => run.steps.b([Promise.reject(new Error('one')), Promise.reject(new Error('two'))]),
+    /input of b holds a promise/,
+  ],
   ['a Map', (run) => run.child('main', { items: new Map() }), /input of main holds a Map or a Set/],
   ['continueAsNew in a scope', (run) => run.scope((run) => run.continueAsNew({})), /cannot be called in a scope/],
   ['a bad duration', (run) => run.sleep('soon').catch(() => {}), /"soon" is not a duration/],
