@@ -5,8 +5,8 @@ import { json } from 'node:stream/consumers';
 const FIRST_PORT = Number(process.env.BENCH_PORT ?? 17100);
 
 /** Starts a peer. It works until it has warmed up, and from then on only in its turn. */
-async function startPeer(url, flags, env) {
-  const child = fork(url, flags, { env, stdio: ['ignore', 'pipe', 'inherit', 'ipc'] });
+async function startPeer(url, { flags, node }, env) {
+  const child = fork(url, flags, { env, execPath: node, stdio: ['ignore', 'pipe', 'inherit', 'ipc'] });
   const printed = json(child.stdout);
   const result = Promise.all([printed, once(child, 'exit')]).then(([figures]) => figures);
   /** Whether it wants another turn. */
@@ -16,14 +16,14 @@ async function startPeer(url, flags, env) {
 }
 
 /**
- * Measures each `[script, ...flags]`, and compares it with the first. They take short turns, so that the machine's
+ * Measures each `{ script, flags, node }`, and compares it with the first. They take short turns, so that the machine's
  * changes of speed fall on all alike. `settings` are defaults for the harness's variables.
  */
 export async function sideBySide(base, commands, settings) {
   const peers = [];
-  for (const [script, ...flags] of commands) {
+  for (const command of commands) {
     const env = { ...settings, ...process.env, BENCH_PORT: FIRST_PORT + 10 * peers.length };
-    peers.push(await startPeer(new URL(script, base), flags, env));
+    peers.push(await startPeer(new URL(command.script, base), command, env));
   }
   const line = [...peers];
   for (const peer of line) if (await peer.takeTurn()) line.push(peer);

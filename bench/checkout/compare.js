@@ -1,12 +1,24 @@
-// Runs the bare SQLite journal and then Unwind on one workload. It exits 0 if both languages reach a third of the
-// journal's throughput, at no more than twice its median latency.
+// Runs the bare SQLite journal and Unwind on one workload. It exits 0 if both languages reach a third of the journal's
+// throughput, at no more than twice its median latency. With `--restate <a Node of version 22 or later>`, the fastest
+// peer takes turns too, and both must reach ten times its throughput.
+import { parseArgs } from 'node:util';
 import { sideBySide } from '../side-by-side.js';
+
+const { restate } = parseArgs({ options: { restate: { type: 'string' } } }).values;
 
 const results = await sideBySide(
   import.meta.url,
-  [['floor.js'], ['unwind.js'], ['unwind.js', '--typescript'], ['unwind.js', '--encrypted']],
+  [
+    { script: 'floor.js' },
+    { script: 'unwind.js' },
+    { script: 'unwind.js', flags: ['--typescript'] },
+    { script: 'unwind.js', flags: ['--encrypted'] },
+    ...(restate ? [{ script: '../peers/restate.js', node: restate }] : []),
+  ],
   { BENCH_SECONDS: 1, BENCH_TURNS: 15 },
 );
+const [, file, typescript, , peer] = results;
+const timesThePeer = (result) => result.sagasPerSecond / peer.sagasPerSecond;
 
 console.table(
   results.map((result) => ({
@@ -14,10 +26,12 @@ console.table(
     'sagas/s': result.sagasPerSecond,
     'of the journal': result.share.toFixed(2),
     'by turn': result.spread,
+    ...(peer && { 'times Restate': timesThePeer(result).toFixed(1) }),
     'median ms': result.p50Ms,
     'times the journal': result.latencyRatio.toFixed(2),
     'other cores busy': result.otherCores,
   })),
 );
-const [, file, typescript] = results;
-process.exitCode = [file, typescript].every(({ share, latencyRatio }) => share >= 1 / 3 && latencyRatio <= 2) ? 0 : 1;
+const isFastEnough = (result) =>
+  result.share >= 1 / 3 && result.latencyRatio <= 2 && (!peer || timesThePeer(result) >= 10);
+process.exitCode = [file, typescript].every(isFastEnough) ? 0 : 1;

@@ -16,6 +16,7 @@ if (!Promise.withResolvers) throw new Error('The Restate SDK needs Node 22 or la
 // Even with telemetry off, the server asks GitHub for its latest release at start-up.
 // So run again inside a network namespace that has nothing but loopback.
 if (Object.keys(os.networkInterfaces()).some((name) => name !== 'lo')) {
+  if (process.send) throw new Error('To take turns with Restate, run the whole comparison under `unshare -rn`');
   const args = ['-rn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...process.argv];
   const { status, error } = spawnSync('unshare', args, { stdio: 'inherit' });
   if (error) throw error;

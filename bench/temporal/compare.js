@@ -5,9 +5,9 @@ import { sideBySide } from '../side-by-side.js';
 const results = await sideBySide(
   import.meta.url,
   [
-    ['../peers/temporal.js'],
-    ['../checkout/unwind.js', '--temporal'],
-    ['../checkout/unwind.js', '--temporal', '--typescript'],
+    { script: '../peers/temporal.js' },
+    { script: '../checkout/unwind.js', flags: ['--temporal'] },
+    { script: '../checkout/unwind.js', flags: ['--temporal', '--typescript'] },
   ],
   { BENCH_WARM_UP: 20, BENCH_SECONDS: 5, BENCH_TURNS: 12 },
 );
