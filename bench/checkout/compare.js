@@ -2,9 +2,12 @@
 // throughput, at no more than twice its median latency. With `--restate <a Node of version 22 or later>`, the fastest
 // peer takes turns too, and both must reach ten times its throughput.
 import { parseArgs } from 'node:util';
+import { stayOffline } from '../peers/offline.js';
 import { sideBySide } from '../side-by-side.js';
 
 const { restate } = parseArgs({ options: { restate: { type: 'string' } } }).values;
+// Restate would otherwise do this for itself, and lose the channel by which it is given its turns.
+if (restate) stayOffline();
 
 const results = await sideBySide(
   import.meta.url,

@@ -1,27 +1,19 @@
 // Restate, single node, default durability (its log is fsynced), loopback only, telemetry off.
 // node restate.js [--partitions 1]   (Restate's own default is 24; 1 was fastest on 2 cores)
 // Needs Node 22 or later (for the SDK), and `unshare` and `ip` on PATH.
-import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import http from 'node:http';
 import http2 from 'node:http2';
-import os from 'node:os';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import * as restate from '@restatedev/restate-sdk';
+import { stayOffline } from './offline.js';
 
 if (!Promise.withResolvers) throw new Error('The Restate SDK needs Node 22 or later');
 
 // Even with telemetry off, the server asks GitHub for its latest release at start-up.
-// So run again inside a network namespace that has nothing but loopback.
-if (Object.keys(os.networkInterfaces()).some((name) => name !== 'lo')) {
-  if (process.send) throw new Error('To take turns with Restate, run the whole comparison under `unshare -rn`');
-  const args = ['-rn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...process.argv];
-  const { status, error } = spawnSync('unshare', args, { stdio: 'inherit' });
-  if (error) throw error;
-  process.exit(status ?? 1);
-}
+stayOffline();
 const { HOST, PORT, checkout, dir, eventually, makeSteps, measure, require, startServer, versionOf } =
   await import('./harness.js');
 

@@ -6,7 +6,7 @@ import { blocksIn, codeIn } from './pages.ts';
 
 /** Commands that a test cannot run, and why. A block is excused if it has nothing else. */
 const NOT_RUN = [
-  [/^(\w+=\S+ |unshare .* && )*node bench\//, 'A benchmark takes minutes, and a quiet machine'],
+  [/^(\w+=\S+ )*node bench\//, 'A benchmark takes minutes, and a quiet machine'],
   [/^(npm install|npx unwind init)/, 'It needs a registry. `npm run check:package` installs the package and uses it'],
   [/^npm (test|run (demo|test:quick|build:console))/, 'It rebuilds or runs the very suite that would test it'],
   [/^(\w+=\S+ )*npx vitest run /, 'It is a part of this suite'],
