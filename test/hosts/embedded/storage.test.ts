@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import { openEngine } from 'unwind';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { unpack } from '../../../src/hosts/embedded/storage/packing.ts';
 import { setUp } from '../../support/engine.ts';
 import { scratchFolder } from '../../support/folder.ts';
@@ -96,6 +96,43 @@ test('two engines that start one id at once make one run', async () => {
     expect(await Promise.all(runs.map((run) => run.result()))).toEqual(['track-1', 'track-1']);
   }
   expect(order()).toHaveLength(6);
+});
+
+/** Two engines, the second of which has begun to start the id `a`, and stores nothing until `goOn`. */
+async function raceForAnId(replies) {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => vi.useRealTimers());
+  const same = (bytes) => bytes;
+  const world = await setUp({ workflows: saga(), replies, codec: { encode: same, decode: same }, resume: false });
+  let encode = same;
+  const loser = await world.open({ codec: { encode: (bytes) => encode(bytes), decode: same } });
+  await (await loser.start('test')).result();
+  const [asked, allowed] = [held(), held()];
+  encode = (bytes) => (asked.release(), allowed().then(() => bytes));
+  const refusal = loser.start('test', { other: true }, { id: 'a' }).catch((error) => error);
+  await asked();
+  return { ...world, loser, refusal, goOn: allowed.release };
+}
+
+test('an engine that loses the race for an id hears that the winner has ended', async () => {
+  const { start, loser, refusal, goOn } = await raceForAnId(sagaReplies());
+  const result = loser.run('a').result();
+  await (await start({}, { id: 'a' })).result();
+  vi.advanceTimersToNextTimer();
+  goOn();
+  expect(await refusal).toMatchObject({ code: 'conflict' });
+  expect(await result).toBe('track-1');
+});
+
+test('an engine that loses the race for an id carries the winner on, if it was asked to meanwhile', async () => {
+  const { start, engine, called, loser, refusal, goOn } = await raceForAnId(sagaReplies({ ship: [1, hang, 2] }));
+  await start({}, { id: 'a' });
+  await called('ship', 2);
+  await engine.close({ grace: 0 });
+  const status = loser.run('a').carryOn();
+  goOn();
+  expect(await refusal).toMatchObject({ code: 'conflict' });
+  expect(await status).toBe('completed');
 });
 
 test('closing an engine tells whoever waits for a result, and leaves no lock file', async () => {

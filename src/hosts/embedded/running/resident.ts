@@ -63,5 +63,7 @@ export class Resident implements Links {
     this.residents.all.delete(this.id);
     this.residents.adopted.delete(this.id);
     this.settle?.(error ? Promise.reject(error) : false);
+    // Those who wait for the id were waiting for this run, and the one that has the id may have ended meanwhile.
+    this.residents.watchers.changed(this.id);
   }
 }

@@ -38,7 +38,10 @@ export class Residents {
   }
 
   /** Works on the run from now on, whenever no other process does. */
-  adopt(id: string, virtualTime = this.adopted.get(id)?.virtualTime ?? false): Promise<void> {
+  async adopt(id: string, asked?: boolean): Promise<void> {
+    // A new run that finds its id taken would take the adoption away with it.
+    await this.whileStoring(id);
+    const virtualTime = asked ?? this.adopted.get(id)?.virtualTime ?? false;
     this.adopted.set(id, { virtualTime });
     const run = this.all.get(id)?.run;
     if (run && virtualTime) Object.assign(run, { virtualTime }).reconsider();
@@ -60,14 +63,18 @@ export class Residents {
     try {
       await this.load(id);
       // A new run can be seen on disk, and be sent a command, before it has heard of its first commit.
-      const resident = this.all.get(id);
-      if (resident && !resident.run.journal.isStored) await resident.stored?.catch(() => {});
+      await this.whileStoring(id);
       await this.all.get(id)?.run.mailbox.collect();
       this.setbacks.clear(id);
     } catch (error) {
       this.setbacks.add(id, error);
       if (!this.all.has(id)) this.watchers.fail(id, error);
     }
+  }
+
+  private whileStoring(id: string): Promise<unknown> | undefined {
+    const resident = this.all.get(id);
+    return resident?.run.journal.isStored ? undefined : resident?.stored?.catch(() => {});
   }
 
   /** Takes in a run, if it has no owner. */
