@@ -27,9 +27,9 @@ export class Sealer {
   }
 
   /** Not a promise unless the codec makes it one: this is on the path of every commit. */
-  seal(value: unknown, place: string | (() => string)): Stored | Promise<Stored> {
+  seal(value: unknown, place: string): Stored | Promise<Stored> {
     if (!this.codec) return JSON.stringify(value);
-    return this.encode(Buffer.from(JSON.stringify([typeof place === 'string' ? place : place(), value])));
+    return this.encode(Buffer.from(JSON.stringify([place, value])));
   }
 
   /** The codec's `encode`, with its failures explained. */

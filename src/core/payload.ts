@@ -47,7 +47,9 @@ class Copying {
   private members(given: object, depth: number): JsonObject {
     this.visit?.(given);
     const object: JsonObject = {};
-    for (const key of Object.keys(given)) {
+    for (const key in given) {
+      // V8 makes this spelling free inside `for in`, where `Object.keys` would make a list.
+      if (!Object.prototype.hasOwnProperty.call(given, key)) continue;
       const member = this.copy((given as Record<string, unknown>)[key], depth);
       if (member === undefined) continue;
       this.characters += key.length + 3;

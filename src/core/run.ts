@@ -102,9 +102,9 @@ export class Run {
 
   keyAt(position: string): Key {
     const epoch = epochAt(this.state.epochs, position);
-    const [root, effect] = this.undoAround(position) ?? [];
+    const undo = this.undoAround(position);
     // An effect that runs share has one undo, whichever of them runs it.
-    if (effect?.shared) return { seed: `${effect.seed}${position.slice(root!.length)}@${epoch}` };
+    if (undo?.effect.shared) return { seed: `${undo.effect.seed}${position.slice(undo.root.length)}@${epoch}` };
     return { seed: `${this.info.nonce}${position}@${epoch}` };
   }
 
@@ -112,15 +112,17 @@ export class Run {
   async businessKey({ position, undoable }: Place, task: string, businessId: string): Promise<Key> {
     const name = keyOf(JSON.stringify([this.info.workflow, task, businessId]));
     // An order that is charged a second time needs a second refund.
-    const effect = this.undoAround(position)?.[1];
+    const effect = this.undoAround(position)?.effect;
     if (effect) return { seed: `${name}:${effect.seed}` };
     const undone = Number(await this.host.ask(`${position}:key`, { kind: 'times-undone', key: name }));
     if (undoable) (this.state.innerKeys ??= {})[`${position}/${name}`] = { name, undone };
     return { seed: `${name}@${undone}`, shared: { name, undone } };
   }
 
-  private undoAround(position: string): [string, Key] | undefined {
-    return this.runningUndos && [...this.runningUndos].find(([root]) => isWithin(position, root));
+  private undoAround(position: string): { root: string; effect: Key } | undefined {
+    if (!this.runningUndos) return undefined;
+    for (const [root, effect] of this.runningUndos) if (isWithin(position, root)) return { root, effect };
+    return undefined;
   }
 
   random(): number {
@@ -195,15 +197,12 @@ export class Run {
     this.incidents.surface('');
     this.undos.discard();
     if (this.info.parent) ending.epochs = epochsForParent(this.state);
-    Object.assign(this.state, {
-      ending,
-      program: undefined,
-      failing: undefined,
-      inbox: [],
-      seenEvents: [],
-      keptCalls: undefined,
-    });
-    this.host.close(ending, this.state);
+    const { state } = this;
+    state.ending = ending;
+    state.program = state.failing = state.keptCalls = undefined;
+    state.inbox = [];
+    state.seenEvents = [];
+    this.host.close(ending, state);
   }
 
   /** The ending of a run that completes. Any other leaves `state.failing` set. */

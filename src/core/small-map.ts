@@ -37,6 +37,10 @@ export class SmallMap<Key extends string | object, Value> {
     return true;
   }
 
+  clear(): void {
+    this.onlyKey = this.onlyValue = this.many = undefined;
+  }
+
   keys(): Iterable<Key> {
     return this.many?.keys() ?? (this.onlyKey === undefined ? [] : [this.onlyKey]);
   }

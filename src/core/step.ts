@@ -8,7 +8,7 @@ import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
 import type { Run } from './run.ts';
-import type { UndoPlan, UndoWork, UnknownOutcome } from './state.ts';
+import type { Undo, UndoPlan, UndoWork, UnknownOutcome } from './state.ts';
 
 export interface StepCall extends Pick<StepRequest, 'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets'> {
   input: unknown;
@@ -26,13 +26,39 @@ export interface StepCall extends Pick<StepRequest, 'task' | 'step' | 'policy' |
 const KEY_IN_DOUBT =
   'this is one of several parallel calls that were made before the redrive, and its input has changed, so its key may be that of another: ask the provider';
 
+/** What a call has to remember until its step has ended. */
+interface Sending {
+  call: StepCall;
+  request: StepRequest;
+  key: Key;
+  undo: Undo | undefined;
+  /** Of an earlier call under this key. */
+  earlier: UnknownOutcome | undefined;
+}
+
 /**
  * Runs a step, and registers its undo. A step that succeeds after it was told to stop returns as usual, so the caller
  * checks its scope afterwards.
  */
 export async function callStep(run: Run, place: Place, call: StepCall): Promise<Json> {
   place.scope.throwIfCancelled();
-  const { position } = place;
+  const sending = prepare(run, place, call);
+  const outcome = outcomeWithoutSending(run, sending) ?? (await run.host.step(sending.request, place.scope));
+  if (sending.earlier) run.incidents.close(sending.earlier);
+  if (outcome.status === 'succeeded') return happened(run, place, sending, outcome.output, outcome.keptUntil);
+
+  // Past a point of no return there is no way back, so the effect counts although it was slow.
+  if (outcome.late && place.committing) return happened(run, place, sending, outcome.late.output);
+  if (outcome.late && sending.undo) happened(run, place, sending, outcome.late.output);
+  else {
+    const resolution = await leaveInDoubt(run, place, sending, outcome);
+    if (resolution?.status === 'succeeded') return happened(run, place, sending, resolution.output, 0);
+  }
+  if (place.scope.cancelled) throw new Cancelled();
+  throw Failure.from(recordable({ ...outcome.error, instance: call.task }));
+}
+
+function prepare(run: Run, { position, undoing }: Place, call: StepCall): Sending {
   const { task } = call;
   const key = call.key ?? run.keyAt(position);
   const input = call.isFromCode ? (call.input as Json) : toPayload(call.input, `the input of ${call.step}`);
@@ -47,61 +73,45 @@ export async function callStep(run: Run, place: Place, call: StepCall): Promise<
     input,
     keySeed: key.seed,
     policy: call.policy,
-    patient: call.patient ?? place.undoing,
-    undoing: place.undoing,
+    patient: call.patient ?? undoing,
+    undoing,
     undoStep: undo && 'step' in undo.work ? undo.work.step : undefined,
     unknownSince: earlier?.since,
     settings: call.settings,
     secrets: call.secrets,
   };
+  return { call, request, key, undo, earlier };
+}
+
+function outcomeWithoutSending(run: Run, { call, key }: Sending): StepOutcome | undefined {
   const answer = answerFor(run, key);
-  if (!answer) run.busyTasks = 0;
-  const outcome: StepOutcome = answer
-    ? { status: 'succeeded', output: answer.output }
-    : call.isKeyInDoubt
-      ? { status: 'stuck', error: standardProblem('runtime', KEY_IN_DOUBT) }
-      : await run.host.step(request, place.scope);
-  if (earlier) run.incidents.close(earlier);
+  if (answer) return { status: 'succeeded', output: answer.output };
+  run.busyTasks = 0;
+  return call.isKeyInDoubt ? { status: 'stuck', error: standardProblem('runtime', KEY_IN_DOUBT) } : undefined;
+}
 
-  const happened = (output: Json, keptUntil?: number) => {
-    if (keptUntil !== undefined) rememberAnswer(run, place, key, output, keptUntil);
-    if (undo) run.undos.confirm(undo, output, call.undoFor?.(output));
-    return call.isFromCode ? copyJson(output) : output;
-  };
-  if (outcome.status === 'succeeded') return happened(outcome.output, outcome.keptUntil);
-
-  // Past a point of no return there is no way back, so the effect counts although it was slow.
-  if (outcome.late && place.committing) return happened(outcome.late.output);
-  if (outcome.late && undo) happened(outcome.late.output);
-  else {
-    const knownUndo = (undo ? call.undoFor && !undo.afterAttempt : place.undoable) ? 'by-hand' : undo;
-    const failure = earlier?.abandoned ? { ...outcome, abandoned: true } : outcome;
-    const resolution = await leaveInDoubt(run, place, request, failure, { undo: knownUndo, shared: key.shared });
-    if (resolution?.status === 'succeeded') return happened(resolution.output, 0);
-  }
-  if (place.scope.cancelled) throw new Cancelled();
-  throw Failure.from(recordable({ ...outcome.error, instance: task }));
+/** Takes note of the step's effect, and gives the output for its caller. */
+function happened(run: Run, place: Place, { call, key, undo }: Sending, output: Json, keptUntil?: number): Json {
+  if (keptUntil !== undefined) rememberAnswer(run, place, key, output, keptUntil);
+  if (undo) run.undos.confirm(undo, output, call.undoFor?.(output));
+  return call.isFromCode ? copyJson(output) : output;
 }
 
 /** Opens an incident if the outcome is unknown, and waits for an operator where going on would be a guess. */
-function leaveInDoubt(
-  run: Run,
-  place: Place,
-  request: StepRequest,
-  failure: StepFailure,
-  effect: Pick<UnknownOutcome, 'undo' | 'shared'>,
-) {
+function leaveInDoubt(run: Run, place: Place, { call, request, key, undo, earlier }: Sending, failure: StepFailure) {
   const stuck = failure.status === 'stuck';
   if (failure.unknownSince === undefined && !stuck) return undefined;
   const holds = stuck || place.committing;
+  const isUndoneByHand = undo ? call.undoFor && !undo.afterAttempt : place.undoable;
   const incident = run.incidents.open({
     kind: 'unknown-outcome',
     task: request.task,
     error: { ...failure.error, instance: request.task },
     request,
     since: failure.unknownSince ?? run.host.now(),
-    abandoned: failure.abandoned,
-    ...effect,
+    abandoned: earlier?.abandoned || failure.abandoned,
+    undo: isUndoneByHand ? 'by-hand' : undo,
+    shared: key.shared,
     holds,
     quiet: !holds && (place.covered || run.undos.has(request.id)),
   });

@@ -3,6 +3,7 @@ import type { Json } from './json.ts';
 import { isWithin } from './place.ts';
 import type { Problem } from './problem.ts';
 import type { Run } from './run.ts';
+import { SmallMap } from './small-map.ts';
 import type { Undo, UndoPlan } from './state.ts';
 
 /** Fewer undos than this stay in the state at a restart. */
@@ -10,7 +11,7 @@ const SMALLEST_SEGMENT = 100;
 
 /** The undos that stand, in the order they were registered. Scopes share it, and tell theirs by position. */
 export class UndoStack {
-  private readonly byPosition = new Map<string, Undo>();
+  private readonly byPosition = new SmallMap<string, Undo>();
   /** A segment on its way back. Passes of a concurrent loop may each have undos in it. */
   private recalling: Promise<void> | undefined;
 

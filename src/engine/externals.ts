@@ -49,7 +49,7 @@ async function download({ kind, url, authentication, site }: Wanted, provider: S
     now: Date.now(),
     secrets: new Secrets(provider),
     onHeartbeat() {},
-  }).result;
+  }).make();
   if ('output' in result) return text;
   const { detail = '' } = result.error;
   throw new Error(

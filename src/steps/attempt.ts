@@ -96,8 +96,7 @@ class Context implements ConnectorContext {
 
 /** One try of a step, under its timeouts. Every host runs steps through this. */
 export class Attempt {
-  readonly result: Promise<AttemptResult>;
-  private finish!: (result: AttemptResult) => void;
+  private onEnd: ((result: AttemptResult) => void) | undefined;
   private controller: AbortController | undefined;
   /** Why its signal was aborted. */
   private reason: Error | undefined;
@@ -107,16 +106,20 @@ export class Attempt {
   private called = false;
   private over = false;
   private outOfTime: boolean | undefined;
-  private clearTimeout: () => void;
+  private clearTimeout: (() => void) | undefined;
   private clearHeartbeat: (() => void) | undefined;
   private readonly observation: Observation;
 
   constructor(readonly setup: AttemptSetup) {
-    const { policy, attempts, now } = setup;
+    this.observation = new Observation(setup);
+  }
+
+  /** Calls the step. `onEnd` is called once, which may be before this returns. */
+  start(onEnd: (result: AttemptResult) => void): void {
+    const { policy, attempts, now } = this.setup;
     const { totalTimeout, attemptTimeout = totalTimeout ?? DEFAULT_ATTEMPT_TIMEOUT } = policy;
     const timeLeft = attempts.scheduledAt + (totalTimeout ?? Infinity) - now;
-    this.observation = new Observation(setup);
-    this.result = new Promise((resolve) => (this.finish = resolve));
+    this.onEnd = onEnd;
     this.clearTimeout =
       timeLeft <= attemptTimeout
         ? this.time.setTimeout(
@@ -129,6 +132,11 @@ export class Attempt {
           );
     this.expectHeartbeat();
     void this.perform();
+  }
+
+  /** `start`, for a caller that awaits. */
+  make(): Promise<AttemptResult> {
+    return new Promise((resolve) => this.start(resolve));
   }
 
   get signal(): AbortSignal {
@@ -188,7 +196,7 @@ export class Attempt {
 
   private timeOut(failure: Failure, isTotal?: boolean): void {
     this.outOfTime = isTotal;
-    this.clearTimeout();
+    this.clearTimeout?.();
     this.clearHeartbeat?.();
     this.timedOut = failure;
     this.clearTimeout = this.time.setTimeout(() => this.abandon(), this.setup.policy.readOnly ? 0 : GRACE_PERIOD);
@@ -196,23 +204,36 @@ export class Attempt {
   }
 
   private async perform(): Promise<void> {
-    const { run, request, secrets, policy } = this.setup;
-    let returned = false;
+    const { request, secrets } = this.setup;
+    let result;
     try {
       const input = request.secrets ? await secrets.reveal(request.input, request.secrets) : request.input;
       if (this.over) return;
-      // A copy, so that a step that changes its input does not change the next attempt's.
-      const copy = request.secrets ? toPayload(input, `the input of ${request.step}`) : copyJson(input);
-      this.called = true;
-      const value = await this.observation.around(() => run(copy, new Context(this)));
-      returned = true;
-      const output = secrets.mask(toPayload(value, `the output of ${request.step}`));
-      this.end(
-        this.timedOut ? { ...this.failure(this.timedOut), late: policy.readOnly ? undefined : { output } } : { output },
-      );
+      result = this.resultOf(await this.call(input));
     } catch (error) {
-      this.end({ ...this.failure(error), ...(returned && { unknown: this.mayHaveEffect }) });
+      result = this.failure(error);
     }
+    this.end(result);
+  }
+
+  private call(input: Json): unknown {
+    const { run, request } = this.setup;
+    // A copy, so that a step that changes its input does not change the next attempt's.
+    const copy = request.secrets ? toPayload(input, `the input of ${request.step}`) : copyJson(input);
+    this.called = true;
+    return this.observation.around(run, copy, new Context(this));
+  }
+
+  private resultOf(value: unknown): AttemptResult {
+    const { request, secrets, policy } = this.setup;
+    let output;
+    try {
+      output = secrets.mask(toPayload(value, `the output of ${request.step}`));
+    } catch (error) {
+      return { ...this.failure(error), unknown: this.mayHaveEffect };
+    }
+    if (!this.timedOut) return { output };
+    return { ...this.failure(this.timedOut), late: policy.readOnly ? undefined : { output } };
   }
 
   private failure(thrown: unknown): FailedAttempt {
@@ -224,10 +245,11 @@ export class Attempt {
   }
 
   private end(result: AttemptResult): void {
-    if (!this.over) this.observation.end('output' in result ? undefined : result);
+    if (this.over) return;
     this.over = true;
-    this.clearTimeout();
+    this.observation.end('output' in result ? undefined : result);
+    this.clearTimeout?.();
     this.clearHeartbeat?.();
-    this.finish(result);
+    this.onEnd!(result);
   }
 }

@@ -12,20 +12,21 @@ interface Entrant {
 export class Isolation {
   private readonly suspects = new Set<Entrant>();
   private readonly others = new Set<Entrant>();
+  private readonly sharedTurn = { alone: false, end: () => this.leave() } as const;
   private inFlight = 0;
   private isolated: Entrant | undefined;
   private cancelHold: (() => void) | undefined;
 
   constructor(private readonly time: Time) {}
 
-  /** Lets an attempt that is no suspect in at once, if nobody is waiting to run alone. It must `leave` afterwards. */
-  tryEnter(): boolean {
-    if (this.isolated || this.suspects.size > 0) return false;
+  /** Lets an attempt that is no suspect in at once, if nobody is waiting to run alone. It must `end` its turn. */
+  tryEnter(): { alone: false; end(): void } | undefined {
+    if (this.isolated || this.suspects.size > 0) return undefined;
     this.inFlight++;
-    return true;
+    return this.sharedTurn;
   }
 
-  leave(): void {
+  private leave(): void {
     this.inFlight--;
     if (this.suspects.size > 0) this.advance();
   }

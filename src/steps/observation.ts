@@ -32,9 +32,9 @@ export class Observation {
   }
 
   /** Spans that `work` makes are children of this one. */
-  around<Result>(work: () => Result): Result {
-    const isTraced = isValid(this.span);
-    return isTraced ? context.with(trace.setSpan(this.parent, this.span), work) : work();
+  around<Input, Step>(work: (input: Input, step: Step) => unknown, input: Input, step: Step): unknown {
+    if (!isValid(this.span)) return work(input, step);
+    return context.with(trace.setSpan(this.parent, this.span), work, undefined, input, step);
   }
 
   end(failure: AttemptFailure | undefined): void {

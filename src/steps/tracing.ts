@@ -29,7 +29,7 @@ export function traceHeaders(within: Context = context.active()): Record<string,
 }
 
 /** Starts a run inside a span. The run keeps that span's headers, so that its steps join one trace across restarts. */
-export async function traceStart(
+export function traceStart(
   workflow: string,
   id: string,
   start: (trace: RunInfo['trace']) => Promise<void>,
@@ -37,8 +37,12 @@ export async function traceStart(
   const span = tracer().startSpan(`start ${workflow}`, {
     attributes: { 'unwind.workflow': workflow, 'unwind.run': id },
   });
+  return isValid(span) ? startWithin(span, start) : start(undefined);
+}
+
+async function startWithin(span: Span, start: (trace: RunInfo['trace']) => Promise<void>): Promise<void> {
   try {
-    await start(isValid(span) ? traceHeaders(trace.setSpan(ROOT_CONTEXT, span)) : undefined);
+    await start(traceHeaders(trace.setSpan(ROOT_CONTEXT, span)));
   } catch (error) {
     span.setStatus({ code: SpanStatusCode.ERROR });
     throw error;

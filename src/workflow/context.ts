@@ -10,6 +10,7 @@ import { checkShape } from '../core/option-shape.ts';
 import { toPayload } from '../core/payload.ts';
 import type { Place } from '../core/place.ts';
 import { Scope } from '../core/scope.ts';
+import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
@@ -27,7 +28,7 @@ type Timeout = { timeout?: Duration };
 export interface Shared {
   handlers: MessageHandlers;
   /** Each change is decided once, or a loop would get one answer live and another on replay. */
-  changes: Map<string, boolean>;
+  changes: SmallMap<string, boolean>;
   continueAsNew(input: unknown): Promise<never>;
 }
 

@@ -1,6 +1,7 @@
 import { copyJson, type Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
 import type { Run } from '../core/run.ts';
+import { SmallMap } from '../core/small-map.ts';
 import { contextOf } from './context.ts';
 import type { WorkflowBody } from './define.ts';
 import { MessageHandlers } from './handlers.ts';
@@ -37,10 +38,9 @@ export async function runCode(body: WorkflowBody, run: Run, place: Place): Promi
         return never();
       };
       try {
-        Promise.resolve(body(contextOf(region, { handlers, changes: new Map(), continueAsNew }), copyJson(input))).then(
-          end,
-          fail,
-        );
+        Promise.resolve(
+          body(contextOf(region, { handlers, changes: new SmallMap(), continueAsNew }), copyJson(input)),
+        ).then(end, fail);
       } catch (error) {
         fail(error);
       }

@@ -3,7 +3,11 @@ import { expect, test } from 'vitest';
 import { SmallMap } from '../../src/core/small-map.ts';
 
 const KEYS = ['', 'a', 'b', {}];
-const change = fc.tuple(fc.constantFrom('set', 'delete'), fc.constantFrom(...KEYS), fc.constantFrom(undefined, 0, 1));
+const change = fc.tuple(
+  fc.constantFrom('set', 'set', 'delete', 'delete', 'clear'),
+  fc.constantFrom(...KEYS),
+  fc.constantFrom(undefined, 0, 1),
+);
 
 const contentsOf = (map) => ({
   size: map.size,
@@ -18,7 +22,7 @@ test('a small map holds what a Map would, in the same order', () => {
     const [small, plain] = [new SmallMap(), new Map()];
     for (const [method, key, value] of changes) {
       if (method === 'delete') expect(small.delete(key)).toBe(plain.delete(key));
-      else for (const map of [small, plain]) map.set(key, value);
+      else for (const map of [small, plain]) map[method](key, value);
       expect(contentsOf(small)).toEqual(contentsOf(plain));
     }
   });

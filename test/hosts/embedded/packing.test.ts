@@ -43,6 +43,7 @@ test('every three entries come back as they were, whether or not they belong tog
     { ...task, note: { ...task.note, task: '/do/1/ship' } },
     { ...step, id: '/ship' },
     { ...attempt, id: '/other' },
+    ...[task, step, attempt].map((entry) => ({ ...entry, copy: true })),
   ];
   const entries = [...PLAIN, ...others];
   const rows = entries.flatMap((a) => entries.flatMap((b) => entries.map((c) => [a, b, c])));

@@ -70,7 +70,7 @@ export class StepDriver implements Driver {
     if (retryAt > now) return this.advanceAt(retryAt);
     const outcome = beforeAttempt(policy, attempts, now);
     if (outcome) this.finish(outcome);
-    else this.queue();
+    else this.queue(now);
   }
 
   pause(): void {
@@ -114,17 +114,21 @@ export class StepDriver implements Driver {
     return { status: 'failed', error: lastError ?? standardProblem('runtime', 'an operator failed this step'), late };
   }
 
-  private queue(): void {
+  private queue(now: number): void {
     const { run, operation, policy } = this;
-    const { isolation } = run.runtime;
     const suspect = operation.attempts.crashes >= CRASHES_BEFORE_ALONE;
-    if (!suspect && !policy.dependency && isolation.tryEnter())
-      return this.begin({ alone: false, end: () => isolation.leave() });
+    const turn = !suspect && !policy.dependency && run.runtime.isolation.tryEnter();
+    if (turn) this.begin(turn, now);
+    else this.standInLine(suspect);
+  }
+
+  private standInLine(suspect: boolean): void {
+    const { run, operation, policy } = this;
     const stopWaiting = awaitTurn(run, {
       driver: this,
       policy,
       suspect,
-      admit: (turn) => this.begin(turn),
+      admit: (turn) => this.afterWait(turn),
       refuse: (error) => this.finish(giveUp(operation.attempts, 'failed', error)),
     });
     if (this.turn || this.finished) return;
@@ -134,15 +138,17 @@ export class StepDriver implements Driver {
     if (policy.totalTimeout !== undefined) this.advanceAt(operation.attempts.scheduledAt + policy.totalTimeout);
   }
 
-  private begin(turn: Turn): void {
+  /** A key's window may have passed meanwhile. */
+  private afterWait(turn: Turn): void {
+    const now = this.run.clock.now();
+    const outcome = beforeAttempt(this.policy, this.operation.attempts, now);
+    if (!outcome) return this.begin(turn, now);
+    turn.end(NEVER_BEGUN);
+    this.finish(outcome);
+  }
+
+  private begin(turn: Turn, at: number): void {
     const { run, operation, policy } = this;
-    const at = run.clock.now();
-    // A key's window may have passed during the wait.
-    const outcome = beforeAttempt(policy, operation.attempts, at);
-    if (outcome) {
-      turn.end(NEVER_BEGUN);
-      return this.finish(outcome);
-    }
     this.turn = turn;
     this.pause();
     run.busy.add(this);
@@ -175,7 +181,7 @@ export class StepDriver implements Driver {
       secrets: run.runtime.secrets,
       onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
     });
-    void this.attempt.result.then((result) => this.ended(result));
+    this.attempt.start((result) => this.ended(result));
   }
 
   private ended(result: AttemptResult): void {

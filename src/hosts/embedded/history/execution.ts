@@ -96,6 +96,18 @@ export class Execution implements Host {
     return settled().then(goOn);
   }
 
+  takeUnrecorded(): (Request | Remark)[] {
+    const { unrecorded } = this;
+    this.unrecorded = [];
+    return unrecorded;
+  }
+
+  takeUnstarted(): Operation[] {
+    const { unstarted } = this;
+    this.unstarted = [];
+    return unstarted;
+  }
+
   /** Whether a `listen` would take the published event, if it came at that time. */
   wants(event: RunEvent, at: number, onError: (task: string) => void): boolean {
     this.time = at;
@@ -154,7 +166,17 @@ export class Execution implements Host {
     const { id, task, step, input, keySeed, undoing } = request;
     const entry: Of<'step'> = { t: 'step', id, task, step, input, keySeed, undo: undoing };
     return new Promise((resolve) =>
-      this.add({ kind: 'step', entry, request, scope, attempts: noAttempts(request, this.time), resolve }),
+      this.add({
+        kind: 'step',
+        entry,
+        request,
+        scope,
+        attempts: noAttempts(request, this.time),
+        resolve,
+        open: undefined,
+        retryAt: undefined,
+        isQueued: false,
+      }),
     );
   }
 

@@ -96,7 +96,7 @@ class Replay {
   private gather(): void {
     const { execution } = this.result;
     if (this.isFresh) return;
-    for (const entry of execution.unrecorded.splice(0)) {
+    for (const entry of execution.takeUnrecorded()) {
       if (isRequest(entry)) this.unmatched.set(entry.id, [...(this.unmatched.get(entry.id) ?? []), entry]);
     }
     execution.unstarted = [];

@@ -155,7 +155,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
       if (bug) this.halt(bug.error);
       if (this.bug) return undefined;
       this.recordReaction();
-      return this.goOn(execution.unstarted.splice(0));
+      return this.goOn(execution.takeUnstarted());
     });
   }
 
@@ -232,7 +232,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
   }
 
   private recordReaction(): void {
-    for (const entry of this.execution.unrecorded.splice(0)) {
+    for (const entry of this.execution.takeUnrecorded()) {
       if (entry.t === 'note' && entry.note.kind === 'task-ended') this.journal.tap?.(entry);
       else this.journal.add(entry);
       this.entriesLeft--;

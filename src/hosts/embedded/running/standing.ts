@@ -1,6 +1,6 @@
 import { type Problem, shortType } from '../../../core/problem.ts';
 import type { Run } from '../../../core/run.ts';
-import type { Ending } from '../../../core/state.ts';
+import type { Ending, Incident } from '../../../core/state.ts';
 import { causeOf } from '../../causes.ts';
 import type { RunStatus } from '../../run-view.ts';
 import type { Driver } from '../drivers/driver.ts';
@@ -41,11 +41,14 @@ function statusOf({ run, ending, suspended, isBusy }: Situation, isBlocked: bool
   return isBusy ? 'running' : 'waiting';
 }
 
+const isShown = ({ quiet }: Incident) => !quiet;
+const holdsUp = ({ holds }: Incident) => holds;
+
 /** What lists show of a run. */
 export function standingOf(situation: Situation): Standing {
   const { run, ending, bug } = situation;
-  const incidents = run.state.incidents.filter(({ quiet }) => !quiet);
-  const blocker = bug ?? incidents.find(({ holds }) => holds)?.error;
+  const incidents = run.state.incidents.filter(isShown);
+  const blocker = bug ?? incidents.find(holdsUp)?.error;
   const failing = longestFailing(situation);
   const error =
     (ending?.status === 'faulted' ? ending.error : undefined) ?? blocker ?? failing?.error ?? incidents[0]?.error;

@@ -50,7 +50,11 @@ export class Committer {
   }
 
   private schedule(): void {
-    this.flushing ??= new Promise((resolve) => setImmediate(() => resolve(this.flush())));
+    this.flushing ??= this.flushSoon();
+  }
+
+  private flushSoon(): Promise<void> {
+    return new Promise((resolve) => setImmediate(() => resolve(this.flush())));
   }
 
   /** A write for a caller who is waiting, and would rather hear of a failure than wait on. */

@@ -24,53 +24,70 @@ function countMembers(object: object): number {
   return count;
 }
 
-/** An entry with any member that its list has no place for has no list. */
-function listOf(entry: Entry): List | false {
+/** Whether the entry's kind has a list, with a place for every member that it has. */
+function fits(entry: Entry): boolean {
   const members = countMembers(entry);
   switch (entry.t) {
     case 'begin':
-      return members === 2 && [0, entry.at];
-    case 'note': {
-      const { note } = entry;
-      return members === 2 && note.kind === 'task' && countMembers(note) === 3 && [1, note.name, note.task];
-    }
+      return members === 2;
+    case 'note':
+      return members === 2 && countMembers(entry.note) === 3;
     case 'step':
-      return members === 6 && [2, entry.id, entry.task, entry.step, entry.input, entry.keySeed];
+      return members === 6;
     case 'attempt':
-      return members === (entry.limit === undefined ? 3 : 4) && [3, entry.id, entry.at, entry.limit ?? null];
-    case 'outcome': {
-      const { outcome } = entry;
-      const isPlain = members === 4 && outcome.status === 'succeeded' && countMembers(outcome) === 2;
-      return isPlain && [4, entry.id, entry.at, outcome.output];
-    }
-    case 'start': {
-      const { id, workflow, nonce, input, startedAt, definition } = entry.info;
-      const isPlain = members === 2 && countMembers(entry.info) === (definition === undefined ? 5 : 6);
-      return isPlain && [6, id, workflow, nonce, input, startedAt, definition ?? null];
-    }
-    case 'close': {
-      const { ending } = entry;
-      const isPlain = members === 3 && ending.status === 'completed' && countMembers(ending) === 2;
-      return isPlain && [7, entry.at, ending.output];
-    }
+      return members === (entry.limit === undefined ? 3 : 4);
+    case 'outcome':
+      return members === 4 && countMembers(entry.outcome) === 2;
+    case 'start':
+      return members === 2 && countMembers(entry.info) === (entry.info.definition === undefined ? 5 : 6);
+    case 'close':
+      return members === 3 && countMembers(entry.ending) === 2;
     default:
       return false;
   }
 }
 
-const is = <Kind extends List[0]>(packed: Packed | undefined, kind: Kind): packed is Extract<List, { 0: Kind }> =>
-  Array.isArray(packed) && packed[0] === kind;
+function listOf(entry: Entry): List | false {
+  if (!fits(entry)) return false;
+  switch (entry.t) {
+    case 'begin':
+      return [0, entry.at];
+    case 'note':
+      return entry.note.kind === 'task' && [1, entry.note.name, entry.note.task];
+    case 'step':
+      return [2, entry.id, entry.task, entry.step, entry.input, entry.keySeed];
+    case 'attempt':
+      return [3, entry.id, entry.at, entry.limit ?? null];
+    case 'outcome':
+      return entry.outcome.status === 'succeeded' && [4, entry.id, entry.at, entry.outcome.output];
+    case 'start': {
+      const { id, workflow, nonce, input, startedAt, definition } = entry.info;
+      return [6, id, workflow, nonce, input, startedAt, definition ?? null];
+    }
+    case 'close':
+      return entry.ending.status === 'completed' && [7, entry.at, entry.ending.output];
+    default:
+      return false;
+  }
+}
+
+/** The one list for a task, its step and the step's attempt, if those are the entries from `first` on. */
+function listOfCall(entries: Entry[], first: number): List | false {
+  const task = entries[first]!;
+  const step = entries[first + 1];
+  const attempt = entries[first + 2];
+  if (task.t !== 'note' || task.note.kind !== 'task' || step?.t !== 'step' || attempt?.t !== 'attempt') return false;
+  const { id, input, keySeed } = step;
+  if (attempt.id !== id || task.note.task !== step.task || !fits(task) || !fits(step) || !fits(attempt)) return false;
+  return [5, id, step.task, step.step, input, keySeed, task.note.name, attempt.at, attempt.limit ?? null];
+}
 
 export function pack(entries: Entry[]): Packed[] {
   const packed: Packed[] = [];
-  for (const entry of entries) {
-    const next = listOf(entry) || entry;
-    const task = packed.at(-2);
-    const step = packed.at(-1);
-    if (is(next, 3) && is(step, 2) && is(task, 1) && next[1] === step[1] && task[2] === step[2]) {
-      packed.pop();
-      packed[packed.length - 1] = [5, step[1], step[2], step[3], step[4], step[5], task[1], next[2], next[3]];
-    } else packed.push(next);
+  for (let next = 0; next < entries.length;) {
+    const call = listOfCall(entries, next);
+    packed.push(call || listOf(entries[next]!) || entries[next]!);
+    next += call ? 3 : 1;
   }
   return packed;
 }

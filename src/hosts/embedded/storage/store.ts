@@ -93,9 +93,13 @@ export class Store {
   }
 
   sealRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
-    const { sealer } = this;
-    const sealed = sealer.seal(pack(entries), () => journalPlace(id, seq));
-    const outlines = sealer.encodes ? JSON.stringify(entries.map(outline)) : null;
+    if (this.sealer.encodes) return this.encodeRow(id, seq, entries);
+    return { seq, entries: JSON.stringify(pack(entries)), outline: null };
+  }
+
+  private encodeRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
+    const sealed = this.sealer.seal(pack(entries), journalPlace(id, seq));
+    const outlines = JSON.stringify(entries.map(outline));
     if (sealed instanceof Promise) return sealed.then((stored) => ({ seq, entries: stored, outline: outlines }));
     return { seq, entries: sealed, outline: outlines };
   }

@@ -5,7 +5,7 @@ import type { StepFailure, StepOutcome, StepRequest } from '../../../core/host.t
 import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
-import { Attempt, type FailedAttempt } from '../../../steps/attempt.ts';
+import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
 import { judge } from '../../../steps/verdict.ts';
 import { describeBug, missing } from '../../journal/bugs.ts';
@@ -123,7 +123,7 @@ export class Try {
     return wrap(result.output, log || keptUntil !== undefined ? ({ log, keptUntil } satisfies Success) : undefined);
   }
 
-  private makeAttempt(): Attempt['result'] {
+  private makeAttempt(): Promise<AttemptResult> {
     const { station, request, policy, record } = this;
     const now = Date.now();
     this.log.tell([beginAttempt(record, request.id, policy, now)]);
@@ -143,7 +143,7 @@ export class Try {
         this.pulse.changed();
       },
     });
-    return this.attempt.result;
+    return this.attempt.make();
   }
 
   private async afterFailure(result: FailedAttempt): Promise<Error> {

@@ -84,7 +84,7 @@ export class Services {
     secrets: Secrets,
   ): Promise<Served> {
     const setup = { run: step, runId: run.info.id, request, policy, attempts, now: this.world.now, secrets };
-    const result = await new Attempt({ ...setup, onHeartbeat() {} }).result;
+    const result = await new Attempt({ ...setup, onHeartbeat() {} }).make();
     return 'output' in result
       ? { ...result, by: 'code', isOwn: true }
       : { error: result.error, unknown: result.unknown, by: 'code' };
