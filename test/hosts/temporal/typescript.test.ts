@@ -98,6 +98,21 @@ test('the SDK is spared a stack for every promise, and `show` says where a run i
   expect(await server.client.workflow.getHandle(run.id).query('__stack_trace')).toBe('');
 });
 
+test("the SDK still tells whose a stray rejection is, so it blocks that run and spares the worker's others", async () => {
+  const module = scratchFolder().write(
+    'order.ts',
+    `import { workflow } from 'unwind/workflow';
+    export const order = workflow(async (run, { strays }) => {
+      if (strays) void Promise.reject(new Error('stray'));
+      return run.steps.charge();
+    });`,
+  );
+  const world = await server.setUp({ replies: replies(), resume: false });
+  const engine = await world.reopen({ paths: [module], resume: true });
+  expect(await (await engine.start('order', { strays: true })).carryOn()).toBe('blocked');
+  expect(await (await engine.start('order')).result()).toBe('pay-1');
+});
+
 test('a step is not sent while the one that would undo it is missing', async () => {
   const { steps, reopen, order } = await setUp();
   const engine = await reopen({ paths: [SAMPLES], steps: { ...steps, release: 'not a step' }, resume: true });

@@ -1,13 +1,17 @@
 // For its `__stack_trace` query, the SDK takes a stack for every promise and puts it through the source map. That would
 // be over half of a workflow task here. This drops those stacks, and errors keep theirs.
 
-// The SDK's formatter is on the `Error` of the thread around the sandbox, which Node's `assert` inherits from.
-const { AssertionError: OuterError } = (globalThis as unknown as { assert: { AssertionError: ErrorConstructor } })
-  .assert;
+// The SDK's promise hook is outside the sandbox. It reaches in by having `promise.constructor.constructor`, which is
+// `Function`, compile these lines for each promise. Should they change, it is only slower.
+const READY_MADE = new Map<string | undefined, () => unknown>([
+  // The hook passes over a promise if what it makes of this has no stack.
+  ['return globalThis.Error', () => Object],
+  ['return globalThis.__TEMPORAL_ACTIVATOR__', (): unknown => Reflect.get(globalThis, '__TEMPORAL_ACTIVATOR__')],
+]);
 
-const isOfPromiseHook = ([top]: NodeJS.CallSite[]) => top?.getFileName()?.endsWith('vm-shared.js') === true;
-
-Error.prepareStackTrace = (error, sites): unknown =>
-  isOfPromiseHook(sites) ? '' : OuterError.prepareStackTrace(error, sites);
+Object.defineProperty(Promise, 'constructor', {
+  // eslint-disable-next-line @typescript-eslint/no-implied-eval -- this stands in for `Function`
+  value: (...source: string[]) => READY_MADE.get(source[0]) ?? Function(...source),
+});
 
 export {};
