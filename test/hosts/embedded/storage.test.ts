@@ -99,14 +99,15 @@ test('two engines that start one id at once make one run', async () => {
 });
 
 /** Two engines, the second of which has begun to start the id `a`, and stores nothing until `goOn`. */
-async function raceForAnId(replies) {
+async function raceForAnId(replies, { isFirstStart = false } = {}) {
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   onTestFinished(() => vi.useRealTimers());
   const same = (bytes) => bytes;
   const world = await setUp({ workflows: saga(), replies, codec: { encode: same, decode: same }, resume: false });
   let encode = same;
   const loser = await world.open({ codec: { encode: (bytes) => encode(bytes), decode: same } });
-  await (await loser.start('test')).result();
+  // The first is held up sooner, while it stores the workflow's file.
+  if (!isFirstStart) await (await loser.start('test')).result();
   const [asked, allowed] = [held(), held()];
   encode = (bytes) => (asked.release(), allowed().then(() => bytes));
   const refusal = loser.start('test', { other: true }, { id: 'a' }).catch((error) => error);
@@ -124,16 +125,21 @@ test('an engine that loses the race for an id hears that the winner has ended', 
   expect(await result).toBe('track-1');
 });
 
-test('an engine that loses the race for an id carries the winner on, if it was asked to meanwhile', async () => {
-  const { start, engine, called, loser, refusal, goOn } = await raceForAnId(sagaReplies({ ship: [1, hang, 2] }));
-  await start({}, { id: 'a' });
-  await called('ship', 2);
-  await engine.close({ grace: 0 });
-  const status = loser.run('a').carryOn();
-  goOn();
-  expect(await refusal).toMatchObject({ code: 'conflict' });
-  expect(await status).toBe('completed');
-});
+test.each([{ isFirstStart: false }, { isFirstStart: true }])(
+  'an engine that loses the race for an id carries the winner on, if it was asked to meanwhile: %o',
+  async (options) => {
+    const ship = options.isFirstStart ? [hang, 2] : [1, hang, 2];
+    const { start, engine, called, loser, refusal, goOn } = await raceForAnId(sagaReplies({ ship }), options);
+    await start({}, { id: 'a' });
+    await called('ship', ship.length - 1);
+    const status = loser.run('a').carryOn();
+    goOn();
+    expect(await refusal).toMatchObject({ code: 'conflict' });
+    await engine.close({ grace: 0 });
+    vi.advanceTimersToNextTimer();
+    expect(await status).toBe('completed');
+  },
+);
 
 test('closing an engine tells whoever waits for a result, and leaves no lock file', async () => {
   const { start, engine, called, folder } = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [hang] }) });

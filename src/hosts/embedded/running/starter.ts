@@ -15,7 +15,9 @@ type Lineage = Partial<Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'wanted' | 
 
 /** Starts runs, for callers and for parents. Starting an id again finds the run that has it. */
 export class Starter {
+  // Workflow files, by hash.
   private readonly defined = new Map<string, Promise<void>>();
+  private readonly onDisk = new Set<string>();
 
   constructor(
     private readonly runtime: Runtime,
@@ -30,10 +32,12 @@ export class Starter {
     lineage?: Lineage,
   ): Promise<void> {
     const { store } = this.runtime;
-    if (!this.residents.all.has(id) && !store.runs.has(id)) {
-      if (workflow.pinned) await this.define(workflow.pinned);
+    const { pinned } = workflow;
+    if (pinned && !this.onDisk.has(pinned.hash) && this.isFree(id)) await this.define(pinned);
+    // Nothing may be awaited from here to `create`, or the id could be taken and its run adopted meanwhile.
+    if (this.isFree(id)) {
       if (this.residents.closing) throw new EngineError('unavailable', 'the engine is closed');
-      if (!this.residents.all.has(id) && (await this.create(workflow, id, input, virtualTime, lineage))) return;
+      if (await this.create(workflow, id, input, virtualTime, lineage)) return;
     }
     await this.residents.all.get(id)?.stored;
     const row = rowOf(store, id);
@@ -46,6 +50,10 @@ export class Starter {
     if (!isFinished(row.status)) await this.residents.adopt(id, virtualTime);
   }
 
+  private isFree(id: string): boolean {
+    return !this.residents.all.has(id) && !this.runtime.store.runs.has(id);
+  }
+
   /** Stores a workflow file before the first run that is pinned to it. */
   define({ hash, definition }: NonNullable<LoadedWorkflow['pinned']>): Promise<void> {
     const { store, committer } = this.runtime;
@@ -54,7 +62,10 @@ export class Starter {
         .prepare(hash, definition.settings.pinned)
         .then((write) => committer.write(() => (write(), store.events.addSelectors(definition.selectors))));
       this.defined.set(hash, writing);
-      writing.catch(() => this.defined.delete(hash));
+      writing.then(
+        () => this.onDisk.add(hash),
+        () => this.defined.delete(hash),
+      );
     }
     return this.defined.get(hash)!;
   }
