@@ -173,6 +173,7 @@ function otherMembers(region: Region, shared: Shared): Omit<Run, 'id' | 'steps'>
     log: { debug: logger('debug'), info: logger('info'), warn: logger('warn'), error: logger('error') },
 
     changed(name) {
+      checkName(name, "a change's name");
       if (!changes.has(name)) changes.set(name, host.changed(name));
       return changes.get(name)!;
     },

@@ -42,6 +42,7 @@ const BUGS = [
   ['a wrong value', callingB({ undo: { step: 'undoB', after: 'start' } }), /is success or attempt/],
   ['a closure as an undo', callingB({ undo: () => {} }), /an undo is the name of a step/],
   ['a missing business id', callingB({ idempotency: { key: undefined } }), /idempotency.key must be text/],
+  ['a change with no name', (run) => run.changed(), /change's name must be text/],
   ['a misspelt deadline', (run) => run.receive('go', { timout: '1d' }), /no setting "timout".*timeout/],
   ['a branch that uses the outer run', (run) => run.race(() => run.steps.b()), /takes its own `run`/],
   [
