@@ -6,6 +6,9 @@ import type { Codec } from './codec.ts';
 /** JSON text, or its bytes after a codec. */
 export type Stored = string | Uint8Array;
 
+/** What is stored where there is no codec. */
+export const unencoded = (value: unknown): Stored => JSON.stringify(value);
+
 /** Text would be taken for JSON when it is read back, and the run would be lost. */
 function bytesOnly(encoded: unknown): Uint8Array {
   if (isUint8Array(encoded)) return encoded;
@@ -28,7 +31,7 @@ export class Sealer {
 
   /** Not a promise unless the codec makes it one: this is on the path of every commit. */
   seal(value: unknown, place: string): Stored | Promise<Stored> {
-    if (!this.codec) return JSON.stringify(value);
+    if (!this.codec) return unencoded(value);
     return this.encode(Buffer.from(JSON.stringify([place, value])));
   }
 

@@ -40,7 +40,7 @@ export const CRASHES_BEFORE_ALONE = 2;
 const CRASHES_ALONE_BEFORE_STUCK = 3;
 
 export function noAttempts({ unknownSince }: Pick<StepRequest, 'unknownSince'>, scheduledAt: number): Attempts {
-  return { scheduledAt, started: 0, failures: 0, crashes: 0, crashesAlone: 0, firstStartedAt: undefined, unknownSince };
+  return { scheduledAt, started: 0, failures: 0, crashes: 0, crashesAlone: 0, unknownSince };
 }
 
 export function addFailure(

@@ -212,3 +212,16 @@ test('a misspelt undo blocks before its step runs', async () => {
   expect([world.status, world.order()]).toEqual(['blocked', []]);
   expect(world.error.detail).toContain('Did you mean "refund"?');
 });
+
+test('a step that throws before it returns a promise is retried, and gives up its place at a dependency', async () => {
+  const calls = [];
+  function charge({ order }, { attempt }) {
+    calls.push(`${order}.${attempt}`);
+    if (attempt < 3) throw new Failure({ type: 'Busy', status: 429 });
+    return order;
+  }
+  const dependency = { name: 'bank', concurrency: 1 };
+  const test = workflow((run) => Promise.all([1, 2].map((order) => run.steps.charge({ order }, { dependency }))));
+  expect(await play({ test }, { steps: { charge } })).toMatchObject({ status: 'completed', output: [1, 2] });
+  expect(calls.toSorted()).toEqual(['1.1', '1.2', '1.3', '2.1', '2.2', '2.3']);
+});

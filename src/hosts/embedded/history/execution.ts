@@ -165,6 +165,7 @@ export class Execution implements Host {
   step(request: StepRequest, scope: Scope): Promise<StepOutcome> {
     const { id, task, step, input, keySeed, undoing } = request;
     const entry: Of<'step'> = { t: 'step', id, task, step, input, keySeed, undo: undoing };
+    // Members that are set later are listed too, since adding one to an object allocates.
     return new Promise((resolve) =>
       this.add({
         kind: 'step',

@@ -53,6 +53,7 @@ export class Committer {
     this.flushing ??= this.flushSoon();
   }
 
+  /** Apart from `schedule`, which would otherwise make the scope for these functions on every call. */
   private flushSoon(): Promise<void> {
     return new Promise((resolve) => setImmediate(() => resolve(this.flush())));
   }

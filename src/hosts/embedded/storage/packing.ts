@@ -24,7 +24,7 @@ function countMembers(object: object): number {
   return count;
 }
 
-/** Whether the entry's kind has a list, with a place for every member that it has. */
+/** Whether the entry has as many members as the list for its kind has places. Any other would be lost. */
 function fits(entry: Entry): boolean {
   const members = countMembers(entry);
   switch (entry.t) {

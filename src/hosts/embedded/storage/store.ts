@@ -1,4 +1,4 @@
-import type { Sealer, Stored } from '../../../codec/sealer.ts';
+import { type Sealer, type Stored, unencoded } from '../../../codec/sealer.ts';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
@@ -94,7 +94,7 @@ export class Store {
 
   sealRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
     if (this.sealer.encodes) return this.encodeRow(id, seq, entries);
-    return { seq, entries: JSON.stringify(pack(entries)), outline: null };
+    return { seq, entries: unencoded(pack(entries)), outline: null };
   }
 
   private encodeRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {

@@ -1,5 +1,5 @@
 // For its `__stack_trace` query, the SDK takes a stack for every promise and puts it through the source map. That would
-// be over half of a workflow task here. This drops those stacks, and errors keep theirs.
+// be over half of a workflow task here. This keeps it from taking them, and errors keep theirs.
 
 // The SDK's promise hook is outside the sandbox. It reaches in by having `promise.constructor.constructor`, which is
 // `Function`, compile these lines for each promise. Should they change, it is only slower.
@@ -9,9 +9,11 @@ const READY_MADE = new Map<string | undefined, () => unknown>([
   ['return globalThis.__TEMPORAL_ACTIVATOR__', (): unknown => Reflect.get(globalThis, '__TEMPORAL_ACTIVATOR__')],
 ]);
 
-Object.defineProperty(Promise, 'constructor', {
+function compile(...source: string[]): unknown {
   // eslint-disable-next-line @typescript-eslint/no-implied-eval -- this stands in for `Function`
-  value: (...source: string[]) => READY_MADE.get(source[0]) ?? Function(...source),
-});
+  return READY_MADE.get(source[0]) ?? Function(...source);
+}
+
+Object.defineProperty(Promise, 'constructor', { value: compile });
 
 export {};
