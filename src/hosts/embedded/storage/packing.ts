@@ -24,48 +24,40 @@ function countMembers(object: object): number {
   return count;
 }
 
-/** Whether the entry has as many members as the list for its kind has places. Any other would be lost. */
-function fits(entry: Entry): boolean {
-  const members = countMembers(entry);
-  switch (entry.t) {
-    case 'begin':
-      return members === 2;
-    case 'note':
-      return members === 2 && countMembers(entry.note) === 3;
-    case 'step':
-      return members === 6;
-    case 'attempt':
-      return members === (entry.limit === undefined ? 3 : 4);
-    case 'outcome':
-      return members === 4 && countMembers(entry.outcome) === 2;
-    case 'start':
-      return members === 2 && countMembers(entry.info) === (entry.info.definition === undefined ? 5 : 6);
-    case 'close':
-      return members === 3 && countMembers(entry.ending) === 2;
-    default:
-      return false;
-  }
-}
+type Of<Kind> = Extract<Entry, { t: Kind }>;
+type TaskNote = Of<'note'> & { note: { kind: 'task' } };
 
+const isPlainTask = (entry: Of<'note'>): entry is TaskNote =>
+  entry.note.kind === 'task' && countMembers(entry) === 2 && countMembers(entry.note) === 3;
+const isPlainStep = (entry: Of<'step'>) => countMembers(entry) === 6;
+const isPlainAttempt = (entry: Of<'attempt'>) => countMembers(entry) === (entry.limit === undefined ? 3 : 4);
+
+/** An entry with any member that its list has no place for has no list. */
 function listOf(entry: Entry): List | false {
-  if (!fits(entry)) return false;
   switch (entry.t) {
     case 'begin':
-      return [0, entry.at];
+      return countMembers(entry) === 2 && [0, entry.at];
     case 'note':
-      return entry.note.kind === 'task' && [1, entry.note.name, entry.note.task];
+      return isPlainTask(entry) && [1, entry.note.name, entry.note.task];
     case 'step':
-      return [2, entry.id, entry.task, entry.step, entry.input, entry.keySeed];
+      return isPlainStep(entry) && [2, entry.id, entry.task, entry.step, entry.input, entry.keySeed];
     case 'attempt':
-      return [3, entry.id, entry.at, entry.limit ?? null];
-    case 'outcome':
-      return entry.outcome.status === 'succeeded' && [4, entry.id, entry.at, entry.outcome.output];
+      return isPlainAttempt(entry) && [3, entry.id, entry.at, entry.limit ?? null];
+    case 'outcome': {
+      const { outcome } = entry;
+      const isPlain = countMembers(entry) === 4 && outcome.status === 'succeeded' && countMembers(outcome) === 2;
+      return isPlain && [4, entry.id, entry.at, outcome.output];
+    }
     case 'start': {
       const { id, workflow, nonce, input, startedAt, definition } = entry.info;
-      return [6, id, workflow, nonce, input, startedAt, definition ?? null];
+      const isPlain = countMembers(entry) === 2 && countMembers(entry.info) === (definition === undefined ? 5 : 6);
+      return isPlain && [6, id, workflow, nonce, input, startedAt, definition ?? null];
     }
-    case 'close':
-      return entry.ending.status === 'completed' && [7, entry.at, entry.ending.output];
+    case 'close': {
+      const { ending } = entry;
+      const isPlain = countMembers(entry) === 3 && ending.status === 'completed' && countMembers(ending) === 2;
+      return isPlain && [7, entry.at, ending.output];
+    }
     default:
       return false;
   }
@@ -76,9 +68,10 @@ function listOfCall(entries: Entry[], first: number): List | false {
   const task = entries[first]!;
   const step = entries[first + 1];
   const attempt = entries[first + 2];
-  if (task.t !== 'note' || task.note.kind !== 'task' || step?.t !== 'step' || attempt?.t !== 'attempt') return false;
+  if (task.t !== 'note' || step?.t !== 'step' || attempt?.t !== 'attempt') return false;
+  if (!isPlainTask(task) || !isPlainStep(step) || !isPlainAttempt(attempt)) return false;
   const { id, input, keySeed } = step;
-  if (attempt.id !== id || task.note.task !== step.task || !fits(task) || !fits(step) || !fits(attempt)) return false;
+  if (attempt.id !== id || task.note.task !== step.task) return false;
   return [5, id, step.task, step.step, input, keySeed, task.note.name, attempt.at, attempt.limit ?? null];
 }
 
