@@ -1,7 +1,12 @@
 import { EngineError } from '../../../core/engine-error.ts';
+import { Backoff } from '../../shared/backoff.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 
-const TRY_AGAIN_AFTER = 1000;
+const FIRST_RETRY = 250;
+const LONGEST_RETRY = 1000;
+
+/** Of the drivers whose last piece of work failed. */
+const backoffs = new WeakMap<Driver, Backoff>();
 
 /**
  * Does a driver's work on the database, once what the run has written so far is there. A failure of storage or of the
@@ -15,12 +20,15 @@ export function runErrand(run: DrivenRun, driver: Driver, work: () => Promise<vo
   };
   const failed = (error: unknown) => {
     if (error instanceof EngineError && (error.code === 'unavailable' || error.code === 'encoding')) {
-      run.runtime.log({ at: new Date().toISOString(), level: 'error', run: run.info.id, message: error.message });
-      return void setTimeout(done, TRY_AGAIN_AFTER);
+      const backoff = backoffs.get(driver) ?? new Backoff(FIRST_RETRY, LONGEST_RETRY);
+      backoffs.set(driver, backoff);
+      if (!backoff.isFailing)
+        run.runtime.log({ at: new Date().toISOString(), level: 'error', run: run.info.id, message: error.message });
+      return void setTimeout(done, backoff.fail());
     }
     run.halt(error);
     done();
   };
   run.busy.add(driver);
-  run.journal.after(() => void work().then(done, failed));
+  run.journal.after(() => void work().then(() => (backoffs.delete(driver), done()), failed));
 }

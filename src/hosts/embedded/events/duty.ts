@@ -1,5 +1,6 @@
 import { messageOf } from '../../../core/failure.ts';
 import type { HostSetup } from '../../backend.ts';
+import { Backoff } from '../../shared/backoff.ts';
 
 const FIRST_PAUSE = 250;
 const LONGEST_PAUSE = 30_000;
@@ -7,7 +8,8 @@ const LONGEST_PAUSE = 30_000;
 /** Work that the scheduler's tick sets going, one piece at a time. After a failure it pauses, and logs it once. */
 export class Duty {
   running: Promise<void> | undefined;
-  private failure: { message: string; pause: number; until: number } | undefined;
+  private readonly backoff = new Backoff(FIRST_PAUSE, LONGEST_PAUSE);
+  private loggedError: string | undefined;
 
   constructor(
     private readonly log: HostSetup['log'],
@@ -18,7 +20,7 @@ export class Duty {
   ) {}
 
   tick(): void {
-    if (this.running || performance.now() < (this.failure?.until ?? 0)) return;
+    if (this.running || this.backoff.isWaiting) return;
     const work = this.next();
     if (work) this.running = this.finish(work);
   }
@@ -27,13 +29,14 @@ export class Duty {
     try {
       for (let work: typeof first | undefined = first; work; work = this.next()) {
         await work;
-        this.failure = undefined;
+        this.backoff.reset();
+        this.loggedError = undefined;
       }
     } catch (error) {
       const message = `${messageOf(error)}. ${this.consequence}`;
-      if (message !== this.failure?.message) this.log({ at: new Date().toISOString(), level: 'error', message });
-      const pause = this.failure ? Math.min(this.failure.pause * 2, LONGEST_PAUSE) : FIRST_PAUSE;
-      this.failure = { message, pause, until: performance.now() + pause };
+      if (message !== this.loggedError) this.log({ at: new Date().toISOString(), level: 'error', message });
+      this.loggedError = message;
+      this.backoff.fail();
     }
     this.running = undefined;
   }

@@ -3,6 +3,7 @@ import { messageOf } from '../../../core/failure.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Gathering, Start, Trigger } from '../../../dsl/events/trigger.ts';
 import { eventsDropped, filterFailed } from '../../events/remarks.ts';
+import { Backoff } from '../../shared/backoff.ts';
 import type { Runtime } from '../running/runtime.ts';
 import { eventPlace } from '../storage/events.ts';
 import type { GroupRow, TriggerRow } from '../storage/schedules.ts';
@@ -35,7 +36,7 @@ export class TriggerQueue {
   private readonly passedOver = new Set<string>();
   /** The last event that was passed over, and when to go back to the first. */
   private cursor = { after: 0, retryAt: Infinity };
-  private retryAfter = FIRST_RETRY_AFTER;
+  private readonly backoff = new Backoff(FIRST_RETRY_AFTER, LONGEST_RETRY_AFTER);
   private unreadableSince: number | undefined;
 
   constructor(
@@ -46,10 +47,7 @@ export class TriggerQueue {
   ) {}
 
   next(): Promise<void> | undefined {
-    if (this.runtime.time.now() >= this.cursor.retryAt) {
-      this.cursor = { after: 0, retryAt: Infinity };
-      this.retryAfter = Math.min(this.retryAfter * 2, LONGEST_RETRY_AFTER);
-    }
+    if (this.runtime.time.now() >= this.cursor.retryAt) this.cursor = { after: 0, retryAt: Infinity };
     const rows = this.runtime.store.schedules.triggers(this.name, this.cursor.after, TRIGGERS_AT_ONCE);
     if (rows.length > 0) return this.consume(rows);
     return (this.unreadableSince = undefined);
@@ -79,8 +77,9 @@ export class TriggerQueue {
       if (trouble) log(eventsDropped(name, trouble));
     }
     if (consumed.length > 0 && !(await this.commit(consumed, groups, starts))) return;
-    if (lastPassedOver !== undefined)
-      this.cursor = { after: lastPassedOver, retryAt: Math.min(this.cursor.retryAt, time.now() + this.retryAfter) };
+    if (lastPassedOver === undefined) return;
+    this.cursor.after = lastPassedOver;
+    if (this.cursor.retryAt === Infinity) this.cursor.retryAt = time.now() + this.backoff.fail();
   }
 
   /** False if another process got there first. The groups that were read may then hold these events already. */

@@ -1,5 +1,5 @@
 import { messageOf } from '../../../core/failure.ts';
-import { GRACE_PERIOD } from '../../../steps/attempt.ts';
+import { drainAttempts, type Interruption } from '../../shared/shutdown.ts';
 import type { Duties } from '../events/duties.ts';
 import { Intake } from './intake.ts';
 import { WaitingLines } from './lines.ts';
@@ -69,21 +69,13 @@ export class Scheduler {
     residents.closing = true;
     for (const { run } of residents.all.values()) run.leave();
     await Promise.allSettled(residents.loading.values());
-    const released = Promise.allSettled(
+    const drained = Promise.allSettled(
       [...residents.all.keys()].map((id) => residents.watchers.until(id, () => !residents.all.has(id) || undefined)),
     );
-    for (const [patience, abandon] of [
-      [grace, false],
-      [GRACE_PERIOD, true],
-      [GRACE_PERIOD, true],
-    ] as const) {
-      let timer;
-      // There is no use in waiting for outcomes that cannot be recorded.
-      const wait = this.runtime.committer.isFailing ? 0 : patience;
-      await Promise.race([released, new Promise((resolve) => (timer = setTimeout(resolve, wait)))]);
-      clearTimeout(timer);
-      for (const { run } of residents.all.values()) run.interruptAttempts(abandon);
-    }
+    const interrupt = (how: Interruption) => {
+      for (const { run } of residents.all.values()) run.interruptAttempts(how === 'abandon');
+    };
+    await drainAttempts({ drained, interrupt, canRecord: () => !this.runtime.committer.isFailing }, grace);
   }
 
   /** In a rolling deploy, the process that has gone may have blocked runs on a bug that is corrected here. */

@@ -1,12 +1,13 @@
 import { messageOf } from '../../../core/failure.ts';
 import type { HostSetup } from '../../backend.ts';
+import { Backoff } from '../../shared/backoff.ts';
 
 const FIRST_PAUSE = 100;
 const LONGEST_PAUSE = 30_000;
 
 /** The runs whose data could not be read, which may be for a moment, as when a key service is down, or for good. */
 export class Setbacks {
-  private readonly byRun = new Map<string, { pause: number; until: number }>();
+  private readonly byRun = new Map<string, Backoff>();
 
   constructor(private readonly log: HostSetup['log']) {}
 
@@ -15,10 +16,10 @@ export class Setbacks {
   }
 
   add(run: string, error: unknown): void {
-    const before = this.byRun.get(run);
-    if (!before) this.log({ at: new Date().toISOString(), level: 'error', run, message: messageOf(error) });
-    const pause = before ? Math.min(before.pause * 2, LONGEST_PAUSE) : FIRST_PAUSE;
-    this.byRun.set(run, { pause, until: Date.now() + pause });
+    const backoff = this.byRun.get(run) ?? new Backoff(FIRST_PAUSE, LONGEST_PAUSE);
+    if (!backoff.isFailing) this.log({ at: new Date().toISOString(), level: 'error', run, message: messageOf(error) });
+    backoff.fail();
+    this.byRun.set(run, backoff);
   }
 
   clear(run: string): void {
@@ -26,6 +27,6 @@ export class Setbacks {
   }
 
   isPaused(run: string): boolean {
-    return (this.byRun.get(run)?.until ?? 0) > Date.now();
+    return this.byRun.get(run)?.isWaiting ?? false;
   }
 }

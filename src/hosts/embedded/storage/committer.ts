@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Backoff } from '../../shared/backoff.ts';
 import { Appender } from './appender.ts';
 import type { CommitThread } from './commit-thread.ts';
 import { type Database, storageError } from './database.ts';
@@ -103,7 +104,8 @@ export class Committer {
   /** Resolves with the writes that are on disk, or with nothing if they were dropped. */
   private async commitHere(first: Write[]): Promise<Write[] | undefined> {
     let writes = first;
-    for (let pause = FIRST_RETRY; writes.length > 0; pause = Math.min(pause * 2, LONGEST_RETRY)) {
+    const backoff = new Backoff(FIRST_RETRY, LONGEST_RETRY);
+    while (writes.length > 0) {
       try {
         const preparing = prepare(writes);
         if (preparing) await preparing;
@@ -119,7 +121,7 @@ export class Committer {
         this.isFailing = writes.length > 0;
         if (this.isFailing && isNews) this.hooks.onError(error);
         if (this.givingUp) return undefined;
-        if (writes.length > 0) await sleep(pause);
+        if (writes.length > 0) await sleep(backoff.fail());
         // Callers who came meanwhile join the next try, so that they too hear if it fails.
         writes = writes.concat(this.takeWrites());
       }

@@ -5,13 +5,13 @@ import { LONGEST_DURATION } from '../../../core/duration.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
-import { GRACE_PERIOD } from '../../../steps/attempt.ts';
 import { Dependencies } from '../../../steps/dependencies.ts';
 import { Isolation } from '../../../steps/isolation.ts';
 import { remoteOf } from '../../../steps/remote.ts';
 import { Secrets } from '../../../steps/secrets.ts';
 import { MACHINE_TIME } from '../../../steps/time.ts';
 import type { HostSetup } from '../../backend.ts';
+import { drainAttempts, type Interruption } from '../../shared/shutdown.ts';
 import { unreachable } from '../client/connect.ts';
 import type { Keepers } from '../client/keepers.ts';
 import type { Server } from '../client/server.ts';
@@ -143,16 +143,13 @@ export async function startWorker(place: Place, takesSteps: boolean): Promise<Ru
   );
 
   async function stop(grace: number): Promise<void> {
-    const interrupt = (abandon: boolean) => () => station.tries.forEach((one) => one.interrupt(abandon));
+    const interrupt = (how: Interruption) => station.tries.forEach((one) => one.interrupt(how === 'abandon'));
     station.isClosing = true;
     if (worker.getState() === 'RUNNING') worker.shutdown();
     for (const one of station.tries) one.leaveLine();
-    const cancels = [
-      MACHINE_TIME.setTimeout(interrupt(false), grace),
-      MACHINE_TIME.setTimeout(interrupt(true), grace + GRACE_PERIOD),
-    ];
+    await drainAttempts({ drained: ended, interrupt }, grace);
+    // The connection cannot be closed while the worker holds it.
     await ended.catch(() => {});
-    for (const cancel of cancels) cancel();
   }
   return { connection, ended, stop };
 }
