@@ -94,7 +94,7 @@ export const ASYNCAPI_PROTOCOLS = ['mqtt', 'mqtt5', 'nats', 'amqp', 'http', 'ws'
 export const SUBSCRIPTION_ACTIONS = ['receive', 'acknowledge', 'close'] as const;
 
 /** A subscription's connection to a server that keeps no messages. Times are by the clock of the process that has it. */
-export type Connection = {
+export type SubscriptionConnection = {
   id: string;
   since: number;
   /** The subscription has had, or tried to make, another before it. */
@@ -104,4 +104,4 @@ export type Connection = {
 };
 
 /** A message with its place among those of its connection. */
-export type Numbered = { message: Json; connection: string; number: number; at: number };
+export type NumberedMessage = { message: Json; connection: string; number: number; at: number };

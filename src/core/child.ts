@@ -45,7 +45,7 @@ export function epochsForParent({ epochs, incidents }: RunState): Epochs {
 }
 
 /** Takes over the keys and the undos that the child at `position` has left. */
-export function takeOver(run: Run, position: string, ending: Ending): void {
+export function adoptChildState(run: Run, position: string, ending: Ending): void {
   for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   for (const [inner, shared] of Object.entries(ending.innerKeys ?? {}))
     (run.state.innerKeys ??= {})[position + inner] = shared;
@@ -62,7 +62,7 @@ export async function endInheritedChildren(run: Run, children: ChildRequest[]): 
   scope.cancel();
   await Promise.all(
     children.map(async (request) =>
-      takeOver(run, request.id, await run.host.child({ ...request, isInherited: true }, scope)),
+      adoptChildState(run, request.id, await run.host.child({ ...request, isInherited: true }, scope)),
     ),
   );
   run.state.children = undefined;
@@ -104,7 +104,7 @@ export async function callChild(run: Run, place: Place, call: ChildCall): Promis
   };
   run.busyTasks = 0;
   const ending = await run.host.child(request, scope);
-  takeOver(run, position, ending);
+  adoptChildState(run, position, ending);
   if (ending.answers && mayComeBack(run, place))
     Object.assign((run.state.answers ??= {}), movedAnswers(ending.answers, '', position));
   if (ending.status === 'completed') {

@@ -98,7 +98,7 @@ export interface ChildRequest {
 
 export const LEFT_TO_ITSELF: Ending = { status: 'completed', output: null, detached: true };
 
-export const NEVER_BEGUN: Ending = { status: 'cancelled', error: cancellation('the child run never began') };
+export const NEVER_STARTED_ENDING: Ending = { status: 'cancelled', error: cancellation('the child run never began') };
 
 /** Something that the host remembers and the run does not. */
 export type Question =

@@ -1,9 +1,9 @@
 import { Cancelled } from './failure.ts';
 import type { JsonObject } from './json.ts';
-import type { Route } from './route.ts';
+import type { EventRoute } from './route.ts';
 import type { Run } from './run.ts';
 import type { Scope } from './scope.ts';
-import { forgetSeen, hasSeen, remember } from './seen-events.ts';
+import { forgetSeen, hasSeen, markSeen } from './seen-events.ts';
 import { SmallMap } from './small-map.ts';
 import type { QueuedEvent, RunEvent, RunState } from './state.ts';
 
@@ -17,14 +17,14 @@ type Listener = (event: RunEvent) => boolean;
 export type Expectation = { name: string; subscribes: boolean; listen?: string };
 
 /** What a filter's own expressions gave when the wait began. */
-export type Wanted = { attributes: JsonObject; expected: JsonObject };
+export type FilterValues = { attributes: JsonObject; expected: JsonObject };
 
 /** A `listen` task, from its start to its end, even while it is busy with an event. */
 export interface Listen {
   task: string;
-  routes: Route[];
+  routes: EventRoute[];
   /** For each filter, or null once it takes no more. */
-  wanted: readonly (Wanted | null)[];
+  wanted: readonly (FilterValues | null)[];
   /** Changes nothing. */
   wants: Listener;
 }
@@ -179,7 +179,7 @@ export class Inbox {
   }
 
   private remember(event: RunEvent): void {
-    remember(this.state, identityOf(event), (name) => this.changed(name));
+    markSeen(this.state, identityOf(event), (name) => this.changed(name));
   }
 
   /** The host is asked once, since a later yes would change how the earlier part of the history replays. */

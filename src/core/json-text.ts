@@ -1,5 +1,5 @@
 import type { Json } from './json.ts';
-import { isCoarse, type Numeric, readNumber } from './numbers.ts';
+import { isBeyondSafeInteger, type Numeric, readNumber } from './numbers.ts';
 
 // JSON text in which whole numbers keep their digits. Node 20's JSON cannot see or write a number's source text, so
 // these go over the text a second time, but only if it has such a number. The grammar and its errors stay Node's.
@@ -66,7 +66,7 @@ export function stringifyJson(value: unknown, indent?: number): string {
 const EXACT = ' ';
 
 const keepingForm = (number: Numeric) =>
-  typeof number === 'number' && isCoarse(number) ? number.toExponential() : String(number);
+  typeof number === 'number' && isBeyondSafeInteger(number) ? number.toExponential() : String(number);
 
 export const isExactRecord = (text: string): boolean => text.startsWith(EXACT);
 

@@ -4,7 +4,7 @@ import type { KeyChange } from './key-users.ts';
 import type { Key } from './keys.ts';
 import type { NotApplied } from './not-applied.ts';
 import type { Problem } from './problem.ts';
-import type { Route } from './route.ts';
+import type { EventRoute } from './route.ts';
 import type { Incident, RunEvent } from './state.ts';
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
@@ -19,7 +19,7 @@ export type Note =
   | ({ kind: 'task-ended'; task: string } & TaskEnd)
   | { kind: 'emit'; task: string; event: RunEvent }
   /** From now on the `listen` wants the published events on these routes. */
-  | { kind: 'listening'; task: string; position: string; routes: Route[]; isFirst: boolean }
+  | { kind: 'listening'; task: string; position: string; routes: EventRoute[]; isFirst: boolean }
   /** It has the correlation's `keys` if it got all that it waited for. `unread` events were queued, and never taken. */
   | { kind: 'listened'; task: string; position: string; keys?: JsonObject; unread?: string[] }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }

@@ -5,12 +5,13 @@ export type Numeric = number | bigint;
 export const isNumeric = (value: unknown): value is Numeric => typeof value === 'number' || typeof value === 'bigint';
 
 /** Whether a double is so large that the whole numbers beside it have no double of their own. */
-export const isCoarse = (value: number): boolean => Math.abs(value) > Number.MAX_SAFE_INTEGER && Number.isFinite(value);
+export const isBeyondSafeInteger = (value: number): boolean =>
+  Math.abs(value) > Number.MAX_SAFE_INTEGER && Number.isFinite(value);
 
 /** A whole number in the form that data holds it. Beyond the range of doubles it is infinite, which no payload takes. */
 export function fromBigInt(whole: bigint): Numeric {
   const double = Number(whole);
-  return isCoarse(double) ? whole : double;
+  return isBeyondSafeInteger(double) ? whole : double;
 }
 
 const WHOLE = /^([+-]?\d+)(?:\.0*)?$/;
@@ -18,7 +19,7 @@ const WHOLE = /^([+-]?\d+)(?:\.0*)?$/;
 /** The number that decimal text stands for. One with a fraction or an exponent is a double, whatever its size. */
 export function readNumber(text: string): Numeric {
   const double = Number(text);
-  const digits = isCoarse(double) && WHOLE.exec(text)?.[1];
+  const digits = isBeyondSafeInteger(double) && WHOLE.exec(text)?.[1];
   return digits ? BigInt(digits) : double;
 }
 

@@ -3,16 +3,16 @@ import { isObject, member } from './json.ts';
 import { suggestion } from './suggest.ts';
 
 /** The settings that an option has, the values that it can take, or `true` for one that is checked where it is used. */
-export type Shape = true | readonly (string | boolean)[] | { readonly [name: string]: Shape };
+export type OptionShape = true | readonly (string | boolean)[] | { readonly [name: string]: OptionShape };
 
 /** Code loads without being type checked, and a misspelt setting would otherwise be ignored until the day it mattered. */
-export function checkShape(value: unknown, shape: Shape, name: string): void {
+export function checkShape(value: unknown, shape: OptionShape, name: string): void {
   if (value === undefined || shape === true) return;
   if (Array.isArray(shape)) {
     if (!shape.includes(value)) throw new RangeError(`${name} is ${shape.join(' or ')}, not ${stringifyJson(value)}`);
     return;
   }
-  const settings = shape as Record<string, Shape>;
+  const settings = shape as Record<string, OptionShape>;
   if (!isObject(value)) {
     const known = Object.keys(settings).join(', ');
     throw new RangeError(`${name} is an object${known && `, with any of ${known}`}`);

@@ -1,6 +1,6 @@
 import { type Duration, toMilliseconds } from './duration.ts';
 import type { JsonObject } from './json.ts';
-import { checkShape, type Shape } from './option-shape.ts';
+import { checkShape, type OptionShape } from './option-shape.ts';
 
 /** A retry policy as it is written, in a workflow file and in TypeScript alike. */
 export interface RetryOptions {
@@ -133,7 +133,7 @@ const SHAPES = {
     rate: { count: true, per: true },
   },
   whenUnavailable: ['wait', 'fail'],
-} satisfies Record<keyof StepOptions, Shape>;
+} satisfies Record<keyof StepOptions, OptionShape>;
 
 /** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
 export function toStepPolicy(options: StepOptions): StepPolicy {

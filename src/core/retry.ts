@@ -3,7 +3,7 @@ import type { RetryPolicy, StepPolicy } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
 
 /** For undos, and for calls in TypeScript workflows. */
-export const PATIENT_RETRY: RetryPolicy = { delay: 1000, backoff: 'exponential', factor: 2, max: 100_000 };
+export const UNLIMITED_RETRY: RetryPolicy = { delay: 1000, backoff: 'exponential', factor: 2, max: 100_000 };
 
 /** For a step that sets neither an attempt timeout nor a total one. */
 export const DEFAULT_ATTEMPT_TIMEOUT = 5 * 60_000;
@@ -41,10 +41,10 @@ export function outOfTime(totalTimeout: number, cause: Problem | undefined): Pro
   return standardProblem('timeout', `no attempt succeeded within ${formatDuration(totalTimeout)}`, cause && { cause });
 }
 
-export type Verdict = { retryIn: number } | { error: Problem };
+export type RetryDecision = { retryIn: number } | { error: Problem };
 
 /** What to do after a step's attempt has failed. */
-export function afterFailedAttempt(policy: StepPolicy, situation: RetrySituation): Verdict {
+export function afterFailedAttempt(policy: StepPolicy, situation: RetrySituation): RetryDecision {
   const { error, elapsed, waited = 0 } = situation;
   const delay = policy.retry && error.retryable !== false ? nextDelay(policy.retry, situation) : undefined;
   if (delay === undefined) return { error };

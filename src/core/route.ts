@@ -11,7 +11,7 @@ export type Selector = {
 };
 
 /** The published events for which `selector` gives `key`. They include all that a filter matches, and maybe more. */
-export interface Route {
+export interface EventRoute {
   selector: Selector;
   key: string;
 }

@@ -23,7 +23,7 @@ export function hasSeen({ seenEvents, seenPages }: SeenEvents, identity: string)
 }
 
 /** `changed` is false for a history that was recorded without pages, and so may have taken a late duplicate. */
-export function remember(seen: SeenEvents, identity: string, changed: (name: string) => boolean): void {
+export function markSeen(seen: SeenEvents, identity: string, changed: (name: string) => boolean): void {
   if (seen.seenEvents.push(identity) <= MOST_RECENT) return;
   const hash = hashOf(seen.seenEvents.shift()!);
   if (!changed('unwind:seen-pages')) return;

@@ -5,9 +5,9 @@ import type { StepRequest } from '../core/host.ts';
 import { stringifyJson } from '../core/json-text.ts';
 import type { Json } from '../core/json.ts';
 import { shownUrl } from '../dsl/compile/external.ts';
-import type { Wanted } from '../dsl/compile/site.ts';
+import type { MissingResource } from '../dsl/compile/site.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
-import { outsideRun } from '../dsl/interpret/outside.ts';
+import { loadTimeActivation } from '../dsl/interpret/outside.ts';
 import { readWorkflow, type ReadOptions, type WorkflowFile } from '../dsl/read/index.ts';
 import { DEFINITION_LIMIT, parseFile } from '../dsl/read/parse.ts';
 import { Attempt } from '../steps/attempt.ts';
@@ -26,9 +26,12 @@ export interface Reading {
 }
 
 /** As an attempt of a step, which is what reveals secrets, masks them and keeps time. */
-async function download({ kind, url, authentication, site }: Wanted, provider: SecretProvider): Promise<string> {
+async function download(
+  { kind, url, authentication, site }: MissingResource,
+  provider: SecretProvider,
+): Promise<string> {
   const { settings } = site.file;
-  const task = outsideRun(settings, randomUUID(), Date.now());
+  const task = loadTimeActivation(settings, randomUUID(), Date.now());
   const request: StepRequest = {
     id: url,
     task: url,
@@ -75,7 +78,7 @@ export async function readWithExternals(
   const unreadable: Record<string, string> = {};
   const room = { files: MOST_FILES, bytes: DEFINITION_LIMIT };
 
-  async function read(wanted: Wanted): Promise<void> {
+  async function read(wanted: MissingResource): Promise<void> {
     const tooMuch = `a workflow may bring in ${MOST_FILES} files, of ${DEFINITION_LIMIT} bytes in all`;
     if (--room.files < 0) throw new Error(tooMuch);
     const { value } = parseFile(await download(wanted, secrets), shownUrl(wanted.url));

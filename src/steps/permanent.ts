@@ -1,5 +1,5 @@
 import { Cancelled, Failure, type FailureOptions, toProblem } from '../core/failure.ts';
-import { checkShape, type Shape } from '../core/option-shape.ts';
+import { checkShape, type OptionShape } from '../core/option-shape.ts';
 import type { ConnectorContext } from './context.ts';
 import { httpStatusOf, isLostReply, libraryErrors } from './library-errors.ts';
 
@@ -27,7 +27,7 @@ const ANSWER = {
   data: true,
   newKey: [true, false],
   outcomeUnknown: [true, false],
-} satisfies Record<keyof PermanentFailure, Shape>;
+} satisfies Record<keyof PermanentFailure, OptionShape>;
 
 async function ask(isPermanent: PermanentTest, error: unknown): Promise<Answer> {
   try {

@@ -4,7 +4,7 @@ import { EngineError } from '../core/engine-error.ts';
 import type { StepRequest } from '../core/host.ts';
 import type { JsonObject } from '../core/json.ts';
 import { type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
-import { PATIENT_RETRY } from '../core/retry.ts';
+import { UNLIMITED_RETRY } from '../core/retry.ts';
 import { suggestion } from '../core/suggest.ts';
 import { closeIdleConnections } from './connectors/http/transport/pool.ts';
 import { isProcessStep, processesAllowed } from './connectors/process/gate.ts';
@@ -122,7 +122,7 @@ export class StepRegistry {
   /** The call's settings over the step's own. */
   policyFor(request: StepRequest): StepPolicy {
     const policy = { ...this.find(request.step)?.[DEFAULT_POLICY], ...request.policy };
-    if (request.patient) policy.retry ??= PATIENT_RETRY;
+    if (request.patient) policy.retry ??= UNLIMITED_RETRY;
     if (onlyReads(request.step, request.input)) policy.readOnly ??= true;
     return policy;
   }

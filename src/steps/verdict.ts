@@ -1,7 +1,7 @@
 import type { AttemptFailure, Attempts } from '../core/attempts.ts';
 import type { RetryPolicy, StepPolicy } from '../core/policy.ts';
 import { type Problem, standardProblem } from '../core/problem.ts';
-import { afterFailedAttempt, type Verdict } from '../core/retry.ts';
+import { afterFailedAttempt, type RetryDecision } from '../core/retry.ts';
 import { compile, JqError } from '../jq/index.ts';
 
 function allows(
@@ -27,7 +27,7 @@ export function judge(
   failure: AttemptFailure,
   now: number,
   random = Math.random,
-): Verdict {
+): RetryDecision {
   const { scheduledAt, firstStartedAt = scheduledAt } = attempts;
   const { error } = failure;
   if (failure.outOfTime) return { error };

@@ -1,4 +1,4 @@
-import type { Shape } from '../core/option-shape.ts';
+import type { OptionShape } from '../core/option-shape.ts';
 
 // The names that options may have. What is inside a step's policy is checked where the policy is read.
 
@@ -9,10 +9,10 @@ const POLICY = {
   idempotency: true,
   dependency: true,
   whenUnavailable: true,
-} satisfies Shape;
+} satisfies OptionShape;
 
-export const CALL: Shape = { ...POLICY, undo: true, commit: [true, false] };
-export const UNDO: Shape = {
+export const CALL: OptionShape = { ...POLICY, undo: true, commit: [true, false] };
+export const UNDO: OptionShape = {
   ...POLICY,
   idempotency: { window: true },
   step: true,
@@ -21,7 +21,7 @@ export const UNDO: Shape = {
   settle: true,
   onFailure: ['continue', 'block'],
 };
-export const WAIT: Shape = { timeout: true };
-export const RECEIVE: Shape = { timeout: true, where: true };
-export const UPDATE: Shape = { validate: true };
-export const CHILD: Shape = { commit: [true, false] };
+export const WAIT: OptionShape = { timeout: true };
+export const RECEIVE: OptionShape = { timeout: true, where: true };
+export const UPDATE: OptionShape = { validate: true };
+export const CHILD: OptionShape = { commit: [true, false] };

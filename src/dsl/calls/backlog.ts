@@ -1,4 +1,4 @@
-import type { Connection, Numbered } from '../../core/calls.ts';
+import type { SubscriptionConnection, NumberedMessage } from '../../core/calls.ts';
 import type { Json } from '../../core/json.ts';
 import type { Run } from '../../core/run.ts';
 import type { RunEvent } from '../../core/state.ts';
@@ -15,13 +15,13 @@ type Known = {
 
 /** A part of the subscription's state. */
 export interface BacklogState {
-  waiting?: Numbered[];
+  waiting?: NumberedMessage[];
   connections?: Known[];
   /** The id of the one that the last step used. */
   connection?: string;
 }
 
-const messagesIn = ({ data }: RunEvent) => (Array.isArray(data) ? (data as Numbered[]) : []);
+const messagesIn = ({ data }: RunEvent) => (Array.isArray(data) ? (data as NumberedMessage[]) : []);
 
 /**
  * The messages of a server that keeps none. They come as the outputs of steps, and as events when no step came for them
@@ -43,7 +43,7 @@ export class Backlog {
   }
 
   /** Takes note of a step's output. Its message goes behind those that were handed over before it. */
-  add(connection: Connection, given?: { message: Json; number: number }): void {
+  add(connection: SubscriptionConnection, given?: { message: Json; number: number }): void {
     if (connection.id !== this.state.connection) this.changeTo(connection);
     if (!given) return;
     this.load(Infinity);
@@ -71,7 +71,7 @@ export class Backlog {
     return true;
   }
 
-  private isNew({ connection, number, at }: Numbered): boolean {
+  private isNew({ connection, number, at }: NumberedMessage): boolean {
     const { taken = 0, replacedAt = Infinity } = this.state.connections?.find(({ id }) => id === connection) ?? {};
     return number > taken && at < replacedAt;
   }
@@ -83,7 +83,7 @@ export class Backlog {
     return known;
   }
 
-  private changeTo({ id, since, isReopened, isShared }: Connection): void {
+  private changeTo({ id, since, isReopened, isShared }: SubscriptionConnection): void {
     const before = this.state.connection;
     this.state.connection = id;
     delete this.known(id).replacedAt;

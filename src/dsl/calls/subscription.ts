@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Connection, SUBSCRIPTION_ACTIONS } from '../../core/calls.ts';
+import type { SubscriptionConnection, SUBSCRIPTION_ACTIONS } from '../../core/calls.ts';
 import { Cancelled, Failure, standardFailure } from '../../core/failure.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
@@ -148,7 +148,8 @@ export function compileSubscription(
     /** Notes how far a step has got, and gives the message that is next in line. */
     function take({ idle, cursor = null, id: lastId = null, message = {}, connection, number, doubt }: JsonObject) {
       if (doubt === 'gap' || doubt === 'repeat') warn(doubt);
-      if (connection) backlog.add(connection as Connection, idle ? undefined : { message, number: Number(number) });
+      if (connection)
+        backlog.add(connection as SubscriptionConnection, idle ? undefined : { message, number: Number(number) });
       if (idle) return undefined;
       Object.assign(state, { cursor, lastId });
       return connection ? backlog.next() : { message };

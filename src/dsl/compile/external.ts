@@ -1,6 +1,6 @@
 import { isObject, type Json, member } from '../../core/json.ts';
 import { compileEndpoint } from './endpoint.ts';
-import type { Address, Site, Wanted } from './site.ts';
+import type { Address, Site, MissingResource } from './site.ts';
 
 // Functions and schemas from outside a file are read when it is loaded, and pinned with it. Compiling reads nothing:
 // it lists what it lacks, and is repeated once the loader has that.
@@ -36,7 +36,7 @@ export function compileAddress(site: Site, written: Json): Address {
 }
 
 /** The content at an address, or nothing while it has not been read. */
-export function readExternal(site: Site, kind: Wanted['kind'], address: Address): Json | undefined {
+export function readExternal(site: Site, kind: MissingResource['kind'], address: Address): Json | undefined {
   const { settings, unreadable, wanted } = site.file;
   const problem = member(unreadable, address.url);
   if (problem !== undefined) site.refuse(problem);

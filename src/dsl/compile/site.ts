@@ -20,7 +20,7 @@ export interface Address {
   authentication?: (data: null, task: Activation) => Json;
 }
 
-export interface Wanted extends Address {
+export interface MissingResource extends Address {
   kind: 'function' | 'schema';
   site: Site;
 }
@@ -42,7 +42,7 @@ export interface Compilation {
   readonly external?: { address: Address; shown: string; from: number };
   readonly externalFunctions: Record<string, Json>;
   /** What it brings in and has not been read, and why some of that cannot be, by URL. */
-  readonly wanted: Wanted[];
+  readonly wanted: MissingResource[];
   readonly unreadable: Record<string, string>;
   readonly extensions: Extension[];
   readonly findings: Finding[];

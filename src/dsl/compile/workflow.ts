@@ -11,7 +11,7 @@ import { compileAuthentication } from './authentication.ts';
 import { compileExtensions } from './extensions.ts';
 import { compileList, compileTasks } from './list.ts';
 import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
-import { type Compilation, type Reusable, Site, type Wanted } from './site.ts';
+import { type Compilation, type Reusable, Site, type MissingResource } from './site.ts';
 import { compileTask } from './task.ts';
 
 export interface CompileOptions {
@@ -103,8 +103,8 @@ function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }
 export function compileWorkflow(
   pinned: Pinned,
   options: CompileOptions = {},
-): { definition?: Definition; findings: Finding[]; wanted: Wanted[] } {
-  const wanted: Wanted[] = [];
+): { definition?: Definition; findings: Finding[]; wanted: MissingResource[] } {
+  const wanted: MissingResource[] = [];
   const findings: Finding[] = [];
   const begin = (outline: Partial<Outline>): Compilation => ({
     settings: settingsOf(pinned, outline),

@@ -1,7 +1,7 @@
 import { stringifyJson } from '../../core/json-text.ts';
 import { canonical, isObject, type Json, member } from '../../core/json.ts';
 import { keyOf } from '../../core/keys.ts';
-import type { Route, Selector } from '../../core/route.ts';
+import type { EventRoute, Selector } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
 import { compile, JqError, type Program } from '../../jq/index.ts';
 
@@ -17,7 +17,7 @@ export function valueAt(root: Json, path: readonly string[]): Json {
   return isObject(value) ? {} : value;
 }
 
-export function routeOf(selector: Selector, values: Json[]): Route {
+export function routeOf(selector: Selector, values: Json[]): EventRoute {
   const { type, reads, correlated, checks = [] } = selector;
   return { selector, key: `${hashOf(values)}/${hashOf([type, reads, correlated, ...checks]).slice(0, 8)}` };
 }
@@ -32,7 +32,7 @@ function correlationValue(source: string, event: RunEvent): Json {
 }
 
 /** The routes that an event takes. One that a correlation cannot be read from takes none of that selector's. */
-export function routesOf(event: RunEvent, selectors: readonly Selector[]): Route[] {
+export function routesOf(event: RunEvent, selectors: readonly Selector[]): EventRoute[] {
   return selectors.flatMap((selector) => {
     if (selector.type !== '' && selector.type !== event.type) return [];
     try {

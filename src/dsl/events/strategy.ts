@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Wanted } from '../../core/inbox.ts';
+import type { FilterValues } from '../../core/inbox.ts';
 import type { Json, JsonObject } from '../../core/json.ts';
-import type { Route } from '../../core/route.ts';
+import type { EventRoute } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
 import { compileCondition, type Value } from '../compile/expression.ts';
 import { fields, list, map, text } from '../compile/shapes.ts';
@@ -28,7 +28,7 @@ export const readEvent = (event: RunEvent, read: Read): Json =>
 /** How far the wait for some events has got, as data. */
 export type Progress = {
   /** For each filter, or null once it takes no more. */
-  wanted: (Wanted | null)[];
+  wanted: (FilterValues | null)[];
   correlated: JsonObject;
 };
 
@@ -98,7 +98,7 @@ export class Strategy {
     return !this.untilEvents || filter >= this.deciding;
   }
 
-  routes(progress: Progress, task: Activation): Route[] {
+  routes(progress: Progress, task: Activation): EventRoute[] {
     if (this.isOver(progress)) return [];
     return progress.wanted.flatMap((wanted, at) =>
       wanted ? this.filters[at]!.route(wanted, progress.correlated, task) : [],

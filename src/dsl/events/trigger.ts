@@ -4,7 +4,7 @@ import { stringifyJson } from '../../core/json-text.ts';
 import type { Json } from '../../core/json.ts';
 import { keyOf } from '../../core/keys.ts';
 import { PAYLOAD_LIMIT, toPayload } from '../../core/payload.ts';
-import type { Route } from '../../core/route.ts';
+import type { EventRoute } from '../../core/route.ts';
 import type { Run } from '../../core/run.ts';
 import type { RunEvent, RunInfo } from '../../core/state.ts';
 import type { Settings } from '../definition.ts';
@@ -26,7 +26,7 @@ export type Gathering = { at: number; progress: Progress; items: Json[]; identit
 
 export type Start = { id: string; input: Json; trigger?: RunInfo['trigger'] };
 
-export interface Outcome {
+export interface TriggerOutcome {
   /** The group as it is now. */
   gatherings: Gathering[];
   /** The same event gives the same id, so that two processes start one run. */
@@ -37,7 +37,7 @@ export interface Outcome {
 
 /** `schedule.on`. Hosts store each group's gatherings, and hand it the events in order. */
 export class Trigger {
-  readonly routes: Route[];
+  readonly routes: EventRoute[];
   /** The correlations that all the filters have. Events that differ in these never meet. */
   private readonly shared: string[];
 
@@ -65,7 +65,7 @@ export class Trigger {
   }
 
   /** Adds the event to the oldest gathering that wants it, or begins one. */
-  add(workflow: string, before: readonly Gathering[], event: RunEvent, at: number): Outcome {
+  add(workflow: string, before: readonly Gathering[], event: RunEvent, at: number): TriggerOutcome {
     const gatherings = before.filter((gathering) => gathering.at > at - TRIGGERS_KEPT_FOR);
     try {
       const complete = this.gather(gatherings, event, at);

@@ -3,7 +3,7 @@ import type { Settings } from '../definition.ts';
 import { Activation } from './activation.ts';
 
 /** For expressions that are evaluated when a file is loaded. They can name `$secrets`, and nothing of a run. */
-export function outsideRun(settings: Settings, nonce: string, now: number): Activation {
+export function loadTimeActivation(settings: Settings, nonce: string, now: number): Activation {
   const info = { id: '', workflow: '', nonce, input: null, startedAt: now };
   const run = { host: { now: () => now } } as Run;
   const context = { run, settings, origin: { info, state: { context: {} } }, variables: {} };

@@ -1,4 +1,4 @@
-import type { Wanted } from '../compile/site.ts';
+import type { MissingResource } from '../compile/site.ts';
 import { compileWorkflow } from '../compile/workflow.ts';
 import type { Definition, Pinned } from '../definition.ts';
 import { DefinitionError, type Diagnostic } from '../diagnostic.ts';
@@ -23,7 +23,7 @@ export interface WorkflowFile {
   /** Warnings, and what other runtimes would not accept. */
   remarks: Diagnostic[];
   /** What it brings in and was not given. It cannot run without that. */
-  wanted: Wanted[];
+  wanted: MissingResource[];
 }
 
 /** Reads, checks and compiles a workflow file. Throws a DefinitionError that lists its mistakes. */

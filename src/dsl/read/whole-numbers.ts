@@ -1,11 +1,11 @@
 import type { ScalarTag, Tags } from 'yaml';
-import { fromBigInt, isCoarse, readNumber } from '../../core/numbers.ts';
+import { fromBigInt, isBeyondSafeInteger, readNumber } from '../../core/numbers.ts';
 
 function exact(tag: ScalarTag): ScalarTag {
   const resolve: ScalarTag['resolve'] = (source, onError, options) => {
     if (tag.tag.endsWith(':int'))
       return fromBigInt(tag.resolve(source, onError, { ...options, intAsBigInt: true }) as bigint);
-    const isLongAndWhole = /^[-+]?\d+\.0*$/.test(source) && isCoarse(Number(source));
+    const isLongAndWhole = /^[-+]?\d+\.0*$/.test(source) && isBeyondSafeInteger(Number(source));
     return isLongAndWhole ? readNumber(source) : tag.resolve(source, onError, options);
   };
   return { ...tag, resolve };

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { Wanted } from '../../core/inbox.ts';
+import type { FilterValues } from '../../core/inbox.ts';
 import { isObject, type Json, type JsonObject, member, sameJson } from '../../core/json.ts';
-import type { Route, Selector } from '../../core/route.ts';
+import type { EventRoute, Selector } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
 import { checkExpression, compileExpression, compileIfDynamic, compileTemplate } from '../compile/expression.ts';
 import { fields, map, openFields, text } from '../compile/shapes.ts';
@@ -26,10 +26,10 @@ export interface EventFilter {
   names: string[];
   /** All that `route` may use. */
   selectors: Selector[];
-  wanted(task: Activation): Wanted;
+  wanted(task: Activation): FilterValues;
   /** Gives the correlation values with this event's added, or undefined if the event does not match. */
-  match(event: RunEvent, wanted: Wanted, correlated: JsonObject, task: Activation): JsonObject | undefined;
-  route(wanted: Wanted, correlated: JsonObject, task: Activation): Route;
+  match(event: RunEvent, wanted: FilterValues, correlated: JsonObject, task: Activation): JsonObject | undefined;
+  route(wanted: FilterValues, correlated: JsonObject, task: Activation): EventRoute;
 }
 
 function contains(actual: Json | undefined, wanted: Json): boolean {

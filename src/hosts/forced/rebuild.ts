@@ -1,5 +1,5 @@
 import { userAt } from '../../core/business-key.ts';
-import { takeOver } from '../../core/child.ts';
+import { adoptChildState } from '../../core/child.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import type { Host } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
@@ -106,7 +106,7 @@ class Rebuild {
   private addChild({ request, ending }: ChildHistory): void {
     const { state } = this;
     state.children = state.children!.filter(({ id }) => id !== request.id);
-    if (ending) takeOver(this.run, request.id, ending);
+    if (ending) adoptChildState(this.run, request.id, ending);
     else state.children.push(request);
   }
 

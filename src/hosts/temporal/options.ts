@@ -1,7 +1,7 @@
 import { type Duration, toMilliseconds } from '../../core/duration.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import { messageOf } from '../../core/failure.ts';
-import { checkShape, type Shape } from '../../core/option-shape.ts';
+import { checkShape, type OptionShape } from '../../core/option-shape.ts';
 import { DEFAULT_TASK_QUEUE } from './wire/events.ts';
 
 // Nothing here needs Temporal's packages.
@@ -39,13 +39,13 @@ const SHAPE = {
   apiKey: true,
   bundle: true,
   workerTimeout: true,
-} satisfies Record<keyof TemporalOptions, Shape>;
+} satisfies Record<keyof TemporalOptions, OptionShape>;
 
 const TLS_SHAPE = {
   serverNameOverride: true,
   serverRootCACertificate: true,
   clientCertPair: { crt: true, key: true },
-} satisfies Record<keyof Extract<TemporalOptions['tls'], object>, Shape>;
+} satisfies Record<keyof Extract<TemporalOptions['tls'], object>, OptionShape>;
 
 /** A worker reports at most twice a second. */
 const SHORTEST_WORKER_TIMEOUT = 2000;

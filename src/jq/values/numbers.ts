@@ -1,4 +1,11 @@
-import { type Decimal, fromBigInt, isCoarse, type Numeric, toBigInt, toDecimal } from '../../core/numbers.ts';
+import {
+  type Decimal,
+  fromBigInt,
+  isBeyondSafeInteger,
+  type Numeric,
+  toBigInt,
+  toDecimal,
+} from '../../core/numbers.ts';
 import { spend } from '../runtime/budget.ts';
 import { askEnvironment } from '../runtime/evaluation.ts';
 import { raise } from '../runtime/signals.ts';
@@ -70,6 +77,6 @@ export function calculate(left: Numeric, sign: keyof typeof FRACTIONS, right: Nu
 
 /** `pow`, which is exact for whole numbers. */
 export function wholePower(base: number, exponent: number, inDoubles: number): Numeric {
-  const applies = isCoarse(inDoubles) && isWhole(base) && isWhole(exponent) && isExact();
+  const applies = isBeyondSafeInteger(inDoubles) && isWhole(base) && isWhole(exponent) && isExact();
   return counted(applies ? fromBigInt(toBigInt(base) ** BigInt(exponent)) : inDoubles);
 }

@@ -1,6 +1,6 @@
 import type { Inbox } from '../../../core/inbox.ts';
 import type { Note } from '../../../core/notes.ts';
-import type { Route } from '../../../core/route.ts';
+import type { EventRoute } from '../../../core/route.ts';
 import type { LiveRun } from '../running/live-run.ts';
 
 // What a run's events change in the shared tables. It goes into the run's own commit, in the order that it happened.
@@ -28,7 +28,7 @@ export function resubscribe(run: LiveRun, { listens }: Inbox): void {
   for (const [position, { routes }] of listens) subscribe(run, position, routes);
 }
 
-function subscribe(run: LiveRun, position: string, routes: Route[]): void {
+function subscribe(run: LiveRun, position: string, routes: EventRoute[]): void {
   const { journal, runtime, info } = run;
   const { store, time } = runtime;
   let hasMail = false;

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
-import { NEVER_BEGUN } from '../../../core/host.ts';
+import { NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import { type Json, sameJson } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
@@ -98,7 +98,7 @@ export class Starter {
         const virtualTime = this.residents.adopted.get(parentId)?.virtualTime ?? false;
         const existing = store.runs.byId(runId);
         // Only a run that was cancelled by force gets here without the workflow.
-        if (!existing && (isInherited || !workflows.has(workflow))) return NEVER_BEGUN;
+        if (!existing && (isInherited || !workflows.has(workflow))) return NEVER_STARTED_ENDING;
         if (!existing)
           return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
             ...keys,

@@ -1,7 +1,7 @@
 import type { Sealer, Stored } from '../../../codec/sealer.ts';
 import { identityOf } from '../../../core/inbox.ts';
 import { keyOf } from '../../../core/keys.ts';
-import { EVENTS_KEPT_FOR, type Route, type Selector } from '../../../core/route.ts';
+import { EVENTS_KEPT_FOR, type EventRoute, type Selector } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Database } from './database.ts';
 
@@ -107,7 +107,7 @@ export class Events {
   }
 
   /** Stores an event and puts it among the commands of the runs on its routes that have not had it. Gives its number. */
-  add({ identity, stored }: SealedEvent, routes: Route[], now: number): number {
+  add({ identity, stored }: SealedEvent, routes: EventRoute[], now: number): number {
     const { add, keep, deliver, wake } = this.statements;
     const id = Number(add.run(identity, now, stored).lastInsertRowid);
     for (const { key, selector } of routes) if (selector.correlated) keep.run(key, id);
@@ -120,7 +120,7 @@ export class Events {
   }
 
   /** Sets the routes of one `listen`, and says whether events were waiting for it. */
-  subscribe(run: number, listen: string, routes: Route[], now: number, triggeredAt?: number): boolean {
+  subscribe(run: number, listen: string, routes: EventRoute[], now: number, triggeredAt?: number): boolean {
     const { subscribe, unsubscribe, catchUp } = this.statements;
     unsubscribe.run(run, listen, keysOf(routes));
     const added = routes.filter(({ key }) => subscribe.run(key, run, listen).changes > 0);
@@ -163,4 +163,4 @@ export class Events {
   }
 }
 
-const keysOf = (routes: Route[]) => JSON.stringify(routes.map(({ key }) => key));
+const keysOf = (routes: EventRoute[]) => JSON.stringify(routes.map(({ key }) => key));

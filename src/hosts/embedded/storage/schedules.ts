@@ -1,5 +1,5 @@
 import type { Stored } from '../../../codec/sealer.ts';
-import type { Route } from '../../../core/route.ts';
+import type { EventRoute } from '../../../core/route.ts';
 import { nextTime, type Timing } from '../../../dsl/events/timing.ts';
 import type { ScheduleSource } from '../../events/schedule-source.ts';
 import type { Database } from './database.ts';
@@ -75,7 +75,7 @@ export class Schedules {
   }
 
   /** Times that are the same as before go on from where they were. New ones count from `now`. */
-  set(workflow: string, timing: Timing, routes: Route[], now: number, source?: ScheduleSource): void {
+  set(workflow: string, timing: Timing, routes: EventRoute[], now: number, source?: ScheduleSource): void {
     const before = this.get(workflow);
     const isSame = before && before.timing.cron === timing.cron && before.timing.every === timing.every;
     this.statements.set.run(
@@ -96,7 +96,7 @@ export class Schedules {
   }
 
   /** The workflows whose `on` may want an event that takes these routes. */
-  workflowsOn(routes: Route[]): Set<string> {
+  workflowsOn(routes: EventRoute[]): Set<string> {
     return new Set(routes.flatMap(({ key }) => this.statements.onRoute.all(key)));
   }
 

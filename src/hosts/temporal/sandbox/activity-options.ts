@@ -4,7 +4,7 @@ import type { StepRequest } from '../../../core/host.ts';
 import { member } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
 import { DEFAULT_KEY_WINDOW, type RetryPolicy } from '../../../core/policy.ts';
-import { DEFAULT_ATTEMPT_TIMEOUT, PATIENT_RETRY } from '../../../core/retry.ts';
+import { DEFAULT_ATTEMPT_TIMEOUT, UNLIMITED_RETRY } from '../../../core/retry.ts';
 import { settings } from './settings.ts';
 
 /** For the worker to wait out an attempt's grace period and report, before the server steps in. */
@@ -52,7 +52,7 @@ export function routeOf(request: StepRequest, elapsed: number): Route {
     return { type: request.step, isRemote: false, options };
   }
 
-  const retry = policy.retry ?? (request.patient ? PATIENT_RETRY : undefined);
+  const retry = policy.retry ?? (request.patient ? UNLIMITED_RETRY : undefined);
   const attemptTimeout = Math.max(1, policy.attemptTimeout ?? left ?? DEFAULT_ATTEMPT_TIMEOUT);
   const retrying = retry?.within === undefined ? undefined : retry.within + attemptTimeout;
   const limit = Math.min(left ?? Infinity, retrying ?? Infinity, LONGEST_DURATION);

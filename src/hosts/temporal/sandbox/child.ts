@@ -1,6 +1,6 @@
 import { CancellationScope, executeChild, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
-import { type ChildRequest, LEFT_TO_ITSELF, NEVER_BEGUN } from '../../../core/host.ts';
+import { type ChildRequest, LEFT_TO_ITSELF, NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Closing } from '../wire/errands.ts';
@@ -55,7 +55,7 @@ async function closingOf(execution: Execution, request: ChildRequest, scope: Sco
   if (execution.suspended && execution.run.changed('suspend-holds-children'))
     await execution.until(() => !execution.suspended || scope.cancelled);
   const leave = await admitted(execution, runId, sizeOf(args), scope);
-  if (!leave) return { ending: NEVER_BEGUN };
+  if (!leave) return { ending: NEVER_STARTED_ENDING };
   const { budget } = execution;
   // Positions inside an undo begin with this mark.
   if (budget.refuses('child', id.startsWith('^'))) {
@@ -89,7 +89,7 @@ async function closingOf(execution: Execution, request: ChildRequest, scope: Sco
     return { ending: { status: 'completed', output }, legacy };
   } catch (error) {
     if (!(error instanceof TemporalFailure || error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    if (isUnsent) return { ending: NEVER_BEGUN };
+    if (isUnsent) return { ending: NEVER_STARTED_ENDING };
     const failure = error instanceof TemporalFailure && error.failure && withoutFrame(error.failure);
     const legacy = failure && moreOf<Parcel<Legacy> & Overflowed>(failure);
     if (legacy) budget.addKept(legacy.keptBytes);

@@ -1,4 +1,4 @@
-import type { Route } from '../../../core/route.ts';
+import type { EventRoute } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Gathering } from '../../../dsl/events/trigger.ts';
 
@@ -55,7 +55,10 @@ export interface Letters {
 }
 
 /** A subscription as its run gives it. `dropped` are the keys that it had before. */
-export type Listening = Omit<Subscription, 'routes'> & { routes: (Route & { since: number })[]; dropped: string[] };
+export type Listening = Omit<Subscription, 'routes'> & {
+  routes: (EventRoute & { since: number })[];
+  dropped: string[];
+};
 
 /** The keepers of some groups of gatherings, by name, and the time of the latest event in them. */
 export type KeptGatherings = { kept: string[]; at: number };

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Connection, Numbered } from '../../../core/calls.ts';
+import type { SubscriptionConnection, NumberedMessage } from '../../../core/calls.ts';
 import { MESSAGES_EVENT } from '../../../core/inbox.ts';
 import { stringifyJson } from '../../../core/json-text.ts';
 import { mapStrings } from '../../../core/json.ts';
@@ -16,7 +16,7 @@ const MOST_BYTES_AHEAD = PAYLOAD_LIMIT;
 
 interface Source {
   subscription: string;
-  connection: Connection;
+  connection: SubscriptionConnection;
   inbox: Inbox;
   route: Route;
   step: ConnectorContext;
@@ -28,7 +28,7 @@ interface Source {
  * suspended or in another process, and has them on disk all the same.
  */
 export class Handover {
-  readonly connection: Connection;
+  readonly connection: SubscriptionConnection;
   private timer: NodeJS.Timeout | undefined;
   private sending: Promise<void> = Promise.resolve();
   private bytesAhead = 0;
@@ -67,7 +67,7 @@ export class Handover {
     }
   }
 
-  private nextBatch(): { batch: Numbered[]; bytes: number } {
+  private nextBatch(): { batch: NumberedMessage[]; bytes: number } {
     const batch = [];
     let bytes = 0;
     for (const arrival of this.source.inbox.messages) {
@@ -82,7 +82,7 @@ export class Handover {
   }
 
   /** One that is over the limits is left for a step, which fails with the reason. */
-  private recordable(arrival: Arrival): Numbered | undefined {
+  private recordable(arrival: Arrival): NumberedMessage | undefined {
     const { route, step } = this.source;
     try {
       const message = mapStrings(toPayload(toMessage(arrival, route, step), 'a message'), step.mask);

@@ -1,4 +1,4 @@
-import type { Wanted } from '../../../core/inbox.ts';
+import type { FilterValues } from '../../../core/inbox.ts';
 import { isObject, type Json, type JsonObject, member } from '../../../core/json.ts';
 
 const ENVELOPE = ['data', 'source', 'subject'];
@@ -13,7 +13,11 @@ function merged(base: Json | undefined, over: Json): Json {
  * The event as the run's own counterpart would send it: with the attributes and correlation values that a filter worked
  * out when its wait began. `fields` says where each correlation reads its value.
  */
-export function fitEvent(event: JsonObject, { attributes, expected }: Wanted, fields: Map<string, string[]>): Json {
+export function fitEvent(
+  event: JsonObject,
+  { attributes, expected }: FilterValues,
+  fields: Map<string, string[]>,
+): Json {
   const correlations = Object.entries(expected).flatMap(([name, value]) => {
     const path = fields.get(name);
     if (!path) return [];

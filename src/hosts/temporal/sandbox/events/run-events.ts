@@ -1,7 +1,7 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import { keyOf } from '../../../../core/keys.ts';
 import type { Note } from '../../../../core/notes.ts';
-import type { Route } from '../../../../core/route.ts';
+import type { EventRoute } from '../../../../core/route.ts';
 import { Scope } from '../../../../core/scope.ts';
 import type { RunEvent } from '../../../../core/state.ts';
 import { Announcer } from '../../../events/lifecycle.ts';
@@ -69,7 +69,7 @@ export class RunEvents {
     for (const [position, { routes }] of this.execution.run.inbox.listens ?? []) this.subscribe(position, routes);
   }
 
-  private subscribe(listen: string, given: Route[]): void {
+  private subscribe(listen: string, given: EventRoute[]): void {
     const { errands, run } = this.execution;
     const dropped = this.subscribed.get(listen) ?? [];
     if (given.length === 0 && dropped.length === 0) return;

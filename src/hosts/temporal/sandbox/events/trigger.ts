@@ -1,6 +1,6 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import { identityOf } from '../../../../core/inbox.ts';
-import { hasSeen, remember } from '../../../../core/seen-events.ts';
+import { hasSeen, markSeen } from '../../../../core/seen-events.ts';
 import type { EventToTrigger, Letters, TRIGGER } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
@@ -42,7 +42,7 @@ export const trigger: Clerk<State, Letters[typeof TRIGGER]> = {
     const identity = identityOf(letter.event);
     const seen = { seenEvents: state.seen, seenPages: state.seenPages };
     if (hasSeen(seen, identity)) return;
-    remember(seen, identity, patched);
+    markSeen(seen, identity, patched);
     state.seenPages = seen.seenPages;
     state.waiting.push(letter);
   },

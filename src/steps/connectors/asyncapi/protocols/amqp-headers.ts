@@ -1,5 +1,5 @@
 import { isObject, type Json, type JsonObject, mapBigInts } from '../../../../core/json.ts';
-import { isCoarse } from '../../../../core/numbers.ts';
+import { isBeyondSafeInteger } from '../../../../core/numbers.ts';
 import { misconfigured } from '../../http/input.ts';
 
 /** amqplib writes a BigInt only when it is told the type. */
@@ -14,7 +14,7 @@ export const toFieldTable = (headers: JsonObject): JsonObject =>
  * anyone may publish such a message, so it must not end the subscription.
  */
 export function fromFieldTable(value: unknown): Json {
-  if (typeof value === 'number' && (isCoarse(value) || !Number.isFinite(value)))
+  if (typeof value === 'number' && (isBeyondSafeInteger(value) || !Number.isFinite(value)))
     return { dropped: 'this number cannot be read exactly from an AMQP header: send it as text' };
   if (Buffer.isBuffer(value)) return value.toJSON();
   if (Array.isArray(value)) return value.map(fromFieldTable);
