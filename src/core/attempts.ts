@@ -5,7 +5,7 @@ import { keyExpiry } from './key-window.ts';
 import { DEFAULT_KEY_WINDOW, FOR_EVER, type StepPolicy } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
 import { outOfTime } from './retry.ts';
-import { withSecretNames } from './secret-names.ts';
+import { withSecretNames } from './secrets.ts';
 
 /** How an attempt ended, if not in success. Only `failed` is held against the retry policy. */
 export interface AttemptFailure {

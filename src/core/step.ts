@@ -9,7 +9,7 @@ import { isBuiltInCall, type Key, withKey } from './keys.ts';
 import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
-import { withSecretNames } from './secret-names.ts';
+import { withSecretNames } from './secrets.ts';
 import type { Run } from './run.ts';
 import { computeUndo, restoreUndo, withCredentialsOf } from './sent.ts';
 import type { StepUndo, Undo, UndoPlan, UnknownOutcome } from './state.ts';

@@ -7,7 +7,7 @@ import type { Json } from '../core/json.ts';
 import { shownUrl } from '../dsl/compile/external.ts';
 import type { MissingResource } from '../dsl/compile/site.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
-import { loadTimeActivation } from '../dsl/interpret/outside.ts';
+import { loadTimeActivation } from '../dsl/interpret/activation.ts';
 import { readWorkflow, type ReadOptions, type WorkflowFile } from '../dsl/read/index.ts';
 import { DEFINITION_LIMIT, parseFile } from '../dsl/read/parse.ts';
 import { Attempt } from '../steps/attempt.ts';

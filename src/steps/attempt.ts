@@ -8,7 +8,7 @@ import { toPayload } from '../core/payload.ts';
 import type { StepPolicy } from '../core/policy.ts';
 import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, NO_CONNECTION, outOfTime } from '../core/retry.ts';
-import { withSecretNames } from '../core/secret-names.ts';
+import { withSecretNames } from '../core/secrets.ts';
 import type { RunInfo } from '../core/state.ts';
 import type { ConnectorContext } from './context.ts';
 import { Observation } from './observation.ts';

@@ -1,4 +1,4 @@
-import { withSecretNames } from '../core/secret-names.ts';
+import { withSecretNames } from '../core/secrets.ts';
 import { type Credential, namesPublicValue } from './credentials.ts';
 import { hideInLogs } from './log-masking.ts';
 import { Recent } from './recent.ts';

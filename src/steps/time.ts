@@ -1,5 +1,3 @@
-import { setLongTimeout } from './long-timeout.ts';
-
 /** Where a host gets the time from. A test has a source of its own. */
 export interface Time {
   now(): number;
@@ -8,3 +6,19 @@ export interface Time {
 }
 
 export const MACHINE_TIME: Time = { now: () => Date.now(), setTimeout: setLongTimeout };
+
+/** Node fires a longer timer at once. */
+const LONGEST_NATIVE = 2 ** 31 - 1;
+
+/** `setTimeout` for any length of time. Returns the way to cancel it. */
+export function setLongTimeout(callback: () => void, milliseconds: number): () => void {
+  if (milliseconds > LONGEST_NATIVE) {
+    let cancel = setLongTimeout(
+      () => (cancel = setLongTimeout(callback, milliseconds - LONGEST_NATIVE)),
+      LONGEST_NATIVE,
+    );
+    return () => cancel();
+  }
+  const timer = setTimeout(callback, milliseconds);
+  return () => clearTimeout(timer);
+}

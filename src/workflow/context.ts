@@ -1,5 +1,5 @@
 import { callChild } from '../core/child.ts';
-import { sleep } from '../core/deadline.ts';
+import { sleep, timeLeft } from '../core/timers.ts';
 import type { Duration } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
@@ -12,7 +12,6 @@ import type { Place } from '../core/place.ts';
 import { Scope } from '../core/scope.ts';
 import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
-import { timeLeft } from '../core/time-left.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
 import { withRestOnDemand } from './on-demand.ts';

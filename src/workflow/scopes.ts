@@ -1,4 +1,4 @@
-import { withDeadline } from '../core/deadline.ts';
+import { timeLeft, withDeadline } from '../core/timers.ts';
 import type { Duration } from '../core/duration.ts';
 import { Failure } from '../core/failure.ts';
 import type { Place } from '../core/place.ts';
@@ -6,7 +6,6 @@ import { cancellation } from '../core/problem.ts';
 import { recordable } from '../core/recordable.ts';
 import type { Run } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
-import { timeLeft } from '../core/time-left.ts';
 import { errorAfter, startUnwinding, unwind } from '../core/unwind.ts';
 import { isDeliberate, type Region } from './region.ts';
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { setLongTimeout } from '../../src/steps/long-timeout.ts';
+import { setLongTimeout } from '../../src/steps/time.ts';
 
 const LENGTHS = [10, 2 ** 31 - 1, 2 ** 31, 2 ** 33];
 

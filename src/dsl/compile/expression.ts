@@ -1,6 +1,8 @@
+import { toMilliseconds } from '../../core/duration.ts';
 import { Failure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import { suggestion } from '../../core/suggest.ts';
+import { timeLeft } from '../../core/timers.ts';
 import { builtinNames, compile, JqSyntaxError, type Program } from '../../jq/index.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { evaluate, type Expression, type Use } from '../interpret/evaluate.ts';
@@ -148,4 +150,13 @@ export function compileTimed<Written, Result>(
     if (!(error instanceof RangeError)) throw error;
     return site.refuse(error.message);
   }
+}
+
+/** A wait or a deadline. An expression may give a negative duration, for a time that has passed. */
+export function compileTimeLeft(site: Site, written: unknown): Value<number> {
+  if (typeof written !== 'string' || expressionIn(written) === undefined)
+    return compileTimed(site, written, toMilliseconds);
+  const convert = (value: Json) => (typeof value === 'number' ? durationIn(value) : value);
+  const duration = compileExpression(site, written, { convert, decides: true });
+  return (data, task) => task.converting(() => timeLeft(task.run, duration(data, task)));
 }

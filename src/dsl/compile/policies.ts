@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import type { Json } from '../../core/json.ts';
 import { type RetryPolicy, type StepPolicy, toRetryPolicy, toStepPolicy } from '../../core/policy.ts';
-import { checkExpression, compileTimed, type Value } from './expression.ts';
+import { checkExpression, compileTimed, compileTimeLeft, type Value } from './expression.ts';
 import { duration, fields, openFields, text } from './shapes.ts';
 import type { Site } from './site.ts';
-import { compileTimeLeft } from './time-left.ts';
 
 const optionalDuration = duration.optional();
 

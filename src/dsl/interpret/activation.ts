@@ -6,13 +6,13 @@ import type { Place } from '../../core/place.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import type { Problem, StandardError } from '../../core/problem.ts';
 import type { Run } from '../../core/run.ts';
-import { secretReference } from '../../core/secret-reference.ts';
+import { secretReference } from '../../core/secrets.ts';
 import type { RunInfo, UndoPlan } from '../../core/state.ts';
 import { VERSION } from '../../core/version.ts';
 import type { Environment } from '../../jq/index.ts';
 import type { Settings } from '../definition.ts';
 import type { ExtendedFrame } from './extensions.ts';
-import type { Lull } from './lull.ts';
+import type { Lull } from './barrier.ts';
 import type { Task } from './task.ts';
 
 /** What tasks inherit from those around them. */
@@ -177,4 +177,12 @@ export class Activation implements Environment {
       throw error instanceof RangeError ? this.failure('expression', error.message) : error;
     }
   }
+}
+
+/** For expressions that are evaluated when a file is loaded. They can name `$secrets`, and nothing of a run. */
+export function loadTimeActivation(settings: Settings, nonce: string, now: number): Activation {
+  const info = { id: '', workflow: '', nonce, input: null, startedAt: now };
+  const run = { host: { now: () => now } } as Run;
+  const context = { run, settings, origin: { info, state: { context: {} } }, variables: {} };
+  return new Activation({ name: '', pointer: '/', definition: null }, context, '', null, { startedAt: now });
 }

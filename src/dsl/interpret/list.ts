@@ -1,4 +1,4 @@
-import { sleep } from '../../core/deadline.ts';
+import { sleep } from '../../core/timers.ts';
 import { type Json, member, setMember } from '../../core/json.ts';
 import { EndOfRun } from '../../core/parallel.ts';
 import { type Place, positionOf } from '../../core/place.ts';

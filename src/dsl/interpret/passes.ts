@@ -3,7 +3,7 @@ import { EndOfRun, type Settled, undoStoppedByEnd } from '../../core/parallel.ts
 import type { Place } from '../../core/place.ts';
 import type { Activation } from './activation.ts';
 import type { ListFrame } from './list.ts';
-import { Lull } from './lull.ts';
+import { Lull } from './barrier.ts';
 
 /** Where a concurrent loop is, as data. */
 export interface PassesFrame {

@@ -1,4 +1,4 @@
-import { withDeadline } from '../../core/deadline.ts';
+import { withDeadline } from '../../core/timers.ts';
 import { Failure, standardFailure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';

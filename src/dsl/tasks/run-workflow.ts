@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import { callChild } from '../../core/child.ts';
-import { withDeadline } from '../../core/deadline.ts';
+import { waitToRetry, withDeadline } from '../../core/timers.ts';
 import { Failure } from '../../core/failure.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import type { Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { cancellation } from '../../core/problem.ts';
 import { nextDelay } from '../../core/retry.ts';
-import { waitToRetry } from '../../core/retrying.ts';
 import { compileTemplate, type Value } from '../compile/expression.ts';
 import { compileRetry, compileStepTimeout } from '../compile/policies.ts';
 import { fields, text, textOrMap } from '../compile/shapes.ts';

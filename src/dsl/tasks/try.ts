@@ -1,11 +1,10 @@
 import { forgetAnswers } from '../../core/answers.ts';
-import { withDeadline } from '../../core/deadline.ts';
+import { waitToRetry, withDeadline } from '../../core/timers.ts';
 import { Failure } from '../../core/failure.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { isWithin, type Place } from '../../core/place.ts';
 import { cancellation, type Problem } from '../../core/problem.ts';
 import { nextDelay } from '../../core/retry.ts';
-import { waitToRetry } from '../../core/retrying.ts';
 import type { Run } from '../../core/run.ts';
 import type { Unwinding } from '../../core/state.ts';
 import { errorAfter, startUnwinding, unwind } from '../../core/unwind.ts';

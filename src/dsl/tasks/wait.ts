@@ -1,8 +1,8 @@
-import { sleep } from '../../core/deadline.ts';
+import { sleep } from '../../core/timers.ts';
 import type { JsonObject } from '../../core/json.ts';
 import { duration, task } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
-import { compileTimeLeft } from '../compile/time-left.ts';
+import { compileTimeLeft } from '../compile/expression.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
 export const waitShape = task({ wait: duration });

@@ -2,7 +2,7 @@ import { patched } from '@temporalio/workflow';
 import type { StepRequest } from '../../../core/host.ts';
 import { mapStrings } from '../../../core/json.ts';
 import { type Problem, standardProblem } from '../../../core/problem.ts';
-import { readSecretReference } from '../../../core/secret-reference.ts';
+import { readSecretReference } from '../../../core/secrets.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { Allowed } from '../wire/overflow.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';

@@ -1,4 +1,4 @@
-import { formatDuration } from './duration.ts';
+import { formatDuration, isNegative, toMilliseconds } from './duration.ts';
 import { Cancelled, standardFailure } from './failure.ts';
 import type { Place } from './place.ts';
 import type { Run } from './run.ts';
@@ -34,3 +34,24 @@ export async function withDeadline<Result>(
     scope.close();
   }
 }
+
+export const retryTimerOf = (position: string): string => `${position}:retry`;
+
+/** The wait before work is tried again as a whole. An operator's `retry` of the timer cuts it short. */
+export async function waitToRetry(run: Run, place: Place, delay: number): Promise<void> {
+  const id = retryTimerOf(place.position);
+  const scope = place.scope.child();
+  (run.retryWaits ??= new Map()).set(id, scope);
+  try {
+    await sleep(run, id, delay, scope);
+  } catch (error) {
+    if (!(error instanceof Cancelled) || place.scope.cancelled) throw error;
+  } finally {
+    run.retryWaits.delete(id);
+    scope.close();
+  }
+}
+
+/** The milliseconds of a wait or a deadline that was worked out. None are left until a time that has passed. */
+export const timeLeft = (run: Run, duration: unknown): number =>
+  isNegative(duration) && run.changed('time-has-passed') ? 0 : toMilliseconds(duration);
