@@ -50,6 +50,7 @@ test('a multipart body has fields, JSON and files, and is the same each time', a
     ['a"\r\nb', ['c"\r\n.png', 'image/png', BYTES]],
     ['note', ['note.txt', 'text/plain; charset=utf-8', Buffer.from('hé')]],
   ]);
+  expect(bytes.toString()).toContain('name="metadata"\r\nContent-Type: application/json\r\n');
   expect(await sent(MULTIPART, body)).toEqual({ type, bytes });
 });
 

@@ -80,6 +80,9 @@ test('plain HTTP is handed to the proxy, by calls and by the sink', async () => 
 test.each([
   ['', 'https://pay.test', true],
   ['*', 'https://pay.test', false],
+  ['a.test,*', 'https://pay.test', false],
+  ['pay.test', 'http://eu.pay.test', false],
+  ['a.test', 'http://pay.test', true],
   ['a.test, PAY.test', 'https://pay.test', false],
   ['.pay.test', 'https://eu.pay.test', false],
   ['*.pay.test', 'https://eu.pay.test', false],

@@ -37,7 +37,7 @@ export async function ask(
 ): Promise<Json[]> {
   const headers = { 'a2a-version': version, ...(STREAMING.includes(method) && { accept: 'text/event-stream' }) };
   const body = { jsonrpc: '2.0', id: 1, method, ...(params && { params }) };
-  const request = buildRequest({ method: 'POST', uri, authentication, headers, body }, step);
+  const request = await buildRequest({ method: 'POST', uri, authentication, headers, body }, step);
   const options = { redirect: true, classify: classifyByDefault, bodyLimit: PAYLOAD_LIMIT, keepsEvents: true };
   const results: Json[] = [];
   let size = 0;

@@ -17,8 +17,8 @@ export function valueAt(location: string | undefined, message: { payload?: Json;
   return part && pointedAt(part === 'header' ? message.headers : message.payload, pointer);
 }
 
-export const bodyOf = ({ payload }: Outbound, { contentType }: Route, step: ConnectorContext): Buffer =>
-  Buffer.from(payload === undefined ? '' : encodeBody(payload, contentType, step).body);
+export const bodyOf = async ({ payload }: Outbound, { contentType }: Route, step: ConnectorContext): Promise<Buffer> =>
+  Buffer.from(payload === undefined ? '' : (await encodeBody(payload, contentType, step)).body);
 
 /** A message's headers as text, with the trace's. A null is left out. */
 export function headersOf({ headers }: Outbound): Record<string, string> {

@@ -7,17 +7,17 @@ import { isForm, isJson, isMultipart, mediaTypeOf, MULTIPART } from './media-typ
 import { bytesSchema, encodeMultipart } from './multipart.ts';
 
 /** Encodes a request's body as its Content-Type says, and gives the Content-Type to send with it. */
-export function encodeBody(
+export async function encodeBody(
   given: Json,
   contentType: string,
   step: ConnectorContext,
-): { body: string | Buffer; contentType: string } {
+): Promise<{ body: string | Buffer; contentType: string }> {
   if (isJson(contentType)) return { contentType, body: stringifyJson(given) };
   if (typeof given !== 'object') return { contentType, body: String(given) };
   if (isObject(given)) {
     if (isForm(contentType)) return { contentType, body: encodeForm(given, 'indices', step) };
     if (isMultipart(contentType)) {
-      const { boundary, body } = encodeMultipart(given);
+      const { boundary, body } = await encodeMultipart(given);
       return { contentType: `${MULTIPART}; boundary=${boundary}`, body };
     }
     if ('base64' in given) return { contentType, body: parseInput(bytesSchema, given, 'body').base64 };

@@ -18,5 +18,5 @@ const httpCallSchema = z.strictObject({
 /** One attempt of `call: http`. */
 export const callHttp: Connector = async (input, step) => {
   const { endpoint, output, redirect, ...parts } = parseInput(httpCallSchema, input, 'with');
-  return makeCall(buildRequest({ ...parts, ...endpoint }, step), { output, redirect }, step);
+  return makeCall(await buildRequest({ ...parts, ...endpoint }, step), { output, redirect }, step);
 };

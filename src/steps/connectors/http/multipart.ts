@@ -1,4 +1,6 @@
 import { createHash } from 'node:crypto';
+import { parse } from 'content-type';
+import { FormData, Response } from 'undici';
 import { z } from 'zod';
 import { stringifyJson } from '../../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
@@ -28,30 +30,29 @@ const fileSchema = z
 export const isFile = (value: Json): boolean =>
   isObject(value) && ('base64' in value || ('text' in value && ('filename' in value || 'contentType' in value)));
 
-/** As browsers do it. */
-const quoted = (name: string) => `"${name.replace(/["\r\n]/g, encodeURIComponent)}"`;
-
-function partOf(name: string, value: Json): Buffer {
-  const part = (more: string, content: Buffer | string) =>
-    Buffer.concat([`Content-Disposition: form-data; name=${quoted(name)}${more}\r\n\r\n`, content].map(toBytes));
-  if (typeof value !== 'object') return part('', String(value));
-  if (!isFile(value)) return part('\r\nContent-Type: application/json', stringifyJson(value));
+function partOf(name: string, value: Json): string | File {
+  if (typeof value !== 'object') return String(value);
+  // A file with no name is how FormData gives a field a Content-Type.
+  if (!isFile(value)) return new File([stringifyJson(value)], '', { type: 'application/json' });
   const { filename = name, contentType, base64: bytes, text } = parseInput(fileSchema, value, `body.${name}`);
   const type = contentType ?? (bytes ? 'application/octet-stream' : 'text/plain; charset=utf-8');
-  return part(`; filename=${quoted(filename)}\r\nContent-Type: ${type}`, bytes ?? text!);
+  return new File([bytes ?? text!], filename, { type });
 }
 
-const toBytes = (content: Buffer | string) => (typeof content === 'string' ? Buffer.from(content) : content);
-
 /**
- * RFC 7578. The boundary is a hash of the parts, so that no part can hold it and every attempt sends the same bytes.
- * FormData picks a random one, and a provider that compares a retry with the first request would refuse the key.
+ * undici picks a random boundary, and a provider that compares a retry with the first request would refuse the
+ * idempotency key. So the boundary is replaced with a hash of the parts, which no part can contain.
  */
-export function encodeMultipart(fields: JsonObject): { boundary: string; body: Buffer } {
-  const parts = Object.entries(fields).flatMap(([name, value]) =>
-    (Array.isArray(value) ? value : [value]).flatMap((item) => (item === null ? [] : [partOf(name, item)])),
-  );
-  const boundary = createHash('sha256').update(Buffer.concat(parts)).digest('hex').slice(0, 40);
-  const pieces = [...parts.flatMap((part) => [`--${boundary}\r\n`, part, '\r\n']), `--${boundary}--\r\n`];
-  return { boundary, body: Buffer.concat(pieces.map(toBytes)) };
+export async function encodeMultipart(fields: JsonObject): Promise<{ boundary: string; body: Buffer }> {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields))
+    for (const item of Array.isArray(value) ? value : [value]) if (item !== null) form.append(name, partOf(name, item));
+  const encoded = new Response(form);
+  const random = parse(encoded.headers.get('content-type')!).parameters.boundary!;
+  // Latin-1 maps each byte to one character, so binary parts are unchanged.
+  const pieces = Buffer.from(await encoded.arrayBuffer())
+    .toString('latin1')
+    .split(random);
+  const boundary = createHash('sha256').update(pieces.join('')).digest('hex').slice(0, 40);
+  return { boundary, body: Buffer.from(pieces.join(boundary), 'latin1') };
 }

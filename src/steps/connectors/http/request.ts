@@ -45,7 +45,7 @@ export const showUrl = (url: URL): string => `${url.protocol}//${url.host}${url.
 
 export const showRequest = ({ method, url }: HttpRequest): string => `${method} ${showUrl(url)}`;
 
-export function buildRequest(parts: RequestParts, step: ConnectorContext): HttpRequest {
+export async function buildRequest(parts: RequestParts, step: ConnectorContext): Promise<HttpRequest> {
   const method = parts.method.toUpperCase();
   const url = URL.parse(parts.uri);
   if (!url || !isHttp(url)) throw misconfigured('the endpoint must be an absolute http: or https: URL');
@@ -62,7 +62,7 @@ export function buildRequest(parts: RequestParts, step: ConnectorContext): HttpR
 
   const { onQueued } = step;
   if (parts.body === undefined || parts.body === null) return { method, url, headers, authenticate, tls, onQueued };
-  const { body, contentType } = encodeBody(parts.body, headers['content-type'] ?? 'application/json', step);
+  const { body, contentType } = await encodeBody(parts.body, headers['content-type'] ?? 'application/json', step);
   headers['content-type'] = contentType;
   return { method, url, headers, authenticate, tls, onQueued, body };
 }

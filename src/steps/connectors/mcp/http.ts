@@ -22,8 +22,8 @@ export function httpLink(
   const notifications: Promise<unknown>[] = [];
   let deliver: (message: Json) => void;
 
-  function request(method: string, signal: AbortSignal, body?: Json, onSent?: () => void) {
-    const built = buildRequest({ ...endpoint, method, headers, body }, step);
+  async function request(method: string, signal: AbortSignal, body?: Json, onSent?: () => void) {
+    const built = await buildRequest({ ...endpoint, method, headers, body }, step);
     // MCP gives a server no way to recognise a call of a tool that it has seen. Nothing else has an effect.
     built.repeatable = !isObject(body) || body.method !== 'tools/call';
     // A gateway would answer every request under one key with the first one's response.

@@ -22,5 +22,5 @@ export const callOpenApi: Connector = async (input, step) => {
   const call = parseInput(openApiCallSchema, input, 'with');
   const document = await cachedDocument(locate('OpenAPI document', call.document.endpoint, step), step);
   const parts = describeRequest(findOperation(document, call.operationId), call.parameters ?? {}, step);
-  return makeCall(buildRequest({ ...parts, authentication: call.authentication }, step), call, step);
+  return makeCall(await buildRequest({ ...parts, authentication: call.authentication }, step), call, step);
 };

@@ -81,7 +81,7 @@ async function readLocal(source: Source) {
 }
 
 async function download({ kind, url, authentication }: Source, step: ConnectorContext) {
-  const request = buildRequest({ method: 'GET', uri: url.href, authentication }, step);
+  const request = await buildRequest({ method: 'GET', uri: url.href, authentication }, step);
   const { signal, mask } = step;
   const options = { signal, mask, redirect: true, classify: classifyByDefault, bodyLimit: DOCUMENT_LIMIT };
   return send(request, options).catch((error: unknown) => {

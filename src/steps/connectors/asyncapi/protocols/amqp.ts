@@ -89,7 +89,7 @@ function toInbound({ content, fields, properties }: ConsumeMessage, acknowledge:
 }
 
 export const protocol: Protocol = {
-  publish(route, message, step) {
+  async publish(route, message, step) {
     const { exchange, key } = targetOf(route);
     const { cc, bcc, mandatory = exchange === '', ...binding } = bindingOf(operationSchema, route, 'operation');
     if (['CC', 'BCC'].some((name) => Object.hasOwn(message.headers, name)))
@@ -107,7 +107,7 @@ export const protocol: Protocol = {
       messageId: step.idempotencyKey,
       correlationId: typeof correlationId === 'string' ? correlationId : undefined,
     };
-    const body = bodyOf(message, route, step);
+    const body = await bodyOf(message, route, step);
     return onConnection(
       route,
       step,

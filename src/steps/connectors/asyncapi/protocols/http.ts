@@ -37,7 +37,7 @@ async function poll(route: Route, subscription: Subscription, step: ConnectorCon
     await inbox.awaited(signal);
     const startedAt = performance.now();
     const headers = { accept: 'text/event-stream, application/json, */*;q=0.8', 'last-event-id': id ?? null };
-    const request = buildRequest(
+    const request = await buildRequest(
       { method, uri: channelUrl(route).href, authentication: route.authentication, headers },
       step,
     );
@@ -63,11 +63,11 @@ async function poll(route: Route, subscription: Subscription, step: ConnectorCon
 }
 
 export const protocol: Protocol = {
-  publish(route, { payload, headers: given }, step) {
+  async publish(route, { payload, headers: given }, step) {
     const { method = 'POST' } = bindingOf(bindingSchema, route, 'operation');
     const headers = { 'content-type': route.contentType, ...toHeaderMap(given) };
     const parts = { method, uri: channelUrl(route).href, authentication: route.authentication, headers, body: payload };
-    return makeCall(buildRequest(parts, step), {}, step);
+    return makeCall(await buildRequest(parts, step), {}, step);
   },
 
   subscribe(route, subscription, step) {

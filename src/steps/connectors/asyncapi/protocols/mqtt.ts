@@ -84,7 +84,7 @@ async function connect(
 }
 
 export const protocol: Protocol = {
-  publish(route, message, step) {
+  async publish(route, message, step) {
     const topic = checkText('topic', requireAddress(route));
     if (/[+#]/.test(topic)) throw misconfigured('a message cannot be published to a topic with a wildcard');
     if (route.protocol !== 'mqtt5' && Object.keys(message.headers).length > 0)
@@ -95,7 +95,7 @@ export const protocol: Protocol = {
       ...bindingOf(bindingSchema, route, 'operation'),
       properties: { contentType: route.contentType, userProperties },
     };
-    const body = bodyOf(message, route, step);
+    const body = await bodyOf(message, route, step);
     return onConnection(
       route,
       step,

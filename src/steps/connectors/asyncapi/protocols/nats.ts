@@ -62,8 +62,8 @@ function headersIn(message: Msg): Inbound['headers'] {
 const toInbound = (message: Msg): Inbound => ({ body: Buffer.from(message.data), headers: headersIn(message) });
 
 export const protocol: Protocol = {
-  publish(route, message, step) {
-    const [subject, body, headers] = [subjectOf(route), bodyOf(message, route, step), newHeaders()];
+  async publish(route, message, step) {
+    const [subject, body, headers] = [subjectOf(route), await bodyOf(message, route, step), newHeaders()];
     if (/(^|\.)[*>](\.|$)/.test(subject))
       throw misconfigured('a message cannot be published to a subject with a wildcard');
     try {

@@ -74,9 +74,9 @@ function watchForSilence(socket: WebSocket, inbox: Inbox): void {
 }
 
 export const protocol: Protocol = {
-  publish(route, message, step) {
+  async publish(route, message, step) {
     const headers = { 'idempotency-key': step.idempotencyKey, ...toHeaderMap(headersOf(message)) };
-    const body = bodyOf(message, route, step);
+    const body = await bodyOf(message, route, step);
     return onConnection(
       route,
       step,

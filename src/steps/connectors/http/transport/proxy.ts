@@ -1,7 +1,12 @@
 import { BlockList, isIP } from 'node:net';
 import { unescape } from 'node:querystring';
+import { type Client, Dispatcher, EnvHttpProxyAgent } from 'undici';
+import { Recent } from '../../../recent.ts';
 import type { HeaderMap } from '../headers.ts';
 import { misconfigured } from '../input.ts';
+
+const MOST_ORIGINS = 1000;
+const UNUSED_PROXY = 'http://unused.invalid';
 
 export interface Proxy {
   /** Without credentials. */
@@ -17,23 +22,45 @@ const isLoopback = ({ hostname }: URL) => /^(?:127(?:\.\d+){3}|\[::1\]|(?:.+\.)?
 
 const variable = (name: string) => process.env[name] ?? process.env[name.toUpperCase()];
 
-function isInRange(address: string, network: string, prefix: number): boolean {
+/** undici does not read NO_PROXY's address ranges, such as `10.0.0.0/8`, or an IPv6 address without brackets. */
+function isInRange(address: string, entry: string): boolean {
   const version = isIP(address);
-  if (version === 0 || isIP(network) !== version || prefix > (version === 4 ? 32 : 128)) return false;
-  const family = version === 4 ? 'ipv4' : 'ipv6';
+  const [family, bits] = version === 4 ? (['ipv4', 32] as const) : (['ipv6', 128] as const);
+  const [, network = entry, prefix = bits] = /^(.+)\/(\d+)$/.exec(entry) ?? [];
+  if (version === 0 || isIP(network) !== version || Number(prefix) > bits) return false;
   const range = new BlockList();
-  range.addSubnet(network, prefix, family);
+  range.addSubnet(network, Number(prefix), family);
   return range.check(address, family);
 }
 
-/** An entry of NO_PROXY is `*`, a range of addresses, or a host with its subdomains and perhaps a port. */
-function exempts(entry: string, url: URL): boolean {
-  const hostname = hostnameOf(url);
-  const [, network, prefix] = /^(.+)\/(\d+)$/.exec(entry) ?? [];
-  if (network) return isInRange(hostname, network, Number(prefix));
-  if (entry === '*' || entry === hostname) return true;
-  const [, host, port] = /^(?:\*?\.)?(.+?)(?::(\d+))?$/.exec(entry) ?? [];
-  return `.${url.hostname}`.endsWith(`.${host}`) && (port === undefined || port === portOf(url));
+/**
+ * Asks undici whether NO_PROXY names the URL's host. EnvHttpProxyAgent cannot carry our requests, because its pool
+ * reconnects and resends by its own rules. So it dispatches one request to a dispatcher that sends nothing, and a
+ * direct route is the one that comes without a connector for a tunnel.
+ */
+function isNamedIn(noProxy: string, { origin }: URL): boolean {
+  let isDirect = false;
+  const factory = (_: unknown, { connect }: Client.Options) => {
+    isDirect = typeof connect !== 'function';
+    return Object.assign(new Dispatcher(), { dispatch: () => true });
+  };
+  const agent = new EnvHttpProxyAgent({ httpProxy: UNUSED_PROXY, httpsProxy: UNUSED_PROXY, noProxy, factory });
+  agent.dispatch({ origin, method: 'GET', path: '/' }, {});
+  return isDirect;
+}
+
+/** By origin and NO_PROXY. */
+const exemptions = new Recent<boolean>(MOST_ORIGINS);
+
+function isExempt(url: URL): boolean {
+  const noProxy = variable('no_proxy') ?? '';
+  const key = `${url.origin} ${noProxy}`;
+  if (!exemptions.has(key)) {
+    // undici takes `*` only as the whole of the variable.
+    const matches = (entry: string) => entry === '*' || isInRange(hostnameOf(url), entry);
+    exemptions.set(key, noProxy.split(/[\s,]+/).some(matches) || isNamedIn(noProxy, url));
+  }
+  return exemptions.get(key)!;
 }
 
 function parseProxy(written: string): Proxy {
@@ -47,9 +74,7 @@ function parseProxy(written: string): Proxy {
 /** The proxy that the environment names for a URL. */
 export function proxyFor(url: URL): Proxy | undefined {
   const written = (url.protocol === 'https:' && variable('https_proxy')) || variable('http_proxy');
-  if (!written) return undefined;
-  const exempt = (variable('no_proxy') ?? '').toLowerCase().split(/[\s,]+/);
-  if (exempt.some((entry) => entry !== '' && exempts(entry, url))) return undefined;
+  if (!written || isExempt(url)) return undefined;
   const proxy = parseProxy(written);
   // A proxy on another machine would reach its own loopback.
   return isLoopback(url) && !isLoopback(proxy.url) ? undefined : proxy;
