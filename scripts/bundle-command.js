@@ -2,7 +2,6 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import { build } from 'rolldown';
-import { precompile } from './precompile.js';
 
 /** What every start needs. The other packages load on first use, from where they are installed. */
 const BUNDLED =
@@ -62,9 +61,6 @@ const builds = await build([
   { ...options, input: VALIDATOR, output: { ...shared, format: 'cjs', entryFileNames: `${CHUNKS}-validator.cjs` } },
 ]);
 const output = builds.flatMap((one) => one.output);
-const start = output.find(({ name }) => name === 'at-once');
-await precompile(join(OUTPUT, start.fileName), start.exports, shared);
-
 const folders = output.flatMap(({ moduleIds = [] }) =>
   moduleIds.flatMap((file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0] ?? []),
 );
