@@ -22,17 +22,17 @@ const MOST_CHARACTERS = PAYLOAD_LIMIT / 2;
 const MOST_IDENTITIES = 100;
 
 /** Events that will start a run once the rest have come. */
-export type Gathering = { at: number; progress: Progress; items: Json[]; identities?: string[] };
+export type PartialMatch = { at: number; progress: Progress; items: Json[]; identities?: string[] };
 
-export type Start = { id: string; input: Json; trigger?: RunInfo['trigger'] };
+export type TriggeredStart = { id: string; input: Json; trigger?: RunInfo['trigger'] };
 
 export interface TriggerOutcome {
   /** The group as it is now. */
-  gatherings: Gathering[];
+  partialMatches: PartialMatch[];
   /** The same event gives the same id, so that two processes start one run. */
-  start?: Start;
+  start?: TriggeredStart;
   /** Why events were dropped. It quotes none of them. */
-  trouble?: string;
+  dropReason?: string;
 }
 
 /** `schedule.on`. Hosts store each group's gatherings, and hand it the events in order. */
@@ -65,29 +65,35 @@ export class Trigger {
   }
 
   /** Adds the event to the oldest gathering that wants it, or begins one. */
-  add(workflow: string, before: readonly Gathering[], event: RunEvent, at: number): TriggerOutcome {
+  add(workflow: string, before: readonly PartialMatch[], event: RunEvent, at: number): TriggerOutcome {
     const gatherings = before.filter((gathering) => gathering.at > at - TRIGGERS_KEPT_FOR);
     try {
       const complete = this.gather(gatherings, event, at);
       if (complete) {
         const input = toPayload(complete.items, 'the list of events');
         const trigger = { events: complete.identities, at };
-        return { gatherings, start: { id: `${workflow}-${keyOf(identityOf(event))}`, input, trigger } };
+        return { partialMatches: gatherings, start: { id: `${workflow}-${keyOf(identityOf(event))}`, input, trigger } };
       }
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      return { gatherings, trouble: error.status === 413 ? 'they are too large for an input' : 'an expression failed' };
+      return {
+        partialMatches: gatherings,
+        dropReason: error.status === 413 ? 'they are too large for an input' : 'an expression failed',
+      };
     }
     const count = gatherings.length;
     while (stringifyJson(gatherings).length > MOST_CHARACTERS) gatherings.shift();
-    return { gatherings, trouble: gatherings.length < count ? 'too many are waiting for others' : undefined };
+    return {
+      partialMatches: gatherings,
+      dropReason: gatherings.length < count ? 'too many are waiting for others' : undefined,
+    };
   }
 
   /** Gives the events of a gathering that is complete. */
-  private gather(gatherings: Gathering[], event: RunEvent, at: number): Required<Gathering> | undefined {
+  private gather(gatherings: PartialMatch[], event: RunEvent, at: number): Required<PartialMatch> | undefined {
     const { strategy } = this;
     const task = this.onlooker(at);
-    const empty: Gathering = { at, progress: strategy.begin(task), items: [] };
+    const empty: PartialMatch = { at, progress: strategy.begin(task), items: [] };
     for (const [index, earlier] of [...gatherings, empty].entries()) {
       const match = strategy.match(event, earlier.progress, task);
       if (!match) continue;

@@ -1,6 +1,6 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import { nextTime, type Timing } from '../../../dsl/events/timing.ts';
-import type { Start } from '../../../dsl/events/trigger.ts';
+import type { TriggeredStart } from '../../../dsl/events/trigger.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { isFinished } from '../../run-view.ts';
 import type { Runtime } from '../running/runtime.ts';
@@ -62,7 +62,7 @@ export class Timetable {
   }
 
   /** Does nothing if a run with this id was already started. */
-  async start({ id, input, trigger }: Start): Promise<void> {
+  async start({ id, input, trigger }: TriggeredStart): Promise<void> {
     this.runtime.store.encryption.check();
     try {
       await this.starter.start(this.workflow, id, input, false, { trigger });

@@ -1,7 +1,7 @@
 import type { Stored } from '../../../codec/sealer.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { RunEvent } from '../../../core/state.ts';
-import type { Gathering, Start, Trigger } from '../../../dsl/events/trigger.ts';
+import type { PartialMatch, TriggeredStart, Trigger } from '../../../dsl/events/trigger.ts';
 import { eventsDropped, filterFailed } from '../../events/remarks.ts';
 import { Backoff } from '../../shared/backoff.ts';
 import type { Runtime } from '../running/runtime.ts';
@@ -21,7 +21,7 @@ interface Group {
   rows: GroupRow[];
   /** The keys of the rows that could not be read, which stay as they are. */
   unreadable: string[];
-  gatherings: Gathering[];
+  gatherings: PartialMatch[];
 }
 
 const isSameRow = (one: GroupRow, other: GroupRow | undefined) =>
@@ -43,7 +43,7 @@ export class TriggerQueue {
     private readonly runtime: Runtime,
     private readonly name: string,
     private readonly trigger: Trigger,
-    private readonly start: (start: Start) => Promise<void>,
+    private readonly start: (start: TriggeredStart) => Promise<void>,
   ) {}
 
   next(): Promise<void> | undefined {
@@ -71,7 +71,7 @@ export class TriggerQueue {
       if (hash === null) log(filterFailed(undefined, `the schedule of ${name}`, event));
       if (!hash) continue;
       const group = groups.get(hash) ?? (await this.readGroup(hash));
-      const { gatherings, start, trouble } = trigger.add(name, group.gatherings, event, at);
+      const { partialMatches: gatherings, start, dropReason: trouble } = trigger.add(name, group.gatherings, event, at);
       groups.set(hash, { ...group, gatherings });
       if (start) starts.push(start);
       if (trouble) log(eventsDropped(name, trouble));
@@ -83,7 +83,7 @@ export class TriggerQueue {
   }
 
   /** False if another process got there first. The groups that were read may then hold these events already. */
-  private async commit(events: number[], groups: Map<string, Group>, starts: Start[]) {
+  private async commit(events: number[], groups: Map<string, Group>, starts: TriggeredStart[]) {
     const { store, committer, time } = this.runtime;
     const { schedules, sealer } = store;
     const { name } = this;
@@ -120,7 +120,7 @@ export class TriggerQueue {
       gatherings: [],
     };
     for (const { key, stored } of group.rows) {
-      const gatherings = await this.open<Gathering[]>(stored, this.placeOf(key));
+      const gatherings = await this.open<PartialMatch[]>(stored, this.placeOf(key));
       if (gatherings) group.gatherings.push(...gatherings);
       else group.unreadable.push(key);
     }

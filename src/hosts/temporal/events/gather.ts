@@ -2,7 +2,7 @@ import { Context } from '@temporalio/activity';
 import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
 import { stringifyRecord } from '../../../core/json-text.ts';
-import type { Gathering, Start } from '../../../dsl/events/trigger.ts';
+import type { PartialMatch, TriggeredStart } from '../../../dsl/events/trigger.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { eventsDropped } from '../../events/remarks.ts';
 import { start } from '../client/start.ts';
@@ -16,7 +16,11 @@ const MOST_BYTES_IN_HISTORY = 100_000;
 /** These take a few seconds. */
 const ATTEMPTS_TO_READ = 5;
 
-async function startRun({ exchange, server, keepers }: Station, workflow: LoadedWorkflow, run: Start): Promise<void> {
+async function startRun(
+  { exchange, server, keepers }: Station,
+  workflow: LoadedWorkflow,
+  run: TriggeredStart,
+): Promise<void> {
   const { taskQueue } = exchange;
   const lifecycle = await exchange.prepare(workflow);
   // The plain id comes first, since a worker of an earlier release may have started the run and not yet recorded that.
@@ -30,7 +34,7 @@ async function startRun({ exchange, server, keepers }: Station, workflow: Loaded
 /** A group under a key that has been dropped must not stall the schedule for good. */
 async function readGroup(station: Station, workflow: string, group: string, page: KeptGatherings) {
   try {
-    return (await station.keepers.unpack<Record<string, Gathering[]>>(page))[group] ?? [];
+    return (await station.keepers.unpack<Record<string, PartialMatch[]>>(page))[group] ?? [];
   } catch (error) {
     const isUnreadable = error instanceof EngineError && error.code === 'encoding';
     if (!isUnreadable || Context.current().info.attempt < ATTEMPTS_TO_READ) throw error;
@@ -47,9 +51,9 @@ export const gatherAt =
     if (!workflow) return false;
     const before = Array.isArray(given) ? given : await readGroup(station, name, group, given);
     const outcome = workflow.pinned?.definition.schedule?.trigger?.add(name, before, event, at);
-    if (outcome?.trouble) station.log(eventsDropped(name, outcome.trouble));
+    if (outcome?.dropReason) station.log(eventsDropped(name, outcome.dropReason));
     if (outcome?.start) await startRun(station, workflow, outcome.start);
-    const after = outcome?.gatherings ?? [];
+    const after = outcome?.partialMatches ?? [];
     if (sizeOf(after) <= MOST_BYTES_IN_HISTORY) return after;
     const owner = Context.current().info.workflowExecution!.runId;
     return { kept: await station.keepers.keep(owner, stringifyRecord({ [group]: after })), at };

@@ -1,6 +1,6 @@
 import type { EventRoute } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
-import type { Gathering } from '../../../dsl/events/trigger.ts';
+import type { PartialMatch } from '../../../dsl/events/trigger.ts';
 
 // Events and schedules are served by workflows of Unwind's own. Each takes one signal, which starts it if need be.
 
@@ -85,7 +85,7 @@ export interface EventErrands {
   /** Starts a run if the event completes a gathering, and gives those that are left. */
   gather(
     letter: EventToTrigger,
-    gatherings: Gathering[] | KeptGatherings,
+    gatherings: PartialMatch[] | KeptGatherings,
     group: string,
-  ): Promise<Gathering[] | KeptGatherings | false>;
+  ): Promise<PartialMatch[] | KeptGatherings | false>;
 }

@@ -1,7 +1,7 @@
 // The events of a `schedule.on` that wait for the rest of their set. Those that do not fit in the state are with
 // keepers, where the worker reads them, so they never enter a history again.
 import { stringifyRecord } from '../../../../core/json-text.ts';
-import { type Gathering, TRIGGERS_KEPT_FOR } from '../../../../dsl/events/trigger.ts';
+import { type PartialMatch, TRIGGERS_KEPT_FOR } from '../../../../dsl/events/trigger.ts';
 import type { KeptGatherings } from '../../wire/events.ts';
 import type { Runner } from '../errands.ts';
 import { pagesOf } from './backlog.ts';
@@ -12,7 +12,7 @@ interface GroupPage extends KeptGatherings {
 }
 
 export interface Groups {
-  groups: Record<string, Gathering[]>;
+  groups: Record<string, PartialMatch[]>;
   groupPages?: GroupPage[];
 }
 
@@ -20,7 +20,7 @@ export interface Groups {
 const shortName = (group: string) => `${group.replaceAll('-', '').slice(-16)} `;
 
 /** Gives a group, which `setGroup` must then replace. */
-export function takeGroup({ groups, groupPages = [] }: Groups, group: string): Gathering[] | KeptGatherings {
+export function takeGroup({ groups, groupPages = [] }: Groups, group: string): PartialMatch[] | KeptGatherings {
   const name = shortName(group);
   const page = groupPages.find(({ names }) => names.includes(name));
   if (!page) return groups[group] ?? [];
@@ -28,7 +28,7 @@ export function takeGroup({ groups, groupPages = [] }: Groups, group: string): G
   return { kept: page.kept, at: page.at };
 }
 
-export function setGroup(state: Groups, group: string, gatherings: Gathering[] | KeptGatherings): void {
+export function setGroup(state: Groups, group: string, gatherings: PartialMatch[] | KeptGatherings): void {
   if (Array.isArray(gatherings)) return void (state.groups[group] = gatherings);
   delete state.groups[group];
   (state.groupPages ??= []).push({ ...gatherings, names: shortName(group) });
