@@ -3,18 +3,10 @@ import type { Problem } from '../../core/problem.ts';
 import { LONGEST_TEXT, recordable } from '../../core/recordable.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { isProcessStep, NOT_ALLOWED } from '../../steps/connectors/process/gate.ts';
+import { ReplayMismatch } from '../replay/matcher.ts';
 import { whereIn, withoutOurFrames } from './stacks.ts';
 
-/** Code that no longer does what a run's history says it did. */
-export class ReplayMismatch extends Error {
-  override readonly name = 'ReplayMismatch';
-
-  constructor(difference: string) {
-    super(`the code does not match this run's history: ${difference}`);
-  }
-}
-
-/** A run's code in which processes kept dying, and that is no longer run. */
+/** Processes kept dying while they ran this run's code, so the code is no longer run. */
 export class CrashLoop extends Error {
   override readonly name = 'CrashLoop';
 
@@ -25,7 +17,7 @@ export class CrashLoop extends Error {
   }
 }
 
-/** The stack of such an error is the engine's own, and says nothing of the workflow. */
+/** The type of an error that the engine raises about the code. Its stack has only the engine's frames, and is dropped. */
 const typeOfFinding = (thrown: unknown) =>
   thrown instanceof ReplayMismatch ? 'replay-mismatch' : thrown instanceof CrashLoop ? 'crash-loop' : undefined;
 
@@ -36,7 +28,7 @@ export const missing = (kind: 'step' | 'workflow', name: string, known: Iterable
       : `there is no ${kind} ${JSON.stringify(name)}${suggestion(name, known)}`,
   );
 
-/** What blocks a run, as it is recorded: why, and where. */
+/** The error that blocks a run, in the form that the journal records. */
 export function describeBug(thrown: unknown): { error: Problem; stack?: string } {
   if (thrown instanceof Failure) return { error: recordable(thrown) };
   const finding = typeOfFinding(thrown);

@@ -20,11 +20,11 @@ export type Input = (
   | { t: 'message'; message: Message; note?: string }
 ) & {
   at: number;
-  /** The workflow's reaction was not recorded with it, because of a bug or a redrive. It comes before `resumed`. */
+  /** The reaction was not recorded with this input, because of a bug or a redrive. It is recorded just before `resumed`. */
   unseen?: boolean;
 };
 
-/** What the workflow asks for. Replay holds the code to these. */
+/** What the workflow asks for. On replay the code must make the same requests. */
 export type Request =
   | {
       t: 'step';
@@ -37,15 +37,15 @@ export type Request =
       /** For a call from TypeScript: its undo, or null if it has none. */
       plan?: UndoPlan | null;
       committing?: boolean;
-      /** Set if the call gives its own. A forced cancel has no code to ask. */
+      /** Set if the call overrides the step's key window. A forced cancel runs no code, so it reads the window here. */
       keyWindow?: number;
     }
   | { t: 'timer'; id: string; duration: number; until: number }
   | { t: 'child'; id: string; task?: string; workflow: string; runId: string; detached?: boolean; committing?: boolean }
   | { t: 'question'; id: string };
 
-/** What else the workflow's reaction leaves behind. */
-export type Remark =
+/** What a reaction records besides its requests. Replay does not compare these. */
+export type Annotation =
   | { t: 'note'; note: Note }
   | { t: 'timer-stopped'; id: string }
   | { t: 'change'; name: string }
@@ -53,7 +53,7 @@ export type Remark =
   | ({ t: 'undo-input'; id: string } & RecordedUndo)
   | { t: 'segment'; undos: Undo[] };
 
-/** Replay starts at the last of these. A restart has the `state`, and so has a run that closes with incidents. */
+/** Replay starts at the last base entry. It holds the `state` after a restart, and when a run closes with incidents. */
 export type Base =
   | {
       t: 'start';
@@ -62,7 +62,7 @@ export type Base =
       deadlines?: Record<string, number>;
       skipped?: number;
       suspended?: boolean;
-      /** In a redrive's copy: how many of the entries that were in force come before this one. */
+      /** In a redrive's copy: how many entries of the effective history come before this entry. */
       follows?: number;
     }
   | { t: 'close'; at: number; ending: Ending; info?: RunInfo; state?: RunState; skipped?: number };
@@ -95,7 +95,7 @@ export type HostRecord =
       target?: string;
     } & Pick<RunState, 'answers' | 'keptCalls'>);
 
-export type Entry = (Input | Request | Remark | Base | HostRecord) & {
+export type Entry = (Input | Request | Annotation | Base | HostRecord) & {
   /** A redrive copied it from earlier in the journal, for replay. It did not happen twice. */
   copy?: boolean;
 };

@@ -1,9 +1,9 @@
 import type { HostSetup } from '../backend.ts';
 import type { Entry } from './entries.ts';
-import { Narrator } from './narrator.ts';
-import { outline } from './outline.ts';
+import { TimelineFormatter } from './timeline.ts';
+import { redact } from './redact.ts';
 
-/** Whether it is logged even where the log does not want every step. */
+/** Whether the entry is logged even when the log is not verbose. */
 export function isAlwaysLogged(entry: Entry): boolean {
   if (entry.t === 'note')
     return entry.note.kind === 'incident' || (entry.note.kind === 'log' && entry.note.level !== 'debug');
@@ -11,25 +11,25 @@ export function isAlwaysLogged(entry: Entry): boolean {
   return entry.t === 'blocked' || (entry.t === 'attempt-failed' && entry.hidesPermanent === true);
 }
 
-/** Logs what a run has recorded. Where storage hides users' text, so does this. */
+/** Logs what a run has recorded. With a codec, the entries are redacted first. */
 export class RunLog {
-  private narrator: Narrator | undefined;
+  private formatter: TimelineFormatter | undefined;
 
   constructor(
-    private readonly runtime: Pick<HostSetup, 'verbose' | 'log' | 'codec'>,
+    private readonly setup: Pick<HostSetup, 'verbose' | 'log' | 'codec'>,
     private readonly id: string,
     earlier: Entry[] = [],
   ) {
-    if (runtime.verbose) for (const entry of earlier) this.linesOf(entry);
+    if (setup.verbose) for (const entry of earlier) this.linesOf(entry);
   }
 
-  tell(entries: Entry[]): void {
-    const { verbose, log } = this.runtime;
+  write(entries: Entry[]): void {
+    const { verbose, log } = this.setup;
     for (const entry of entries)
       if (verbose || isAlwaysLogged(entry)) for (const line of this.linesOf(entry)) log({ ...line, run: this.id });
   }
 
   private linesOf(entry: Entry) {
-    return (this.narrator ??= new Narrator()).tell(this.runtime.codec ? outline(entry) : entry);
+    return (this.formatter ??= new TimelineFormatter()).format(this.setup.codec ? redact(entry) : entry);
   }
 }

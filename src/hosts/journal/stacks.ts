@@ -12,7 +12,7 @@ function pathOf(script: string): string {
   try {
     return script.startsWith('file:') ? fileURLToPath(script) : script;
   } catch {
-    // A worker on another system wrote it.
+    // The stack comes from a worker on another operating system.
     return script;
   }
 }
@@ -33,7 +33,7 @@ export const whereIn = (stack: string): string | undefined =>
     .map(placeOf)
     .find((place) => place !== undefined && !/[\\/]node_modules[\\/]/.test(place));
 
-/** A stack that reaches the user's code is clearer without the engine's frames. One that does not may be our own bug. */
+/** A stack that reaches the user's code is clearer without the engine's frames. Any other stack may show a bug in the engine. */
 export const withoutOurFrames = (stack: string): string =>
   whereIn(stack) === undefined
     ? stack

@@ -14,10 +14,10 @@ import {
   type ViewDetail,
 } from '../run-view.ts';
 import type { Entry } from './entries.ts';
-import { Narrator } from './narrator.ts';
+import { TimelineFormatter } from './timeline.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
-/** Outlines have no seeds. */
+/** A redacted entry has no key seed. */
 const keyFrom = (seed: string | undefined) => seed && keyOf(seed);
 
 export function incidentView(incident: Incident): IncidentView {
@@ -39,14 +39,14 @@ interface OpenStep {
   attempt?: AttemptView;
 }
 
-/** Reads a journal, or its outline, into what `show` gives. It needs none of the workflow's code. */
+/** Reads a journal, whole or redacted, into what `show` gives. It needs none of the workflow's code. */
 class ViewBuilder {
   readonly steps = new Map<string, OpenStep>();
   readonly timers = new Map<string, { duration: number; until: number }>();
   readonly children = new Map<string, RunView['children'][number]>();
   readonly incidents = new Map<string, IncidentView>();
   private readonly awaitedChildren = new Map<string, string>();
-  /** By the id of the timer, which may have gone with a restart. */
+  /** The waits between tries of a `try` body, by timer id. A restart may have dropped the timer. */
   readonly retries = new Map<string, PendingStep>();
   private lastRetry: Extract<Note, { kind: 'retry' }> | undefined;
   private time = 0;
@@ -181,13 +181,13 @@ class ViewBuilder {
   }
 }
 
-interface Circumstances {
+interface ViewContext {
   encoded: boolean;
   owned: boolean;
   heartbeats: Map<string, { at: number; progress?: Json }>;
 }
 
-/** As it would be after JSON, without a copy of the inputs and outputs. */
+/** Drops undefined members as JSON would, without copying the inputs and outputs. */
 const withoutUndefined = <Value extends object>(value: Value): Value =>
   Object.fromEntries(Object.entries(value).filter(([, member]) => member !== undefined)) as Value;
 
@@ -195,26 +195,26 @@ const withoutUndefined = <Value extends object>(value: Value): Value =>
 export class RunViewer {
   private readonly view: RunView;
   private readonly builder: ViewBuilder;
-  private readonly narrator: Narrator | undefined;
+  private readonly formatter: TimelineFormatter | undefined;
 
   constructor(summary: RunSummary, detail: ViewDetail = 'full') {
     const lists = { tasks: [], attempts: [], pending: [], timers: [], children: [], incidents: [], timeline: [] };
     this.view = { ...summary, encoded: false, owned: false, committed: false, ...lists };
     this.builder = new ViewBuilder(this.view, detail === 'full');
-    this.narrator = detail === 'state' ? undefined : new Narrator();
+    this.formatter = detail === 'state' ? undefined : new TimelineFormatter();
   }
 
   add(entries: Entry[]): void {
-    const { view, builder, narrator } = this;
+    const { view, builder, formatter } = this;
     for (const entry of entries) {
-      // The incidents of the history that a redrive set aside go with it.
+      // The incidents of the history that a redrive discarded are discarded too.
       if (entry.t === 'start' && entry.follows !== undefined) builder.incidents.clear();
       builder.add(entry);
-      if (narrator) view.timeline.push(...narrator.tell(entry).map(withoutUndefined));
+      if (formatter) view.timeline.push(...formatter.format(entry).map(withoutUndefined));
     }
   }
 
-  finish({ encoded, owned, heartbeats }: Circumstances): RunView {
+  finish({ encoded, owned, heartbeats }: ViewContext): RunView {
     const { view, builder } = this;
     const pending = Array.from(builder.steps, ([id, step]) => {
       const beat = heartbeats.get(id);
@@ -232,11 +232,7 @@ export class RunViewer {
   }
 }
 
-export function viewOf(
-  summary: RunSummary,
-  stored: Circumstances & { entries: Entry[] },
-  detail?: ViewDetail,
-): RunView {
+export function viewOf(summary: RunSummary, stored: ViewContext & { entries: Entry[] }, detail?: ViewDetail): RunView {
   const viewer = new RunViewer(summary, detail);
   viewer.add(stored.entries);
   return viewer.finish(stored);

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Run } from '../../../src/core/run.ts';
-import { Execution } from '../../../src/hosts/embedded/history/execution.ts';
+import { Execution } from '../../../src/hosts/replay/execution.ts';
 import { Clock } from '../../../src/hosts/embedded/running/clock.ts';
 import { Journal } from '../../../src/hosts/embedded/running/journal.ts';
 import { EmbeddedHost } from '../../../src/hosts/embedded/index.ts';

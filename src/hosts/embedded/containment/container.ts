@@ -2,7 +2,8 @@ import type { Run } from '../../../core/run.ts';
 import { detached } from '../../../steps/detached.ts';
 import { drawsOf } from '../../../workflow/draws.ts';
 import { isWorkflowRejection, UNHANDLED_REJECTION } from '../../../workflow/rejections.ts';
-import { settled } from '../history/settled.ts';
+import type { Platform } from '../../replay/execution.ts';
+import { settled } from './settled.ts';
 import { followersOf, keepFollowing, runAs, startFollowing, stopFollowing } from './promises.ts';
 
 export interface Contained {
@@ -127,6 +128,9 @@ export class Container {
     else if (isUnhandled(promise)) this.execution.blame(reason);
   }
 }
+
+/** Runs workflows in this Node process. */
+export const IN_PROCESS: Platform = { settled, contain: (execution) => new Container(execution) };
 
 /** One follower is the container's own. V8 does not report those of a subclass's promise. */
 const isUnhandled = (promise: Promise<unknown>) =>

@@ -1,6 +1,6 @@
 import type { Json } from '../../../core/json.ts';
 import { SmallMap } from '../../../core/small-map.ts';
-import type { Operation } from '../history/execution.ts';
+import type { Operation } from '../../replay/operations.ts';
 import type { Place } from '../storage/lines.ts';
 import { ChildDriver, type Family } from './child.ts';
 import type { DrivenRun, Driver } from './driver.ts';

@@ -9,9 +9,8 @@ import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/
 import { attemptEnded } from '../../../steps/reports.ts';
 import { judge } from '../../../steps/verdict.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
-import type { StepOperation } from '../history/execution.ts';
-import { findMissing } from '../history/missing.ts';
-import { applyAttempt } from '../history/replay.ts';
+import { findMissing } from '../../shared/find-missing.ts';
+import { applyAttempt, type StepOperation } from '../../replay/operations.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import { Heartbeats } from './heartbeats.ts';
 import { nameOfLine } from './line.ts';

@@ -6,8 +6,9 @@ import { cannotForce, type Command, PAST_COMMIT } from '../../commands.ts';
 import { rebuildState } from '../../forced/rebuild.ts';
 import type { Base, Entry } from '../../journal/entries.ts';
 import { isFinished } from '../../run-view.ts';
-import { recordedCalls } from '../history/recorded-calls.ts';
-import { replay } from '../history/replay.ts';
+import { recordedCalls } from './recorded-calls.ts';
+import { replay } from '../../replay/replay.ts';
+import { IN_PROCESS } from '../containment/container.ts';
 import { infoIn, programFor, readRecent, rowOf } from '../running/reading.ts';
 import type { Residents } from '../running/residents.ts';
 import type { Runtime } from '../running/runtime.ts';
@@ -52,7 +53,7 @@ async function withSegments({ store }: Runtime, row: RunRow, state: RunState): P
 async function throughFile(runtime: Runtime, row: RunRow, entries: Entry[], program: Program, { note }: Force) {
   const { at } = clockOf(entries, runtime.time.now());
   const cancel: Entry = { t: 'message', at, message: { kind: 'cancel', force: true }, note, unseen: true };
-  const { execution, suspended } = await replay([...entries, cancel], infoIn(entries, row)!, program);
+  const { execution, suspended } = await replay(IN_PROCESS, [...entries, cancel], infoIn(entries, row)!, program);
   if (execution.run.state.committed) throw cannotForce(row.id, PAST_COMMIT);
   if (execution.hasBug) return undefined;
   const resume: Entry = { t: 'command', at, command: { kind: 'resume' } };
@@ -104,7 +105,9 @@ async function tryToForce(runtime: Runtime, residents: Residents, id: string, co
   // A waiting run shows that the deployed code does not fit it only when it is next taken in.
   const fits = async () => {
     if (!program) return false;
-    const { execution } = await runtime.crashGuard.watch(info, undefined, () => replay(entries, info, program));
+    const { execution } = await runtime.crashGuard.watch(info, undefined, () =>
+      replay(IN_PROCESS, entries, info, program),
+    );
     return !execution.hasBug;
   };
   if (!bugIn(entries) && (row.owner !== null || (await fits()))) {

@@ -5,7 +5,7 @@ import { definitionOf } from '../../../dsl/program.ts';
 import type { ReplayResult } from '../../backend.ts';
 import { describeProblem, type RunView, type ViewDetail } from '../../run-view.ts';
 import { CrashLoop, describeBug } from '../../journal/bugs.ts';
-import { findMissing } from '../history/missing.ts';
+import { findMissing } from '../../shared/find-missing.ts';
 import { RunViewer } from '../../journal/view.ts';
 import { programFor, readInfo, replayCopy } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';

@@ -1,7 +1,7 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Problem } from '../../../core/problem.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { failedRequest, renewal } from '../history/redrive.ts';
+import { failedRequest, newKeyEntry } from '../../replay/redrive.ts';
 import { readEnding, rowOf } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
 
@@ -31,5 +31,5 @@ export async function renewFailedKey(runtime: Runtime, journal: Entry[], error: 
     if ((await runtime.committer.write(refuse)).verdict === 'shared')
       throw new EngineError('conflict', "another run uses the failed step's business key, so that cannot be renewed");
   }
-  return renewal(journal, step.position);
+  return newKeyEntry(journal, step.position);
 }

@@ -3,7 +3,7 @@ import type { LoadedWorkflow, RedriveOptions } from '../../backend.ts';
 import { describeProblem } from '../../run-view.ts';
 import { describeBug } from '../../journal/bugs.ts';
 import { type Entry, isBase } from '../../journal/entries.ts';
-import { redriveEntries } from '../history/redrive.ts';
+import { redriveEntries } from '../../replay/redrive.ts';
 import { viewOf } from '../../journal/view.ts';
 import { replayCopy } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';

@@ -5,7 +5,7 @@ import type { RunInfo } from '../../../core/state.ts';
 import type { HostSetup } from '../../backend.ts';
 import { CrashLoop } from '../../journal/bugs.ts';
 import type { Input } from '../../journal/entries.ts';
-import { settled } from '../history/settled.ts';
+import { settled } from '../containment/settled.ts';
 import type { Committer } from '../storage/committer.ts';
 import { ANY_WORKFLOW, type CrashCount } from '../storage/crashes.ts';
 import type { Owners } from '../storage/owners.ts';

@@ -1,6 +1,6 @@
 import { readCause } from '../../causes.ts';
 import { isInput } from '../../journal/entries.ts';
-import { findMissing } from '../history/missing.ts';
+import { findMissing } from '../../shared/find-missing.ts';
 import { Offers } from '../storage/offers.ts';
 import type { RunRow } from '../storage/runs.ts';
 import type { Recovered } from './run-setup.ts';

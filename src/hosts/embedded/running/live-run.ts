@@ -9,9 +9,12 @@ import { announcing } from '../events/announce.ts';
 import type { Router } from '../events/router.ts';
 import { resubscribe } from '../events/run-events.ts';
 import { describeBug } from '../../journal/bugs.ts';
-import { findMissing } from '../history/missing.ts';
+import { findMissing } from '../../shared/find-missing.ts';
 import type { Entry, HostRecord, Input } from '../../journal/entries.ts';
-import { Execution, type Operation, type Surroundings } from '../history/execution.ts';
+import { Execution, type ExecutionHooks } from '../../replay/execution.ts';
+import type { Operation } from '../../replay/operations.ts';
+import { IN_PROCESS } from '../containment/container.ts';
+import { runAs } from '../containment/promises.ts';
 import { Clock } from './clock.ts';
 import { Journal, type JournalOwner, type Release } from './journal.ts';
 import { Mailbox } from './mailbox.ts';
@@ -29,7 +32,7 @@ const LONG_WAIT = 1000;
 type Blocked = Extract<HostRecord, { t: 'blocked' }>;
 
 /** A run that this process owns. It feeds the workflow one input at a time, and records each with its reaction. */
-export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwner {
+export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOwner {
   readonly info: RunInfo;
   readonly executes: boolean;
   readonly journal: Journal;
@@ -76,7 +79,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
       this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds, setBack: true }),
     );
     this.journal = new Journal(runtime, this, row, recovered ? recovered.lastSeq + 1 : 0);
-    this.execution = replayed?.execution ?? new Execution(info, program, undefined, this);
+    this.execution = replayed?.execution ?? new Execution(IN_PROCESS, info, program, undefined, this);
     if (info.lifecycle) this.journal.tap = announcing(this, () => this.execution.run.openTasks?.values());
     if (!recovered) this.journal.add({ t: 'start', info });
     this.enqueue(() => (recovered ? this.recover(recovered) : this.react({ t: 'begin', at: info.startedAt })));
@@ -225,7 +228,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
 
   private recover({ replayed, entries, heartbeats }: Recovered): Promise<void> | void {
     const { execution } = this;
-    execution.surroundings = this;
+    execution.hooks = this;
     this.ending = entries[0]!.t === 'close' ? entries[0]!.ending : undefined;
     this.entriesLeft -= entries.length;
     this.recordedBug = replayed.blocked;
@@ -312,7 +315,7 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
     this.drivers.dropAll();
     this.afterThisReaction = [];
     this.entriesLeft = Math.max(ENTRIES_BEFORE_RESTART, text.length / STATE_BYTES_PER_ENTRY);
-    this.execution = new Execution(this.info, this.setup.program, parseRecord<RunState>(text), this, {
+    this.execution = new Execution(IN_PROCESS, this.info, this.setup.program, parseRecord<RunState>(text), this, {
       ...deadlines,
     });
   }
@@ -329,8 +332,9 @@ export class LiveRun implements DrivenRun, JournalOwner, Surroundings, QueueOwne
     return this.journal.seq;
   }
 
-  strayed(): void {
-    this.enqueue(() => void this.isSound([]));
+  onBugBetweenInputs(): void {
+    // The caller is the workflow's code, and what the host does next must not count as part of that code.
+    runAs(undefined, () => this.enqueue(() => void this.isSound([])));
   }
 
   committed(entries: Entry[], released: boolean): void {

@@ -1,7 +1,7 @@
-import type { NotApplied } from '../../../core/not-applied.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { filterFailed } from '../../events/remarks.ts';
+import { dispatch } from '../../shared/dispatch.ts';
 import { ChildDriver } from '../drivers/child.ts';
 import { StepDriver } from '../drivers/step.ts';
 import type { ChildClosed, Delivery } from '../storage/store.ts';
@@ -68,47 +68,44 @@ export class Mailbox {
       run.journal.add({ t: 'command', at: run.clock.now(), command: done });
       consume();
     };
-    const refuse = (why: NotApplied['why']) => {
-      record();
-      run.journal.add(notAppliedEntry(command, why, run.clock.now()));
-    };
-    if (run.ending && !('target' in command) && command.kind !== 'update') {
-      for (const entry of entriesForLate(command, run.ending.status, run.clock.now())) run.journal.add(entry);
-      return consume();
-    }
-    switch (command.kind) {
+    const next = dispatch(command, {
+      hasEnded: run.ending !== undefined,
+      isSuspended: run.suspended,
+      isCommitted: run.isCommitted,
+      workflowHandles: (id) => run.answersRepair(id),
+      findStep(id) {
+        const driver = run.drivers.get(id);
+        return driver instanceof StepDriver && !driver.finished ? driver : undefined;
+      },
+    });
+    switch (next.action) {
+      case 'none':
+        return record();
       case 'suspend':
       case 'resume':
         record();
-        return run.setSuspended(command.kind === 'suspend');
-      case 'retry':
-      case 'resolve': {
-        if (run.answersRepair(command.target)) break;
-        const driver = run.drivers.get(command.target);
-        // A retry with no target is for a bug, and the code has been tried again by now.
-        if (command.target === '') return record();
-        if (!(driver instanceof StepDriver) || driver.finished) {
-          // The run must hear of an undo that may have been made twice.
-          if (command.kind === 'resolve' && command.undoneByHand !== undefined) break;
-          return refuse('gone');
-        }
-        if (driver.isBeingResolved) return refuse('busy');
-        if (command.kind === 'resolve')
-          return driver.resolve(command.resolution ?? { status: 'succeeded', output: null }, record);
+        return run.setSuspended(next.action === 'suspend');
+      case 'retry-step':
         record();
-        return driver.retryNow();
-      }
-      case 'cancel':
-        if (run.suspended && !run.isCommitted) {
+        return next.step.retryNow();
+      case 'resolve-step':
+        return next.step.resolve(next.resolution, record);
+      case 'refuse':
+        if (next.why === 'ended') {
+          for (const entry of entriesForLate(command, run.ending!.status, run.clock.now())) run.journal.add(entry);
+          return consume();
+        }
+        record();
+        return run.journal.add(notAppliedEntry(command, next.why, run.clock.now()));
+      case 'deliver': {
+        if (next.resumes) {
           record({ kind: 'resume' });
           run.setSuspended(false);
         }
-        break;
-      case 'event':
-      case 'update':
+        const { note, ...message } = next.message;
+        consume();
+        return run.react({ t: 'message', at: run.clock.now(), message, note });
+      }
     }
-    const { note, ...message } = command;
-    consume();
-    return run.react({ t: 'message', at: run.clock.now(), message, note });
   }
 }

@@ -4,7 +4,8 @@ import type { Ending, RunInfo } from '../../../core/state.ts';
 import { definitionOf, programOf, undoForChild } from '../../../dsl/program.ts';
 import { isFinished } from '../../run-view.ts';
 import { type Entry, isBase, sinceBase } from '../../journal/entries.ts';
-import { replay, type Replayed } from '../history/replay.ts';
+import { replay, type Replayed } from '../../replay/replay.ts';
+import { IN_PROCESS } from '../containment/container.ts';
 import type { RunRow } from '../storage/runs.ts';
 import type { Store } from '../storage/store.ts';
 import { reopened } from './late-commands.ts';
@@ -75,5 +76,5 @@ export async function replayCopy(store: Store, row: RunRow, program: Program): P
   const latest = all.slice(all.findLastIndex(({ t }) => t === 'start'));
   const closedAt = latest.findIndex(({ t }) => t === 'close');
   const entries = closedAt < 0 ? latest : latest.slice(0, closedAt);
-  return { ...(await replay(entries, infoIn(entries, row)!, program)), lastSeq };
+  return { ...(await replay(IN_PROCESS, entries, infoIn(entries, row)!, program)), lastSeq };
 }

@@ -52,7 +52,7 @@ export class Resident implements Links {
     const { residents } = this;
     this.settle?.(true);
     this.settle = undefined;
-    this.log.tell(entries);
+    this.log.write(entries);
     if (this.run.ending) this.ending ??= entries.findLast((entry) => entry.t === 'close')?.ending;
     this.usedAt = ++residents.commits;
     if (released) residents.afterRelease(this);

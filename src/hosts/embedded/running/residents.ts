@@ -2,7 +2,8 @@ import { EngineError } from '../../../core/engine-error.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { Router } from '../events/router.ts';
-import { replay } from '../history/replay.ts';
+import { replay } from '../../replay/replay.ts';
+import { IN_PROCESS } from '../containment/container.ts';
 import type { RunRow } from '../storage/runs.ts';
 import { entriesForLate } from './late-commands.ts';
 import { Handover } from './handover.ts';
@@ -135,7 +136,7 @@ export class Residents {
     owners.join();
     crashGuard.refresh();
     const safe = crashGuard.safeProgram(info, program);
-    const replayed = await crashGuard.watch(info, undefined, () => replay(entries, info, safe));
+    const replayed = await crashGuard.watch(info, undefined, () => replay(IN_PROCESS, entries, info, safe));
     if (this.closing || (isOffered && !this.handover.accepts(row, { replayed, entries }))) return;
     if (!(await committer.write(() => store.runs.claim(row.key, lastSeq, owners.id)))) return;
     const setup = {

@@ -4,7 +4,7 @@ import type { RunInfo } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { Family } from '../drivers/child.ts';
 import type { Router } from '../events/router.ts';
-import type { Replayed } from '../history/replay.ts';
+import type { Replayed } from '../../replay/replay.ts';
 import type { RunRow } from '../storage/runs.ts';
 import type { JournalOwner } from './journal.ts';
 import type { Letter } from './mailbox.ts';

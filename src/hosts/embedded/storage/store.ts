@@ -5,7 +5,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { outline } from '../../journal/outline.ts';
+import { redact } from '../../journal/redact.ts';
 import type { SealedRow } from './appender.ts';
 import { BusinessKeys } from './business-keys.ts';
 import type { Database } from './database.ts';
@@ -117,7 +117,7 @@ export class Store {
 
   private encodeRow(id: string, seq: number, entries: Entry[]): SealedRow | Promise<SealedRow> {
     const sealed = this.sealer.seal(pack(entries), journalPlace(id, seq));
-    const outlines = stringifyRecord(entries.map(outline));
+    const outlines = stringifyRecord(entries.map(redact));
     if (sealed instanceof Promise) return sealed.then((stored) => ({ seq, entries: stored, outline: outlines }));
     return { seq, entries: sealed, outline: outlines };
   }

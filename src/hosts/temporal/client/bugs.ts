@@ -1,6 +1,7 @@
 import type { ProtoFailure } from '@temporalio/common';
 import type { Problem } from '../../../core/problem.ts';
-import { describeBug, ReplayMismatch } from '../../journal/bugs.ts';
+import { describeBug } from '../../journal/bugs.ts';
+import { ReplayMismatch } from '../../replay/matcher.ts';
 import { problemOf, textOf } from '../wire/failures.ts';
 import { recordOf } from './pending.ts';
 import type { Description, ExecutionId, Server } from './server.ts';

@@ -1,6 +1,7 @@
 import { type CancellationScope, patched, workflowInfo } from '@temporalio/workflow';
 import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
+import { notApplied } from '../../../core/not-applied.ts';
 import type { Note } from '../../../core/notes.ts';
 import { type Program, Run } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
@@ -9,6 +10,7 @@ import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import { definitionOf } from '../../../dsl/program.ts';
 import type { Command } from '../../commands.ts';
+import { dispatch } from '../../shared/dispatch.ts';
 import type { Allowed } from '../wire/overflow.ts';
 import type { Carried } from '../wire/protocol.ts';
 import { Admission } from './admission.ts';
@@ -106,17 +108,35 @@ export class Execution implements Host, Surroundings {
   }
 
   carryOut(command: Command): void {
-    const { ending, committed } = this.run.state;
-    if (command.kind === 'retry' || command.kind === 'resolve') {
-      const step = this.steps.get(command.target);
-      if (!step) return this.tell((run) => run.deliver(command));
-      return command.kind === 'retry' ? step.retryNow() : step.resolve(command.resolution);
+    const { state, retryWaits } = this.run;
+    const next = dispatch(command, {
+      hasEnded: state.ending !== undefined,
+      isSuspended: this.suspended,
+      isCommitted: state.committed === true,
+      workflowHandles: (id) => retryWaits?.has(id) || state.incidents.some((incident) => incident.id === id),
+      findStep: (id) => this.steps.get(id),
+    });
+    switch (next.action) {
+      case 'none':
+        return;
+      case 'suspend':
+      case 'resume':
+        return this.setSuspended(next.action === 'suspend');
+      case 'retry-step':
+        return next.step.retryNow();
+      case 'resolve-step':
+        return next.step.resolve(next.resolution);
+      case 'refuse':
+        // The core writes this note itself, and then closes a repair workflow that has nothing left to do.
+        if (next.why === 'gone') this.tell((run) => run.deliver(next.message));
+        else if (next.why === 'busy' && (command.kind === 'resolve' || patched('unwind:busy-retry')))
+          this.run.noteNotApplied(notApplied(command, 'busy'));
+        return;
+      case 'deliver':
+        if (command.kind === 'event' && command.published && !this.events.wants(command.event)) return;
+        this.tell((run) => run.deliver(next.message));
+        if (next.resumes) this.setSuspended(false);
     }
-    if (ending && command.kind !== 'update') return;
-    if (command.kind === 'event' && command.published && !this.events.wants(command.event)) return;
-    if (command.kind === 'suspend' || command.kind === 'resume') return this.setSuspended(command.kind === 'suspend');
-    this.tell((run) => run.deliver(command));
-    if (command.kind === 'cancel' && !committed) this.setSuspended(false);
   }
 
   /** Timers, signals and scopes that undo themselves fill a history too, and none of those can be refused. */

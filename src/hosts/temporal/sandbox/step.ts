@@ -6,7 +6,6 @@ import { toProblem } from '../../../core/failure.ts';
 import type { StepFailure, StepOutcome, StepRequest } from '../../../core/host.ts';
 import { isObject } from '../../../core/json.ts';
 import { withKey } from '../../../core/keys.ts';
-import { notApplied } from '../../../core/not-applied.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
 import { outcomeDespite, outcomeOfResolution } from '../../../core/resolution.ts';
@@ -63,6 +62,10 @@ export class Step {
     this.forgetScope = scope.cancelled ? () => {} : scope.onCancel(() => this.advance());
   }
 
+  get isBeingResolved(): boolean {
+    return this.resolution !== undefined;
+  }
+
   advance(): void {
     const { execution, resolution, scope, record } = this;
     this.stopWaiting?.();
@@ -88,9 +91,7 @@ export class Step {
   }
 
   /** An attempt in flight is stopped first, and counts instead if it succeeds. */
-  resolve(resolution: Resolution = { status: 'succeeded', output: null }): void {
-    if (this.resolution)
-      return this.execution.run.noteNotApplied(notApplied({ kind: 'resolve', target: this.request.id }, 'busy'));
+  resolve(resolution: Resolution): void {
     this.resolution = resolution;
     // The operator could see what had become of earlier attempts.
     this.record.attempts.interrupted = undefined;

@@ -17,12 +17,12 @@ export const sinksOf = (
   onScheduled: WorkerSinks['scheduled'] = () => {},
 ): InjectedSinks<{ unwind: WorkerSinks }> => ({
   unwind: {
-    log: { fn: (_, run, entries) => new RunLog(setup, run).tell(entries) },
+    log: { fn: (_, run, entries) => new RunLog(setup, run).write(entries) },
     ended: {
       fn(_, run, report) {
         const { status, error } = report;
         blocked.delete(run);
-        new RunLog(setup, run).tell([{ t: 'close', at: Date.now(), ending: { status, error } as Ending }]);
+        new RunLog(setup, run).write([{ t: 'close', at: Date.now(), ending: { status, error } as Ending }]);
         if (runEnded.isWanted) runEnded.publish(report);
       },
     },
@@ -35,7 +35,7 @@ export const sinksOf = (
         if (blocked.get(workflowId) === said) return;
         blocked.set(workflowId, said);
         if (blocked.size > MOST_REMEMBERED) blocked.delete(blocked.keys().next().value!);
-        new RunLog(setup, workflowId).tell([{ t: 'blocked', at: Date.now(), ...bug }]);
+        new RunLog(setup, workflowId).write([{ t: 'blocked', at: Date.now(), ...bug }]);
       },
     },
   },

@@ -78,7 +78,7 @@ export class Try {
     record.told ??= this.doubtSoFar;
     this.log = new RunLog(station, envelope.run.id, [{ t: 'step', id, task, step, keySeed, input: null }, ...earlier]);
     catchUp(record, id, this.policy, context.info.attempt, Date.now());
-    this.log.tell(record.log.filter((entry) => !earlier.includes(entry)));
+    this.log.write(record.log.filter((entry) => !earlier.includes(entry)));
     this.room = roomOf(context, envelope.allowance?.result);
     this.pulse = new Pulse(context, record, roomOf(context, envelope.allowance?.record));
   }
@@ -126,7 +126,7 @@ export class Try {
       record.refusals = refusals + 1;
       if (!wasMissing && refusals < QUICK_OFFERS)
         throw await this.comeBack(waiting(error.detail!), OFFER_AGAIN_AFTER.quickly);
-      if (!wasMissing) this.log.tell([{ t: 'blocked', at: Date.now(), error }]);
+      if (!wasMissing) this.log.write([{ t: 'blocked', at: Date.now(), error }]);
       record.missing = { step, error };
       throw await this.comeBack(waiting(error.detail!), OFFER_AGAIN_AFTER.slowly);
     }
@@ -147,7 +147,7 @@ export class Try {
     if (outcome) throw this.giveUp(outcome.status, outcome.error);
     if ('comeBackIn' in turn || signal.aborted) {
       if (record.queued && !wasQueued)
-        this.log.tell([{ t: 'queued', id: request.id, at: Date.now(), dependency: record.queued }]);
+        this.log.write([{ t: 'queued', id: request.id, at: Date.now(), dependency: record.queued }]);
       throw await this.comeBack(waiting('waiting for its turn'), 'comeBackIn' in turn ? turn.comeBackIn : 0);
     }
 
@@ -177,7 +177,7 @@ export class Try {
   private makeAttempt(): Promise<AttemptResult> {
     const { station, request, policy, record } = this;
     const now = Date.now();
-    this.log.tell([beginAttempt(record, request.id, policy, now)]);
+    this.log.write([beginAttempt(record, request.id, policy, now)]);
     this.attempt = new Attempt({
       run: honouringTemporal(station.steps.functionFor(request)),
       runId: this.envelope.run.id,
@@ -204,7 +204,7 @@ export class Try {
     const retryAt = 'retryIn' in verdict && result.how === 'failed' ? at + verdict.retryIn : undefined;
     const end = { t: 'attempt-failed', id: this.request.id, at, retryAt, ...result } as const;
     endAttempt(record, end);
-    this.log.tell([end]);
+    this.log.write([end]);
     this.late = result.late;
     if ('error' in verdict) return this.giveUp('failed', verdict.error, result.stack);
     if (retryAt !== undefined && this.envelope.run.lifecycle) await announceRetry(this.station, this.envelope);
@@ -272,6 +272,6 @@ export class Try {
 
   private tellOutcome(outcome: StepOutcome): void {
     const entry: Entry = { t: 'outcome', id: this.request.id, at: Date.now(), outcome };
-    this.log.tell([entry]);
+    this.log.write([entry]);
   }
 }

@@ -4,7 +4,7 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from '../../../core/retry.ts';
-import type { StepOperation } from '../../../hosts/embedded/history/execution.ts';
+import type { StepOperation } from '../../../hosts/replay/operations.ts';
 import { judge } from '../../../steps/verdict.ts';
 import { ROUNDS } from './choices.ts';
 import { type Fault, faultsOf, faultsOnceStopped } from './faults.ts';

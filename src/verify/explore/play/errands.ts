@@ -1,7 +1,7 @@
 import { type ChildRequest, LEFT_TO_ITSELF, type Question } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Ending } from '../../../core/state.ts';
-import type { Operation } from '../../../hosts/embedded/history/execution.ts';
+import type { Operation } from '../../../hosts/replay/operations.ts';
 import { turnName } from './choices.ts';
 import { REFUSAL } from './faults.ts';
 import { SimulatedRun } from './simulated-run.ts';

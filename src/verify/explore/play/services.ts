@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
-import type { StepOperation } from '../../../hosts/embedded/history/execution.ts';
+import type { StepOperation } from '../../../hosts/replay/operations.ts';
 import { missing } from '../../../hosts/journal/bugs.ts';
 import { Attempt } from '../../../steps/attempt.ts';
 import { withPermanentErrors } from '../../../steps/permanent.ts';

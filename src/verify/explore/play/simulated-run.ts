@@ -3,7 +3,9 @@ import type { Note } from '../../../core/notes.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import { describeBug } from '../../../hosts/journal/bugs.ts';
 import type { Input } from '../../../hosts/journal/entries.ts';
-import { Execution, type Operation } from '../../../hosts/embedded/history/execution.ts';
+import { IN_PROCESS } from '../../../hosts/embedded/containment/container.ts';
+import { Execution } from '../../../hosts/replay/execution.ts';
+import type { Operation } from '../../../hosts/replay/operations.ts';
 import type { Outline } from '../read/outline.ts';
 import type { Facts } from './trace.ts';
 import type { World } from './world.ts';
@@ -11,7 +13,7 @@ import type { World } from './world.ts';
 type Timeless<Each> = Each extends unknown ? Omit<Each, 'at'> : never;
 
 /** Nothing is stored, so no history is ever too long or written by older code. */
-const NO_JOURNAL = { changed: () => true, shouldRestart: () => false, row: () => 0, strayed() {} };
+const NO_JOURNAL = { changed: () => true, shouldRestart: () => false, row: () => 0, onBugBetweenInputs() {} };
 
 class Watched extends Execution {
   onNote: ((note: Note, site?: string) => void) | undefined;
@@ -61,7 +63,7 @@ export class SimulatedRun {
 
   begin(state?: RunState): Promise<void> {
     const { workflow } = this.outline;
-    this.execution = new Watched(this.info, workflow.program, state, NO_JOURNAL);
+    this.execution = new Watched(IN_PROCESS, this.info, workflow.program, state, NO_JOURNAL);
     this.execution.onNote = (note, site) => this.noted(note, site);
     this.execution.findsSites = this.world.findsSites && !workflow.pinned;
     this.execution.segments = this.world.segments;

@@ -1,5 +1,5 @@
 import type { Json } from '../../../core/json.ts';
-import type { StepOperation } from '../../../hosts/embedded/history/execution.ts';
+import type { StepOperation } from '../../../hosts/replay/operations.ts';
 import { fixedLength } from '../../lint/file/check-waits.ts';
 import { at } from '../../lint/file/tree.ts';
 import { subscriptionOf } from '../../subscription.ts';

@@ -3,9 +3,10 @@ import type { Program } from '../../../core/run.ts';
 import type { RunInfo, Undo } from '../../../core/state.ts';
 import { cannotForce, PAST_COMMIT } from '../../commands.ts';
 import type { RecordedCall, StepEntry } from '../../forced/calls.ts';
-import { ReplayMismatch } from '../../journal/bugs.ts';
+import { ReplayMismatch } from '../../replay/matcher.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { replay } from './replay.ts';
+import { replay } from '../../replay/replay.ts';
+import { IN_PROCESS } from '../containment/container.ts';
 
 type Recorded = (entry: StepEntry) => RecordedCall;
 
@@ -18,7 +19,7 @@ function asRecorded(entry: StepEntry): RecordedCall {
 
 /** Version 0.1 recorded no undos, so a replay up to the bug stands in, if the code is here and fits the history. */
 async function asReplayed(entries: Entry[], info: RunInfo, program: Program): Promise<Recorded> {
-  const { execution } = await replay(entries, info, program);
+  const { execution } = await replay(IN_PROCESS, entries, info, program);
   const { state } = execution.run;
   if (execution.stop?.kind === 'bug' && execution.stop.error instanceof ReplayMismatch) return asRecorded;
   if (state.committed) throw cannotForce(info.id, PAST_COMMIT);

@@ -1,38 +1,14 @@
-import { type Attempts, noAttempts } from '../../../core/attempts.ts';
-import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../../core/host.ts';
-import type { Json } from '../../../core/json.ts';
-import type { Note } from '../../../core/notes.ts';
-import { type Program, Run } from '../../../core/run.ts';
-import type { Scope } from '../../../core/scope.ts';
-import type { RecordedUndo } from '../../../core/sent.ts';
-import { SmallMap } from '../../../core/small-map.ts';
-import type { Ending, RunEvent, RunInfo, RunState, Undo } from '../../../core/state.ts';
-import type { AttemptStart, Input, Remark, Request } from '../../journal/entries.ts';
-import { Container } from '../containment/container.ts';
-import { runAs } from '../containment/promises.ts';
-import { settled } from './settled.ts';
-
-type Of<Kind> = Extract<Request, { t: Kind }>;
-
-export interface StepOperation {
-  kind: 'step';
-  entry: Of<'step'>;
-  request: StepRequest;
-  scope: Scope;
-  attempts: Attempts;
-  /** The attempt that has started and not ended. */
-  open?: AttemptStart;
-  retryAt?: number;
-  /** When it joined the line at its dependency, while it waits there. */
-  queuedAt?: number;
-  resolve(outcome: StepOutcome): void;
-}
-
-export type Operation =
-  | StepOperation
-  | { kind: 'timer'; entry: Of<'timer'>; resolve(fired: boolean): void }
-  | { kind: 'child'; entry: Of<'child'>; request: ChildRequest; scope: Scope; resolve(ending: Ending): void }
-  | { kind: 'question'; entry: Of<'question'>; question: Question; resolve(answer: Json): void };
+import { noAttempts } from '../../core/attempts.ts';
+import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../core/host.ts';
+import type { Json } from '../../core/json.ts';
+import type { Note } from '../../core/notes.ts';
+import { type Program, Run } from '../../core/run.ts';
+import type { Scope } from '../../core/scope.ts';
+import type { RecordedUndo } from '../../core/sent.ts';
+import { SmallMap } from '../../core/small-map.ts';
+import type { Ending, RunEvent, RunInfo, RunState, Undo } from '../../core/state.ts';
+import type { Annotation, Input, Request } from '../journal/entries.ts';
+import { childEntry, type Operation, stepEntry } from './operations.ts';
 
 /** How the workflow's reaction to an input ended, if not by waiting. */
 export type Stop =
@@ -40,48 +16,66 @@ export type Stop =
   | { kind: 'restart'; state: RunState }
   | { kind: 'close'; ending: Ending; state: RunState };
 
-/** What an execution needs to know of the journal around it. */
-export interface Surroundings {
-  /** Whether the named change applies. */
+/** What an execution needs from the owner of its journal. */
+export interface ExecutionHooks {
+  /** Whether the named change of behaviour applies at this point of the history. */
   changed(name: string): boolean;
-  /** What the history has for the undo of this step. */
+  /** What the history has recorded for the undo of this step. */
   recordedUndo?(id: string): RecordedUndo | undefined;
   shouldRestart(): boolean;
-  /** The row that entries are going into. */
+  /** The sequence number of the journal row that new entries go into. */
   row(): number;
-  /** The workflow acted between inputs, so it must be waiting on something that is not recorded. */
-  strayed(): void;
+  /** The workflow's code acted or threw between two inputs, which has blocked the run. */
+  onBugBetweenInputs(): void;
+}
+
+/** Keeps the code of a TypeScript workflow apart from the process that it runs in. */
+export interface Containment {
+  enter<Result>(work: () => Result): Result;
+  /** Runs code that only reads the run, such as a query handler, outside a reaction. */
+  read<Result>(work: () => Result): Result;
+  beginReaction(): void;
+  endReaction(then: () => Promise<void> | void): Promise<void>;
+}
+
+/** What an execution needs from the JavaScript runtime. */
+export interface Platform {
+  /** Resolves when the microtask queue is empty, so when the workflow has computed all that it can. */
+  settled(): Promise<void>;
+  contain(execution: Execution): Containment;
 }
 
 const NEVER = () => new Promise<never>(() => {});
-const STRAYED = 'the workflow awaited something other than its own steps, timers and messages: move that into a step';
+const NON_DETERMINISTIC =
+  'the workflow awaited something other than its own steps, timers and messages: move that into a step';
 
-/** A run's code in memory. It is handed inputs, recorded or new alike, and gathers what the code asks for. It does no I/O. */
+/** A run's code in memory. It is handed inputs, recorded or new, and collects the code's requests. It does no I/O. */
 export class Execution implements Host {
   readonly run: Run;
   readonly operations = new SmallMap<string, Operation>();
-  /** What the code has done and nobody has recorded, or matched with the record. */
-  unrecorded: (Request | Remark)[] = [];
-  /** The operations among those. */
+  /** Entries for what the code has done, which are neither recorded nor matched with the history yet. */
+  unrecorded: (Request | Annotation)[] = [];
+  /** The operations of the requests in `unrecorded`. */
   unstarted: Operation[] = [];
   stop: Stop | undefined;
   /** Absent for a workflow file, which holds no code of the user's. */
-  readonly container: Container | undefined;
+  readonly container: Containment | undefined;
   private time: number;
   private reacting = false;
   private conditions: { holds: () => boolean; resolve: () => void }[] = [];
 
   constructor(
+    private readonly platform: Platform,
     info: RunInfo,
     program: Program,
     state: RunState | undefined,
-    public surroundings: Surroundings,
-    /** Of the timers that were running at a restart. */
+    public hooks: ExecutionHooks,
+    /** When each timer that was running at a restart is due, by its id. */
     private deadlines: Record<string, number> = {},
   ) {
     this.time = info.startedAt;
     this.run = new Run(this, info, program, state);
-    this.container = info.definition === undefined ? new Container(this) : undefined;
+    this.container = info.definition === undefined ? platform.contain(this) : undefined;
   }
 
   get hasBug(): boolean {
@@ -101,13 +95,13 @@ export class Execution implements Host {
     };
     const goOn = (): Promise<void> | void => {
       if (this.conditions.length > 0 && !this.stop && this.runCode(() => this.releaseOneCondition()))
-        return settled().then(goOn);
+        return this.platform.settled().then(goOn);
       return container ? container.endReaction(end) : end();
     };
-    return settled().then(goOn);
+    return this.platform.settled().then(goOn);
   }
 
-  takeUnrecorded(): (Request | Remark)[] {
+  takeUnrecorded(): (Request | Annotation)[] {
     const { unrecorded } = this;
     this.unrecorded = [];
     return unrecorded;
@@ -119,7 +113,7 @@ export class Execution implements Host {
     return unstarted;
   }
 
-  /** Whether a `listen` would take the published event, if it came at that time. */
+  /** Whether a `listen` would take the published event, if it arrived at the time `at`. */
   wants(event: RunEvent, at: number, onError: (task: string) => void): boolean {
     this.time = at;
     return this.run.inbox.takersOf(event, onError).length > 0;
@@ -152,16 +146,16 @@ export class Execution implements Host {
     }
   }
 
+  /** Blocks the run on an error of the workflow's code, unless an earlier error has. */
   blame(error: unknown): void {
     if (this.reacting ? this.hasBug : this.stop) return;
     this.stop = { kind: 'bug', error };
-    // What the host does about it is not the workflow's code.
-    if (!this.reacting) runAs(undefined, () => this.surroundings.strayed());
+    if (!this.reacting) this.hooks.onBugBetweenInputs();
   }
 
-  /** False if the code is in no position to act, and must be left waiting. */
+  /** False between inputs and after a bug or a restart. The code's call must then never resolve. */
   private mayAct(): boolean {
-    if (!this.reacting && !this.stop) this.blame(new Error(STRAYED));
+    if (!this.reacting && !this.stop) this.blame(new Error(NON_DETERMINISTIC));
     return this.reacting && (!this.stop || this.stop.kind === 'close');
   }
 
@@ -182,10 +176,7 @@ export class Execution implements Host {
   }
 
   step(request: StepRequest, scope: Scope): Promise<StepOutcome> {
-    const { id, task, step, input, keySeed, undoing, committing } = request;
-    const { keyWindow } = request.policy;
-    const plan = request.undo ?? (this.run.info.definition === undefined && !undoing ? null : undefined);
-    const entry: Of<'step'> = { t: 'step', id, task, step, input, keySeed, undo: undoing, plan, committing, keyWindow };
+    const entry = stepEntry(request, this.run.info);
     // Members that are set later are listed too, since adding one to an object allocates.
     return new Promise((resolve) =>
       this.add({
@@ -204,7 +195,7 @@ export class Execution implements Host {
 
   recordUndo(id: string, undo: RecordedUndo | undefined, restore: (recorded: RecordedUndo) => void): void {
     if (!undo) return;
-    const recorded = this.surroundings.recordedUndo?.(id);
+    const recorded = this.hooks.recordedUndo?.(id);
     if (recorded) restore(recorded);
     this.unrecorded.push({ t: 'undo-input', id, step: undo.step, input: undo.input, isUnsure: undo.isUnsure });
   }
@@ -228,8 +219,7 @@ export class Execution implements Host {
   }
 
   child(request: ChildRequest, scope: Scope): Promise<Ending> {
-    const { id, task, workflow, runId, detached, committing } = request;
-    const entry: Of<'child'> = { t: 'child', id, task, workflow, runId, detached, committing };
+    const entry = childEntry(request);
     return new Promise((resolve) => this.add({ kind: 'child', entry, request, scope, resolve }));
   }
 
@@ -242,7 +232,7 @@ export class Execution implements Host {
   }
 
   changed(name: string): boolean {
-    const applies = this.surroundings.changed(name);
+    const applies = this.hooks.changed(name);
     if (applies) this.unrecorded.push({ t: 'change', name });
     return applies;
   }
@@ -252,12 +242,12 @@ export class Execution implements Host {
   }
 
   shouldRestart(): boolean {
-    return this.surroundings.shouldRestart();
+    return this.hooks.shouldRestart();
   }
 
   keep(undos: Undo[]): Json {
     this.unrecorded.push({ t: 'segment', undos });
-    return { row: this.surroundings.row(), last: undos.at(-1)!.order };
+    return { row: this.hooks.row(), last: undos.at(-1)!.order };
   }
 
   restart(state: RunState): Promise<never> {

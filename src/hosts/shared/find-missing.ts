@@ -1,7 +1,7 @@
-import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
-import type { HostSetup } from '../../backend.ts';
-import { missing } from '../../journal/bugs.ts';
-import type { Operation } from './execution.ts';
+import { stepsNeededBy } from '../../steps/connectors/process/gate.ts';
+import type { HostSetup } from '../backend.ts';
+import { missing } from '../journal/bugs.ts';
+import type { Operation } from '../replay/operations.ts';
 
 /** An error if the workflow asks for a step or a child that this process does not have. */
 export function findMissing(

@@ -8,23 +8,23 @@ const PLAIN = new Set(
    unknownSince startedAt attempt setBack number why force`.split(/\s+/),
 );
 
-/** Members that are outlined in turn. */
+/** Members that are redacted in turn. */
 const NESTED = new Set(
   'note outcome ending message command info parent error cause undoErrors incident event resolution'.split(' '),
 );
 
-function outlineOf(value: object, within: string): Json {
-  if (Array.isArray(value)) return value.map((item: object) => outlineOf(item, within));
+function redactMembers(value: object, within: string): Json {
+  if (Array.isArray(value)) return value.map((item: object) => redactMembers(item, within));
   const kept: Record<string, Json> = {};
   for (const [key, member] of Object.entries(value) as [string, Json][]) {
     if (typeof member !== 'object' || member === null) {
       // An event's other attributes are the sender's own, whatever they are called.
       if (within === 'event' ? key === 'type' : PLAIN.has(key)) kept[key] = member;
     } else if (NESTED.has(key) && within !== 'event' && (isObject(member) || key === 'undoErrors'))
-      kept[key] = outlineOf(member, key);
+      kept[key] = redactMembers(member, key);
   }
   return kept;
 }
 
-/** An entry without its user data: what can be shown without the key, and all that a log may carry when there is one. */
-export const outline = (entry: Entry): Entry => outlineOf(entry, '') as unknown as Entry;
+/** An entry without its user data. With a codec, this is all that is logged, and all that can be shown without the key. */
+export const redact = (entry: Entry): Entry => redactMembers(entry, '') as unknown as Entry;

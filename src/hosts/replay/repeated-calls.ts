@@ -1,13 +1,13 @@
-import { answerOf, type Answers, digestOf, type KeptCall, movedAnswers } from '../../../core/answers.ts';
-import { refusalsAt } from '../../../core/keys.ts';
-import type { RunState } from '../../../core/state.ts';
-import type { Entry } from '../../journal/entries.ts';
+import { answerOf, type Answers, digestOf, type KeptCall, movedAnswers } from '../../core/answers.ts';
+import { refusalsAt } from '../../core/keys.ts';
+import type { RunState } from '../../core/state.ts';
+import type { Entry } from '../journal/entries.ts';
 
 // What a redriven run must know of the calls that it is about to make a second time.
 
-/** The forward calls of the whole journal by task, but for those that replay will find again in `staying`. */
-function keptCalls(journal: Entry[], staying: Entry[]): Record<string, KeptCall[]> {
-  const stays = new Set(staying.map((entry) => entry.t === 'step' && entry.keySeed));
+/** The forward calls of the whole journal by task, except those that replay will find again in `retained`. */
+function keptCalls(journal: Entry[], retained: Entry[]): Record<string, KeptCall[]> {
+  const retainedSet = new Set(retained.map((entry) => entry.t === 'step' && entry.keySeed));
   const undone = new Set<string>();
   const bySeed = new Map<string, KeptCall & { task: string }>();
   for (const entry of journal.toReversed()) {
@@ -15,7 +15,7 @@ function keptCalls(journal: Entry[], staying: Entry[]): Record<string, KeptCall[
     if (entry.t === 'note' && entry.note.kind === 'rekeyed') undone.add(entry.note.position);
     if (entry.t !== 'step' || entry.id.startsWith('^') || bySeed.has(entry.keySeed)) continue;
     const { task, keySeed: seed, id } = entry;
-    let isSpent = stays.has(seed) || undone.has(refusalsAt(id));
+    let isSpent = retainedSet.has(seed) || undone.has(refusalsAt(id));
     for (let end = id.length; end > 0; end = id.lastIndexOf('/', end - 1)) isSpent ||= undone.has(id.slice(0, end));
     bySeed.set(seed, isSpent ? { task, seed, taken: true } : { task, seed, digest: digestOf(entry.input) });
   }
@@ -26,16 +26,16 @@ function keptCalls(journal: Entry[], staying: Entry[]): Record<string, KeptCall[
   return Object.fromEntries([...byTask].filter(([, calls]) => calls.some(({ taken }) => !taken)));
 }
 
-/** The answers that the provider gave to keys, but for those that replay will find again in `staying`. */
-function answersIn(journal: Entry[], staying: Entry[]): Answers {
-  const stays = new Set(staying);
+/** The answers that the provider gave to keys, except those that replay will find again in `retained`. */
+function answersIn(journal: Entry[], retained: Entry[]): Answers {
+  const retainedSet = new Set(retained);
   const steps = new Map<string, Extract<Entry, { t: 'step' }>>();
   const answers: Answers = {};
   for (const entry of journal) {
     if (entry.t === 'step') steps.set(entry.id, entry);
     if (entry.t === 'note' && entry.note.kind === 'answer') answers[entry.note.seed] ??= entry.note.answer;
     if (entry.t === 'child-ended') Object.assign(answers, movedAnswers(entry.ending.answers, '', entry.id));
-    if (entry.t !== 'outcome' || entry.copy || stays.has(entry) || entry.id.startsWith('^')) continue;
+    if (entry.t !== 'outcome' || entry.copy || retainedSet.has(entry) || entry.id.startsWith('^')) continue;
     const { keySeed, input } = steps.get(entry.id)!;
     if (entry.outcome.status === 'succeeded' && entry.outcome.keptUntil !== undefined)
       answers[keySeed] ??= answerOf(entry.id, input, entry.outcome);
@@ -43,11 +43,11 @@ function answersIn(journal: Entry[], staying: Entry[]): Answers {
   return answers;
 }
 
-export function setAside(journal: Entry[], staying: Entry[]): Pick<RunState, 'answers' | 'keptCalls'> {
+export function repeatedCalls(journal: Entry[], retained: Entry[]): Pick<RunState, 'answers' | 'keptCalls'> {
   const isFile = journal[0]?.t === 'start' && journal[0].info.definition !== undefined;
   return {
-    answers: answersIn(journal, staying),
+    answers: answersIn(journal, retained),
     // In a workflow file a position does not depend on what finishes first.
-    keptCalls: isFile ? undefined : keptCalls(journal, staying),
+    keptCalls: isFile ? undefined : keptCalls(journal, retained),
   };
 }

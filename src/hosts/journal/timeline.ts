@@ -9,23 +9,23 @@ import type { Command } from '../commands.ts';
 import { describeProblem, INCIDENT_NAMES, type LogLine } from '../run-view.ts';
 import type { AttemptEnd, Entry } from './entries.ts';
 
-type Told = [level: LogLevel, message: string, task?: string, attempt?: number];
+type Line = [level: LogLevel, message: string, task?: string, attempt?: number];
 
-interface Step {
+interface StepProgress {
   task: string;
   attempts: number;
-  /** Its last failure was benign, so its next attempt is no news. */
+  /** The last failure was benign, so the next attempt is logged at the debug level. */
   quiet?: boolean;
-  /** The type of its last attempt's error, while that attempt is the last thing told. */
-  toldError?: string;
+  /** The type of the last attempt's error. An outcome with the same error needs no second line. */
+  shownError?: string;
 }
 
-/** A timer that the engine sets for itself has a colon in its id, and is not part of the story. */
+/** A timer that the engine sets for itself has a colon in its id, and is left out of the timeline. */
 const isWait = (id: string) => !id.includes(':');
 
 const withNote = (text: string, note: string | undefined) => (note ? `${text}: ${note}` : text);
 
-function tellCommand(command: Command): string {
+function formatCommand(command: Command): string {
   switch (command.kind) {
     case 'event':
       return `received the event ${command.event.type}`;
@@ -42,7 +42,7 @@ function tellCommand(command: Command): string {
   }
 }
 
-function tellNote(note: Note): Told | undefined {
+function formatNote(note: Note): Line | undefined {
   switch (note.kind) {
     case 'emit':
       return ['info', `emitted ${note.event.type}`, note.task];
@@ -87,26 +87,26 @@ function tellNote(note: Note): Told | undefined {
   }
 }
 
-function tellEnding(ending: Ending): Told {
+function formatEnding(ending: Ending): Line {
   return ending.status === 'faulted' ? ['warn', `faulted: ${describeProblem(ending.error)}`] : ['info', ending.status];
 }
 
-/** Turns a run's journal into its story, for logs and for `show`. It works on outlines too. */
-export class Narrator {
-  private readonly steps = new Map<string, Step>();
+/** Turns a run's journal entries, whole or redacted, into the lines of logs and of `show`. */
+export class TimelineFormatter {
+  private readonly steps = new Map<string, StepProgress>();
   private time = Date.now();
   private closed = false;
 
-  tell(entry: Entry): LogLine[] {
+  format(entry: Entry): LogLine[] {
     if (entry.t === 'start' && !entry.state && !entry.copy) this.time = entry.info.startedAt;
     else if ('at' in entry && !entry.copy) this.time = entry.at;
-    const told = this.describe(entry);
-    const lines = told && !entry.copy ? [told] : [];
-    if (entry.t === 'attempt-failed' && entry.hidesPermanent && told) {
+    const line = this.describe(entry);
+    const lines = line && !entry.copy ? [line] : [];
+    if (entry.t === 'attempt-failed' && entry.hidesPermanent && line) {
       lines.push([
         'warn',
         'what the step threw wraps a Failure that is not retryable, and so hides that: rethrow it, or wrap it in a Failure with `retryable: false`',
-        told[2],
+        line[2],
       ]);
     }
     return lines.map(([level, message, task, attempt]) => ({
@@ -118,7 +118,7 @@ export class Narrator {
     }));
   }
 
-  private describe(entry: Entry): Told | undefined {
+  private describe(entry: Entry): Line | undefined {
     const step = 'id' in entry ? this.steps.get(entry.id) : undefined;
     switch (entry.t) {
       case 'start':
@@ -132,7 +132,7 @@ export class Narrator {
         return ['info', `waiting for its turn at ${entry.dependency}`, step?.task];
       case 'attempt':
         if (!step) return undefined;
-        step.toldError = undefined;
+        step.shownError = undefined;
         step.attempts = entry.number ?? step.attempts + 1;
         return [
           step.quiet ? 'debug' : 'info',
@@ -141,10 +141,10 @@ export class Narrator {
           step.attempts,
         ];
       case 'attempt-failed':
-        return this.tellFailure(entry, step);
+        return this.formatFailure(entry, step);
       case 'outcome':
         this.steps.delete(entry.id);
-        return step && this.tellOutcome(entry.outcome, step);
+        return step && this.formatOutcome(entry.outcome, step);
       case 'timer':
         return isWait(entry.id) ? ['info', `waiting ${formatDuration(entry.until - this.time)}`, entry.id] : undefined;
       case 'child':
@@ -152,11 +152,11 @@ export class Narrator {
       case 'child-ended':
         return 'detached' in entry.ending ? undefined : ['info', `the child run ${entry.ending.status}`, entry.id];
       case 'message':
-        return ['info', withNote(tellCommand(entry.message), entry.note)];
+        return ['info', withNote(formatCommand(entry.message), entry.note)];
       case 'command':
-        return ['info', withNote(tellCommand(entry.command), entry.command.note)];
+        return ['info', withNote(formatCommand(entry.command), entry.command.note)];
       case 'note':
-        return tellNote(entry.note);
+        return formatNote(entry.note);
       case 'blocked':
         return [
           'error',
@@ -186,20 +186,20 @@ export class Narrator {
       case 'close': {
         const isFirst = !this.closed;
         this.closed = true;
-        return isFirst ? tellEnding(entry.ending) : undefined;
+        return isFirst ? formatEnding(entry.ending) : undefined;
       }
       default:
         return undefined;
     }
   }
 
-  private tellFailure(
+  private formatFailure(
     { how, error, retryAt, at, unknown, id }: AttemptEnd,
-    step: Step = { task: id, attempts: 1 },
-  ): Told {
+    step: StepProgress = { task: id, attempts: 1 },
+  ): Line {
     const { task, attempts } = step;
     step.quiet = error.benign;
-    step.toldError = error.type;
+    step.shownError = error.type;
     if (how === 'crashed') return ['warn', `attempt ${attempts} was lost to a crash`, task, attempts];
     if (how === 'stopped' && error.detail === NO_CONNECTION)
       return ['info', `attempt ${attempts} does not count: ${NO_CONNECTION}`, task, attempts];
@@ -219,10 +219,10 @@ export class Narrator {
     ];
   }
 
-  private tellOutcome(outcome: StepOutcome, { task, attempts, toldError }: Step): Told | undefined {
+  private formatOutcome(outcome: StepOutcome, { task, attempts, shownError }: StepProgress): Line | undefined {
     if (outcome.status === 'succeeded') return ['info', 'succeeded', task, attempts];
     if (outcome.status === 'cancelled') return ['info', 'cancelled', task];
-    return outcome.error.type === toldError
+    return outcome.error.type === shownError
       ? undefined
       : ['warn', `failed with ${describeProblem(outcome.error)}`, task];
   }

@@ -1,16 +1,16 @@
-import { EngineError } from '../../../core/engine-error.ts';
-import type { Json } from '../../../core/json.ts';
-import { type Epochs, refusalsAt, refusedIn } from '../../../core/keys.ts';
-import type { Note } from '../../../core/notes.ts';
-import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
-import { type Entry, type Input, isInput, isRequest } from '../../journal/entries.ts';
-import { setAside } from './set-aside.ts';
+import { EngineError } from '../../core/engine-error.ts';
+import type { Json } from '../../core/json.ts';
+import { type Epochs, refusalsAt, refusedIn } from '../../core/keys.ts';
+import type { Note } from '../../core/notes.ts';
+import { chainOf, type Problem, standardName } from '../../core/problem.ts';
+import { type Entry, type Input, isInput, isRequest } from '../journal/entries.ts';
+import { repeatedCalls } from './repeated-calls.ts';
 
-// A redrive changes nothing in the journal. It adds a copy of the history up to a cut, from which replay goes on as if
-// the rest had not happened, but with the new keys that the rest gave to what it undid.
+// A redrive changes no entry of the journal. It appends a copy of the history up to a cut. Replay goes on from there as
+// if nothing after the cut had happened, except that the steps undone after the cut have new keys.
 
-/** The journal without the parts that earlier redrives set aside. */
-function inForce(journal: Entry[]): Entry[] {
+/** The journal without the parts that earlier redrives discarded. */
+function effectiveHistory(journal: Entry[]): Entry[] {
   const entries: Entry[] = [];
   for (const entry of journal) {
     if (entry.t === 'start' && entry.follows !== undefined) entries.length = entry.follows;
@@ -22,7 +22,7 @@ function inForce(journal: Entry[]): Entry[] {
 const isForward = (id: string) => !id.startsWith('^') && !id.startsWith(':segment');
 
 /** For each result, the index of the request that it answers. */
-function pairUp(entries: Entry[]): Map<number, number> {
+function requestsByResult(entries: Entry[]): Map<number, number> {
   const latest = new Map<string, number>();
   const requests = new Map<number, number>();
   for (const [index, entry] of entries.entries()) {
@@ -46,7 +46,7 @@ function findFailure(entries: Entry[], requests: Map<number, number>, error: Pro
   const failed = [];
   for (const index of chain.map(failureOf)) {
     if (index >= 0) failed.push(index);
-    // What lies beneath a child's error happened in the child.
+    // The causes of a child's error happened in the child, and are not in this journal.
     if (entries[index]?.t === 'child-ended') break;
   }
   if (failed.length > 0) return Math.min(...failed);
@@ -67,7 +67,7 @@ function findFailure(entries: Entry[], requests: Map<number, number>, error: Pro
   return entries.slice(0, goingBack < 0 ? undefined : goingBack).findLastIndex(reachesWorkflow);
 }
 
-/** The position whose key the note makes useless: it was undone, or with `orRefused`, its step was refused. */
+/** The position whose key the note retires, because its step was undone or, with `orRefused`, refused. */
 function retiredBy(note: Note | undefined, orRefused: boolean): string | undefined {
   if (note?.kind === 'key') return orRefused && note.change.action !== 'keep' ? note.position : undefined;
   if (note?.kind !== 'rekeyed') return undefined;
@@ -96,7 +96,7 @@ function findUndone(entries: Entry[], orRefused: boolean): { rekeyedAt: number; 
   return undone;
 }
 
-/** The first of the inputs whose reaction holds `index`. There are several where a bug held the reaction back. */
+/** The first of the inputs whose reaction holds `index`. Several inputs share a reaction if a bug delayed it. */
 function triggerOf(entries: Entry[], index: number): number {
   let first = index;
   while (!isInput(entries[first]!)) first--;
@@ -127,14 +127,14 @@ function latestOf(journal: Entry[]): { epochs: Epochs; nextIncident: number; ski
 
 /** The step or the child that the error began with, if it began with one. */
 export function failedRequest(journal: Entry[], error: Problem): Extract<Entry, { t: 'step' | 'child' }> | undefined {
-  const entries = inForce(journal);
-  const requests = pairUp(entries);
+  const entries = effectiveHistory(journal);
+  const requests = requestsByResult(entries);
   const request = entries[requests.get(findFailure(entries, requests, error)) ?? -1];
   return request?.t === 'step' || request?.t === 'child' ? request : undefined;
 }
 
 /** The note that gives the step at `position` a new key. */
-export function renewal(journal: Entry[], position: string): Entry {
+export function newKeyEntry(journal: Entry[], position: string): Entry {
   const counter = refusalsAt(position);
   return {
     t: 'note',
@@ -145,17 +145,17 @@ export function renewal(journal: Entry[], position: string): Entry {
 export interface Redrive {
   error: Problem;
   note?: string;
-  /** Stands in for the step that failed. */
+  /** The output that an operator gives in place of the failed step's. */
   result?: { output: Json };
 }
 
 /** The entries that restart a run at the earliest step that was undone, or else at the one that failed. */
 export function redriveEntries(journal: Entry[], { error, note, result }: Redrive, now: number): Entry[] {
-  const entries = inForce(journal);
-  const requests = pairUp(entries);
+  const entries = effectiveHistory(journal);
+  const requests = requestsByResult(entries);
   const failure = findFailure(entries, requests, error);
 
-  // Work that was undone after the cut cannot stand before it, and moving the cut for that may bring in more.
+  // Work that was undone after the cut must be redone, so the cut moves before it. That may take in more undone work.
   let cut = triggerOf(entries, failure);
   let keptUpTo = failure - 1;
   for (const { rekeyedAt, begunAt } of findUndone(entries, !result).reverse()) {
@@ -172,7 +172,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
         : input.t === 'child-ended' && input.ending.status === 'completed';
     return succeeded && requests.get(index)! < cut;
   };
-  // A point of no return stands, even if its own result is what the workflow failed on.
+  // The cut never goes back over a point of no return, even if the workflow failed on that step's result.
   const committed = entries.findLastIndex((entry) => entry.t === 'note' && entry.note.kind === 'committed');
   const passed = entries.slice(0, committed + 1).findLastIndex(isInput);
   if (passed >= cut && !stays(entries[passed] as Input, passed)) [cut, keptUpTo] = [triggerOf(entries, passed), passed];
@@ -192,15 +192,15 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
     target = failed.id;
   }
 
-  const { latest, ...carried } = latestOf(journal);
-  const at = Math.max(latest, now + carried.skipped);
+  const { latest, ...counters } = latestOf(journal);
+  const at = Math.max(latest, now + counters.skipped);
   const base = entries.slice(0, cut).findLastIndex(({ t }) => t === 'start');
   const prefix = entries
     .slice(base, cut)
     .map((entry, index) => ({ ...entry, copy: true, ...(index === 0 && { follows: base }) }));
   return [
     ...prefix,
-    { t: 'redrive', at, note, target, ...carried, ...setAside(journal, entries.slice(0, cut)) },
+    { t: 'redrive', at, note, target, ...counters, ...repeatedCalls(journal, entries.slice(0, cut)) },
     ...inputs.map((input) => ({ ...input, at, unseen: true, copy: true })),
   ];
 }
