@@ -4,21 +4,25 @@ import { type Json, member } from './json.ts';
 import { type Key, keyOf } from './keys.ts';
 import { isWithin, type Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import type { RunState } from './state.ts';
 
-// Sending a step again is safe because its provider answers the key as it did before. This covers the cases in which it
-// would not: it has forgotten the key, it never saw it succeed, or the key has gone to another call.
+// Sending a step again is safe because the provider repeats its first response to an idempotency key. This file covers
+// the cases in which it would not: the key has expired, the provider never saw the step succeed, or the key now belongs
+// to another call.
 
-/** What is known of a key that was sent, and may be sent again. Such a key is never renewed on a refusal. */
+/**
+ * What the run remembers about an idempotency key that it has sent and may send again. A refusal never renews such a
+ * key.
+ */
 export interface Answer {
   position: string;
-  /** Absent if the step is not known to have succeeded, or if that was in a child and the output is long. */
+  /** Absent if the step is not known to have succeeded, or if it ran in a child and its output is long. */
   output?: Json;
-  /** The provider repeats the answer only until then. */
+  /** When the provider forgets the key. */
   until: number;
   sentAt?: number;
-  /** Of the input. The provider would reject the key with any other. */
+  /** A hash of the input. The provider would reject the key with any other input. */
   digest?: string;
 }
 
@@ -27,7 +31,7 @@ export type Answers = Record<string, Answer>;
 /** A call that was made before a redrive. */
 export interface KeptCall {
   seed: string;
-  /** Of its input. */
+  /** A hash of the call's input. */
   digest?: string;
   /** Its key is in use again, or was undone. */
   taken?: boolean;
@@ -36,7 +40,10 @@ export interface KeptCall {
 
 export const digestOf = (input: Json): string => keyOf(stringifyJson(input));
 
-/** Characters of JSON. A child remembers all its answers, for the child that may be started in its place. */
+/**
+ * The longest output, in characters of JSON, that a child passes to its parent. A child passes on all its answers,
+ * since another child may be started in its place.
+ */
 const LONGEST_PASSED_ON = 256;
 
 function shortened({ output, ...rest }: Answer): Answer {
@@ -48,28 +55,40 @@ export function answerOf(position: string, input: Json, { output, keptUntil, sen
   return { position, output, until: keptUntil, sentAt, digest: sentAt === undefined ? undefined : digestOf(input) };
 }
 
-/** Whether something other than a redrive can come back to a step. A redrive reads the answers from the history. */
-export const mayComeBack = (run: Run, place: Place): boolean => place.covered === true || run.info.parent !== undefined;
+/**
+ * Whether the step can run again without a redrive. A redrive needs no saved answers, since it reads them from the
+ * history.
+ */
+export const mayRunAgain = (run: CoreRun, place: Place): boolean =>
+  place.covered === true || run.info.parent !== undefined;
 
-export function rememberAnswer(run: Run, place: Place, { keySeed: seed, input }: StepRequest, success: StepSuccess) {
-  // An operator's word is in no step's outcome.
-  const isOperators = success.keptUntil === 0;
-  if (!isOperators && !(place.covered || (run.info.parent && success.keptUntil !== undefined))) return;
+export function rememberAnswer(
+  run: CoreRun,
+  place: Place,
+  { keySeed: seed, input }: StepRequest,
+  success: StepSuccess,
+) {
+  // `keptUntil` is 0 when an operator supplied the output. No recorded step outcome holds that output, so it is noted.
+  const isFromOperator = success.keptUntil === 0;
+  if (!isFromOperator && !(place.covered || (run.info.parent && success.keptUntil !== undefined))) return;
   if (run.state.answers?.[seed]?.output !== undefined) return;
   const answer = answerOf(place.position, input, success);
-  if (isOperators) run.host.note({ kind: 'answer', seed, answer });
-  if (mayComeBack(run, place)) (run.state.answers ??= {})[seed] = place.covered ? answer : shortened(answer);
+  if (isFromOperator) run.host.note({ kind: 'answer', seed, answer });
+  if (mayRunAgain(run, place)) (run.state.answers ??= {})[seed] = place.covered ? answer : shortened(answer);
   run.undoAround(place.position)?.seeds.push(seed);
 }
 
-/** The output of a step that must not be sent again: the provider has forgotten its key, or would reject this input. */
-export function outputFor(run: Run, answer: Answer | undefined, input: Json): Json | undefined {
+/**
+ * The saved output, if the step must not be sent again because the provider has forgotten its key or would reject this
+ * input.
+ */
+export function outputFor(run: CoreRun, answer: Answer | undefined, input: Json): Json | undefined {
   if (!answer) return undefined;
   const isRejected = answer.digest !== undefined && answer.digest !== digestOf(input);
   return answer.until <= run.host.now() || isRejected ? answer.output : undefined;
 }
 
-export function forgetAnswers({ info, state: { answers } }: Run, prefix: string): void {
+export function forgetAnswers({ info, state: { answers } }: CoreRun, prefix: string): void {
   for (const seed in answers) {
     const answer = answers[seed]!;
     if (!isWithin(answer.position, prefix)) continue;
@@ -78,14 +97,14 @@ export function forgetAnswers({ info, state: { answers } }: Run, prefix: string)
   }
 }
 
-/** The answers within `from`, as they would stand within `to`. Undefined if there are none. */
+/** The answers under the position `from`, moved to the position `to`. Undefined if there are none. */
 export function movedAnswers(answers: Answers | undefined, from: string, to: string): Answers | undefined {
   const within = Object.entries(answers ?? {}).filter(([, { position }]) => isWithin(position, from));
   const move = (answer: Answer) => shortened({ ...answer, position: to + answer.position.slice(from.length) });
   return within.length > 0 ? Object.fromEntries(within.map(([seed, answer]) => [seed, move(answer)])) : undefined;
 }
 
-/** What a child has sent, in doubt too. */
+/** The keys that a child has sent, including those whose outcome is unknown. */
 export function answersForParent({ answers, incidents }: RunState): Answers | undefined {
   const all = { ...answers };
   for (const incident of incidents) {
@@ -96,10 +115,11 @@ export function answersForParent({ answers, incidents }: RunState): Answers | un
 }
 
 /**
- * After a redrive, calls may come in another order than before, and so at each other's positions. A key goes to the call
- * with the input that it had. `isGuess` is set if it is a key that may have been another call's.
+ * After a redrive, parallel calls may start in another order, and so swap positions. Each earlier key therefore goes to
+ * the call that has the same input. `isGuess` is set when no input matches and the chosen key may have been another
+ * call's.
  */
-export function keptKey(run: Run, task: string, input: Json, own: Key): { key: Key; isGuess: boolean } {
+export function keptKey(run: CoreRun, task: string, input: Json, own: Key): { key: Key; isGuess: boolean } {
   const kept = run.state.keptCalls && member(run.state.keptCalls, task);
   if (!kept || own.shared) return { key: own, isGuess: false };
   const digest = digestOf(input);

@@ -7,27 +7,27 @@ import { type Problem, standardProblem } from './problem.ts';
 import { outOfTime } from './retry.ts';
 import { withSecretNames } from './secrets.ts';
 
-/** How an attempt ended, if not in success. Only `failed` is held against the retry policy. */
+/** How an unsuccessful attempt ended. Only `failed` counts against the retry policy. */
 export interface AttemptFailure {
   how: 'failed' | 'stopped' | 'crashed';
   error: Problem;
-  /** It may have had its effect. */
+  /** The attempt may have had its effect. */
   unknown?: boolean;
-  /** The process died inside a workflow's code, so the crash is not held against the step. */
+  /** The process died inside a workflow's code, so the crash does not count against the step. */
   bystander?: boolean;
-  /** It did nothing, and the provider would repeat the refusal to the same key. */
+  /** The attempt had no effect, and the provider would repeat the refusal to the same key. */
   refused?: boolean;
-  /** The window that it was made under, which a step's definition may have set. */
+  /** The idempotency window that applied, which the step's definition may have set. */
   keyWindow?: number;
-  /** The total timeout cut it short, so it is the last. */
+  /** The step's total timeout ended the attempt, so there is no retry. */
   outOfTime?: boolean;
-  /** It was told to stop, although it ended in a timeout. */
+  /** The attempt had been told to stop, although it ended in a timeout. */
   wasStopped?: boolean;
   abandoned?: boolean;
   late?: { output: Json };
-  /** What it last reported by heartbeat. */
+  /** The progress that the attempt last reported by heartbeat. */
   progress?: Json;
-  /** The names that it gave to `step.secret`. */
+  /** The names that the attempt passed to `step.secret`. */
   secretsRead?: string[];
 }
 
@@ -36,13 +36,13 @@ export interface Attempts {
   scheduledAt: number;
   started: number;
   failures: number;
-  /** In a row, and how many of those while no other step was running. */
+  /** Consecutive crashes, and how many of them happened while no other step was running. */
   crashes: number;
   crashesAlone: number;
   firstStartedAt?: number;
   lastError?: Problem;
   unknownSince?: number;
-  /** When the key was first sent, before this entry of the step. */
+  /** When the key was first sent, if that was before this call of the step. */
   sentAt?: number;
   keyWindow?: number;
   refused?: boolean;
@@ -53,7 +53,10 @@ export interface Attempts {
   secretsRead?: string[];
 }
 
-/** After this many crashes in a row a step runs alone, and after this many more it is taken to be their cause. */
+/**
+ * After `CRASHES_BEFORE_ALONE` consecutive crashes a step runs in isolation. After `CRASHES_ALONE_BEFORE_STUCK` more,
+ * it is taken to be their cause.
+ */
 export const CRASHES_BEFORE_ALONE = 2;
 const CRASHES_ALONE_BEFORE_STUCK = 3;
 
@@ -88,7 +91,10 @@ export function addFailure(
 
 export interface AttemptSuccess {
   output: Json;
-  /** The step read its key, or its call relies on it. One that ignores its key loses nothing when that is forgotten. */
+  /**
+   * The step read its idempotency key, or its call relies on the key. Expiry does not matter to a step that ignores its
+   * key.
+   */
   reliesOnKey?: boolean;
   secretsRead?: string[];
 }
@@ -106,7 +112,10 @@ export function succeeded(
   return { ...success, keptUntil: Math.min(sentAt + keyWindow, FOR_EVER), sentAt };
 }
 
-/** Unless an attempt succeeded, one that may have had its effect leaves the outcome unknown, whatever came after it. */
+/**
+ * The outcome of a step that has no successful attempt. If any attempt may have had its effect, the outcome is unknown,
+ * whatever later attempts did.
+ */
 export function giveUp(
   { unknownSince, abandoned, late, interrupted, refused, keyWindow, secretsRead }: Attempts,
   status: StepFailure['status'],

@@ -30,7 +30,7 @@ interface TokenSettings {
   subject?: unknown;
 }
 
-/** What an OAuth 2 policy lacks, although it fits the standard's schema. */
+/** Names a setting that an OAuth 2 policy needs to get a token, and that the standard's schema does not require. */
 export function lackingForToken({
   grant,
   client = {},
@@ -93,15 +93,18 @@ export const ASYNCAPI_PROTOCOLS = ['mqtt', 'mqtt5', 'nats', 'amqp', 'http', 'ws'
 /** What the steps of an AsyncAPI subscription do. */
 export const SUBSCRIPTION_ACTIONS = ['receive', 'acknowledge', 'close'] as const;
 
-/** A subscription's connection to a server that keeps no messages. Times are by the clock of the process that has it. */
+/**
+ * A subscription's connection to a broker that does not store messages. Times are by the clock of the process that
+ * holds the connection.
+ */
 export type SubscriptionConnection = {
   id: string;
   since: number;
-  /** The subscription has had, or tried to make, another before it. */
+  /** The subscription had, or tried to open, an earlier connection. */
   isReopened: boolean;
   /** The server gives each message to only one of a subscription's connections. */
   isShared: boolean;
 };
 
-/** A message with its place among those of its connection. */
+/** A message with its sequence number on its connection. */
 export type NumberedMessage = { message: Json; connection: string; number: number; at: number };

@@ -18,8 +18,9 @@ export type EngineChange =
   | 'computed-undo-after-doubt';
 
 /**
- * A host gives one answer for a name. So each point that an old history passed without a change uses up a name, and the
- * change applies from the first point that the history has not reached.
+ * Decides whether an engine change applies. A host's `changed` gives one answer for each name, so each check that an
+ * old history passed without the change uses up a numbered name. The change then applies from the first check that the
+ * history has not reached.
  */
 export class EngineChanges {
   private readonly passedWithout = new Map<EngineChange, number>();

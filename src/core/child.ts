@@ -1,4 +1,4 @@
-import { digestOf, mayComeBack, movedAnswers } from './answers.ts';
+import { digestOf, mayRunAgain, movedAnswers } from './answers.ts';
 import { isUndoable } from './business-key.ts';
 import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure } from './failure.ts';
@@ -9,24 +9,24 @@ import type { Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
 import { cancellation } from './problem.ts';
 import { recordable } from './recordable.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
 import type { Ending, RunInfo, RunState } from './state.ts';
 import { startUnwinding, unwind } from './unwind.ts';
 
-// A child's steps have keys as if they stood in its parent: when a retry or a redrive starts another child at the same
-// position, only what was undone gets new ones.
+// A child's idempotency keys derive from its position in the parent. When a retry or a redrive starts another child at
+// the same position, only the steps that were undone get new keys.
 
 export interface ChildCall {
   task: string;
   workflow: string;
   input: unknown;
   wanted?: RunInfo['wanted'];
-  /** It is only started, and has nothing to do with this run from then on. */
+  /** The parent starts the child, and neither waits for it nor cancels it. */
   detached?: boolean;
 }
 
-/** Its epoch counts the child runs that were started at `position` and cannot be used again. */
+/** A pseudo-position whose epoch counts the child runs that were started at `position` and cannot be reused. */
 export const childRunPosition = (position: string): string => `${position}/:run`;
 
 function epochsBelow(epochs: Epochs | undefined, position: string): Epochs {
@@ -34,7 +34,10 @@ function epochsBelow(epochs: Epochs | undefined, position: string): Epochs {
   return Object.fromEntries(below.map(([inner, epoch]) => [inner.slice(position.length), epoch]));
 }
 
-/** What an operator may yet undo counts as undone, since the parent will not hear of it. */
+/**
+ * The epochs that a child passes to its parent. A step that an operator may still undo counts as undone, since the
+ * parent would not be told.
+ */
 export function epochsForParent({ epochs, incidents }: RunState): Epochs {
   const passed = epochsBelow(epochs, '');
   for (const incident of incidents) {
@@ -44,8 +47,8 @@ export function epochsForParent({ epochs, incidents }: RunState): Epochs {
   return passed;
 }
 
-/** Takes over the keys and the undos that the child at `position` has left. */
-export function adoptChildState(run: Run, position: string, ending: Ending): void {
+/** Adds the key epochs, business keys and undos of the finished child at `position` to its parent. */
+export function adoptChildState(run: CoreRun, position: string, ending: Ending): void {
   for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   for (const [inner, shared] of Object.entries(ending.innerKeys ?? {}))
     (run.state.innerKeys ??= {})[position + inner] = shared;
@@ -56,8 +59,8 @@ export function adoptChildState(run: Run, position: string, ending: Ending): voi
   }
 }
 
-/** Cancels the children that a forced cancel found running, and waits for them. One may complete all the same. */
-export async function endInheritedChildren(run: Run, children: ChildRequest[]): Promise<void> {
+/** Cancels the children that were running at a forced cancel, and waits for them. A child may still complete. */
+export async function endInheritedChildren(run: CoreRun, children: ChildRequest[]): Promise<void> {
   const scope = new Scope();
   scope.cancel();
   await Promise.all(
@@ -70,15 +73,18 @@ export async function endInheritedChildren(run: Run, children: ChildRequest[]): 
 
 const OTHER_INPUT = cancellation('the child is being run again, with another input');
 
-/** Runs another workflow and waits for it. One that completes hands over its undos; any other has undone itself. */
-export async function callChild(run: Run, place: Place, call: ChildCall): Promise<Json> {
+/**
+ * Runs a child workflow and waits for it. A child that completes hands its undos to the parent. One that fails or is
+ * cancelled has run its own.
+ */
+export async function callChild(run: CoreRun, place: Place, call: ChildCall): Promise<Json> {
   const { task, workflow, input, wanted, detached } = call;
   const { position, scope } = place;
   scope.throwIfCancelled();
   const payload = toRunPayload(run.host, input, `the input of ${workflow}`);
   const digest = digestOf(payload);
   const runId = () => `${workflow}-${keyOf(run.info.id + run.keyAt(childRunPosition(position)).seed)}`;
-  // A retry or a redrive gets the result of a child that has completed, unless that was for another input.
+  // A retry or a redrive reuses the result of a completed child, unless the input has changed.
   const earlier = run.state.answers?.[runId()];
   if (earlier && earlier.digest !== digest && run.changed('child-for-other-input')) {
     await unwind(run, place, startUnwinding(place.firstMark ?? run.undos.mark, OTHER_INPUT));
@@ -105,7 +111,7 @@ export async function callChild(run: Run, place: Place, call: ChildCall): Promis
   run.busyTasks = 0;
   const ending = await run.host.child(request, scope);
   adoptChildState(run, position, ending);
-  if (ending.answers && mayComeBack(run, place))
+  if (ending.answers && mayRunAgain(run, place))
     Object.assign((run.state.answers ??= {}), movedAnswers(ending.answers, '', position));
   if (ending.status === 'completed') {
     const answer = { position, until: FOR_EVER, digest };

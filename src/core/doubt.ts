@@ -1,31 +1,34 @@
-import { mayComeBack } from './answers.ts';
+import { mayRunAgain } from './answers.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
 import type { Json } from './json.ts';
 import { epochAt, isBuiltInCall, type SharedKey } from './keys.ts';
 import type { Resolution } from './notes.ts';
 import type { Place } from './place.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { computeUndo } from './sent.ts';
 import type { UnknownOutcome } from './state.ts';
-import type { Sending } from './step.ts';
+import type { PendingCall } from './step.ts';
 
-// What follows a step that did not succeed: an incident if it may have had its effect, and a new key if it was refused.
+// What follows a step that did not succeed. If it may have had its effect, it is "in doubt" and gets an incident. If it
+// was refused, it gets a new key.
 
 const isInDoubt = ({ status, unknownSince }: StepFailure) => status === 'stuck' || unknownSince !== undefined;
 
-/** Opens an incident if the outcome is unknown, and waits for an operator where going on would be a guess. */
+/**
+ * Opens an incident if the outcome is unknown. Waits for an operator if the step is stuck or is a point of no return.
+ */
 export function leaveInDoubt(
-  run: Run,
+  run: CoreRun,
   place: Place,
-  sending: Sending,
+  pending: PendingCall,
   failure: StepFailure,
 ): Promise<Resolution | undefined> | undefined {
   if (!isInDoubt(failure)) return undefined;
-  const { call, request, key, undo, earlier } = sending;
+  const { call, request, key, undo, earlier } = pending;
   const holds = failure.status === 'stuck' || place.committing;
   const needsCode = call.undoFor !== undefined && !undo?.afterAttempt;
-  if (needsCode) (run.undosInDoubt ??= new Map()).set(key.seed, (output: Json) => computeUndo(sending, output));
+  if (needsCode) (run.undosInDoubt ??= new Map()).set(key.seed, (output: Json) => computeUndo(pending, output));
   const incident = run.incidents.open({
     kind: 'unknown-outcome',
     task: request.task,
@@ -43,59 +46,75 @@ export function leaveInDoubt(
   return holds ? run.incidents.repaired(incident) : undefined;
 }
 
-function giveUpKey(run: Run, position: string, shared: SharedKey | undefined, isRefused: boolean, comesBack = true) {
+function giveUpKey(
+  run: CoreRun,
+  position: string,
+  shared: SharedKey | undefined,
+  isRefused: boolean,
+  runsAgain = true,
+) {
   if (shared?.user) leaveKey(run, position, shared, isRefused);
-  else if (isRefused && !shared) run.undos.renewKey(position, comesBack);
+  else if (isRefused && !shared) run.undos.renewKey(position, runsAgain);
 }
 
-/** An operator's word is as good as a refusal, and the provider may have kept the error. Old histories kept the key. */
-const isRefusedByOperator = (run: Run, { step, keySeed }: UnknownOutcome['request']) =>
+/**
+ * A built-in call that an operator resolves as failed counts as refused, since the provider may have saved the error
+ * under its key. Old histories kept the key.
+ */
+const isRefusedByOperator = (run: CoreRun, { step, keySeed }: UnknownOutcome['request']) =>
   isBuiltInCall(step) && !run.state.answers?.[keySeed] && run.changed('new-key-after-resolve');
 
-/** For a step that has failed. It does nothing while the outcome is unknown. */
+/** Leaves or renews the key of a failed step. The key stays while the outcome is unknown. */
 export function afterNoEffect(
-  run: Run,
+  run: CoreRun,
   place: Place,
-  { request, key, undo, answer }: Sending,
+  { request, key, undo, answer }: PendingCall,
   failure: StepFailure,
   resolution: Resolution | undefined,
 ): void {
   const around = run.undoAround(place.position);
   if (around) around.undo.failedAt = place.position;
   if (isInDoubt(failure) && !resolution) return;
-  // A key that has succeeded must stay, whatever is said to it later.
+  // A key that has once succeeded is never renewed, even if the provider refuses it later.
   const isRefused = resolution ? isRefusedByOperator(run, request) : failure.refused === true && !answer;
-  // The step may have done half its work, so the run keeps its place until its undo has run.
-  if (isRefused || !undo?.afterAttempt) giveUpKey(run, place.position, key.shared, isRefused, mayComeBack(run, place));
+  // With `after: attempt` the step may have done half its work, so the run stays a user of the key until the undo has
+  // run.
+  if (isRefused || !undo?.afterAttempt) giveUpKey(run, place.position, key.shared, isRefused, mayRunAgain(run, place));
 }
 
-/** Hides the incident of a step that is being sent again, or a repair could undo what the run is about to go on with. */
-export function withdrawDoubt(run: Run, incident: UnknownOutcome): void {
+/**
+ * Hides the incident of a step that is being sent again. Otherwise a repair could undo an effect that the run is about
+ * to rely on.
+ */
+export function withdrawDoubt(run: CoreRun, incident: UnknownOutcome): void {
   if (incident.quiet || incident.holds || !run.changed('withdraw-resent-doubt')) return;
   run.host.note({ kind: 'incident-closed', id: incident.id });
   incident.quiet = true;
 }
 
 /**
- * Gives a step in doubt a new key, because its effect is being taken back. That comes first, since the run may come
- * back to the step at any moment. Returns false, and does nothing, where an old history did not.
+ * Gives a step in doubt a new key because its effect is about to be undone. This comes before the undo, since the run
+ * may send the step again at any moment. Returns false, and does nothing, on an old history that kept the key.
  */
-export function retireKey(run: Run, incident: UnknownOutcome): boolean {
+export function retireKey(run: CoreRun, incident: UnknownOutcome): boolean {
   const { request, shared, error, computedUndo, undo } = incident;
   if ((shared && !shared.user) || !run.changed('retire-key-in-doubt')) return false;
   const epoch = (computedUndo ?? (undo === 'by-hand' ? undefined : undo))?.epoch.total;
   delete run.state.answers?.[request.keySeed];
-  // A second new key would retire the undo of a later pass.
+  // If the position already has a new key, renewing it again would invalidate the undo of a later pass.
   if (epoch === undefined || epoch === epochAt(run.state.epochs, request.id))
     run.undos.rekey(request.id, error, shared);
   return true;
 }
 
-/** An operator has said that a step which the run went on without had no effect, or has dealt with it by hand. */
-export function afterSettledByHand(run: Run, incident: UnknownOutcome, resolution: Resolution | undefined): void {
+/**
+ * Updates the key of a step in doubt that the run had treated as failed, once an operator says that it had no effect or
+ * was dealt with by hand.
+ */
+export function afterSettledByHand(run: CoreRun, incident: UnknownOutcome, resolution: Resolution | undefined): void {
   const { request, shared, found, error } = incident;
   if (found) run.undos.rekey(request.id, error, shared);
-  // While the run lasts, it may be sending the step again.
+  // A run that has not ended may be sending the step again.
   if (!run.state.ending || (found && !shared?.user)) return;
   giveUpKey(run, request.id, shared, found || (resolution !== undefined && isRefusedByOperator(run, request)));
 }

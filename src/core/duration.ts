@@ -43,7 +43,7 @@ function measure(value: unknown): number {
   return iso ? ISO_UNITS.reduce((sum, unit, index) => sum + Number(iso[index + 1] ?? 0) * unit, 0) : NaN;
 }
 
-/** Whether it is a duration with a minus sign: `-5000`, `'-5s'`, `'PT-5S'`, `'-PT5S'` or `{ seconds: -5 }`. */
+/** Whether the value is a negative duration: `-5000`, `'-5s'`, `'PT-5S'`, `'-PT5S'` or `{ seconds: -5 }`. */
 export function isNegative(value: unknown): boolean {
   const opposite = (part: unknown) => (typeof part === 'number' ? -part : NaN);
   if (typeof value === 'string') return /^\s*(-|PT?-)/.test(value) && measure(value.replace('-', '')) >= 0;
@@ -64,7 +64,7 @@ export function toMilliseconds(value: unknown): number {
   throw new RangeError(`${shown} is not a duration: write 250ms, 30s, 10m, 2h, 3d, PT30S or { seconds: 30 }`);
 }
 
-/** For people: the largest unit that fits, with at most one decimal. */
+/** Formats a duration for display, in the largest unit that fits and with at most one decimal. */
 export function formatDuration(milliseconds: number): string {
   const [suffix, size] = [...SUFFIXES].find(([, unit]) => milliseconds >= unit) ?? ['ms', 1];
   return `${Number((milliseconds / size).toFixed(1))}${suffix}`;

@@ -5,8 +5,8 @@ import { toPayload, unusablePayload } from './payload.ts';
 const answers = new WeakMap<Host, boolean>();
 
 /**
- * False for a run that is replaying history from version 0.1, which rounded large numbers and let JSON change what it
- * could not hold. Asking adds to the history, so ask only when the answer matters.
+ * False while a run replays history from version 0.1, which rounded large numbers and silently changed values that JSON
+ * cannot hold. The first call adds a marker to the history, so call this only when the answer matters.
  */
 export function keepsDataExact(host: Host): boolean {
   if (!answers.has(host)) answers.set(host, host.changed('unwind:exact-data'));

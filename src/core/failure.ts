@@ -14,7 +14,7 @@ const FAILURE = Symbol.for('unwind.failure');
 const CANCELLED = Symbol.for('unwind.cancelled');
 const tagged = (value: unknown, tag: symbol) => typeof value === 'object' && value !== null && tag in value;
 
-/** Also ends a chain of causes that loops. */
+/** The limit also stops a chain of causes that loops. */
 const MOST_CAUSES = 16;
 
 export interface FailureOptions {
@@ -97,7 +97,10 @@ export class Failure extends Error {
     return this === Failure ? tagged(value, FAILURE) : Function.prototype[Symbol.hasInstance].call(this, value);
   }
 
-  /** It has no stack, which would tell where the problem was read and not where it arose, and costs more than a step. */
+  /**
+   * Makes a Failure from its data form. It has no stack trace: that would show where the problem was read, not where it
+   * arose, and capturing it costs more than a step.
+   */
   static from(problem: Problem): Failure {
     const options = problem.cause ? { ...problem, cause: Failure.from(problem.cause) } : problem;
     const { stackTraceLimit } = Error;
@@ -168,7 +171,7 @@ const MEMBERS = [
   'undoErrors',
 ] as const;
 
-/** Reads an error that is neither a Failure nor a problem. */
+/** Converts a thrown value that is neither a Failure nor a problem. */
 export type ReadError = (error: unknown) => Problem;
 
 const readMessage: ReadError = (error) => standardProblem('runtime', messageOf(error));

@@ -1,7 +1,7 @@
 import { Cancelled } from './failure.ts';
 import type { JsonObject } from './json.ts';
 import type { EventRoute } from './route.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import type { Scope } from './scope.ts';
 import { forgetSeen, hasSeen, markSeen } from './seen-events.ts';
 import { SmallMap } from './small-map.ts';
@@ -10,13 +10,16 @@ import type { QueuedEvent, RunEvent, RunState } from './state.ts';
 /** The type of an event that brings messages to the AsyncAPI subscription whose id is its `subject`. */
 export const MESSAGES_EVENT = 'unwind.messages';
 
-/** Says whether it takes the event. */
+/** Returns whether the listener takes the event. */
 type Listener = (event: RunEvent) => boolean;
 
-/** What a listener waits for: the pointer of a `listen`, or a signal's type. One that subscribes never has enough. */
+/**
+ * What a listener waits for: the pointer of a `listen`, or a signal's type. With `subscribes`, it takes any number of
+ * events.
+ */
 export type Expectation = { name: string; subscribes: boolean; listen?: string };
 
-/** What a filter's own expressions gave when the wait began. */
+/** The values of a filter's expressions, evaluated when the wait began. */
 export type FilterValues = { attributes: JsonObject; expected: JsonObject };
 
 /** A `listen` task, from its start to its end, even while it is busy with an event. */
@@ -25,7 +28,7 @@ export interface Listen {
   routes: EventRoute[];
   /** For each filter, or null once it takes no more. */
   wanted: readonly (FilterValues | null)[];
-  /** Changes nothing. */
+  /** Whether the task would take the event. It has no side effects. */
   wants: Listener;
 }
 
@@ -42,11 +45,11 @@ function leniently(test: Listener, event: RunEvent, onError?: () => void): boole
 }
 
 /**
- * An event that is addressed to the run goes to the first listener that wants it, however much later that comes. One
- * that is published goes to every `listen` that wants it now.
+ * The events that a run has received. An event sent to the run goes to the first listener that wants it, however much
+ * later that listener starts. A published event goes to every `listen` that wants it now.
  */
 export class Inbox {
-  /** By position. */
+  /** The open `listen` tasks, by position. */
   listens: Map<string, Listen> | undefined;
   private readonly listeners = new SmallMap<Listener, Expectation>();
   /** By the id of a subscription: what to call when messages have been queued for it. */
@@ -54,7 +57,7 @@ export class Inbox {
   private changes: Map<string, boolean> | undefined;
   private readonly state: RunState;
 
-  constructor(private readonly run: Run) {
+  constructor(private readonly run: CoreRun) {
     this.state = run.state;
   }
 
@@ -68,7 +71,10 @@ export class Inbox {
     if (!this.offer(event)) this.state.inbox.push(event);
   }
 
-  /** Hosts deliver only what `takersOf` wants. After a redrive the `listen` may be yet to come, so the event waits. */
+  /**
+   * Hosts deliver only events that `takersOf` matched. After a redrive the `listen` may not have started yet, so an
+   * event with no taker is queued.
+   */
   addPublished(event: RunEvent): void {
     const takers = this.takersOf(event);
     if (takers.length === 0) return this.add(event);
@@ -103,7 +109,10 @@ export class Inbox {
     (this.listens ??= new Map()).set(position, listen);
   }
 
-  /** Drops the published events that the `listen` did not get to. Gives those that the run now counts as never seen. */
+  /**
+   * Closes a `listen` and drops the published events still queued for it. Returns the identities of those that no task
+   * read, which no longer count as seen.
+   */
   close(position: string): string[] | undefined {
     this.listens?.delete(position);
     const dropped = this.takeQueued(position).filter(([, , isUnread]) => isUnread);
@@ -114,7 +123,7 @@ export class Inbox {
     return unread;
   }
 
-  /** Removes and gives the oldest `most` of the events that wait for one task. */
+  /** Removes and returns up to `most` of the oldest events queued for one `listen` or subscription. */
   takeQueued(owner: string, most = Infinity): QueuedEvent[] {
     const taken = new Set<unknown>(this.queued.filter(([waitsFor]) => waitsFor === owner).slice(0, most));
     if (taken.size > 0) this.state.inbox = this.state.inbox.filter((waiting) => !taken.has(waiting));
@@ -167,7 +176,7 @@ export class Inbox {
     return this.state.inbox.filter((waiting) => Array.isArray(waiting));
   }
 
-  /** The event may be queued for other `listen` tasks too. */
+  /** Clears `isUnread` on the copies of the event that are queued for other `listen` tasks. */
   private markRead(event: RunEvent): RunEvent {
     for (const other of this.queued) if (other[1].id === event.id && other[1].source === event.source) other[2] = false;
     return event;

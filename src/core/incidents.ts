@@ -1,11 +1,11 @@
 import type { Resolution } from './notes.ts';
 import { isWithin } from './place.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import type { Incident, UnknownOutcome } from './state.ts';
 
 type Unopened = Incident extends infer Each ? (Each extends Incident ? Omit<Each, 'id' | 'at'> : never) : never;
 
-/** Of the effect that an incident is about. A history that keeps an incident in brief keeps this beside it. */
+/** The position of the step or task that an incident is about. A redacted incident has it as a member of its own. */
 export function positionOfIncident(incident: Incident): string | undefined {
   if ('position' in incident) return incident.position as string | undefined;
   if (incident.kind === 'failed-undo') return incident.undo?.position;
@@ -16,7 +16,7 @@ export function positionOfIncident(incident: Incident): string | undefined {
 export class Incidents {
   private resolutions: Map<Incident, Resolution | undefined> | undefined;
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly run: CoreRun) {}
 
   get all(): Incident[] {
     return this.run.state.incidents;
@@ -43,7 +43,7 @@ export class Incidents {
     if (!incident.quiet) this.run.host.note({ kind: 'incident-closed', id: incident.id });
   }
 
-  /** Waits for an incident that holds the run to be repaired. Neither a cancel nor a deadline ends the wait. */
+  /** Waits until a blocking incident is repaired. Neither a cancel nor a deadline ends the wait. */
   async repaired(incident: Incident): Promise<Resolution | undefined> {
     const resolutions = (this.resolutions ??= new Map<Incident, Resolution | undefined>());
     await this.run.host.until(() => resolutions.has(incident));
@@ -67,8 +67,8 @@ export class Incidents {
     );
   }
 
-  /** Shows the unknown outcomes within `prefix`, which the run can no longer settle itself. */
-  surface(prefix: string, which: (incident: UnknownOutcome) => boolean = () => true): void {
+  /** Reports the suppressed unknown outcomes within `prefix`, once the run can no longer settle them itself. */
+  unsuppress(prefix: string, which: (incident: UnknownOutcome) => boolean = () => true): void {
     for (const incident of this.unknownWithin(prefix)) {
       if (!incident.quiet || !which(incident)) continue;
       incident.quiet = false;

@@ -17,7 +17,7 @@ function* fragmentsOf(object: object, indent: number): Iterable<string> {
   yield members.length === 0 ? '{}' : `${lineAt(0)}}`;
 }
 
-/** What `stringifyJson` gives for an object with long lists, a few items of a list at a time. */
+/** The text of `stringifyJson` in pieces, so that an object with long lists never has to be one string. */
 export function* jsonInPieces(object: object, indent = 0): Iterable<string> {
   let piece = '';
   for (const fragment of fragmentsOf(object, indent)) {

@@ -1,8 +1,9 @@
 import type { Json } from './json.ts';
 import { isBeyondSafeInteger, type Numeric, readNumber } from './numbers.ts';
 
-// JSON text in which whole numbers keep their digits. Node 20's JSON cannot see or write a number's source text, so
-// these go over the text a second time, but only if it has such a number. The grammar and its errors stay Node's.
+// JSON text in which large whole numbers keep their digits. Node 20's JSON cannot read or write a number's source text,
+// so these functions make a second pass over text that has such a number. Node still does the parsing and reports the
+// errors.
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 /** 2^53 has 16 digits. */
@@ -17,7 +18,8 @@ const replaceNumbers = (text: string, replace: (token: string) => string) =>
 export function parseJson<Value = Json>(text: string, read: (token: string) => Numeric = readNumber): Value {
   const rounded = [JSON.parse(text) as Value];
   if (!LONG_NUMBER.test(text)) return rounded[0]!;
-  // A second reading has the long numbers in quotes. Where it has text and the first has a number, that text is the digits.
+  // Parse again with the long numbers in quotes. Where this gives a string and the first parse gave a number, the
+  // string has the exact digits.
   const quoted: unknown = [JSON.parse(replaceNumbers(text, (token) => (token.length < 16 ? token : `"${token}"`)))];
   const pending = [[rounded as unknown, quoted] as [Container, Container]];
   for (let pair; (pair = pending.pop());) {
@@ -31,9 +33,9 @@ export function parseJson<Value = Json>(text: string, read: (token: string) => N
   return rounded[0]!;
 }
 
-/** Null if the value may hold a BigInt. */
+/** `JSON.stringify`, or null if the value may hold a BigInt. */
 function stringifyNatively(value: unknown, indent?: number): string | null {
-  // Applications add this method, and their BigInts would then be written as text or rounded.
+  // Some applications add `BigInt.prototype.toJSON`, which would write BigInts as strings or round them.
   if ('toJSON' in BigInt.prototype) return null;
   try {
     return JSON.stringify(value, undefined, indent);
@@ -42,7 +44,7 @@ function stringifyNatively(value: unknown, indent?: number): string | null {
   }
 }
 
-/** Writes a zero for each number, and then puts what `write` makes of the numbers in the zeros' places. */
+/** Writes 0 as a placeholder for each number, then replaces each placeholder with the text from `write`. */
 function stringifyWith(write: (number: Numeric) => string, value: unknown, indent?: number): string {
   const numbers: string[] = [];
   function setAside(this: Container, key: string, converted: unknown): unknown {
@@ -56,13 +58,16 @@ function stringifyWith(write: (number: Numeric) => string, value: unknown, inden
   return text && replaceNumbers(text, () => numbers[next++]!);
 }
 
-/** `JSON.stringify`, which writes a BigInt as a plain number. It too gives undefined for undefined. */
+/** Like `JSON.stringify`, but writes a BigInt as a plain number. It also returns undefined for undefined. */
 export function stringifyJson(value: unknown, indent?: number): string {
   const text = stringifyNatively(value, indent);
   return text === null ? stringifyWith(String, value, indent) : text;
 }
 
-/** Starts recorded text whose long whole numbers are BigInts. Without it they are doubles, as version 0.1 wrote them. */
+/**
+ * This prefix marks stored text whose long whole numbers are BigInts. Without it they are doubles, as version 0.1 wrote
+ * them.
+ */
 const EXACT = ' ';
 
 const keepingForm = (number: Numeric) =>
@@ -70,13 +75,13 @@ const keepingForm = (number: Numeric) =>
 
 export const isExactRecord = (text: string): boolean => text.startsWith(EXACT);
 
-/** Recorded text that says of each number whether it is a BigInt or a double. Any JSON parser reads it. */
+/** Writes large doubles with an exponent, so that they can be told from BigInts. The result is still valid JSON. */
 function stringifyExactRecord(value: unknown): string {
   const text = stringifyWith(keepingForm, value);
   return text && EXACT + text;
 }
 
-/** For what Unwind reads back itself, with `parseRecord`: a BigInt comes back as a BigInt, and a double as a double. */
+/** For data that Unwind reads back with `parseRecord`: a BigInt comes back as a BigInt, and a double as a double. */
 export function stringifyRecord(value: unknown): string {
   const text = stringifyNatively(value);
   return text === null ? stringifyExactRecord(value) : text;

@@ -51,7 +51,7 @@ export function mapBigInts(value: Json, change: (whole: bigint, path: string[]) 
   return Array.isArray(value) ? members.map(([, item]) => item) : Object.fromEntries(members);
 }
 
-/** The one form of all values that are equal, for making a key of their text. */
+/** A canonical form: equal values give the same JSON text, which can then serve as a key. */
 export function canonical(value: Json): Json {
   if (Array.isArray(value)) return value.map(canonical);
   // A BigInt and a double with the same digits are equal, and JSON writes a double from 1e21 up with an exponent.

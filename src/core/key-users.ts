@@ -7,7 +7,7 @@ export interface KeyUsers {
   calls: Record<string, 'calling' | 'holding'>;
   /** When the first of the calls began. The provider's window counts from then. */
   since?: number;
-  /** A run that can no longer go back holds the effect, so it is never undone. */
+  /** A run that can no longer be undone holds the effect, so the effect is never undone. */
   isFinal?: true;
   /** The effect is undone, or the provider refused it. New calls take the next key. */
   isClosed?: true;
@@ -18,7 +18,7 @@ export interface KeyChange {
   name: string;
   /** Which generation. If absent, the current one. */
   undone?: number;
-  /** One call of one run. */
+  /** Identifies one call of one run. */
   user: string;
   at: number;
   /**
@@ -50,9 +50,11 @@ function release(users: KeyUsers, user: string): KeyReply['verdict'] {
   delete users.calls[user];
   const others = Object.values(users.calls);
   if (users.isFinal || others.includes('holding')) return 'shared';
-  // The effect may not be there yet, so another run's call could make it after the undo has found nothing.
+  // This call's outcome is unknown, so another run's call in flight could make the effect after the undo has found
+  // nothing.
   if (!wasHolding && others.length > 0) return 'wait';
-  // Calls that are under way will get the answer that is being undone. They learn that when they ask to hold it.
+  // Calls in flight will get the provider's saved response for the effect that is being undone. Their `hold` then gives
+  // `spent`.
   Object.assign(users, { calls: {}, isClosed: true, undoneBy: user });
   return 'granted';
 }
@@ -68,7 +70,8 @@ function verdictOn(users: KeyUsers, { action, user, at }: KeyChange): KeyReply['
   else if (action === 'keep') Object.assign(users, { calls: {}, isFinal: true });
   else {
     if (users.calls[user] === 'calling') delete users.calls[user];
-    // While another call uses the key, a refusal may only mean that the two differ. A new key would charge twice.
+    // While another call uses the key, a refusal may only mean that the two inputs differ. A new key would charge
+    // twice.
     if (Object.keys(users.calls).length > 0) return 'shared';
     delete users.since;
     if (action === 'refuse') users.isClosed = true;

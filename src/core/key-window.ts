@@ -4,7 +4,10 @@ import type { Incident, UnknownOutcome } from './state.ts';
 
 // A step in doubt is safe to send again only while its provider remembers the key.
 
-/** From when a key that was first sent at `since` is not sent again. An attempt must also arrive within the window. */
+/**
+ * The time from which a key first sent at `since` must not be sent again. It leaves a margin for the attempt to arrive
+ * within the window.
+ */
 export function keyExpiry(policy: StepPolicy, since: number): number {
   const { keyWindow = DEFAULT_KEY_WINDOW, attemptTimeout, readOnly } = policy;
   if (readOnly || keyWindow === FOR_EVER) return FOR_EVER;
@@ -18,9 +21,9 @@ export function expiryOfDoubt(doubt: UnknownOutcome): number {
   return keyExpiry({ ...policy, keyWindow: doubt.keyWindow ?? policy.keyWindow }, firstSentAt(doubt));
 }
 
-/** From when a retry of the incident may make an effect twice, if it ever may. */
+/** The time from which retrying the incident could repeat its effect. Undefined if it never could. */
 export function expiryOfIncident(incident: Incident): number | undefined {
-  // An outline has no request, and a step whose undo has run is not sent again.
+  // A redacted incident has no request, and a step whose undo has run is not sent again.
   const isSent = incident.kind === 'unknown-outcome' && incident.request !== undefined && !incident.undone;
   const expiry = isSent ? expiryOfDoubt(incident) : incident.kind === 'failed-undo' ? incident.keyExpiresAt : undefined;
   return expiry === FOR_EVER ? undefined : expiry;

@@ -3,7 +3,10 @@ import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { type Json, mapStrings } from './json.ts';
 import { isNumeric, type Numeric } from './numbers.ts';
 
-/** Shaped as a UUID, which providers accept whatever their rule for keys. Seeds are kept, and hashed only on demand. */
+/**
+ * Hashes a seed into a key in the form of a UUID, which every provider accepts. Runs store seeds, and hash them only on
+ * demand.
+ */
 export function keyOf(seed: string): string {
   const hex = bytesToHex(sha256(utf8ToBytes(seed)).subarray(0, 16));
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-a${hex.slice(17, 20)}-${hex.slice(20)}`;
@@ -14,10 +17,10 @@ export function fractionOf(seed: string): number {
   return parseInt(bytesToHex(sha256(utf8ToBytes(seed)).subarray(0, 6)), 16) / 2 ** 48;
 }
 
-/** How often each position was undone. Those that never were are left out. */
+/** How many times each position was undone: its epoch. Positions that never were are left out. */
 export type Epochs = Record<string, number>;
 
-/** Counts the undoing of the tasks around a position too: what is inside an undone task needs new keys as well. */
+/** The sum of the epochs of a position and its ancestors, since steps inside an undone task need new keys too. */
 export function epochAt(epochs: Epochs | undefined, position: string): number {
   if (!epochs) return 0;
   let sum = 0;
@@ -31,11 +34,11 @@ export function epochAt(epochs: Epochs | undefined, position: string): number {
 export const isBusinessId = (id: unknown): id is string | Numeric =>
   (typeof id === 'string' && id !== '') || isNumeric(id);
 
-/** For a key built from a business id: what other runs know it by, and how often they had undone it. */
+/** A business key: the name that all runs know it by, and its generation, which counts how often it was undone. */
 export interface SharedKey {
   name: string;
   undone: number;
-  /** What the record of the key's users calls this call. Absent in runs from before there was such a record. */
+  /** This call's id in the key's `KeyUsers`. Absent in runs from before that record existed. */
   user?: string;
   /** When some run first used the key. */
   since?: number;
@@ -50,7 +53,10 @@ export interface Key {
 
 const REFUSALS = '/:refused';
 
-/** Its epoch counts how often the step at `position` was refused. It is apart from undoing, which also retires undos. */
+/**
+ * A pseudo-position whose epoch counts the refusals of the step at `position`. The step's own epoch is not used, since
+ * raising that also invalidates its undos.
+ */
 export const refusalsAt = (position: string): string => position + REFUSALS;
 
 /** The position of the step, if `counter` is from `refusalsAt`. */
@@ -66,7 +72,7 @@ export function refusalSuffix(epochs: Epochs | undefined, position: string): str
 /** How many refusals `refusalSuffix` has added to this seed. */
 export const refusalsIn = (seed: string): number => Number(/~(\d+)$/.exec(seed)?.[1] ?? 0);
 
-/** An input that quotes its step's key, for when the step gets another. */
+/** Replaces the old idempotency key with the new one wherever the input quotes it. */
 export function withKey(input: Json, oldSeed: string, newSeed: string): Json {
   const [before, after] = [keyOf(oldSeed), keyOf(newSeed)];
   return mapStrings(input, (text) => text.replaceAll(before, after));

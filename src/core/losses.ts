@@ -1,10 +1,10 @@
-// What JSON would empty or change without a word. Values are told apart by their tags, since `instanceof` fails across
-// the border of Temporal's sandbox.
+// Values that JSON would silently drop or change. They are recognised by their `toString` tags, since `instanceof`
+// fails across the border of Temporal's sandbox.
 
 export interface Loss {
   /** Such as "a Set". */
   kind: string;
-  cure: string;
+  advice: string;
 }
 
 const LOSSES: [tag: RegExp, kind: string, cure: string][] = [
@@ -21,10 +21,10 @@ const LOSSES: [tag: RegExp, kind: string, cure: string][] = [
 export const tagOf = (value: unknown): string => Object.prototype.toString.call(value).slice('[object '.length, -1);
 
 export function lossOfScalar(value: unknown): Loss {
-  if (typeof value === 'function') return { kind: 'a function', cure: 'call it, or leave it out' };
-  if (typeof value === 'symbol') return { kind: 'a symbol', cure: 'pass text' };
-  if (Number.isNaN(value)) return { kind: 'NaN', cure: 'pass a number, or null' };
-  return { kind: 'a number that is infinite or too large', cure: 'pass it as text' };
+  if (typeof value === 'function') return { kind: 'a function', advice: 'call it, or leave it out' };
+  if (typeof value === 'symbol') return { kind: 'a symbol', advice: 'pass text' };
+  if (Number.isNaN(value)) return { kind: 'NaN', advice: 'pass a number, or null' };
+  return { kind: 'a number that is infinite or too large', advice: 'pass it as text' };
 }
 
 /** A class that has methods or getters and no fields of its own keeps its data where JSON does not look. */
@@ -33,21 +33,21 @@ function hidesItsData(object: object, prototype: object): boolean {
   return tagOf(object) !== 'Object' || Reflect.ownKeys(prototype).length > 1;
 }
 
-/** For an object that is no array. One that has a `toJSON` has said how it is to be kept. */
+/** The loss for an object that is not an array, if any. An object with `toJSON` loses nothing. */
 export function lossOfObject(object: object): Loss | undefined {
   const prototype = Object.getPrototypeOf(object) as { constructor?: { name?: string } } | null;
   if (prototype === Object.prototype || prototype === null) return undefined;
   const tag = tagOf(object);
   if (tag === 'Date' && Number.isNaN(Number(object)))
-    return { kind: 'an invalid Date', cure: 'pass a valid one, or null' };
+    return { kind: 'an invalid Date', advice: 'pass a valid one, or null' };
   const { toJSON, then } = object as { toJSON?: unknown; then?: unknown };
-  // A Buffer's gives an object that nothing reads back as bytes.
+  // The exception is a Buffer, whose `toJSON` gives an object that is never read back as bytes.
   if (typeof toJSON === 'function' && tag !== 'Uint8Array') return undefined;
   const [, kind, cure] = LOSSES.find(([tags]) => tags.test(typeof then === 'function' ? 'Promise' : tag)) ?? [];
-  if (kind && cure) return { kind, cure };
+  if (kind && cure) return { kind, advice: cure };
   if (!hidesItsData(object, prototype)) return undefined;
   return {
     kind: `an instance of ${prototype.constructor?.name || tag}`,
-    cure: 'it has no fields, so pass its data as a plain object',
+    advice: 'it has no fields, so pass its data as a plain object',
   };
 }

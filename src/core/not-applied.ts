@@ -1,6 +1,6 @@
 import type { Message } from './notes.ts';
 
-/** Why a command that was accepted came to nothing when the run read it. */
+/** Why an accepted command had no effect when the run read it. */
 export const NOT_APPLIED_BECAUSE = {
   ended: 'the run ended first',
   undoing: 'the run had already failed',
@@ -15,7 +15,7 @@ export interface NotApplied {
   kind: 'not-applied';
   /** The kind of the command. */
   name: Message['kind'] | 'suspend' | 'resume';
-  /** What a repair was aimed at, or an event's type. */
+  /** The target of a repair, or an event's type. */
   target?: string;
   why: keyof typeof NOT_APPLIED_BECAUSE;
 }

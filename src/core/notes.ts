@@ -12,7 +12,7 @@ export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
 export type TaskEnd =
   { status: 'completed'; output: Json } | { status: 'faulted'; error: Problem } | { status: 'cancelled' };
 
-/** What a run tells its host, for the record. Replay does not depend on notes. */
+/** What a run reports to its host for the history and logs. Replay does not depend on notes. */
 export type Note =
   | { kind: 'task'; name: string; task: string }
   /** Only for lifecycle events. It is not recorded. */
@@ -20,17 +20,20 @@ export type Note =
   | { kind: 'emit'; task: string; event: RunEvent }
   /** From now on the `listen` wants the published events on these routes. */
   | { kind: 'listening'; task: string; position: string; routes: EventRoute[]; isFirst: boolean }
-  /** It has the correlation's `keys` if it got all that it waited for. `unread` events were queued, and never taken. */
+  /**
+   * A `listen` has ended. `keys` are its correlation values, if it got all its events. `unread` lists the events that
+   * were queued and never taken.
+   */
   | { kind: 'listened'; task: string; position: string; keys?: JsonObject; unread?: string[] }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
-  /** A `catch` runs its body again or, with a `handler` of -1, a task its child workflow. */
+  /** A `catch` retries its body. With a `handler` of -1, a task retries its child workflow. */
   | { kind: 'retry'; task: string; handler: number; attempt: number; limit?: number; delay: number; error: Problem }
   | { kind: 'caught'; task: string; handler: number; error: Problem }
-  /** A task that is not a step, and has an undo, starts. */
+  /** A task that has an undo and is not a step has started. */
   | { kind: 'undoable'; position: string }
   | { kind: 'undoing'; task: string; position: string }
   | { kind: 'undone'; task: string; position: string }
-  /** The position has new keys, on account of an error at `because`. */
+  /** The position has new idempotency keys. `because` is the task whose error caused that. */
   | { kind: 'rekeyed'; position: string; epoch: number; because?: string; shared?: Key['shared'] }
   | { kind: 'answer'; seed: string; answer: Answer }
   /** A change to the users of a business key, for which the run needs no reply. */
@@ -56,5 +59,8 @@ export type Message =
   | { kind: 'update'; id: string; name: string; input: Json }
   /** `pastWindow` is absent in the histories of version 0.1, where a retry ignored the key's window. */
   | { kind: 'retry'; target: string; newKey?: boolean; pastWindow?: boolean }
-  /** `undoneByHand` names the task whose effect the operator has taken back, in case the target is gone by now. */
+  /**
+   * `undoneByHand` names the task that the operator has undone, in case the target no longer exists when the run reads
+   * this.
+   */
   | { kind: 'resolve'; target: string; resolution?: Resolution; undoneByHand?: string };

@@ -1,14 +1,18 @@
-// A whole number beyond ±(2^53 − 1) is a BigInt, and every other number is a double. So data has one form, whoever made it.
+// A whole number beyond ±(2^53 − 1) is a BigInt, and every other number is a double. So each number has one
+// representation, whatever produced it.
 
 export type Numeric = number | bigint;
 
 export const isNumeric = (value: unknown): value is Numeric => typeof value === 'number' || typeof value === 'bigint';
 
-/** Whether a double is so large that the whole numbers beside it have no double of their own. */
+/** Whether a finite double is outside the range in which every whole number is exact. */
 export const isBeyondSafeInteger = (value: number): boolean =>
   Math.abs(value) > Number.MAX_SAFE_INTEGER && Number.isFinite(value);
 
-/** A whole number in the form that data holds it. Beyond the range of doubles it is infinite, which no payload takes. */
+/**
+ * Converts to a double unless that would round. A BigInt beyond the range of doubles becomes infinite, which payloads
+ * reject.
+ */
 export function fromBigInt(whole: bigint): Numeric {
   const double = Number(whole);
   return isBeyondSafeInteger(double) ? whole : double;
@@ -29,7 +33,10 @@ export interface Decimal {
   scale: bigint;
 }
 
-/** A finite double counts as the digits that JSON writes for it: 1e23 is a one and zeros, which its bits are not. */
+/**
+ * A finite double counts as the digits that JSON writes for it. So 1e23 is a one and 23 zeros, although its binary
+ * value differs.
+ */
 export function toDecimal(number: Numeric): Decimal {
   if (typeof number === 'bigint') return { digits: number, scale: 1n };
   const [mantissa, exponent] = number.toExponential().split('e') as [string, string];

@@ -2,10 +2,13 @@ import { stringifyJson } from './json-text.ts';
 import { isObject, member } from './json.ts';
 import { suggestion } from './suggest.ts';
 
-/** The settings that an option has, the values that it can take, or `true` for one that is checked where it is used. */
+/**
+ * Describes an option: a map of its settings, a list of its allowed values, or `true` if it is checked where it is
+ * used.
+ */
 export type OptionShape = true | readonly (string | boolean)[] | { readonly [name: string]: OptionShape };
 
-/** Code loads without being type checked, and a misspelt setting would otherwise be ignored until the day it mattered. */
+/** Users' code is not type checked when it loads, so a misspelt setting would otherwise be silently ignored. */
 export function checkShape(value: unknown, shape: OptionShape, name: string): void {
   if (value === undefined || shape === true) return;
   if (Array.isArray(shape)) {

@@ -2,7 +2,7 @@ import { Cancelled, Failure } from './failure.ts';
 import type { Place } from './place.ts';
 import { cancellation } from './problem.ts';
 import { recordable } from './recordable.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { startUnwinding, unwind } from './unwind.ts';
 
 export interface Branch<Result> {
@@ -12,9 +12,11 @@ export interface Branch<Result> {
 
 export type Settled<Result> = { position: string } & ({ ok: true; result: Result } | { ok: false; error: unknown });
 
-/** Runs branches side by side until `decides` accepts how one ended. The rest are then cancelled and waited for. */
+/**
+ * Runs branches concurrently until `decides` returns true for one's result. The rest are then cancelled and awaited.
+ */
 async function runBranches<Result>(
-  run: Run,
+  run: CoreRun,
   place: Place,
   branches: Branch<Result>[],
   decides: (settled: Settled<Result>) => boolean,
@@ -42,15 +44,15 @@ async function runBranches<Result>(
   return { all, inOrderOfEnding, decider };
 }
 
-/** Undoes branches whose work the run goes on without, from the last to the first. */
-async function undoBranches(run: Run, place: Place, mark: number, branches: Settled<unknown>[], why: string) {
+/** Undoes branches whose results are discarded, from the last to the first. */
+async function undoBranches(run: CoreRun, place: Place, mark: number, branches: Settled<unknown>[], why: string) {
   for (const branch of branches.toReversed()) {
     const error = !branch.ok && branch.error instanceof Failure ? recordable(branch.error) : cancellation(why);
     await unwind(run, { ...place, position: branch.position }, startUnwinding(mark, error));
   }
 }
 
-/** Thrown by a branch that ends the whole run in good order. */
+/** Thrown by a branch that completes the whole run early, as `then: end` does. */
 export class EndOfRun<Output> extends Error {
   constructor(readonly output: Output) {
     super('end');
@@ -60,11 +62,18 @@ export class EndOfRun<Output> extends Error {
 const endsRun = (settled: Settled<unknown> | undefined) => settled?.ok === false && settled.error instanceof EndOfRun;
 const STOPPED_BY_END = 'another branch ended the run';
 
-export const undoStoppedByEnd = (run: Run, place: Place, mark: number, stopped: Settled<unknown>[]): Promise<void> =>
-  undoBranches(run, place, mark, stopped, STOPPED_BY_END);
+export const undoStoppedByEnd = (
+  run: CoreRun,
+  place: Place,
+  mark: number,
+  stopped: Settled<unknown>[],
+): Promise<void> => undoBranches(run, place, mark, stopped, STOPPED_BY_END);
 
-/** The results in declared order. A branch that fails cancels the others, and its error waits for them. */
-export async function runAll<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result[]> {
+/**
+ * Gives the results in declared order. A branch that fails cancels the others, and its error is thrown once they have
+ * stopped.
+ */
+export async function runAll<Result>(run: CoreRun, place: Place, branches: Branch<Result>[]): Promise<Result[]> {
   const mark = place.firstMark ?? run.undos.mark;
   const { all, inOrderOfEnding, decider } = await runBranches(run, place, branches, (settled) => !settled.ok);
   if (decider && endsRun(decider)) {
@@ -75,7 +84,7 @@ export async function runAll<Result>(run: Run, place: Place, branches: Branch<Re
 }
 
 /** The first success. The other branches are cancelled, waited for and undone. It fails only when all do. */
-export async function runFirst<Result>(run: Run, place: Place, branches: Branch<Result>[]): Promise<Result> {
+export async function runFirst<Result>(run: CoreRun, place: Place, branches: Branch<Result>[]): Promise<Result> {
   const mark = place.firstMark ?? run.undos.mark;
   const wins = (settled: Settled<Result>) =>
     settled.ok || !(settled.error instanceof Failure || settled.error instanceof Cancelled);

@@ -19,16 +19,16 @@ function tooLarge(what: string): never {
 }
 
 /**
- * Is told of each part that JSON would empty or change, with a message that names its field. What it returns takes the
- * part's place. If it returns nothing, the part is copied as JSON would have it.
+ * Called for each part that JSON would drop or change, with a message that names its field. The result replaces the
+ * part. If it returns nothing, the part is copied as JSON would copy it.
  */
 export type OnLoss = (message: string, part: unknown) => unknown;
 
 const stepTo = (key: string | number | undefined) =>
   key === undefined ? '' : typeof key === 'string' && /^[a-z_]\w*$/i.test(key) ? `.${key}` : `[${stringifyJson(key)}]`;
 
-/** One copy, with a count of what it has taken so far. */
-class Copying {
+/** Copies one payload, and counts its size as it goes. */
+class PayloadCopier {
   characters = 0;
   firstLoss: string | undefined;
   /** The key that is being copied at each depth. */
@@ -39,7 +39,7 @@ class Copying {
     private readonly onLoss?: OnLoss,
   ) {}
 
-  /** Undefined for what is left out of an object. */
+  /** Returns undefined for a value that an object omits. */
   copy(given: unknown, depth: number): Json | undefined {
     if (++this.characters > PAYLOAD_LIMIT) tooLarge(this.what);
     if (typeof given === 'string') this.characters += given.length + 1;
@@ -66,8 +66,9 @@ class Copying {
     return this.copy(toJSON.call(given), depth + 1);
   }
 
-  private replacement({ kind, cure }: Loss, part: unknown, depth: number): Json | undefined {
-    // Nobody else is left to handle its rejection, which would end the process. So copying goes on, to find them all.
+  private replacement({ kind, advice: cure }: Loss, part: unknown, depth: number): Json | undefined {
+    // Nothing else will handle this promise's rejection, which would end the process. Copying continues after a loss so
+    // that it finds every promise.
     if (tagOf(part) === 'Promise') (part as Promise<unknown>).catch(() => {});
     if (!this.onLoss && this.firstLoss) return null;
     const field = this.path.slice(0, depth).map(stepTo).join('').replace(/^\./, '');
@@ -86,7 +87,7 @@ class Copying {
   private members(given: object, depth: number): JsonObject {
     const object: JsonObject = {};
     for (const key in given) {
-      // V8 makes this spelling free inside `for in`, where `Object.keys` would make a list.
+      // V8 optimises this exact call away inside `for in`, whereas `Object.keys` allocates an array.
       if (!Object.prototype.hasOwnProperty.call(given, key)) continue;
       this.path[depth] = key;
       const member = this.copy((given as Record<string, unknown>)[key], depth + 1);
@@ -104,15 +105,18 @@ class Copying {
  * Without `onLoss`, a part that JSON would empty or change is an error.
  */
 export function toPayload(value: unknown, what: string, onLoss?: OnLoss): Json {
-  const copying = new Copying(what, onLoss);
-  const payload = copying.copy(value, 0) ?? null;
-  if (copying.firstLoss && !onLoss) throw unusablePayload(copying.firstLoss);
-  const mayBeOver = copying.characters * WORST_BYTES_PER_CHARACTER > PAYLOAD_LIMIT;
+  const copier = new PayloadCopier(what, onLoss);
+  const payload = copier.copy(value, 0) ?? null;
+  if (copier.firstLoss && !onLoss) throw unusablePayload(copier.firstLoss);
+  const mayBeOver = copier.characters * WORST_BYTES_PER_CHARACTER > PAYLOAD_LIMIT;
   if (mayBeOver && new TextEncoder().encode(stringifyJson(payload)).length > PAYLOAD_LIMIT) tooLarge(what);
   return payload;
 }
 
-/** For logs and the data of errors, which one odd part must not spoil. An Error keeps its text, and the rest say what they were. */
+/**
+ * For logs and error data, which one unserialisable part must not spoil. An Error keeps its name and message, and any
+ * other part becomes a description.
+ */
 export const describeLoss: OnLoss = (message, part) => {
   if (tagOf(part) !== 'Error') return { dropped: message };
   const error = part as Error;

@@ -1,6 +1,6 @@
 import type { Scope } from './scope.ts';
 
-/** Where in a run some work happens. */
+/** Where in a run some work happens: its position, its cancellation scope, and what encloses it. */
 export interface Place {
   /**
    * A path of names and visit counts, such as `/each/@2/hold`. It is the same on replay and on `catch.retry`, so keys
@@ -12,13 +12,16 @@ export interface Place {
   readonly undoing?: boolean;
   /** Inside a point of no return, where an unknown outcome blocks. */
   readonly committing?: boolean;
-  /** Something around this place may yet settle an unknown outcome, so nobody is alerted to it so far. */
+  /** An enclosing retry or undo may still settle an unknown outcome here, so its incident is suppressed for now. */
   readonly covered?: boolean;
-  /** In one of several branches that the state does not describe. */
+  /** Inside a parallel branch, whose progress is not saved in the run's state. */
   readonly branched?: boolean;
-  /** Inside a task that has an undo for all of it. */
+  /** Inside a task that has one undo for all its steps. */
   readonly undoable?: boolean;
-  /** Inside work that is being run again: the mark at which its first pass began, whose undos still stand. */
+  /**
+   * Inside work that is being retried: the undo mark at which its first pass began. The undos of earlier passes are
+   * still registered.
+   */
   readonly firstMark?: number;
 }
 

@@ -41,7 +41,7 @@ export interface StepOptions {
   whenUnavailable?: 'wait' | 'fail';
 }
 
-// The same in milliseconds, as hosts receive and record it.
+// The same options with durations in milliseconds, as hosts receive and record them.
 
 export interface RetryPolicy {
   delay: number;
@@ -75,7 +75,7 @@ export interface StepPolicy {
 }
 
 export const FOR_EVER = Number.MAX_SAFE_INTEGER;
-/** Stripe's, which many providers follow. */
+/** Stripe's window, which many providers follow. */
 export const DEFAULT_KEY_WINDOW = 24 * 3_600_000;
 
 export const optionalMilliseconds = (duration: Duration | undefined): number | undefined =>

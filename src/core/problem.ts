@@ -1,7 +1,7 @@
 import type { Duration } from './duration.ts';
 import type { Json } from './json.ts';
 
-/** An error as data: an RFC 7807 problem, with marks that steer retries. */
+/** An error as data: an RFC 7807 problem, with extra members that control retries. */
 export type Problem = {
   type: string;
   status: number;
@@ -57,7 +57,7 @@ export function standardProblem(name: StandardError, detail: string, more?: Part
   return { type: standardType(name), status: STANDARD_STATUSES[name], title, detail, ...more };
 }
 
-/** Why a cancelled run, or a branch that was stopped, goes back. */
+/** The error given as the reason for undoing a cancelled run or a stopped branch. */
 export const cancellation = (detail: string): Problem => ({
   type: 'urn:unwind:error:cancelled',
   status: 499,

@@ -6,7 +6,10 @@ import { describeLoss, PAYLOAD_LIMIT, toPayload } from './payload.ts';
 import { defaultStatus, type Problem } from './problem.ts';
 
 export const LONGEST_TEXT = 10_000;
-/** Bytes of JSON, for an error's data and its causes' together. The rest of a payload is left for their text. */
+/**
+ * The limit, in bytes of JSON, on the `data` of an error and all its causes. The rest of a payload is left for their
+ * text.
+ */
 const MOST_DATA = PAYLOAD_LIMIT / 2;
 
 interface Masking {
@@ -28,8 +31,8 @@ function isDuration(value: unknown): boolean {
 }
 
 /**
- * Anything thrown, as a problem that shares nothing with it and is sure to fit in a record. Users' code is not type
- * checked, and a member that cannot be stored would hold up the commit that all runs share.
+ * Copies anything thrown into a problem that is sure to be storable. Users' code is not type checked, and a member that
+ * cannot be stored would block the commit that all runs share.
  */
 export function recordable(thrown: unknown, masking = UNMASKED, read?: ReadError): Problem {
   let room = MOST_DATA;

@@ -5,7 +5,7 @@ import { type NotApplied, notApplied } from './not-applied.ts';
 import { isWithin } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { type Repair, repair } from './repair.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
 import type { Incident } from './state.ts';
 
@@ -13,9 +13,9 @@ type Resolve = Extract<Repair, { kind: 'resolve' }>;
 
 interface ActiveRepair {
   scope: Scope;
-  /** A resolve that has told the repair to stop, and waits for it. */
+  /** A resolve command that has cancelled this repair, and waits for it to stop. */
   resolve?: Resolve;
-  /** How an attempt that was in flight by then has ended, if it may have had its effect. */
+  /** How the attempt in flight at that resolve ended, if it may have had its effect. */
   inFlight?: 'succeeded' | 'interrupted';
 }
 
@@ -24,17 +24,23 @@ const MAY_BE_DOUBLED =
 const ALREADY_UNDONE =
   'an operator dealt with it by hand just after an attempt had ended, so it may have been undone twice: ask the provider, put it right, then resolve';
 
-/** Whether the step with this id is one that a repair of `incident` makes: its position behind `^` and a round. */
+/**
+ * Whether the step `id` belongs to a repair of `incident`. Such an id is `^`, a round, and then the incident's
+ * position.
+ */
 function isRepairOf(incident: Incident, id: string): boolean {
   const position = positionOfIncident(incident);
   return position !== undefined && id.startsWith('^') && isWithin(id.slice(id.indexOf('/')), position);
 }
 
-/** Gives each incident one repair at a time. A resolve stops the repair that is at work, and then takes its turn. */
+/**
+ * Runs one repair at a time for each incident. A resolve cancels the repair in progress, and runs once that has
+ * stopped.
+ */
 export class RepairQueue {
   private readonly active = new Map<Incident, ActiveRepair>();
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly run: CoreRun) {}
 
   get isEmpty(): boolean {
     return this.active.size === 0;
@@ -53,7 +59,10 @@ export class RepairQueue {
     }
   }
 
-  /** Records a repair whose target is gone. What an operator undid by hand, an attempt may have undone too. */
+  /**
+   * Records a repair whose target no longer exists. If the operator undid the effect by hand, an attempt may have
+   * undone it too, so this asks for a review.
+   */
   cameTooLate(message: Repair, why: NotApplied['why']): void {
     const { run } = this;
     run.noteNotApplied(notApplied(message, why));
@@ -63,7 +72,7 @@ export class RepairQueue {
     if (!isRepeat && !hasFailed) this.askForReview(message.undoneByHand, ALREADY_UNDONE);
   }
 
-  /** Takes note of how a step has ended that a resolve may have raced. */
+  /** Records the outcome of a step that a resolve may have raced with. */
   stepEnded({ id, task }: StepRequest, outcome: StepOutcome): void {
     if (outcome.status === 'succeeded') {
       if (outcome.overtookResolve) this.run.noteNotApplied(notApplied({ kind: 'resolve', target: id }, 'overtaken'));
@@ -87,17 +96,17 @@ export class RepairQueue {
         await run.uninterrupted(repair.bind(null, run, incident, message, active.scope));
       } catch (error) {
         if (!(error instanceof Cancelled && active.resolve)) throw error;
-        // The resolve stands for whatever the stopped undo has left unknown.
+        // The resolve also settles any unknown outcomes that the cancelled undo left.
         for (const inner of [...run.incidents.all])
           if (inner.kind === 'unknown-outcome' && isRepairOf(incident, inner.request.id)) run.incidents.close(inner);
       }
-      message = active.resolve && this.stillStands(incident, active.resolve, active) ? active.resolve : undefined;
+      message = active.resolve && this.stillApplies(incident, active.resolve, active) ? active.resolve : undefined;
     }
     this.active.delete(incident);
   }
 
-  /** Whether a resolve still holds true, now that the repair which it stopped is over. */
-  private stillStands(incident: Incident, resolve: Resolve, { inFlight }: ActiveRepair): boolean {
+  /** Whether a resolve should still be applied, now that the repair which it cancelled has stopped. */
+  private stillApplies(incident: Incident, resolve: Resolve, { inFlight }: ActiveRepair): boolean {
     const { run } = this;
     const isSettled = !run.incidents.all.includes(incident);
     const isUndo = incident.kind === 'failed-undo';

@@ -7,10 +7,10 @@ import type { SharedKey } from './keys.ts';
 import type { Message } from './notes.ts';
 import { FOR_EVER } from './policy.ts';
 import { standardProblem } from './problem.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import type { Scope } from './scope.ts';
 import type { FailedUndo, Incident, StepUndo, UnknownOutcome } from './state.ts';
-import { expiryOfUndo, keysInDoubt, performUndoIfLast, takeBack, undoPosition } from './unwind.ts';
+import { expiryOfUndo, keysInDoubt, performUndoIfLast, undoEffect, undoPosition } from './unwind.ts';
 
 export type Repair = Extract<Message, { kind: 'retry' | 'resolve' }>;
 type Retry = Extract<Repair, { kind: 'retry' }>;
@@ -18,8 +18,8 @@ type Retry = Extract<Repair, { kind: 'retry' }>;
 /** Whether the operator has taken on the risk that the provider has forgotten the key. */
 const ignoresWindow = ({ pastWindow }: Retry) => pastWindow !== false;
 
-/** Carries out what an operator asked for. It works from the incident's data alone, so the run may have ended. */
-export async function repair(run: Run, incident: Incident, message: Repair, scope: Scope): Promise<void> {
+/** Performs an operator's retry or resolve. It uses only the incident's data, so it works after the run has ended. */
+export async function repair(run: CoreRun, incident: Incident, message: Repair, scope: Scope): Promise<void> {
   if (message.kind === 'resolve') {
     const { resolution } = message;
     if (incident.kind === 'unknown-outcome' && resolution?.status === 'succeeded') {
@@ -30,7 +30,7 @@ export async function repair(run: Run, incident: Incident, message: Repair, scop
       if (isUndoneByHand && retireKey(run, incident)) return undoneByHand(run, incident, incident.shared);
       afterSettledByHand(run, incident, resolution);
     }
-    // Such an undo has not run, so the run still holds its business key.
+    // An undo marked `isUnsure` never ran, so the run still holds its business key.
     if (incident.kind === 'failed-undo' && 'step' in incident.undo.work && incident.undo.work.isUnsure)
       return undoneByHand(run, incident, incident.undo.key.shared);
     if (incident.kind === 'needs-review' && incident.shared) return undoneByHand(run, incident, incident.shared);
@@ -39,17 +39,20 @@ export async function repair(run: Run, incident: Incident, message: Repair, scop
   else if (incident.kind === 'unknown-outcome') await retryUnknown(run, incident, message, scope);
 }
 
-/** The provider would answer a business key with the effect that is gone, so other runs must get the next one. */
-async function undoneByHand(run: Run, incident: Incident, shared: SharedKey | undefined): Promise<void> {
+/**
+ * Closes the incident of an effect that an operator undid. It releases the business key, or the provider would give
+ * other runs the saved response of the undone effect.
+ */
+async function undoneByHand(run: CoreRun, incident: Incident, shared: SharedKey | undefined): Promise<void> {
   const position = `^by-hand/${incident.id}`;
   if (shared?.user && (await holdKey(run, position, shared, true))) await releaseKeys(run, position, shared, []);
   run.incidents.close(incident);
 }
 
-async function retryUndo(run: Run, incident: FailedUndo, retry: Retry, scope: Scope): Promise<void> {
+async function retryUndo(run: CoreRun, incident: FailedUndo, retry: Retry, scope: Scope): Promise<void> {
   const { newKey } = retry;
   const { failedAt } = incident.undo;
-  // Only the step that failed, where that is known: those before it have had their effects.
+  // Renew only the key of the step that failed, if that is known. The steps before it have had their effects.
   if (newKey && failedAt) run.undos.renewKey(failedAt);
   else if (newKey) run.undos.rekey(undoPosition(incident.undo), incident.error);
   if (ignoresWindow(retry)) for (const key of keysInDoubt(run, incident.undo)) delete key.sentAt;
@@ -59,15 +62,17 @@ async function retryUndo(run: Run, incident: FailedUndo, retry: Retry, scope: Sc
 }
 
 /** Sends the step again under its key, which makes the provider say what happened. */
-async function retryUnknown(run: Run, incident: UnknownOutcome, retry: Retry, scope: Scope): Promise<void> {
+async function retryUnknown(run: CoreRun, incident: UnknownOutcome, retry: Retry, scope: Scope): Promise<void> {
   // Sending a step whose undo has run could bring its effect back.
   if (incident.undone) return effectFound(run, incident, null, scope);
   const { request } = incident;
-  // The window may pass before a process takes the retry up, or between its attempts. Version 0.1 ignored that.
+  // The key may expire before a process starts the retry, or between its attempts. Histories of version 0.1 ignored
+  // that.
   const policy = retry.pastWindow === undefined ? { ...request.policy, keyWindow: FOR_EVER } : request.policy;
-  // The operator has answered for the attempts so far. One that this retry leaves in doubt begins a new window.
-  const isAfresh = retry.pastWindow && run.host.now() >= expiryOfDoubt(incident);
-  const doubt = isAfresh ? { unknownSince: undefined, sentAt: undefined } : { unknownSince: incident.since };
+  // With `pastWindow` the operator has accepted the risk of the earlier attempts, so the window starts again from this
+  // retry.
+  const startsNewWindow = retry.pastWindow && run.host.now() >= expiryOfDoubt(incident);
+  const doubt = startsNewWindow ? { unknownSince: undefined, sentAt: undefined } : { unknownSince: incident.since };
   const again = { ...request, id: `^again${request.id}`, policy, ...doubt };
   const outcome = await run.host.step(again, scope);
   run.repairs.stepEnded(again, outcome);
@@ -78,8 +83,11 @@ async function retryUnknown(run: Run, incident: UnknownOutcome, retry: Retry, sc
   run.incidents.report(Object.assign(incident, { error: { ...outcome.error, instance: incident.task } }));
 }
 
-/** A run that waited goes on with the output. One that went on as if the step had failed takes the effect back. */
-async function effectFound(run: Run, incident: UnknownOutcome, output: Json, scope: Scope): Promise<void> {
+/**
+ * Handles a step in doubt that did have its effect. A run that was blocked continues with the output. A run that
+ * continued as if the step had failed undoes the effect.
+ */
+async function effectFound(run: CoreRun, incident: UnknownOutcome, output: Json, scope: Scope): Promise<void> {
   const { incidents } = run;
   const { undone, computedUndo } = incident;
   let { undo } = incident;
@@ -89,23 +97,25 @@ async function effectFound(run: Run, incident: UnknownOutcome, output: Json, sco
     const { id, keySeed } = incident.request;
     const work =
       run.undoAfterDoubt(keySeed, output) ??
-      (await run.host.ask(`^again${id}:undo`, { kind: 'undo', keySeed, output }));
+      (await run.host.lookUp(`^again${id}:undo`, { kind: 'undo', keySeed, output }));
     if (work) undo = { ...computedUndo, work: work as unknown as StepUndo };
   }
-  // The run has come back to the step meanwhile, and decides what becomes of its effect.
+  // The run is sending the step again, and will itself keep or undo the effect.
   if (incident.quiet) return;
   if (undo === 'by-hand') {
     const detail = `the step did have its effect, with output ${stringifyJson(output)}: take it back by hand, then resolve`;
     return incidents.report(Object.assign(incident, { found: true, error: standardProblem('runtime', detail) }));
   }
   if (undone) {
-    // New keys, or the provider would repeat the answer that it gave before the effect arrived.
+    // The undo runs in a new round, with new keys. Otherwise the provider would repeat its response from before the
+    // effect arrived.
     const error = await performUndoIfLast(run, { ...undo, output }, incident.error, undone, scope);
     return error ? incidents.report(Object.assign(incident, { error })) : incidents.close(incident);
   }
   incidents.close(incident);
   const hasNewKey = retireKey(run, incident);
-  // The undo of a call that only might have had its effect waits for all others under its key, which may never end.
+  // Hold the key first. The undo of an unconfirmed call waits for every other call under its key, and those may never
+  // end.
   if (hasNewKey && incident.shared) await holdKey(run, `^again${incident.request.id}`, incident.shared, true);
-  await takeBack(run, { ...undo, output, blocks: false }, incident.error, hasNewKey);
+  await undoEffect(run, { ...undo, output, blocks: false }, incident.error, hasNewKey);
 }

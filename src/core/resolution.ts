@@ -5,10 +5,13 @@ import { standardProblem } from './problem.ts';
 
 // How a step that is still making attempts ends when an operator resolves it. The host stops the attempt in flight first.
 
-/** An undo that an operator has done by hand is done twice if an attempt does it too. */
+/** Whether an operator says that they did this undo by hand. If an attempt does it too, it is done twice. */
 const isUndoByHand = ({ undoing }: StepRequest, { status }: Resolution) => undoing && status === 'succeeded';
 
-/** No attempt has succeeded. The operator cannot have known what the one that the resolve interrupted would do. */
+/**
+ * The outcome when no attempt has succeeded. If the resolve interrupted an attempt, the operator cannot have known its
+ * result, so a failed outcome stays unknown.
+ */
 export function outcomeOfResolution(request: StepRequest, attempts: Attempts, resolution: Resolution): StepOutcome {
   const { lastError, late, interrupted, unknownSince, abandoned } = attempts;
   if (resolution.status === 'succeeded')
@@ -17,8 +20,8 @@ export function outcomeOfResolution(request: StepRequest, attempts: Attempts, re
   return { status: 'failed', error, late, ...(interrupted && { unknownSince, abandoned }) };
 }
 
-/** The attempt in flight has succeeded, and counts instead of the resolution. */
-export function outcomeDespite(
+/** The outcome when the attempt in flight succeeded, which overrides the resolution. */
+export function outcomeDespiteResolution(
   request: StepRequest,
   success: Exclude<StepOutcome, StepFailure>,
   resolution: Resolution,

@@ -2,22 +2,25 @@ import { formatDuration, LONGEST_DURATION, toMilliseconds } from './duration.ts'
 import type { RetryPolicy, StepPolicy } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
 
-/** For undos, and for calls in TypeScript workflows. */
+/** The default policy of undos, and of calls in TypeScript workflows. */
 export const UNLIMITED_RETRY: RetryPolicy = { delay: 1000, backoff: 'exponential', factor: 2, max: 100_000 };
 
 /** For a step that sets neither an attempt timeout nor a total one. */
 export const DEFAULT_ATTEMPT_TIMEOUT = 5 * 60_000;
 
-/** Why an attempt that has waited long for a connection is stopped. Another is made, and this one does not count. */
+/**
+ * The reason for stopping an attempt that waited too long for a connection. It is repeated, and does not count as a
+ * failure.
+ */
 export const NO_CONNECTION = 'no connection was free';
 
 export interface RetrySituation {
   error: Problem;
-  /** Including this one. Attempts lost to a crash are not failures. */
+  /** The number of failed attempts, including this one. Attempts lost to a crash are not failures. */
   failures: number;
   /** Milliseconds since the first attempt started. */
   elapsed: number;
-  /** How long the first attempt had to wait for its turn. The total timeout counts that too. */
+  /** How long the first attempt waited for its dependency's limits. The total timeout includes this. */
   waited?: number;
   random(): number;
 }
@@ -27,7 +30,10 @@ function backoffDelay({ delay, backoff, factor = 2, max = LONGEST_DURATION }: Re
   return delay === 0 ? 0 : Math.min(delay * growth, max);
 }
 
-/** Milliseconds until the next retry, or undefined when the policy is used up. Both kinds of retry go by this. */
+/**
+ * Milliseconds until the next retry, or undefined when the policy is exhausted. Retries of steps and of `try` bodies
+ * both use this.
+ */
 export function nextDelay(policy: RetryPolicy, situation: RetrySituation): number | undefined {
   const { error, failures, elapsed } = situation;
   if (failures > (policy.retries ?? Infinity)) return undefined;

@@ -1,12 +1,14 @@
-/** How to compute a key from an event, so that those who wait for it are looked up and not searched for. */
+/** How to compute an index key from an event, so that the runs which wait for it are found without a scan. */
 export type Selector = {
-  /** The events that it applies to, or '' for all. */
+  /** The event type that the selector applies to, or '' for all. */
   type: string;
   /** Each is a path into the event, or the `from` of a correlation. */
   reads: (string[] | string)[];
-  /** Whether its filter picks events by their data, so that one which came before the `listen` counts. */
+  /**
+   * Whether the filter matches on the event's data. If so, an event published before the `listen` began also counts.
+   */
   correlated: boolean;
-  /** Expressions of the event. If one gives false, the event takes no route of this selector's. */
+  /** jq expressions on the event. If any gives false, the selector gives no route for the event. */
   checks?: string[];
 };
 
@@ -16,5 +18,8 @@ export interface EventRoute {
   key: string;
 }
 
-/** How long a published event waits for a `listen` that picks it by its data, and is a duplicate for the sink. */
+/**
+ * How long a published event is kept: for a later `listen` that matches on its data, and for the sink to detect
+ * duplicates.
+ */
 export const EVENTS_KEPT_FOR = 24 * 3_600_000;

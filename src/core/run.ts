@@ -35,51 +35,51 @@ export type TaskUndo = Extract<UndoWork, { pointer: string }>;
 /** A workflow in either language. */
 export interface Program {
   /** Runs from `run.state.program`, or from the beginning. Its steps have all settled when it does. */
-  main(run: Run, place: Place): Promise<unknown>;
+  main(run: CoreRun, place: Place): Promise<unknown>;
   /** Runs the `undo` of a workflow file's task: its own, or one that a child handed over. */
-  undoTask(run: Run, place: Place, work: TaskUndo, facts: UndoFacts): Promise<void>;
+  undoTask(run: CoreRun, place: Place, work: TaskUndo, facts: UndoFacts): Promise<void>;
 }
 
-/** What a workflow answers besides events. TypeScript workflows set it. */
+/** The query and update handlers of a TypeScript workflow. */
 export interface Handlers {
   query(name: string, input: Json): Json;
   update(id: string, name: string, input: Json): void;
 }
 
-/** After a state too large to restart from, this many chances are let pass. */
+/** How many checkpoints to skip after finding the state too large to restart from. */
 const CHECKPOINT_BACKOFF = 1000;
 
 /** One execution of a workflow: its ending, its cancellation and its repair, the same on every host. */
-export class Run {
+export class CoreRun {
   readonly undos: UndoStack;
   readonly incidents = new Incidents(this);
   readonly inbox: Inbox;
   handlers: Handlers | undefined;
-  /** The pointer of each visit to a task that is under way, if the run has lifecycle events of tasks. */
+  /** The pointers of the tasks in progress, by activation. Only kept if the run emits lifecycle events for tasks. */
   openTasks: Map<object, string> | undefined;
   /** How many undos are running. */
   undoing = 0;
-  /** How many tasks have passed since the run last waited for a step or a timer. */
+  /** How many tasks have run since the run last waited for a step or a timer. */
   busyTasks = 0;
   runningUndos: Set<RunningUndo> | undefined;
-  /** The `with` of each call in doubt, by its key's seed. */
+  /** For each call in doubt, by key seed: the function that computes its undo from an output. */
   undosInDoubt: Map<string, (output: Json) => StepUndo> | undefined;
   /** The business keys whose calls are not known to have succeeded or failed, each with its call's position. */
   joinedKeys: Map<SharedKey, string> | undefined;
-  /** By the id of the timer. */
+  /** The scopes of the retry back-offs in progress, by timer id. */
   retryWaits: Map<string, Scope> | undefined;
-  /** By position, the undos that failed in scopes which a cancel from further out had reached. `Cancelled` holds none. */
+  /** By position, the errors of undos that failed in scopes cancelled from outside. `Cancelled` cannot carry them. */
   private undoErrorsInScopes: Map<string, Problem[]> | undefined;
 
   private readonly scope = new Scope();
-  /** Points of no return in flight. Whether a cancel stands depends on how they end. */
+  /** The scopes of the points of no return in flight. A cancel takes effect only if they fail. */
   private commits: Set<Scope> | undefined;
-  private cancelAsked = false;
-  /** Set once the host has no room for more of this execution's history. */
-  private outOfRoom: Problem | undefined;
+  private cancelRequested = false;
+  /** Set once this execution's history has reached the host's limit. */
+  private historyLimitError: Problem | undefined;
   private repairQueue: RepairQueue | undefined;
   private changes: EngineChanges | undefined;
-  /** Work that the state does not describe, so that a restart would lose it. */
+  /** How many `uninterrupted` calls are in progress. Their work is not in the state, so a restart would lose it. */
   private unresumable = 0;
   private checkpointsToSkip = 0;
 
@@ -93,7 +93,7 @@ export class Run {
     this.inbox = new Inbox(this);
   }
 
-  /** Starts the workflow, or carries it on from the state. Everything that follows is reported to the host. */
+  /** Starts the workflow, or resumes it from the state. Everything that follows is reported to the host. */
   begin(): void {
     this.runToEnd().catch((error: unknown) => this.host.bug(error));
   }
@@ -102,7 +102,7 @@ export class Run {
     switch (message.kind) {
       case 'cancel':
         if (message.force) this.state.forced = true;
-        this.cancelAsked = true;
+        this.cancelRequested = true;
         return this.applyCancel();
       case 'event':
         return message.published ? this.inbox.addPublished(message.event) : this.inbox.add(message.event);
@@ -112,24 +112,26 @@ export class Run {
       default:
         if (message.kind === 'retry' && this.retryWaits?.has(message.target))
           return this.retryWaits.get(message.target)!.cancel();
-        // A retry with no target is for a bug, and the code has been tried again by now.
+        // A retry with no target is for a run blocked on a bug. Replaying the code up to here was that retry.
         if (message.target !== '') this.repair(message).catch((error: unknown) => this.host.bug(error));
     }
   }
 
   /**
-   * Stops the run as a cancel would, and fails it with `problem`. Its scopes leave their undos to the run's own last
-   * undoing, which alone can restart between any two of them.
+   * Stops the run as a cancel would, and fails it with `problem`. Inner scopes leave their undos to the run's final
+   * unwinding, since only that can restart the history between undos.
    */
-  failForRoom(problem: Problem): void {
-    this.outOfRoom = problem;
+  failOnHistoryLimit(problem: Problem): void {
+    this.historyLimitError = problem;
     this.checkpointsToSkip = 0;
     this.applyCancel();
   }
 
-  /** Whether the undoing of the scope at `position` is left to the run's own. */
+  /** Whether the scope at `position` must leave its undos to the run's final unwinding. */
   defersUndos(position: string): boolean {
-    return this.outOfRoom !== undefined && this.scope.cancelled && !this.state.failing && isWithin(position, '');
+    return (
+      this.historyLimitError !== undefined && this.scope.cancelled && !this.state.failing && isWithin(position, '')
+    );
   }
 
   /** Blocks the run on a mistake in its workflow file. After a forced cancel, the mistake is an error like any other. */
@@ -165,7 +167,7 @@ export class Run {
     const { epochs } = this.state;
     const version = `@${epochAt(epochs, position)}${refusalSuffix(epochs, position)}`;
     const around = this.undoAround(position);
-    // An effect that runs share has one undo, whichever of them runs it.
+    // The undo of a shared effect must have the same keys, whichever run performs it.
     if (around?.undo.key.shared) return { seed: `${around.seed}${position.slice(around.root.length)}${version}` };
     return { seed: `${this.info.nonce}${position}${version}` };
   }
@@ -175,7 +177,8 @@ export class Run {
     const name = keyName(this, task, businessId);
     const around = this.undoAround(place.position);
     if (!around) return joinKey(this, place, name);
-    // An order that is charged a second time needs a second refund.
+    // Inside an undo, the key includes the undone effect's seed: an order that is charged a second time needs a second
+    // refund.
     return Promise.resolve({ seed: `${name}:${around.seed}${refusalSuffix(this.state.epochs, place.position)}` });
   }
 
@@ -185,7 +188,9 @@ export class Run {
     return undefined;
   }
 
-  /** The undo of a step in doubt that turns out to have given `output`, or null unless this execution made the call. */
+  /**
+   * Computes the undo of a step in doubt that turned out to give `output`. Null unless this execution made the call.
+   */
   undoAfterDoubt(keySeed: string, output: Json): Json {
     try {
       return (this.undosInDoubt?.get(keySeed)?.(output) ?? null) as Json;
@@ -209,13 +214,16 @@ export class Run {
     }
   }
 
-  /** Marks a point from which the state alone could carry on. If the host wants to, the promise never settles. */
+  /**
+   * Marks a point at which the run could resume from its state alone. If the host restarts it here, the promise never
+   * settles.
+   */
   checkpoint(scope: Scope, chance?: { isRare: true }): Promise<never> | undefined {
     if (chance?.isRare) this.checkpointsToSkip = 0;
     if (this.unresumable > 0 || scope.cancelled || !this.host.shouldRestart() || this.checkpointsToSkip-- > 0)
       return undefined;
     try {
-      // Only its size is in question here.
+      // This only checks the size.
       toPayload(this.state.program, 'the state', () => {});
     } catch {
       this.checkpointsToSkip = CHECKPOINT_BACKOFF;
@@ -249,7 +257,7 @@ export class Run {
       keepKeys(this);
       this.undos.discard();
       this.state.committed = true;
-      this.incidents.surface('');
+      this.incidents.unsuppress('');
       this.host.note({ kind: 'committed', task });
       return result;
     } finally {
@@ -260,20 +268,20 @@ export class Run {
   }
 
   private applyCancel(): void {
-    if (!this.cancelAsked && !this.outOfRoom) return;
+    if (!this.cancelRequested && !this.historyLimitError) return;
     if (this.state.committed) {
-      if (!this.cancelAsked) return;
-      this.cancelAsked = false;
+      if (!this.cancelRequested) return;
+      this.cancelRequested = false;
       this.host.note({ kind: 'cancel-refused' });
     } else if (this.commits?.size) for (const scope of this.commits) scope.cancel();
     else this.scope.cancel();
   }
 
   private async runToEnd(): Promise<void> {
-    const ending = (this.state.failing ? undefined : await this.goForward()) ?? (await this.goBack());
+    const ending = (this.state.failing ? undefined : await this.runForward()) ?? (await this.runUndos());
     if (this.repairQueue?.isEmpty === false) await this.host.until(() => this.repairs.isEmpty);
-    this.noteLeftovers(ending);
-    this.incidents.surface('');
+    this.noteUnhandled(ending);
+    this.incidents.unsuppress('');
     leaveUnsentKeys(this);
     const { state, info } = this;
     if (info.parent) Object.assign(ending, { epochs: epochsForParent(state), answers: answersForParent(state) });
@@ -288,8 +296,8 @@ export class Run {
     this.host.close(ending, state);
   }
 
-  /** The ending of a run that completes. Any other leaves `state.failing` set. */
-  private async goForward(): Promise<Ending | undefined> {
+  /** Runs the workflow. Returns the ending if it completes, and otherwise sets `state.failing`. */
+  private async runForward(): Promise<Ending | undefined> {
     try {
       const result = await this.program.main(this, { position: '', scope: this.scope });
       this.scope.throwIfCancelled();
@@ -297,13 +305,13 @@ export class Run {
       if (!this.info.parent) return { status: 'completed', output };
       return { status: 'completed', output, undos: (await this.undos.handOver()).map((undo) => this.forParent(undo)) };
     } catch (caught) {
-      const wasNotAsked = caught instanceof Cancelled && !this.cancelAsked;
-      const thrown = wasNotAsked && this.outOfRoom ? Failure.from(this.outOfRoom) : caught;
+      const wasNotRequested = caught instanceof Cancelled && !this.cancelRequested;
+      const thrown = wasNotRequested && this.historyLimitError ? Failure.from(this.historyLimitError) : caught;
       if (!(thrown instanceof Failure || thrown instanceof Cancelled)) throw thrown;
       const cancelled = thrown instanceof Cancelled || (this.state.forced && this.scope.cancelled);
       const error = cancelled ? cancellation('the run was cancelled') : recordable(thrown);
       if (this.state.committed) {
-        this.incidents.surface('');
+        this.incidents.unsuppress('');
         await this.incidents.repaired(
           this.incidents.open({ kind: 'past-commit', task: error.instance ?? '', error, holds: true }),
         );
@@ -318,14 +326,14 @@ export class Run {
     }
   }
 
-  private async goBack(): Promise<Ending> {
+  private async runUndos(): Promise<Ending> {
     const failing = this.state.failing!;
     if (this.state.children) {
-      // This is a state that a forced cancel has put together, so its incidents are news.
+      // A forced cancel rebuilt this state, so its incidents have not been reported yet.
       for (const incident of this.incidents.all) this.incidents.report(incident);
       await endInheritedChildren(this, this.state.children);
     }
-    const restart = this.outOfRoom && this.checkpoint(new Scope(), { isRare: true });
+    const restart = this.historyLimitError && this.checkpoint(new Scope(), { isRare: true });
     if (restart) await restart;
     await unwind(this, { position: '', scope: new Scope() }, failing, true);
     return { status: failing.status, error: errorAfter(failing) };
@@ -342,9 +350,9 @@ export class Run {
     if (this.state.ending && this.repairs.isEmpty) this.host.close(this.state.ending, this.state);
   }
 
-  /** What the run was sent, and ends without having acted on. */
-  private noteLeftovers({ status }: Ending): void {
-    if (this.cancelAsked && status !== 'cancelled')
+  /** Notes the cancel and the events that the run received and never acted on. */
+  private noteUnhandled({ status }: Ending): void {
+    if (this.cancelRequested && status !== 'cancelled')
       this.noteNotApplied(notApplied({ kind: 'cancel' }, status === 'faulted' ? 'undoing' : 'ended'));
     if (this.state.inbox.length === 0) return;
     const types = new Set(this.state.inbox.flatMap((event) => (Array.isArray(event) ? [] : event.type)));

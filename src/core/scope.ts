@@ -1,13 +1,16 @@
 import { Cancelled } from './failure.ts';
 import { SmallSet } from './small-map.ts';
 
-/** Work that is cancelled together. Cancelling a scope cancels those inside it; a new root is a shield. */
+/**
+ * Work that is cancelled together. Cancelling a scope cancels its children. A new root scope shields work from
+ * cancellation.
+ */
 export class Scope {
   cancelled = false;
   private listeners: SmallSet<() => void> | undefined;
   private detach: (() => void) | undefined;
 
-  /** Close it when its work is over, or the parent keeps it. */
+  /** Close the child when its work is over, or the parent keeps a reference to it. */
   child(): Scope {
     const child = new Scope();
     child.detach = this.onCancel(() => child.cancel());
@@ -25,7 +28,9 @@ export class Scope {
     this.listeners = undefined;
   }
 
-  /** Calls `listener` on cancellation, at once if that is past. Returns the way to stop listening. */
+  /**
+   * Calls `listener` on cancellation, or at once if already cancelled. Returns a function that removes the listener.
+   */
   onCancel(listener: () => void): () => void {
     if (this.cancelled) listener();
     else (this.listeners ??= new SmallSet()).add(listener);

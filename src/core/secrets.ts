@@ -8,7 +8,10 @@ export type SecretSource = { path: string[] } | { expression: string; input: Jso
 const PREFIX = '<secret ';
 const SIGNATURE_LENGTH = 36;
 
-/** What a workflow holds in place of a secret. It is signed with the run's `tag`, so data from outside cannot be one. */
+/**
+ * The placeholder that a workflow holds instead of a secret. It is signed with the run's `tag`, so outside data cannot
+ * forge one.
+ */
 export function secretReference(tag: string, source: SecretSource): string {
   const text = stringifyRecord(source);
   return `${PREFIX}${keyOf(tag + text)}${text}>`;
@@ -20,12 +23,13 @@ export function readSecretReference(tag: string, value: string): SecretSource | 
   return value === `${PREFIX}${keyOf(tag + text)}${text}>` ? parseRecord<SecretSource>(text) : undefined;
 }
 
-// Steps read secrets by name. A run records the names, never the values, so that another process can mask them too.
-
 const MOST_NAMES = 20;
 const LONGEST_NAME = 100;
 
-/** The newest names of both lists. */
+/**
+ * Merges two lists of secrets' names, keeping the newest. A run records the names that its steps read, never the
+ * values, so that another process can mask those secrets too.
+ */
 export function withSecretNames(before: string[] | undefined, added: string[] | undefined): string[] | undefined {
   if (!added) return before;
   const fitting = added.filter((name) => name.length <= LONGEST_NAME);

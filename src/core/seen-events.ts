@@ -1,4 +1,4 @@
-// The events that a run or a schedule has had, so that it can drop a duplicate.
+// The events that a run or a schedule has received, so that it can drop duplicates.
 import { keyOf } from './keys.ts';
 
 const MOST_RECENT = 1000;
@@ -7,9 +7,9 @@ const HASHES_IN_A_PAGE = 1000;
 const MOST_FULL_PAGES = 100;
 
 export interface SeenEvents {
-  /** The latest, by source and id. */
+  /** The identities (source and id) of the latest events. */
   seenEvents: string[];
-  /** Those before them, as short hashes end to end. */
+  /** Older events, as pages of concatenated short hashes. */
   seenPages?: string[];
 }
 
@@ -22,7 +22,9 @@ export function hasSeen({ seenEvents, seenPages }: SeenEvents, identity: string)
   return seenPages.some((page) => page.includes(hash));
 }
 
-/** `changed` is false for a history that was recorded without pages, and so may have taken a late duplicate. */
+/**
+ * `changed` gives false for a history recorded before `seenPages` existed, which may have accepted a late duplicate.
+ */
 export function markSeen(seen: SeenEvents, identity: string, changed: (name: string) => boolean): void {
   if (seen.seenEvents.push(identity) <= MOST_RECENT) return;
   const hash = hashOf(seen.seenEvents.shift()!);

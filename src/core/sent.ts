@@ -2,9 +2,9 @@ import type { StepRequest } from './host.ts';
 import { isObject, type Json, sameJson } from './json.ts';
 import { type Key, keyOf } from './keys.ts';
 import type { StepUndo, UndoPlan } from './state.ts';
-import type { Sending } from './step.ts';
+import type { PendingCall } from './step.ts';
 
-// What was sent is a fact. Code that is replayed after a deploy may work out other values, and those must not be used.
+// Replay uses the recorded values of a call. After a deploy the code may compute other values, which were never sent.
 
 /** What the history says of a call. */
 export interface Sent {
@@ -13,7 +13,7 @@ export interface Sent {
   undo?: UndoPlan;
 }
 
-/** Puts the history's values into a request that code has made again. Says whether the code had another input. */
+/** Overwrites a replayed request with the recorded values. Returns whether the code computed a different input. */
 export function restoreSent(request: StepRequest, { input, keySeed, undo }: Sent): boolean {
   const hasChanged = !sameJson(request.input, input);
   if (hasChanged) request.input = input;
@@ -22,10 +22,13 @@ export function restoreSent(request: StepRequest, { input, keySeed, undo }: Sent
   return hasChanged;
 }
 
-/** An undo's input as it is recorded. Without `input`, it is known only to have differed from the code's. */
+/** A recorded undo. If `input` is absent, the history says only that it differed from what the code computes. */
 export type RecordedUndo = Pick<StepUndo, 'step' | 'input' | 'isUnsure'>;
 
-/** The record holds unless a deploy has given the call another undo step, which would not understand it. */
+/**
+ * Restores the recorded undo input, unless a deploy has given the call another undo step, which would not understand
+ * it.
+ */
 export function restoreUndo(work: StepUndo, { step, input, isUnsure }: RecordedUndo): void {
   if (step !== work.step) return;
   if (input !== undefined) work.input = input;
@@ -38,10 +41,11 @@ function* leavesOf(value: Json | undefined): Generator<Json> {
 }
 
 /**
- * Whether an undo's input, worked out by code that would have sent `unsent`, is true to the call as it was made. A
- * `with` may read the workflow's variables, so an amount that is not among the facts may be the new price.
+ * Whether an undo's input can be trusted when the code that computed it would have sent `unsent`, not the recorded
+ * input. A `with` may read the workflow's variables, so a value that is in neither the recorded input, output nor key
+ * could be a new price, say.
  */
-function isTrueToFacts(work: StepUndo, facts: { input: Json; output: Json; key: Key }, unsent: Json): boolean {
+function matchesRecordedCall(work: StepUndo, facts: { input: Json; output: Json; key: Key }, unsent: Json): boolean {
   const known = new Set(leavesOf([facts.input, facts.output, keyOf(facts.key.seed)]));
   const changed = new Set(leavesOf(unsent));
   const isConstant = (leaf: Json) =>
@@ -49,16 +53,18 @@ function isTrueToFacts(work: StepUndo, facts: { input: Json; output: Json; key: 
   return [...leavesOf(work.input)].every((leaf) => known.has(leaf) || isConstant(leaf));
 }
 
-/** Runs the `with` of a call's undo on what was sent. */
-export function computeUndo({ call, request: { input }, key }: Sending, output: Json): StepUndo {
+/** Runs the `with` of a call's undo on the recorded input. */
+export function computeUndo({ call, request: { input }, key }: PendingCall, output: Json): StepUndo {
   const work = call.undoFor!(input, output, key);
   const unsent = call.input as Json;
   const hasChanged = input !== unsent && !sameJson(input, unsent);
-  if (hasChanged && !isTrueToFacts(work, { input, output, key }, unsent)) work.isUnsure = true;
+  if (hasChanged && !matchesRecordedCall(work, { input, output, key }, unsent)) work.isUnsure = true;
   return work;
 }
 
-/** A built-in call's input as it was first sent, with today's credentials, which may have been renewed since. */
+/**
+ * A built-in call's input as it was first sent, but with the current credentials, which may have been renewed since.
+ */
 export function withCredentialsOf(fresh: Json, first: Json): Json {
   if (!isObject(fresh) || !isObject(first)) return first;
   const input = { ...first };

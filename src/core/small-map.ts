@@ -1,11 +1,11 @@
 /**
- * A map that mostly has one entry or none, as a run's maps do. A Map would cost several allocations for each, since V8
- * rebuilds its table whenever it empties. A loop over it may or may not see entries that are added meanwhile.
+ * A map optimised for one entry or none, which is usual for a run's maps. A Map would allocate several times per entry,
+ * since V8 rebuilds its table whenever it empties. Iteration may or may not see entries that are added meanwhile.
  */
 export class SmallMap<Key extends string | object, Value> {
   private onlyKey: Key | undefined;
   private onlyValue: Value | undefined;
-  /** Holds all the entries, from when there were first two. */
+  /** Holds all the entries once there have been two at a time. */
   private many: Map<Key, Value> | undefined;
 
   get size(): number {

@@ -14,7 +14,7 @@ export interface RunInfo {
   workflow: string;
   /** Makes keys differ between two runs that reuse an id. */
   nonce: string;
-  /** What a child inherits from earlier children at its position. */
+  /** The key epochs and answers that a child inherits from earlier children at its position. */
   epochs?: Epochs;
   answers?: Answers;
   /** The run is a child inside a task that has an undo, which would take back the child's effects too. */
@@ -25,7 +25,7 @@ export interface RunInfo {
   definition?: string;
   /** The run that awaits this one, and the id under which it does. */
   parent?: { id: string; operation: string };
-  /** The workflow that the run which started this one asked for. */
+  /** The namespace and version of this workflow that the starting run asked for. */
   wanted?: { namespace?: string; version?: string };
   /** The headers of the trace that its steps join. */
   trace?: Record<string, string>;
@@ -46,7 +46,10 @@ export interface StepUndo {
   /** Without it, the step receives the same facts as `$undo` holds. */
   input?: Json;
   policy: StepPolicy;
-  /** Code that no longer matched the call worked `input` out, so it is sent only on an operator's word. */
+  /**
+   * `input` was computed by code that no longer matched the recorded call, so the undo runs only if an operator retries
+   * it.
+   */
   isUnsure?: boolean;
 }
 
@@ -67,13 +70,13 @@ export interface UndoPlan {
   blocks?: boolean;
   /** The business keys of the steps inside its task, which it takes back too. */
   innerKeys?: SharedKey[];
-  /** The child that handed it over did not learn whether the effect happened. */
+  /** The child that handed this undo over never learned whether the effect happened. */
   doubted?: boolean;
 }
 
 /** An effect, and the way to take it back. */
 export interface Undo extends UndoPlan {
-  /** Its place in the order of registration. */
+  /** The sequence number of its registration. */
   order: number;
   position: string;
   task: string;
@@ -84,7 +87,7 @@ export interface Undo extends UndoPlan {
   epoch: { own: number; total: number };
   /** The position of the child run that handed it over. */
   child?: string;
-  /** The position of the step inside it that failed last. */
+  /** The position of the undo's step that failed last. */
   failedAt?: string;
 }
 
@@ -93,16 +96,16 @@ interface IncidentBase {
   task: string;
   error: Problem;
   at: number;
-  /** The run is blocked until this is repaired. */
+  /** The incident is blocking: the run waits until it is repaired. */
   holds?: boolean;
-  /** The run may yet settle this itself, so it is not shown. */
+  /** The incident is suppressed, because the run may still settle it without an operator. */
   quiet?: boolean;
 }
 
 export interface FailedUndo extends IncidentBase {
   kind: 'failed-undo';
   undo: Undo;
-  /** Why the run was going back. */
+  /** The error that caused the undoing. */
   cause: Problem;
   /** Set if a step of the undo may have had its effect: when its provider forgets the key. */
   keyExpiresAt?: number;
@@ -112,17 +115,20 @@ export interface UnknownOutcome extends IncidentBase {
   kind: 'unknown-outcome';
   request: StepRequest;
   since: number;
-  /** In place of the request's, since the step's definition may have set it. */
+  /** Overrides the request's idempotency window, since the step's definition may have set another. */
   keyWindow?: number;
   abandoned?: boolean;
-  /** What to run if the effect turns out to be there. `by-hand` where only the workflow's code could say. */
+  /**
+   * The undo to run if the effect turns out to have happened. It is `by-hand` if only the workflow's code could compute
+   * it.
+   */
   undo?: Undo | 'by-hand';
-  /** Beside `by-hand`: the undo, but for the input that its `with` works out from the output. */
+  /** Set with `by-hand`: the undo without its input, which the call's `with` computes from the output. */
   computedUndo?: Undo;
-  /** The effect is there, and an operator has been asked to take it back. */
+  /** The effect happened, and an operator has been asked to undo it by hand. */
   found?: boolean;
   shared?: SharedKey;
-  /** How often an undo has run for it without settling the matter. */
+  /** How many times the undo has run while the outcome stayed unknown. */
   undone?: number;
 }
 
@@ -151,31 +157,31 @@ export type Ending = (
 ) &
   Pick<RunState, 'epochs' | 'answers' | 'innerKeys'>;
 
-/** Undoing in progress. It is updated as it goes, so that a restart carries it on. */
+/** Undoing in progress. It is updated after each undo, so that it can resume after a restart. */
 export interface Unwinding {
-  /** Only undos registered from here on belong to it. */
+  /** Only undos whose `order` is at least this are run. */
   mark: number;
   error: Problem;
   undoErrors: Problem[];
 }
 
-/** An event that waits for one task. `isUnread` is set on a published one until any `listen` of the run takes it. */
+/** An event queued for one task. A published event has `isUnread` until any `listen` of the run takes it. */
 export type QueuedEvent = [owner: string, event: RunEvent, isUnread?: boolean];
 
 export interface RunState extends SeenEvents {
   undos: Undo[];
-  /** Older undos that the host keeps, oldest first. `last` is the order of the newest in each. */
+  /** Segments of older undos that the host stores, oldest first. `last` is the `order` of a segment's newest undo. */
   segments: { reference: Json; last: number }[];
   nextOrder: number;
-  /** Absent until something is undone, since to look a position up costs as much as to hash it. */
+  /** Absent until something is undone, because looking a position up means hashing its string. */
   epochs?: Epochs;
   incidents: Incident[];
   nextIncident: number;
-  /** The ids of the incidents that an operator has undone by hand. A second resolve of one is only a repeat. */
+  /** The ids of the incidents that an operator has undone by hand, so that a repeated resolve is recognised. */
   undoneByHand?: string[];
   /** A published event is queued under the position of a `listen`, and messages under the id of their subscription. */
   inbox: (RunEvent | QueuedEvent)[];
-  /** The latest names that steps gave to `step.secret`. */
+  /** The latest names that steps passed to `step.secret`. */
   secretsRead?: string[];
   /** How many random numbers were drawn. */
   draws: number;
@@ -183,21 +189,21 @@ export interface RunState extends SeenEvents {
   context: Json;
   /** By key seed. */
   answers?: Answers;
-  /** By task. */
+  /** The calls made before a redrive, by task. */
   keptCalls?: Record<string, KeptCall[]>;
-  /** The business keys of steps inside tasks that have an undo and are not over, by position. */
+  /** The business keys used inside unfinished tasks that have an undo, by position. */
   innerKeys?: Record<string, SharedKey>;
   /** What a `catch` is retrying, by position. */
   retrying?: Record<string, { since: number; task: string; error: Pick<Problem, 'type'> }>;
   committed?: boolean;
   /** An operator has cancelled the run by force. */
   forced?: boolean;
-  /** The children that a forced cancel found running. They end before anything is undone. */
+  /** The children that were running at a forced cancel. They must end before anything is undone. */
   children?: ChildRequest[];
-  /** Set once the run is going back for good. */
+  /** Set once the run has failed or been cancelled, and is running its undos. */
   failing?: Unwinding & { status: 'faulted' | 'cancelled' };
   ending?: Ending;
-  /** Where the workflow is, in its language's own terms. */
+  /** The workflow's progress, in a form that its language defines. */
   program?: unknown;
 }
 

@@ -1,4 +1,4 @@
-import { type Answer, mayComeBack, outputFor, rememberAnswer } from './answers.ts';
+import { type Answer, mayRunAgain, outputFor, rememberAnswer } from './answers.ts';
 import { holdKey, joinKey } from './business-key.ts';
 import { afterNoEffect, leaveInDoubt, withdrawDoubt } from './doubt.ts';
 import { toRunPayload } from './exact-data.ts';
@@ -10,7 +10,7 @@ import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
 import { withSecretNames } from './secrets.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { computeUndo, restoreUndo, withCredentialsOf } from './sent.ts';
 import type { StepUndo, Undo, UndoPlan, UnknownOutcome } from './state.ts';
 
@@ -19,27 +19,27 @@ export interface StepCall extends Pick<
   'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets' | 'reliesOnKey'
 > {
   input: unknown;
-  /** From a workflow's code. Its input is already a checked copy, and it gets a copy of the output. */
+  /** The call is from a TypeScript workflow. Its input is already a checked copy, and it gets a copy of the output. */
   isFromCode?: boolean;
   /** Defaults to the key of the step's position. */
   key?: Key;
   /** The key may be another call's, so an operator must say whether to send it. */
   isKeyInDoubt?: boolean;
   undo?: UndoPlan;
-  /** For an undo whose input the workflow's code works out. */
+  /** Computes the undo, if the workflow's code supplies its input. */
   undoFor?: (input: Json, output: Json, key: Key) => StepUndo;
 }
 
 const KEY_IN_DOUBT =
   'this is one of several parallel calls that were made before the redrive, and its input has changed, so its key may be that of another: ask the provider';
 
-/** What a call has to remember until its step has ended. */
-export interface Sending {
+/** A call whose step has not ended yet. */
+export interface PendingCall {
   call: StepCall;
   request: StepRequest;
   key: Key;
   undo: Undo | undefined;
-  /** Of an earlier call under this key. */
+  /** The open incident of an earlier call under the same key. */
   earlier: UnknownOutcome | undefined;
   answer: Answer | undefined;
 }
@@ -48,34 +48,34 @@ export interface Sending {
  * Runs a step, and registers its undo. A step that succeeds after it was told to stop returns as usual, so the caller
  * checks its scope afterwards.
  */
-export async function callStep(run: Run, place: Place, call: StepCall): Promise<Json> {
+export async function callStep(run: CoreRun, place: Place, call: StepCall): Promise<Json> {
   place.scope.throwIfCancelled();
-  const sending = prepare(run, place, call);
-  const { request, key, undo } = sending;
+  const pending = prepare(run, place, call);
+  const { request, key, undo } = pending;
   const plan = request.undo;
-  const outcome = outcomeWithoutSending(run, sending) ?? (await run.host.step(request, place.scope));
-  useWhatWasSent(sending, plan);
+  const outcome = outcomeWithoutSending(run, pending) ?? (await run.host.step(request, place.scope));
+  useWhatWasSent(pending, plan);
   if (outcome.secretsRead) run.state.secretsRead = withSecretNames(run.state.secretsRead, outcome.secretsRead);
   if (place.undoing || 'overtookResolve' in outcome) run.repairs.stepEnded(request, outcome);
-  if (sending.earlier) run.incidents.close(sending.earlier);
+  if (pending.earlier) run.incidents.close(pending.earlier);
 
-  let success = successIn(outcome, place, sending);
+  let success = successIn(outcome, place, pending);
   if (!success && outcome.status !== 'succeeded') {
-    const resolution = await leaveInDoubt(run, place, sending, outcome);
+    const resolution = await leaveInDoubt(run, place, pending, outcome);
     if (resolution?.status === 'succeeded') success = { ...resolution, keptUntil: 0 };
-    else afterNoEffect(run, place, sending, outcome, resolution);
+    else afterNoEffect(run, place, pending, outcome, resolution);
   }
   const isTooLate = outcome.status !== 'succeeded' && outcome.late && undo && !place.committing;
   if (success) {
     const isHeld = !key.shared?.user || (await holdKey(run, place.position, key.shared, !!(undo ?? place.undoable)));
-    const output = isHeld ? happened(run, place, sending, success) : undefined;
-    if (!isTooLate) return output === undefined ? callUnderNextKey(run, place, sending) : output;
+    const output = isHeld ? recordSuccess(run, place, pending, success) : undefined;
+    if (!isTooLate) return output === undefined ? callUnderNextKey(run, place, pending) : output;
   }
   if (place.scope.cancelled) throw new Cancelled();
   throw Failure.from(recordable({ ...(outcome as Exclude<StepOutcome, StepSuccess>).error, instance: call.task }));
 }
 
-function prepare(run: Run, place: Place, call: StepCall): Sending {
+function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
   const { position, undoing } = place;
   const { task, step, undoFor } = call;
   const key = call.key ?? run.keyAt(position);
@@ -83,7 +83,7 @@ function prepare(run: Run, place: Place, call: StepCall): Sending {
   if (earlier) withdrawDoubt(run, earlier);
   const answer = run.state.answers?.[key.seed];
   let input = call.isFromCode ? (call.input as Json) : toRunPayload(run.host, call.input, `the input of ${step}`);
-  // Another input under a key that is in doubt would leave it open which of the two took effect.
+  // Resend the same input under a key in doubt. With another input, nobody could tell which of the two took effect.
   if (earlier) input = isBuiltInCall(step) ? withCredentialsOf(input, earlier.request.input) : earlier.request.input;
   const plan = undoFor && call.undo?.afterAttempt ? { ...call.undo, work: undoFor(input, null, key) } : call.undo;
   const undo = plan && run.undos.prepare(plan, position, task, input, key);
@@ -102,7 +102,7 @@ function prepare(run: Run, place: Place, call: StepCall): Sending {
     undoStep: undo && 'step' in undo.work ? undo.work.step : undefined,
     undo: call.isFromCode ? plan : undefined,
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
-    mayRepeat: mayComeBack(run, place) || undefined,
+    mayRepeat: mayRunAgain(run, place) || undefined,
     sentAt: key.shared?.since ?? answer?.sentAt,
     unknownSince: earlier?.since,
     settings: call.settings,
@@ -112,7 +112,7 @@ function prepare(run: Run, place: Place, call: StepCall): Sending {
   return { call, request, key, undo, earlier, answer };
 }
 
-function outcomeWithoutSending(run: Run, { call, request, answer }: Sending): StepOutcome | undefined {
+function outcomeWithoutSending(run: CoreRun, { call, request, answer }: PendingCall): StepOutcome | undefined {
   // The answer to a guessed key may be another call's.
   const output = call.isKeyInDoubt && answer?.sentAt !== undefined ? undefined : outputFor(run, answer, request.input);
   if (output !== undefined) return { status: 'succeeded', output };
@@ -120,48 +120,54 @@ function outcomeWithoutSending(run: Run, { call, request, answer }: Sending): St
   return call.isKeyInDoubt ? { status: 'stuck', error: standardProblem('runtime', KEY_IN_DOUBT) } : undefined;
 }
 
-/** On replay the host has put the recorded call into the request, in place of the one that the code has now. */
-function useWhatWasSent(sending: Sending, plan: UndoPlan | undefined): void {
-  const { call, request, key, undo } = sending;
+/**
+ * On replay the host has overwritten the request with the recorded call. This updates the key and the undo to match.
+ */
+function useWhatWasSent(pending: PendingCall, plan: UndoPlan | undefined): void {
+  const { call, request, key, undo } = pending;
   key.seed = request.keySeed;
   if (!undo) return;
   if (call.undoFor && undo.afterAttempt) {
-    if (undo.input !== request.input) undo.work = computeUndo(sending, null);
+    if (undo.input !== request.input) undo.work = computeUndo(pending, null);
     if (request.undo !== plan && request.undo?.afterAttempt)
       restoreUndo(undo.work as StepUndo, request.undo.work as StepUndo);
   }
   undo.input = request.input;
 }
 
-/** The effect, if it is known to be there. */
-function successIn(outcome: StepOutcome, place: Place, { call, undo, answer }: Sending): StepSuccess | undefined {
+/** The step's success, if its effect is known to have happened. */
+function successIn(outcome: StepOutcome, place: Place, { call, undo, answer }: PendingCall): StepSuccess | undefined {
   if (outcome.status === 'succeeded') return outcome;
-  // Past a point of no return there is no way back, so the effect counts although it was slow.
+  // A late success counts at a point of no return, which cannot be undone, and for a step whose undo must be
+  // registered.
   if (outcome.late && (place.committing || undo)) return { status: 'succeeded', output: outcome.late.output };
-  // The key's window ran out while a step that had succeeded was being sent again.
+  // The key expired while a step that had already succeeded was being sent again.
   if (outcome.status === 'stuck' && !call.isKeyInDoubt && answer?.sentAt !== undefined && answer.output !== undefined)
     return { status: 'succeeded', output: answer.output };
   return undefined;
 }
 
-/** Takes note of the step's effect, and gives the output for its caller. */
-function happened(run: Run, place: Place, sending: Sending, success: StepSuccess): Json {
-  const { call, request, key, undo, answer } = sending;
+/** Records the step's effect, registers its undo, and returns the output for the caller. */
+function recordSuccess(run: CoreRun, place: Place, pending: PendingCall, success: StepSuccess): Json {
+  const { call, request, key, undo, answer } = pending;
   const { output } = success;
   rememberAnswer(run, place, request, success);
   delete key.shared?.isUnconfirmed;
-  const work = call.undoFor && computeUndo(sending, output);
+  const work = call.undoFor && computeUndo(pending, output);
   if (call.isFromCode) run.host.recordUndo(request.id, work, (recorded) => work && restoreUndo(work, recorded));
   if (undo) run.undos.confirm(undo, output, work, answer?.output !== undefined);
   return call.isFromCode ? copyJson(output) : output;
 }
 
-/** Another run undid the shared effect while this call was under way, so the answer that it got no longer holds. */
-async function callUnderNextKey(run: Run, place: Place, { call, request, key }: Sending): Promise<Json> {
+/**
+ * Another run undid the shared effect while this call was in flight, so its response is stale. This repeats the call
+ * under the key's next generation.
+ */
+async function callUnderNextKey(run: CoreRun, place: Place, { call, request, key }: PendingCall): Promise<Json> {
   place.scope.throwIfCancelled();
   const next = await joinKey(run, place, key.shared!.name);
   const input = withKey(request.input, key.seed, next.seed);
-  // In place, since the tasks around the step have this key too.
+  // The key is changed in place, since the enclosing tasks hold the same object.
   Object.assign(key, next);
   return callStep(run, place, { ...call, input });
 }

@@ -13,7 +13,7 @@ export function nearest(name: string, known: Iterable<string>): string | undefin
 
 const MOST_LISTED = 12;
 
-/** The rest of a sentence about an unknown name: a suggestion, or else the names that there are. */
+/** The end of an error message about an unknown name: the likely name, or else the list of known names. */
 export function suggestion(name: string, known: Iterable<string>): string {
   const names = [...new Set(known)];
   const meant = nearest(name, names);

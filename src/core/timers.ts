@@ -1,10 +1,10 @@
 import { formatDuration, isNegative, toMilliseconds } from './duration.ts';
 import { Cancelled, standardFailure } from './failure.ts';
 import type { Place } from './place.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
 
-export async function sleep(run: Run, id: string, milliseconds: number, scope: Scope): Promise<void> {
+export async function sleep(run: CoreRun, id: string, milliseconds: number, scope: Scope): Promise<void> {
   scope.throwIfCancelled();
   run.busyTasks = 0;
   if (!(await run.host.sleep(id, milliseconds, scope))) throw new Cancelled();
@@ -12,7 +12,7 @@ export async function sleep(run: Run, id: string, milliseconds: number, scope: S
 
 /** Cancels `body` when the time is up, waits for it to stop, and fails with a `timeout` error at `instance`. */
 export async function withDeadline<Result>(
-  run: Run,
+  run: CoreRun,
   place: Place,
   deadline: { id: string; milliseconds: number; instance?: string },
   body: (place: Place) => Promise<Result>,
@@ -25,7 +25,7 @@ export async function withDeadline<Result>(
     if (scope.cancelled && !place.scope.cancelled) throw new Cancelled();
     return result;
   } catch (error) {
-    // An error that was already on its way up is the better explanation.
+    // An error that the body had already thrown explains more than the timeout.
     if (!(error instanceof Cancelled) || place.scope.cancelled || !scope.cancelled) throw error;
     const detail = `not finished within ${formatDuration(deadline.milliseconds)}`;
     throw standardFailure('timeout', detail, { instance: deadline.instance });
@@ -37,8 +37,10 @@ export async function withDeadline<Result>(
 
 export const retryTimerOf = (position: string): string => `${position}:retry`;
 
-/** The wait before work is tried again as a whole. An operator's `retry` of the timer cuts it short. */
-export async function waitToRetry(run: Run, place: Place, delay: number): Promise<void> {
+/**
+ * The back-off before a `try` body or a child workflow is retried. An operator's `retry` of the timer cuts it short.
+ */
+export async function waitToRetry(run: CoreRun, place: Place, delay: number): Promise<void> {
   const id = retryTimerOf(place.position);
   const scope = place.scope.child();
   (run.retryWaits ??= new Map()).set(id, scope);
@@ -52,6 +54,6 @@ export async function waitToRetry(run: Run, place: Place, delay: number): Promis
   }
 }
 
-/** The milliseconds of a wait or a deadline that was worked out. None are left until a time that has passed. */
-export const timeLeft = (run: Run, duration: unknown): number =>
+/** The milliseconds of a computed wait or deadline. A negative duration means that the time has passed, and gives 0. */
+export const timeLeft = (run: CoreRun, duration: unknown): number =>
   isNegative(duration) && run.changed('time-has-passed') ? 0 : toMilliseconds(duration);

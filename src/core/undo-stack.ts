@@ -2,24 +2,24 @@ import { epochAt, type Key, refusalsAt, type SharedKey } from './keys.ts';
 import type { Json } from './json.ts';
 import { isWithin } from './place.ts';
 import type { Problem } from './problem.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { SmallMap } from './small-map.ts';
 import type { Undo, UndoPlan } from './state.ts';
 
 /** Fewer undos than this stay in the state at a restart. */
 const SMALLEST_SEGMENT = 100;
 
-/** The undos that stand, in the order they were registered. Scopes share it, and tell theirs by position. */
+/** The registered undos, in order. All scopes share the stack, and each finds its own undos by position. */
 export class UndoStack {
   private readonly byPosition = new SmallMap<string, Undo>();
-  /** A segment on its way back. Passes of a concurrent loop may each have undos in it. */
-  private recalling: Promise<void> | undefined;
+  /** The segment being loaded from the host. Several passes of a concurrent loop may wait for it. */
+  private loading: Promise<void> | undefined;
 
-  constructor(private readonly run: Run) {
+  constructor(private readonly run: CoreRun) {
     for (const undo of run.state.undos) this.byPosition.set(undo.position, undo);
   }
 
-  /** Where a scope that starts now begins. */
+  /** The `order` of the next undo. A scope that starts now owns the undos from this mark on. */
   get mark(): number {
     return this.run.state.nextOrder;
   }
@@ -48,31 +48,39 @@ export class UndoStack {
 
   /** Registers an undo before its task starts. An output that an earlier pass gave it stays. */
   expect(undo: Undo): void {
-    const standing = this.standingFor(undo);
-    if (!standing) this.push(undo);
+    const registered = this.registeredFor(undo);
+    if (!registered) this.push(undo);
     // The earlier pass was refused, so only this pass's key can have an effect.
-    else if (standing.key.seed !== undo.key.seed) Object.assign(standing, { key: undo.key, input: undo.input });
-    else standing.key = undo.key;
+    else if (registered.key.seed !== undo.key.seed) Object.assign(registered, { key: undo.key, input: undo.input });
+    else registered.key = undo.key;
   }
 
   /**
-   * Registers an undo for an effect that happened. Under one key it is one effect, which keeps its turn, and if it
-   * `wasKnown` also the input that made it.
+   * Registers an undo for an effect that happened. A repeated call under one key is one effect: its undo keeps its
+   * place in the order and, with `wasKnown`, its first input.
    */
   confirm(undo: Undo, output: Json, work = undo.work, wasKnown = false): void {
-    const standing = this.standingFor(undo);
-    if (!standing) return this.push({ ...undo, output, work });
-    const innerKeys = undo.innerKeys ? [...(standing.innerKeys ?? []), ...undo.innerKeys] : standing.innerKeys;
-    Object.assign(standing, { output, input: wasKnown ? standing.input : undo.input, key: undo.key, work, innerKeys });
+    const registered = this.registeredFor(undo);
+    if (!registered) return this.push({ ...undo, output, work });
+    const innerKeys = undo.innerKeys ? [...(registered.innerKeys ?? []), ...undo.innerKeys] : registered.innerKeys;
+    Object.assign(registered, {
+      output,
+      input: wasKnown ? registered.input : undo.input,
+      key: undo.key,
+      work,
+      innerKeys,
+    });
   }
 
-  /** A position that is run again under another business key has a second effect. */
-  private standingFor({ position, key }: Undo): Undo | undefined {
-    const standing = this.byPosition.get(position);
-    return standing?.key.shared?.name === key.shared?.name ? standing : undefined;
+  /**
+   * The undo already registered for the same effect. The same position under another business key is a second effect.
+   */
+  private registeredFor({ position, key }: Undo): Undo | undefined {
+    const registered = this.byPosition.get(position);
+    return registered?.key.shared?.name === key.shared?.name ? registered : undefined;
   }
 
-  /** Takes the business keys that steps within `prefix` have used. */
+  /** Removes and returns the business keys that steps within `prefix` have used. */
   takeInnerKeys(prefix: string): SharedKey[] | undefined {
     const { innerKeys } = this.run.state;
     const within = Object.entries(innerKeys ?? {}).filter(([position]) => isWithin(position, prefix));
@@ -100,26 +108,30 @@ export class UndoStack {
       if (undo && undo.order >= mark) {
         state.undos.splice(index, 1);
         this.byPosition.delete(undo.position);
-        // A task that was retried across a restart stands twice, once in a segment.
+        // A task that was retried across a restart is registered twice, once in a segment. The epoch tells whether it
+        // was already undone.
         if (undo.key.shared || (state.epochs?.[undo.position] ?? 0) === undo.epoch.own) return undo;
-      } else if (!undo && (this.recalling || (state.segments.at(-1)?.last ?? -1) >= mark))
-        await (this.recalling ??= this.recallSegment());
+      } else if (!undo && (this.loading || (state.segments.at(-1)?.last ?? -1) >= mark))
+        await (this.loading ??= this.loadSegment());
       else return undefined;
     }
   }
 
-  private async recallSegment(): Promise<void> {
+  private async loadSegment(): Promise<void> {
     const { state, host } = this.run;
     const { reference, last } = state.segments.pop()!;
-    const older = (await host.ask(`:segment#${last}`, { kind: 'segment', reference })) as unknown as Undo[];
-    this.recalling = undefined;
+    const older = (await host.lookUp(`:segment#${last}`, { kind: 'segment', reference })) as unknown as Undo[];
+    this.loading = undefined;
     state.undos = [...older, ...state.undos];
     for (const undo of older) if (!this.has(undo.position)) this.byPosition.set(undo.position, undo);
   }
 
-  /** All that stand, oldest first, for a parent to take over. What was done inside an undo is never taken back. */
+  /**
+   * All registered undos, oldest first, for a parent to adopt. Those registered inside an undo are left out, since they
+   * never run.
+   */
   async handOver(): Promise<Undo[]> {
-    while (this.run.state.segments.length > 0) await this.recallSegment();
+    while (this.run.state.segments.length > 0) await this.loadSegment();
     return this.run.state.undos.filter(({ position }) => isWithin(position, ''));
   }
 
@@ -127,7 +139,7 @@ export class UndoStack {
   seal(): void {
     const { state, host } = this.run;
     if (state.undos.length < SMALLEST_SEGMENT) return;
-    state.segments.push({ reference: host.keep(state.undos), last: state.undos.at(-1)!.order });
+    state.segments.push({ reference: host.storeSegment(state.undos), last: state.undos.at(-1)!.order });
     state.undos = [];
     this.byPosition.clear();
   }
@@ -138,25 +150,31 @@ export class UndoStack {
     this.byPosition.clear();
   }
 
-  /** Gives a position new keys: a provider would answer the old ones with the effect that was taken back. */
+  /**
+   * Gives a position new idempotency keys. A provider would answer the old keys with the saved response of the undone
+   * effect.
+   */
   rekey(position: string, because: Problem, shared?: SharedKey, innerKeys: SharedKey[] = []): void {
     const epochs = (this.run.state.epochs ??= {});
     const epoch = (epochs[position] = (epochs[position] ?? 0) + 1);
     const note = { kind: 'rekeyed', position, epoch, because: because.instance } as const;
-    // A business key whose users are counted gets its next generation when the last of them lets go.
+    // A business key with recorded users gets its next generation when the last user releases it, not here.
     this.run.host.note({ ...note, shared: shared?.user ? undefined : shared });
     for (const inner of innerKeys) if (!inner.user) this.run.host.note({ ...note, shared: inner });
   }
 
-  /** Gives a step that was refused a new key. If only a redrive can come back to it, the note is enough. */
-  renewKey(position: string, mayComeBack = true): void {
+  /**
+   * Gives a refused step a new key. If only a redrive can run the step again, the note is enough and the state is left
+   * alone.
+   */
+  renewKey(position: string, mayRunAgain = true): void {
     const counter = refusalsAt(position);
     const epoch = (this.run.state.epochs?.[counter] ?? 0) + 1;
-    if (mayComeBack) (this.run.state.epochs ??= {})[counter] = epoch;
+    if (mayRunAgain) (this.run.state.epochs ??= {})[counter] = epoch;
     this.run.host.note({ kind: 'rekeyed', position: counter, epoch });
   }
 
-  /** Catches up with a child that has undone `position` more often than this run knew. */
+  /** Raises the epoch of `position` to that reported by a child. */
   advanceKeys(position: string, epoch: number): void {
     const epochs = (this.run.state.epochs ??= {});
     if (epoch > (epochs[position] ?? 0))

@@ -9,7 +9,7 @@ import { isWithin, type Place, positionPart } from './place.ts';
 import { FOR_EVER } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
-import type { Run } from './run.ts';
+import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
 import type { Undo, UnknownOutcome, Unwinding } from './state.ts';
 import { callStep } from './step.ts';
@@ -18,7 +18,7 @@ import { callStep } from './step.ts';
 export type UndoFacts<Input = Json, Output = Json> = {
   input: Input;
   output: Output;
-  /** Why the run is going back. */
+  /** The error that caused the undoing. */
   error: Problem;
   /** The key of the step being undone. */
   idempotencyKey: string;
@@ -33,11 +33,11 @@ export function errorAfter({ error, undoErrors }: Unwinding): Problem {
 
 export interface RunningUndo {
   undo: Undo;
-  /** The position that its steps are within. */
+  /** The position prefix of the undo's steps. */
   root: string;
-  /** Stands for the effect in the keys of its steps. */
+  /** Identifies the undone effect in the keys of the undo's steps. */
   seed: string;
-  /** Of the steps in it that have succeeded. */
+  /** The key seeds of the undo's steps that have succeeded. */
   seeds: string[];
 }
 
@@ -53,7 +53,7 @@ export const undoPosition = (undo: Undo, round = 0) => `^${undo.epoch.total}.${r
  * each time, unless it is given a new `round`. Only an operator's repair has a `scope` to stop it with.
  */
 export async function performUndo(
-  run: Run,
+  run: CoreRun,
   undo: Undo,
   cause: Problem,
   round = 0,
@@ -80,7 +80,8 @@ export async function performUndo(
   } catch (error) {
     if (error instanceof Cancelled && scope.cancelled) throw error;
     if (!(error instanceof Failure)) return run.host.bug(error);
-    // The failed undo stands for whatever is unknown inside it. Those steps keep their keys, even if they are refused later.
+    // The failed undo's incident replaces the unknown outcomes inside it. Those steps keep their keys, even if they are
+    // refused later.
     for (const incident of run.incidents.unknownWithin(place.position)) {
       const { id, keySeed } = incident.request;
       const answer = ((run.state.answers ??= {})[keySeed] ??= { position: id, until: FOR_EVER });
@@ -93,28 +94,28 @@ export async function performUndo(
     run.runningUndos.delete(running);
   }
   for (const seed of running.seeds) delete run.state.answers?.[seed];
-  run.incidents.surface(place.position);
+  run.incidents.unsuppress(place.position);
   run.host.note({ kind: 'undone', task, position: undo.position });
   return undefined;
 }
 
 /** The keys of a failed undo's steps that may have had their effect. */
-export function keysInDoubt(run: Run, undo: Undo): Answer[] {
+export function keysInDoubt(run: CoreRun, undo: Undo): Answer[] {
   return Object.values(run.state.answers ?? {}).filter(
     ({ position, output, sentAt }) =>
       isWithin(position, undoPosition(undo)) && output === undefined && sentAt !== undefined,
   );
 }
 
-/** When the first of those keys is forgotten. */
-export function expiryOfUndo(run: Run, undo: Undo): number | undefined {
+/** When the first of a failed undo's keys in doubt expires. */
+export function expiryOfUndo(run: CoreRun, undo: Undo): number | undefined {
   const keys = keysInDoubt(run, undo);
   return keys.length > 0 ? Math.min(...keys.map(({ until }) => until)) : undefined;
 }
 
-/** Like `performUndo`, but an effect that runs share by a business key is undone only with the last that holds it. */
+/** Like `performUndo`, but an effect shared under a business key is undone only by the last run that holds it. */
 export function performUndoIfLast(
-  run: Run,
+  run: CoreRun,
   undo: Undo,
   cause: Problem,
   round = 0,
@@ -127,7 +128,7 @@ export function performUndoIfLast(
     if (typeof verdict === 'object') return verdict;
     // A later round is for an effect that arrived after its undo, whichever run made that undo.
     if (verdict === 'granted' || (verdict === 'spent' && round > 0)) return performUndo(run, undo, cause, round, scope);
-    // The effect is known to be there, so an attempt that is still running can add nothing to it.
+    // Another run holds the effect, so an abandoned attempt that is still running changes nothing.
     if (verdict === 'shared') for (const doubt of doubtsOf(run, undo)) doubt.abandoned = undefined;
     run.host.note({ kind: 'undo-skipped', task: undo.task, position: undo.position });
     return undefined;
@@ -135,7 +136,7 @@ export function performUndoIfLast(
 }
 
 /** The unknown outcomes that running `undo` would settle. */
-export function doubtsOf(run: Run, { position, afterAttempt, key }: Undo): UnknownOutcome[] {
+export function doubtsOf(run: CoreRun, { position, afterAttempt, key }: Undo): UnknownOutcome[] {
   return run.incidents
     .unknownWithin(position)
     .filter(({ request, shared }) =>
@@ -143,8 +144,16 @@ export function doubtsOf(run: Run, { position, afterAttempt, key }: Undo): Unkno
     );
 }
 
-/** Takes one effect back, and leaves an incident for what remains in doubt. `hasNewKey`: its position has moved on. */
-export async function takeBack(run: Run, undo: Undo, cause: Problem, hasNewKey = false): Promise<Problem | undefined> {
+/**
+ * Undoes one effect, renews its key, and opens an incident if the undo fails. `hasNewKey` says that the caller has
+ * already renewed the key.
+ */
+export async function undoEffect(
+  run: CoreRun,
+  undo: Undo,
+  cause: Problem,
+  hasNewKey = false,
+): Promise<Problem | undefined> {
   const { incidents } = run;
   const doubts = doubtsOf(run, undo);
   if (undo.settle && (doubts.length > 0 || undo.doubted))
@@ -153,7 +162,7 @@ export async function takeBack(run: Run, undo: Undo, cause: Problem, hasNewKey =
   const { shared } = undo.key;
   const innerKeys = run.undos.takeInnerKeys(undo.position);
   if (innerKeys) undo.innerKeys = [...(undo.innerKeys ?? []), ...innerKeys];
-  // A call from before a key's users were counted must still spare the runs that are.
+  // A call from before a key's users were recorded must still not undo an effect that newer runs hold.
   if (shared && !shared.user && run.changed('spare-shared-effect')) shared.user = userAt(run, undo.position);
   const error = 'step' in undo.work && undo.work.isUnsure ? UNSURE : await performUndoIfLast(run, undo, cause);
   // Even a failed undo may have had its effect, so the old key is never used again.
@@ -174,14 +183,14 @@ export async function takeBack(run: Run, undo: Undo, cause: Problem, hasNewKey =
 }
 
 /** Runs a scope's undos one at a time, last registered first. Its steps must all have settled. */
-export async function unwind(run: Run, place: Place, unwinding: Unwinding, resumable = false): Promise<void> {
-  run.incidents.surface(place.position, (incident) => !run.undos.has(incident.request.id));
+export async function unwind(run: CoreRun, place: Place, unwinding: Unwinding, resumable = false): Promise<void> {
+  run.incidents.unsuppress(place.position, (incident) => !run.undos.has(incident.request.id));
   for (let undo; (undo = await run.undos.pop(place.position, unwinding.mark));) {
     run.undoing++;
-    const error = await run.uninterrupted(() => takeBack(run, undo, unwinding.error));
+    const error = await run.uninterrupted(() => undoEffect(run, undo, unwinding.error));
     run.undoing--;
     if (error) unwinding.undoErrors.push(error);
     if (resumable) await run.checkpoint(place.scope);
   }
-  run.incidents.surface(place.position);
+  run.incidents.unsuppress(place.position);
 }

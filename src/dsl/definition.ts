@@ -1,7 +1,7 @@
 import type { Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
 import type { Selector } from '../core/route.ts';
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import type { Schedule } from './events/schedule.ts';
 import type { TaskList } from './interpret/list.ts';
 
@@ -40,5 +40,5 @@ export interface Definition {
   /** What its `listen` tasks find published events by. */
   readonly selectors: readonly Selector[];
   readonly schedule?: Schedule;
-  main(run: Run, place: Place): Promise<Json>;
+  main(run: CoreRun, place: Place): Promise<Json>;
 }

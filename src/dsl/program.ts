@@ -17,7 +17,7 @@ export function definitionOf(hash: string, pinned: Pinned): Definition {
 /** Runs an undo that a child handed over, from the child's own file. Any parent needs this, in either language. */
 export const undoForChild: Program['undoTask'] = async (run, place, work, facts) => {
   const hash = work.origin!.info.definition!;
-  const pinned = (await run.host.ask(`${place.position}:definition`, { kind: 'definition', hash })) as Pinned;
+  const pinned = (await run.host.lookUp(`${place.position}:definition`, { kind: 'definition', hash })) as Pinned;
   return runUndo(definitionOf(hash, pinned), run, place, work, facts);
 };
 

@@ -169,7 +169,7 @@ export class Gate {
     this.failuresInARow = !failure || retryable === false ? 0 : this.failuresInARow + 1;
     const { breaker } = this.settingsOf(caller);
     this.probeAt = breaker && this.failuresInARow >= breaker.failures ? caller.now() + breaker.cooldown : undefined;
-    if (breaker && breakerChecked.isWanted)
+    if (breaker && breakerChecked.hasSubscribers)
       breakerChecked.publish({ dependency: caller.dependency.name, probeAt: this.probeAt });
   }
 }

@@ -11,13 +11,13 @@ export class Observation {
   private readonly span: Span;
   private readonly parent: Context;
   private readonly workflow: string;
-  private readonly began = attemptEnded.isWanted ? performance.now() : undefined;
+  private readonly began = attemptEnded.hasSubscribers ? performance.now() : undefined;
 
   constructor(private readonly setup: AttemptSetup) {
     const { runId, origin, request, attempts, now, dueAt } = setup;
     const workflow = (this.workflow = origin?.workflow ?? '');
     const attempt = attempts.started;
-    if (attemptStarted.isWanted)
+    if (attemptStarted.hasSubscribers)
       attemptStarted.publish({ workflow, request, attempt, waited: dueAt && Math.max(0, now - dueAt) });
     // Never the active context: runs share commits, so that may be another run's.
     this.parent = contextOfRun(origin?.trace);

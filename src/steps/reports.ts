@@ -7,7 +7,7 @@ import type { StepRequest } from '../core/host.ts';
 function topic<Report>(name: string) {
   const reports = channel(`unwind:${name}`);
   return {
-    get isWanted(): boolean {
+    get hasSubscribers(): boolean {
       return reports.hasSubscribers;
     },
     publish: (report: Report): void => reports.publish(report),

@@ -21,7 +21,7 @@ function allows(
 }
 
 /** What follows an attempt's failure, which `attempts` does not count yet. */
-export function judge(
+export function decideRetry(
   policy: StepPolicy,
   attempts: Attempts,
   failure: AttemptFailure,

@@ -7,7 +7,7 @@ import { isBusinessId, type Key, keyOf } from '../core/keys.ts';
 import { checkShape } from '../core/option-shape.ts';
 import type { Place } from '../core/place.ts';
 import { optionalMilliseconds, type StepOptions, toStepPolicy } from '../core/policy.ts';
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import type { UndoPlan } from '../core/state.ts';
 import { callStep, type StepCall } from '../core/step.ts';
 import { CALL, UNDO } from './options.ts';
@@ -29,7 +29,7 @@ export interface Options extends StepOptions {
 }
 
 /** Any error here is a bug, even a Failure: the run must not go on past an effect whose undo it could not register. */
-function inputOfUndo(run: Run, step: string, compute: (facts: Facts) => unknown, facts: Facts): Json {
+function inputOfUndo(run: CoreRun, step: string, compute: (facts: Facts) => unknown, facts: Facts): Json {
   try {
     return fromWorkflow(compute(facts), `the input of ${step}`, run.host);
   } catch (error) {
@@ -89,7 +89,7 @@ class Facts {
   };
 }
 
-function computedUndo(run: Run, { step, argumentsFor, policy }: ReadUndo): StepCall['undoFor'] {
+function computedUndo(run: CoreRun, { step, argumentsFor, policy }: ReadUndo): StepCall['undoFor'] {
   if (!argumentsFor) return undefined;
   return (input, output, key) => {
     const facts = new Facts(copyJson(input), copyJson(output), key);
@@ -116,7 +116,7 @@ function businessId(id: unknown): string {
 
 /** A call of a step from TypeScript. The workflow gets copies, so that it cannot change what was recorded. */
 export function call(
-  run: Run,
+  run: CoreRun,
   place: Place,
   step: string,
   given: unknown,

@@ -1,7 +1,7 @@
 import { sha256 } from '@noble/hashes/sha2.js';
 import { utf8ToBytes } from '@noble/hashes/utils.js';
 import { fractionOf, keyOf } from '../core/keys.ts';
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import { generationOf } from './program.ts';
 
 const HASH_BYTES = 32;
@@ -14,7 +14,7 @@ class Draws {
   counts = { fraction: 0, uuid: 0, bytes: 0, integer: 0 };
   private readonly seed: string;
 
-  constructor(run: Run) {
+  constructor(run: CoreRun) {
     this.seed = `${run.info.nonce}:draws@${generationOf(run).number}`;
   }
 
@@ -44,15 +44,15 @@ class Draws {
   }
 }
 
-const draws = new WeakMap<Run, Draws>();
+const draws = new WeakMap<CoreRun, Draws>();
 
-export function drawsOf(run: Run): Draws {
+export function drawsOf(run: CoreRun): Draws {
   if (!draws.has(run)) draws.set(run, new Draws(run));
   return draws.get(run)!;
 }
 
 /** Runs `work`, which will not be replayed, and then forgets what it drew. */
-export function withoutDrawing<Result>(run: Run, work: () => Result): Result {
+export function withoutDrawing<Result>(run: CoreRun, work: () => Result): Result {
   const [counts, own] = [{ ...drawsOf(run).counts }, run.state.draws];
   try {
     return work();
@@ -63,4 +63,4 @@ export function withoutDrawing<Result>(run: Run, work: () => Result): Result {
 }
 
 /** What `performance.now()` gives in workflow code. */
-export const elapsedIn = (run: Run): number => run.host.now() - run.info.startedAt;
+export const elapsedIn = (run: CoreRun): number => run.host.now() - run.info.startedAt;

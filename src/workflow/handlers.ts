@@ -4,7 +4,7 @@ import type { Json } from '../core/json.ts';
 import { toPayload } from '../core/payload.ts';
 import { cancellation, type Problem } from '../core/problem.ts';
 import { recordable } from '../core/recordable.ts';
-import type { Handlers, Run } from '../core/run.ts';
+import type { Handlers, CoreRun } from '../core/run.ts';
 import { suggestion } from '../core/suggest.ts';
 import { Receives } from './receives.ts';
 import { type Region, unwrapped } from './region.ts';
@@ -25,7 +25,7 @@ export class MessageHandlers implements Handlers {
   private isDetached = false;
 
   constructor(
-    private readonly run: Run,
+    private readonly run: CoreRun,
     /** The region of the workflow's own function. */
     readonly root: Region,
   ) {}

@@ -1,6 +1,6 @@
 import { copyJson, type Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import { SmallMap } from '../core/small-map.ts';
 import { contextOf } from './context.ts';
 import type { WorkflowBody } from './define.ts';
@@ -14,7 +14,7 @@ interface Generation {
   input: Json;
 }
 
-export const generationOf = ({ state, info }: Run): Generation =>
+export const generationOf = ({ state, info }: CoreRun): Generation =>
   (state.program as Generation | undefined) ?? { number: 0, input: info.input };
 
 function stranded({ latest }: Region): Error {
@@ -25,7 +25,7 @@ function stranded({ latest }: Region): Error {
 }
 
 /** Runs a TypeScript workflow's function once. */
-export async function runCode(body: WorkflowBody, run: Run, place: Place): Promise<unknown> {
+export async function runCode(body: WorkflowBody, run: CoreRun, place: Place): Promise<unknown> {
   const { number, input } = generationOf(run);
   const region = new Region(run, number === 0 ? place : { ...place, position: `/@${number}` });
   const handlers = (run.handlers = new MessageHandlers(run, region));

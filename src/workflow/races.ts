@@ -1,4 +1,4 @@
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import { watchInterest, withoutInterest } from './interest.ts';
 import type { MessageHandlers } from './handlers.ts';
 import type { Receives } from './receives.ts';
@@ -73,7 +73,7 @@ function follow(kind: Kind, values: unknown[], receives: Receives): void {
 }
 
 /** A stand-in for `Promise.race` or `Promise.any` that tells the workflow's receives who has lost. */
-export function watchRaces(kind: Kind, real: Combinator, currentRun: () => Run | undefined): Combinator {
+export function watchRaces(kind: Kind, real: Combinator, currentRun: () => CoreRun | undefined): Combinator {
   return function (values) {
     const handlers = currentRun()?.handlers as MessageHandlers | undefined;
     if (!handlers || !(Symbol.iterator in Object(values))) return real.call(this, values);

@@ -1,4 +1,4 @@
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import type { RunEvent } from '../core/state.ts';
 import { Entrant } from './races.ts';
@@ -64,7 +64,7 @@ export class Receives {
     return this.root.calls;
   }
 
-  private get run(): Run {
+  private get run(): CoreRun {
     return this.root.run;
   }
 

@@ -1,7 +1,7 @@
 import { Cancelled, causesOf, Failure } from '../core/failure.ts';
 import { type Place, positionOf, positionPart } from '../core/place.ts';
 import { cancellation } from '../core/problem.ts';
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import { SmallMap } from '../core/small-map.ts';
 import { startUnwinding, unwind } from '../core/unwind.ts';
@@ -43,7 +43,7 @@ export class Region {
   private callsAfterCancel = 0;
 
   constructor(
-    readonly run: Run,
+    readonly run: CoreRun,
     private readonly place: Place,
     private readonly around?: Region,
   ) {

@@ -4,7 +4,7 @@ import { Failure } from '../core/failure.ts';
 import type { Place } from '../core/place.ts';
 import { cancellation } from '../core/problem.ts';
 import { recordable } from '../core/recordable.ts';
-import type { Run } from '../core/run.ts';
+import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import { errorAfter, startUnwinding, unwind } from '../core/unwind.ts';
 import { isDeliberate, type Region } from './region.ts';
@@ -13,7 +13,7 @@ type Work<Result> = (place: Place) => Promise<Result>;
 
 /** Runs `work` under a deadline, if there is one. */
 export function within<Result>(
-  run: Run,
+  run: CoreRun,
   place: Place,
   timeout: Duration | undefined,
   instance: string,

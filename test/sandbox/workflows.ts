@@ -1,5 +1,5 @@
 import { proxySinks } from '@temporalio/workflow';
-import { Run } from '../../src/core/run.ts';
+import { CoreRun } from '../../src/core/run.ts';
 import { definitionOf, programOf, undoForChild } from '../../src/dsl/program.ts';
 import { bodyOf } from '../../src/workflow/define.ts';
 import { workflow } from '../../src/workflow/index.ts';
@@ -36,7 +36,7 @@ function play(program, input) {
       bug: (error) => resolve({ bug: String(error.stack) }),
       close: (ending) => resolve({ ending, calls }),
     };
-    new Run(host, { id: 'run', workflow: 'test', nonce: 'nonce', input, startedAt: 0 }, program).begin();
+    new CoreRun(host, { id: 'run', workflow: 'test', nonce: 'nonce', input, startedAt: 0 }, program).begin();
   });
 }
 

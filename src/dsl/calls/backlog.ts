@@ -1,6 +1,6 @@
 import type { SubscriptionConnection, NumberedMessage } from '../../core/calls.ts';
 import type { Json } from '../../core/json.ts';
-import type { Run } from '../../core/run.ts';
+import type { CoreRun } from '../../core/run.ts';
 import type { RunEvent } from '../../core/state.ts';
 
 const REMEMBERED_CONNECTIONS = 20;
@@ -29,7 +29,7 @@ const messagesIn = ({ data }: RunEvent) => (Array.isArray(data) ? (data as Numbe
  */
 export class Backlog {
   constructor(
-    private readonly run: Run,
+    private readonly run: CoreRun,
     private readonly subscription: string,
     private readonly state: BacklogState,
     private readonly onGap: () => void,

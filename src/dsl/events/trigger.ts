@@ -5,7 +5,7 @@ import type { Json } from '../../core/json.ts';
 import { keyOf } from '../../core/keys.ts';
 import { PAYLOAD_LIMIT, toPayload } from '../../core/payload.ts';
 import type { EventRoute } from '../../core/route.ts';
-import type { Run } from '../../core/run.ts';
+import type { CoreRun } from '../../core/run.ts';
 import type { RunEvent, RunInfo } from '../../core/state.ts';
 import type { Settings } from '../definition.ts';
 import { Activation, type Context } from '../interpret/activation.ts';
@@ -113,7 +113,7 @@ export class Trigger {
 
   /** There is no run yet. The expressions were checked to need nothing of one but the time. */
   private onlooker(at: number): Activation {
-    const run = { host: { now: () => at } } as Run;
+    const run = { host: { now: () => at } } as CoreRun;
     const context: Context = { run, origin: run, settings: { ...this.settings, secrets: [] }, variables: {} };
     const task = { name: '', pointer: '/schedule/on', definition: null };
     return new Activation(task, context, '', null, { startedAt: at });

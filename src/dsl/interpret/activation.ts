@@ -5,7 +5,7 @@ import { type Key, keyOf } from '../../core/keys.ts';
 import type { Place } from '../../core/place.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import type { Problem, StandardError } from '../../core/problem.ts';
-import type { Run } from '../../core/run.ts';
+import type { CoreRun } from '../../core/run.ts';
 import { secretReference } from '../../core/secrets.ts';
 import type { RunInfo, UndoPlan } from '../../core/state.ts';
 import { VERSION } from '../../core/version.ts';
@@ -17,7 +17,7 @@ import type { Task } from './task.ts';
 
 /** What tasks inherit from those around them. */
 export interface Context {
-  readonly run: Run;
+  readonly run: CoreRun;
   readonly settings: Settings;
   /** The run that the tasks were written for. It is another run's in an undo that a child handed over. */
   readonly origin: { info: RunInfo; state: { context: Json } };
@@ -71,7 +71,7 @@ export class Activation implements Environment {
     readonly frame: TaskFrame,
   ) {}
 
-  get run(): Run {
+  get run(): CoreRun {
     return this.context.run;
   }
 
@@ -182,7 +182,7 @@ export class Activation implements Environment {
 /** For expressions that are evaluated when a file is loaded. They can name `$secrets`, and nothing of a run. */
 export function loadTimeActivation(settings: Settings, nonce: string, now: number): Activation {
   const info = { id: '', workflow: '', nonce, input: null, startedAt: now };
-  const run = { host: { now: () => now } } as Run;
+  const run = { host: { now: () => now } } as CoreRun;
   const context = { run, settings, origin: { info, state: { context: {} } }, variables: {} };
   return new Activation({ name: '', pointer: '/', definition: null }, context, '', null, { startedAt: now });
 }

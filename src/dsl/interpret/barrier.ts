@@ -1,5 +1,5 @@
 import type { Place } from '../../core/place.ts';
-import type { Run } from '../../core/run.ts';
+import type { CoreRun } from '../../core/run.ts';
 
 const TASKS_BETWEEN_LULLS = 1000;
 /** How long passes are held for one that is slow to stop. It grows while lulls keep failing. */
@@ -20,7 +20,7 @@ export class Lull {
   private wake: (() => void) | undefined;
 
   constructor(
-    private readonly run: Run,
+    private readonly run: CoreRun,
     private readonly place: Place,
     width: number,
     private readonly startPasses: () => void,

@@ -3,7 +3,7 @@ import { Failure, standardFailure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
-import type { Run, TaskUndo } from '../../core/run.ts';
+import type { CoreRun, TaskUndo } from '../../core/run.ts';
 import type { UndoPlan } from '../../core/state.ts';
 import type { UndoFacts } from '../../core/unwind.ts';
 import type { Value } from '../compile/expression.ts';
@@ -41,7 +41,7 @@ function checkWanted({ run, context }: Activation): void {
   }
 }
 
-export async function runWorkflow(workflow: Workflow, run: Run, place: Place): Promise<Json> {
+export async function runWorkflow(workflow: Workflow, run: CoreRun, place: Place): Promise<Json> {
   const { settings, tasks, output } = workflow;
   const frame = (run.state.program ??= { startedAt: run.info.startedAt }) as TaskFrame;
   const root = new Activation(ROOT, { run, settings, origin: run, variables: {} }, '', run.info.input, frame);
@@ -83,7 +83,7 @@ export function withUndoInput(plan: UndoPlan, input: Json): UndoPlan {
 /** Runs the `undo` of one task of `definition`. */
 export async function runUndo(
   definition: Definition,
-  run: Run,
+  run: CoreRun,
   place: Place,
   work: TaskUndo,
   facts: UndoFacts,

@@ -5,7 +5,7 @@ import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { isWithin, type Place } from '../../core/place.ts';
 import { cancellation, type Problem } from '../../core/problem.ts';
 import { nextDelay } from '../../core/retry.ts';
-import type { Run } from '../../core/run.ts';
+import type { CoreRun } from '../../core/run.ts';
 import type { Unwinding } from '../../core/state.ts';
 import { errorAfter, startUnwinding, unwind } from '../../core/unwind.ts';
 import { compileList, compileTasks } from '../compile/list.ts';
@@ -135,7 +135,7 @@ async function handle(handler: Handler, caught: Caught, active: Activation, plac
 /** What a handler did in an outer `catch`'s earlier pass stood in for the body, and must not stand beside it. */
 const BODY_SUCCEEDED = cancellation('the body of its try succeeded on a later pass');
 
-const hasUndos = ({ state }: Run, { position }: Place, mark: number) =>
+const hasUndos = ({ state }: CoreRun, { position }: Place, mark: number) =>
   state.undos.some((undo) => isWithin(undo.position, position)) || state.segments.some(({ last }) => last >= mark);
 
 /** The body is an undo scope: when a handler takes its error, the body is undone before the handler runs. */
@@ -172,7 +172,7 @@ export function compileTry(
         const handlerPlace = place.firstMark === undefined ? undefined : active.below(place, '@catch');
         if (handlerPlace && hasUndos(run, handlerPlace, state.mark) && run.changed('undo-earlier-handler'))
           await unwind(run, handlerPlace, startUnwinding(state.mark, BODY_SUCCEEDED));
-        if (!place.covered) run.incidents.surface(bodyPlace.position);
+        if (!place.covered) run.incidents.unsuppress(bodyPlace.position);
         return ending.output;
       }
       state.caught = ending;

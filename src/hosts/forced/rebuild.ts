@@ -7,7 +7,7 @@ import { keyExpiry } from '../../core/key-window.ts';
 import { refusalsAt, refusalsIn } from '../../core/keys.ts';
 import { isWithin } from '../../core/place.ts';
 import { cancellation, standardProblem } from '../../core/problem.ts';
-import { type Program, Run } from '../../core/run.ts';
+import { type Program, CoreRun } from '../../core/run.ts';
 import { type Incident, initialState, type RunInfo, type RunState, type Undo } from '../../core/state.ts';
 import { doubtsOf, expiryOfUndo, startUnwinding } from '../../core/unwind.ts';
 import { cannotForce, PAST_COMMIT } from '../commands.ts';
@@ -63,7 +63,7 @@ function readCalls(history: History): CallHistory {
 class Rebuild {
   private readonly state: RunState;
   /** It only keeps the books: nothing is asked of its host but the time. */
-  private readonly run: Run;
+  private readonly run: CoreRun;
 
   constructor(
     private readonly history: History,
@@ -73,7 +73,7 @@ class Rebuild {
     const { info, base } = history;
     this.state = base ? structuredClone(base) : initialState(info);
     const host: Pick<Host, 'now' | 'note'> = { now: () => now, note() {} };
-    this.run = new Run(host as Host, info, {} as Program, this.state);
+    this.run = new CoreRun(host as Host, info, {} as Program, this.state);
   }
 
   perform(): RunState {

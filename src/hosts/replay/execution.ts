@@ -1,8 +1,8 @@
 import { noAttempts } from '../../core/attempts.ts';
-import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../core/host.ts';
+import type { ChildRequest, Host, Lookup, StepOutcome, StepRequest } from '../../core/host.ts';
 import type { Json } from '../../core/json.ts';
 import type { Note } from '../../core/notes.ts';
-import { type Program, Run } from '../../core/run.ts';
+import { type Program, CoreRun } from '../../core/run.ts';
 import type { Scope } from '../../core/scope.ts';
 import type { RecordedUndo } from '../../core/sent.ts';
 import { SmallMap } from '../../core/small-map.ts';
@@ -51,7 +51,7 @@ const NON_DETERMINISTIC =
 
 /** A run's code in memory. It is handed inputs, recorded or new, and collects the code's requests. It does no I/O. */
 export class Execution implements Host {
-  readonly run: Run;
+  readonly run: CoreRun;
   readonly operations = new SmallMap<string, Operation>();
   /** Entries for what the code has done, which are neither recorded nor matched with the history yet. */
   unrecorded: (Request | Annotation)[] = [];
@@ -74,7 +74,7 @@ export class Execution implements Host {
     private deadlines: Record<string, number> = {},
   ) {
     this.time = info.startedAt;
-    this.run = new Run(this, info, program, state);
+    this.run = new CoreRun(this, info, program, state);
     this.container = info.definition === undefined ? platform.contain(this) : undefined;
   }
 
@@ -223,7 +223,7 @@ export class Execution implements Host {
     return new Promise((resolve) => this.add({ kind: 'child', entry, request, scope, resolve }));
   }
 
-  ask(id: string, question: Question): Promise<Json> {
+  lookUp(id: string, question: Lookup): Promise<Json> {
     return new Promise((resolve) => this.add({ kind: 'question', entry: { t: 'question', id }, question, resolve }));
   }
 
@@ -245,7 +245,7 @@ export class Execution implements Host {
     return this.hooks.shouldRestart();
   }
 
-  keep(undos: Undo[]): Json {
+  storeSegment(undos: Undo[]): Json {
     this.unrecorded.push({ t: 'segment', undos });
     return { row: this.hooks.row(), last: undos.at(-1)!.order };
   }

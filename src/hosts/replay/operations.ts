@@ -1,5 +1,5 @@
 import { addFailure, type Attempts } from '../../core/attempts.ts';
-import type { ChildRequest, Question, StepOutcome, StepRequest } from '../../core/host.ts';
+import type { ChildRequest, Lookup, StepOutcome, StepRequest } from '../../core/host.ts';
 import type { Json } from '../../core/json.ts';
 import type { Scope } from '../../core/scope.ts';
 import type { Ending, RunInfo } from '../../core/state.ts';
@@ -26,7 +26,7 @@ export type Operation =
   | StepOperation
   | { kind: 'timer'; entry: EntryOf<'timer'>; resolve(fired: boolean): void }
   | { kind: 'child'; entry: EntryOf<'child'>; request: ChildRequest; scope: Scope; resolve(ending: Ending): void }
-  | { kind: 'question'; entry: EntryOf<'question'>; question: Question; resolve(answer: Json): void };
+  | { kind: 'question'; entry: EntryOf<'question'>; question: Lookup; resolve(answer: Json): void };
 
 export function stepEntry(request: StepRequest, run: RunInfo): EntryOf<'step'> {
   const { id, task, step, input, keySeed, undoing, committing } = request;

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { Run } from '../../../src/core/run.ts';
+import { CoreRun } from '../../../src/core/run.ts';
 import { Execution } from '../../../src/hosts/replay/execution.ts';
 import { Clock } from '../../../src/hosts/embedded/running/clock.ts';
 import { Journal } from '../../../src/hosts/embedded/running/journal.ts';
@@ -48,7 +48,7 @@ test.each([
   ],
   [
     'the history restarts in the middle of an undo',
-    () => replace(Run, 'uninterrupted', (_, work) => work()),
+    () => replace(CoreRun, 'uninterrupted', (_, work) => work()),
     /was neither undone nor shown/,
     scenario('file', { restartsHistory: true }),
   ],

@@ -1,4 +1,4 @@
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import { detached } from '../../../steps/detached.ts';
 import { drawsOf } from '../../../workflow/draws.ts';
 import { isWorkflowRejection, UNHANDLED_REJECTION } from '../../../workflow/rejections.ts';
@@ -7,7 +7,7 @@ import { settled } from './settled.ts';
 import { followersOf, keepFollowing, runAs, startFollowing, stopFollowing } from './promises.ts';
 
 export interface Contained {
-  readonly run: Run;
+  readonly run: CoreRun;
   readonly hasBug: boolean;
   /** Blocks the run, whether or not it is reacting. */
   blame(error: unknown): void;
@@ -30,7 +30,7 @@ export class Container {
 
   constructor(private readonly execution: Contained) {}
 
-  get run(): Run {
+  get run(): CoreRun {
     return this.execution.run;
   }
 

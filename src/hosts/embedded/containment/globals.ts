@@ -1,6 +1,6 @@
 import { syncBuiltinESMExports } from 'node:module';
 import timers from 'node:timers';
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import { drawsOf, elapsedIn } from '../../../workflow/draws.ts';
 import { watchRaces } from '../../../workflow/races.ts';
 import { activeContainer, current } from './current.ts';
@@ -9,7 +9,7 @@ import { type AnyFunction, intercept, replace } from './replace.ts';
 const activeRun = () => activeContainer()?.run;
 
 /** A plain function, since the application may call these in a tight loop. */
-function replaceReading(holder: object, name: string, inWorkflow: (run: Run) => unknown): void {
+function replaceReading(holder: object, name: string, inWorkflow: (run: CoreRun) => unknown): void {
   replace(
     holder,
     name,

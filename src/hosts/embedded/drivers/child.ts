@@ -1,4 +1,4 @@
-import { type ChildRequest, LEFT_TO_ITSELF } from '../../../core/host.ts';
+import { type ChildRequest, DETACHED_ENDING } from '../../../core/host.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { DrivenRun, Driver } from './driver.ts';
@@ -56,7 +56,7 @@ export class ChildDriver implements Driver {
     }
     const ending = await this.family.start(this.request);
     this.started = true;
-    if (this.request.detached) this.ended(LEFT_TO_ITSELF);
+    if (this.request.detached) this.ended(DETACHED_ENDING);
     else if (ending) this.ended(ending);
   }
 }

@@ -1,4 +1,4 @@
-import type { Question } from '../../../core/host.ts';
+import type { Lookup } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import { replayCopy } from '../running/reading.ts';
 import type { DrivenRun, Driver } from './driver.ts';
@@ -12,7 +12,7 @@ export class QuestionDriver implements Driver {
   constructor(
     private readonly run: DrivenRun,
     private readonly id: string,
-    private readonly question: Question,
+    private readonly question: Lookup,
   ) {}
 
   advance(): void {

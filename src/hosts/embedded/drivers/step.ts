@@ -4,10 +4,10 @@ import type { Json } from '../../../core/json.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { DEFAULT_KEY_WINDOW, type StepPolicy } from '../../../core/policy.ts';
 import { cancellation, standardProblem } from '../../../core/problem.ts';
-import { outcomeDespite, outcomeOfResolution } from '../../../core/resolution.ts';
+import { outcomeDespiteResolution, outcomeOfResolution } from '../../../core/resolution.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { attemptEnded } from '../../../steps/reports.ts';
-import { judge } from '../../../steps/verdict.ts';
+import { decideRetry } from '../../../steps/verdict.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
 import { findMissing } from '../../shared/find-missing.ts';
 import { applyAttempt, type StepOperation } from '../../replay/operations.ts';
@@ -227,12 +227,16 @@ export class StepDriver implements Driver {
     turn!.end('output' in result ? undefined : result);
     if ('output' in result) {
       const success = succeeded(this.policy, operation.attempts, result);
-      return this.finish(this.resolution ? outcomeDespite(operation.request, success, this.resolution.as) : success);
+      return this.finish(
+        this.resolution ? outcomeDespiteResolution(operation.request, success, this.resolution.as) : success,
+      );
     }
 
     const at = run.clock.now();
     const verdict =
-      result.how === 'failed' && !this.isUnwanted ? judge(this.policy, operation.attempts, result, at) : undefined;
+      result.how === 'failed' && !this.isUnwanted
+        ? decideRetry(this.policy, operation.attempts, result, at)
+        : undefined;
     const retryAt = verdict && 'retryIn' in verdict ? at + verdict.retryIn : undefined;
     this.record({ t: 'attempt-failed', id: operation.entry.id, at, retryAt, ...result });
     if (verdict && 'error' in verdict) return this.finish(giveUp(operation.attempts, 'failed', verdict.error));

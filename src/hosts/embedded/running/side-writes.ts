@@ -45,6 +45,6 @@ export function followNote(run: LiveRun, note: Note): void {
 export function tellOfEnding(run: DrivenRun, ending: Ending): void {
   const { info, journal, clock } = run;
   tellParent(run, ending);
-  if (runEnded.isWanted)
+  if (runEnded.hasSubscribers)
     journal.after(() => runEnded.publish({ ...ending, workflow: info.workflow, took: clock.now() - info.startedAt }));
 }

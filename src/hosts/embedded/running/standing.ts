@@ -1,5 +1,5 @@
 import { type Problem, shortType } from '../../../core/problem.ts';
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import type { Ending, Incident } from '../../../core/state.ts';
 import { causeOf } from '../../causes.ts';
 import type { RunStatus } from '../../run-view.ts';
@@ -8,7 +8,7 @@ import { StepDriver } from '../drivers/step.ts';
 import type { Standing } from '../storage/runs.ts';
 
 interface Situation {
-  run: Run;
+  run: CoreRun;
   ending: Ending | undefined;
   bug: Problem | undefined;
   suspended: boolean;

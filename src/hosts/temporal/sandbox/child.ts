@@ -1,6 +1,6 @@
 import { CancellationScope, executeChild, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
-import { type ChildRequest, LEFT_TO_ITSELF, NEVER_STARTED_ENDING } from '../../../core/host.ts';
+import { type ChildRequest, DETACHED_ENDING, NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Closing } from '../wire/errands.ts';
@@ -40,7 +40,7 @@ async function startAndLeave(
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
   }
-  return { ending: LEFT_TO_ITSELF };
+  return { ending: DETACHED_ENDING };
 }
 
 async function closingOf(execution: Execution, request: ChildRequest, scope: Scope): Promise<Closing> {

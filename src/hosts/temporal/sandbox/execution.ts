@@ -1,9 +1,9 @@
 import { type CancellationScope, patched, workflowInfo } from '@temporalio/workflow';
-import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../../core/host.ts';
+import type { ChildRequest, Host, Lookup, StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import { notApplied } from '../../../core/not-applied.ts';
 import type { Note } from '../../../core/notes.ts';
-import { type Program, Run } from '../../../core/run.ts';
+import { type Program, CoreRun } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { RecordedUndo } from '../../../core/sent.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
@@ -50,7 +50,7 @@ export class Execution implements Host, Surroundings {
   readonly mailbox: Mailbox;
   readonly errands: Runner;
   readonly parcels: Parcels;
-  run: Run;
+  run: CoreRun;
   /** Set for a file that blocks on its mistakes. */
   readonly mover: Mover | undefined;
   readonly turns = new Turns<unknown>();
@@ -90,7 +90,7 @@ export class Execution implements Host, Surroundings {
     const { program: pinned } = carried;
     if (typeof pinned === 'object' && definitionOf(info.definition!, pinned).settings.blocksOnBug)
       this.mover = new Mover(this);
-    this.run = new Run(this.mover?.host ?? this, info, program, carried.state);
+    this.run = new CoreRun(this.mover?.host ?? this, info, program, carried.state);
     this.journal = new Journal(this);
     this.events = new RunEvents(this);
   }
@@ -143,11 +143,11 @@ export class Execution implements Host, Surroundings {
   private async failWhenOutOfRoom(): Promise<void> {
     // Not during an errand, whose timing a replay does not repeat.
     await this.until(() => !this.errands.isBusy && this.budget.isCritical);
-    this.tell((run) => run.failForRoom(HISTORY_IS_FULL));
+    this.tell((run) => run.failOnHistoryLimit(HISTORY_IS_FULL));
     if (!this.run.state.committed) this.setSuspended(false);
   }
 
-  private tell(act: (run: Run) => void): void {
+  private tell(act: (run: CoreRun) => void): void {
     this.mover?.record(act);
     act(this.run);
   }
@@ -190,7 +190,7 @@ export class Execution implements Host, Surroundings {
     return this.inTurn(runChild(this, request, scope));
   }
 
-  ask(_: string, question: Question): Promise<Json> {
+  lookUp(_: string, question: Lookup): Promise<Json> {
     if (question.kind === 'segment') return this.inTurn(this.parcels.takeSegment(question.reference as string));
     if (question.kind === 'key') return this.inTurn(this.errands.run('timesUndone', question.change));
     if (question.kind === 'undo')
@@ -222,7 +222,7 @@ export class Execution implements Host, Surroundings {
     return isLong && historyLength - this.begunAt >= FEWEST_EVENTS_BETWEEN_RESTARTS;
   }
 
-  keep(undos: Undo[]): Json {
+  storeSegment(undos: Undo[]): Json {
     return this.parcels.addSegment(undos);
   }
 

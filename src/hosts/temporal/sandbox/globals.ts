@@ -1,4 +1,4 @@
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import { drawsOf, elapsedIn, withoutDrawing } from '../../../workflow/draws.ts';
 import { ignoreReads } from '../../../workflow/interest.ts';
 import { watchRaces } from '../../../workflow/races.ts';
@@ -16,7 +16,7 @@ interface Activator {
 
 export const activator = () => Reflect.get(globalThis, '__TEMPORAL_ACTIVATOR__') as Activator;
 
-const currentRun = () => Reflect.get(globalThis, RUN) as Run | undefined;
+const currentRun = () => Reflect.get(globalThis, RUN) as CoreRun | undefined;
 
 for (const name of ['race', 'any'] as const)
   Reflect.set(Promise, name, watchRaces(name, Reflect.get(Promise, name) as never, currentRun));
@@ -25,7 +25,7 @@ for (const name of ['race', 'any'] as const)
 ignoreReads(() => /\bat getActivator\b/.test(new Error().stack ?? ''));
 
 /** Gives a TypeScript workflow what it has on the embedded host. Each run loads its own modules, so none shares a pool. */
-export function provideGlobals(run: Run): void {
+export function provideGlobals(run: CoreRun): void {
   Object.assign(globalThis, {
     [RUN]: run,
     crypto: {
@@ -37,7 +37,7 @@ export function provideGlobals(run: Run): void {
 }
 
 /** A query is not replayed, so what it draws must not change what the workflow draws next, from `Math.random` either. */
-export function offTheRecord<Result>(run: Run, work: () => Result): Result {
+export function offTheRecord<Result>(run: CoreRun, work: () => Result): Result {
   activator().currentRandom = () => drawsOf(run).fraction();
   try {
     return withoutDrawing(run, work);

@@ -1,5 +1,5 @@
 import { parseRecord, stringifyRecord } from '../../../core/json-text.ts';
-import { Run } from '../../../core/run.ts';
+import { CoreRun } from '../../../core/run.ts';
 import type { RunState } from '../../../core/state.ts';
 import { definitionOf, programOf } from '../../../dsl/program.ts';
 import type { Move } from '../wire/protocol.ts';
@@ -21,7 +21,7 @@ export class Mover {
     this.initial = stringifyRecord(execution.carried.state);
   }
 
-  record(act: (run: Run) => void): void {
+  record(act: (run: CoreRun) => void): void {
     this.host.tape.cues.push({ at: Date.now(), act });
   }
 
@@ -32,7 +32,7 @@ export class Mover {
     try {
       const definition = definitionOf(hash, program);
       const state = initial === undefined ? undefined : parseRecord<RunState>(initial);
-      run = new Run(host, { ...execution.run.info, definition: hash }, programOf(definition), state);
+      run = new CoreRun(host, { ...execution.run.info, definition: hash }, programOf(definition), state);
       await host.rehearse(run, () => new Promise((resolve) => execution.turns.interject(resolve)));
       const lost = run.state.undos.find(
         ({ work }) => 'pointer' in work && !work.origin && !definition.undos.has(work.pointer),

@@ -2,14 +2,14 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { Json } from '../../../core/json.ts';
 import { toPayload } from '../../../core/payload.ts';
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import { wrap } from '../wire/payloads.ts';
 import { ours, UNDO_AFTER_DOUBT } from '../wire/protocol.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
 import { offTheRecord } from './globals.ts';
 
 /** An engine gets a refusal as an answer, since Temporal passes on no more of a failed query than its message. */
-export function answerQuery(run: Run | undefined, name: string, input: unknown, asker: unknown): unknown {
+export function answerQuery(run: CoreRun | undefined, name: string, input: unknown, asker: unknown): unknown {
   if (name === UNDO_AFTER_DOUBT) {
     const { keySeed, output } = input as { keySeed: string; output: Json };
     return run ? offTheRecord(run, () => run.undoAfterDoubt(keySeed, output)) : null;

@@ -1,4 +1,4 @@
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import type { MessageHandlers } from '../../../workflow/handlers.ts';
 import { isWorkflowRejection, UNHANDLED_REJECTION } from '../../../workflow/rejections.ts';
 import { activator } from './globals.ts';
@@ -23,7 +23,7 @@ export function forgetLastRead(): void {
   lastRead = undefined;
 }
 
-function handle(run: Run, promise: Promise<unknown>): void {
+function handle(run: CoreRun, promise: Promise<unknown>): void {
   const judge = async (reason: unknown) => {
     if (isWorkflowRejection(reason)) return;
     await run.host.until(() => true);
@@ -33,7 +33,7 @@ function handle(run: Run, promise: Promise<unknown>): void {
   followed.delete(promise);
 }
 
-export function judgeRejections(run: Run): void {
+export function judgeRejections(run: CoreRun): void {
   // The hook drops each promise from this map as it settles. Nothing is ever put in it: see stacks.ts.
   activator().promiseStackStore.promiseToStack.delete = (promise) => {
     const isOurs = (run.handlers as MessageHandlers | undefined)?.root.hasThrown;

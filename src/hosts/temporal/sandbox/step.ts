@@ -8,7 +8,7 @@ import { isObject } from '../../../core/json.ts';
 import { withKey } from '../../../core/keys.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
-import { outcomeDespite, outcomeOfResolution } from '../../../core/resolution.ts';
+import { outcomeDespiteResolution, outcomeOfResolution } from '../../../core/resolution.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { Sighting, StepInQuestion } from '../wire/errands.ts';
@@ -246,7 +246,7 @@ export class Step {
   private succeed(success: Exclude<StepOutcome, StepFailure>, toldBy: 'history' | 'all'): void {
     const { request, resolution, execution } = this;
     const hasOvertaken = resolution && execution.run.changed('resolve-race');
-    this.finish(hasOvertaken ? outcomeDespite(request, success, resolution) : success, toldBy);
+    this.finish(hasOvertaken ? outcomeDespiteResolution(request, success, resolution) : success, toldBy);
   }
 
   private fail(status: StepFailure['status'], error: Problem, isLogged = false): void {

@@ -1,7 +1,7 @@
-import type { ChildRequest, Host, Question, StepOutcome, StepRequest } from '../../../core/host.ts';
+import type { ChildRequest, Host, Lookup, StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
-import type { Run } from '../../../core/run.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import { Scope } from '../../../core/scope.ts';
 import { restoreSent } from '../../../core/sent.ts';
 import type { Ending, RunState, Undo } from '../../../core/state.ts';
@@ -17,7 +17,7 @@ interface Operation {
 }
 
 /** Something that reached the run. */
-type Cue = { at: number } & ({ act: (run: Run) => void } | { operation: Operation; result: unknown });
+type Cue = { at: number } & ({ act: (run: CoreRun) => void } | { operation: Operation; result: unknown });
 
 /** What a run has asked for and been given in this execution. */
 export interface Tape {
@@ -47,7 +47,7 @@ export class TapedHost implements Host {
   ) {}
 
   /** Throws if `run` does not do as the tape says. `pause` resolves once it has nothing left to compute. */
-  async rehearse(run: Run, pause: () => Promise<void>): Promise<void> {
+  async rehearse(run: CoreRun, pause: () => Promise<void>): Promise<void> {
     const rehearsal: Rehearsal = (this.rehearsal = { at: 0, unasked: new Map(), awaited: new Map(), later: [] });
     const { unasked, awaited } = rehearsal;
     for (const one of this.tape.operations) unasked.set(one.id, [...(unasked.get(one.id) ?? []), one]);
@@ -124,8 +124,8 @@ export class TapedHost implements Host {
     return this.operate(request.id, `the child ${request.workflow}`, scope, (own) => this.live.child(request, own));
   }
 
-  ask(id: string, question: Question): Promise<Json> {
-    return this.operate(id, 'a look-up', new Scope(), () => this.live.ask(id, question));
+  lookUp(id: string, question: Lookup): Promise<Json> {
+    return this.operate(id, 'a look-up', new Scope(), () => this.live.lookUp(id, question));
   }
 
   until(holds: () => boolean): Promise<void> {
@@ -144,8 +144,8 @@ export class TapedHost implements Host {
     return !this.rehearsal && this.live.shouldRestart();
   }
 
-  keep(undos: Undo[]): Json {
-    return this.live.keep(undos);
+  storeSegment(undos: Undo[]): Json {
+    return this.live.storeSegment(undos);
   }
 
   restart(state: RunState): Promise<never> {

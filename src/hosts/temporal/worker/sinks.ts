@@ -23,7 +23,7 @@ export const sinksOf = (
         const { status, error } = report;
         blocked.delete(run);
         new RunLog(setup, run).write([{ t: 'close', at: Date.now(), ending: { status, error } as Ending }]);
-        if (runEnded.isWanted) runEnded.publish(report);
+        if (runEnded.hasSubscribers) runEnded.publish(report);
       },
     },
     scheduled: { callDuringReplay: true, fn: (_, activityId, digest) => onScheduled(activityId, digest) },

@@ -7,7 +7,7 @@ import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
-import { judge } from '../../../steps/verdict.ts';
+import { decideRetry } from '../../../steps/verdict.ts';
 import { describeBug, missing } from '../../journal/bugs.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { RunLog } from '../../journal/run-log.ts';
@@ -200,7 +200,7 @@ export class Try {
   private async afterFailure(result: FailedAttempt): Promise<Error> {
     const { record, policy } = this;
     const at = Date.now();
-    const verdict = result.how === 'failed' ? judge(policy, record.attempts, result, at) : { retryIn: 0 };
+    const verdict = result.how === 'failed' ? decideRetry(policy, record.attempts, result, at) : { retryIn: 0 };
     const retryAt = 'retryIn' in verdict && result.how === 'failed' ? at + verdict.retryIn : undefined;
     const end = { t: 'attempt-failed', id: this.request.id, at, retryAt, ...result } as const;
     endAttempt(record, end);

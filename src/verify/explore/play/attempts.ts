@@ -5,7 +5,7 @@ import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from '../../../core/retry.ts';
 import type { StepOperation } from '../../../hosts/replay/operations.ts';
-import { judge } from '../../../steps/verdict.ts';
+import { decideRetry } from '../../../steps/verdict.ts';
 import { ROUNDS } from './choices.ts';
 import { type Fault, faultsOf, faultsOnceStopped } from './faults.ts';
 import type { Services } from './services.ts';
@@ -63,7 +63,8 @@ export class Attempts {
 
       const result = await this.attempt(run, operation, policy);
       if ('output' in result) return { status: 'succeeded', output: result.output };
-      const verdict = result.how === 'failed' ? judge(policy, attempts, result, world.now, () => 0.5) : { retryIn: 0 };
+      const verdict =
+        result.how === 'failed' ? decideRetry(policy, attempts, result, world.now, () => 0.5) : { retryIn: 0 };
       addFailure(attempts, result, { at: startedAt });
       if ('error' in verdict) return giveUp(attempts, 'failed', verdict.error);
       operation.retryAt = world.now + verdict.retryIn;

@@ -1,4 +1,4 @@
-import { type ChildRequest, LEFT_TO_ITSELF, type Question } from '../../../core/host.ts';
+import { type ChildRequest, DETACHED_ENDING, type Lookup } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
@@ -8,7 +8,7 @@ import { SimulatedRun } from './simulated-run.ts';
 import { tendSubscription } from './subscriptions.ts';
 import type { World } from './world.ts';
 
-function answerTo(question: Question, { subject, businessKeys, segments }: World): Json {
+function answerTo(question: Lookup, { subject, businessKeys, segments }: World): Json {
   if (question.kind === 'key') return businessKeys.change(question.change);
   // Only an operator's repair asks this, and the explorer plays none.
   if (question.kind === 'undo') return null;
@@ -59,7 +59,7 @@ export function runErrand(world: World, run: SimulatedRun): Promise<void> | unde
     if (operation.kind === 'question')
       return run.tell({ t: 'answer', id, answer: answerTo(operation.question, world) });
     if (operation.kind === 'child' && operation.request.detached)
-      return run.tell({ t: 'child-ended', id, ending: LEFT_TO_ITSELF });
+      return run.tell({ t: 'child-ended', id, ending: DETACHED_ENDING });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))
       return startChild(world, run, operation);
     const tending = operation.kind === 'step' && tendSubscription(world, run, operation);

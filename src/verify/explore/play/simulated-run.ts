@@ -20,7 +20,7 @@ class Watched extends Execution {
   findsSites = false;
   segments: Undo[][] = [];
 
-  override keep(undos: Undo[]): Json {
+  override storeSegment(undos: Undo[]): Json {
     return this.segments.push(undos) - 1;
   }
 

@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { Incidents } from '../../../../src/core/incidents.ts';
-import { Run } from '../../../../src/core/run.ts';
+import { CoreRun } from '../../../../src/core/run.ts';
 import { UndoStack } from '../../../../src/core/undo-stack.ts';
 import { StepRegistry } from '../../../../src/steps/registry.ts';
 import { scratchFolder } from '../../../support/folder.ts';
@@ -66,7 +66,7 @@ const CASES = [
   [
     'runs for one order do not share their key',
     () =>
-      replace(Run, 'businessKey', async function (_, { position }) {
+      replace(CoreRun, 'businessKey', async function (_, { position }) {
         return this.keyAt(position);
       }),
     /line 0 was charged twice/,
