@@ -1,8 +1,11 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Server } from '../../../src/hosts/temporal/client/server.ts';
+import { Exchange } from '../../../src/hosts/temporal/events/exchange.ts';
 import { ROUTER } from '../../../src/hosts/temporal/wire/events.ts';
 import { workflowOf } from '../../dsl/support.ts';
-import { attributesOf, eventually, useTemporal } from './support.ts';
+import { held } from '../../support/steps.ts';
+import { hear } from '../contract/events.ts';
+import { attributesOf, eventually, expectReplays, useTemporal } from './support.ts';
 
 const server = useTemporal();
 
@@ -33,15 +36,15 @@ test('a router whose workflow task the server fails during an errand records a h
 
   // Holds the errand that asks whether the run has room.
   const { describe } = Server.prototype;
-  const held = [];
+  const asks = [];
   const spy = vi.spyOn(Server.prototype, 'describe').mockImplementation(async function (execution) {
-    if (execution.workflowId === run.id) await new Promise((resolve) => held.push(resolve));
+    if (execution.workflowId === run.id) await new Promise((resolve) => asks.push(resolve));
     return describe.call(this, execution);
   });
   onTestFinished(() => spy.mockRestore());
   const publish = (n) => world.engine.publish({ type: 'a', data: { n, padding } });
   await publish(0);
-  await eventually(() => held.length).toBe(1);
+  await eventually(() => asks.length).toBe(1);
   // The server fails a task during which over 2 MB of signals come, and offers another.
   await publish(1);
   await publish(2);
@@ -51,10 +54,70 @@ test('a router whose workflow task the server fails during an errand records a h
     expect.stringContaining('its work is done again'),
   );
   spy.mockRestore();
-  for (const resolve of held) resolve();
+  for (const resolve of asks) resolve();
   await world.engine.publish({ type: 'end' });
   expect(await run.result()).toEqual([0, 1, 2]);
 
   await world.reopen();
   await expect(handle.query('__stack_trace')).resolves.toBeTypeOf('string');
+});
+
+/** A run that is held in the local activity of its `emit`, in a task that has also scheduled `first`. */
+async function heldInEmit(branch, replies) {
+  const gate = held();
+  const workflows = workflowOf(`both:
+  fork:
+    branches:
+      - one:
+          do:
+            - gate: { call: gate }
+            - tell: { emit: { event: { with: { type: told } } } }
+            - first: { call: first }
+      - other: { do: [ ${branch}, second: { call: second } ] }`);
+  const world = await server.setUp({ workflows, replies: { gate: [gate], first: [1], second: [2], ...replies } });
+  const { publish } = Exchange.prototype;
+  const emits = [];
+  const spy = vi.spyOn(Exchange.prototype, 'publish').mockImplementation(async function (...args) {
+    await new Promise((resolve) => emits.push(resolve));
+    return publish.apply(this, args);
+  });
+  onTestFinished(() => spy.mockRestore());
+  const { taskQueue } = world;
+  // The SDK would otherwise end the task after 8 s.
+  const options = { taskQueue, workflowId: taskQueue, workflowTaskTimeout: '1m' };
+  const handle = await server.client.workflow.start('test', options);
+  const run = world.engine.run(handle.workflowId);
+  await world.called('gate');
+
+  async function hold() {
+    gate.release();
+    await eventually(() => emits.length).toBe(1);
+  }
+  async function expectRedone() {
+    await eventually(() => emits.length).toBe(2);
+    expect((await handle.describe()).raw.pendingWorkflowTask.attempt).toBe(2);
+    expect(await run.show()).toMatchObject({ status: 'waiting', needsAttention: false });
+    spy.mockRestore();
+    for (const resolve of emits) resolve();
+    expect(await run.result()).toEqual([1, 2]);
+    await expectReplays(world.engine, run.id);
+  }
+  return { world, handle, hold, expectRedone };
+}
+
+test('a run redoes a task that the server fails for 2 MB of signals, and is not shown as blocked', async () => {
+  const { handle, hold, expectRedone } = await heldInEmit(`a: ${hear('a')}, b: ${hear('b')}`);
+  await hold();
+  for (const type of ['a', 'b']) await handle.signal(type, padding);
+  await expectRedone();
+});
+
+test('a run redoes a task that the server fails for over 100 events of its steps', async () => {
+  const wide = held();
+  const branch = "all: { for: { in: '${ [range(51)] }', concurrency: 51 }, do: [ wide: { call: wide } ] }";
+  const { world, hold, expectRedone } = await heldInEmit(branch, { wide: [wide] });
+  await world.called('wide', 51);
+  await hold();
+  wide.release();
+  await expectRedone();
 });

@@ -53,3 +53,10 @@ export function useTemporal(options) {
 
 /** The attributes of the events of one type, such as `activityTaskFailed`. */
 export const attributesOf = (events, type) => events.flatMap((event) => event[`${type}EventAttributes`] ?? []);
+
+/** Replays the history of a run, which may have finished, and expects no mismatch. */
+export async function expectReplays(engine, id) {
+  const results = [];
+  for await (const result of engine.replay({ finished: true })) if (result.id === id) results.push(result);
+  expect(results.map(({ problem }) => problem)).toEqual([undefined]);
+}

@@ -2,7 +2,7 @@ import type { ProtoFailure } from '@temporalio/common';
 import type { Problem } from '../../../core/problem.ts';
 import { describeBug } from '../../journal/bugs.ts';
 import { ReplayMismatch } from '../../replay/matcher.ts';
-import { problemOf, textOf } from '../wire/failures.ts';
+import { problemOf, TASK_LOST, textOf } from '../wire/failures.ts';
 import { recordOf } from './pending.ts';
 import type { Description, ExecutionId, Server } from './server.ts';
 
@@ -43,7 +43,8 @@ async function failingTask(server: Server, description: Description): Promise<Bu
   for await (const event of server.history(execution, { newestFirst: true, pageSize: 20 })) {
     const { failure, cause } = event.workflowTaskFailedEventAttributes ?? {};
     if (event.workflowTaskCompletedEventAttributes) break;
-    if (!failure || NO_FAULT_OF_THE_CODE.has(Number(cause))) continue;
+    if (!failure || NO_FAULT_OF_THE_CODE.has(Number(cause)) || failure.applicationFailureInfo?.type === TASK_LOST)
+      continue;
     await server.decode(failure);
     return bugIn(failure, Number(cause) === NON_DETERMINISTIC);
   }

@@ -11,8 +11,6 @@ const OPTIONS = { startToCloseTimeout: '30s', retry: { initialInterval: '200ms',
 const RESULT_BYTES = { inATask: 256_000, beyondThat: 1000, ofAFetch: 8000 };
 /** From here on, the history has no room for large results either. */
 const LONG_HISTORY = 30_000_000;
-/** After this share of its time limit, the SDK ends a task that waits for an errand, and goes on in another. */
-const HEARTBEAT_AFTER = 0.8;
 
 const argumentsOf = (name: string, args: unknown[], room: number) =>
   BOUNDED_ERRANDS.includes(name) ? [...args, room] : args;
@@ -22,8 +20,6 @@ export class Runner {
   private last: Promise<unknown> | undefined;
   private unfinished = 0;
   private spent = { task: 0, bytes: 0 };
-  /** The last workflow task to start an errand, other than in a replay. */
-  private task: { id: number; begunAt: number; isWaiting: boolean } | undefined;
 
   get isBusy(): boolean {
     return this.unfinished > 0;
@@ -31,13 +27,9 @@ export class Runner {
 
   /** One at a time, since a replay could hand over together the results that came apart. */
   run<Name extends keyof Errands>(name: Name, ...args: Parameters<Errands[Name]>): Outcome<Name> {
-    const start = () => {
-      this.noteStart();
-      return scheduleLocalActivity(ERRAND + name, argumentsOf(name, args, this.room), OPTIONS);
-    };
+    const start = () => scheduleLocalActivity(ERRAND + name, argumentsOf(name, args, this.room), OPTIONS);
     const errand = this.unfinished++ === 0 ? start() : this.last!.then(start);
     const settle = (result: unknown): unknown => {
-      if (this.task) this.task.isWaiting = false;
       if (!result || !SENDING_ERRANDS.includes(name)) return (this.finished(result), result);
       return this.fetch('awaitRoom', result as Unsent)
         .then(start)
@@ -54,24 +46,6 @@ export class Runner {
 
   async finish(): Promise<void> {
     while (this.isBusy) await this.last;
-  }
-
-  /**
-   * For a signal's handler. The server fails a task during which too much is signalled. If an errand is running, the
-   * SDK keeps what that task did and gives the signals after it, whereas a replay gets them first. It would then take
-   * the recorded results for those of other errands. Failing the new task too has the work done again from the history.
-   */
-  failIfTaskWasLost(): void {
-    const { historyLength, taskTimeoutMs } = workflowInfo();
-    const { task } = this;
-    if (task?.isWaiting && task.id !== historyLength && Date.now() - task.begunAt < taskTimeoutMs * HEARTBEAT_AFTER)
-      throw new Error('the server gave up the last workflow task, so its work is done again');
-  }
-
-  private noteStart(): void {
-    const { historyLength: id, unsafe } = workflowInfo();
-    if (unsafe.isReplaying) return;
-    this.task = { id, begunAt: this.task?.id === id ? this.task.begunAt : Date.now(), isWaiting: true };
   }
 
   private finished(result: unknown): void {

@@ -9,6 +9,9 @@ import { ours, type Ours } from './protocol.ts';
 /** Of Temporal's `ApplicationErrorCategory`. */
 const BENIGN = 1;
 
+/** The type of the failure with which a worker has a workflow task done again. sandbox/lost-task.ts says why. */
+export const TASK_LOST = 'unwind.task-lost';
+
 export interface Steering {
   /** Replaces what the problem says. */
   nonRetryable?: boolean;

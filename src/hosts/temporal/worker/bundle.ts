@@ -21,6 +21,7 @@ type Configuration = Parameters<NonNullable<BundleOptions['webpackConfigHook']>>
 const ENTRY = builtFile('hosts/temporal/sandbox/entry.js');
 const CONVERTER = builtFile('hosts/temporal/sandbox/failure-converter.js');
 const API = builtFile('workflow/index.js');
+const LOST_TASK = builtFile('hosts/temporal/sandbox/lost-task.js');
 const TIME_LIMIT = builtFile('hosts/temporal/sandbox/time-limit.js');
 /** For users' own modules. Rules apply from last to first, so this one sees compiled TypeScript. */
 const TIME_CHECKS = {
@@ -87,7 +88,7 @@ async function build(entry: string): Promise<Built> {
       workflowsPath,
       payloadConverterPath: builtFile('hosts/temporal/wire/payload-converter.js'),
       failureConverterPath: CONVERTER,
-      workflowInterceptorModules: [TIME_LIMIT],
+      workflowInterceptorModules: [LOST_TASK, TIME_LIMIT],
       preloadModules: [builtFile('hosts/temporal/sandbox/shared.js')],
       logger: new DefaultLogger('ERROR', ({ message }) => complaints.push(stripVTControlCharacters(message))),
       webpackConfigHook: (config) => configure(config, (all) => (files = [...all])),

@@ -35,13 +35,12 @@ export function workflowOf<State, Letter>(clerk: Clerk<State, Letter>) {
     const letters: Letter[] = [];
     let hasHadLetters = false;
     const isCrowded = () => hasHadLetters && workflowInfo().continueAsNewSuggested;
-    const errands = new Runner();
     setHandler(defineSignal<[unknown]>(LETTER), (given) => {
-      errands.failIfTaskWasLost();
       const letter = ours<{ letter: Letter }>(given)?.letter;
       if (letter) letters.push(letter);
       hasHadLetters = true;
     });
+    const errands = new Runner();
     const parcels = new Parcels(errands);
     const carried = parcel ? await parcels.unpack(parcel, { whole: true }) : { state: clerk.initial(), letters: [] };
     const { state } = carried;
