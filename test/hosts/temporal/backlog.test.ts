@@ -6,7 +6,7 @@ import { startSink } from '../../support/sink.ts';
 import { BY_ORDER, hear } from '../contract/events.ts';
 import { scheduled, started } from '../contract/schedules.ts';
 import { shown } from '../contract/shared.ts';
-import { attributesOf, eventually, useTemporal } from './support.ts';
+import { attributesOf, eventually, expectReplays, useTemporal } from './support.ts';
 
 const server = useTemporal({
   settings: {
@@ -169,5 +169,5 @@ test('a run that an event has blocked goes on after a move', async () => {
   await shown(run, { status: 'blocked' });
   await run.move(world.folder.write('corrected.yaml', fileWith('2')));
   expect(await run.result()).toBe(14);
-  expect(await world.engine.replay(run.id)).not.toHaveProperty('problem');
+  await expectReplays(world.engine, run.id);
 });

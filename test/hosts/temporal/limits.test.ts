@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { file } from '../../support/engine.ts';
 import { held, permanent, throttled, unavailable } from '../../support/steps.ts';
 import { failureOf, shown } from '../contract/shared.ts';
-import { attributesOf, eventually, KEYS, useTemporal } from './support.ts';
+import { attributesOf, eventually, expectReplays, KEYS, useTemporal } from './support.ts';
 
 // Low enough that a few steps would pass them, if their payloads went into the workflow.
 const server = useTemporal({
@@ -45,7 +45,7 @@ test('answers that would overfill the history wait with keepers, encrypted, and 
   expect(await failureOf(run)).toMatchObject({ type: 'Refused' });
   expect(world.callsOf('ship')[0].input.all).toEqual(Array(6).fill(300_000));
   expect([world.callsOf('drop').length, world.callsOf('refund').length]).toEqual([6, 1]);
-  expect(await world.engine.replay(run.id)).not.toHaveProperty('problem');
+  await expectReplays(world.engine, run.id);
 
   // Only the keepers of payloads watch for their run's end. That of the queue's settings must stay for good.
   const kinds = async () =>
