@@ -1,7 +1,7 @@
 import { Cancelled } from './failure.ts';
 import type { StepOutcome, StepRequest } from './host.ts';
 import { positionOfIncident } from './incidents.ts';
-import { type NotApplied, notApplied } from './not-applied.ts';
+import { type NotApplied, notApplied } from './notes.ts';
 import { isWithin } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { type Repair, repair } from './repair.ts';

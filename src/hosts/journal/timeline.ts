@@ -1,8 +1,7 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { StepOutcome } from '../../core/host.ts';
 import { stringifyJson } from '../../core/json-text.ts';
-import { NOT_APPLIED_BECAUSE } from '../../core/not-applied.ts';
-import type { LogLevel, Note } from '../../core/notes.ts';
+import { NOT_APPLIED_BECAUSE, type LogLevel, type Note } from '../../core/notes.ts';
 import { NO_CONNECTION } from '../../core/retry.ts';
 import type { Ending } from '../../core/state.ts';
 import type { Command } from '../commands.ts';

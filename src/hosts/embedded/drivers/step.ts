@@ -7,7 +7,7 @@ import { cancellation, standardProblem } from '../../../core/problem.ts';
 import { outcomeDespiteResolution, outcomeOfResolution } from '../../../core/resolution.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { attemptEnded } from '../../../steps/reports.ts';
-import { decideRetry } from '../../../steps/verdict.ts';
+import { decideRetry } from '../../../steps/retry-decision.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
 import { findMissing } from '../../shared/find-missing.ts';
 import { applyAttempt, type StepOperation } from '../../replay/operations.ts';

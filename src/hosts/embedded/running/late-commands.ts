@@ -1,4 +1,4 @@
-import { type NotApplied, notApplied } from '../../../core/not-applied.ts';
+import { type NotApplied, notApplied } from '../../../core/notes.ts';
 import { initialState, type RunState } from '../../../core/state.ts';
 import { type Command, isMissed } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';

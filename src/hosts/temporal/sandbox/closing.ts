@@ -8,7 +8,7 @@ import {
   type Workflow,
   workflowInfo,
 } from '@temporalio/workflow';
-import { notApplied } from '../../../core/not-applied.ts';
+import { notApplied } from '../../../core/notes.ts';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { Ending, RunState } from '../../../core/state.ts';
 import { type Command, isMissed } from '../../commands.ts';

@@ -1,8 +1,7 @@
 import { type CancellationScope, patched, workflowInfo } from '@temporalio/workflow';
 import type { ChildRequest, Host, Lookup, StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
-import { notApplied } from '../../../core/not-applied.ts';
-import type { Note } from '../../../core/notes.ts';
+import { notApplied, type Note } from '../../../core/notes.ts';
 import { type Program, CoreRun } from '../../../core/run.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { RecordedUndo } from '../../../core/sent.ts';

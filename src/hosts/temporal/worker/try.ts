@@ -7,7 +7,7 @@ import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
 import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
 import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
-import { decideRetry } from '../../../steps/verdict.ts';
+import { decideRetry } from '../../../steps/retry-decision.ts';
 import { describeBug, missing } from '../../journal/bugs.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { RunLog } from '../../journal/run-log.ts';

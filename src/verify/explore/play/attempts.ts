@@ -5,7 +5,7 @@ import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from '../../../core/retry.ts';
 import type { StepOperation } from '../../../hosts/replay/operations.ts';
-import { decideRetry } from '../../../steps/verdict.ts';
+import { decideRetry } from '../../../steps/retry-decision.ts';
 import { ROUNDS } from './choices.ts';
 import { type Fault, faultsOf, faultsOnceStopped } from './faults.ts';
 import type { Services } from './services.ts';
