@@ -6,7 +6,7 @@ import { CLERKS } from '../wire/events.ts';
 import { KEEPER, REPAIR } from '../wire/protocol.ts';
 import { scan } from './scan.ts';
 import type { Server } from './server.ts';
-import { causeIn, find, type Found, summaryOf, wasCutOff } from './standing.ts';
+import { find, type Found, statusOf, summaryOf, wasCutOff } from './standing.ts';
 
 // Unwind registers no search attributes. The server's own narrow the search, and each open run is then described.
 
@@ -25,7 +25,7 @@ const among = (statuses: string[]) => `(${statuses.map((status) => `ExecutionSta
 
 const listed = (found: Found): Listed => ({
   ...summaryOf(found),
-  cause: causeIn(found),
+  cause: statusOf(found).cause,
   isCutOff: wasCutOff(found.main?.workflowExecutionInfo),
 });
 

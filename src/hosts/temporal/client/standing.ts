@@ -1,8 +1,7 @@
 import { optionalTsToMs, tsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
-import { shortType } from '../../../core/problem.ts';
-import { causeOf } from '../../causes.ts';
 import type { IncidentView, RunStatus, RunSummary } from '../../run-view.ts';
+import { reportStatus, type RunFacts, type StatusReport } from '../../shared/run-status.ts';
 import { CLERKS } from '../wire/events.ts';
 import { KEEPER, REPAIR, repairIdOf } from '../wire/protocol.ts';
 import { type Bug, findBug } from './bugs.ts';
@@ -53,58 +52,57 @@ export function incidentsOf({ main, repair }: Pick<Found, 'main' | 'repair'>): I
   return memoOf(info, 'unwindIncidents') ?? memoOf(info, 'unwind')?.incidents ?? [];
 }
 
-function statusOf({ main, repair, bug }: Found, isHeld: boolean): RunStatus {
-  if (!main) return memoOf(repair!.workflowExecutionInfo, 'unwind')!.of!.status;
-  const info = main.workflowExecutionInfo!;
-  if (Number(info.status) !== STATUS.running) return ENDED[Number(info.status)] ?? 'faulted';
-  const { suspended, undoing } = memoOf(info, 'unwind') ?? {};
-  if (bug || isHeld) return 'blocked';
-  if (suspended) return 'suspended';
-  if (undoing) return 'undoing';
-  if (main.pendingActivities?.some(isInFlight)) return 'running';
-  return Number(info.historyLength) <= 2 && !memoOf(info, 'unwind') ? 'pending' : 'waiting';
-}
-
 /** Terminated, or timed out by the server. Neither lets a run undo anything. */
 export const wasCutOff = (info: ExecutionInfo | null | undefined): boolean => Number(info?.status) > STATUS.canceled;
 
 const iso = (time: number) => new Date(time).toISOString();
 
-function longestFailing(open: Description | undefined) {
-  const steps = (open?.pendingActivities ?? []).flatMap((activity) => troubleOf(activity) ?? []);
-  const body = memoOf(open?.workflowExecutionInfo, 'unwind')?.retrying;
-  const all = [...steps.filter(({ error }) => !error.benign), ...(body ? [body] : [])];
-  return all.sort((one, other) => one.since - other.since)[0];
+function endedIn({ main, repair }: Found): RunFacts['ended'] {
+  const info = (main ?? repair)!.workflowExecutionInfo!;
+  const { of, error } = memoOf(info, 'unwind') ?? {};
+  if (!main) return { status: of!.status, error };
+  if (Number(info.status) === STATUS.running) return undefined;
+  return { status: ENDED[Number(info.status)] ?? 'faulted', error: wasCutOff(info) ? TERMINATED : error };
 }
 
-export const causeIn = (found: Found): string | undefined =>
-  causeOf({
-    bug: wasCutOff(found.main?.workflowExecutionInfo) ? TERMINATED : found.bug?.error,
-    incidents: incidentsOf(found).map((incident) => ({ ...incident, holds: incident.blocks })),
-    failing: longestFailing(found.open),
-    isRepairing: isOpen(found.repair),
+function activityIn({ main }: Found): RunFacts['activity'] {
+  if (main?.pendingActivities?.some(isInFlight)) return 'running';
+  const info = main?.workflowExecutionInfo;
+  return Number(info?.historyLength) <= 2 && !memoOf(info, 'unwind') ? 'pending' : 'waiting';
+}
+
+export function statusOf(found: Found): StatusReport {
+  const { main, repair, open, bug } = found;
+  const { suspended, undoing, retrying: body } = memoOf(open?.workflowExecutionInfo, 'unwind') ?? {};
+  const steps = (open?.pendingActivities ?? []).flatMap((activity) => troubleOf(activity) ?? []);
+  return reportStatus({
+    ended: endedIn(found),
+    bug: wasCutOff(main?.workflowExecutionInfo) ? TERMINATED : bug?.error,
+    incidents: incidentsOf(found),
+    retrying: body ? [...steps, body] : steps,
+    suspended,
+    undoing,
+    isRepairing: isOpen(repair),
+    activity: activityIn(found),
   });
+}
 
 export function summaryOf(found: Found): RunSummary {
-  const { id, main, repair, open, bug } = found;
+  const { id, main, repair, open } = found;
   const info = (main ?? repair)!.workflowExecutionInfo!;
-  const standing = memoOf(info, 'unwind');
-  const incidents = incidentsOf(found);
-  const isCutOff = wasCutOff(main?.workflowExecutionInfo);
-  const blocker = bug?.error ?? incidents.find(({ blocks }) => blocks)?.error;
+  const memo = memoOf(info, 'unwind');
+  const { status, needsAttention, errorType, retryingSince } = statusOf(found);
   const activities = open?.pendingActivities ?? [];
-  const failing = longestFailing(open);
-  const error = (isCutOff ? TERMINATED : standing?.error) ?? blocker ?? failing?.error ?? incidents[0]?.error;
   const times = [info.startTime, info.closeTime, ...activities.map((activity) => activity.lastStartedTime)];
   return {
     id,
-    workflow: standing?.of?.workflow ?? info.type!.name!,
-    status: statusOf(found, blocker !== undefined),
-    startedAt: iso(standing?.startedAt ?? tsToMs(info.startTime)),
+    workflow: memo?.of?.workflow ?? info.type!.name!,
+    status,
+    startedAt: iso(memo?.startedAt ?? tsToMs(info.startTime)),
     updatedAt: iso(Math.max(...times.map((time) => optionalTsToMs(time) ?? 0))),
-    needsAttention: isCutOff || bug !== undefined || incidents.length > 0 || isOpen(repair),
-    ...(error && { errorType: shortType(error.type) }),
-    ...(failing && { retryingSince: iso(failing.since) }),
+    needsAttention,
+    ...(errorType !== undefined && { errorType }),
+    ...(retryingSince !== undefined && { retryingSince: iso(retryingSince) }),
   };
 }
 
