@@ -86,6 +86,21 @@ test('a chain of references is followed, however many come before it', async () 
   expect(requests[1]!.url).toBe('/pay?a=1');
 });
 
+test('a reference may stand for an operation or a list, and its pointer may pass through another', async () => {
+  const document = {
+    ...documentFor('/'),
+    paths: { '/pay?kind=card&a={a}#now': { post: { $ref: '#/x-alias/pay' } } },
+    'x-alias': { $ref: '#/x-parts' },
+    'x-parts': {
+      pay: { operationId: 'pay', parameters: { $ref: '#/x-parts/list' } },
+      list: [{ name: 'a', in: 'query' }],
+    },
+  };
+  const { url, requests } = await serve(reply(200, document), reply(200));
+  await pay(fresh(url), stepWith(), { a: 1 });
+  expect(requests[1]!.url).toBe('/pay?kind=card&a=1');
+});
+
 test("a document's credentials go to its own origin only, and not to the operation", async () => {
   const other = await serve(reply(200, { name: 'b', in: 'query' }));
   const document = documentFor('/', { parameters: [{ $ref: 'a.json' }, { $ref: other.url }] });

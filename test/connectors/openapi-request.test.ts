@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import type { JsonObject } from '../../src/core/json.ts';
+import type { Json, JsonObject } from '../../src/core/json.ts';
 import { callOpenApi } from '../../src/steps/connectors/openapi/index.ts';
 import { failureOf, MISCONFIGURED, reply, serve, stepWith } from './support.ts';
 
@@ -144,5 +144,43 @@ test.each(['2.0', '3.0', '3.1'] as const)('OpenAPI %s sends a BigInt with its di
   expect(await sent(version, { parameters }, { id, ids: [id], 'X-N': id })).toMatchObject({
     url: `/v1/orders/${id}?ids=${id}`,
     headers: { 'x-n': `${id}` },
+  });
+});
+
+describe('parameter styles', () => {
+  const [LIST, MAP] = [['a b', 'c,d'], { R: 1, 'G&': 'x=y' }];
+  const JSON_CONTENT = { content: { 'application/json': {} } };
+
+  test.each<[Version, string, JsonObject, Json, string]>([
+    ['3.0', 'path', {}, LIST, 'a%20b,c%2Cd'],
+    ['3.0', 'path', { style: 'label' }, 5, '.5'],
+    ['3.0', 'path', { style: 'label', explode: true }, LIST, '.a%20b.c%2Cd'],
+    ['3.0', 'path', { style: 'matrix' }, LIST, ';id=a%20b,c%2Cd'],
+    ['3.0', 'path', { style: 'matrix', explode: true }, LIST, ';id=a%20b;id=c%2Cd'],
+    ['3.0', 'query', {}, LIST, '1?id=a%20b&id=c%2Cd'],
+    ['3.0', 'query', {}, MAP, '1?R=1&G%26=x%3Dy'],
+    ['3.0', 'query', { explode: false }, MAP, '1?id=R,1,G%26,x%3Dy'],
+    ['3.0', 'query', { style: 'spaceDelimited' }, [1, 2], '1?id=1%202'],
+    ['3.0', 'query', { style: 'pipeDelimited' }, [1, 2], '1?id=1|2'],
+    ['3.0', 'query', { style: 'deepObject' }, MAP, '1?id%5BR%5D=1&id%5BG%26%5D=x%3Dy'],
+    ['3.0', 'query', { style: 'simple' }, 5, '1?id=5'],
+    ['3.0', 'query', { allowReserved: true }, 'a&b', '1?id=a%26b'],
+    ['3.0', 'query', JSON_CONTENT, ['1.10'], '1?id=%5B%221.10%22%5D'],
+    ['3.0', 'header', {}, [1, 2], '1,2'],
+    ['3.0', 'header', { explode: true }, { R: 1, G: 2 }, 'R=1,G=2'],
+    ['3.0', 'cookie', {}, ['a/b+', 2], 'id=a/b+%2C2'],
+    ['2.0', 'path', { collectionFormat: 'pipes' }, [1, 2], '1|2'],
+    ['2.0', 'query', {}, LIST, '1?id=a%20b,c%2Cd'],
+    ['2.0', 'query', { collectionFormat: 'tsv' }, [1, 2], '1?id=1%092'],
+    ['2.0', 'query', { collectionFormat: 'multi' }, [1, 2], '1?id=1&id=2'],
+    ['2.0', 'header', { collectionFormat: 'ssv' }, [1, 2], '1 2'],
+  ])('%s, in the %s, with %j, writes %j as %s', async (version, place, style, value, written) => {
+    const parameters = [{ name: 'id', in: place, ...style }];
+    const { url, headers } = await sent(
+      version,
+      { parameters },
+      place === 'path' ? { id: value } : { [`${place}.id`]: value },
+    );
+    expect(headers.id ?? headers.cookie ?? url.slice('/v1/orders/'.length)).toBe(written);
   });
 });

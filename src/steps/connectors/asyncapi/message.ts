@@ -6,7 +6,7 @@ import type { ConnectorContext } from '../../context.ts';
 import { traceHeaders } from '../../tracing.ts';
 import { encodeBody } from '../http/body.ts';
 import { isJson } from '../http/media-type.ts';
-import { pointedAt } from './document.ts';
+import { pointedAt } from '../shared/references.ts';
 import { tooLarge } from './failures.ts';
 import type { Inbound, Outbound } from './protocols/index.ts';
 import type { Route } from './route.ts';

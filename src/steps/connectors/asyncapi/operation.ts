@@ -5,7 +5,7 @@ import type { AsyncApiDocument } from './document.ts';
 import type { AsyncApiCall } from './index.ts';
 
 /** The same for both versions of AsyncAPI. */
-export interface Operation {
+export interface AsyncApiOperation {
   document: AsyncApiDocument;
   operation: JsonObject;
   channel: JsonObject;
@@ -16,7 +16,7 @@ export interface Operation {
   servers: [string, JsonObject][];
 }
 
-function serversOf(document: AsyncApiDocument, { servers: listed }: JsonObject): Operation['servers'] {
+function serversOf(document: AsyncApiDocument, { servers: listed }: JsonObject): AsyncApiOperation['servers'] {
   const all = Object.entries(document.map(document.spec.servers)).map(([name, server]): [string, JsonObject] => [
     name,
     document.map(server),
@@ -60,7 +60,7 @@ function inVersion3(document: AsyncApiDocument, { operation: reference }: AsyncA
   return { operation, channel, address, messages: operation.messages ?? Object.values(document.map(channel.messages)) };
 }
 
-export function findOperation(document: AsyncApiDocument, call: AsyncApiCall): Operation {
+export function findOperation(document: AsyncApiDocument, call: AsyncApiCall): AsyncApiOperation {
   const { messages, ...found } = (document.isVersion2 ? inVersion2 : inVersion3)(document, call);
   return {
     ...found,

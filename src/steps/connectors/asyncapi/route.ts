@@ -6,7 +6,7 @@ import { userinfoOf } from '../http/request.ts';
 import { badDocument } from '../shared/source.ts';
 import type { AsyncApiCall } from './index.ts';
 import { valueAt } from './message.ts';
-import type { Operation } from './operation.ts';
+import type { AsyncApiOperation } from './operation.ts';
 
 export type ProtocolName = (typeof ASYNCAPI_PROTOCOLS)[number];
 
@@ -46,7 +46,7 @@ function protocolOf({ protocol, protocolVersion }: JsonObject): string {
   return (name === 'mqtt' && major === '5') || (name === 'amqp' && major === '1') ? name + major : name;
 }
 
-function chooseServer({ servers, document }: Operation, { server, protocol }: AsyncApiCall): JsonObject {
+function chooseServer({ servers, document }: AsyncApiOperation, { server, protocol }: AsyncApiCall): JsonObject {
   const speaks = (one: JsonObject) => [protocolOf(one), protocolOf(one).replace('mqtt5', 'mqtt')].includes(protocol!);
   const found = servers.find(([name, one]) => (server ? name === server.name : protocol === undefined || speaks(one)));
   if (found) return found[1];
@@ -67,7 +67,7 @@ function checked(what: string, value: string | undefined, { enum: allowed }: Jso
   return value;
 }
 
-function urlOf({ document }: Operation, server: JsonObject, protocol: ProtocolName, given: JsonObject): URL {
+function urlOf({ document }: AsyncApiOperation, server: JsonObject, protocol: ProtocolName, given: JsonObject): URL {
   const template =
     textOf(server.url) ?? `${textOf(server.host) ?? ''}${textOf(server.pathname)?.replace(/^\/?/, '/') ?? ''}`;
   const written = fill(template, (name) => {
@@ -86,7 +86,11 @@ function urlOf({ document }: Operation, server: JsonObject, protocol: ProtocolNa
   return url;
 }
 
-function addressOf({ document, channel, address }: Operation, protocol: ProtocolName, call: AsyncApiCall): string {
+function addressOf(
+  { document, channel, address }: AsyncApiOperation,
+  protocol: ProtocolName,
+  call: AsyncApiCall,
+): string {
   return fill(address, (name) => {
     const declared = document.map(member(document.map(channel.parameters), name));
     const inMessage = call.message && valueAt(textOf(declared.location), call.message);
@@ -103,7 +107,7 @@ function addressOf({ document, channel, address }: Operation, protocol: Protocol
   });
 }
 
-export function routeOf(found: Operation, call: AsyncApiCall): Route {
+export function routeOf(found: AsyncApiOperation, call: AsyncApiCall): Route {
   const { document, message } = found;
   const server = chooseServer(found, call);
   const protocol = ASYNCAPI_PROTOCOLS.find((name) => name === protocolOf(server));

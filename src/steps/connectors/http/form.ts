@@ -16,10 +16,13 @@ export function encodeForm(values: JsonObject, lists: ListFormat, step: Connecto
   return pairs.filter(Boolean).join('&');
 }
 
+/** Leaves only RFC 3986's unreserved characters as they are. */
+export const percentEncode = (text: string): string => qs.stringify({ '': text }).slice('='.length);
+
 /** Masking looks for a secret's own text, and would miss it once it is percent-encoded. */
 export function concealEscaped(value: Json, step: ConnectorContext): void {
   if (typeof value === 'object') for (const inner of Object.values(value ?? {})) concealEscaped(inner, step);
   if (typeof value !== 'string') return;
-  const escaped = qs.stringify({ '': value }).slice('='.length);
+  const escaped = percentEncode(value);
   if (escaped !== value) step.concealIfSecret(escaped, value);
 }

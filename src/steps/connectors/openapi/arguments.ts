@@ -1,7 +1,8 @@
 import { isObject, type Json, type JsonObject, member } from '../../../core/json.ts';
 import { misconfigured } from '../http/input.ts';
 import { isFile } from '../http/multipart.ts';
-import { type Operation, type Parameter, qualifiedName } from './operation.ts';
+import { isVersion2 } from './document.ts';
+import { type OpenApiOperation, type Parameter, qualifiedName } from './operation.ts';
 
 export interface Argument {
   parameter: Parameter;
@@ -18,7 +19,7 @@ export interface Arguments {
 const IMPLIED_HEADERS = /^(?:accept|authorization|content-type)$/i;
 
 /** Gives each of a call's `parameters` its place in the request, and refuses any that would have none. */
-export function bindArguments(operation: Operation, given: JsonObject, idempotencyKey: string): Arguments {
+export function bindArguments(operation: OpenApiOperation, given: JsonObject, idempotencyKey: string): Arguments {
   const leftOver = new Map(Object.entries(given));
   const all = operation.parameters.flatMap((parameter): Argument[] => {
     const key = Object.hasOwn(given, qualifiedName(parameter)) ? qualifiedName(parameter) : parameter.name;
@@ -52,7 +53,7 @@ function fallback({ name, in: place, required, default: value }: Parameter, idem
 }
 
 /** Removes from `leftOver` what makes up the body. */
-function takeRequestBody({ id, requestBody }: Operation, leftOver: Map<string, Json>): Json | undefined {
+function takeRequestBody({ id, requestBody }: OpenApiOperation, leftOver: Map<string, Json>): Json | undefined {
   const name = ['requestBody', 'body'].find((candidate) => leftOver.has(candidate));
   const members = leftOver.size > 0 ? Object.fromEntries(leftOver) : undefined;
   const body = name === undefined ? members : leftOver.get(name);
@@ -64,7 +65,7 @@ function takeRequestBody({ id, requestBody }: Operation, leftOver: Map<string, J
 }
 
 /** Why a value would not reach the server as it was given. */
-function flawOf({ parameter, value }: Argument, { document }: Operation): string | undefined {
+function flawOf({ parameter, value }: Argument, { document }: OpenApiOperation): string | undefined {
   const items = [value].flat();
   // A URL drops or climbs such a segment, so the request would go to another resource.
   if (parameter.in === 'path' && items.every((item) => item === '' || item === '.' || item === '..'))
@@ -72,6 +73,6 @@ function flawOf({ parameter, value }: Argument, { document }: Operation): string
   if (parameter.content || (parameter.in === 'formData' && items.length > 0 && items.every(isFile))) return undefined;
   if (typeof value === 'object' && Object.keys(value).length === 0) return 'is empty: pass null to leave it out';
   if (items.includes(null)) return 'cannot hold null';
-  if (items.some(isObject) && (document.spec.swagger || parameter.in === 'path')) return 'cannot be a map';
+  if (items.some(isObject) && (isVersion2(document) || parameter.in === 'path')) return 'cannot be a map';
   return undefined;
 }

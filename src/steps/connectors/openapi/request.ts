@@ -1,73 +1,59 @@
-import SwaggerClient from 'swagger-client';
-import { messageOf } from '../../../core/failure.ts';
-import { stringifyJson } from '../../../core/json-text.ts';
-import { isObject, type Json, type JsonObject, mapBigInts } from '../../../core/json.ts';
+import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { concealEscaped, encodeForm } from '../http/form.ts';
-import { misconfigured } from '../http/input.ts';
 import { FORM, isForm, isJson, isMultipart, MULTIPART } from '../http/media-type.ts';
 import { isFile } from '../http/multipart.ts';
-import { isHttp, type RequestParts, showUrl } from '../http/request.ts';
-import { type Argument, bindArguments } from './arguments.ts';
-import { type Operation, qualifiedName } from './operation.ts';
+import type { RequestParts } from '../http/request.ts';
 import { badDocument } from '../shared/source.ts';
+import { type Argument, bindArguments } from './arguments.ts';
+import { isVersion2 } from './document.ts';
+import type { OpenApiOperation } from './operation.ts';
+import { serverUrlOf } from './server.ts';
+import { inCollectionFormat, inStyle, separatorOf } from './styles.ts';
 
 /** The HTTP request that calls an operation. */
-export function describeRequest(operation: Operation, given: JsonObject, step: ConnectorContext): RequestParts {
+export function describeRequest(operation: OpenApiOperation, given: JsonObject, step: ConnectorContext): RequestParts {
   const { bound, body } = bindArguments(operation, given, step.idempotencyKey);
   const placed = (place: string) => bound.filter(({ parameter }) => parameter.in === place);
-  const fields = placed('formData');
-  const parts = isMultipartForm(operation, fields) ? fieldsByName(fields) : undefined;
-  const { url, body: form } = serialize(operation, [...placed('path'), ...placed('query'), ...(parts ? [] : fields)]);
-  if (!/^https?:\/\//.test(url)) throw badDocument(operation.document, 'names no http: or https: server');
-  if (/\{.*\}/.test(url)) throw badDocument(operation.document, `leaves a variable of ${operation.path} undeclared`);
+  const write = isVersion2(operation.document) ? inCollectionFormat : inStyle;
+  const uri = serverUrlOf(operation) + pathAndQuery(operation, placed('path'), placed('query'), write);
   for (const { value } of bound) concealEscaped(value, step);
 
+  const fields = placed('formData');
+  const parts = isMultipartForm(operation, fields) ? fieldsByName(fields) : undefined;
+  const form = parts || fields.length === 0 ? undefined : fields.map(write).join('&');
   const headers: JsonObject = {};
   const contentType = parts ? MULTIPART : form === undefined ? bodyType(operation, body) : FORM;
   if ((parts ?? form ?? body ?? null) !== null) headers['content-type'] = contentType;
-  // One at a time, because swagger-client keeps only the last cookie, and drops some headers by their name.
-  for (const { parameter, value } of placed('header')) {
-    const renamed = { parameter: { ...parameter, name: 'value' }, value };
-    headers[parameter.name.toLowerCase()] = serialize(operation, [renamed]).headers.value ?? null;
-  }
-  const cookies = placed('cookie').map((cookie) => serialize(operation, [cookie]).headers.Cookie);
+  for (const header of placed('header')) headers[header.parameter.name.toLowerCase()] = write(header);
+  const cookies = placed('cookie').flatMap((cookie) => inStyle(cookie).replaceAll(',', '%2C').split('&'));
   if (cookies.length > 0) headers.cookie = cookies.join('; ');
 
   const encoded = isForm(contentType) && isObject(body) ? encodeFormBody(operation, contentType, body, step) : body;
-  return { method: operation.method, uri: url, headers, body: parts ?? form ?? encoded };
+  return { method: operation.method, uri, headers, body: parts ?? form ?? encoded };
 }
 
-/** swagger-client cannot write a BigInt, but passes text on as it is. */
-function serializable({ parameter, value }: Argument): Json {
-  if (typeof value !== 'object') return String(value);
-  return parameter.content && isJson(Object.keys(parameter.content)[0])
-    ? stringifyJson(value)
-    : mapBigInts(value, String);
-}
-
-/** Has swagger-client pick the server and apply each parameter's style, in a document cut down to these parameters. */
-function serialize({ id, method, path, servers, document }: Operation, bound: Argument[]) {
-  const { swagger, openapi, schemes, host, basePath } = document.spec;
-  // swagger-client drops '', 0 and false unless told otherwise. Reserved characters would let a value add parameters.
-  const parameters = bound.map(({ parameter }) => ({ ...parameter, allowEmptyValue: true, allowReserved: false }));
-  const values = bound.map((argument) => [qualifiedName(argument.parameter), serializable(argument)]);
-  const paths = { [path]: { [method]: { operationId: id, parameters } } };
-  // swagger-client takes the first scheme, and credentials should not travel in the clear where they need not.
-  const safest = Array.isArray(schemes) && schemes.includes('https') ? ['https'] : schemes;
-  try {
-    return SwaggerClient.buildRequest({
-      spec: { swagger, openapi, schemes: safest, host, basePath, servers, paths },
-      operationId: id,
-      parameters: Object.fromEntries(values) as JsonObject,
-      contextUrl: isHttp(document.url) ? showUrl(document.url) : '',
+function pathAndQuery(
+  { path: template, document }: OpenApiOperation,
+  variables: Argument[],
+  query: Argument[],
+  write: (argument: Argument) => string,
+): string {
+  const named = (all: Argument[], name: string | undefined) => all.find(({ parameter }) => parameter.name === name);
+  // Some documents tell operations apart by a query or a fragment in the path, although OpenAPI does not allow it.
+  const [path, fixed = ''] = template.replace(/#.*/, '').split('?');
+  const fill = (text: string) =>
+    text.replace(/\{([^{}]*)\}/g, (_, name: string) => {
+      const variable = named(variables, name);
+      if (!variable) throw badDocument(document.source, `leaves a variable of ${template} undeclared`);
+      return write(variable);
     });
-  } catch (error) {
-    throw misconfigured(`the request of ${id} cannot be built: ${messageOf(error)}`);
-  }
+  const kept = fixed.split('&').filter((pair) => pair !== '' && !named(query, pair.split('=')[0]));
+  const pairs = [...kept.map(fill), ...query.map(write)];
+  return fill(path!) + (pairs.length > 0 ? `?${pairs.join('&')}` : '');
 }
 
-function bodyType({ requestBody, consumes }: Operation, body: Json | undefined): string {
+function bodyType({ requestBody, consumes }: OpenApiOperation, body: Json | undefined): string {
   const offered = (requestBody ? Object.keys(requestBody.content) : consumes).filter((type) => !type.includes('*'));
   if (isObject(body) && holdsFile(Object.values(body)) && offered.some(isMultipart)) return MULTIPART;
   if (offered.length === 0 || offered.includes('application/json')) return 'application/json';
@@ -76,23 +62,25 @@ function bodyType({ requestBody, consumes }: Operation, body: Json | undefined):
 
 const holdsFile = (values: Json[]) => values.flat().some(isFile);
 
-const isMultipartForm = ({ consumes }: Operation, fields: Argument[]) =>
+const isMultipartForm = ({ consumes }: OpenApiOperation, fields: Argument[]) =>
   fields.length > 0 &&
   (holdsFile(fields.map(({ value }) => value)) || (consumes.some(isMultipart) && !consumes.some(isForm)));
 
-const SEPARATORS: Record<string, string> = { csv: ',', ssv: ' ', tsv: '\t', pipes: '|' };
-
 /** OpenAPI 2.0 joins a list into one field, unless its `collectionFormat` is `multi`. */
 function fieldsByName(fields: Argument[]): JsonObject {
-  const valueOf = ({ parameter: { collectionFormat = 'csv' }, value }: Argument) => {
-    const separator = SEPARATORS[collectionFormat as string];
+  const valueOf = (field: Argument) => {
+    const [{ value }, separator] = [field, separatorOf(field)];
     return Array.isArray(value) && separator && !holdsFile(value) ? (value as string[]).join(separator) : value;
   };
   return Object.fromEntries(fields.map((field) => [field.parameter.name, valueOf(field)]));
 }
 
-/** Not left to swagger-client, which parses each member as JSON, and so would send the text "1.10" as 1.1. */
-function encodeFormBody({ requestBody }: Operation, type: string, body: JsonObject, step: ConnectorContext): string {
+function encodeFormBody(
+  { requestBody }: OpenApiOperation,
+  type: string,
+  body: JsonObject,
+  step: ConnectorContext,
+): string {
   const pairs = Object.entries(body).map(([name, value]) => {
     const { style, explode = true } = requestBody?.content[type]?.encoding?.[name] ?? {};
     const flatLists = explode ? 'repeat' : 'comma';
