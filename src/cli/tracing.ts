@@ -2,16 +2,18 @@ import type { TextMapPropagator } from '@opentelemetry/api';
 import type { SpanExporter } from '@opentelemetry/sdk-trace-node';
 import { messageOf } from '../core/failure.ts';
 import { printable } from '../engine/log.ts';
-import { needing } from '../steps/connectors/shared/optional.ts';
+import { optionalPeer } from '../steps/optional-peer.ts';
 
 // The SDK reads most of OpenTelemetry's variables itself, and leaves those that choose a package to the program.
-
-const GRPC = '@opentelemetry/exporter-trace-otlp-grpc';
 
 const PROTOCOLS: Record<string, () => Promise<{ OTLPTraceExporter: new () => SpanExporter }>> = {
   'http/json': () => import('@opentelemetry/exporter-trace-otlp-http'),
   'http/protobuf': () => import('@opentelemetry/exporter-trace-otlp-proto'),
-  grpc: () => needing('OTLP over gRPC', `${GRPC}@0.223`, import('@opentelemetry/exporter-trace-otlp-grpc')),
+  grpc: optionalPeer({
+    neededBy: 'OTLP over gRPC',
+    install: '@opentelemetry/exporter-trace-otlp-grpc@0.223',
+    load: (explain) => import('@opentelemetry/exporter-trace-otlp-grpc').catch(explain),
+  }),
 };
 
 const b3 = (encoding: 'SINGLE_HEADER' | 'MULTI_HEADER') => async () => {

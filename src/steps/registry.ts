@@ -8,7 +8,6 @@ import { UNLIMITED_RETRY } from '../core/retry.ts';
 import { suggestion } from '../core/suggest.ts';
 import { closeIdleConnections } from './connectors/http/transport/pool.ts';
 import { isProcessStep, processesAllowed } from './connectors/process/gate.ts';
-import { needing } from './connectors/shared/optional.ts';
 import type { Connector, ConnectorContext, RunLink, StepContext } from './context.ts';
 import { isField, stepsIn } from './members.ts';
 import { PERMANENT, type PermanentTest, withPermanentErrors } from './permanent.ts';
@@ -55,14 +54,8 @@ const CONNECTORS = new Map<string, () => Promise<Connector>>([
   ['run:shell', async () => (await import('./connectors/process/index.ts')).runShell],
   ['run:script', async () => (await import('./connectors/process/index.ts')).runScript],
   ['run:container', async () => (await import('./connectors/process/container.ts')).runContainer],
-  [
-    'grpc',
-    async () => (await needing('gRPC', '@grpc/grpc-js@1 protobufjs@8', import('./connectors/grpc/index.ts'))).callGrpc,
-  ],
-  [
-    'mcp',
-    async () => (await needing('MCP', '@modelcontextprotocol/sdk@1', import('./connectors/mcp/index.ts'))).callMcp,
-  ],
+  ['grpc', async () => (await import('./connectors/grpc/index.ts')).callGrpc],
+  ['mcp', async () => (await import('./connectors/mcp/index.ts')).callMcp],
   ['a2a', async () => (await import('./connectors/a2a/index.ts')).callA2a],
   ['asyncapi', async () => (await import('./connectors/asyncapi/index.ts')).callAsyncApi],
 ]);

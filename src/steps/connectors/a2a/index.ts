@@ -5,11 +5,11 @@ import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
 import type { Connector } from '../../context.ts';
 import { endpointSchema } from '../authentication/policy.ts';
 import { mapSchema, parseInput } from '../http/input.ts';
-import { needing } from '../shared/optional.ts';
 import { asRuntimeError } from '../shared/rpc.ts';
 import { resourceSchema } from '../shared/source.ts';
 import { ask } from './ask.ts';
 import { type Agent, agentOnCard } from './card.ts';
+import { askTranslated } from './translate.ts';
 
 const a2aCallSchema = z.strictObject({
   method: z.enum(A2A_METHODS),
@@ -51,10 +51,7 @@ export const callA2a: Connector = async (input, step) => {
     const agent: Agent = agentCard
       ? await agentOnCard(agentCard.endpoint, step)
       : { ...parseInput(endpointSchema, server, 'with.server'), version: '0.3' };
-    const askAgent =
-      agent.version === '0.3'
-        ? ask
-        : (await needing('an agent of A2A 1.0', '@a2a-js/sdk@1', import('./translate.ts'))).askTranslated;
+    const askAgent = agent.version === '0.3' ? ask : askTranslated;
     const results = await askAgent(agent, method, parameters ?? undefined, step);
     if (method.startsWith('message/')) throwIfTaskFailed(results);
     return method === 'message/stream' || method === 'tasks/resubscribe' ? results : results[0]!;

@@ -1,15 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import type { AgentCard } from '@a2a-js/sdk';
-import { JsonRpcTransportFactory } from '@a2a-js/sdk/client';
-import { LegacyJsonRpcTransportHandler } from '@a2a-js/sdk/compat/v0_3/server';
-import { type A2ARequestHandler, ServerCallContext } from '@a2a-js/sdk/server';
+import type { A2ARequestHandler } from '@a2a-js/sdk/server';
 import { parseJson, stringifyJson } from '../../../core/json-text.ts';
 import { type Json, type JsonObject, mapBigInts, mapStrings } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
+import { optionalPeer } from '../../optional-peer.ts';
 import { misconfigured } from '../http/input.ts';
 import { unusableAnswer } from '../shared/rpc.ts';
 import { ask } from './ask.ts';
 import type { Agent } from './card.ts';
+
+const loadSdk = optionalPeer({
+  neededBy: 'an agent of A2A 1.0',
+  install: '@a2a-js/sdk@1',
+  toError: misconfigured,
+  load: (explain) =>
+    Promise.all([
+      import('@a2a-js/sdk/client').catch(explain),
+      import('@a2a-js/sdk/compat/v0_3/server').catch(explain),
+      import('@a2a-js/sdk/server').catch(explain),
+    ]),
+});
 
 /**
  * The standard's methods and shapes are those of A2A 0.3. The SDK translates them to 1.0 and back only inside its
@@ -21,6 +32,7 @@ export async function askTranslated(
   params: JsonObject | undefined,
   step: ConnectorContext,
 ): Promise<Json[]> {
+  const [{ JsonRpcTransportFactory }, { LegacyJsonRpcTransportHandler }, { ServerCallContext }] = await loadSdk();
   const tenant: JsonObject = agent.tenant ? { tenant: agent.tenant } : {};
   // 0.3 has no form for a list of tasks, or for the card of an agent that does not speak it.
   if (method === 'agent/getAuthenticatedExtendedCard') return ask(agent, 'GetExtendedAgentCard', tenant, step);

@@ -7,6 +7,7 @@ import { mapSchema, misconfigured, parseInput } from '../http/input.ts';
 import { classifierFor } from '../http/statuses.ts';
 import { locate, resourceSchema } from '../shared/source.ts';
 import { invoke } from './invoke.ts';
+import { loadLibraries } from './libraries.ts';
 import { decode, encode } from './messages.ts';
 import { findMethod } from './proto.ts';
 import { failureOf, isUnauthenticated } from './statuses.ts';
@@ -30,12 +31,13 @@ const grpcCallSchema = z.strictObject({
 
 /** One attempt of `call: grpc`. */
 export const callGrpc: Connector = async (input, step) => {
+  const libraries = await loadLibraries();
   const { proto, service, ...call } = parseInput(grpcCallSchema, input, 'with');
   const classify = classifierFor(step, false);
   const method = await findMethod(locate('proto file', proto.endpoint, step), service.name, call.method, step);
   let message: Buffer;
   try {
-    message = encode(method.request, call.arguments ?? {});
+    message = encode(libraries, method.request, call.arguments ?? {});
   } catch (error) {
     throw misconfigured(`with.arguments: ${messageOf(error)}`);
   }
@@ -49,5 +51,5 @@ export const callGrpc: Connector = async (input, step) => {
   );
   const failure = failureOf(method.path, ending, classify);
   if (failure) throw failure;
-  return decode(method, ending);
+  return decode(libraries, method, ending);
 };

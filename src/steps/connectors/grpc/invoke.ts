@@ -1,13 +1,17 @@
-import { Client, connectivityState, credentials, Metadata, status, type StatusObject } from '@grpc/grpc-js';
+import type { Client, Metadata, status, StatusObject } from '@grpc/grpc-js';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { traceHeaders } from '../../tracing.ts';
 import { withGrace } from '../http/grace.ts';
 import { misconfigured } from '../http/input.ts';
 import { unlessStopped } from '../shared/stopping.ts';
+import { loadLibraries } from './libraries.ts';
 import { unusableResponse } from './statuses.ts';
 
-export interface Ending extends StatusObject {
+export type Code = keyof typeof status;
+
+export interface Ending extends Omit<StatusObject, 'code'> {
+  code: Code;
   messages: Buffer[];
   /** Until there is a connection, the server cannot have acted. */
   connected: boolean;
@@ -26,8 +30,7 @@ const CHANNEL_OPTIONS = {
 /** The library reports its own limit with the status of a busy server, in words that name the number. */
 const OVER_OUR_LIMIT = new RegExp(`^Received message.* larger than .*\\b${PAYLOAD_LIMIT}\\)?$`);
 
-function toMetadata(authorization: string | undefined, step: ConnectorContext): Metadata {
-  const metadata = new Metadata();
+function fillMetadata(metadata: Metadata, authorization: string | undefined, step: ConnectorContext): Metadata {
   for (const [name, value] of Object.entries(traceHeaders())) metadata.set(name, value);
   metadata.set('idempotency-key', step.idempotencyKey);
   if (authorization === undefined) return metadata;
@@ -44,7 +47,8 @@ export async function invoke(
   authorization: string | undefined,
   step: ConnectorContext,
 ): Promise<Ending> {
-  const metadata = toMetadata(authorization, step);
+  const { Client, connectivityState, credentials, Metadata, status } = (await loadLibraries()).grpc;
+  const metadata = fillMetadata(new Metadata(), authorization, step);
   const client = new Client(
     `dns:${address}`,
     tls ? credentials.createSsl() : credentials.createInsecure(),
@@ -82,7 +86,7 @@ export async function invoke(
       call.on('error', () => {}).resume();
       call.on('status', (ending: StatusObject) => {
         if (ending.code === status.RESOURCE_EXHAUSTED && OVER_OUR_LIMIT.test(ending.details)) tooLarge();
-        else resolve({ ...ending, messages, connected });
+        else resolve({ ...ending, code: (status[ending.code] ?? 'UNKNOWN') as Code, messages, connected });
       });
     });
   try {

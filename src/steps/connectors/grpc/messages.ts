@@ -1,17 +1,18 @@
-import { status } from '@grpc/grpc-js';
-import protobuf from 'protobufjs';
-import protojson from 'protobufjs/ext/protojson.js';
+import type { Field, ReflectionObject, Type } from 'protobufjs';
 import { isObject, type Json, type JsonObject, mapBigInts, member } from '../../../core/json.ts';
 import type { Ending } from './invoke.ts';
+import type { GrpcLibraries } from './libraries.ts';
 import type { Method } from './proto.ts';
 import { unusableResponse } from './statuses.ts';
+
+const isMessage = (type: ReflectionObject | null): type is Type => type !== null && 'fieldsArray' in type;
 
 const WRAPS_64_BITS = /^\.google\.protobuf\.U?Int64Value$/;
 
 /** The JSON mapping has a 64-bit integer as text. Any other field is at best a double, which would round a BigInt. */
-function withLongsAsText(type: protobuf.ReflectionObject | null, value: Json, path: string[]): Json {
+function withLongsAsText(type: ReflectionObject | null, value: Json, path: string[]): Json {
   if (type && WRAPS_64_BITS.test(type.fullName)) return mapBigInts(value, String);
-  if (!(type instanceof protobuf.Type) || type.fullName.startsWith('.google.protobuf.') || !isObject(value))
+  if (!isMessage(type) || type.fullName.startsWith('.google.protobuf.') || !isObject(value))
     return mapBigInts(value, asDouble, path);
   const members = Object.entries(value).map(([key, item]): [string, Json] => {
     const field = type.fieldsArray.find(({ name, jsonName, protoName }) => [name, jsonName, protoName].includes(key));
@@ -32,26 +33,25 @@ function asDouble(whole: bigint, path: string[]): number {
 }
 
 /** Strict, unlike the usual loader, which drops a misspelt field and sends "12.50" cents as 12. */
-export const encode = (type: protobuf.Type, json: JsonObject): Buffer =>
+export const encode = ({ protojson }: GrpcLibraries, type: Type, json: JsonObject): Buffer =>
   Buffer.from(type.encode(protojson.fromJson(type, withLongsAsText(type, json, []))).finish());
 
-function defaultOf({ map, repeated, resolvedType, type }: protobuf.Field): Json {
+function defaultOf({ map, repeated, resolvedType, type }: Field): Json {
   if (map || repeated) return map ? {} : [];
-  if (resolvedType instanceof protobuf.Enum) return Object.keys(resolvedType.values)[0]!;
+  if (resolvedType && !isMessage(resolvedType)) return Object.keys(resolvedType.values)[0]!;
   if (type === 'string' || type === 'bytes') return '';
   return type === 'bool' ? false : type.endsWith('64') ? '0' : 0;
 }
 
 /** The JSON mapping leaves out a 0 or a false, and an expression would take that for null. */
-function addDefaults(type: protobuf.Type, json: Json): Json {
+function addDefaults(type: Type, json: Json): Json {
   if (!isObject(json) || type.fullName.startsWith('.google.protobuf.')) return json;
   for (const field of type.fieldsArray) {
     const { jsonName, resolvedType, map, repeated } = field;
     const value = member(json, jsonName);
-    const isMessage = resolvedType instanceof protobuf.Type;
-    if (value === undefined && (map || repeated || !(field.hasPresence || isMessage)))
+    if (value === undefined && (map || repeated || !(field.hasPresence || isMessage(resolvedType))))
       json[jsonName] = defaultOf(field);
-    if (value === undefined || !isMessage) continue;
+    if (value === undefined || !isMessage(resolvedType)) continue;
     for (const inner of map || repeated ? Object.values(value as JsonObject) : [value])
       addDefaults(resolvedType, inner);
   }
@@ -59,8 +59,12 @@ function addDefaults(type: protobuf.Type, json: Json): Json {
 }
 
 /** The step's output. A status other than OK gets here only if the task takes it for a success. */
-export function decode({ path, response, streams }: Method, { code, messages }: Ending): Json {
-  if (!streams && code !== status.OK) return null;
+export function decode(
+  { protojson }: GrpcLibraries,
+  { path, response, streams }: Method,
+  { code, messages }: Ending,
+): Json {
+  if (!streams && code !== 'OK') return null;
   try {
     if (!streams && messages.length !== 1) throw new Error(`it has ${messages.length} messages in place of one`);
     const values = messages.map((bytes) =>

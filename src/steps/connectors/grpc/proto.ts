@@ -1,9 +1,10 @@
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import protobuf from 'protobufjs';
+import type { Namespace, ReflectionObject, Root, Service, Type } from 'protobufjs';
 import { Failure, messageOf } from '../../../core/failure.ts';
 import { suggestion } from '../../../core/suggest.ts';
 import type { ConnectorContext } from '../../context.ts';
+import { CODE_URL } from '../../package-files.ts';
 import { Cache } from '../shared/cache.ts';
 import {
   badDocument,
@@ -14,12 +15,13 @@ import {
   referredTo,
   type Source,
 } from '../shared/source.ts';
+import { loadLibraries } from './libraries.ts';
 
 export interface Method {
   /** `/package.Service/Method`. */
   path: string;
-  request: protobuf.Type;
-  response: protobuf.Type;
+  request: Type;
+  response: Type;
   streams: boolean;
 }
 
@@ -33,7 +35,8 @@ function importRoot(file: URL, packageName = ''): URL {
   return folder.pathname.endsWith(`/${parts.join('/')}/`) ? new URL('../'.repeat(parts.length), folder) : folder;
 }
 
-async function load(source: Source, step: ConnectorContext): Promise<protobuf.Root> {
+async function load(source: Source, step: ConnectorContext): Promise<Root> {
+  const { protobuf } = await loadLibraries();
   const root = new protobuf.Root();
   let current = source;
   const parse = (text: string) => {
@@ -54,7 +57,7 @@ async function load(source: Source, step: ConnectorContext): Promise<protobuf.Ro
         continue;
       }
       current = SHIPPED.test(name)
-        ? { kind: source.kind, url: pathToFileURL(createRequire(import.meta.url).resolve(`protobufjs/${name}`)) }
+        ? { kind: source.kind, url: pathToFileURL(createRequire(CODE_URL).resolve(`protobufjs/${name}`)) }
         : referredTo(name, base, source);
       for (const next of parse((await readText(current, step)).text).imports) names.add(next);
     }
@@ -66,14 +69,10 @@ async function load(source: Source, step: ConnectorContext): Promise<protobuf.Ro
   }
 }
 
-const servicesIn = (space: protobuf.ReflectionObject): protobuf.Service[] =>
-  space instanceof protobuf.Service
-    ? [space]
-    : space instanceof protobuf.Namespace
-      ? space.nestedArray.flatMap(servicesIn)
-      : [];
+const servicesIn = (space: ReflectionObject): Service[] =>
+  'methodsArray' in space ? [space as Service] : ((space as Partial<Namespace>).nestedArray ?? []).flatMap(servicesIn);
 
-const roots = new Cache<protobuf.Root>('the proto file', MOST_DOCUMENTS);
+const roots = new Cache<Root>('the proto file', MOST_DOCUMENTS);
 
 /** A service goes by its full name, or by its own where no other has that. */
 export async function findMethod(

@@ -1,33 +1,32 @@
-import { status as Code } from '@grpc/grpc-js';
 import { type Failure, messageOf, standardFailure } from '../../../core/failure.ts';
 import { withoutCredentials } from '../http/headers.ts';
 import { parseRetryAfter } from '../http/retry-after.ts';
 import type { Classifier } from '../http/statuses.ts';
-import type { Ending } from './invoke.ts';
+import type { Code, Ending } from './invoke.ts';
 
 /** As google.rpc.Code maps them, so that filters and `statuses` work as they do for HTTP. */
 const HTTP_STATUSES: Partial<Record<Code, number>> = {
-  [Code.CANCELLED]: 499,
-  [Code.INVALID_ARGUMENT]: 400,
-  [Code.DEADLINE_EXCEEDED]: 504,
-  [Code.NOT_FOUND]: 404,
-  [Code.ALREADY_EXISTS]: 409,
-  [Code.PERMISSION_DENIED]: 403,
-  [Code.RESOURCE_EXHAUSTED]: 429,
-  [Code.FAILED_PRECONDITION]: 400,
-  [Code.ABORTED]: 409,
-  [Code.OUT_OF_RANGE]: 400,
-  [Code.UNIMPLEMENTED]: 501,
-  [Code.UNAVAILABLE]: 503,
-  [Code.UNAUTHENTICATED]: 401,
+  CANCELLED: 499,
+  INVALID_ARGUMENT: 400,
+  DEADLINE_EXCEEDED: 504,
+  NOT_FOUND: 404,
+  ALREADY_EXISTS: 409,
+  PERMISSION_DENIED: 403,
+  RESOURCE_EXHAUSTED: 429,
+  FAILED_PRECONDITION: 400,
+  ABORTED: 409,
+  OUT_OF_RANGE: 400,
+  UNIMPLEMENTED: 501,
+  UNAVAILABLE: 503,
+  UNAUTHENTICATED: 401,
 };
 
 /** Where a code says more than its HTTP status does. */
 const VERDICTS: Partial<Record<Code, 'retry' | 'permanent'>> = {
-  [Code.CANCELLED]: 'retry',
-  [Code.ABORTED]: 'retry',
-  [Code.UNIMPLEMENTED]: 'permanent',
-  [Code.DATA_LOSS]: 'permanent',
+  CANCELLED: 'retry',
+  ABORTED: 'retry',
+  UNIMPLEMENTED: 'permanent',
+  DATA_LOSS: 'permanent',
 };
 
 /**
@@ -38,7 +37,7 @@ const AFTER_THE_HANDLER =
   /\bsen[dt] message larger than max|^Bandwidth exhausted or memory|^Protocol not secure enough/i;
 
 export const isUnauthenticated = ({ code, messages }: Ending): boolean =>
-  code === Code.UNAUTHENTICATED && messages.length === 0;
+  code === 'UNAUTHENTICATED' && messages.length === 0;
 
 export const unusableResponse = (path: string, reason: unknown): Failure =>
   standardFailure('communication', `the response to ${path} cannot be used: ${messageOf(reason)}`, {
@@ -49,8 +48,8 @@ export const unusableResponse = (path: string, reason: unknown): Failure =>
 
 export function failureOf(path: string, ending: Ending, classify: Classifier): Failure | undefined {
   const { code, details, messages, connected } = ending;
-  if (code === Code.OK) return undefined;
-  const [status, name] = [HTTP_STATUSES[code] ?? 500, Code[code] ?? 'UNKNOWN'];
+  if (code === 'OK') return undefined;
+  const status = HTTP_STATUSES[code] ?? 500;
   // What `statuses` says is for a server's answers.
   const verdict = connected ? classify(status, VERDICTS[code]) : 'retry';
   if (verdict === 'ok') return undefined;
@@ -59,13 +58,13 @@ export function failureOf(path: string, ending: Ending, classify: Classifier): F
     entries.map(([key, value]) => [key, typeof value === 'string' ? value : value.toString('base64')]),
   );
   const isRefusal =
-    (status < 499 || code === Code.UNIMPLEMENTED) && messages.length === 0 && !AFTER_THE_HANDLER.test(details);
-  return standardFailure('communication', details || `${path} was answered ${name}`, {
+    (status < 499 || code === 'UNIMPLEMENTED') && messages.length === 0 && !AFTER_THE_HANDLER.test(details);
+  return standardFailure('communication', details || `${path} was answered ${code}`, {
     status,
-    title: name,
+    title: code,
     retryable: verdict === 'retry',
     retryAfter: parseRetryAfter({ 'retry-after': String(Number(metadata['grpc-retry-pushback-ms']) / 1000) }),
     outcomeUnknown: connected && !isRefusal,
-    data: { code: name, metadata: withoutCredentials(metadata) },
+    data: { code, metadata: withoutCredentials(metadata) },
   });
 }

@@ -1,11 +1,5 @@
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import {
-  isJSONRPCErrorResponse,
-  type JSONRPCErrorResponse,
-  JSONRPCMessageSchema,
-  ResultSchema,
-} from '@modelcontextprotocol/sdk/types.js';
+import type { JSONRPCErrorResponse } from '@modelcontextprotocol/sdk/types.js';
 import { Failure, standardFailure } from '../../../core/failure.ts';
 import { stringifyJson } from '../../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
@@ -13,7 +7,7 @@ import type { ConnectorContext } from '../../context.ts';
 import { withGrace } from '../http/grace.ts';
 import { asRuntimeError, rpcErrorSchema, rpcFailure, unusableAnswer } from '../shared/rpc.ts';
 import { unlessStopped } from '../shared/stopping.ts';
-import type { Link } from './link.ts';
+import { type Link, loadSdk } from './link.ts';
 
 interface Call {
   protocolVersion: string;
@@ -39,6 +33,7 @@ function toolFailure(name: Json | undefined, result: JsonObject): Failure {
 
 /** Initializes a session, makes the call in it, and ends it. */
 export async function converse(link: Link, call: Call, step: ConnectorContext): Promise<Json> {
+  const [{ Client }, { isJSONRPCErrorResponse, JSONRPCMessageSchema, ResultSchema }] = await loadSdk();
   const { method, parameters, protocolVersion } = call;
   let asking = 'initialize';
   let sent = false;

@@ -1,5 +1,18 @@
 import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import type { Failure } from '../../../core/failure.ts';
+import { optionalPeer } from '../../optional-peer.ts';
+import { misconfigured } from '../http/input.ts';
+
+export const loadSdk = optionalPeer({
+  neededBy: 'MCP',
+  install: '@modelcontextprotocol/sdk@1',
+  toError: misconfigured,
+  load: (explain) =>
+    Promise.all([
+      import('@modelcontextprotocol/sdk/client/index.js').catch(explain),
+      import('@modelcontextprotocol/sdk/types.js').catch(explain),
+    ]),
+});
 
 /**
  * A way to a server. The SDK's own transports are not used: they cannot tell whether a request that failed was

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { JSONRPCMessageSchema } from '@modelcontextprotocol/sdk/types.js';
 import { parseJson, stringifyJson } from '../../../core/json-text.ts';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { startProcess } from '../process/start.ts';
 import { unanswered, unusableAnswer } from '../shared/rpc.ts';
-import { type Link, TIME_TO_CLOSE } from './link.ts';
+import { type Link, loadSdk, TIME_TO_CLOSE } from './link.ts';
 
 interface Server {
   command: string;
@@ -17,9 +16,9 @@ interface Server {
 const [STDERR_KEPT, STDERR_SHOWN] = [65_536, 2000];
 
 /** Not the SDK's reader, which rounds large numbers. */
-function messageIn(line: string): unknown {
+function messageIn(line: string, schema: { parse(value: unknown): unknown }): unknown {
   try {
-    return JSONRPCMessageSchema.parse(parseJson(line));
+    return schema.parse(parseJson(line));
   } catch {
     // Many servers print a greeting or a log where only messages belong.
     return undefined;
@@ -30,6 +29,7 @@ export async function stdioLink(
   { command, arguments: args, environment }: Server,
   step: ConnectorContext,
 ): Promise<Link> {
+  const [, { JSONRPCMessageSchema }] = await loadSdk();
   // Not the step's signal: a server is told of a cancellation before it is ended.
   const { child, closed, stop } = await startProcess(
     { program: command, args, environment },
@@ -48,7 +48,8 @@ export async function stdioLink(
           unfinished = '';
           return onFailure(unusableAnswer('the call', `it is over the limit of ${PAYLOAD_LIMIT} bytes`));
         }
-        for (const message of lines.slice(0, -1).map(messageIn)) if (message) onMessage(message);
+        for (const message of lines.slice(0, -1).map((line) => messageIn(line, JSONRPCMessageSchema)))
+          if (message) onMessage(message);
       });
       // What it started may hold its output open.
       child.once('exit', () => setTimeout(() => void stop(), TIME_TO_CLOSE).unref());

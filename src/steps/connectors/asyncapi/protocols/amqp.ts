@@ -1,9 +1,10 @@
 // AMQP 0-9-1, as RabbitMQ speaks it.
-import { connect as connectClient, type ConsumeMessage } from 'amqplib';
+import type { ConsumeMessage } from 'amqplib';
 import { z } from 'zod';
 import { messageOf } from '../../../../core/failure.ts';
 import type { JsonObject } from '../../../../core/json.ts';
 import { traceHeaders } from '../../../tracing.ts';
+import { optionalPeer } from '../../../optional-peer.ts';
 import type { Credentials } from '../../authentication/credentials.ts';
 import { misconfigured } from '../../http/input.ts';
 import { Refused } from '../failures.ts';
@@ -12,6 +13,13 @@ import type { Route } from '../route.ts';
 import { fromFieldTable, toFieldTable } from './amqp-headers.ts';
 import { bindingOf, loginOf, onConnection, requireAddress, signIn } from './broker.ts';
 import type { Inbound, Protocol } from './index.ts';
+
+const loadClient = optionalPeer({
+  neededBy: 'AMQP',
+  install: 'amqplib@2',
+  toError: misconfigured,
+  load: (explain) => import('amqplib').catch(explain),
+});
 
 /** In milliseconds: how long a subscription's own queue outlives its consumer. */
 const QUEUE_EXPIRY = 24 * 60 * 60 * 1000;
@@ -64,7 +72,8 @@ async function connect(route: Route, credentials: Credentials | undefined, signa
   };
   // These are handed to the socket as they are.
   const socketOptions = { signal, noDelay: true };
-  const client = await connectClient({ ...server, ...loginOf(credentials) }, socketOptions).catch(rethrow);
+  const amqp = await loadClient();
+  const client = await amqp.connect({ ...server, ...loginOf(credentials) }, socketOptions).catch(rethrow);
   let fail!: (error: unknown) => void;
   const lost = new Promise<never>((_, reject) => (fail = reject)).catch(rethrow);
   lost.catch(() => {});
@@ -89,6 +98,8 @@ function toInbound({ content, fields, properties }: ConsumeMessage, acknowledge:
 }
 
 export const protocol: Protocol = {
+  loadClient,
+
   async publish(route, message, step) {
     const { exchange, key } = targetOf(route);
     const { cc, bcc, mandatory = exchange === '', ...binding } = bindingOf(operationSchema, route, 'operation');

@@ -1,6 +1,5 @@
 import type { Json, JsonObject } from '../../../../core/json.ts';
 import type { ConnectorContext } from '../../../context.ts';
-import { needing } from '../../shared/optional.ts';
 import type { Inbox } from '../inbox.ts';
 import type { ProtocolName, Route } from '../route.ts';
 
@@ -44,6 +43,8 @@ export interface Subscriber {
 }
 
 export interface Protocol {
+  /** Imports the optional package that speaks the protocol. */
+  loadClient?: () => Promise<unknown>;
   /** Gives the step's output. */
   publish(route: Route, message: Outbound, step: ConnectorContext): Promise<Json>;
   subscribe(route: Route, subscription: Subscription, step: ConnectorContext): Promise<Subscriber>;
@@ -51,14 +52,18 @@ export interface Protocol {
   forget?(route: Route, id: string, step: ConnectorContext): Promise<void>;
 }
 
-const mqtt = () => needing('MQTT', 'mqtt@5', import('./mqtt.ts'));
 const LOADERS: Record<ProtocolName, () => Promise<{ protocol: Protocol }>> = {
-  mqtt,
-  mqtt5: mqtt,
-  nats: () => needing('NATS', '@nats-io/transport-node@3.3', import('./nats.ts')),
-  amqp: () => needing('AMQP', 'amqplib@2', import('./amqp.ts')),
+  mqtt: () => import('./mqtt.ts'),
+  mqtt5: () => import('./mqtt.ts'),
+  nats: () => import('./nats.ts'),
+  amqp: () => import('./amqp.ts'),
   http: () => import('./http.ts'),
   ws: () => import('./ws.ts'),
 };
 
-export const loadProtocol = async (name: ProtocolName): Promise<Protocol> => (await LOADERS[name]()).protocol;
+/** Fails if the protocol's package is missing, so that a subscription does not take that for a lost connection. */
+export async function loadProtocol(name: ProtocolName): Promise<Protocol> {
+  const { protocol } = await LOADERS[name]();
+  await protocol.loadClient?.();
+  return protocol;
+}

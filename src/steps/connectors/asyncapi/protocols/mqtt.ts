@@ -1,5 +1,6 @@
-import { connect as connectClient, type IClientOptions, type IPublishPacket } from 'mqtt';
+import type { IClientOptions, IPublishPacket } from 'mqtt';
 import { z } from 'zod';
+import { optionalPeer } from '../../../optional-peer.ts';
 import type { Credentials } from '../../authentication/credentials.ts';
 import { misconfigured } from '../../http/input.ts';
 import { Refused } from '../failures.ts';
@@ -8,6 +9,13 @@ import { bodyOf, headersOf } from '../message.ts';
 import type { Route } from '../route.ts';
 import { bindingOf, loginOf, onConnection, requireAddress, signIn } from './broker.ts';
 import type { Inbound, Protocol } from './index.ts';
+
+const loadClient = optionalPeer({
+  neededBy: 'MQTT',
+  install: 'mqtt@5',
+  toError: misconfigured,
+  load: (explain) => import('mqtt').catch(explain),
+});
 
 /** In seconds. While a message is held back the client reads nothing, so this is longer than a subscription may idle. */
 const KEEP_ALIVE = 600;
@@ -62,9 +70,10 @@ async function connect(
   options: IClientOptions = {},
   inbox?: Inbox,
 ) {
+  const { default: mqtt } = await loadClient();
   signal.throwIfAborted();
   const protocolVersion = route.protocol === 'mqtt5' ? 5 : 4;
-  const client = connectClient(route.url.href, {
+  const client = mqtt.connect(route.url.href, {
     protocolVersion,
     reconnectPeriod: 0,
     keepalive: KEEP_ALIVE,
@@ -84,6 +93,8 @@ async function connect(
 }
 
 export const protocol: Protocol = {
+  loadClient,
+
   async publish(route, message, step) {
     const topic = checkText('topic', requireAddress(route));
     if (/[+#]/.test(topic)) throw misconfigured('a message cannot be published to a topic with a wildcard');

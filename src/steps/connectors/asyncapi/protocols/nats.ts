@@ -1,13 +1,7 @@
-import {
-  AuthorizationError,
-  connect as connectClient,
-  headers as newHeaders,
-  type Msg,
-  type MsgHdrsImpl,
-  PermissionViolationError,
-} from '@nats-io/transport-node';
+import type { Msg, MsgHdrsImpl } from '@nats-io/transport-node';
 import { z } from 'zod';
 import { messageOf } from '../../../../core/failure.ts';
+import { optionalPeer } from '../../../optional-peer.ts';
 import type { Credentials } from '../../authentication/credentials.ts';
 import { misconfigured } from '../../http/input.ts';
 import { Refused } from '../failures.ts';
@@ -16,14 +10,14 @@ import type { Route } from '../route.ts';
 import { bindingOf, onConnection, requireAddress, signIn } from './broker.ts';
 import type { Inbound, Protocol } from './index.ts';
 
-const bindingSchema = z.object({ queue: z.string().regex(/^\S+$/).optional() });
+const loadClient = optionalPeer({
+  neededBy: 'NATS',
+  install: '@nats-io/transport-node@3.3',
+  toError: misconfigured,
+  load: (explain) => import('@nats-io/transport-node').catch(explain),
+});
 
-const classified = (error: unknown) =>
-  error instanceof PermissionViolationError
-    ? new Refused(403, error)
-    : error instanceof AuthorizationError
-      ? new Refused(401, error)
-      : error;
+const bindingSchema = z.object({ queue: z.string().regex(/^\S+$/).optional() });
 
 function subjectOf(route: Route): string {
   if (/\s/.test(route.address)) throw misconfigured('a subject cannot hold white space');
@@ -31,10 +25,17 @@ function subjectOf(route: Route): string {
 }
 
 async function connect({ url }: Route, credentials: Credentials | undefined, signal: AbortSignal) {
+  const nats = await loadClient();
+  const classified = (error: unknown) =>
+    error instanceof nats.PermissionViolationError
+      ? new Refused(403, error)
+      : error instanceof nats.AuthorizationError
+        ? new Refused(401, error)
+        : error;
   const { login, token } = credentials ?? {};
   const tls = url.protocol === 'tls:' ? {} : undefined;
   const options = { servers: url.host, user: login?.username, pass: login?.password, token, tls, reconnect: false };
-  const client = await connectClient(options).catch((error: unknown) => {
+  const client = await nats.connect(options).catch((error: unknown) => {
     throw classified(error);
   });
   if (signal.aborted) await client.close();
@@ -47,7 +48,7 @@ async function connect({ url }: Route, credentials: Credentials | undefined, sig
   lost.catch(() => {});
   /** The server has read all that was sent, and any complaint of its has come through. */
   const confirmed = () => Promise.race([lost, client.flush().then(() => new Promise(setImmediate))]);
-  return { client, lost, confirmed, close: () => client.close() };
+  return { client, lost, confirmed, classified, close: () => client.close() };
 }
 
 function headersIn(message: Msg): Inbound['headers'] {
@@ -62,8 +63,14 @@ function headersIn(message: Msg): Inbound['headers'] {
 const toInbound = (message: Msg): Inbound => ({ body: Buffer.from(message.data), headers: headersIn(message) });
 
 export const protocol: Protocol = {
+  loadClient,
+
   async publish(route, message, step) {
-    const [subject, body, headers] = [subjectOf(route), await bodyOf(message, route, step), newHeaders()];
+    const [subject, body, headers] = [
+      subjectOf(route),
+      await bodyOf(message, route, step),
+      (await loadClient()).headers(),
+    ];
     if (/(^|\.)[*>](\.|$)/.test(subject))
       throw misconfigured('a message cannot be published to a subject with a wildcard');
     try {
@@ -94,7 +101,7 @@ export const protocol: Protocol = {
     connection.lost.catch(inbox.fail);
     connection.client.subscribe(subject, {
       queue,
-      callback: (error, message) => (error ? inbox.fail(classified(error)) : inbox.put(toInbound(message))),
+      callback: (error, message) => (error ? inbox.fail(connection.classified(error)) : inbox.put(toInbound(message))),
     });
     await connection.confirmed();
     // Draining reads the messages that the server has already sent.
