@@ -10,7 +10,7 @@ export type Stored = string | Uint8Array;
 /** What is stored where there is no codec. */
 export const unencoded = (value: unknown): Stored => stringifyRecord(value);
 
-/** Text would be taken for JSON when it is read back, and the run would be lost. */
+/** A string from a codec would be parsed as JSON when read back, and the run would be lost. */
 function bytesOnly(encoded: unknown): Uint8Array {
   if (isUint8Array(encoded)) return encoded;
   throw new TypeError('`encode` must give a Uint8Array');
@@ -19,7 +19,10 @@ function bytesOnly(encoded: unknown): Uint8Array {
 const cannotEncode = (cause: unknown) =>
   Promise.reject(new EngineError('encoding', `the codec cannot encode: ${messageOf(cause)}`, { cause }));
 
-/** Turns values into what is stored and back. Encoded data names its `place`, so that it cannot be moved to another. */
+/**
+ * Turns values into their stored form and back. Encoded data includes its `location`, so that it cannot be swapped with
+ * another record.
+ */
 export class Sealer {
   constructor(private readonly codec: Codec | undefined) {
     if (codec !== undefined && (typeof codec.encode !== 'function' || typeof codec.decode !== 'function'))
@@ -30,10 +33,10 @@ export class Sealer {
     return this.codec !== undefined;
   }
 
-  /** Not a promise unless the codec makes it one: this is on the path of every commit. */
-  seal(value: unknown, place: string): Stored | Promise<Stored> {
+  /** Synchronous unless the codec is asynchronous, since every commit calls this. */
+  seal(value: unknown, location: string): Stored | Promise<Stored> {
     if (!this.codec) return unencoded(value);
-    return this.encode(Buffer.from(stringifyRecord([place, value])));
+    return this.encode(Buffer.from(stringifyRecord([location, value])));
   }
 
   /** The codec's `encode`, with its failures explained. */
@@ -54,17 +57,17 @@ export class Sealer {
     }
   }
 
-  async open<Value>(stored: Stored, place: string): Promise<Value> {
+  async open<Value>(stored: Stored, location: string): Promise<Value> {
     try {
       if (typeof stored === 'string') return parseRecord<Value>(stored);
       if (!this.codec) throw new Error('it is encoded, and no key was given: set UNWIND_KEYS');
       const [sealedAt, value] = parseRecord<[string, Value]>(new TextDecoder().decode(await this.codec.decode(stored)));
-      if (sealedAt !== place) throw new Error('it was altered: it belongs somewhere else');
+      if (sealedAt !== location) throw new Error('it was altered: it belongs somewhere else');
       return value;
     } catch (cause) {
       // The parser's error quotes the data, so it is not even kept as the cause.
-      if (cause instanceof SyntaxError) throw new EngineError('encoding', `cannot read ${place}: it is damaged`);
-      throw new EngineError('encoding', `cannot read ${place}: ${messageOf(cause)}`, { cause });
+      if (cause instanceof SyntaxError) throw new EngineError('encoding', `cannot read ${location}: it is damaged`);
+      throw new EngineError('encoding', `cannot read ${location}: ${messageOf(cause)}`, { cause });
     }
   }
 }

@@ -10,7 +10,7 @@ export type Pinned = {
   source: Json;
   fileName: string;
   base?: string;
-  /** The functions and schemas that it brings in, by URL. */
+  /** The file's external functions and schemas, by URL. */
   resources?: Record<string, Json>;
 };
 
@@ -23,7 +23,7 @@ export interface Settings {
   readonly isLoose: boolean;
   readonly blocksOnBug: boolean;
   readonly secrets: string[];
-  /** Where its events come from. */
+  /** The `source` of the events that it emits. */
   readonly eventSource: string;
 }
 
@@ -33,11 +33,11 @@ export interface Definition {
   readonly settings: Settings;
   /** The registered steps that it calls. */
   readonly steps: ReadonlySet<string>;
-  /** The functions that it brings in, by the name that their pointers have. */
+  /** The external functions, by the name used in their pointers. */
   readonly externalFunctions: Record<string, Json>;
   /** Each `undo`, by the pointer of its task. */
   readonly undos: ReadonlyMap<string, TaskList>;
-  /** What its `listen` tasks find published events by. */
+  /** The selectors that match published events to its `listen` tasks. */
   readonly selectors: readonly Selector[];
   readonly schedule?: Schedule;
   main(run: CoreRun, place: Place): Promise<Json>;

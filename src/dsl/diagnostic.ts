@@ -6,7 +6,7 @@ export interface Finding {
   severity: 'error' | 'warning' | 'portability';
   message: string;
   path: Path;
-  /** It is about the last key of the path, and not its value. */
+  /** The finding is about the last key of the path, not its value. */
   atKey?: boolean;
 }
 

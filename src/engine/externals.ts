@@ -8,7 +8,7 @@ import { shownUrl } from '../dsl/compile/external.ts';
 import type { MissingResource } from '../dsl/compile/site.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
 import { loadTimeActivation } from '../dsl/interpret/activation.ts';
-import { readWorkflow, type ReadOptions, type WorkflowFile } from '../dsl/read/index.ts';
+import { readWorkflow, type ReadWorkflowOptions, type WorkflowFile } from '../dsl/read/index.ts';
 import { DEFINITION_LIMIT, parseFile } from '../dsl/read/parse.ts';
 import { Attempt } from '../steps/attempt.ts';
 import { endpointSchema } from '../steps/connectors/authentication/policy.ts';
@@ -71,7 +71,7 @@ function problemOf(error: unknown): string {
 export async function readWithExternals(
   first: WorkflowFile,
   text: string,
-  options: ReadOptions,
+  options: ReadWorkflowOptions,
   { secrets = secretsFromEnvironment, offline }: Reading,
 ): Promise<WorkflowFile> {
   const resources = new Map<string, Json>();

@@ -11,7 +11,7 @@ import { DEFAULT_ATTEMPT_TIMEOUT, NO_CONNECTION, outOfTime } from '../core/retry
 import { withSecretNames } from '../core/secrets.ts';
 import type { RunInfo } from '../core/state.ts';
 import type { ConnectorContext } from './context.ts';
-import { Observation } from './observation.ts';
+import { AttemptTelemetry } from './attempt-telemetry.ts';
 import { AttemptSecrets, type Secrets } from './secrets.ts';
 import { readThrown, type Thrown } from './thrown.ts';
 import { MACHINE_TIME, type Time } from './time.ts';
@@ -120,11 +120,11 @@ export class Attempt {
   private outOfTime: boolean | undefined;
   private clearTimeout: (() => void) | undefined;
   private clearHeartbeat: (() => void) | undefined;
-  private readonly observation: Observation;
+  private readonly telemetry: AttemptTelemetry;
   readonly secrets: AttemptSecrets;
 
   constructor(readonly setup: AttemptSetup) {
-    this.observation = new Observation(setup);
+    this.telemetry = new AttemptTelemetry(setup);
     this.secrets = new AttemptSecrets(setup.secrets, setup.runId);
   }
 
@@ -256,7 +256,7 @@ export class Attempt {
     // A copy, so that a step that changes its input does not change the next attempt's.
     const copy = request.secrets ? toPayload(input, `the input of ${request.step}`) : copyJson(input);
     this.called = true;
-    return this.observation.around(run, copy, new Context(this));
+    return this.telemetry.around(run, copy, new Context(this));
   }
 
   private resultOf(value: unknown): AttemptResult {
@@ -293,7 +293,7 @@ export class Attempt {
     if (this.over) return;
     this.over = true;
     if (this.secrets.namesRead) result.secretsRead = this.secrets.namesRead;
-    this.observation.end('output' in result ? undefined : result);
+    this.telemetry.end('output' in result ? undefined : result);
     this.clearTimeout?.();
     this.clearHeartbeat?.();
     this.onEnd!(result);

@@ -5,36 +5,40 @@ import type { RunEvent } from '../core/state.ts';
 export interface StepContext {
   /** The same for every attempt of this step, across crashes too. Pass it to the service that makes the effect. */
   readonly idempotencyKey: string;
-  /** From 1. */
+  /** The number of this attempt, counting from 1. */
   readonly attempt: number;
   readonly runId: string;
   /** Aborts when the attempt times out, with a timeout `Failure` as its reason, or is stopped, with `Cancelled`. */
   readonly signal: AbortSignal;
   /** The progress that an earlier attempt last reported. */
   readonly lastHeartbeat: Json | undefined;
-  /** Says that the attempt is alive, and optionally how far it has come. */
+  /** Reports that the attempt is alive, and optionally its progress. */
   heartbeat(progress?: unknown): void;
   /** Reads a secret, which is from then on masked in whatever steps return or throw. */
   secret(name: string): Promise<string>;
 }
 
-/** What the built-in calls know beyond that. */
+/** The extra context that built-in calls get. */
 export interface ConnectorContext extends StepContext {
   /** An earlier attempt under this key may have had its effect. */
   readonly afterUnknownOutcome: boolean;
-  /** From the workflow file but outside `with`: `statuses`, and `base`, the URL that relative documents resolve against. */
+  /**
+   * Settings from outside the task's `with`: `statuses`, and `base`, the URL that relative documents resolve against.
+   */
   readonly settings: JsonObject;
-  /** Has a credential that the call was given or worked out masked like a secret: an access token, say. */
+  /** Masks a credential that the call was given or computed, such as an access token, as if it were a secret. */
   conceal(text: string): void;
-  /** Has `derived` masked like a secret if `source` holds one: a Basic credential and its password, say. */
+  /** Masks `derived` if `source` contains a secret: a Basic credential and its password, for example. */
   concealIfSecret(derived: string, source: string): void;
-  /** Says that the call has begun to wait for a connection, with nothing sent. Gives the way to say that it has one. */
+  /**
+   * Reports that the call is waiting for a connection and has sent nothing. Call the result once it has a connection.
+   */
   readonly onQueued?: () => () => void;
-  /** For text that is about to be cut or encoded, after which a secret in it could not be found. */
+  /** Masks secrets in text. Call it before truncating or encoding the text, after which they could not be found. */
   readonly mask: (text: string) => string;
 }
 
-/** For a built-in call that holds something of a run's between its steps. */
+/** For a built-in call that keeps a run's resource, such as a subscription, open between steps. */
 export interface RunLink {
   /** Resolves once the event is stored. */
   send(runId: string, event: RunEvent): Promise<void>;

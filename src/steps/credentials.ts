@@ -20,7 +20,7 @@ const ALWAYS_DISTINCTIVE = 24;
 
 const SAYS_CREDENTIAL =
   /(password|passwd|passphrase|passcode|secret|token|credential|authorization|assertion|verifier|cookie|(api|access|private) ?key)s?\b/;
-/** These name a credential inside a secret, but ordinary things elsewhere. */
+/** These words name a credential when they are a field of a secret, but ordinary data elsewhere. */
 const HINTS_AT_CREDENTIAL =
   /\b(keys?|pass|pwd?|pin|otp|cvv|cvc|auth|bearer|jwt|sig|signature|salt|seed|hmac|pem|dsn)\b/;
 const SAYS_PUBLIC =
@@ -33,7 +33,7 @@ const wordsOf = (name: string) =>
     .replace(/[^a-z]+/g, ' ')
     .trim();
 
-/** Whether a name such as `accountId` or `token_url` says that its value opens nothing. */
+/** Whether a name such as `accountId` or `token_url` shows that its value is not a credential. */
 export const namesPublicValue = (name: string): boolean => SAYS_PUBLIC.test(wordsOf(name));
 
 /** Whether a name such as `password` or `X-Api-Key` says that its value is a credential, in any data. */
@@ -68,14 +68,14 @@ function spellingsOf(text: string): string[] {
     encodeURIComponent(bytes.toString()),
     new URLSearchParams({ text }).toString().slice('text='.length),
     bytes.toString('base64'),
-    // As it looks among bytes.
+    // The UTF-8 bytes, as they appear when binary data is read as Latin-1.
     bytes.toString('latin1'),
   ];
 }
 
 /** Undefined if the text is too short to be masked. */
 export function credentialOf(given: string): Credential | undefined {
-  // One that was read from a file ends in a newline, which a service does not echo.
+  // A secret read from a file ends in a newline, which a service does not echo.
   const text = given.trim();
   if (text.length < SHORTEST_MASKED) return undefined;
   const spellings = text === given ? spellingsOf(text) : [...spellingsOf(text), ...spellingsOf(given)];

@@ -2,15 +2,15 @@ import { AsyncResource } from 'node:async_hooks';
 
 const resource = () => new AsyncResource('Unwind', { requireManualDestroy: true });
 
-// Node has no call for leaving every AsyncLocalStorage, and this module may itself be loaded inside a request. A resource
-// keeps what it inherits under symbols, so one that is left with only its ids is outside them all.
+// Node has no API for leaving every AsyncLocalStorage, and this module may itself be loaded inside a request. An
+// AsyncResource keeps inherited stores under symbols, so deleting all but its ids puts it outside every store.
 const ROOT = resource();
 for (const key of Object.getOwnPropertySymbols(ROOT))
   if (!key.description?.includes('async_id')) Reflect.deleteProperty(ROOT, key);
 
 /**
- * Calls `work` where no AsyncLocalStorage has a store. Runs share commits, so the context at hand may be that of any
- * request. Each call has a resource of its own, which keeps one's `enterWith` from the next.
+ * Calls `work` outside every AsyncLocalStorage. Runs share commits, so the current async context may belong to any
+ * request. Each call gets its own AsyncResource, so that an `enterWith` cannot leak into the next call.
  */
 export const detached = <Result>(work: () => Result): Result => ROOT.runInAsyncScope(resource).runInAsyncScope(work);
 

@@ -3,7 +3,7 @@ import { type Credential, namesPublicValue } from './credentials.ts';
 import { hideInLogs } from './log-masking.ts';
 import { Recent } from './recent.ts';
 
-// A secret may change at each reading, and there may be one for each tenant, so everything here has a limit.
+// A secret may change each time it is read, and there may be one per tenant, so every collection here is bounded.
 const MOST_RUNS = 5000;
 const MOST_FOR_A_RUN = 100;
 const MOST_SHARED_NAMES = 100;
@@ -27,14 +27,15 @@ export class KnownCredentials {
 
   addSecret(name: string, credentials: Credential[]): void {
     hideInLogs(credentials, name);
-    // Such a name may still be that of a URL with a password in it, which comes after the whole text.
+    // A secret with a public name may be a URL that contains a password. Skip only the first credential, which is its
+    // whole text.
     const distinctive = credentials.slice(namesPublicValue(name) ? 1 : 0).filter((one) => one.isDistinctive);
     if (distinctive.length === 0) return;
     this.sharedByName.set(name, withNewest(this.sharedByName.get(name), distinctive, MOST_SHARED_FOR_A_NAME));
     this.shared = undefined;
   }
 
-  /** `name` is that of the secret, for credentials that come from one. */
+  /** `name` is the secret that the credentials came from, if any. */
   addToRun(runId: string, credentials: Credential[], name?: string): void {
     const before = this.byRun.get(runId);
     this.byRun.set(runId, {

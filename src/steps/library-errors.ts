@@ -5,7 +5,7 @@ import { LONGEST_TEXT } from '../core/recordable.ts';
 
 // Only the members named here are read. Libraries also hang the whole request on their errors, credentials included.
 
-/** In one error, however they are nested. This also ends a list that holds its own error. */
+/** The most errors read from AggregateErrors, at any depth. The limit also stops a list that contains itself. */
 const MOST_REASONS = 16;
 const LONGEST_NAME = 200;
 const LONGEST_REASON = 1000;
@@ -22,7 +22,10 @@ interface LibraryError {
   $metadata?: { httpStatusCode?: unknown };
 }
 
-/** Where axios, Stripe, got and AWS's SDK keep it. A child process's `status` is an exit code, and is below 300. */
+/**
+ * Reads the HTTP status from where axios, Stripe, got and AWS's SDK keep it. A child process's `status` is an exit
+ * code, below 300.
+ */
 export function httpStatusOf(error: unknown): number | undefined {
   const { status, statusCode, response, $metadata } = Object(error) as LibraryError;
   return [status, statusCode, response?.status, response?.statusCode, $metadata?.httpStatusCode].find(
@@ -59,7 +62,10 @@ export function isLostReply(thrown: unknown): boolean {
   return false;
 }
 
-/** For `toProblem`: reads what a step threw that is no Failure. Text is masked before it is cut, or half a secret would stay. */
+/**
+ * For `toProblem`: converts a thrown value that is not a Failure. Text is masked before it is truncated, or part of a
+ * secret could remain.
+ */
 export function libraryErrors(mask: (text: string) => string = String): (error: unknown) => Problem {
   let room = MOST_REASONS;
   const cut = (text: string, length: number) => mask(text).slice(0, length);
@@ -79,7 +85,7 @@ export function libraryErrors(mask: (text: string) => string = String): (error: 
     const data: JsonObject = {};
     if (typeof code === 'string') data.code = cut(code, LONGEST_NAME);
     else if (Number.isSafeInteger(code)) data.code = code as number;
-    // AWS's SDK has no code but the name.
+    // AWS's SDK uses the error's name as its code.
     if ((status ?? data.code) !== undefined && typeof name === 'string' && name !== 'Error')
       data.name = cut(name, LONGEST_NAME);
     const reasons = reasonsOf(error);

@@ -8,10 +8,10 @@ import { Recent } from './recent.ts';
 const MOST_KEPT = 2000;
 
 const recent = new Recent<Credential>(MOST_KEPT);
-/** Kept apart, so that a secret which changes at each reading does not push out one that was read only once. */
+/** A separate map, so that a secret which changes on every read does not evict one that was read only once. */
 const latestByName = new Recent<Credential[]>(MOST_KEPT);
 
-/** `name` is that of the secret, for credentials that come from one. */
+/** `name` is the secret that the credentials came from, if any. */
 export function hideInLogs(credentials: Credential[], name?: string): void {
   for (const credential of credentials) recent.set(credential.text, credential);
   if (name !== undefined) latestByName.set(name, credentials);

@@ -21,7 +21,7 @@ function isInsideToken(text: string, start: number, end: number): boolean {
   return (TOKEN_BEFORE.test(before) && !ESCAPE_BEFORE.test(before)) || TOKEN_AFTER.test(after);
 }
 
-/** A credential that is not distinctive is masked only where it stands by itself, unless `anywhere` is set. */
+/** A credential that is not distinctive is masked only where it is a whole token, unless `anywhere` is set. */
 export function maskText(text: string, credentials: readonly Credential[], anywhere = false): string {
   const found: [start: number, end: number][] = [];
   for (const { spellings, isDistinctive } of credentials)

@@ -3,11 +3,14 @@ import { stringifyJson } from '../core/json-text.ts';
 
 type AnyFunction = (...given: never[]) => unknown;
 
-/** What every object or function inherits. Test runners have a copy of each, so they are known by their shape. */
+/**
+ * Whether this is `Object.prototype` or `Function.prototype`. Test runners have their own copies, so identity would not
+ * do.
+ */
 const isBuiltIn = (prototype: object) =>
   Object.hasOwn(prototype, 'isPrototypeOf') || (typeof prototype === 'function' && Object.hasOwn(prototype, 'bind'));
 
-/** Its own functions, and then the methods of its class and of those above. A class's getters are not run. */
+/** The holder's own functions, then the methods of its class and superclasses. Getters of classes are not run. */
 function functionsOf(holder: object): Map<string, AnyFunction> {
   const members = new Map<string, unknown>(Object.entries(holder));
   for (let level: unknown = holder; level && !isBuiltIn(level); level = Object.getPrototypeOf(level))
@@ -19,8 +22,8 @@ function functionsOf(holder: object): Map<string, AnyFunction> {
 }
 
 /**
- * A module's default export holds its steps if the module names no others. It may name classes, and some
- * of the same steps, as `import * as steps` of a CommonJS module does.
+ * The object that holds a module's steps. That is the default export, if every named export is a class or one of the
+ * same steps, as in `import * as steps` of a CommonJS module.
  */
 function holderIn(module: object): object {
   const { default: inner } = module as { default?: Record<string, unknown> };
@@ -30,7 +33,10 @@ function holderIn(module: object): object {
 
 const isClass = (value: unknown): value is AnyFunction => typeof value === 'function' && /^class\b/.test(String(value));
 
-/** A module that has no steps, but names a class or an instance with methods, was meant to give those. */
+/**
+ * Throws if a module exports no steps but does export a class or an instance, whose methods were probably meant as the
+ * steps.
+ */
 function refuseNamedHolder(module: object, steps: Map<string, AnyFunction>): void {
   if (![...steps.values()].every(isClass)) return;
   for (const [name, value] of Object.entries(module) as [string, object | null | undefined][]) {
@@ -44,7 +50,7 @@ function refuseNamedHolder(module: object, steps: Map<string, AnyFunction>): voi
   }
 }
 
-/** The steps of a module or an instance. Each is called with that as `this`, and keeps what `defineStep` gave it. */
+/** The steps of a module or an instance. Each is bound to its holder, and keeps its options from `defineStep`. */
 export function stepsIn(module: object): Map<string, AnyFunction> {
   if (Object(module) !== module || module instanceof Promise) {
     const given = module instanceof Promise ? 'a promise' : stringifyJson(module);
@@ -52,22 +58,24 @@ export function stepsIn(module: object): Map<string, AnyFunction> {
   }
   const holder = holderIn(module);
   const steps = functionsOf(holder);
-  // One that has only static methods is like a module.
+  // A class that has only static methods counts as a module.
   if (isClass(holder) && (steps.size === 0 || functionsOf(holder.prototype as object).size > 0))
     throw new EngineError(
       'invalid',
       `the steps are the methods of an instance: give new ${holder.name}(), not the class`,
     );
   refuseNamedHolder(holder, steps);
-  return new Map([...steps].map(([name, step]) => [name, withMarksOf(step, step.bind(holder))]));
+  return new Map([...steps].map(([name, step]) => [name, withSymbolsOf(step, step.bind(holder))]));
 }
 
-function withMarksOf(step: AnyFunction, copy: AnyFunction): AnyFunction {
-  for (const mark of Object.getOwnPropertySymbols(step)) Reflect.set(copy, mark, Reflect.get(step, mark));
+function withSymbolsOf(step: AnyFunction, copy: AnyFunction): AnyFunction {
+  for (const symbol of Object.getOwnPropertySymbols(step)) Reflect.set(copy, symbol, Reflect.get(step, symbol));
   return copy;
 }
 
-/** Whether it is a field of an instance. Such a function may be a client, as in `this.http = axios.create()`. */
+/**
+ * Whether `name` is an own field of an instance. Such a function may be a client, as in `this.http = axios.create()`.
+ */
 export function isField(module: object, name: string): boolean {
   const holder = holderIn(module);
   const prototype = Object.getPrototypeOf(holder) as object | null;

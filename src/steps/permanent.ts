@@ -3,23 +3,23 @@ import { checkShape, type OptionShape } from '../core/option-shape.ts';
 import type { ConnectorContext } from './context.ts';
 import { httpStatusOf, isLostReply, libraryErrors } from './library-errors.ts';
 
-/** What `permanent` may say of an error, besides `true`. */
+/** The members of the Failure, which `permanent` may return instead of `true`. */
 export type PermanentFailure = Pick<
   FailureOptions,
   'type' | 'status' | 'title' | 'detail' | 'data' | 'newKey' | 'outcomeUnknown'
 >;
 
-type Answer = boolean | PermanentFailure | null | undefined;
+type PermanentResult = boolean | PermanentFailure | null | undefined;
 
-/** Whether the same input will never get past this error. */
+/** Whether an error is permanent: retrying with the same input would fail again. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- as in a promise's `catch`, it may be anything
-export type PermanentTest = (error: any) => Answer | Promise<Answer>;
+export type PermanentTest = (error: any) => PermanentResult | Promise<PermanentResult>;
 
 export const PERMANENT = Symbol.for('unwind.permanent-errors');
 
-type Step = (input: unknown, step: ConnectorContext) => unknown;
+type StepBody = (input: unknown, step: ConnectorContext) => unknown;
 
-const ANSWER = {
+const RESULT_SHAPE = {
   type: true,
   status: true,
   title: true,
@@ -29,20 +29,20 @@ const ANSWER = {
   outcomeUnknown: [true, false],
 } satisfies Record<keyof PermanentFailure, OptionShape>;
 
-async function ask(isPermanent: PermanentTest, error: unknown): Promise<Answer> {
+async function classify(isPermanent: PermanentTest, error: unknown): Promise<PermanentResult> {
   try {
     return await isPermanent(error);
   } catch {
-    // It read the `response` of an error that has none, say. That is not the error that it was written for.
+    // The test may have read a member, such as `response`, that this error lacks. Then it was written for other errors.
     return false;
   }
 }
 
-/** As for any Failure, a status of 408 or 5xx leaves the outcome unknown. So does a lost reply, which is no refusal. */
-function failureFor(error: unknown, answer: NonNullable<Answer>, step: ConnectorContext): Error {
-  const given = Object.getPrototypeOf(answer) === Object.prototype ? (answer as PermanentFailure) : {};
+/** As for any Failure, a status of 408 or 5xx leaves the outcome unknown. So does a lost reply. */
+function failureFor(error: unknown, result: NonNullable<PermanentResult>, step: ConnectorContext): Error {
+  const given = Object.getPrototypeOf(result) === Object.prototype ? (result as PermanentFailure) : {};
   try {
-    checkShape(given, ANSWER, 'what `permanent` returns');
+    checkShape(given, RESULT_SHAPE, 'what `permanent` returns');
   } catch (mistake) {
     return Object.assign(mistake as Error, { cause: error });
   }
@@ -58,19 +58,19 @@ function failureFor(error: unknown, answer: NonNullable<Answer>, step: Connector
   });
 }
 
-/** Has `run` throw a permanent Failure for each error that `definition` calls permanent. */
-export function withPermanentErrors<Run extends Step>(run: Run, definition: object | undefined): Run {
+/** Wraps `run` to throw a permanent Failure for each error that the definition's `permanent` accepts. */
+export function withPermanentErrors<Run extends StepBody>(run: Run, definition: object | undefined): Run {
   const isPermanent = (definition as { [PERMANENT]?: PermanentTest } | undefined)?.[PERMANENT];
   if (!isPermanent) return run;
-  const judged: Step = async (input, step) => {
+  const classifying: StepBody = async (input, step) => {
     try {
       return await run(input, step);
     } catch (error) {
-      // What a step throws on being cut off says nothing of its input, and its request may have got through.
+      // An error from an aborted step says nothing about its input, and its request may have arrived.
       if (error instanceof Failure || error instanceof Cancelled || step.signal.aborted) throw error;
-      const answer = await ask(isPermanent, error);
-      throw answer ? failureFor(error, answer, step) : error;
+      const result = await classify(isPermanent, error);
+      throw result ? failureFor(error, result, step) : error;
     }
   };
-  return Object.assign(judged, run);
+  return Object.assign(classifying, run);
 }

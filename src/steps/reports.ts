@@ -2,7 +2,8 @@ import { channel } from 'node:diagnostics_channel';
 import type { AttemptFailure } from '../core/attempts.ts';
 import type { StepRequest } from '../core/host.ts';
 
-// What this process tells whoever measures it, on either host. A report that nobody listens for is never made.
+// Diagnostics channels for metrics, on either host. Publishers check `hasSubscribers` so as not to build reports that
+// nobody reads.
 
 function topic<Report>(name: string) {
   const reports = channel(`unwind:${name}`);
@@ -11,7 +12,7 @@ function topic<Report>(name: string) {
       return reports.hasSubscribers;
     },
     publish: (report: Report): void => reports.publish(report),
-    /** Returns the way to stop listening. */
+    /** Returns a function that unsubscribes. */
     subscribe(listener: (report: Report) => void): () => void {
       const hear = (report: unknown) => listener(report as Report);
       reports.subscribe(hear);
@@ -37,5 +38,5 @@ export const runEnded = topic<{
   took: number;
 }>('run-ended');
 
-/** After each attempt behind a breaker. `probeAt` is set while it is open. */
+/** Published after each attempt that has a circuit breaker. `probeAt` is set while the breaker is open. */
 export const breakerChecked = topic<{ dependency: string; probeAt?: number }>('breaker-checked');

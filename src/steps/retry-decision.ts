@@ -20,7 +20,7 @@ function allows(
   return (when === undefined || holds(when)) && (exceptWhen === undefined || !holds(exceptWhen));
 }
 
-/** What follows an attempt's failure, which `attempts` does not count yet. */
+/** Decides whether to retry after a failed attempt, which `attempts` does not include yet. */
 export function decideRetry(
   policy: StepPolicy,
   attempts: Attempts,

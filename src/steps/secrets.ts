@@ -31,13 +31,13 @@ function withFields(text: string): Json {
   }
 }
 
-/** An engine's source of secrets, and its memory of the credentials that they held. */
+/** An engine's secret provider, and the credentials seen in its secrets so far. */
 export class Secrets {
   readonly known = new KnownCredentials();
 
   constructor(readonly provider: SecretProvider) {
     if (provider !== secretsFromEnvironment) return;
-    // These are known without being asked for, and so they are masked from the first step after a restart.
+    // Environment variables can be read up front, so they are masked from the first step after a restart.
     for (const [variable, text = ''] of Object.entries(process.env))
       if (variable.startsWith(VARIABLE_PREFIX)) this.learn(variable.slice(VARIABLE_PREFIX.length), text);
   }
@@ -49,7 +49,7 @@ export class Secrets {
   }
 }
 
-/** Works out the value of a reference, with each text that it takes from a secret changed by `disguise`. */
+/** Evaluates a secret reference, passing each string that comes from a secret through `disguise`. */
 type Evaluate = (disguise: (text: string) => string) => Json;
 
 const disguised = (text: string) => `x${text}x`;
@@ -58,7 +58,10 @@ const disguised = (text: string) => `x${text}x`;
 export class AttemptSecrets {
   /** The names that the step asked for. */
   namesRead: string[] | undefined;
-  /** What this attempt came by. The engine's memory has limits, and may forget it before the attempt ends. */
+  /**
+   * The credentials that this attempt has seen. `KnownCredentials` is bounded, and may evict them before the attempt
+   * ends.
+   */
   private own: Map<string, Credential> | undefined;
 
   constructor(
@@ -73,7 +76,10 @@ export class AttemptSecrets {
     return value;
   }
 
-  /** Reads what the run read in another process. The step does not need these, so it goes ahead if one cannot be read. */
+  /**
+   * Reads the secrets that the run read in another process, so that they are masked. The step does not need them, so
+   * errors are ignored.
+   */
   async recall(names: string[]): Promise<void> {
     const lacking = names.filter((name) => !this.secrets.known.hasRead(this.runId, name));
     await Promise.allSettled(lacking.map((name) => this.lookUp(name)));
@@ -164,7 +170,11 @@ export class AttemptSecrets {
     return value;
   }
 
-  /** Text that masks to the same with other credentials gives nothing away, and masking all of it would damage data. */
+  /**
+   * Masks each string of an expression's result that depends on a credential. To find them, it evaluates the expression
+   * again with altered credentials. A string that is the same both times after masking reveals nothing, and is left
+   * alone.
+   */
   private concealWhatDepends(value: Json, evaluate: Evaluate): void {
     const { credentials } = this;
     const others = stringsOrNone(evaluate, (text) => (maskText(text, credentials) === text ? text : disguised(text)));
@@ -172,7 +182,7 @@ export class AttemptSecrets {
     const independent = others.map((text) => maskAll(text).replaceAll(disguised(MASK), MASK));
     for (const text of stringsIn(value)) {
       if (others.includes(text)) continue;
-      // A short credential that the expression joined to other text would be taken for a coincidence.
+      // Ordinary masking would miss a short credential that the expression joined to other text.
       const isCovered = independent.includes(maskAll(text)) && maskText(text, credentials) === maskAll(text);
       if (!isCovered) this.concealWithoutScheme(text);
     }

@@ -11,11 +11,14 @@ export interface Thrown {
   /** The step has asked for a new key. */
   refused?: boolean;
   stack?: string;
-  /** It is retried, although a Failure among its causes says that it should not be. */
+  /** The error is retried, although a Failure among its causes is permanent. */
   hidesPermanent?: boolean;
 }
 
-/** Whatever a step threw, masked and cut to fit. What does not fit is dropped, and the type and marks still count. */
+/**
+ * Whatever a step threw, masked and truncated to fit a record. Data that does not fit is dropped, but the type and
+ * retry settings are kept.
+ */
 export function readThrown(thrown: unknown, secrets: AttemptSecrets): Thrown {
   try {
     const error = recordable(
@@ -28,13 +31,14 @@ export function readThrown(thrown: unknown, secrets: AttemptSecrets): Thrown {
     const wrapsPermanent = causesOf(thrown).some((cause) => cause instanceof Failure && cause.retryable === false);
     return {
       error,
-      // Whatever its status: an SDK retries by itself, and the request that was refused may not be the step's first.
+      // Unknown whatever the status: an SDK retries by itself, so the refused request may not have been the step's
+      // first.
       unknown: true,
       stack: typeof stack === 'string' ? secrets.maskText(stack).slice(0, LONGEST_TEXT) : undefined,
       hidesPermanent: (wrapsPermanent && error.retryable !== false) || undefined,
     };
   } catch {
-    // Its getters throw, say.
+    // A getter of the thrown value may throw.
     return { error: standardProblem('runtime', 'the step threw something that cannot be read'), unknown: true };
   }
 }

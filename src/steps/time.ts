@@ -1,16 +1,16 @@
-/** Where a host gets the time from. A test has a source of its own. */
+/** A host's source of time. Tests supply a virtual one. */
 export interface Time {
   now(): number;
-  /** Never calls at once. Returns the way to cancel it. */
+  /** Never calls `callback` synchronously. Returns a function that cancels the timer. */
   setTimeout(callback: () => void, milliseconds: number): () => void;
 }
 
 export const MACHINE_TIME: Time = { now: () => Date.now(), setTimeout: setLongTimeout };
 
-/** Node fires a longer timer at once. */
+/** The longest delay of Node's `setTimeout`, which fires at once if given more. */
 const LONGEST_NATIVE = 2 ** 31 - 1;
 
-/** `setTimeout` for any length of time. Returns the way to cancel it. */
+/** `setTimeout` for any length of time. Returns a function that cancels it. */
 export function setLongTimeout(callback: () => void, milliseconds: number): () => void {
   if (milliseconds > LONGEST_NATIVE) {
     let cancel = setLongTimeout(

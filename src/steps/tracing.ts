@@ -13,7 +13,7 @@ import { VERSION } from '../core/version.ts';
 
 // OpenTelemetry. All of this does nothing until the process registers an SDK. Spans hold no user data.
 
-/** Not kept, since an SDK may be registered later and through another copy of the API. */
+/** Not cached, since an SDK may be registered later and through another copy of the API. */
 export const tracer = () => trace.getTracer('unwind', VERSION);
 
 export function isValid(span: Span): boolean {
@@ -28,7 +28,10 @@ export function traceHeaders(within: Context = context.active()): Record<string,
   return headers;
 }
 
-/** What a run stores. It has a `traceparent` whatever the propagators are, since they may be none, or change later. */
+/**
+ * The trace headers that a run stores. They always include `traceparent`, since propagators may be absent or change
+ * later.
+ */
 function storedTrace(span: Span): RunInfo['trace'] {
   const { traceId, spanId, traceFlags } = span.spanContext();
   const traceparent = `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, '0')}`;

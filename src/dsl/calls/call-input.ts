@@ -1,6 +1,6 @@
 import { type Json, type JsonObject, isObject } from '../../core/json.ts';
 import type { StepPolicy } from '../../core/policy.ts';
-import { type Authentication, compileAuthentication } from '../compile/authentication.ts';
+import { type CompiledAuthentication, compileAuthentication } from '../compile/authentication.ts';
 import { compileEndpoint } from '../compile/endpoint.ts';
 import { compileTemplate, compileTransform, FOR_STEP, type Value } from '../compile/expression.ts';
 import type { Site } from '../compile/site.ts';
@@ -9,18 +9,18 @@ import type { TaskBody } from '../interpret/task.ts';
 /** A call's `with`, ready to evaluate. */
 export interface CallInput {
   input: Value;
-  authentication?: Authentication;
-  /** What `with` says of the step's policy. The task's own settings come first. */
+  authentication?: CompiledAuthentication;
+  /** The policy that `with` implies. The task's own settings override it. */
   policy?: Value<StepPolicy>;
   series?: Series;
 }
 
-/** The work of a call that is many steps and not one. */
+/** Performs a call that takes a series of steps, as a subscription does. */
 export type Series = (policy: Value<StepPolicy>, settings: JsonObject) => TaskBody['perform'];
 
 export type CompileInput = (site: Site, written: Json) => CallInput;
 
-/** A map that is a template, but for the members that have a compiler of their own. */
+/** Compiles a map as a template, except for the members that have their own compiler. */
 export const members =
   (compilers: Record<string, CompileInput>): CompileInput =>
   (site, written) => {
@@ -42,7 +42,7 @@ export const endpoint: CompileInput = (site, written) => {
   return { input, authentication };
 };
 
-/** Its credentials are for the document, and so are not the task's `$authorization`. */
+/** An external resource. Its credentials only fetch the document, so they are not the task's `$authorization`. */
 export const resource: CompileInput = (site, written) => ({ input: members({ endpoint })(site, written).input });
 
 export const authentication: CompileInput = (site, written) => {

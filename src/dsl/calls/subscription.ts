@@ -16,12 +16,12 @@ import { secretsOf } from '../compile/step.ts';
 import { compileIterator } from '../events/iterator.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { boundary, type ListFrame } from '../interpret/list.ts';
-import { Backlog, type BacklogState } from './backlog.ts';
+import { MessageBuffer, type MessageBufferState } from './message-buffer.ts';
 import type { Series } from './call-input.ts';
 
 /** A step waits this long for a message before another takes its place. */
 const LONGEST_WAIT = 10 * 60_000;
-/** What a step has beyond its wait, to read the document and connect. */
+/** Added to a step's timeout, for reading the document and connecting. */
 const TIME_TO_CONNECT = 30_000;
 const TIME_TO_CLOSE = 10_000;
 
@@ -41,8 +41,8 @@ export const subscriptionShape = z.lazy(() =>
   }),
 );
 
-/** Where a subscription is, as data. */
-interface State extends BacklogState {
+/** A subscription's progress, which is saved in the run's state. */
+interface SubscriptionState extends MessageBufferState {
   /** The call's `with`, evaluated once: a later `$context` must not lead to another channel. */
   input: JsonObject;
   endsAt?: number;
@@ -50,7 +50,7 @@ interface State extends BacklogState {
   cursor: Json;
   lastId: Json;
   count: number;
-  /** The output so far, and its size. Past the limit, one that is meant to go on for ever drops it. */
+  /** The output so far, and its size. An endless subscription drops the output when it passes the size limit. */
   consumed: Json[];
   size: number;
   /** Received, and not yet through `foreach`. */
@@ -58,7 +58,7 @@ interface State extends BacklogState {
   pass?: ListFrame;
 }
 
-const DOUBTS = {
+const WARNINGS = {
   gap: 'has a gap: it had to connect again, and any messages that were sent meanwhile are missing',
   repeat: 'may have a message twice: the broker delivered it again, and it has no id to tell it from the last',
 };
@@ -74,7 +74,10 @@ const overLimit = () =>
     },
   );
 
-/** Takes one message with each step, so that none is acknowledged before it is recorded, and none beyond the last. */
+/**
+ * Each step receives one message, so that no message is acknowledged before it is recorded and none is taken after the
+ * last.
+ */
 export function compileSubscription(
   site: Site,
   pointer: string,
@@ -82,9 +85,9 @@ export function compileSubscription(
   input: Value,
 ): Series {
   const { consume, foreach } = written;
-  const passes = compileCondition(site.at('filter'), written.filter);
-  const goesOn = compileCondition(site.at('consume', 'while'), consume.while);
-  const isEnough = compileCondition(site.at('consume', 'until'), consume.until);
+  const filter = compileCondition(site.at('filter'), written.filter);
+  const whileCondition = compileCondition(site.at('consume', 'while'), consume.while);
+  const untilCondition = compileCondition(site.at('consume', 'until'), consume.until);
   const lifetime =
     consume.for === undefined ? undefined : compileTimed(site.at('consume', 'for'), consume.for, durationIn);
   const iterate = foreach && compileIterator(site.at('foreach'), `${pointer}/foreach`, foreach);
@@ -93,7 +96,7 @@ export function compileSubscription(
   const mayBeEndless =
     iterate !== undefined && lifetime === undefined && /^\s*(\$\{)?\s*(true|false)\s*\}?\s*$/.test(condition);
 
-  function begin(active: Activation): State {
+  function begin(active: Activation): SubscriptionState {
     const endsAt = lifetime && active.now() + lifetime(active.input, active);
     return {
       input: input(active.input, active) as JsonObject,
@@ -110,17 +113,17 @@ export function compileSubscription(
   return (policyOf, settings) => async (active, place) => {
     const state = active.state(() => begin(active));
     const id = keyOf(active.run.keyAt(active.position).seed);
-    const warn = (doubt: keyof typeof DOUBTS) =>
+    const warn = (doubt: keyof typeof WARNINGS) =>
       active.run.host.note({
         kind: 'log',
         level: 'warn',
-        message: `the subscription at ${active.task.pointer} ${DOUBTS[doubt]}`,
+        message: `the subscription at ${active.task.pointer} ${WARNINGS[doubt]}`,
       });
-    const backlog = new Backlog(active.run, id, state, () => warn('gap'));
-    /** Of the step that waits for a message. */
+    const buffer = new MessageBuffer(active.run, id, state, () => warn('gap'));
+    /** The scope of the step that is waiting for a message. */
     let receiving: Scope | undefined;
 
-    async function ask(action: (typeof SUBSCRIPTION_ACTIONS)[number], at: Place, policy: StepPolicy, wait = 0) {
+    async function callAction(action: (typeof SUBSCRIPTION_ACTIONS)[number], at: Place, policy: StepPolicy, wait = 0) {
       const output = await callStep(active.run, active.below(at, `${action}@${state.steps++}`), {
         task: active.task.pointer,
         step: 'asyncapi',
@@ -133,9 +136,9 @@ export function compileSubscription(
       return isObject(output) ? output : {};
     }
 
-    /** The task's outcome does not depend on these, and a message that is not acknowledged only comes again. */
-    const tell = (action: 'acknowledge' | 'close', at: Place) =>
-      ask(action, at, { attemptTimeout: TIME_TO_CLOSE }).catch((error: unknown) => {
+    /** These actions do not affect the task's outcome. An unacknowledged message is only delivered again. */
+    const callIgnoringFailure = (action: 'acknowledge' | 'close', at: Place) =>
+      callAction(action, at, { attemptTimeout: TIME_TO_CLOSE }).catch((error: unknown) => {
         if (!(error instanceof Failure)) throw error;
       });
 
@@ -145,26 +148,27 @@ export function compileSubscription(
       return { retry, dependency, failFast, attemptTimeout: wait + attemptTimeout };
     }
 
-    /** Notes how far a step has got, and gives the message that is next in line. */
+    /** Saves the cursor from a step's output, and returns the next message. */
     function take({ idle, cursor = null, id: lastId = null, message = {}, connection, number, doubt }: JsonObject) {
       if (doubt === 'gap' || doubt === 'repeat') warn(doubt);
       if (connection)
-        backlog.add(connection as SubscriptionConnection, idle ? undefined : { message, number: Number(number) });
+        buffer.add(connection as SubscriptionConnection, idle ? undefined : { message, number: Number(number) });
       if (idle) return undefined;
       Object.assign(state, { cursor, lastId });
-      return connection ? backlog.next() : { message };
+      return connection ? buffer.next() : { message };
     }
 
-    /** False once it is time to stop. */
+    /** Receives the next message into `state.current`. Resolves with false when the subscription should end. */
     async function receive(): Promise<boolean> {
       const left = (state.endsAt ?? Infinity) - active.now();
-      if (left <= 0 || state.count === consume.amount || goesOn?.(state.consumed, active) === false) return false;
-      let next = backlog.next();
+      if (left <= 0 || state.count === consume.amount || whileCondition?.(state.consumed, active) === false)
+        return false;
+      let next = buffer.next();
       if (!next) {
         const wait = Math.min(left, LONGEST_WAIT);
         const scope = (receiving = place.scope.child());
         try {
-          const output = await ask('receive', { ...place, scope }, policyFor(wait), wait);
+          const output = await callAction('receive', { ...place, scope }, policyFor(wait), wait);
           next = take(output);
           if (output.idle) return wait < left || output.early === true || scope.cancelled;
         } catch (error) {
@@ -174,10 +178,10 @@ export function compileSubscription(
           receiving = undefined;
         }
       }
-      if (!next || (passes && !passes(next.message, active))) return true;
+      if (!next || (filter && !filter(next.message, active))) return true;
       state.current = next;
-      // Its tasks may outlast the connection, and the broker would then deliver the message again.
-      if (foreach?.do !== undefined) await tell('acknowledge', place);
+      // The tasks of `foreach` may outlast the connection, and the broker would then deliver the message again.
+      if (foreach?.do !== undefined) await callIgnoringFailure('acknowledge', place);
       return true;
     }
 
@@ -194,18 +198,18 @@ export function compileSubscription(
         if (state.size <= PAYLOAD_LIMIT) state.consumed.push(item);
         else if (mayBeEndless) state.consumed = [];
         else throw overLimit();
-        if (isEnough?.(state.consumed, active)) break;
+        if (untilCondition?.(state.consumed, active)) break;
       }
       return state.consumed;
     }
 
-    const stopWatching = backlog.watch(() => receiving?.cancel());
+    const stopWatching = buffer.watch(() => receiving?.cancel());
     try {
       return await consumeAll();
     } finally {
       stopWatching();
-      backlog.discard();
-      await tell('close', { ...place, scope: new Scope() });
+      buffer.discard();
+      await callIgnoringFailure('close', { ...place, scope: new Scope() });
     }
   };
 }

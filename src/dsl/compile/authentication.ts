@@ -91,21 +91,21 @@ function compileTls(site: Site, written: JsonObject): Value {
   const tls = site.check(tlsShape, written);
   if ((tls.certificate === undefined) !== (tls.key === undefined))
     site.refuse('give both `certificate` and `key`, or neither', true);
-  // Anything else would be stored with the definition or the run.
+  // A value that is not a secret would be stored with the definition or the run.
   for (const name of ['key', 'passphrase'] as const)
     if (tls[name] !== undefined && !/^\s*\$\{.*\$secrets\b/s.test(tls[name]))
       site.at(name).refuse(`\`${name}\` must come from a secret, as in \${ $secrets.bank.${name} }`);
   return compileTemplate(site, tls, FOR_STEP);
 }
 
-export interface Authentication {
+export interface CompiledAuthentication {
   policy: Value;
   /** `$authorization`. */
   descriptor: Value;
 }
 
 /** A policy, or one of `use.authentications` by name or as `{ use: name }`. */
-export function compileAuthentication(reference: Site, written: Json): Authentication {
+export function compileAuthentication(reference: Site, written: Json): CompiledAuthentication {
   const named = z.object({ use: text }).safeParse(written).data?.use;
   const [site, found] =
     named === undefined

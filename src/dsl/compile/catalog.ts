@@ -11,7 +11,7 @@ const IN_CATALOG = /^(\w[\w.-]*):(\w[\w.+-]*)(?:@(.+))?$/;
 /** Whether a call names a function outside the file. No step of a module is named like this. */
 export const isExternalName = (name: string): boolean => /[:@/]/.test(name);
 
-/** The file behind a page of GitHub or GitLab. */
+/** The URL of the raw file for a GitHub or GitLab page. */
 function rawUrl(url: string): string {
   const [, repository, revision = 'HEAD', path] =
     /^https:\/\/github\.com\/([^/]+\/[^/]+)(?:\/(?:tree|blob)\/([^/]+))?(\/.*)$/.exec(url) ?? [];

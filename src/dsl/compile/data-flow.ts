@@ -4,7 +4,7 @@ import { compileTransform, type Value } from './expression.ts';
 import type { SchemaShape } from './shapes.ts';
 import type { Site } from './site.ts';
 
-/** `input`: the schema is for what comes in, and `from` follows. */
+/** `input`: validates the raw input against the schema, then applies `from`. */
 export function compileInput(
   site: Site,
   written: { schema?: SchemaShape; from?: Json } | undefined,
@@ -31,7 +31,7 @@ function compileOutgoing(site: Site, written: Outgoing, what: string, unchanged:
   };
 }
 
-/** `output`: `as` comes first, and the schema is for what it gives. */
+/** `output`: applies `as`, then validates the result against the schema. */
 export const compileOutput = (site: Site, written: Outgoing): Value | undefined =>
   compileOutgoing(site, written, 'output', (data) => data);
 

@@ -4,7 +4,7 @@ import { isObject, type Json } from '../../core/json.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { compileAddress, readExternal, referredTo, resolveUrl } from './external.ts';
 import type { SchemaShape } from './shapes.ts';
-import { type Address, Refusal, type Site } from './site.ts';
+import { type Address, CompileAbort, type Site } from './site.ts';
 import { fits, isMissingReference, prepared, validatorFor } from './validator.ts';
 
 const TYPES = ['null', 'boolean', 'object', 'array', 'number', 'integer', 'string'];
@@ -22,7 +22,7 @@ function checked(site: Site, document: Json): object {
   return prepared(document);
 }
 
-/** Brings in the schemas that `root` refers to. It gives nothing while one of them has not been read. */
+/** Compiles `root` with the schemas that it refers to. Returns undefined if one of them has not been read yet. */
 function link(site: Site, ajv: Ajv, root: object, from: Address | undefined): ValidateFunction | undefined {
   const added = new Set<string>();
   for (;;) {
@@ -66,7 +66,7 @@ export function compileSchema(outer: Site, schema: SchemaShape, what: string): (
         throw task.failure('validation', `the ${what} does not fit its schema: ${describe(validate.errors!.at(-1)!)}`);
     };
   } catch (error) {
-    if (error instanceof Refusal) throw error;
+    if (error instanceof CompileAbort) throw error;
     const reason = messageOf(error).replace('JSONType or JSONType[]', `one of ${TYPES.join(', ')}, not`);
     return site.refuse(`this is not a valid JSON Schema: ${reason}`);
   }

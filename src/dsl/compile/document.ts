@@ -51,7 +51,7 @@ export const workflowShape = openFields({
   evaluate: fields({ language: text.optional(), mode: z.enum(['strict', 'loose']).optional() }).optional(),
 });
 
-export type Outline = z.infer<typeof workflowShape> & {
+export type WorkflowDocument = z.infer<typeof workflowShape> & {
   /** For a file that is just a map of names to tasks. */
   bareTasks?: [string, Json][];
 };
@@ -69,11 +69,11 @@ function refuseOtherVersions(site: Site, source: JsonObject): void {
   }
 }
 
-function checkBareTasks(site: Site, source: JsonObject): Outline {
+function checkBareTasks(site: Site, source: JsonObject): WorkflowDocument {
   const isSetting = ([key, value]: [string, Json]) => key in workflowShape.shape && !looksLikeTask(value);
   const bareTasks = Object.entries(source).filter((entry) => !isSetting(entry));
   for (const [name] of bareTasks) {
-    // Parsed into a map, such a name would jump ahead of the others.
+    // JavaScript orders numeric keys first, so such a task would run out of order.
     if (/^\d+$/.test(name)) site.at(name).refuse('a task named by a number must be in a `do` list', true);
   }
   site.at(bareTasks[0]![0]).guideForm('a map of tasks in place of `do`');
@@ -83,22 +83,22 @@ function checkBareTasks(site: Site, source: JsonObject): Outline {
   };
 }
 
-/** Checks all of a file but its tasks and the things that it defines in `use`. */
-export function checkOutline(site: Site, source: Json): Outline {
+/** Checks everything in a file except its tasks and the definitions in `use`. */
+export function checkDocument(site: Site, source: Json): WorkflowDocument {
   if (!isObject(source))
     return site.refuse(source === null ? 'the file is empty' : 'a workflow is a map with `document` and `do`');
   refuseOtherVersions(site, source);
   const isBare = !('document' in source || 'do' in source) && Object.values(source).some(looksLikeTask);
   if (!isBare && !('do' in source) && !Object.keys(source).some((key) => nearest(key, ['do'])))
     site.refuse('`do`, the list of tasks, is missing');
-  const outline: Outline = isBare ? checkBareTasks(site, source) : site.check(workflowShape, source);
-  if (!outline.document) site.guideForm('a file with no `document`');
-  site.at('use').additions(outline.use ?? {}, 'dependencies');
-  site.at('document', 'metadata').additions(outline.document?.metadata ?? {}, 'dataFlow', 'onBug');
-  return outline;
+  const checked: WorkflowDocument = isBare ? checkBareTasks(site, source) : site.check(workflowShape, source);
+  if (!checked.document) site.guideForm('a file with no `document`');
+  site.at('use').additions(checked.use ?? {}, 'dependencies');
+  site.at('document', 'metadata').additions(checked.document?.metadata ?? {}, 'dataFlow', 'onBug');
+  return checked;
 }
 
-export function refuseUnsupported(site: Site, { evaluate }: Outline): void {
+export function refuseUnsupported(site: Site, { evaluate }: WorkflowDocument): void {
   if ((evaluate?.language ?? 'jq') !== 'jq')
     site.attempt(() => site.at('evaluate', 'language').refuse('a language other than jq is not supported', true));
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Authentication, compileAuthentication } from './authentication.ts';
+import { type CompiledAuthentication, compileAuthentication } from './authentication.ts';
 import type { Value } from './expression.ts';
 import { fields, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';
@@ -7,7 +7,10 @@ import { compileUri } from './uri.ts';
 
 export const endpointShape = z.union([text, fields({ uri: text, authentication: textOrMap.optional() })]);
 
-export function compileEndpoint(site: Site, written: unknown): { endpoint: Value; authentication?: Authentication } {
+export function compileEndpoint(
+  site: Site,
+  written: unknown,
+): { endpoint: Value; authentication?: CompiledAuthentication } {
   const endpoint = site.check(endpointShape, written);
   if (typeof endpoint === 'string') return { endpoint: compileUri(site, endpoint) };
   const uri = compileUri(site.at('uri'), endpoint.uri);

@@ -3,8 +3,8 @@ import { stringifyJson } from '../../core/json-text.ts';
 import { canonical, type Json, type JsonObject, sameJson } from '../../core/json.ts';
 import { compareNumbers, type Numeric, toDecimal } from '../../core/numbers.ts';
 
-// Ajv takes a BigInt for no number at all. So it is shown schemas and data with a double in each BigInt's place, and the
-// keywords that look at a number's value are replaced by ones that look up the BigInt.
+// Ajv does not treat a BigInt as a number. So it gets schemas and data with each BigInt rounded to a double, and the
+// keywords that compare numbers are replaced by versions that look up the original BigInt.
 
 type DataContext = NonNullable<Parameters<ValidateFunction>[1]>;
 
@@ -43,16 +43,16 @@ export function validateExactly(validate: ValidateFunction, data: Json): boolean
   });
 }
 
-/** `complaint` is undefined for data that fits. */
-function keyword<Wanted, Data>(
+/** `errorFor` returns the error message, or nothing for valid data. */
+function keyword<Expected, Data>(
   name: string,
   applies: Pick<FuncKeywordDefinition, 'type' | 'schemaType'>,
-  complaint: (data: Data, wanted: Wanted) => string | undefined | false,
+  errorFor: (data: Data, expected: Expected) => string | undefined | false,
 ): FuncKeywordDefinition & { keyword: string } {
   function compile(_: unknown, schema: AnySchemaObject) {
-    const wanted = originalIn(schema, name) as Wanted;
+    const expected = originalIn(schema, name) as Expected;
     const check: ReturnType<NonNullable<FuncKeywordDefinition['compile']>> = (data: Json, context) => {
-      const message = complaint(originalOf(data, context!) as Data, wanted);
+      const message = errorFor(originalOf(data, context!) as Data, expected);
       if (message) check.errors = [{ keyword: name, message, params: {} }];
       return !message;
     };
@@ -96,7 +96,7 @@ const KEYWORDS = [
     OF_NUMBERS,
     (data, of) => !isMultiple(data, of) && `must be multiple of ${of}`,
   ),
-  keyword<Json, Json>('const', {}, (data, wanted) => !sameJson(data, wanted) && 'must be equal to constant'),
+  keyword<Json, Json>('const', {}, (data, expected) => !sameJson(data, expected) && 'must be equal to constant'),
   keyword<Json[], Json>(
     'enum',
     { schemaType: 'array' },

@@ -5,12 +5,12 @@ import { suggestion } from '../../core/suggest.ts';
 import { timeLeft } from '../../core/timers.ts';
 import { builtinNames, compile, JqSyntaxError, type Program } from '../../jq/index.ts';
 import type { Activation } from '../interpret/activation.ts';
-import { evaluate, type Expression, type Use } from '../interpret/evaluate.ts';
+import { evaluate, type CompiledExpression, type Use } from '../interpret/evaluate.ts';
 import { expressionIn } from '../read/expression-text.ts';
 import { durationIn } from './shapes.ts';
 import { Site } from './site.ts';
 
-/** Something worked out from the data, `.`, and from the variables of the task at hand. */
+/** A value computed from the data, `.`, and the current task's variables. */
 export type Value<Result = Json> = (data: Json, task: Activation) => Result;
 
 export interface ValueOptions extends Use {
@@ -33,7 +33,7 @@ function parse(site: Site, source: string): Program {
 }
 
 /** Checks a field that the standard types as an expression, with or without its `${ }`. */
-export function checkExpression(site: Site, written: string): Expression {
+export function checkExpression(site: Site, written: string): CompiledExpression {
   const source = expressionIn(written) ?? written;
   const program = parse(site, source);
   const { variables } = site.around;
@@ -67,13 +67,13 @@ export function compileCondition(site: Site, written: string | undefined): Value
   return value && ((data, task) => isTruthy(value(data, task)));
 }
 
-/** `${HOME}` is more likely meant for a shell, and passes. */
+/** Warns of a `${ }` inside longer text. `${HOME}` is probably meant for a shell, and gets no warning. */
 export function warnIfEmbedded(site: Site, text: string): void {
   const embedded = /\$\{([\s.$][^{}]{1,200})\}/.exec(text)?.[1]?.trim();
   if (embedded) site.report('warning', `\${ } inside longer text is not evaluated: write \${ "text \\(${embedded})" }`);
 }
 
-/** In loose mode, text that is jq is evaluated, and stands for itself if that fails. */
+/** In loose mode, text that parses as jq is evaluated. If evaluation fails, the value is the text itself. */
 export function compileIfLoose(site: Site, text: string, options?: ValueOptions): Value | undefined {
   if (!site.file.settings.isLoose || options?.convert || text.trim() === '' || text.includes('#')) return undefined;
   const quiet = new Site({ ...site.file, findings: [] }, site.path, site.around);
@@ -134,7 +134,10 @@ export function noteShortDurations(site: Site, written: Json | undefined): void 
   if (isObject(written)) for (const [key, item] of Object.entries(written)) noteShortDurations(site.at(key), item);
 }
 
-/** Settings whose only expressions are durations. Without any, `make` is called once, and its complaint is a mistake. */
+/**
+ * Compiles settings in which only durations can be expressions. If there are none, `make` runs at compile time, and its
+ * RangeError is reported as a mistake in the file.
+ */
 export function compileTimed<Written, Result>(
   site: Site,
   written: Written,

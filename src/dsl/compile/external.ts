@@ -2,12 +2,12 @@ import { isObject, type Json, member } from '../../core/json.ts';
 import { compileEndpoint } from './endpoint.ts';
 import type { Address, Site, MissingResource } from './site.ts';
 
-// Functions and schemas from outside a file are read when it is loaded, and pinned with it. Compiling reads nothing:
-// it lists what it lacks, and is repeated once the loader has that.
+// External functions and schemas are read when a file is loaded, and pinned with it. The compiler does no I/O: it lists
+// the missing resources, and the loader compiles again once it has read them.
 
 const isLocal = (url: string) => url.startsWith('file:');
 
-/** Only what came from a local file may name another. */
+/** Only a local document may refer to a local file. */
 export function resolveUrl(site: Site, uri: string, base = site.file.base ?? 'file:///'): string {
   let url;
   try {
@@ -21,7 +21,7 @@ export function resolveUrl(site: Site, uri: string, base = site.file.base ?? 'fi
   return url;
 }
 
-/** Credentials go with a reference only within their origin. */
+/** A referenced URL gets the referrer's credentials only if it has the same origin. */
 export function referredTo(url: string, from: Address | undefined): Address {
   const isSameOrigin = from && new URL(from.url).origin === new URL(url).origin;
   return { url, authentication: isSameOrigin ? from.authentication : undefined };
@@ -45,5 +45,5 @@ export function readExternal(site: Site, kind: MissingResource['kind'], address:
   return content;
 }
 
-/** Without credentials or a query, which may hold one. */
+/** A URL for messages, without its credentials or its query, which may hold a credential. */
 export const shownUrl = (url: string): string => url.replace(/\/\/[^/]*@/, '//').replace(/\?.*/, '');

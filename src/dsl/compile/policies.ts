@@ -47,7 +47,7 @@ export function compileRetry(reference: Site, written: unknown): Retry {
   return { site, policy: compileTimed(site, options, toRetryPolicy), limitsAttempts, when, exceptWhen };
 }
 
-/** The `retry` of a call. The host retries it, so its conditions travel as data. */
+/** The `retry` of a call. The host performs these retries, so the conditions are passed to it as data. */
 export function compileStepRetry(reference: Site, written: unknown): Value<StepPolicy> {
   const { site, policy, ...retry } = compileRetry(reference, written);
   const check = (key: 'when' | 'exceptWhen') =>

@@ -20,8 +20,8 @@ export function fields<Members extends z.core.$ZodLooseShape>(members: Members) 
 }
 
 /**
- * A map that the standard's schema leaves open. `Site.check` drops any other key with a warning, unless it is nearly one
- * of these, and so most likely a mistake.
+ * A map in which the standard allows extra keys. `Site.check` drops an unknown key with a warning, unless it resembles
+ * a known key and so is probably a typo.
  */
 export function openFields<Members extends z.core.$ZodLooseShape>(members: Members) {
   const known = Object.keys(members);
@@ -42,7 +42,7 @@ export const textOrMap = z.union([text, map]);
 export const list = z.array(anything);
 export const expression = text.regex(/^\s*\$\{[\s\S]*\}\s*$/, 'text here must be a ${ } expression');
 
-/** A bare number is refused, since nothing says what it counts. */
+/** A bare number is refused, since it has no unit. */
 export function durationIn(value: unknown): number {
   if (typeof value === 'number') throw new RangeError(`${value} needs a unit: write ${value}s or ${value}ms`);
   return toMilliseconds(value);

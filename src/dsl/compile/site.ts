@@ -25,7 +25,7 @@ export interface MissingResource extends Address {
   site: Site;
 }
 
-/** What the compiling of one file gathers. */
+/** The inputs and the results of compiling one file. */
 export interface Compilation {
   readonly settings: Settings;
   readonly use: Partial<Record<Reusable, Record<string, unknown>>>;
@@ -36,12 +36,14 @@ export interface Compilation {
   readonly base: string | undefined;
   /** Why no process may be started, where that is so. */
   readonly noProcesses: string | undefined;
-  /** Set for a part that is compiled under other settings: the file as a whole. */
+  /** Set when part of a file is compiled under other settings: the compilation of the whole file. */
   readonly home?: Compilation;
-  /** Set inside a function from outside the file. `from` is how much of a path leads to the call of it. */
+  /** Set inside an external function. `from` is the length of the path to the call of that function. */
   readonly external?: { address: Address; shown: string; from: number };
   readonly externalFunctions: Record<string, Json>;
-  /** What it brings in and has not been read, and why some of that cannot be, by URL. */
+  /**
+   * The external resources that have not been read yet. `unreadable` has the errors of those that cannot be, by URL.
+   */
   readonly wanted: MissingResource[];
   readonly unreadable: Record<string, string>;
   readonly extensions: Extension[];
@@ -59,26 +61,26 @@ export interface Compilation {
     caught: Set<string>;
     reads: { path: Path; fields: readonly string[] }[];
   };
-  /** Task kinds compile the lists inside them through this, and so need not import their own compiler. */
+  /** Tasks compile their nested tasks through this, which avoids an import cycle. */
   compileTask(site: Site, name: string, pointer: string, definition: unknown): Task;
 }
 
 export const homeOf = (file: Compilation): Compilation => file.home ?? file;
 
-/** For tasks that are not written with this file's data in mind. */
+/** For extensions and external functions, which expect the standard's data flow even if this file accumulates data. */
 export const inStandardFlow = (file: Compilation, changes?: Partial<Settings>): Compilation => ({
   ...file,
   home: homeOf(file),
   settings: { ...file.settings, accumulates: false, ...changes },
 });
 
-/** Gives up on the task at hand, after its mistake has been recorded. */
-export class Refusal extends Error {}
+/** Thrown to stop compiling the current task, after its error has been recorded. */
+export class CompileAbort extends Error {}
 
 const RUNTIME_ARGUMENTS = ['context', 'input', 'output', 'secrets', 'authorization', 'task', 'workflow', 'runtime'];
 
-/** What holds at a place because of the tasks around it. */
-interface Surroundings {
+/** What a site inherits from the tasks that enclose it. */
+interface EnclosingScope {
   variables: readonly string[];
   /** The tasks that `then` may name. */
   siblings: readonly string[];
@@ -97,14 +99,14 @@ export class Site {
   constructor(
     readonly file: Compilation,
     readonly path: Path = [],
-    readonly around: Surroundings = { variables: RUNTIME_ARGUMENTS, siblings: [], inUndo: false },
+    readonly around: EnclosingScope = { variables: RUNTIME_ARGUMENTS, siblings: [], inUndo: false },
   ) {}
 
   at(...steps: Path): Site {
     return new Site(this.file, [...this.path, ...steps], this.around);
   }
 
-  within(changes: Partial<Surroundings>): Site {
+  within(changes: Partial<EnclosingScope>): Site {
     return new Site(this.file, this.path, { ...this.around, ...changes });
   }
 
@@ -121,7 +123,7 @@ export class Site {
 
   refuse(message: string, atKey = false): never {
     this.report('error', message, atKey);
-    throw new Refusal();
+    throw new CompileAbort();
   }
 
   /** For a part of the standard that Unwind does not run. */
@@ -133,7 +135,7 @@ export class Site {
     if (this.file.noProcesses) this.refuse(this.file.noProcesses, true);
   }
 
-  /** Notes which of `keys`, Unwind's own, the object at this place has. */
+  /** Adds a portability note for each of `keys`, which are Unwind's additions to the standard, that `value` has. */
   additions(value: object, ...keys: string[]): void {
     for (const key of keys) {
       if (Object.hasOwn(value, key))
@@ -155,27 +157,27 @@ export class Site {
       const { path, message, atKey } = explain(mistakes, this.path);
       this.at(...path).refuse(message, atKey);
     }
-    const strays = error.issues.map(({ path }) => path as Path);
-    for (const path of strays)
+    const unknownKeys = error.issues.map(({ path }) => path as Path);
+    for (const path of unknownKeys)
       this.at(...path).report(
         'warning',
         `the key ${JSON.stringify(path.at(-1))} means nothing here, and is ignored`,
         true,
       );
-    return strays.reduce(without, value as Json) as z.infer<Shape>;
+    return unknownKeys.reduce(without, value as Json) as z.infer<Shape>;
   }
 
-  /** Carries on after a mistake, so that one reading of the file finds them all. */
+  /** Catches a `CompileAbort`, so that one pass over the file finds all its errors. */
   attempt<Result>(compile: () => Result): Result | undefined {
     try {
       return compile();
     } catch (error) {
-      if (error instanceof Refusal) return undefined;
+      if (error instanceof CompileAbort) return undefined;
       throw error;
     }
   }
 
-  /** Follows a name into `use`. Anything but a string is the thing itself. */
+  /** Looks a name up in `use`. A value that is not a string is an inline definition, and is returned as it is. */
   resolve(kind: Reusable, value: unknown): [Site, unknown] {
     if (typeof value !== 'string') return [this, value];
     const defined = this.file.use[kind] ?? {};

@@ -54,7 +54,7 @@ interface HostStep {
   input: Value;
   policy: Value<StepPolicy>;
   settings?: (active: Activation) => JsonObject;
-  /** Its input quotes its key. */
+  /** The step's input contains its idempotency key. */
   reliesOnKey?: boolean;
 }
 

@@ -24,7 +24,7 @@ import type { CommonTask } from './shapes.ts';
 import type { Site } from './site.ts';
 import { compileUndo, notePointOfNoReturn } from './undo.ts';
 
-/** Each checks the whole shape of its kind of task. */
+/** Compiles one kind of task, and checks its whole shape. */
 type CompileKind = (site: Site, definition: JsonObject, identity: { name: string; pointer: string }) => TaskBody;
 
 const KINDS: Record<string, CompileKind> = {
@@ -64,7 +64,7 @@ export const looksLikeTask = (value: unknown): boolean => isObject(value) && NAM
 function kindOf(site: Site, name: string, definition: JsonObject): string {
   const keys = Object.keys(definition);
   const [kind, second] = keys.filter((key) => NAMES.includes(key) && !(key === 'do' && 'for' in definition));
-  // Beside `do`, a key that is nearly `for` is more likely that than a stray.
+  // Next to `do`, a key that resembles `for` is probably a typo for it.
   if (kind !== undefined && second === undefined && kind !== 'do') return kind;
   if (second !== undefined)
     site.at(second).refuse(`a task is of one kind, and this one is already a \`${kind}\``, true);
@@ -85,7 +85,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
   checkDirective(site.at('then'), common.then);
   if (common.commit) notePointOfNoReturn(site.at('commit'));
   if (body.accumulates === 'named') site.file.hints.outputs.add(name);
-  // What has attempts has timeouts of its own kind.
+  // `call` and `run` have attempts, and handle their own timeouts.
   const hasDeadline = common.timeout !== undefined && !('call' in definition || 'run' in definition);
   return {
     ...body,

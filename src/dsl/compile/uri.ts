@@ -3,7 +3,10 @@ import { expressionIn } from '../read/expression-text.ts';
 import { compileExpression, compileIfLoose, FOR_STEP, type Value, warnIfEmbedded } from './expression.ts';
 import type { Site } from './site.ts';
 
-/** A value stays inside its part of the URI. `.` and `..` cannot: encoded or not, they would move along the path. */
+/**
+ * The jq for one variable of a URI template. Encoding keeps a value inside its segment. `.` and `..` are refused, since
+ * they change the path even when encoded.
+ */
 function uriVariable(name: string, inPath: boolean): string {
   const quoted = JSON.stringify(name);
   const refuse = (reason: string) => `error("the URI's {" + ${quoted} + "} ${reason}")`;
@@ -18,7 +21,10 @@ function uriVariable(name: string, inPath: boolean): string {
 const segmentsIn = (template: string): string[] =>
   Array.from(template.split(/[?#]/)[0]!.matchAll(/\/\{([^{}]+)\}(?=\/|$)/g), (match) => match[1]!);
 
-/** An expression, or a template such as `/pets/{id}`, which becomes one so that the same rules hold for secrets. */
+/**
+ * Compiles an expression, or a template such as `/pets/{id}`. A template is turned into an expression, so that the same
+ * rules hold for secrets.
+ */
 export function compileUri(site: Site, written: string): Value {
   if (expressionIn(written) !== undefined) return compileExpression(site, written, FOR_STEP);
   const loose = compileIfLoose(site, written, FOR_STEP);

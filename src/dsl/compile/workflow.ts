@@ -6,7 +6,7 @@ import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
 import { compileCatalog } from './catalog.ts';
 import { compileInput, compileOutput } from './data-flow.ts';
-import { checkOutline, type Outline, refuseUnsupported } from './document.ts';
+import { checkDocument, type WorkflowDocument, refuseUnsupported } from './document.ts';
 import { compileAuthentication } from './authentication.ts';
 import { compileExtensions } from './extensions.ts';
 import { compileList, compileTasks } from './list.ts';
@@ -22,7 +22,7 @@ export interface CompileOptions {
   hasUnquoted?: boolean;
 }
 
-function settingsOf(pinned: Pinned, { document, use, evaluate }: Partial<Outline>): Settings {
+function settingsOf(pinned: Pinned, { document, use, evaluate }: Partial<WorkflowDocument>): Settings {
   return {
     pinned,
     accumulates: !document || document.metadata?.dataFlow === 'accumulate',
@@ -45,7 +45,7 @@ const CHECK_REUSABLE: Record<Reusable, (site: Site, name: string) => unknown> = 
   catalogs: compileCatalog,
 };
 
-/** A mistake in something that no task uses is a mistake all the same. What tasks use was checked where they do. */
+/** Checks the entries of `use` that no task refers to. The others were checked where they are used. */
 function checkUnused(root: Site): void {
   for (const [kind, check] of Object.entries(CHECK_REUSABLE)) {
     for (const name of Object.keys(root.file.use[kind as Reusable] ?? {})) {
@@ -69,24 +69,24 @@ function warnIfAmbiguous(root: Site, hasUnquoted: boolean): void {
     .report('warning', `${sign} when data accumulates, but here each task's output replaces the data. ${fix}`);
 }
 
-function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }: CompileOptions): Definition {
+function compileDefinition(root: Site, written: WorkflowDocument, { hasUnquoted = false }: CompileOptions): Definition {
   const { settings, steps, undos } = root.file;
-  refuseUnsupported(root, outline);
-  compileExtensions(root, outline.use?.extensions ?? []);
-  const bare = outline.bareTasks?.map(([name, definition]) => ({ site: root.at(name), name, definition }));
+  refuseUnsupported(root, written);
+  compileExtensions(root, written.use?.extensions ?? []);
+  const bare = written.bareTasks?.map(([name, definition]) => ({ site: root.at(name), name, definition }));
   const workflow = {
     settings,
-    input: root.attempt(() => compileInput(root.at('input'), outline.input)),
+    input: root.attempt(() => compileInput(root.at('input'), written.input)),
     deadline:
-      outline.timeout === undefined
+      written.timeout === undefined
         ? undefined
-        : root.attempt(() => compileDeadline(root.at('timeout'), outline.timeout)),
-    tasks: bare ? compileTasks('/do', bare) : compileList(root.at('do'), '/do', outline.do),
-    output: root.attempt(() => compileOutput(root.at('output'), outline.output)),
+        : root.attempt(() => compileDeadline(root.at('timeout'), written.timeout)),
+    tasks: bare ? compileTasks('/do', bare) : compileList(root.at('do'), '/do', written.do),
+    output: root.attempt(() => compileOutput(root.at('output'), written.output)),
   };
   checkUnused(root);
-  if (outline.document && !outline.document.metadata?.dataFlow) warnIfAmbiguous(root, hasUnquoted);
-  const name = outline.document?.name ?? settings.pinned.fileName;
+  if (written.document && !written.document.metadata?.dataFlow) warnIfAmbiguous(root, hasUnquoted);
+  const name = written.document?.name ?? settings.pinned.fileName;
   return {
     name,
     settings,
@@ -94,7 +94,7 @@ function compileDefinition(root: Site, outline: Outline, { hasUnquoted = false }
     undos,
     externalFunctions: root.file.externalFunctions,
     selectors: root.file.selectors,
-    schedule: outline.schedule && root.attempt(() => compileSchedule(root.at('schedule'), outline.schedule)),
+    schedule: written.schedule && root.attempt(() => compileSchedule(root.at('schedule'), written.schedule)),
     main: (run, place) => runWorkflow(workflow, run, place),
   };
 }
@@ -106,9 +106,9 @@ export function compileWorkflow(
 ): { definition?: Definition; findings: Finding[]; wanted: MissingResource[] } {
   const wanted: MissingResource[] = [];
   const findings: Finding[] = [];
-  const begin = (outline: Partial<Outline>): Compilation => ({
-    settings: settingsOf(pinned, outline),
-    use: outline.use ?? {},
+  const begin = (written: Partial<WorkflowDocument>): Compilation => ({
+    settings: settingsOf(pinned, written),
+    use: written.use ?? {},
     used: new Set(),
     knownSteps: options.steps,
     base: pinned.base,
@@ -128,8 +128,8 @@ export function compileWorkflow(
   });
   const unread = new Site(begin({}));
   const definition = unread.attempt(() => {
-    const outline = checkOutline(unread, pinned.source);
-    return compileDefinition(new Site(begin(outline)), outline, options);
+    const written = checkDocument(unread, pinned.source);
+    return compileDefinition(new Site(begin(written)), written, options);
   });
   return {
     definition: findings.some(({ severity }) => severity === 'error') ? undefined : definition,

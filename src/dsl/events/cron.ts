@@ -7,28 +7,31 @@ const SECOND = 1000;
 export interface Span {
   from: number;
   to: number;
-  /** What is added to a time to give the reading of the zone's clocks. */
+  /** Added to a UTC time to give the zone's wall-clock time. */
   offset: number;
-  /** The clocks jumped over a time of the expression, so it fires at `from`. */
+  /** A clock change skipped a time that the expression names, so the schedule fires at `from`. */
   firesAtStart: boolean;
 }
 
 /**
- * A cron expression in a time zone. croner reads the fields, but is kept away from the zone: at a clock change it fires
- * once only for an expression with a single time of day.
+ * A cron expression in a time zone. croner matches the fields but is not given the zone, because at a clock change it
+ * fires exactly once only for expressions with a single time of day.
  */
 export class CronSchedule {
   readonly timezone: string;
   readonly fields: CronPattern;
   private readonly onClock: Cron;
   private readonly offsetNames: Intl.DateTimeFormat;
-  /** It names every hour, so it means a rhythm and not times of day. A clock change neither pauses nor hurries it. */
+  /**
+   * The expression matches every hour, so it means an interval and not times of day. A clock change does not alter that
+   * interval.
+   */
   private readonly keepsRhythm: boolean;
 
   /** Reads `0 9 * * 1-5`, which is in UTC, or `CRON_TZ=Europe/Paris 0 9 * * 1-5`. It throws on anything else. */
   constructor(written: string) {
     const [, timezone = 'UTC', pattern = ''] = /^\s*(?:CRON_TZ=(\S+)\s+)?(.*?)\s*$/s.exec(written)!;
-    // The library would take it for a date.
+    // croner would parse a pattern with a colon as a date.
     if (pattern.includes(':')) throw new RangeError('it has a colon');
     this.timezone = timezone;
     this.offsetNames = new Intl.DateTimeFormat('en', { timeZone: timezone, timeZoneName: 'longOffset' });
@@ -52,12 +55,15 @@ export class CronSchedule {
     return null;
   }
 
-  /** The first reading of the zone's clocks after `reading` that the fields match, written as if it were in UTC. */
+  /** The first wall-clock time after `reading` that the fields match. Both are expressed as if they were UTC. */
   nextReading(reading: number): number | null {
     return this.onClock.nextRun(new Date(reading))?.getTime() ?? null;
   }
 
-  /** From the one that holds `time`, without end. For times of day, they leave out the second pass of a repeated hour. */
+  /**
+   * The endless sequence of spans, from the one that contains `time`. For times of day, they omit the second pass of a
+   * repeated hour.
+   */
   *spans(time: number): Generator<Span> {
     // The day before may have a change whose repeated hour is not over.
     let from = (Math.floor(time / DAY) - 1) * DAY;

@@ -18,7 +18,7 @@ export const iteratorShape = z.lazy(() =>
   }),
 );
 
-/** Gives what stands for the item in the task's output. `frame` is a part of the task's state. */
+/** Runs `foreach` on one item, and returns its entry in the task's output. `frame` is part of the task's state. */
 export type Iterator = (
   item: Json,
   index: number,
@@ -27,7 +27,7 @@ export type Iterator = (
   frame: { pass?: ListFrame },
 ) => Promise<Json>;
 
-/** The `foreach` of a subscription. `site` and `pointer` are its own. */
+/** Compiles the `foreach` of a `listen` or a subscription. `site` and `pointer` are those of the `foreach` itself. */
 export function compileIterator(site: Site, pointer: string, written: unknown): Iterator {
   const definition = site.check(iteratorShape, written);
   const { item: name = 'item', at = 'index' } = definition;
@@ -37,7 +37,7 @@ export function compileIterator(site: Site, pointer: string, written: unknown): 
   const exported = compileExport(inner.at('export'), definition.export);
 
   return async (item, index, active, place, frame) => {
-    const pass = active.seeing({ [name]: item, [at]: index });
+    const pass = active.withVariables({ [name]: item, [at]: index });
     frame.pass ??= listFrame(active.context.settings.accumulates ? active.input : item);
     const data = await runList(tasks, pass.context, active.below(place, `@${index}`), frame.pass);
     frame.pass = undefined;

@@ -1,11 +1,11 @@
-// What the index can learn from an attribute's expression. Without it, each `listen` would be handed every event of the
-// type since its run began.
+// Derives index keys from the expression of an event attribute. Without them, each `listen` would be given every event
+// of its type since its run began.
 import type { Json } from '../../core/json.ts';
 import { compile, type Equality } from '../../jq/index.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { valueAt } from './selector.ts';
 
-/** These may give another value by the time that an event comes. */
+/** These variables may have changed by the time an event arrives. */
 const CHANGING = ['context', 'output', 'task', 'secrets', 'authorization'];
 
 export interface Narrowing {
@@ -23,7 +23,7 @@ const isFixed = (to: Equality['to']) => 'literal' in to || !CHANGING.includes(to
 const valueOf = (to: Equality['to'], task: Activation) =>
   'literal' in to ? valueAt(to.literal, []) : valueAt(task.variable(to.variable), to.path);
 
-/** An event that the expression fails on passes, so that the run can say so. */
+/** An event on which the expression throws passes the check, so that the run can report the error. */
 const checkOf = (attribute: string, source: string) =>
   `try (.[${JSON.stringify(attribute)}] | [${source}\n] != [false]) catch true`;
 
@@ -34,7 +34,7 @@ export function narrowingOf(attribute: string, source: string): Narrowing {
   if (reference && isFixed(reference)) {
     const wanted = (task: Activation) => {
       const value = valueOf(reference, task);
-      // True is a verdict, and not a value to match.
+      // `true` means that any value matches, not that the attribute equals true.
       return value === true ? undefined : value;
     };
     return { values: [{ path: [attribute], wanted }], readsRun };

@@ -19,7 +19,7 @@ export const scheduleShape = z.lazy(() =>
   }),
 );
 
-/** What starts a workflow by itself. Each part does so whatever the others do. */
+/** What starts a workflow automatically. The timing and the trigger work independently. */
 export interface Schedule {
   timing: Timing;
   trigger?: Trigger;

@@ -11,7 +11,9 @@ const programs = new Map<string, Program>();
 /** The same for values that are equal, whatever the order of their members. */
 export const hashOf = (value: Json): string => keyOf(stringifyJson(canonical(value)));
 
-/** A filter matches a map by some of its members, so a key can only say that there is one. */
+/**
+ * The value at `path`, for an index key. A filter matches a map by only some of its members, so every map gives `{}`.
+ */
 export function valueAt(root: Json, path: readonly string[]): Json {
   const value = path.reduce<Json>((within, name) => (isObject(within) ? (member(within, name) ?? null) : null), root);
   return isObject(value) ? {} : value;
@@ -22,7 +24,7 @@ export function routeOf(selector: Selector, values: Json[]): EventRoute {
   return { selector, key: `${hashOf(values)}/${hashOf([type, reads, correlated, ...checks]).slice(0, 8)}` };
 }
 
-/** The same for all the routes that want the same values, wherever in an event they look for them. */
+/** The part of a route's key that hashes the wanted values, whichever members of the event they are read from. */
 export const valuesPartOf = (key: string): string => key.slice(0, key.indexOf('/'));
 
 function correlationValue(source: string, event: RunEvent): Json {
@@ -31,7 +33,7 @@ function correlationValue(source: string, event: RunEvent): Json {
   return of(event) ?? of(event.data ?? null) ?? null;
 }
 
-/** The routes that an event takes. One that a correlation cannot be read from takes none of that selector's. */
+/** The routes that an event matches. A selector whose correlation fails on the event gives no route. */
 export function routesOf(event: RunEvent, selectors: readonly Selector[]): EventRoute[] {
   return selectors.flatMap((selector) => {
     if (selector.type !== '' && selector.type !== event.type) return [];

@@ -25,8 +25,8 @@ export type Read = z.infer<typeof readShape>;
 export const readEvent = (event: RunEvent, read: Read): Json =>
   read === 'envelope' ? event : (event.data ?? event.data_base64 ?? null);
 
-/** How far the wait for some events has got, as data. */
-export type Progress = {
+/** The progress of a wait for events, which is saved in the run's state. */
+export type ListenProgress = {
   /** For each filter, or null once it takes no more. */
   wanted: (FilterValues | null)[];
   correlated: JsonObject;
@@ -50,7 +50,7 @@ export class Strategy {
   readonly condition: Value<boolean> | undefined;
   /** Nothing can end it, so nothing will read its result. */
   readonly isEndless: boolean;
-  /** How many of the filters, from the first, decide when it is over. */
+  /** How many of the leading filters decide when the wait is over. */
   private readonly deciding: number;
   private readonly needsAll: boolean;
   private readonly untilEvents: boolean;
@@ -72,17 +72,17 @@ export class Strategy {
     this.needsAll = (last ?? main).all !== undefined;
   }
 
-  begin(task: Activation): Progress {
+  begin(task: Activation): ListenProgress {
     return { wanted: this.filters.map((filter) => filter.wanted(task)), correlated: {} };
   }
 
-  isOver({ wanted }: Progress): boolean {
+  isOver({ wanted }: ListenProgress): boolean {
     const deciding = wanted.slice(0, this.deciding);
     return this.needsAll ? deciding.every((open) => !open) : deciding.includes(null);
   }
 
   /** The first open filter that the event fits. It changes nothing. */
-  match(event: RunEvent, progress: Progress, task: Activation): Match | undefined {
+  match(event: RunEvent, progress: ListenProgress, task: Activation): Match | undefined {
     if (this.isOver(progress)) return undefined;
     for (const [filter, wanted] of progress.wanted.entries()) {
       const correlated = wanted && this.filters[filter]!.match(event, wanted, progress.correlated, task);
@@ -91,14 +91,14 @@ export class Strategy {
     return undefined;
   }
 
-  /** Says whether the event belongs in the result. */
-  accept(progress: Progress, { filter, correlated }: Match): boolean {
+  /** Applies a match to `progress`. Returns whether the event belongs in the result. */
+  accept(progress: ListenProgress, { filter, correlated }: Match): boolean {
     progress.correlated = correlated;
     if (filter < this.deciding) progress.wanted[filter] = null;
     return !this.untilEvents || filter >= this.deciding;
   }
 
-  routes(progress: Progress, task: Activation): EventRoute[] {
+  routes(progress: ListenProgress, task: Activation): EventRoute[] {
     if (this.isOver(progress)) return [];
     return progress.wanted.flatMap((wanted, at) =>
       wanted ? this.filters[at]!.route(wanted, progress.correlated, task) : [],

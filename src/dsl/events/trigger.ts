@@ -10,24 +10,24 @@ import type { RunEvent, RunInfo } from '../../core/state.ts';
 import type { Settings } from '../definition.ts';
 import { Activation, type Context } from '../interpret/activation.ts';
 import { hashOf } from './selector.ts';
-import { type Progress, type Read, readEvent, type Strategy } from './strategy.ts';
+import { type ListenProgress, type Read, readEvent, type Strategy } from './strategy.ts';
 
 /** How long an event waits to start a run: for a worker that has the workflow, and for the events that go with it. */
 export const TRIGGERS_KEPT_FOR = 30 * 24 * 3_600_000;
 
-/** The gatherings of one group are stored together, so they share a limit. */
+/** The partial matches of one correlation group are stored together, so they share a size limit. */
 const MOST_CHARACTERS = PAYLOAD_LIMIT / 2;
 
-/** A run is told the last of the events that started it, so that no `listen` takes them as early ones. */
+/** How many of the events that started a run are listed in it, so that its `listen` tasks do not take them again. */
 const MOST_IDENTITIES = 100;
 
 /** Events that will start a run once the rest have come. */
-export type PartialMatch = { at: number; progress: Progress; items: Json[]; identities?: string[] };
+export type PartialMatch = { at: number; progress: ListenProgress; items: Json[]; identities?: string[] };
 
 export type TriggeredStart = { id: string; input: Json; trigger?: RunInfo['trigger'] };
 
 export interface TriggerOutcome {
-  /** The group as it is now. */
+  /** The group's partial matches after the event. */
   partialMatches: PartialMatch[];
   /** The same event gives the same id, so that two processes start one run. */
   start?: TriggeredStart;
@@ -35,10 +35,10 @@ export interface TriggerOutcome {
   dropReason?: string;
 }
 
-/** `schedule.on`. Hosts store each group's gatherings, and hand it the events in order. */
+/** `schedule.on`. Hosts store the partial matches of each correlation group, and pass events to `add` in order. */
 export class Trigger {
   readonly routes: EventRoute[];
-  /** The correlations that all the filters have. Events that differ in these never meet. */
+  /** The correlations that every filter has. Events that differ in these belong to different groups. */
   private readonly shared: string[];
 
   constructor(
@@ -48,13 +48,13 @@ export class Trigger {
   ) {
     const { filters } = strategy;
     this.shared = (filters[0]?.names ?? []).filter((name) => filters.every(({ names }) => names.includes(name)));
-    const task = this.onlooker(0);
+    const task = this.activationAt(0);
     this.routes = strategy.routes(strategy.begin(task), task);
   }
 
-  /** Undefined if the event fits no filter, and null if a filter fails on it. */
+  /** The event's correlation group. Undefined if it matches no filter, and null if a filter throws on it. */
   groupOf(event: RunEvent, at: number): string | undefined | null {
-    const task = this.onlooker(at);
+    const task = this.activationAt(at);
     try {
       const match = this.strategy.match(event, this.strategy.begin(task), task);
       return match && hashOf(this.shared.map((name) => match.correlated[name]!));
@@ -64,55 +64,57 @@ export class Trigger {
     }
   }
 
-  /** Adds the event to the oldest gathering that wants it, or begins one. */
+  /** Adds the event to the oldest partial match that wants it, or starts a new one. */
   add(workflow: string, before: readonly PartialMatch[], event: RunEvent, at: number): TriggerOutcome {
-    const gatherings = before.filter((gathering) => gathering.at > at - TRIGGERS_KEPT_FOR);
+    const partialMatches = before.filter((partial) => partial.at > at - TRIGGERS_KEPT_FOR);
     try {
-      const complete = this.gather(gatherings, event, at);
+      const complete = this.addToMatch(partialMatches, event, at);
       if (complete) {
         const input = toPayload(complete.items, 'the list of events');
         const trigger = { events: complete.identities, at };
-        return { partialMatches: gatherings, start: { id: `${workflow}-${keyOf(identityOf(event))}`, input, trigger } };
+        return { partialMatches, start: { id: `${workflow}-${keyOf(identityOf(event))}`, input, trigger } };
       }
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       return {
-        partialMatches: gatherings,
+        partialMatches,
         dropReason: error.status === 413 ? 'they are too large for an input' : 'an expression failed',
       };
     }
-    const count = gatherings.length;
-    while (stringifyJson(gatherings).length > MOST_CHARACTERS) gatherings.shift();
+    const count = partialMatches.length;
+    while (stringifyJson(partialMatches).length > MOST_CHARACTERS) partialMatches.shift();
     return {
-      partialMatches: gatherings,
-      dropReason: gatherings.length < count ? 'too many are waiting for others' : undefined,
+      partialMatches,
+      dropReason: partialMatches.length < count ? 'too many are waiting for others' : undefined,
     };
   }
 
-  /** Gives the events of a gathering that is complete. */
-  private gather(gatherings: PartialMatch[], event: RunEvent, at: number): Required<PartialMatch> | undefined {
+  /** Adds the event to `partialMatches`. If that completes a match, it removes and returns the match. */
+  private addToMatch(partialMatches: PartialMatch[], event: RunEvent, at: number): Required<PartialMatch> | undefined {
     const { strategy } = this;
-    const task = this.onlooker(at);
+    const task = this.activationAt(at);
     const empty: PartialMatch = { at, progress: strategy.begin(task), items: [] };
-    for (const [index, earlier] of [...gatherings, empty].entries()) {
+    for (const [index, earlier] of [...partialMatches, empty].entries()) {
       const match = strategy.match(event, earlier.progress, task);
       if (!match) continue;
       const progress = { ...earlier.progress, wanted: [...earlier.progress.wanted] };
       const isItem = strategy.accept(progress, match);
       const items = isItem ? [...earlier.items, readEvent(event, this.read)] : earlier.items;
-      // An event of `until` that has nothing to end.
+      // The event matched `until` before any other event had arrived.
       if (items.length === 0) return undefined;
       const isComplete = strategy.isOver(progress) || strategy.condition?.(items, task);
       const identities = [...(earlier.identities ?? []), identityOf(event)].slice(-MOST_IDENTITIES);
-      const gathering = { at, progress, items, identities };
-      gatherings.splice(index, 1, ...(isComplete ? [] : [gathering]));
-      return isComplete ? gathering : undefined;
+      const partial = { at, progress, items, identities };
+      partialMatches.splice(index, 1, ...(isComplete ? [] : [partial]));
+      return isComplete ? partial : undefined;
     }
     return undefined;
   }
 
-  /** There is no run yet. The expressions were checked to need nothing of one but the time. */
-  private onlooker(at: number): Activation {
+  /**
+   * An activation for evaluating filters before there is a run. The compiler has checked that they read only the time.
+   */
+  private activationAt(at: number): Activation {
     const run = { host: { now: () => at } } as CoreRun;
     const context: Context = { run, origin: run, settings: { ...this.settings, secrets: [] }, variables: {} };
     const task = { name: '', pointer: '/schedule/on', definition: null };

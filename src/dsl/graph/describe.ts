@@ -9,7 +9,7 @@ const KINDS = ['call', 'for', 'try', 'fork', 'switch', 'set', 'raise', 'wait', '
 export const mapAt = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
 export const listAt = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
 
-/** Text as the author wrote it, unless only a run can tell what it is. */
+/** The text of a literal value. Undefined for an expression. */
 function literal(value: Json | undefined): string | undefined {
   if (isNumeric(value)) return String(value);
   return typeof value === 'string' && !value.includes('${') ? value : undefined;

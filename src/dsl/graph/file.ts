@@ -4,27 +4,27 @@ import { foreachIn } from '../read/foreach.ts';
 import { describeHandler, describeTask, hasKind, kindOf, listAt, mapAt } from './describe.ts';
 import { END, type Graph, type GraphEdge, START } from './model.ts';
 
-interface Placed {
+interface IdentifiedTask {
   id: string;
   name: string;
   task: JsonObject;
 }
 
-/** Where the flow goes. Undefined is nowhere: it ends there, or returns to a caller. */
+/** The node that the flow goes to. Undefined if it ends, or returns to a caller. */
 type Target = string | undefined;
 type Follow = (then?: Json) => Target;
-type Way = [to: Target, label?: string, kind?: 'error'];
+type OutEdge = [to: Target, label?: string, kind?: 'error'];
 
-interface Surroundings {
+interface FlowContext {
   /** Where `then: end` leads. */
   end: Target;
   undoes?: string;
 }
 
-const place = (pointer: string, named: [string, Json][]): Placed[] =>
+const identify = (pointer: string, named: [string, Json][]): IdentifiedTask[] =>
   named.map(([name, task], index) => ({ id: `${pointer}/${index}/${pointerPart(name)}`, name, task: mapAt(task) }));
 const namedIn = (list: Json | undefined) => listAt(list).flatMap((item) => Object.entries(mapAt(item)));
-const tasksIn = (pointer: string, list: Json | undefined) => place(pointer, namedIn(list));
+const tasksIn = (pointer: string, list: Json | undefined) => identify(pointer, namedIn(list));
 
 function handlersOf(id: string, clause: JsonObject, accumulates: boolean) {
   const handling = ['do', 'then', 'export', ...(accumulates ? ['as'] : [])];
@@ -32,11 +32,11 @@ function handlersOf(id: string, clause: JsonObject, accumulates: boolean) {
   const handlers: { pointer: string; handler: JsonObject }[] = one
     ? listAt(one).map((handler, index) => ({ pointer: `${id}/catch/errors/one/${index}`, handler: mapAt(handler) }))
     : [{ pointer: `${id}/catch`, handler: { ...clause, with: filter } }];
-  // One that only retries passes the error on.
+  // A handler that only retries passes the error on.
   return handlers.filter(({ handler }) => !handler.retry || handling.some((key) => key in handler));
 }
 
-class Drawing {
+class GraphBuilder {
   readonly graph: Graph = { nodes: [START], edges: [] };
   private readonly drawnFunctions = new Set<string>();
   /** The first task of the undo that was registered last. */
@@ -51,21 +51,21 @@ class Drawing {
     if (to !== undefined) this.graph.edges.push({ from, to, kind, ...more });
   }
 
-  /** Returns the way into the list. */
-  list(tasks: Placed[], next: Target, around: Surroundings): Target {
+  /** Adds a list of tasks, and returns its entry node. */
+  list(tasks: IdentifiedTask[], next: Target, around: FlowContext): Target {
     const byName = new Map(tasks.toReversed().map(({ name, id }) => [name, id]));
-    tasks.forEach((placed, index) => {
+    tasks.forEach((identified, index) => {
       const follow = (then: Json = 'continue'): Target => {
         if (then === 'continue') return tasks[index + 1]?.id ?? next;
         return then === 'exit' ? next : then === 'end' ? around.end : byName.get(then as string);
       };
-      this.task(placed, follow, around);
+      this.task(identified, follow, around);
     });
     return tasks[0]?.id ?? next;
   }
 
-  private task(placed: Placed, follow: Follow, around: Surroundings): void {
-    const { id, name, task } = placed;
+  private task(identified: IdentifiedTask, follow: Follow, around: FlowContext): void {
+    const { id, name, task } = identified;
     const { undoes } = around;
     const kind = kindOf(task);
     const commit = task.commit === true;
@@ -78,24 +78,24 @@ class Drawing {
       ...(commit && { commit }),
     });
     const isUndoneLast = mapAt(task.undo).after === 'attempt';
-    if (isUndoneLast) this.undo(placed);
-    const ways = this.waysOut(kind, placed, follow, around);
-    if ('if' in task && !ways.some(([to]) => to === follow())) ways.push([follow(), 'skipped']);
-    for (const [to, label, way = 'forward'] of ways) {
+    if (isUndoneLast) this.undo(identified);
+    const outEdges = this.outEdges(kind, identified, follow, around);
+    if ('if' in task && !outEdges.some(([to]) => to === follow())) outEdges.push([follow(), 'skipped']);
+    for (const [to, label, edgeKind = 'forward'] of outEdges) {
       const isLoop = kind === 'for' || foreachIn(task) !== undefined;
       const unrecorded = 'if' in task && to === follow() ? 'skip' : isLoop ? 'loop' : undefined;
-      this.connect(id, to, undoes === undefined ? way : 'undo', { label, unrecorded });
+      this.connect(id, to, undoes === undefined ? edgeKind : 'undo', { label, unrecorded });
     }
     if (kind === 'call') this.callFunction(id, task.call as string, around);
-    if (!isUndoneLast) this.undo(placed);
+    if (!isUndoneLast) this.undo(identified);
     if (commit) this.lastUndo = undefined;
   }
 
   /** Draws the tasks inside a task, and gives the edges that leave it. */
-  private waysOut(kind: string, { id, name, task }: Placed, follow: Follow, around: Surroundings): Way[] {
+  private outEdges(kind: string, { id, name, task }: IdentifiedTask, follow: Follow, around: FlowContext): OutEdge[] {
     const after = follow(task.then);
-    const draw = (tasks: Placed[], next: Target) => this.list(tasks, next, around);
-    const loop = (tasks: Placed[]): Way[] => [
+    const draw = (tasks: IdentifiedTask[], next: Target) => this.list(tasks, next, around);
+    const loop = (tasks: IdentifiedTask[]): OutEdge[] => [
       [draw(tasks, id), 'each'],
       [after, 'done'],
     ];
@@ -112,14 +112,14 @@ class Drawing {
       }
       case 'switch': {
         const cases = namedIn(task.switch);
-        const ways = cases.map(([label, written]): Way => [follow(mapAt(written).then), label]);
-        return cases.every(([, written]) => 'when' in mapAt(written)) ? [...ways, [after, 'otherwise']] : ways;
+        const outEdges = cases.map(([label, written]): OutEdge => [follow(mapAt(written).then), label]);
+        return cases.every(([, written]) => 'when' in mapAt(written)) ? [...outEdges, [after, 'otherwise']] : outEdges;
       }
       case 'try': {
-        const body = place(`${id}/try`, isObject(task.try) ? [[name, task.try]] : namedIn(task.try));
+        const body = identify(`${id}/try`, isObject(task.try) ? [[name, task.try]] : namedIn(task.try));
         return [
           [draw(body, after)],
-          ...handlersOf(id, mapAt(task.catch), this.accumulates).map(({ pointer, handler }): Way => {
+          ...handlersOf(id, mapAt(task.catch), this.accumulates).map(({ pointer, handler }): OutEdge => {
             const next = handler.rethrow ? undefined : follow(handler.then ?? task.then);
             return [draw(tasksIn(`${pointer}/do`, handler.do), next), describeHandler(handler), 'error'];
           }),
@@ -133,7 +133,7 @@ class Drawing {
   }
 
   /** A function is drawn once, since a run's history names its tasks the same for every caller. */
-  private callFunction(caller: string, name: string, { undoes }: Surroundings): void {
+  private callFunction(caller: string, name: string, { undoes }: FlowContext): void {
     const task = member(this.functions, name);
     // The forward path may call the same function, so the undo path only names it.
     if (!isObject(task) || undoes !== undefined) return;
@@ -145,7 +145,7 @@ class Drawing {
   }
 
   /** Drawn once and apart, since it may apply to any task. */
-  extension({ id, name, task: extension }: Placed): void {
+  extension({ id, name, task: extension }: IdentifiedTask): void {
     this.graph.nodes.push({ id, name, kind: 'extension', detail: `extends ${extension.extend as string}` });
     for (const label of ['before', 'after'])
       this.connect(id, this.list(tasksIn(`${id}/${label}`, extension[label]), undefined, { end: END.id }), 'calls', {
@@ -153,7 +153,7 @@ class Drawing {
       });
   }
 
-  private undo({ id, task: { undo } }: Placed): void {
+  private undo({ id, task: { undo } }: IdentifiedTask): void {
     const tasks = isObject(undo) ? tasksIn(`${id}/undo/do`, undo.do) : tasksIn(`${id}/undo`, undo);
     if (tasks.length === 0) return;
     this.lastUndo = this.list(tasks, this.lastUndo, { end: this.lastUndo, undoes: id });
@@ -165,12 +165,12 @@ class Drawing {
 export function graphOf(source: Json): Graph {
   const file = mapAt(source);
   const accumulates = !file.document || mapAt(mapAt(file.document).metadata).dataFlow === 'accumulate';
-  const drawing = new Drawing(mapAt(mapAt(file.use).functions), accumulates);
+  const builder = new GraphBuilder(mapAt(mapAt(file.use).functions), accumulates);
   const bare = () => Object.entries(file).filter(([, value]) => hasKind(mapAt(value)));
-  const tasks = place('/do', 'do' in file ? namedIn(file.do) : bare());
-  drawing.connect(START.id, drawing.list(tasks, END.id, { end: END.id }), 'forward');
-  for (const extension of tasksIn('/use/extensions', mapAt(file.use).extensions)) drawing.extension(extension);
-  const { nodes, edges } = drawing.graph;
+  const tasks = identify('/do', 'do' in file ? namedIn(file.do) : bare());
+  builder.connect(START.id, builder.list(tasks, END.id, { end: END.id }), 'forward');
+  for (const extension of tasksIn('/use/extensions', mapAt(file.use).extensions)) builder.extension(extension);
+  const { nodes, edges } = builder.graph;
   const order = new Map(nodes.map(({ id }, index) => [id, index]));
   edges.sort((one, other) => order.get(one.from)! - order.get(other.from)!);
   return { nodes: edges.some(({ to }) => to === END.id) ? [...nodes, END] : nodes, edges };

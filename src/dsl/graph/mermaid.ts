@@ -14,7 +14,10 @@ const ARROWS: Record<GraphEdge['kind'], string> = {
 };
 const UNDO_COLOUR = '#8250df';
 
-/** Mermaid reads HTML, Markdown and more inside quotes: all but plain signs, and what would start a list or a link. */
+/**
+ * Mermaid reads HTML and Markdown inside quotes. So all but plain punctuation is escaped, as is anything that would
+ * start a list or a link.
+ */
 const SPECIAL = /[^\p{L}\p{N} ,().\-_]|^[\d-]|(?<=www)\.|(?<![\p{L}\p{N}])_/giu;
 
 const escaped = (text: string) =>

@@ -7,7 +7,7 @@ export interface GraphNode {
   kind: string;
   /** What it does, in a few words. */
   detail: string;
-  /** The id of the task that it helps to take back. */
+  /** For a task inside an undo: the id of the task being undone. */
   undoes?: string;
   /** It is a point of no return. */
   commit?: boolean;
@@ -22,7 +22,10 @@ export interface GraphEdge {
    */
   kind: 'forward' | 'error' | 'calls' | 'undone-by' | 'undo';
   label?: string;
-  /** How a run can take it without recording an entry into `from`: by skipping that task, or as its loop goes round. */
+  /**
+   * How a run can follow this edge without its history recording a start of `from`: by skipping that task, or when its
+   * loop repeats.
+   */
   unrecorded?: 'skip' | 'loop';
 }
 

@@ -12,7 +12,7 @@ import { VERSION } from '../../core/version.ts';
 import type { Environment } from '../../jq/index.ts';
 import type { Settings } from '../definition.ts';
 import type { ExtendedFrame } from './extensions.ts';
-import type { Lull } from './barrier.ts';
+import type { Barrier } from './barrier.ts';
 import type { Task } from './task.ts';
 
 /** What tasks inherit from those around them. */
@@ -29,13 +29,13 @@ export interface Context {
   readonly mayCatch?: (error: Problem) => boolean;
   /** The tasks of an extension are not extended. */
   readonly inExtension?: boolean;
-  /** Of the concurrent loop around here. */
-  readonly lull?: Lull;
-  /** What the call of a function says about the steps inside it. */
+  /** The barrier of the enclosing concurrent loop. */
+  readonly barrier?: Barrier;
+  /** The settings that a function call passes to the steps inside the function. */
   readonly inherited?: { policy: StepPolicy; statuses?: Json; key?: { position: string; key: Key }; undo?: UndoPlan };
 }
 
-/** Where a task is, as data. `inner` belongs to its kind. */
+/** A task's progress, which is saved in the run's state. The form of `inner` depends on the kind of task. */
 export interface TaskFrame {
   startedAt: number;
   /** After `input.from`. Absent until the task has got that far. */
@@ -60,7 +60,10 @@ export class Activation implements Environment {
   businessKey: Key | undefined;
   /** The task's own work has succeeded, whatever follows. */
   performed = false;
-  /** What a called function threw after its work had succeeded. It waits for the caller's `undo` and `commit`. */
+  /**
+   * What a called function threw after its work had succeeded. It is rethrown once the caller's `undo` and `commit`
+   * have been applied.
+   */
   postponed: { thrown: unknown } | undefined;
 
   constructor(
@@ -88,8 +91,8 @@ export class Activation implements Environment {
     return `${this.context.origin.info.nonce}:secrets`;
   }
 
-  /** The same visit, for expressions and inner tasks that see more. */
-  seeing(variables: JsonObject, changes?: Partial<Context>): Activation {
+  /** The same activation with more variables, for inner expressions and tasks. */
+  withVariables(variables: JsonObject, changes?: Partial<Context>): Activation {
     const context = { ...this.context, ...changes, variables: { ...this.context.variables, ...variables } };
     return new Activation(this.task, context, this.position, this.rawInput, this.frame);
   }
@@ -138,7 +141,7 @@ export class Activation implements Environment {
           settings.secrets.map((secret) => [secret, secretReference(this.secretTag, { path: [secret] })]),
         );
       case 'authorization':
-        return this.task.authorization?.(this.input, this.seeing({ authorization: null })) ?? null;
+        return this.task.authorization?.(this.input, this.withVariables({ authorization: null })) ?? null;
       default:
         return null;
     }
@@ -169,7 +172,7 @@ export class Activation implements Environment {
     return standardFailure(name, detail, { instance: this.task.pointer });
   }
 
-  /** For an expression whose result is of no use where it stands. */
+  /** Turns a RangeError from `convert`, which rejects an expression's result, into an `expression` failure. */
   converting<Result>(convert: () => Result): Result {
     try {
       return convert();

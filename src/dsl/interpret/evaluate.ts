@@ -6,7 +6,7 @@ import { type Environment, JqError, nonFiniteCount, type Program } from '../../j
 import { opaque, OpaqueInspected } from '../../jq/opaque.ts';
 import type { Activation } from './activation.ts';
 
-export interface Expression {
+export interface CompiledExpression {
   source: string;
   program: Program;
 }
@@ -15,13 +15,13 @@ export interface Expression {
 export interface Use {
   /** The value goes to a step, which may finish an expression that computes on a secret. */
   forStep?: boolean;
-  /** The run goes by the value, so a reference to a secret cannot stand in for it. */
+  /** The run's control flow depends on the value, so it cannot be a reference to a secret. */
   decides?: boolean;
 }
 
-const shown = ({ source }: Expression) => `\${ ${source.trim().replace(/\s+/g, ' ').slice(0, 120)} }`;
+const shown = ({ source }: CompiledExpression) => `\${ ${source.trim().replace(/\s+/g, ' ').slice(0, 120)} }`;
 
-function onlyResult(expression: Expression, data: Json, environment: Environment, task: Activation): Json {
+function onlyResult(expression: CompiledExpression, data: Json, environment: Environment, task: Activation): Json {
   const nonFinite = nonFiniteCount();
   let results: Json[];
   try {
@@ -42,11 +42,22 @@ function onlyResult(expression: Expression, data: Json, environment: Environment
   );
 }
 
-/** What each run has already searched for references, or a loop would search all of its data in every pass. */
+/**
+ * Caches, for each run, the data already searched for secret references. Otherwise a loop would search all its data in
+ * every pass.
+ */
 const sealedIn = new WeakMap<object, WeakMap<object, Json>>();
 
-/** References to secrets pass through an expression, which fails or is left to the step as soon as it looks into one. */
-function evaluateAmongSecrets(expression: Expression, data: Json, task: Activation, { forStep, decides }: Use): Json {
+/**
+ * Evaluates with secret references as opaque values. An expression that inspects one is deferred to the step, or fails
+ * if it is not for a step.
+ */
+function evaluateAmongSecrets(
+  expression: CompiledExpression,
+  data: Json,
+  task: Activation,
+  { forStep, decides }: Use,
+): Json {
   const { secretTag: tag } = task;
   const { reference, variables } = expression.program;
   const known = sealedIn.get(task.run) ?? new WeakMap<object, Json>();
@@ -92,7 +103,7 @@ function evaluateAmongSecrets(expression: Expression, data: Json, task: Activati
 }
 
 /** An expression's one result, or null if it has none. */
-export function evaluate(expression: Expression, data: Json, task: Activation, use: Use): Json {
+export function evaluate(expression: CompiledExpression, data: Json, task: Activation, use: Use): Json {
   return task.context.settings.secrets.length > 0
     ? evaluateAmongSecrets(expression, data, task, use)
     : onlyResult(expression, data, task, task);

@@ -7,7 +7,7 @@ import { type ListFrame, listFrame, runList, type TaskList } from './list.ts';
 import type { Task } from './task.ts';
 
 export interface Extension {
-  /** In `use.extensions`. */
+  /** Its index in `use.extensions`. */
   index: number;
   extend: string;
   settings: Settings;
@@ -16,9 +16,11 @@ export interface Extension {
   after: TaskList;
 }
 
-/** Where a task is among its extensions, as data. */
+/** A task's progress through its extensions, which is saved in the run's state. */
 export interface ExtendedFrame {
-  /** Those that apply and have not begun, and those whose `after` is still to come. Each is an index. */
+  /**
+   * The indexes of the extensions that apply. `ahead` have not begun, and `entered` still have their `after` to run.
+   */
   ahead: number[];
   entered: number[];
   list?: ListFrame;
@@ -29,12 +31,12 @@ export interface ExtendedFrame {
 /** In an extension, `$task` is the task that it extends. The standard's examples also read its definition there. */
 function viewFrom({ settings }: Extension, active: Activation): Activation {
   const task = { ...(active.task.definition as JsonObject), ...(active.variable('task') as JsonObject) };
-  return active.seeing({ task }, { settings, inExtension: true, inherited: undefined, handling: undefined });
+  return active.withVariables({ task }, { settings, inExtension: true, inherited: undefined, handling: undefined });
 }
 
 /**
- * Puts extensions around a task's own work, the first outermost. What their tasks give is dropped, unless one says
- * `exit`: then it is the task's raw output, and in `before` the work is skipped.
+ * Wraps a task's own work in extensions, the first outermost. Their outputs are discarded unless a task says `exit`.
+ * That output then becomes the task's raw output, and an `exit` in `before` skips the work.
  */
 export const extending =
   (extensions: Extension[]): NonNullable<Task['extended']> =>

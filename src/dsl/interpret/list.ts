@@ -8,10 +8,13 @@ import { runTask, type Task } from './task.ts';
 /** `nth` tells apart the tasks of a list that share a name. */
 export type TaskList = readonly (Task & { nth: number })[];
 
-/** Where a list of tasks is, as data. Tasks are held by name, so that a corrected file can carry on from here. */
+/**
+ * A task list's progress, which is saved in the run's state. It names tasks, so that a corrected file can resume from
+ * it.
+ */
 export interface ListFrame {
   data: Json;
-  /** How often each name has been left, which tells a repeat visit's keys from the first's. */
+  /** How many times each task has finished, so that a repeat visit gets other keys than the first. */
   visits: Record<string, number>;
   at?: { name: string; nth: number; frame: TaskFrame };
   /** A task said `exit`. */
@@ -20,16 +23,16 @@ export interface ListFrame {
 
 export const listFrame = (data: Json): ListFrame => ({ data, visits: {} });
 
-/** A loop with no step or wait in it would otherwise keep the process from every other run, and from a cancel. */
+/** A loop with no step or wait would otherwise starve every other run, and could not be cancelled. */
 const TASKS_BETWEEN_PAUSES = 1000;
 
 /** Comes before each task and each pass of a loop: the points at which a run can stop, restart or let others go. */
-export function boundary({ run, lull }: Context, place: Place): Promise<unknown> | undefined {
+export function boundary({ run, barrier }: Context, place: Place): Promise<unknown> | undefined {
   place.scope.throwIfCancelled();
-  const hold = lull?.reach(place);
+  const hold = barrier?.reach(place);
   if (hold) return hold;
   if (++run.busyTasks > TASKS_BETWEEN_PAUSES) return sleep(run, `${place.position}:pause`, 0, place.scope);
-  // A restart forgets the count, so it waits for a point where the count is fresh.
+  // A restart resets `busyTasks`, so it happens only where the count has just been reset anyway.
   return run.busyTasks === 1 ? run.checkpoint(place.scope) : undefined;
 }
 

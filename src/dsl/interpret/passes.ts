@@ -3,34 +3,37 @@ import { EndOfRun, type Settled, undoStoppedByEnd } from '../../core/parallel.ts
 import type { Place } from '../../core/place.ts';
 import type { Activation } from './activation.ts';
 import type { ListFrame } from './list.ts';
-import { Lull } from './barrier.ts';
+import { Barrier } from './barrier.ts';
 
-/** Where a concurrent loop is, as data. */
+/** A concurrent loop's progress, which is saved in the run's state. */
 export interface PassesFrame {
   /** Where its undos begin. */
   mark: number;
   width: number;
   /** How many passes there are to be. */
   count: number;
-  /** One for each pass that has started: null until it is over. */
+  /** The result of each pass that has started, or null until it ends. */
   results: Json[];
-  /** By index. */
+  /** The frames of the passes in progress, by index. */
   open: Record<number, ListFrame>;
 }
 
 export interface PassWork {
   /** The frame of a new pass, or nothing if no more are to start. */
   begin(index: number): ListFrame | undefined;
-  run(index: number, frame: ListFrame, place: Place, lull: Lull | undefined): Promise<Json>;
+  run(index: number, frame: ListFrame, place: Place, barrier: Barrier | undefined): Promise<Json>;
 }
 
-/** Keeps up to `width` passes going. The first that fails cancels the others, and its error waits for them. */
+/**
+ * Runs up to `width` passes at a time. The first that fails cancels the others, and its error is thrown once they have
+ * stopped.
+ */
 export async function runPasses(active: Activation, place: Place, loop: PassesFrame, work: PassWork): Promise<Json[]> {
   const { run } = active;
   const scope = place.scope.child();
   // Beside other work, or inside an undo or a point of no return, no restart can happen.
   const restarts = !(place.branched || place.undoing || place.committing);
-  const lull = restarts ? new Lull(run, { ...place, scope }, loop.width, fill) : undefined;
+  const barrier = restarts ? new Barrier(run, { ...place, scope }, loop.width, fill) : undefined;
   const stopped: Settled<Json>[] = [];
   let failure: { error: unknown } | undefined;
   let running = 0;
@@ -47,7 +50,7 @@ export async function runPasses(active: Activation, place: Place, loop: PassesFr
     const { position } = inner;
     running++;
     try {
-      const result = await work.run(index, frame, inner, lull);
+      const result = await work.run(index, frame, inner, barrier);
       loop.results[index] = result;
       if (failure) stopped.push({ position, ok: true, result });
     } catch (error) {
@@ -62,7 +65,7 @@ export async function runPasses(active: Activation, place: Place, loop: PassesFr
   function fill(): void {
     const hasMore = () => !scope.cancelled && loop.results.length < loop.count;
     try {
-      while (hasMore() && running < loop.width && !lull?.isWanted) {
+      while (hasMore() && running < loop.width && !barrier?.isDue) {
         const index = loop.results.length;
         const frame = work.begin(index);
         if (!frame) loop.count = index;
@@ -80,7 +83,7 @@ export async function runPasses(active: Activation, place: Place, loop: PassesFr
     return finished;
   }
 
-  await (lull ? lull.around(start, () => running) : run.uninterrupted(start));
+  await (barrier ? barrier.around(start, () => running) : run.uninterrupted(start));
   scope.close();
   if (failure?.error instanceof EndOfRun) await undoStoppedByEnd(run, place, loop.mark, stopped);
   if (failure) throw failure.error;

@@ -11,7 +11,7 @@ import { taskEnded, watchTask } from './watch.ts';
 
 /** What is particular to one kind of task. */
 export interface TaskBody {
-  /** Gives the task's raw output. A step registers `undo` itself, knowing more about how it ended. */
+  /** Returns the task's raw output. A step registers `undo` itself, since that depends on the step's outcome. */
   perform(task: Activation, place: Place, undo?: UndoPlan): Json | Promise<Json>;
   isStep?: boolean;
   /** The function that it calls. */
@@ -94,8 +94,11 @@ function accumulate(task: Task, active: Activation): Json {
   );
 }
 
-/** Places an error at this task if it has no place yet, and blocks the run on an expression error if that was asked for. */
-function placed(error: unknown, active: Activation): Promise<never> {
+/**
+ * Sets the error's `instance` to this task if it has none, and rethrows it. With `onBug: block`, an uncaught expression
+ * error blocks the run instead.
+ */
+function rethrowAtTask(error: unknown, active: Activation): Promise<never> {
   if (!(error instanceof Failure)) throw error;
   const failure =
     error.instance === undefined ? Failure.from({ ...error.toJSON(), instance: active.task.pointer }) : error;
@@ -107,8 +110,8 @@ function placed(error: unknown, active: Activation): Promise<never> {
 }
 
 /**
- * The standard's data flow around any task. It returns the data for the next one, and leaves in `active.next` which
- * that is. After a restart it skips to the task's own work.
+ * Runs a task with the standard's data flow. Returns the data for the next task, and sets `active.next` to that task.
+ * After a restart it skips to the task's own work.
  */
 export async function runTask(task: Task, active: Activation, place: Place, isFunction = false): Promise<Json> {
   const { frame, rawInput, run } = active;
@@ -136,6 +139,6 @@ export async function runTask(task: Task, active: Activation, place: Place, isFu
     return data;
   } catch (error) {
     if (isWatched) taskEnded(active, { thrown: error });
-    return placed(error, active);
+    return rethrowAtTask(error, active);
   }
 }

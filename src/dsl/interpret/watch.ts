@@ -5,7 +5,7 @@ import { EndOfRun } from '../../core/parallel.ts';
 import { recordable } from '../../core/recordable.ts';
 import type { Activation } from './activation.ts';
 
-// For the lifecycle events of tasks. A run that was not started with those does none of this.
+// Tracks tasks for lifecycle events. It is used only by runs that were started with task-level events.
 
 export function watchTask(active: Activation): void {
   (active.run.openTasks ??= new Map()).set(active, active.task.pointer);

@@ -11,7 +11,7 @@ import type { Definition, Settings } from '../definition.ts';
 import { Activation, type TaskFrame } from './activation.ts';
 import { listFrame, runList, type TaskList, untilEnd } from './list.ts';
 
-interface Workflow {
+interface CompiledWorkflow {
   settings: Settings;
   input?: Value;
   deadline?: Value<number>;
@@ -21,14 +21,14 @@ interface Workflow {
 
 const ROOT = { name: '', pointer: '/', definition: null };
 
-function firstData({ input, settings }: Workflow, root: Activation): Json {
+function firstData({ input, settings }: CompiledWorkflow, root: Activation): Json {
   const data = input ? input(root.rawInput, root) : root.rawInput;
   if (!settings.accumulates || isObject(data)) return data;
   if (data === null) return {};
   throw root.failure('validation', "data accumulates in this workflow, so the run's input must be a map");
 }
 
-/** Workflows are found by name alone, so the one that was found says whether it is the one that was meant. */
+/** Workflows are looked up by name alone, so the run itself checks the namespace and version that were asked for. */
 function checkWanted({ run, context }: Activation): void {
   const { wanted, workflow } = run.info;
   const { document } = context.settings.pinned.source as { document?: Record<string, string> };
@@ -41,7 +41,7 @@ function checkWanted({ run, context }: Activation): void {
   }
 }
 
-export async function runWorkflow(workflow: Workflow, run: CoreRun, place: Place): Promise<Json> {
+export async function runWorkflow(workflow: CompiledWorkflow, run: CoreRun, place: Place): Promise<Json> {
   const { settings, tasks, output } = workflow;
   const frame = (run.state.program ??= { startedAt: run.info.startedAt }) as TaskFrame;
   const root = new Activation(ROOT, { run, settings, origin: run, variables: {} }, '', run.info.input, frame);

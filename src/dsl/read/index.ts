@@ -4,7 +4,7 @@ import type { Definition, Pinned } from '../definition.ts';
 import { DefinitionError, type Diagnostic } from '../diagnostic.ts';
 import { parseFile } from './parse.ts';
 
-export interface ReadOptions {
+export interface ReadWorkflowOptions {
   /** Names the file in messages, and names the workflow if it has no `document`. */
   file: string;
   /** The URL of the folder that relative documents resolve against. */
@@ -22,12 +22,12 @@ export interface WorkflowFile {
   definition: Definition;
   /** Warnings, and what other runtimes would not accept. */
   remarks: Diagnostic[];
-  /** What it brings in and was not given. It cannot run without that. */
+  /** The external resources that have not been read yet. The file cannot run without them. */
   wanted: MissingResource[];
 }
 
 /** Reads, checks and compiles a workflow file. Throws a DefinitionError that lists its mistakes. */
-export function readWorkflow(text: string, { file, base, resources, ...options }: ReadOptions): WorkflowFile {
+export function readWorkflow(text: string, { file, base, resources, ...options }: ReadWorkflowOptions): WorkflowFile {
   const parsed = parseFile(text, file);
   const fileName = /([^/\\]*?)(?:\.\w+)?$/.exec(file)![1]!;
   const pinned: Pinned = { source: parsed.value, fileName, base, ...(resources && { resources }) };

@@ -1,21 +1,25 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, type Node } from 'yaml';
 
-/** The library looks an alias up by going through the anchors and aliases before it. */
+/** The YAML library resolves each alias by scanning all the anchors and aliases before it. */
 const MOST_ALIASES = 1000;
-/** With every alias written out. The library's own limit does not count merge keys. */
+/** The most values once every alias is expanded. The library's own limit does not count merge keys. */
 const MOST_VALUES = 1_000_000;
 
 /** A postcode or an account, which YAML 1.2 reads as a decimal number, and YAML 1.1 as an octal one. */
 const LEADING_ZERO = /^[-+]?0\d+$/;
 
-const STRAYS: [RegExp, string][] = [
+const PASTE_ARTIFACTS: [RegExp, string][] = [
   [/^```/, 'remove the ``` lines around the workflow'],
   [/^[ -]*\u00a0|:\u00a0/, 'this line has a no-break space where an ordinary one is needed'],
   [/^\s*\/[/*]\s/, 'a comment starts with # here'],
 ];
 
-/** Names what copying or habit left in a line or a key. The parser would take it for text, or blame something else. */
-export const strayIn = (text: string): string | undefined => STRAYS.find(([sign]) => sign.test(text))?.[1];
+/**
+ * Explains a common paste or typing artifact in a line or a key. The parser would read it as text, or report a
+ * misleading error.
+ */
+export const pasteArtifactIn = (text: string): string | undefined =>
+  PASTE_ARTIFACTS.find(([sign]) => sign.test(text))?.[1];
 
 const startOf = (node: Node) => node.range?.[0] ?? 0;
 
@@ -35,7 +39,7 @@ export function inspect(document: Document, mistake: (offset: number, message: s
     if (isMap(key) || isSeq(key)) refuse(key, 'a key must be text. An expression is written ${ .name }');
     if (!isScalar(key) || key.source === '<<') return;
     const name = String(key.value);
-    const stray = key.type === 'PLAIN' && strayIn(name);
+    const stray = key.type === 'PLAIN' && pasteArtifactIn(name);
     if (stray) refuse(key, stray);
     if (seen.has(name)) refuse(key, `${JSON.stringify(name)} is given twice here`);
     seen.add(name);

@@ -3,7 +3,7 @@ import { messageOf } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import { NESTING_LIMIT, toPayload } from '../../core/payload.ts';
 import { DefinitionError, type Diagnostic, type Finding } from '../diagnostic.ts';
-import { inspect, strayIn } from './inspect.ts';
+import { inspect, pasteArtifactIn } from './inspect.ts';
 import { parseWithExpressions } from './unquoted-expressions.ts';
 import { keepingWholeNumbers } from './whole-numbers.ts';
 
@@ -11,10 +11,10 @@ export const DEFINITION_LIMIT = 1_000_000;
 const TOO_DEEP = `the file is nested more than ${NESTING_LIMIT} deep`;
 const MOST_OPEN_BRACKETS = new RegExp(String.raw`(?:[[{]\s*|- ){${NESTING_LIMIT}}`);
 
-/** A workflow file as data, and the way back from a finding to its line. */
+/** A parsed workflow file, and a way to find the line of a finding. */
 export interface ParsedFile {
   value: Json;
-  /** Where expressions stand that only Unwind reads without quotes. */
+  /** The unquoted expressions that standard YAML parsers would reject. */
   unquoted: Diagnostic[];
   locate(finding: Finding): Diagnostic;
 }
@@ -67,7 +67,7 @@ export function parseFile(written: string, file: string): ParsedFile {
     if (error?.code === 'RESOURCE_EXHAUSTION') throw mistake(error.pos[0], TOO_DEEP);
     if (error) {
       const { excerpt } = at(error.pos[0], 'error', '');
-      const cause = strayIn(excerpt) ?? error.message;
+      const cause = pasteArtifactIn(excerpt) ?? error.message;
       throw mistake(error.pos[0], `this is not valid YAML or JSON: ${cause}`);
     }
     inspect(document, mistake);

@@ -1,8 +1,8 @@
 import { type Document, isScalar, visit } from 'yaml';
 import { endOfExpression } from './expression-text.ts';
 
-// An unquoted `${ ... }` may hold `: ` and span lines, which YAML does not allow. Each is covered with filler of its own
-// length for the parser, and put back afterwards, so that every offset in the file stays true.
+// An unquoted `${ ... }` may hold `: ` and span lines, which YAML does not allow. Each is replaced with filler of the
+// same length for the parser, and restored afterwards, so that offsets in the file stay correct.
 
 type Spans = Map<number, number>;
 
@@ -66,7 +66,7 @@ export function parseWithExpressions(
         if (inFlow || /:\s|\s#/.test(expression)) unquoted.push(start);
       },
     });
-    // What is left stood inside a comment or a string, and must not be covered.
+    // The remaining spans were inside a comment or a string, so parse again without replacing them.
     if (spans.size === 0) return { document, unquoted };
     for (const start of spans.keys()) rejected.add(start);
   }

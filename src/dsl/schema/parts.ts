@@ -7,15 +7,15 @@ export const listOf = (items: Json): JsonObject => ({ type: 'array', items });
 export const mapOf = (additionalProperties: Json): JsonObject => ({ type: 'object', additionalProperties });
 export const TEXT = { type: 'string' };
 
-/** A list whose items are each one thing under its name. */
+/** A list of single-member maps, such as `- name: task`. */
 export const namedList = (item: Json): JsonObject => listOf({ ...mapOf(item), minProperties: 1, maxProperties: 1 });
 
-/** The thing itself, or the name of one in `use`. */
+/** An inline definition, or the name of one in `use`. */
 export const named = (name: string): JsonObject => either(TEXT, ref(name));
 
 /**
- * The JSON Schema of a shape. Shapes are shallow, since the compiler checks each level where it compiles it, so `deeper`
- * says what stands at some paths, such as `fork.branches`.
+ * The JSON Schema of a shape. Shapes are shallow, since the compiler checks one level at a time, so `deeper` gives the
+ * schemas of nested paths such as `fork.branches`.
  */
 export function fromShape(shape: z.ZodType, deeper: Record<string, Json> = {}): JsonObject {
   const schema = z.toJSONSchema(shape, { target: 'draft-7', io: 'input', unrepresentable: 'any' }) as JsonObject;

@@ -43,10 +43,10 @@ export const catchShape = z.lazy(() =>
 type ErrorTest = (error: Problem, task: Activation) => boolean;
 
 /** One way to deal with an error. A `catch` has one, or with `errors.one` several. */
-export interface Handler {
+export interface CatchHandler {
   /** The variable that holds the error. */
   variable: string;
-  /** Where the error goes in data that accumulates. */
+  /** The member that the error is stored under, when data accumulates. */
   dataName?: string;
   /** The part of the test that needs no expression. */
   filter: (error: Problem) => boolean;
@@ -68,12 +68,12 @@ export function compileTest(
   const when = compileCondition(site.binding(variable).at('when'), conditions.when);
   const exceptWhen = compileCondition(site.binding(variable).at('exceptWhen'), conditions.exceptWhen);
   return (error, task) => {
-    const seeing = task.seeing({ [variable]: error });
-    return (when?.(error, seeing) ?? true) && !exceptWhen?.(error, seeing);
+    const scoped = task.withVariables({ [variable]: error });
+    return (when?.(error, scoped) ?? true) && !exceptWhen?.(error, scoped);
   };
 }
 
-function compileHandler(site: Site, pointer: string, written: z.infer<typeof handlerShape>): Handler {
+function compileHandler(site: Site, pointer: string, written: z.infer<typeof handlerShape>): CatchHandler {
   const { with: { type, details, ...exact } = {}, as: variable = 'error' } = written;
   if (details !== undefined) exact.detail ??= details;
   const { settings, hints } = site.file;
@@ -103,7 +103,7 @@ function compileHandler(site: Site, pointer: string, written: z.infer<typeof han
 }
 
 /** The handlers of a `catch`, in the order that they are tried. */
-export function compileCatch(site: Site, pointer: string, written: unknown): Handler[] {
+export function compileCatch(site: Site, pointer: string, written: unknown): CatchHandler[] {
   const { errors, ...own } = site.check(catchShape, written);
   if (errors && Object.keys(errors).length === 0) site.at('errors').guideForm('an empty `errors`');
   if (!errors?.one) return [compileHandler(site, pointer, { ...own, with: errors?.with })];

@@ -22,9 +22,9 @@ export const filterShape = z.lazy(() =>
 );
 
 export interface EventFilter {
-  /** Of its correlations. */
+  /** The names of its correlations. */
   names: string[];
-  /** All that `route` may use. */
+  /** Every selector that `route` may use. */
   selectors: Selector[];
   wanted(task: Activation): FilterValues;
   /** Gives the correlation values with this event's added, or undefined if the event does not match. */
@@ -63,7 +63,7 @@ function compileTest(site: Site, written: Json): ((actual: Json, task: Activatio
 const leavesOf = (written: Json, path: string[]): string[][] =>
   isObject(written) ? Object.entries(written).flatMap(([key, item]) => leavesOf(item, [...path, key])) : [path];
 
-/** Its neighbour `from` needs no braces, so they are easily left out. The run would then wait for ever. */
+/** `from` needs no `${ }`, so it is easy to omit it in `expect` too. The run would then wait for ever. */
 function warnIfBare(site: Site, expect = ''): void {
   const text = expect.trim();
   if (site.file.settings.isLoose || expressionIn(text) !== undefined) return;
@@ -105,7 +105,8 @@ export function compileEventFilter(site: Site, written: unknown): EventFilter {
   });
   const compared = narrowings.flatMap(({ values }) => values);
   const checks = narrowings.flatMap(({ check }) => check ?? []);
-  // Such a filter waits for a certain event, which may well come first, and not for the next event of some type.
+  // Such a filter waits for one particular event, which may arrive before the `listen` starts. Other filters wait for
+  // the next event of a type.
   const picksByData =
     correlations.length > 0 ||
     computed !== undefined ||

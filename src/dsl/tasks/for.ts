@@ -29,11 +29,11 @@ export const forShape = z.lazy(() =>
 interface Loop {
   items: Value<Json[]>;
   bind: (items: Json[], index: number) => JsonObject;
-  goesOn: Value<boolean> | undefined;
+  condition: Value<boolean> | undefined;
   tasks: TaskList;
 }
 
-interface InTurnFrame {
+interface SequentialFrame {
   items: Json[];
   index: number;
   data: Json;
@@ -41,17 +41,17 @@ interface InTurnFrame {
 }
 
 /** Each pass's output feeds the next. */
-const inTurn = ({ items, bind, goesOn, tasks }: Loop): TaskBody => ({
+const sequential = ({ items, bind, condition, tasks }: Loop): TaskBody => ({
   async perform(active, place) {
-    const loop = active.state<InTurnFrame>(() => ({
+    const loop = active.state<SequentialFrame>(() => ({
       items: items(active.input, active),
       index: 0,
       data: active.input,
     }));
     for (; loop.index < loop.items.length; loop.index++) {
       await boundary(active.context, place);
-      const pass = active.seeing(bind(loop.items, loop.index));
-      if (!loop.pass && goesOn && !goesOn(loop.data, pass)) break;
+      const pass = active.withVariables(bind(loop.items, loop.index));
+      if (!loop.pass && condition && !condition(loop.data, pass)) break;
       loop.data = await runList(
         tasks,
         pass.context,
@@ -72,7 +72,7 @@ function resultOf(output: Json, { input, context }: Activation): Json {
 }
 
 /** Each pass starts from the loop's input, and the output is their results in the order of the items. */
-const atOnce = ({ items, bind, goesOn, tasks }: Loop, concurrency: Value<number>): TaskBody => ({
+const concurrent = ({ items, bind, condition, tasks }: Loop, concurrency: Value<number>): TaskBody => ({
   accumulates: 'named',
   perform(active, place) {
     const { input, run } = active;
@@ -83,9 +83,9 @@ const atOnce = ({ items, bind, goesOn, tasks }: Loop, concurrency: Value<number>
     });
     return runPasses(active, place, loop, {
       begin: (index) =>
-        goesOn?.(input, active.seeing(bind(loop.items, index))) === false ? undefined : listFrame(input),
-      async run(index, frame, inner, lull = active.context.lull) {
-        const { context } = active.seeing(bind(loop.items, index), { lull });
+        condition?.(input, active.withVariables(bind(loop.items, index))) === false ? undefined : listFrame(input),
+      async run(index, frame, inner, barrier = active.context.barrier) {
+        const { context } = active.withVariables(bind(loop.items, index), { barrier });
         if (tasks.length === 0) await boundary(context, inner);
         const output = await runList(tasks, context, inner, frame);
         // The state shrinks by the item as it grows by the result.
@@ -126,9 +126,9 @@ export function compileFor(site: Site, written: JsonObject, { pointer }: { point
   const loop: Loop = {
     items: compileItems(site.at('for', 'in'), definition.for.in),
     bind: (items, index) => ({ [each]: items[index]!, [at]: index }),
-    goesOn: compileCondition(site.binding(each, at).at('while'), definition.while),
+    condition: compileCondition(site.binding(each, at).at('while'), definition.while),
     tasks: compileList(site.binding(each, at).at('do'), `${pointer}/do`, definition.do),
   };
-  if (concurrency === undefined) return inTurn(loop);
-  return atOnce(loop, compileConcurrency(site.at('for', 'concurrency'), concurrency));
+  if (concurrency === undefined) return sequential(loop);
+  return concurrent(loop, compileConcurrency(site.at('for', 'concurrency'), concurrency));
 }

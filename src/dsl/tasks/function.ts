@@ -6,7 +6,7 @@ import { addressOfFunction } from '../compile/catalog.ts';
 import type { Value } from '../compile/expression.ts';
 import { readExternal, shownUrl } from '../compile/external.ts';
 import { pointerPart } from '../compile/list.ts';
-import { inStandardFlow, Refusal, Site } from '../compile/site.ts';
+import { inStandardFlow, CompileAbort, Site } from '../compile/site.ts';
 import { notePointOfNoReturn } from '../compile/undo.ts';
 import { Activation } from '../interpret/activation.ts';
 import { runTask, type Task, type TaskBody } from '../interpret/task.ts';
@@ -26,13 +26,15 @@ const chainFrom = (task: Task): Task[] => [task, ...(task.callee ? chainFrom(tas
 /** Stands in for a function that has not been read, so that the rest of the file can be checked. */
 const UNREAD = { call: 'http', with: { method: 'get', endpoint: '${ error("this function was not read") }' } };
 
-/** It is checked as the standard would read it, and its mistakes are shown at the call. */
+/**
+ * Finds an external function. It is compiled with the standard's data flow, and its errors are reported at the call.
+ */
 function findExternal(reference: Site, call: string): [name: string, site: Site, definition: Json] {
   const { file, path } = reference;
   const address = addressOfFunction(reference, call);
   const definition = readExternal(reference, 'function', address);
   const shown = shownUrl(address.url);
-  // A path means something else in each file.
+  // A relative path means something different in each file, so the name is the full URL.
   const name = file.external && call.includes('/') ? address.url : call;
   if (definition !== undefined) file.externalFunctions[name] = definition;
   const external = { address, shown, from: path.length };
@@ -53,7 +55,7 @@ export function compileFunction(reference: Site, call: string): Task {
   const known = file.functions.get(name);
   if (known === 'compiling')
     reference.refuse(`the function ${JSON.stringify(call)} calls itself: repeat with \`for\` or \`then\``);
-  if (known === 'broken') throw new Refusal();
+  if (known === 'broken') throw new CompileAbort();
   if (known) return known;
   file.functions.set(name, 'compiling');
   const pointer = `/use/functions/${pointerPart(name)}`;
@@ -61,7 +63,7 @@ export function compileFunction(reference: Site, call: string): Task {
     file.compileTask(site.within({ inFunction: pointer }), name, pointer, definition),
   );
   file.functions.set(name, compiled ?? 'broken');
-  if (!compiled) throw new Refusal();
+  if (!compiled) throw new CompileAbort();
   return compiled;
 }
 
@@ -76,7 +78,8 @@ export function callFunction(site: Site, call: FunctionCall, policy: Value<StepP
       .at('idempotency', 'key')
       .refuse(`a key is for one step, and ${JSON.stringify(call.call)} is not one: put it on the calls inside`, true);
   if (site.file.committing.has(callee.pointer)) notePointOfNoReturn(site.at('call'));
-  // In the caller's position it has the caller's key, which an undo needs. Two undos cannot share a position.
+  // The function normally shares the caller's position and so its key, which an undo needs. If both have an undo, it
+  // gets a position of its own.
   const part = call.undo && chain.some(({ undo }) => undo) ? callee.part : undefined;
   return {
     callee,
@@ -89,7 +92,7 @@ export function callFunction(site: Site, call: FunctionCall, policy: Value<StepP
       const passed = { ...inherited?.policy, ...policy(active.input, active) };
       delete passed.totalTimeout;
       const key = active.businessKey ? { position: place.position, key: active.businessKey } : inherited?.key;
-      // Only the step knows of an effect that came too late, so it is handed the undo as well.
+      // Only the step learns of a success after its timeout, so the step is given the undo as well.
       const undo = isOneStep && !part ? (plan ? withUndoInput(plan, state.input) : inherited?.undo) : undefined;
       const context = {
         ...active.context,

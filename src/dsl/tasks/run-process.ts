@@ -42,7 +42,7 @@ const container = z.lazy(() =>
 
 export const processShapes = { shell, script, container };
 
-/** What is worked out apart from the other members, by name. */
+/** The members that need their own compilation, by name. */
 type Parts = Record<string, Value>;
 
 const LANGUAGES = new Map([
@@ -52,7 +52,7 @@ const LANGUAGES = new Map([
 ]);
 const AS_DATA = 'pass data in `arguments`, `environment` or `stdin`';
 
-/** Code has a `${ }` of its own, so it is taken as written unless the whole of it is an expression. */
+/** Shell and JavaScript use `${ }` themselves, so code is taken literally unless all of it is one expression. */
 function compileCode(site: Site, code: string): Value {
   if (expressionIn(code) === undefined) {
     if (/\$\{\s*\.\w/.test(code))

@@ -14,13 +14,13 @@ import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { type ListFrame, listFrame, runList, type TaskList } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
-import { compileCatch, type Handler } from './catch.ts';
+import { compileCatch, type CatchHandler } from './catch.ts';
 
 export const tryShape = task({ try: anything, catch: anything });
 
 interface Try {
   body: TaskList;
-  handlers: Handler[];
+  handlers: CatchHandler[];
 }
 
 interface TryState {
@@ -59,7 +59,7 @@ function attemptBody({ body, handlers }: Try, state: TryState, active: Activatio
   return withDeadline(active.run, place, deadline, attempt);
 }
 
-function retryDelay({ retry }: Handler, failures: number, error: Problem, active: Activation): number | undefined {
+function retryDelay({ retry }: CatchHandler, failures: number, error: Problem, active: Activation): number | undefined {
   if (!retry?.accepts(error, active)) return undefined;
   const situation = {
     error,
@@ -70,7 +70,7 @@ function retryDelay({ retry }: Handler, failures: number, error: Problem, active
   return nextDelay(retry.policy(active.input, active), situation);
 }
 
-/** Runs the body until it succeeds or a handler takes its error. Its undos stand between retries. */
+/** Runs the body until it succeeds or a handler takes its error. Its undos stay registered between retries. */
 async function runBody(
   definition: Try,
   state: TryState,
@@ -119,10 +119,10 @@ async function runBody(
   }
 }
 
-async function handle(handler: Handler, caught: Caught, active: Activation, place: Place): Promise<Json> {
+async function handle(handler: CatchHandler, caught: Caught, active: Activation, place: Place): Promise<Json> {
   const error = errorAfter(caught.unwinding);
   const { input } = active;
-  const handling = active.seeing({ [handler.variable]: error }, { handling: error });
+  const handling = active.withVariables({ [handler.variable]: error }, { handling: error });
   caught.tasks ??= listFrame(handler.dataName && isObject(input) ? { ...input, [handler.dataName]: error } : input);
   const output = await runList(handler.tasks ?? [], handling.context, active.below(place, '@catch'), caught.tasks);
   handling.output = output;
@@ -132,7 +132,10 @@ async function handle(handler: Handler, caught: Caught, active: Activation, plac
   return output;
 }
 
-/** What a handler did in an outer `catch`'s earlier pass stood in for the body, and must not stand beside it. */
+/**
+ * The reason for undoing a handler. If an outer `catch` retries and the body then succeeds, the handler's earlier
+ * effects must not remain beside the body's.
+ */
 const BODY_SUCCEEDED = cancellation('the body of its try succeeded on a later pass');
 
 const hasUndos = ({ state }: CoreRun, { position }: Place, mark: number) =>

@@ -12,7 +12,7 @@ export function compileWait(site: Site, written: JsonObject): TaskBody {
   return {
     async perform(active, place) {
       const sleeping = sleep(active.run, place.position, milliseconds(active.input, active), place.scope);
-      await (active.context.lull?.during(sleeping, place) ?? sleeping);
+      await (active.context.barrier?.during(sleeping, place) ?? sleeping);
       return active.input;
     },
   };

@@ -5,33 +5,33 @@ import type { RunEvent } from '../../core/state.ts';
 
 const REMEMBERED_CONNECTIONS = 20;
 
-type Known = {
+type ConnectionState = {
   id: string;
-  /** The number of the last message that was taken from it. */
+  /** The number of the last message that the run took from this connection. */
   taken: number;
-  /** From then on another connection got the same messages. */
+  /** When another connection began to receive the same messages. */
   replacedAt?: number;
 };
 
 /** A part of the subscription's state. */
-export interface BacklogState {
+export interface MessageBufferState {
   waiting?: NumberedMessage[];
-  connections?: Known[];
-  /** The id of the one that the last step used. */
+  connections?: ConnectionState[];
+  /** The id of the connection that the last step used. */
   connection?: string;
 }
 
 const messagesIn = ({ data }: RunEvent) => (Array.isArray(data) ? (data as NumberedMessage[]) : []);
 
 /**
- * The messages of a server that keeps none. They come as the outputs of steps, and as events when no step came for them
- * in time. One may come both ways, and is given once.
+ * Buffers messages from a broker that does not store them. They arrive as step outputs, or as events if no step fetched
+ * them in time. A message that arrives both ways is returned once.
  */
-export class Backlog {
+export class MessageBuffer {
   constructor(
     private readonly run: CoreRun,
     private readonly subscription: string,
-    private readonly state: BacklogState,
+    private readonly state: MessageBufferState,
     private readonly onGap: () => void,
   ) {}
 
@@ -42,7 +42,7 @@ export class Backlog {
     });
   }
 
-  /** Takes note of a step's output. Its message goes behind those that were handed over before it. */
+  /** Adds a step's output. Its message is queued behind those that have already arrived as events. */
   add(connection: SubscriptionConnection, given?: { message: Json; number: number }): void {
     if (connection.id !== this.state.connection) this.changeTo(connection);
     if (!given) return;
@@ -76,7 +76,7 @@ export class Backlog {
     return number > taken && at < replacedAt;
   }
 
-  private known(id: string): Known {
+  private known(id: string): ConnectionState {
     const connections = (this.state.connections ??= []);
     const known = connections.find((one) => one.id === id) ?? { id, taken: 0 };
     if (!connections.includes(known) && connections.push(known) > REMEMBERED_CONNECTIONS) connections.shift();

@@ -6,8 +6,8 @@ import { detached } from './detached.ts';
 import { attemptEnded, attemptStarted } from './reports.ts';
 import { contextOfRun, isValid, tracer } from './tracing.ts';
 
-/** The span of one attempt, and its reports for metrics. */
-export class Observation {
+/** The tracing span and the metrics reports of one attempt. */
+export class AttemptTelemetry {
   private readonly span: Span;
   private readonly parent: Context;
   private readonly workflow: string;
@@ -32,8 +32,12 @@ export class Observation {
     });
   }
 
-  /** Spans that `work` makes are children of this one. It sees no other async context. */
-  around<Input, Step>(work: (input: Input, step: Step) => unknown, input: Input, step: Step): unknown {
+  /** Runs `work` with this span as the parent of its spans, and with no other async context. */
+  around<Input, AttemptContext>(
+    work: (input: Input, step: AttemptContext) => unknown,
+    input: Input,
+    step: AttemptContext,
+  ): unknown {
     if (!isValid(this.span)) return detached(() => work(input, step));
     return detached(() => context.with(trace.setSpan(this.parent, this.span), work, undefined, input, step));
   }
