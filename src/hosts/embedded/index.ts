@@ -5,7 +5,6 @@ import { Failure } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import type { Ending, RunEvent } from '../../core/state.ts';
 import type { Pinned } from '../../dsl/definition.ts';
-import { Dependencies } from '../../steps/dependencies.ts';
 import { Secrets } from '../../steps/secrets.ts';
 import { MACHINE_TIME } from '../../steps/time.ts';
 import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
@@ -28,7 +27,8 @@ import { checkReplay, query, show } from './operations/inspect.ts';
 import { Pruning } from './operations/prune.ts';
 import { noteRestore, release, releaseAll } from './operations/release.ts';
 import { move, redrive } from './operations/rewrite.ts';
-import { Isolation } from '../../steps/isolation.ts';
+import { Isolation } from '../shared/isolation.ts';
+import { WaitQueues } from '../shared/wait-queue.ts';
 import { committerFor } from './running/committing.ts';
 import { CrashGuard } from './running/crash-guard.ts';
 import { readEnding, rowOf } from './running/reading.ts';
@@ -65,8 +65,8 @@ export class EmbeddedHost implements Backend {
       committer,
       crashGuard: new CrashGuard(owners, committer, setup.workflows),
       secrets: new Secrets(setup.secrets),
-      dependencies: new Dependencies(),
-      virtualDependencies: new Dependencies(),
+      waitQueues: new WaitQueues(),
+      virtualWaitQueues: new WaitQueues(),
       isolation: new Isolation(time),
     };
     this.residents = new Residents(this.runtime, mostResident);

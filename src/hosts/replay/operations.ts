@@ -1,9 +1,10 @@
-import { addFailure, type Attempts } from '../../core/attempts.ts';
+import type { Attempts } from '../../core/attempts.ts';
 import type { ChildRequest, Lookup, StepOutcome, StepRequest } from '../../core/host.ts';
 import type { Json } from '../../core/json.ts';
 import type { Scope } from '../../core/scope.ts';
 import type { Ending, RunInfo } from '../../core/state.ts';
 import type { AttemptRecord, AttemptStart, Request } from '../journal/entries.ts';
+import { countAttempt } from '../shared/attempt-entries.ts';
 
 type EntryOf<Kind> = Extract<Request, { t: Kind }>;
 
@@ -41,13 +42,9 @@ export function childEntry({ id, task, workflow, runId, detached, committing }: 
 
 /** Updates a step's attempts from a journal entry, whether the entry is new or replayed. */
 export function applyAttempt(operation: StepOperation, entry: AttemptRecord): void {
-  const { attempts } = operation;
   operation.queuedAt = entry.t === 'queued' ? entry.at : undefined;
   if (entry.t === 'queued') return;
-  if (entry.t === 'attempt') {
-    attempts.started++;
-    attempts.firstStartedAt ??= entry.at;
-  } else addFailure(attempts, entry, operation.open ?? entry);
+  countAttempt(operation.attempts, entry, operation.open);
   operation.open = entry.t === 'attempt' ? entry : undefined;
   operation.retryAt = entry.t === 'attempt' ? undefined : entry.retryAt;
 }

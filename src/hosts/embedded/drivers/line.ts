@@ -1,8 +1,8 @@
-import type { Gate } from '../../../steps/dependencies.ts';
+import type { WaitQueue } from '../../shared/wait-queue.ts';
 import type { Runtime } from '../running/runtime.ts';
 
 /**
- * One dependency's callers are stored as several lines, which move apart: virtual time has gates of its own, and callers
+ * One dependency's callers are stored as several lines, which move apart: virtual time has limiters of its own, and callers
  * that fail fast must all hear of an open breaker, wherever they stand.
  */
 export interface Line {
@@ -20,5 +20,5 @@ export function lineNamed(name: string): Line {
   return { dependency, isVirtual, failFast };
 }
 
-export const gateOf = (runtime: Runtime, { dependency, isVirtual }: Line): Gate =>
-  (isVirtual ? runtime.virtualDependencies : runtime.dependencies).gate(dependency);
+export const waitQueueOf = (runtime: Runtime, { dependency, isVirtual }: Line): WaitQueue =>
+  (isVirtual ? runtime.virtualWaitQueues : runtime.waitQueues).of(dependency);

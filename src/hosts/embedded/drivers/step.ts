@@ -1,46 +1,43 @@
-import { beforeAttempt, CRASHES_BEFORE_ALONE, giveUp, succeeded } from '../../../core/attempts.ts';
 import type { StepOutcome } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { DEFAULT_KEY_WINDOW, type StepPolicy } from '../../../core/policy.ts';
-import { cancellation, standardProblem } from '../../../core/problem.ts';
-import { outcomeDespiteResolution, outcomeOfResolution } from '../../../core/resolution.ts';
-import { Attempt, type AttemptResult, type FailedAttempt } from '../../../steps/attempt.ts';
+import { standardProblem } from '../../../core/problem.ts';
+import { Attempt, type AttemptResult } from '../../../steps/attempt.ts';
 import { attemptEnded } from '../../../steps/reports.ts';
-import { decideRetry } from '../../../steps/retry-decision.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
-import { findMissing } from '../../shared/find-missing.ts';
 import { applyAttempt, type StepOperation } from '../../replay/operations.ts';
+import { LOSSES, lostAttempt } from '../../shared/attempt-entries.ts';
+import { type AttemptHost, AttemptLoop } from '../../shared/attempt-loop.ts';
+import { findMissing } from '../../shared/find-missing.ts';
+import type { PermitRequest, PermitWait } from '../../shared/permits.ts';
+import { NOT_STARTED } from '../../shared/wait-queue.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import { Heartbeats } from './heartbeats.ts';
 import { nameOfLine } from './line.ts';
-import { awaitTurn, lineOf, type Turn, type Wait } from './turn.ts';
+import { queueOf, waitForPermit } from './permit.ts';
 
-const NEVER_BEGUN: FailedAttempt = { how: 'stopped', error: cancellation('the attempt was stopped before it began') };
+/** A run that left memory without storing its place in a wait queue is loaded again after this long. */
+const REJOIN_QUEUE_AFTER = 1000;
 
-/** A run that left memory without storing its place in a line does not come straight back to it. */
-const BACK_IN_LINE_AFTER = 1000;
-
-/** Makes a step's attempts. Each is on disk before it begins, so that a crash leaves a trace of it. */
-export class StepDriver implements Driver {
+/** Runs a step's attempt loop. Each attempt is on disk before it starts, so that a crash leaves a trace of it. */
+export class StepDriver implements Driver, AttemptHost {
   finished = false;
   private readonly policy: StepPolicy;
+  private readonly loop: AttemptLoop;
   private readonly forgetScope: () => void;
   private heartbeats: Heartbeats | undefined;
-  private waits: (() => void)[] = [];
-  /** Held from when an attempt is recorded until it ends. */
-  private turn: Turn | undefined;
-  private inLine: Wait | undefined;
+  private cancelAlarm: (() => void) | undefined;
+  private permitWait: PermitWait | undefined;
   private attempt: Attempt | undefined;
-  private cancelled = false;
-  private resolution: { as: Resolution; record: () => void } | undefined;
+  private recordResolution: (() => void) | undefined;
   private retryWasDueAt: number | undefined;
 
   constructor(
     private readonly run: DrivenRun,
     readonly operation: StepOperation,
     /** The last heartbeat that an earlier owner stored. */
-    private readonly inherited?: { progress?: Json },
+    private readonly lastHeartbeat?: { progress?: Json },
   ) {
     this.policy = run.runtime.steps.policyFor(operation.request);
     // A step that was under way at the upgrade must still finish, so its default window begins only then.
@@ -48,10 +45,11 @@ export class StepDriver implements Driver {
     const earlier = at - operation.attempts.scheduledAt;
     if (earlier > 0 && run.journal.isStored && run.journal.row.key <= lastRun)
       this.policy.keyWindow ??= DEFAULT_KEY_WINDOW + earlier;
-    if (inherited) this.heartbeats = new Heartbeats(run, operation.entry.id);
+    this.loop = new AttemptLoop(this, operation.request, this.policy, operation.attempts);
+    if (lastHeartbeat) this.heartbeats = new Heartbeats(run, operation.entry.id);
     this.forgetScope = operation.scope.onCancel(() =>
       run.afterReaction(() => {
-        this.cancelled = true;
+        this.loop.earlyEnd.cancel(NOT_STARTED.error);
         this.advance();
       }),
     );
@@ -59,55 +57,44 @@ export class StepDriver implements Driver {
 
   get dueAt(): number {
     const { queuedAt, retryAt = 0 } = this.operation;
-    return queuedAt === undefined ? retryAt : this.run.clock.now() + BACK_IN_LINE_AFTER;
+    return queuedAt === undefined ? retryAt : this.now() + REJOIN_QUEUE_AFTER;
   }
 
   get place(): Driver['place'] {
-    const { run, operation, policy } = this;
-    const line = lineOf(run, policy);
-    if (!line || operation.queuedAt === undefined) return undefined;
-    const deadline = operation.attempts.scheduledAt + (policy.totalTimeout ?? Infinity);
-    return { line: nameOfLine(line), since: this.inLineSince, deadline };
+    const queue = queueOf(this.run, this.policy);
+    if (!queue || this.operation.queuedAt === undefined) return undefined;
+    return { line: nameOfLine(queue), since: this.queuedSince, deadline: this.deadline };
   }
 
   get positionInLine(): number | undefined {
-    return this.inLine?.position();
-  }
-
-  /** By the machine's clock, which all runs share. */
-  private get inLineSince(): number {
-    const { clock } = this.run;
-    return (this.operation.queuedAt ?? clock.now()) - clock.skipped;
+    return this.permitWait && this.policy.dependency && (this.permitWait.position() ?? 0);
   }
 
   get isBeingResolved(): boolean {
-    return this.resolution !== undefined;
+    return this.loop.earlyEnd.isResolution;
   }
 
   advance(): void {
-    const { run, operation, policy } = this;
-    const { attempts } = operation;
+    const { run, operation, loop } = this;
     this.pause();
     if (this.finished) return;
-    if (this.turn) return this.isUnwanted ? run.journal.after(() => this.attempt?.stop()) : undefined;
+    if (loop.isInFlight) return loop.earlyEnd.isRequested ? run.journal.after(() => this.attempt?.stop()) : undefined;
     if (operation.open && !run.executes) return;
-    if (operation.open) this.recordCrash();
-    if (this.resolution) return this.finish(outcomeOfResolution(operation.request, attempts, this.resolution.as));
-    if (this.cancelled) return this.finish(giveUp(attempts, 'cancelled', attempts.lastError ?? NEVER_BEGUN.error));
-    if (!run.mayWork) return;
-    const lack = run.isForced && findMissing([operation], run.runtime);
-    if (lack) return this.finish(giveUp(attempts, 'failed', standardProblem('configuration', lack.message)));
-    const now = run.clock.now();
-    const { retryAt = 0 } = operation;
-    this.retryWasDueAt = retryAt || now;
-    if (retryAt > now) return this.advanceAt(retryAt);
-    const outcome = beforeAttempt(policy, attempts, now);
-    if (outcome) this.finish(outcome);
-    else this.queue(now);
+    if (operation.open) this.recordCrash(operation.open.at);
+    if (loop.finishIfEndedEarly() || !run.mayWork) return;
+    const missing = run.isForced && findMissing([operation], run.runtime);
+    if (missing) return loop.refuse(standardProblem('configuration', missing.message));
+    const now = this.now();
+    this.retryWasDueAt = operation.retryAt || now;
+    if (this.retryWasDueAt > now) this.advanceAt(this.retryWasDueAt);
+    else loop.next();
   }
 
   pause(): void {
-    if (this.waits.length > 0) for (const stopWaiting of this.waits.splice(0)) stopWaiting();
+    const { cancelAlarm, permitWait } = this;
+    this.cancelAlarm = this.permitWait = undefined;
+    permitWait?.cancel();
+    cancelAlarm?.();
   }
 
   retryNow(): void {
@@ -115,15 +102,14 @@ export class StepDriver implements Driver {
     this.advance();
   }
 
-  /** An attempt in flight is stopped first, and counts instead if it succeeds. `record` runs with the outcome. */
-  resolve(as: Resolution, record: () => void): void {
-    // The operator could see what had become of earlier attempts.
-    this.operation.attempts.interrupted = undefined;
-    this.resolution = { as, record };
+  /** `record` runs when the step's outcome is recorded. */
+  resolve(resolution: Resolution, record: () => void): void {
+    this.loop.earlyEnd.resolve(resolution, this.operation.attempts);
+    this.recordResolution = record;
     this.advance();
   }
 
-  /** Tells the attempt in flight to stop, or with `abandon` stops waiting for it. Another will be made. */
+  /** Tells the attempt in flight to stop, or with `abandon` stops waiting for it. Another attempt will be made. */
   interrupt(abandon: boolean): void {
     if (abandon) this.attempt?.abandon();
     else this.attempt?.stop();
@@ -131,151 +117,103 @@ export class StepDriver implements Driver {
 
   /** For a run that was never stored. */
   discard(): void {
-    this.turn?.end(NEVER_BEGUN);
+    this.loop.discard();
   }
 
-  private get isUnwanted(): boolean {
-    return this.cancelled || this.resolution !== undefined;
+  // The methods from here to `finish` are called by the attempt loop.
+
+  now(): number {
+    return this.run.clock.now();
   }
 
-  private advanceAt(time: number): void {
-    this.waits.push(this.run.clock.at(time, () => (this.advance(), this.run.reconsider())));
+  requestPermit(request: PermitRequest): void {
+    const { run, operation } = this;
+    const { dependency } = this.policy;
+    const permit = !request.isSuspect && !dependency && run.runtime.isolation.tryEnter();
+    if (permit) return request.grant(permit);
+    const since = this.queuedSince;
+    const wait = waitForPermit(run, this, request, since);
+    if (this.loop.isInFlight || this.finished) return wait.cancel();
+    this.permitWait = wait;
+    if (dependency && operation.queuedAt === undefined)
+      this.record({ t: 'queued', id: operation.entry.id, at: since + run.clock.skipped, dependency: dependency.name });
+    if (this.deadline < Infinity) this.advanceAt(this.deadline);
   }
 
-  private queue(now: number): void {
-    const { run, operation, policy } = this;
-    const suspect = operation.attempts.crashes >= CRASHES_BEFORE_ALONE;
-    const turn = !suspect && !policy.dependency && run.runtime.isolation.tryEnter();
-    if (turn) this.begin(turn, now);
-    else this.standInLine(suspect);
-  }
-
-  private standInLine(suspect: boolean): void {
-    const { run, operation, policy } = this;
-    const since = this.inLineSince;
-    const wait = awaitTurn(run, {
-      driver: this,
-      policy,
-      suspect,
-      since,
-      admit: (turn) => this.afterWait(turn),
-      refuse: (error) => this.finish(giveUp(operation.attempts, 'failed', error)),
-    });
-    if (this.turn || this.finished) return;
-    this.inLine = wait;
-    this.waits.push(() => {
-      this.inLine = undefined;
-      wait.stop();
-    });
-    const at = since + run.clock.skipped;
-    if (policy.dependency && operation.queuedAt === undefined)
-      this.record({ t: 'queued', id: operation.entry.id, at, dependency: policy.dependency.name });
-    if (policy.totalTimeout !== undefined) this.advanceAt(operation.attempts.scheduledAt + policy.totalTimeout);
-  }
-
-  /** A key's window may have passed meanwhile. */
-  private afterWait(turn: Turn): void {
-    const now = this.run.clock.now();
-    const outcome = beforeAttempt(this.policy, this.operation.attempts, now);
-    if (!outcome) return this.begin(turn, now);
-    turn.end(NEVER_BEGUN);
-    this.finish(outcome);
-  }
-
-  private begin(turn: Turn, at: number): void {
-    const { run, operation, policy } = this;
-    this.turn = turn;
-    this.pause();
-    run.busy.add(this);
-    const dueAt = operation.attempts.started === 0 ? operation.attempts.scheduledAt : this.retryWasDueAt;
-    const retries = policy.retry ? policy.retry.retries : 0;
-    this.record({
-      t: 'attempt',
-      id: operation.entry.id,
-      at,
-      limit: retries === undefined ? undefined : retries + 1,
-      alone: turn.alone || undefined,
-    });
-    run.journal.after(() => this.launch(dueAt));
-  }
-
-  private launch(dueAt: number | undefined): void {
-    const { run, policy } = this;
-    const { request, attempts } = this.operation;
-    if (this.isUnwanted || !run.mayWork) return this.ended(NEVER_BEGUN);
-    this.attempt = new Attempt({
-      run: run.runtime.steps.functionFor(request),
-      runId: run.info.id,
-      origin: run.info,
-      dueAt,
-      request,
-      policy,
-      attempts,
-      now: run.clock.now(),
-      time: run.runtime.time,
-      secrets: run.runtime.secrets,
-      onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
-    });
-    this.attempt.start((result) => this.ended(result));
-  }
-
-  private ended(result: AttemptResult): void {
-    const { run, operation, turn } = this;
-    this.turn = this.attempt = undefined;
-    run.busy.delete(this);
-    this.heartbeats?.flush();
-    turn!.end('output' in result ? undefined : result);
-    if ('output' in result) {
-      const success = succeeded(this.policy, operation.attempts, result);
-      return this.finish(
-        this.resolution ? outcomeDespiteResolution(operation.request, success, this.resolution.as) : success,
-      );
-    }
-
-    const at = run.clock.now();
-    const verdict =
-      result.how === 'failed' && !this.isUnwanted
-        ? decideRetry(this.policy, operation.attempts, result, at)
-        : undefined;
-    const retryAt = verdict && 'retryIn' in verdict ? at + verdict.retryIn : undefined;
-    this.record({ t: 'attempt-failed', id: operation.entry.id, at, retryAt, ...result });
-    if (verdict && 'error' in verdict) return this.finish(giveUp(operation.attempts, 'failed', verdict.error));
-    this.advance();
-    run.reconsider();
-  }
-
-  private recordCrash(): void {
-    const { id } = this.operation.entry;
-    const { runtime, clock } = this.run;
-    const bystander = runtime.crashGuard.workflowCrashedSince(this.operation.open!.at - clock.skipped) || undefined;
-    const where = bystander ? " inside a workflow's code" : '';
-    const error = standardProblem('runtime', `the process died${where} during the attempt`);
-    const unknown = !this.policy.readOnly;
-    const { request } = this.operation;
-    attemptEnded.publish({ workflow: this.run.info.workflow, request, failure: { how: 'crashed', error, unknown } });
-    this.record({
-      t: 'attempt-failed',
-      id,
-      at: this.run.clock.now(),
-      how: 'crashed',
-      error,
-      unknown,
-      bystander,
-      progress: this.inherited?.progress,
-    });
-  }
-
-  private record(entry: AttemptRecord): void {
+  record(entry: AttemptRecord): void {
     applyAttempt(this.operation, entry);
     this.run.journal.add(entry);
   }
 
-  private finish(outcome: StepOutcome): void {
+  perform(): void {
+    this.pause();
+    this.run.busy.add(this);
+    this.run.journal.after(() => this.startAttempt());
+  }
+
+  retry(): void {
+    this.advance();
+    this.run.reconsider();
+  }
+
+  finish(outcome: StepOutcome): void {
     this.finished = true;
     this.pause();
     this.forgetScope();
     this.heartbeats?.forget();
-    this.resolution?.record();
+    this.recordResolution?.();
     this.run.deliver(this, { t: 'outcome', id: this.operation.entry.id, outcome });
+  }
+
+  /** When the total timeout passes. */
+  private get deadline(): number {
+    return this.operation.attempts.scheduledAt + (this.policy.totalTimeout ?? Infinity);
+  }
+
+  /** By the machine's clock, which all runs share. */
+  private get queuedSince(): number {
+    return (this.operation.queuedAt ?? this.now()) - this.run.clock.skipped;
+  }
+
+  private advanceAt(time: number): void {
+    this.cancelAlarm = this.run.clock.at(time, () => (this.advance(), this.run.reconsider()));
+  }
+
+  private startAttempt(): void {
+    const { run, policy } = this;
+    const { request, attempts } = this.operation;
+    if (this.loop.earlyEnd.isRequested || !run.mayWork) return this.attemptEnded(NOT_STARTED);
+    this.attempt = new Attempt({
+      run: run.runtime.steps.functionFor(request),
+      runId: run.info.id,
+      origin: run.info,
+      dueAt: attempts.started === 1 ? attempts.scheduledAt : this.retryWasDueAt,
+      request,
+      policy,
+      attempts,
+      now: this.now(),
+      time: run.runtime.time,
+      secrets: run.runtime.secrets,
+      onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
+    });
+    this.attempt.start((result) => this.attemptEnded(result));
+  }
+
+  private attemptEnded(result: AttemptResult): void {
+    this.attempt = undefined;
+    this.run.busy.delete(this);
+    this.heartbeats?.flush();
+    this.loop.attemptEnded(result);
+  }
+
+  /** The journal has an attempt that started at this time, under an earlier owner, and never ended. */
+  private recordCrash(startedAt: number): void {
+    const { runtime, clock, info } = this.run;
+    const { request } = this.operation;
+    const wasInWorkflow = runtime.crashGuard.workflowCrashedSince(startedAt - clock.skipped);
+    const failure = lostAttempt(this.policy, wasInWorkflow ? LOSSES.workflowCrashed : LOSSES.processDied);
+    attemptEnded.publish({ workflow: info.workflow, request, failure });
+    const progress = this.lastHeartbeat?.progress;
+    this.record({ t: 'attempt-failed', id: request.id, at: this.now(), ...failure, progress });
   }
 }

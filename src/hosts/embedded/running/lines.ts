@@ -1,4 +1,4 @@
-import { gateOf, lineNamed } from '../drivers/line.ts';
+import { lineNamed, waitQueueOf } from '../drivers/line.ts';
 import type { ParkedRun } from '../storage/lines.ts';
 import type { LiveRun } from './live-run.ts';
 import type { Residents } from './residents.ts';
@@ -66,10 +66,11 @@ export class WaitingLines {
     const [first] = this.firstIn(name, 1);
     if (!first) return [];
     const line = lineNamed(name);
-    const gate = gateOf(runtime, line);
+    const queue = waitQueueOf(runtime, line);
     const now = runtime.time.now();
-    const ahead = gate.countJoinedBy(first.since);
-    const wouldBeServed = (line.failFast && gate.isUnavailable(now)) || (ahead === 0 && gate.hasRoom(now));
+    const ahead = queue.countJoinedBy(first.since);
+    const { unavailable, nextSlotAt } = queue.status(now);
+    const wouldBeServed = (line.failFast && unavailable !== undefined) || (ahead === 0 && nextSlotAt <= now);
     const wanted = wouldBeServed ? Math.max(this.head, 1) : this.head - ahead;
     // Those that are being read come first in the line, and count towards its head.
     return wanted > 0 ? this.firstIn(name, wanted).filter(({ id }) => !residents.loading.has(id)) : [];

@@ -1,11 +1,11 @@
-import type { Dependencies } from '../../../steps/dependencies.ts';
 import type { Secrets } from '../../../steps/secrets.ts';
 import type { Time } from '../../../steps/time.ts';
 import type { HostSetup } from '../../backend.ts';
 import type { Committer } from '../storage/committer.ts';
 import type { Owners } from '../storage/owners.ts';
 import type { Store } from '../storage/store.ts';
-import type { Isolation } from '../../../steps/isolation.ts';
+import type { Isolation } from '../../shared/isolation.ts';
+import type { WaitQueues } from '../../shared/wait-queue.ts';
 import type { CrashGuard } from './crash-guard.ts';
 
 /** What all the runs of a process share. */
@@ -16,8 +16,8 @@ export interface Runtime extends Omit<HostSetup, 'secrets'> {
   owners: Owners;
   crashGuard: CrashGuard;
   secrets: Secrets;
-  dependencies: Dependencies;
+  waitQueues: WaitQueues;
   /** For runs under virtual time, whose clocks would keep a breaker shut for days of real time. */
-  virtualDependencies: Dependencies;
+  virtualWaitQueues: WaitQueues;
   isolation: Isolation;
 }

@@ -1,10 +1,11 @@
 import { optionalTsToMs, type ProtoFailure, tsToMs } from '@temporalio/common';
 import type { Json } from '../../../core/json.ts';
 import type { Entry } from '../../journal/entries.ts';
+import { LOSSES } from '../../shared/attempt-entries.ts';
 import { moreOf, problemOf, textOf } from '../wire/failures.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
 import { type Envelope, ours, type Report, type Success } from '../wire/protocol.ts';
-import { catchUp, firstRecord, LOST, openAttempt, type StepRecord } from '../wire/record.ts';
+import { catchUp, firstRecord, openAttempt, type StepRecord } from '../wire/record.ts';
 import { HANDED_BACK, isInFlight, recordOf } from './pending.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
 
@@ -93,7 +94,14 @@ function closedEntries(id: string, story: ActivityStory, isOurs: boolean, isEnco
   if (cancelled && sighted) return sighted;
   if (isOurs && failure.timeoutFailureInfo) {
     const [{ log = [] } = {}] = valuesOf(failure.timeoutFailureInfo.lastHeartbeatDetails) as [Partial<StepRecord>?];
-    const lost: Entry = { t: 'attempt-failed', id, at, how: 'crashed', error: LOST, unknown: true };
+    const lost: Entry = {
+      t: 'attempt-failed',
+      id,
+      at,
+      how: 'crashed',
+      error: LOSSES.workerSilent.error,
+      unknown: true,
+    };
     return started ? [...log, ...(log.at(-1)?.t === 'attempt' ? [] : last), lost] : log;
   }
   const attempt = started ? [...last, failedAttempt(id, at, failure)] : [];

@@ -9,7 +9,7 @@ import { filterFailed } from '../../events/remarks.ts';
 import { hasRoom, NoRoom } from '../client/room.ts';
 import { type EventErrands, OUTBOX, type Unsent } from '../wire/events.ts';
 import type { Envelope } from '../wire/protocol.ts';
-import type { Station } from '../worker/station.ts';
+import type { WorkerContext } from '../worker/worker-context.ts';
 import type { Addressed } from './exchange.ts';
 import { gatherAt } from './gather.ts';
 import { claimForSink } from './receipts.ts';
@@ -24,8 +24,8 @@ const orUnsent = (sending: Promise<void>): Promise<Unsent | void> =>
     return { workflowId: error.signal.workflowId, bytes: error.signal.bytes };
   });
 
-export function eventErrandsOf(station: Station): EventErrands {
-  const { exchange, server, keepers, sink, log, workflows } = station;
+export function eventErrandsOf(worker: WorkerContext): EventErrands {
+  const { exchange, server, keepers, sink, log, workflows } = worker;
   const hasSink = async () => (await exchange.register.recent()).sink !== null;
 
   /** Has Temporal try again, and logs why the first time. */
@@ -77,12 +77,12 @@ export function eventErrandsOf(station: Station): EventErrands {
       return Promise.resolve(group ?? null);
     },
 
-    gather: gatherAt(station),
+    gather: gatherAt(worker),
   };
 }
 
 /** Temporal retries a step without telling its workflow, so the worker announces that. */
-export async function announceRetry({ exchange, log }: Station, { run, request }: Envelope): Promise<void> {
+export async function announceRetry({ exchange, log }: WorkerContext, { run, request }: Envelope): Promise<void> {
   const { workflowExecution, activityId, attempt } = Context.current().info;
   const events: RunEvent[] = [];
   const newId = () => keyOf(`${workflowExecution!.runId}:${activityId}:${attempt}`);

@@ -8,7 +8,7 @@ import { eventsDropped } from '../../events/remarks.ts';
 import { start } from '../client/start.ts';
 import { type EventErrands, idInQueue, type KeptGatherings } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
-import type { Station } from '../worker/station.ts';
+import type { WorkerContext } from '../worker/worker-context.ts';
 import { checkCodec } from './stalled-triggers.ts';
 
 /** A group is recorded whole at each of its events, so a larger one goes to keepers. */
@@ -17,7 +17,7 @@ const MOST_BYTES_IN_HISTORY = 100_000;
 const ATTEMPTS_TO_READ = 5;
 
 async function startRun(
-  { exchange, server, keepers }: Station,
+  { exchange, server, keepers }: WorkerContext,
   workflow: LoadedWorkflow,
   run: TriggeredStart,
 ): Promise<void> {
@@ -32,29 +32,29 @@ async function startRun(
 }
 
 /** A group under a key that has been dropped must not stall the schedule for good. */
-async function readGroup(station: Station, workflow: string, group: string, page: KeptGatherings) {
+async function readGroup(worker: WorkerContext, workflow: string, group: string, page: KeptGatherings) {
   try {
-    return (await station.keepers.unpack<Record<string, PartialMatch[]>>(page))[group] ?? [];
+    return (await worker.keepers.unpack<Record<string, PartialMatch[]>>(page))[group] ?? [];
   } catch (error) {
     const isUnreadable = error instanceof EngineError && error.code === 'encoding';
     if (!isUnreadable || Context.current().info.attempt < ATTEMPTS_TO_READ) throw error;
-    await checkCodec(station.codec);
-    station.log(eventsDropped(workflow, messageOf(error)));
+    await checkCodec(worker.codec);
+    worker.log(eventsDropped(workflow, messageOf(error)));
     return [];
   }
 }
 
 export const gatherAt =
-  (station: Station): EventErrands['gather'] =>
+  (worker: WorkerContext): EventErrands['gather'] =>
   async ({ workflow: name, event, at }, given, group) => {
-    const workflow = station.workflows.get(name);
+    const workflow = worker.workflows.get(name);
     if (!workflow) return false;
-    const before = Array.isArray(given) ? given : await readGroup(station, name, group, given);
+    const before = Array.isArray(given) ? given : await readGroup(worker, name, group, given);
     const outcome = workflow.pinned?.definition.schedule?.trigger?.add(name, before, event, at);
-    if (outcome?.dropReason) station.log(eventsDropped(name, outcome.dropReason));
-    if (outcome?.start) await startRun(station, workflow, outcome.start);
+    if (outcome?.dropReason) worker.log(eventsDropped(name, outcome.dropReason));
+    if (outcome?.start) await startRun(worker, workflow, outcome.start);
     const after = outcome?.partialMatches ?? [];
     if (sizeOf(after) <= MOST_BYTES_IN_HISTORY) return after;
     const owner = Context.current().info.workflowExecution!.runId;
-    return { kept: await station.keepers.keep(owner, stringifyRecord({ [group]: after })), at };
+    return { kept: await worker.keepers.keep(owner, stringifyRecord({ [group]: after })), at };
   };

@@ -8,9 +8,9 @@ import { isObject } from '../../../core/json.ts';
 import { withKey } from '../../../core/keys.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
-import { outcomeDespiteResolution, outcomeOfResolution } from '../../../core/resolution.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Entry } from '../../journal/entries.ts';
+import { EarlyEnd } from '../../shared/early-end.ts';
 import type { Sighting, StepInQuestion } from '../wire/errands.ts';
 import type { Overflowed } from '../wire/overflow.ts';
 import { brief, unwrap, WIRE_LIMIT } from '../wire/payloads.ts';
@@ -47,7 +47,7 @@ export class Step {
   private readonly forgetScope: () => void;
   private activity: Activity | undefined;
   private stopWaiting: (() => void) | undefined;
-  private resolution: Resolution | undefined;
+  private readonly earlyEnd: EarlyEnd;
   private isHurried = false;
   private isFirst = true;
 
@@ -58,26 +58,26 @@ export class Step {
     private readonly deliver: (outcome: StepOutcome) => void,
   ) {
     this.record = firstRecord({ request, scheduledAt: Date.now() });
+    this.earlyEnd = new EarlyEnd(request);
     execution.steps.set(request.id, this);
     this.forgetScope = scope.cancelled ? () => {} : scope.onCancel(() => this.advance());
   }
 
   get isBeingResolved(): boolean {
-    return this.resolution !== undefined;
+    return this.earlyEnd.isResolution;
   }
 
   advance(): void {
-    const { execution, resolution, scope, record } = this;
+    const { execution, earlyEnd, record } = this;
+    if (this.scope.cancelled) earlyEnd.cancel(cancellation('the step was stopped'));
     this.stopWaiting?.();
     this.stopWaiting = undefined;
     if (this.activity) {
-      if (resolution || scope.cancelled || execution.suspended || this.isHurried) this.stop(this.activity);
+      if (earlyEnd.isRequested || execution.suspended || this.isHurried) this.stop(this.activity);
       return;
     }
-    const { lastError } = record.attempts;
-    if (resolution)
-      return this.finish(outcomeOfResolution(this.request, { ...record.attempts, late: this.doubt.late }, resolution));
-    if (scope.cancelled) return this.fail('cancelled', lastError ?? cancellation('the step was stopped'));
+    const outcome = earlyEnd.outcome({ ...record.attempts, late: this.doubt.late });
+    if (outcome) return this.finish(outcome);
     if (execution.suspended) return;
     const wait = this.isHurried ? 0 : (record.retryAt ?? 0) - Date.now();
     this.isHurried = false;
@@ -92,9 +92,7 @@ export class Step {
 
   /** An attempt in flight is stopped first, and counts instead if it succeeds. */
   resolve(resolution: Resolution): void {
-    this.resolution = resolution;
-    // The operator could see what had become of earlier attempts.
-    this.record.attempts.interrupted = undefined;
+    this.earlyEnd.resolve(resolution, this.record.attempts);
     this.advance();
   }
 
@@ -214,7 +212,7 @@ export class Step {
     this.activity = undefined;
     this.addDoubt(this.record.attempts);
     Object.assign(this.record.attempts, { unknownSince: this.doubt.unknownSince, abandoned: this.doubt.abandoned });
-    if (!end || this.resolution) return this.advance();
+    if (!end || this.earlyEnd.isResolution) return this.advance();
 
     const again = this.execution.mailbox.agains.get(this.request.id);
     if (!again) return this.fail(end.status, end.error, end.isLogged);
@@ -244,9 +242,9 @@ export class Step {
   }
 
   private succeed(success: Exclude<StepOutcome, StepFailure>, toldBy: 'history' | 'all'): void {
-    const { request, resolution, execution } = this;
-    const hasOvertaken = resolution && execution.run.changed('resolve-race');
-    this.finish(hasOvertaken ? outcomeDespiteResolution(request, success, resolution) : success, toldBy);
+    const { earlyEnd, execution } = this;
+    const hasOvertaken = earlyEnd.isResolution && execution.run.changed('resolve-race');
+    this.finish(hasOvertaken ? earlyEnd.afterSuccess(success) : success, toldBy);
   }
 
   private fail(status: StepFailure['status'], error: Problem, isLogged = false): void {

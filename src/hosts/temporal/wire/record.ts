@@ -1,7 +1,8 @@
-import { addFailure, type Attempts, CRASHES_BEFORE_ALONE, noAttempts } from '../../../core/attempts.ts';
+import { type Attempts, CRASHES_BEFORE_ALONE, noAttempts } from '../../../core/attempts.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
-import { type Problem, standardProblem } from '../../../core/problem.ts';
+import type { Problem } from '../../../core/problem.ts';
 import type { AttemptEnd, AttemptStart } from '../../journal/entries.ts';
+import { attemptStart, countAttempt, LOSSES, lostAttempt } from '../../shared/attempt-entries.ts';
 import { brief, excerpt, sizeOf } from './payloads.ts';
 import type { Envelope } from './protocol.ts';
 
@@ -31,20 +32,15 @@ const MOST_LOGGED = 10;
 const LOGGED_BYTES = 2048;
 const LAST_ERROR_BYTES = 16_384;
 
-export const LOST = standardProblem('runtime', 'the worker fell silent during the attempt');
-
 export const firstRecord = ({ request, scheduledAt, record }: Omit<Envelope, 'run'>): StepRecord =>
   record ?? { attempts: noAttempts(request, scheduledAt), log: [], tries: 0, task: request.task };
 
 export const openAttempt = ({ log }: StepRecord): AttemptStart | undefined =>
   log.slice(-1).find((entry) => entry.t === 'attempt');
 
-export function beginAttempt(record: StepRecord, id: string, policy: StepPolicy, at: number): AttemptStart {
-  const { attempts } = record;
-  const retries = policy.retry ? policy.retry.retries : 0;
-  const limit = retries === undefined ? undefined : retries + 1;
-  const entry: AttemptStart = { t: 'attempt', id, at, limit, number: ++attempts.started };
-  attempts.firstStartedAt ??= at;
+export function beginAttempt(record: StepRecord, start: AttemptStart): AttemptStart {
+  countAttempt(record.attempts, start);
+  const entry = { ...start, alone: undefined, number: record.attempts.started };
   record.retryAt = record.queued = undefined;
   record.log = [...record.log.slice(2 - 2 * MOST_LOGGED), entry];
   return entry;
@@ -53,21 +49,19 @@ export function beginAttempt(record: StepRecord, id: string, policy: StepPolicy,
 export function endAttempt(record: StepRecord, end: AttemptEnd): void {
   const { attempts } = record;
   const { error, stack } = end;
-  // After so many losses, each attempt has waited to run alone.
+  // The start of a lost attempt may never have reached the server, so `alone` is worked out from the losses before it.
   const begun = { at: openAttempt(record)?.at ?? end.at, alone: attempts.crashes >= CRASHES_BEFORE_ALONE };
-  addFailure(attempts, { ...end, error: brief(error, LAST_ERROR_BYTES), late: undefined }, begun);
+  countAttempt(attempts, { ...end, error: brief(error, LAST_ERROR_BYTES), late: undefined }, begun);
   record.retryAt = end.retryAt;
   const text = { error: brief(error, LOGGED_BYTES), stack: stack?.slice(0, LOGGED_BYTES / 4) };
   record.log.push({ ...end, ...text, progress: undefined, late: undefined });
 }
 
-/** Counts an attempt whose worker fell silent. Unlike a dead process on one machine, it may still be running. */
+/** Counts an attempt whose worker fell silent. */
 export function loseAttempt(record: StepRecord, id: string, policy: StepPolicy, at: number): void {
   const earliest = Math.max(record.retryAt ?? 0, record.log.at(-1)?.at ?? record.attempts.scheduledAt);
-  if (!openAttempt(record)) beginAttempt(record, id, policy, Math.min(earliest, at));
-  const doubt = !policy.readOnly || undefined;
-  const marks = { unknown: doubt, abandoned: doubt, keyWindow: policy.keyWindow };
-  endAttempt(record, { t: 'attempt-failed', id, at, how: 'crashed', error: LOST, ...marks });
+  if (!openAttempt(record)) beginAttempt(record, attemptStart(id, policy, Math.min(earliest, at)));
+  endAttempt(record, { t: 'attempt-failed', id, at, ...lostAttempt(policy, LOSSES.workerSilent) });
 }
 
 /** Counts the tries before the server's `attempt` that did not end in good order. */

@@ -17,7 +17,7 @@ import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import { UNDO_AFTER_DOUBT } from '../wire/protocol.ts';
 import { catchUp, firstRecord } from '../wire/record.ts';
 import { copiesOf, copyIn } from './copies.ts';
-import type { Station } from './station.ts';
+import type { WorkerContext } from './worker-context.ts';
 
 const GONE: Closing = {
   ending: { status: 'cancelled', error: cancellation('the child run did not complete, and its history is gone') },
@@ -35,25 +35,26 @@ async function isHistoryInUse(server: Server, { workflowId, runId }: ExecutionId
   return started.originalExecutionRunId !== execution.runId;
 }
 
-/** Has the asker's tries on this worker listen for a cancel. Those on other workers hear at their next heartbeat. */
-function alertTries({ tries }: Station, activityIds?: string[]): void {
+/** Has the calling workflow's activities on this worker listen for a cancel. Others hear at their next heartbeat. */
+function expectCancels({ running }: WorkerContext, activityIds?: string[]): void {
   const { workflowId } = asker();
-  for (const one of tries) {
-    const { workflowExecution, activityId } = one.context.info;
-    if (workflowExecution!.workflowId === workflowId && (activityIds?.includes(activityId) ?? true)) one.expectCancel();
+  for (const activity of running) {
+    const { workflowExecution, activityId } = activity.context.info;
+    const isAffected = workflowExecution!.workflowId === workflowId && (activityIds?.includes(activityId) ?? true);
+    if (isAffected) activity.expectCancel();
   }
 }
 
-export function errandsOf(station: Station): Errands {
-  const { server, keepers, steps } = station;
+export function errandsOf(worker: WorkerContext): Errands {
+  const { server, keepers, steps } = worker;
   const policyOf = ({ request, method = '' }: StepInQuestion) => steps.policyFor({ ...request, input: { method } });
 
   return {
-    ...eventErrandsOf(station),
+    ...eventErrandsOf(worker),
 
     async program(name, isBundled) {
-      const pinned = station.workflows.get(name)?.pinned;
-      const lifecycle = await station.exchange.prepare({ pinned });
+      const pinned = worker.workflows.get(name)?.pinned;
+      const lifecycle = await worker.exchange.prepare({ pinned });
       if (pinned) return { hash: pinned.hash, program: pinned.definition.settings.pinned, lifecycle };
       return isBundled ? { program: 'code', lifecycle } : null;
     },
@@ -77,8 +78,8 @@ export function errandsOf(station: Station): Errands {
         if ((room -= sizeOf(sighting)) < 0 && sightings.length > 0) break;
         sightings.push(sighting);
       }
-      alertTries(
-        station,
+      expectCancels(
+        worker,
         wanted.slice(0, sightings.length).map(({ activityId }) => activityId),
       );
       return sightings;
@@ -127,7 +128,7 @@ export function errandsOf(station: Station): Errands {
     },
 
     async rebuild(runId) {
-      alertTries(station);
+      expectCancels(worker);
       const value = await replacementFor(server, keepers, { workflowId: asker().workflowId, runId });
       return sizeOf(value) <= WIRE_LIMIT
         ? { value }

@@ -5,13 +5,13 @@ import { LONGEST_DURATION } from '../../../core/duration.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
-import { Dependencies } from '../../../steps/dependencies.ts';
-import { Isolation } from '../../../steps/isolation.ts';
 import { remoteOf } from '../../../steps/remote.ts';
 import { Secrets } from '../../../steps/secrets.ts';
 import { MACHINE_TIME } from '../../../steps/time.ts';
 import type { HostSetup } from '../../backend.ts';
+import { Isolation } from '../../shared/isolation.ts';
 import { drainAttempts, type Interruption } from '../../shared/shutdown.ts';
+import { WaitQueues } from '../../shared/wait-queue.ts';
 import { unreachable } from '../client/connect.ts';
 import type { Keepers } from '../client/keepers.ts';
 import type { Server } from '../client/server.ts';
@@ -20,13 +20,13 @@ import type { CheckedOptions } from '../options.ts';
 import { BOUNDED_ERRANDS, ERRAND } from '../wire/errands.ts';
 import { within } from '../wire/overflow.ts';
 import { type Envelope, ours, type SandboxSettings, type WorkerSinks } from '../wire/protocol.ts';
+import { ActivityExecution, roomOf } from './activity-execution.ts';
 import { bundleOf, readBundle, withSettings } from './bundle.ts';
 import { errandsOf } from './errands.ts';
-import { PULSE } from './pulse.ts';
+import { HEARTBEAT_INTERVAL } from './heartbeater.ts';
 import { installRuntime } from './runtime.ts';
 import { sinksOf } from './sinks.ts';
-import type { Station } from './station.ts';
-import { roomOf, Try } from './try.ts';
+import type { WorkerContext } from './worker-context.ts';
 
 export interface Place {
   setup: HostSetup;
@@ -43,7 +43,7 @@ const TUNING = {
   maxConcurrentWorkflowTaskExecutions: 200,
   workflowTaskPollerBehavior: { type: 'autoscaling' },
   activityTaskPollerBehavior: { type: 'autoscaling' },
-  maxHeartbeatThrottleInterval: PULSE / 2,
+  maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL / 2,
   // The engine tells attempts to stop, with a grace that is known only when it closes.
   shutdownGraceTime: LONGEST_DURATION,
 } satisfies Partial<WorkerOptions>;
@@ -84,8 +84,8 @@ type Errand = (argument: unknown) => Promise<unknown>;
 const bounded = (errand: Errand) => async (argument: unknown, bytes?: number) =>
   within(roomOf(Context.current(), bytes), await errand(argument));
 
-function activitiesOf(station: Station): object {
-  const errands = Object.entries(errandsOf(station)).map(
+function activitiesOf(context: WorkerContext): object {
+  const errands = Object.entries(errandsOf(context)).map(
     ([name, errand]) => [ERRAND + name, BOUNDED_ERRANDS.includes(name) ? bounded(errand as Errand) : errand] as const,
   );
   return {
@@ -94,7 +94,7 @@ function activitiesOf(station: Station): object {
     default(input: Json, second: unknown) {
       const envelope = ours<Envelope>(second);
       if (!envelope) throw ApplicationFailure.nonRetryable('this task queue serves only the steps of Unwind runs');
-      return new Try(station, Context.current(), input, envelope).run();
+      return new ActivityExecution(context, Context.current(), input, envelope).run();
     },
   };
 }
@@ -110,15 +110,15 @@ export interface RunningWorker {
 /** Without `takesSteps`, it only moves workflows on. */
 export async function startWorker(place: Place, takesSteps: boolean): Promise<RunningWorker> {
   const { setup, options, server, keepers } = place;
-  const station: Station = {
+  const context: WorkerContext = {
     ...setup,
     server,
     keepers,
     exchange: place.exchange,
     secrets: new Secrets(setup.secrets),
-    dependencies: new Dependencies(),
+    waitQueues: new WaitQueues(),
     isolation: new Isolation(MACHINE_TIME),
-    tries: new Set(),
+    running: new Set(),
     isClosing: false,
   };
   installRuntime(setup);
@@ -132,7 +132,7 @@ export async function startWorker(place: Place, takesSteps: boolean): Promise<Ru
     connection,
     namespace: server.namespace,
     taskQueue: options.taskQueue,
-    activities: activitiesOf(station),
+    activities: activitiesOf(context),
     enableNonLocalActivities: takesSteps,
     stickyQueueScheduleToStartTimeout: Math.min(options.workerTimeout, 5000),
   }).catch(async (error: unknown) => (await connection.close(), Promise.reject(error)));
@@ -143,10 +143,10 @@ export async function startWorker(place: Place, takesSteps: boolean): Promise<Ru
   );
 
   async function stop(grace: number): Promise<void> {
-    const interrupt = (how: Interruption) => station.tries.forEach((one) => one.interrupt(how === 'abandon'));
-    station.isClosing = true;
+    const interrupt = (how: Interruption) => context.running.forEach((activity) => activity.interrupt(how));
+    context.isClosing = true;
     if (worker.getState() === 'RUNNING') worker.shutdown();
-    for (const one of station.tries) one.leaveLine();
+    for (const activity of context.running) activity.stopWaiting();
     await drainAttempts({ drained: ended, interrupt }, grace);
     // The connection cannot be closed while the worker holds it.
     await ended.catch(() => {});

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { valueOf } from '../../../src/hosts/temporal/wire/payloads.ts';
 import { firstRecord } from '../../../src/hosts/temporal/wire/record.ts';
-import { Pulse } from '../../../src/hosts/temporal/worker/pulse.ts';
+import { Heartbeater } from '../../../src/hosts/temporal/worker/heartbeater.ts';
 
 beforeEach(() => void vi.useFakeTimers({ now: 0, toFake: ['Date', 'performance', 'setInterval', 'clearInterval'] }));
 afterEach(() => void vi.useRealTimers());
@@ -12,25 +12,25 @@ function beating(heartbeatTimeoutMs = 20_000) {
   const sent = [];
   const heartbeat = ({ payload }) => sent.push({ second: Date.now() / 1000, record: valueOf(payload) });
   const context = { info: { heartbeatTimeoutMs }, cancellationSignal: cancel.signal, heartbeat };
-  const pulse = new Pulse(context, record, { bytes: Infinity });
-  return { pulse, record, cancel, sent, seconds: () => sent.map(({ second }) => second) };
+  const heartbeater = new Heartbeater(context, record, { bytes: Infinity });
+  return { heartbeater, record, cancel, sent, seconds: () => sent.map(({ second }) => second) };
 }
 
 test.each([
   [20_000, 30_000, [8, 16, 24]],
   [2000, 3000, [1, 2, 3]],
   [600_000, 61_000, [30, 60]],
-])('with a timeout of %i ms, a try with no news only keeps itself alive', (timeout, lasts, expected) => {
+])('with a timeout of %i ms, an activity with no progress only keeps itself alive', (timeout, lasts, expected) => {
   const { seconds } = beating(timeout);
   vi.advanceTimersByTime(lasts);
   expect(seconds()).toEqual(expected);
 });
 
 test('progress goes out soon at first, then as rarely, and the latest is never left behind', () => {
-  const { pulse, record, sent, seconds } = beating();
+  const { heartbeater, record, sent, seconds } = beating();
   for (let row = 1; row <= 200; row++) {
     record.attempts.progress = row;
-    pulse.changed();
+    heartbeater.changed();
     vi.advanceTimersByTime(100);
   }
   vi.advanceTimersByTime(10_000);
@@ -38,10 +38,10 @@ test('progress goes out soon at first, then as rarely, and the latest is never l
   expect(sent.at(-1).record.attempts.progress).toBe(200);
 });
 
-test('a try that expects a cancel asks for it until it has come', () => {
-  const { pulse, cancel, seconds } = beating();
+test('an activity that expects a cancel asks for it until it has come', () => {
+  const { heartbeater, cancel, seconds } = beating();
   vi.advanceTimersByTime(9000);
-  pulse.expectCancel();
+  heartbeater.expectCancel();
   vi.advanceTimersByTime(2000);
   cancel.abort();
   vi.advanceTimersByTime(5000);

@@ -1,29 +1,29 @@
-import type { Time } from './time.ts';
+import type { Time } from '../../steps/time.ts';
 
 /** How long a suspect waits for other attempts to end, and how long others then wait for the suspect. */
 const LONGEST_HOLD = 10_000;
 
 interface Entrant {
-  suspect: boolean;
+  isSuspect: boolean;
   admit(alone: boolean, leave: () => void): void;
 }
 
-/** Runs a step that was in flight at several crashes on its own, to tell whether it causes them or only stood by. */
+/** Runs a suspect, a step that was in flight at several crashes, on its own, to tell whether it causes the crashes. */
 export class Isolation {
   private readonly suspects = new Set<Entrant>();
   private readonly others = new Set<Entrant>();
-  private readonly sharedTurn = { alone: false, end: () => this.leave() } as const;
+  private readonly sharedPermit = { alone: false, release: () => this.leave() } as const;
   private inFlight = 0;
   private isolated: Entrant | undefined;
   private cancelHold: (() => void) | undefined;
 
   constructor(private readonly time: Time) {}
 
-  /** Lets an attempt that is no suspect in at once, if nobody is waiting to run alone. It must `end` its turn. */
-  tryEnter(): { alone: false; end(): void } | undefined {
+  /** A permit at once for an attempt that is not a suspect, unless a suspect is running or waiting to run alone. */
+  tryEnter(): { alone: false; release(): void } | undefined {
     if (this.isolated || this.suspects.size > 0) return undefined;
     this.inFlight++;
-    return this.sharedTurn;
+    return this.sharedPermit;
   }
 
   private leave(): void {
@@ -33,18 +33,18 @@ export class Isolation {
 
   /** Returns the way to stop waiting. */
   enter(entrant: Entrant): () => void {
-    const line = entrant.suspect ? this.suspects : this.others;
-    line.add(entrant);
+    const queue = entrant.isSuspect ? this.suspects : this.others;
+    queue.add(entrant);
     this.advance();
     return () => {
-      if (line.delete(entrant)) this.advance();
+      if (queue.delete(entrant)) this.advance();
     };
   }
 
-  private advance(outOfPatience = false): void {
+  private advance(hasWaitedEnough = false): void {
     if (this.isolated) return;
     const [suspect] = this.suspects;
-    if (suspect && this.inFlight > 0 && !outOfPatience) {
+    if (suspect && this.inFlight > 0 && !hasWaitedEnough) {
       this.cancelHold ??= this.time.setTimeout(() => this.advance(true), LONGEST_HOLD);
       return;
     }
@@ -66,7 +66,7 @@ export class Isolation {
   }
 
   private admit(entrant: Entrant): void {
-    entrant.admit(this.inFlight++ === 0 && entrant.suspect, () => {
+    entrant.admit(this.inFlight++ === 0 && entrant.isSuspect, () => {
       this.leave();
       if (this.isolated === entrant) this.endIsolation();
     });

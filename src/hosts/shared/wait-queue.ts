@@ -1,0 +1,189 @@
+import type { AttemptFailure } from '../../core/attempts.ts';
+import type { Dependency } from '../../core/policy.ts';
+import { cancellation, type Problem } from '../../core/problem.ts';
+import { type Limiter, type LimiterStatus, LocalLimiter, type Slot } from './limiter.ts';
+
+/** What a slot or a permit is released with when the step was never called. */
+export const NOT_STARTED: AttemptFailure = {
+  how: 'stopped',
+  error: cancellation('the attempt was stopped before it began'),
+};
+
+/** Each waiter brings its own clock, since a run's time may be virtual. */
+export interface WaiterClock {
+  now(): number;
+  /** Calls back at that time, unless the returned function is called first. */
+  at(time: number, callback: () => void): () => void;
+}
+
+/** A step that waits to make an attempt on a dependency. */
+export interface Waiter {
+  dependency: Dependency;
+  failFast: boolean;
+  /** When the step began to wait. The queue is ordered by this, so a step that leaves and rejoins keeps its place. */
+  since: number;
+  clock: WaiterClock;
+  /** The waiter must call `release` when the attempt is over, with the failure if there was one. */
+  admit(release: (failure?: AttemptFailure) => void): void;
+  refuse(error: Problem): void;
+}
+
+function unavailableError({ name }: Dependency, { unavailable, availableAt }: LimiterStatus, now: number): Problem {
+  return {
+    type: 'urn:unwind:error:unavailable',
+    status: 503,
+    title: 'Dependency Unavailable',
+    detail: `${name} ${unavailable === 'breaker' ? 'is failing, and its breaker is open' : 'asked callers to wait'}`,
+    ...(availableAt > now && { retryAfter: `${availableAt - now}ms` }),
+  };
+}
+
+/**
+ * The steps of this process that wait for one dependency's limiter. Only the first asks the limiter and sets a timer,
+ * so a thousand waiters cost no more than one.
+ */
+export class WaitQueue {
+  /** The longest waiting first. */
+  private readonly waiters: Waiter[] = [];
+  private readonly failingFast = new Set<Waiter>();
+  private cancelTimer: (() => void) | undefined;
+  private isAdvancing = false;
+  /** Set while the limiter's answer is awaited. `isStale`: a slot was released since the question was put. */
+  private asking: { isStale: boolean } | undefined;
+  /** The limits that waiters last gave. They hold for a waiter that leaves them out. */
+  private latest: Dependency;
+
+  constructor(
+    name: string,
+    private readonly limiter: Limiter,
+  ) {
+    this.latest = { name };
+  }
+
+  /** The waiter may be admitted or refused before this returns. */
+  join(waiter: Waiter): void {
+    this.latest = this.limitsOf(waiter);
+    this.waiters.splice(this.countJoinedBy(waiter.since), 0, waiter);
+    if (waiter.failFast) this.failingFast.add(waiter);
+    this.advance();
+  }
+
+  /** Does nothing if the waiter has been admitted or refused. */
+  leave(waiter: Waiter): void {
+    if (this.remove(waiter)) this.advance();
+  }
+
+  status(now: number): LimiterStatus {
+    return this.limiter.status(this.latest, now);
+  }
+
+  /** How many waiters have waited since `time`, or longer. */
+  countJoinedBy(time: number): number {
+    return this.countWhile(({ since }) => since <= time);
+  }
+
+  /** -1 if the waiter is not in the queue. */
+  positionOf(waiter: Waiter): number {
+    const earlier = this.countWhile(({ since }) => since < waiter.since);
+    return this.waiters.indexOf(waiter, earlier);
+  }
+
+  private countWhile(isAhead: (waiter: Waiter) => boolean): number {
+    let [low, high] = [0, this.waiters.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (isAhead(this.waiters[middle]!)) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  private limitsOf({ dependency }: Waiter): Dependency {
+    const { latest } = this;
+    const { name, breaker = latest.breaker, concurrency = latest.concurrency, rate = latest.rate } = dependency;
+    return { name, breaker, concurrency, rate };
+  }
+
+  private remove(waiter: Waiter): boolean {
+    this.failingFast.delete(waiter);
+    const position = this.positionOf(waiter);
+    if (position >= 0) this.waiters.splice(position, 1);
+    return position >= 0;
+  }
+
+  /** `wasDenied`: the limiter has just said that it has no slot, so it is not asked again at once. */
+  private advance(wasDenied = false): void {
+    // A waiter that is admitted or refused may join or leave from inside its callback.
+    if (this.isAdvancing || this.asking) return;
+    this.isAdvancing = true;
+    this.cancelTimer?.();
+    this.cancelTimer = undefined;
+    for (let first = this.waiters[0]; first; first = this.waiters[0]) {
+      const limits = this.limitsOf(first);
+      const now = first.clock.now();
+      const { nextSlotAt } = this.limiter.status(limits, now);
+      const slot = wasDenied || nextSlotAt > now ? undefined : this.limiter.take(limits, now);
+      if (slot instanceof Promise) {
+        void this.awaitSlot(first, slot);
+        break;
+      }
+      if (slot) this.admit(first, slot);
+      else if (!this.refuseIfUnavailable(first)) {
+        const askAt = this.limiter.status(limits, now).nextSlotAt;
+        if (askAt < Infinity) this.cancelTimer = first.clock.at(askAt, () => this.advance());
+        break;
+      }
+    }
+    if (!this.asking) for (const waiter of this.failingFast) if (!this.refuseIfUnavailable(waiter)) break;
+    this.isAdvancing = false;
+  }
+
+  /** The waiter that asked may have left by the time of the answer, so the slot goes to whichever is first then. */
+  private async awaitSlot(asker: Waiter, answer: Promise<Slot | undefined>): Promise<void> {
+    const asking = (this.asking = { isStale: false });
+    const slot = await answer;
+    const [first] = this.waiters;
+    if (slot && first) this.admit(first, slot);
+    else if (slot) this.release(asker, slot, NOT_STARTED);
+    this.asking = undefined;
+    this.advance(!slot && !asking.isStale);
+  }
+
+  private admit(waiter: Waiter, slot: Slot): void {
+    this.remove(waiter);
+    waiter.admit((failure) => this.release(waiter, slot, failure));
+  }
+
+  private release(waiter: Waiter, slot: Slot, failure: AttemptFailure | undefined): void {
+    const released = () => {
+      if (this.asking) this.asking.isStale = true;
+      this.advance();
+    };
+    const releasing = slot.release(this.limitsOf(waiter), failure, waiter.clock.now());
+    if (releasing) void releasing.then(released);
+    else released();
+  }
+
+  private refuseIfUnavailable(waiter: Waiter): boolean {
+    if (!waiter.failFast) return false;
+    const now = waiter.clock.now();
+    const status = this.status(now);
+    if (!status.unavailable) return false;
+    this.remove(waiter);
+    waiter.refuse(unavailableError(waiter.dependency, status, now));
+    return true;
+  }
+}
+
+/** The wait queues of a process, by the names of their dependencies. */
+export class WaitQueues {
+  private readonly byName = new Map<string, WaitQueue>();
+
+  constructor(private readonly limiterFor: (dependency: string) => Limiter = () => new LocalLimiter()) {}
+
+  of(dependency: string): WaitQueue {
+    if (!this.byName.has(dependency))
+      this.byName.set(dependency, new WaitQueue(dependency, this.limiterFor(dependency)));
+    return this.byName.get(dependency)!;
+  }
+}
