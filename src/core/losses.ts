@@ -7,7 +7,7 @@ export interface Loss {
   advice: string;
 }
 
-const LOSSES: [tag: RegExp, kind: string, cure: string][] = [
+const LOSSES: [tag: RegExp, kind: string, advice: string][] = [
   [/^Promise$/, 'a promise', 'await it'],
   [/^Set$/, 'a Set', 'pass an array'],
   [/^Map$/, 'a Map', 'pass an object'],
@@ -43,8 +43,8 @@ export function lossOfObject(object: object): Loss | undefined {
   const { toJSON, then } = object as { toJSON?: unknown; then?: unknown };
   // The exception is a Buffer, whose `toJSON` gives an object that is never read back as bytes.
   if (typeof toJSON === 'function' && tag !== 'Uint8Array') return undefined;
-  const [, kind, cure] = LOSSES.find(([tags]) => tags.test(typeof then === 'function' ? 'Promise' : tag)) ?? [];
-  if (kind && cure) return { kind, advice: cure };
+  const [, kind, advice] = LOSSES.find(([tags]) => tags.test(typeof then === 'function' ? 'Promise' : tag)) ?? [];
+  if (kind && advice) return { kind, advice };
   if (!hidesItsData(object, prototype)) return undefined;
   return {
     kind: `an instance of ${prototype.constructor?.name || tag}`,

@@ -66,13 +66,13 @@ class PayloadCopier {
     return this.copy(toJSON.call(given), depth + 1);
   }
 
-  private replacement({ kind, advice: cure }: Loss, part: unknown, depth: number): Json | undefined {
+  private replacement({ kind, advice }: Loss, part: unknown, depth: number): Json | undefined {
     // Nothing else will handle this promise's rejection, which would end the process. Copying continues after a loss so
     // that it finds every promise.
     if (tagOf(part) === 'Promise') (part as Promise<unknown>).catch(() => {});
     if (!this.onLoss && this.firstLoss) return null;
     const field = this.path.slice(0, depth).map(stepTo).join('').replace(/^\./, '');
-    const message = `${this.what} holds ${kind}${field && ` in ${field}`}: ${cure}`;
+    const message = `${this.what} holds ${kind}${field && ` in ${field}`}: ${advice}`;
     this.firstLoss ??= message;
     return this.onLoss ? this.copy(this.onLoss(message, part), depth) : null;
   }

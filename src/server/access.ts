@@ -3,7 +3,7 @@ import { BlockList, isIP } from 'node:net';
 import type { MiddlewareHandler } from 'hono';
 import { EngineError } from '../core/engine-error.ts';
 import type { ApiContext, ApiEnvironment, Service } from './context.ts';
-import { Refusal } from './problems.ts';
+import { RequestError } from './problems.ts';
 
 export interface Tokens {
   act?: string;
@@ -42,27 +42,30 @@ const digest = (text: string) => createHash('sha256').update(text).digest();
 export const matches = (given: string, token: string | undefined) =>
   token !== undefined && timingSafeEqual(digest(given), digest(token));
 
-/** Without a token, being on this machine is the credential, and a browser would lend it to any page. */
+/**
+ * Without a token, any request from this machine is trusted. That would include requests from any web page open in a
+ * browser.
+ */
 function refuseOtherOrigins({ req }: ApiContext): void {
   const { hostname, origin: own } = new URL(req.url);
-  // A page can have its own name resolve to loopback, and is then of the same origin.
+  // DNS rebinding: a page's own host name can resolve to loopback, which makes the request same-origin.
   if (hostname !== 'localhost' && !isLoopback(hostname.replace(/^\[|\]$/g, '')))
-    throw new Refusal(
+    throw new RequestError(
       'forbidden',
       `without UNWIND_TOKEN, the server answers only as localhost, and not as ${hostname}`,
     );
   const { origin = own, 'sec-fetch-site': site = 'none' } = req.header();
   if (origin !== own || (site !== 'none' && site !== 'same-origin'))
-    throw new Refusal('forbidden', 'a page on another origin cannot use this server');
+    throw new RequestError('forbidden', 'a page on another origin cannot use this server');
 }
 
 function mayAct(context: ApiContext, tokens: Tokens): boolean {
   if (tokens.act === undefined) return (refuseOtherOrigins(context), true);
   const given = /^Bearer +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1];
-  if (given === undefined) throw new Refusal('unauthorized', 'send the token as Authorization: Bearer TOKEN');
+  if (given === undefined) throw new RequestError('unauthorized', 'send the token as Authorization: Bearer TOKEN');
   if (matches(given, tokens.act)) return true;
   if (matches(given, tokens.read)) return false;
-  throw new Refusal('unauthorized', 'the token is wrong');
+  throw new RequestError('unauthorized', 'the token is wrong');
 }
 
 export const guard =
@@ -70,7 +73,7 @@ export const guard =
   (context, next) => {
     const acts = mayAct(context, tokens);
     if (!acts && !['GET', 'HEAD'].includes(context.req.method))
-      throw new Refusal('forbidden', 'this token is read-only');
+      throw new RequestError('forbidden', 'this token is read-only');
     context.set('mayAct', acts);
     context.set('engine', acts ? engine : keyless);
     return next();

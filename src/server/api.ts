@@ -81,13 +81,15 @@ export interface OpenBreaker {
 export interface Attention {
   /** The largest first. `GET /api/runs?cause={id}&workflow={workflow}` lists a group's runs. */
   groups: CauseGroup[];
-  /** Those of this server's process. */
+  /** The open breakers of this server's process. */
   breakers: OpenBreaker[];
   /** Runs that have been due for some seconds, and that no process takes up. */
   stalled: DueRuns[];
-  /** How long a step must have been failing to be in a group. Give it to the list of a `retrying` group too. */
+  /**
+   * How long a step must have been failing to be in a group. Pass it on when listing the runs of a `retrying` group.
+   */
   retryingFor: string;
-  /** There is more than the groups show. */
+  /** There are more groups than these. */
   truncated: boolean;
 }
 
@@ -107,7 +109,9 @@ export interface RepairRequest {
   /** For `resolve`. */
   as?: 'succeeded' | 'failed';
   output?: unknown;
-  /** For `move`, which pins the run to the server's version of its workflow: refuse unless that has this hash. */
+  /**
+   * For `move`, which pins the run to the server's version of its workflow: refuse unless that version has this hash.
+   */
   hash?: string;
 }
 

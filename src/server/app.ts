@@ -8,7 +8,7 @@ import { VERSION } from '../core/version.ts';
 import { guard } from './access.ts';
 import { readBody } from './body.ts';
 import type { Api, ApiEnvironment, Service } from './context.ts';
-import { invalid, problemResponse, Refusal, refusalFor } from './problems.ts';
+import { invalid, problemResponse, RequestError, toRequestError } from './problems.ts';
 import { addEvents } from './routes/events.ts';
 import { addMessages } from './routes/messages.ts';
 import { addOverview } from './routes/overview.ts';
@@ -31,7 +31,7 @@ const addHeaders: MiddlewareHandler<ApiEnvironment> = async (context, next) => {
   await next();
   const { headers, ok } = context.res;
   for (const [name, value] of HEADERS) headers.set(name, value);
-  // The name of one of the console's assets changes with its content.
+  // The names of the console's assets include a hash of their content, so they can be cached for ever.
   headers.set(
     'cache-control',
     ok && context.req.path.startsWith('/assets/') ? 'max-age=31536000, immutable' : 'no-store',
@@ -55,7 +55,7 @@ export function createApp(service: Service): Api {
     },
   });
   const refuseIfDraining: MiddlewareHandler = (_, next) => {
-    if (service.draining.aborted) throw new Refusal('unavailable', 'the server is stopping: nothing was done');
+    if (service.draining.aborted) throw new RequestError('unavailable', 'the server is stopping: nothing was done');
     return next();
   };
 
@@ -78,12 +78,12 @@ export function createApp(service: Service): Api {
   api.get('*', serveStatic({ root: CONSOLE }));
 
   api.notFound(({ req }) =>
-    problemResponse(new Refusal('not-found', `there is no ${req.method} ${req.path}: see /openapi.json`)),
+    problemResponse(new RequestError('not-found', `there is no ${req.method} ${req.path}: see /openapi.json`)),
   );
   api.onError((error) => {
-    const refusal = refusalFor(error) ?? service.report(error);
-    service.metrics.countRefusal(refusal.code);
-    return problemResponse(refusal);
+    const requestError = toRequestError(error) ?? service.report(error);
+    service.metrics.countRefusal(requestError.code);
+    return problemResponse(requestError);
   });
   return api;
 }

@@ -4,13 +4,16 @@ import { messageOf } from '../core/failure.ts';
 import { parseJson } from '../core/json-text.ts';
 import { PAYLOAD_LIMIT } from '../core/payload.ts';
 import type { ApiEnvironment } from './context.ts';
-import { Refusal } from './problems.ts';
+import { RequestError } from './problems.ts';
 
-/** The largest payload, and room for what goes with it. */
+/** The largest payload, plus room for the request's other members. */
 const BODY_LIMIT = PAYLOAD_LIMIT + 100_000;
 
 const tooLarge = () =>
-  new Refusal('too-large', `the body is over the limit of ${BODY_LIMIT} bytes: pass a reference to the data instead`);
+  new RequestError(
+    'too-large',
+    `the body is over the limit of ${BODY_LIMIT} bytes: pass a reference to the data instead`,
+  );
 
 /** Not Hono's `bodyLimit`, which leaves the rest of a body stuck in a stream, so that the sender may never see the 413. */
 async function readLimited(request: IncomingMessage): Promise<Buffer> {
@@ -23,7 +26,7 @@ async function readLimited(request: IncomingMessage): Promise<Buffer> {
       chunks.push(chunk);
     }
   } catch {
-    throw new Refusal('invalid', 'the request was cut off');
+    throw new RequestError('invalid', 'the request was cut off');
   }
   if (size > BODY_LIMIT) throw tooLarge();
   return Buffer.concat(chunks);
@@ -35,17 +38,20 @@ export function parseBody(bytes: Buffer): unknown {
   try {
     return parseJson(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
   } catch (error) {
-    throw new Refusal('invalid', `cannot read the body as JSON: ${messageOf(error)}`);
+    throw new RequestError('invalid', `cannot read the body as JSON: ${messageOf(error)}`);
   }
 }
 
-/** Reads the body for the route's schema, whose own reading would round numbers and replace bad bytes without a word. */
+/**
+ * Parses the body for the route's schema. Hono's own parsing would silently round large numbers and replace invalid
+ * bytes.
+ */
 export const readBody: MiddlewareHandler<ApiEnvironment> = async (context, next) => {
   const { req, env } = context;
   if (req.method !== 'POST') return next();
   const bytes = await readLimited(env.incoming);
   context.set('bytes', bytes);
-  // No body is an empty object, whatever type a client puts on it.
+  // An empty body counts as `{}`, whatever its content type.
   if (bytes.length === 0) req.raw.headers.set('content-type', 'application/json');
   else if (!req.header('content-type')) req.raw.headers.set('content-type', 'application/octet-stream');
   let body: unknown;

@@ -6,7 +6,7 @@ const MOST_BREAKERS = 1000;
 
 /** The breakers that this process has used, and which of them are open. */
 export class Breakers {
-  /** Undefined for one that is closed. */
+  /** By dependency. The value is undefined while the breaker is closed. */
   readonly all = new Map<string, OpenBreaker | undefined>();
 
   readonly stop = breakerChecked.subscribe(({ dependency, probeAt }) => {

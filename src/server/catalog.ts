@@ -7,22 +7,28 @@ import { suggestion } from '../core/suggest.ts';
 import { formatDiagnostic } from '../dsl/diagnostic.ts';
 import { filesAt, isModule, loadFile } from '../engine/load.ts';
 import type { LoadedWorkflow } from '../hosts/backend.ts';
-import type { Say } from './log.ts';
+import type { ServerLog } from './log.ts';
 
-const LOOK_EVERY = 500;
+const SCAN_INTERVAL = 500;
 
-/** By way of links, since a mounted folder is updated by swapping one, which a watcher on the folder would miss. */
+/**
+ * Identifies a file's version, following symbolic links. Files are polled because a mounted folder is updated by
+ * swapping a link, which a file watcher would miss.
+ */
 function versionOf(file: string): string {
   const found = statSync(file, { throwIfNoEntry: false });
   return [found?.ino, found?.size, found?.ctimeMs].join();
 }
 
-/** The workflows that can be started, kept in step with their files. A run stays pinned to what it began with. */
+/**
+ * The workflows that can be started, reloaded when their files change. A run stays pinned to the version that it
+ * started with.
+ */
 export class Catalog {
   /** Why a file's latest text is not in use, by its path. */
   readonly problems = new Map<string, string>();
   private readonly offered: Map<string, LoadedWorkflow>;
-  /** By path, its files and their versions. */
+  /** For each configured path, its files and their versions. */
   private readonly listed = new Map<string, [string, string][]>();
   private seen = new Map<string, string>();
   private readonly loaded = new Map<string, string>();
@@ -30,9 +36,11 @@ export class Catalog {
   constructor(
     private readonly paths: string[],
     private readonly steps: readonly string[],
-    /** What the host works on. A workflow stays in it after its file has gone, so that its runs go on. */
+    /**
+     * The workflows that the host runs. A workflow stays here after its file is removed, so that its runs can finish.
+     */
     private readonly hosted: Map<string, LoadedWorkflow>,
-    private readonly say: Say,
+    private readonly log: ServerLog,
   ) {
     this.offered = new Map(hosted);
   }
@@ -50,14 +58,17 @@ export class Catalog {
     );
   }
 
-  /** Notes the modules as they are now, which is as they were imported. */
-  async keepUp(until: AbortSignal): Promise<void> {
-    this.seen = await this.look();
+  /**
+   * Polls the files until aborted. Code modules count as loaded at their current version, since they were imported at
+   * start-up.
+   */
+  async watch(until: AbortSignal): Promise<void> {
+    this.seen = await this.scan();
     for (const [file, version] of this.seen) if (isModule(file)) this.loaded.set(file, version);
-    while (await sleep(LOOK_EVERY, true, { signal: until }).catch(() => false)) await this.refresh();
+    while (await sleep(SCAN_INTERVAL, true, { signal: until }).catch(() => false)) await this.refresh();
   }
 
-  private async look(): Promise<Map<string, string>> {
+  private async scan(): Promise<Map<string, string>> {
     for (const path of this.paths) {
       try {
         this.listed.set(
@@ -66,8 +77,8 @@ export class Catalog {
         );
         this.problems.delete(`${path}/`);
       } catch (error) {
-        // A folder that is being replaced has not withdrawn its workflows.
-        this.complain(`${path}/`, messageOf(error));
+        // Keep the last listing: a folder that is being replaced has not withdrawn its workflows.
+        this.reportProblem(`${path}/`, messageOf(error));
       }
     }
     return new Map([...this.listed.values()].flat());
@@ -75,18 +86,19 @@ export class Catalog {
 
   private async refresh(): Promise<void> {
     const before = this.seen;
-    this.seen = await this.look();
-    // A file must stand still first: one that is half written may well be a valid workflow, which stops too soon.
-    const still = [...this.seen].filter(([file, version]) => before.get(file) === version);
+    this.seen = await this.scan();
+    // Load a file only once it is unchanged between two scans. A half-written file may be a valid workflow that ends
+    // too soon.
+    const stable = [...this.seen].filter(([file, version]) => before.get(file) === version);
     const known = new Set([...this.loaded.keys(), ...this.all.map(({ file }) => file!)]);
     const gone = [...known].filter((file) => !this.seen.has(file) && !before.has(file));
-    const changed = still.filter(([file, version]) => this.loaded.get(file) !== version);
+    const changed = stable.filter(([file, version]) => this.loaded.get(file) !== version);
     if (gone.length + changed.length === 0) return;
     for (const file of gone) this.withdraw(file);
-    // One that clashed with another's name may fit now.
-    const refused = still.filter(([file]) => this.problems.has(file));
+    // Retry the files that were refused, since a clash of names may have gone.
+    const refused = stable.filter(([file]) => this.problems.has(file));
     for (const [file, version] of [...changed, ...refused]) await this.load(file, version);
-    // Only now, so that the schedule of a file that was renamed does not stop in between.
+    // Mark removals last, so that a renamed file's schedule is not interrupted.
     for (const [name, workflow] of this.hosted)
       if (!this.offered.has(name) && !workflow.isRemoved) this.hosted.set(name, { ...workflow, isRemoved: true });
   }
@@ -94,7 +106,7 @@ export class Catalog {
   private async load(file: string, version: string): Promise<void> {
     this.loaded.set(file, version);
     if (isModule(file))
-      return this.complain(file, `${file} has changed, and code is loaded only when the server starts`);
+      return this.reportProblem(file, `${file} has changed, and code is loaded only when the server starts`);
     try {
       const { workflows, remarks } = await loadFile(file, this.steps);
       if (versionOf(file) !== version) return;
@@ -106,10 +118,10 @@ export class Catalog {
       if (other?.pinned?.hash === workflow.pinned!.hash) return;
       this.withdraw(file, workflow.name);
       for (const workflows of [this.offered, this.hosted]) workflows.set(workflow.name, workflow);
-      for (const remark of remarks) if (remark.severity === 'warning') this.say('warn', formatDiagnostic(remark));
-      this.say('info', `loaded ${workflow.name} from ${file}`);
+      for (const remark of remarks) if (remark.severity === 'warning') this.log('warn', formatDiagnostic(remark));
+      this.log('info', `loaded ${workflow.name} from ${file}`);
     } catch (error) {
-      this.complain(file, messageOf(error));
+      this.reportProblem(file, messageOf(error));
     }
   }
 
@@ -117,12 +129,12 @@ export class Catalog {
     if (kept === undefined) for (const known of [this.loaded, this.problems]) known.delete(file);
     for (const { name } of this.all.filter((workflow) => workflow.file === file && workflow.name !== kept)) {
       this.offered.delete(name);
-      this.say('info', `${name} is no longer in ${file}: its runs go on, and no more can be started`);
+      this.log('info', `${name} is no longer in ${file}: its runs go on, and no more can be started`);
     }
   }
 
-  private complain(key: string, problem: string): void {
-    if (this.problems.get(key) !== problem) this.say('error', `not reloaded: ${problem}`);
+  private reportProblem(key: string, problem: string): void {
+    if (this.problems.get(key) !== problem) this.log('error', `not reloaded: ${problem}`);
     this.problems.set(key, problem);
   }
 }

@@ -3,10 +3,10 @@ import { z } from '@hono/zod-openapi';
 import type { Signal } from '../engine/run-handle.ts';
 import { isJsonType, parseBody } from './body.ts';
 import type { ApiContext } from './context.ts';
-import { invalid, Refusal } from './problems.ts';
+import { invalid, RequestError } from './problems.ts';
 
-// The HTTP binding of CloudEvents 1.0. The makers' SDK is not used to receive: it invents an id for an event that has
-// none, which would defeat the check for duplicates, and it rounds large numbers.
+// The HTTP binding of CloudEvents 1.0. The official SDK is not used to receive events: it invents an id for an event
+// that has none, which would defeat deduplication, and it rounds large numbers.
 
 const required = z.string().min(1);
 
@@ -21,13 +21,13 @@ export const cloudEvent = z
   })
   .openapi('CloudEvent');
 
-/** A sender that does not encode may still have a percent sign in a value. */
+/** Decodes only valid escapes, since a sender that does not percent-encode may have a plain `%` in a value. */
 function decodeHeader(value: string): string {
   const unquoted = /^".*"$/.test(value) ? value.slice(1, -1).replace(/\\(.)/g, '$1') : value;
   return unquoted.replace(/(?:%[\da-f]{2})+/gi, (encoded) => {
     const bytes = Buffer.from(encoded.replaceAll('%', ''), 'hex');
     if (isUtf8(bytes)) return bytes.toString();
-    throw new Refusal('invalid', `${encoded} in a ce- header is not UTF-8`);
+    throw new RequestError('invalid', `${encoded} in a ce- header is not UTF-8`);
   });
 }
 
@@ -43,7 +43,7 @@ function attributesOf({ req, var: { bytes } }: ApiContext): unknown {
   if (/^application\/cloudevents\+json\s*(?:;|$)/i.test(type ?? '')) return parseBody(bytes);
   const attributes = Object.entries(headers).filter(([name]) => name.startsWith('ce-'));
   if (attributes.length === 0 || /^application\/cloudevents/i.test(type ?? ''))
-    throw new Refusal(
+    throw new RequestError(
       'unsupported-media-type',
       'send one CloudEvent: as application/cloudevents+json, or with its attributes in ce- headers',
     );

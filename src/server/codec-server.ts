@@ -40,7 +40,7 @@ function checkOrigin(origin: string): string {
   throw new EngineError('invalid', `${origin} is not an origin, such as https://temporal.example.com`);
 }
 
-/** Temporal's remote codec protocol. Its UI has no field for a token, so that may stand in the path as well. */
+/** Temporal's remote codec protocol. Temporal's UI has no field for a token, so the token may also be in the path. */
 function appFor({ token, origins, codec }: Setup): Hono {
   const payloadCodec = payloadCodecOf(codec);
 

@@ -8,7 +8,7 @@ import type { Breakers } from './breakers.ts';
 import type { Catalog } from './catalog.ts';
 import type { Limits } from './limits.ts';
 import type { Metrics } from './metrics/index.ts';
-import type { Refusal } from './problems.ts';
+import type { RequestError } from './problems.ts';
 import type { Stalls } from './stalls.ts';
 
 /** What the routes work with. */
@@ -23,8 +23,8 @@ export interface Service {
   breakers: Breakers;
   stalls: Stalls;
   metrics: Metrics;
-  /** Logs an error that is ours, and gives what the caller is told in its place. */
-  report: (error: unknown) => Refusal;
+  /** Logs an internal error, and returns the generic error that the caller gets instead. */
+  report: (error: unknown) => RequestError;
   /** Aborts when the server begins to drain. */
   draining: AbortSignal;
 }
@@ -33,7 +33,7 @@ export interface ApiEnvironment {
   Bindings: HttpBindings;
   Variables: {
     mayAct: boolean;
-    /** The one for the caller's token. */
+    /** The engine for the caller's token. */
     engine: Engine;
     /** The body of a POST. */
     bytes: Buffer;

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import type { MiddlewareHandler } from 'hono';
 import type { Engine } from '../engine/engine.ts';
 import { isFinished, RUN_STATUSES, type RunStatus } from '../hosts/run-view.ts';
-import { Ceiling } from './ceiling.ts';
+import { RunLimit } from './run-limit.ts';
 import type { ApiContext, ApiEnvironment } from './context.ts';
-import { Refusal } from './problems.ts';
+import { RequestError } from './problems.ts';
 
 export interface LimitOptions {
   maxRequests: number;
@@ -12,7 +12,7 @@ export interface LimitOptions {
   maxUnfinished?: number;
 }
 
-/** Each has its own room, so that a flood of starts or of followers does not lock an operator out. */
+/** Each lane has its own limit, so that a flood of starts or of waiting requests does not lock an operator out. */
 type Lane = 'starts and events' | 'waiting requests' | 'updates' | 'requests';
 
 function laneOf({ req }: ApiContext): Lane {
@@ -21,7 +21,7 @@ function laneOf({ req }: ApiContext): Lane {
   return req.method === 'POST' && /^\/api\/runs$|\/events$/.test(req.path) ? 'starts and events' : 'requests';
 }
 
-/** Turns work away at once where it would otherwise pile up. */
+/** Rejects requests at once when they would otherwise pile up. */
 export class Limits {
   private readonly inFlight: Record<Lane, Set<Promise<unknown>>> = {
     'starts and events': new Set(),
@@ -29,7 +29,7 @@ export class Limits {
     updates: new Set(),
     requests: new Set(),
   };
-  private readonly ceilings: Ceiling[];
+  private readonly runLimits: RunLimit[];
   private starting = 0;
   private unanswered = 0;
 
@@ -41,34 +41,36 @@ export class Limits {
     const unfinished = RUN_STATUSES.filter((status) => !isFinished(status));
     const counter = (statuses: RunStatus[]) => async () =>
       (await Promise.all(statuses.map((status) => engine.count({ status })))).reduce((sum, count) => sum + count);
-    this.ceilings = [
-      new Ceiling(counter(['pending', 'running']), maxRunning, 'running runs (--max-running)'),
-      ...(maxUnfinished ? [new Ceiling(counter(unfinished), maxUnfinished, 'unfinished runs (--max-unfinished)')] : []),
+    this.runLimits = [
+      new RunLimit(counter(['pending', 'running']), maxRunning, 'running runs (--max-running)'),
+      ...(maxUnfinished
+        ? [new RunLimit(counter(unfinished), maxUnfinished, 'unfinished runs (--max-unfinished)')]
+        : []),
     ];
   }
 
-  /** A request keeps its place until its work is done and its response is gone, whichever comes last. */
+  /** A request holds its slot until both its handler has finished and its response has been sent. */
   readonly admitRequest: MiddlewareHandler<ApiEnvironment> = (context, next) => {
     const lane = laneOf(context);
     const { maxRequests } = this.options;
-    const places = this.inFlight[lane];
-    if (places.size + (lane === 'updates' ? this.unanswered : 0) >= maxRequests)
-      throw new Refusal('overloaded', `the limit of ${maxRequests} ${lane} at once (--max-requests) is reached`);
+    const slots = this.inFlight[lane];
+    if (slots.size + (lane === 'updates' ? this.unanswered : 0) >= maxRequests)
+      throw new RequestError('overloaded', `the limit of ${maxRequests} ${lane} at once (--max-requests) is reached`);
     const closed = once(context.env.outgoing, 'close');
     const handled = next();
-    const place: Promise<unknown> = Promise.allSettled([handled, closed]).then(() => places.delete(place));
-    places.add(place);
+    const slot: Promise<unknown> = Promise.allSettled([handled, closed]).then(() => slots.delete(slot));
+    slots.add(slot);
     return handled;
   };
 
-  /** An update that its caller has stopped waiting for keeps a place until the reply comes. */
+  /** An update whose caller has stopped waiting holds a slot until the reply comes. */
   holdUntil(reply: Promise<unknown>): void {
     this.unanswered++;
     void Promise.allSettled([reply]).then(() => this.unanswered--);
   }
 
   async admitRun<Run>(start: () => Promise<Run>): Promise<Run> {
-    for (const ceiling of this.ceilings) await ceiling.admit(this.starting);
+    for (const limit of this.runLimits) await limit.admit(this.starting);
     this.starting++;
     return start().finally(() => this.starting--);
   }

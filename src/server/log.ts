@@ -3,10 +3,10 @@ import type { LogLevel } from '../core/notes.ts';
 import type { LogLine } from '../hosts/run-view.ts';
 
 /** Logs a line that is about the server, and not about a run. */
-export type Say = (level: LogLevel, message: string) => void;
+export type ServerLog = (level: LogLevel, message: string) => void;
 
-export const sayTo =
-  (log: (line: LogLine) => void): Say =>
+export const serverLogTo =
+  (log: (line: LogLine) => void): ServerLog =>
   (level, message) =>
     log({ at: new Date().toISOString(), level, message });
 

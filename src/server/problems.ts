@@ -25,8 +25,8 @@ const STATUSES = {
 
 const RETRY_AFTER_SECONDS = '1';
 
-/** A request that the server turns down. */
-export class Refusal extends Error {
+/** An error that the server sends to the caller. */
+export class RequestError extends Error {
   constructor(
     readonly code: keyof typeof STATUSES,
     detail: string,
@@ -37,18 +37,19 @@ export class Refusal extends Error {
   }
 }
 
-/** Undefined for an error that is nobody's fault but ours. */
-export function refusalFor(error: unknown): Refusal | undefined {
-  if (error instanceof Refusal) return error;
-  if (error instanceof EngineError) return new Refusal(error.code, error.message);
-  if (error instanceof Failure && error.status === 413) return new Refusal('too-large', error.detail ?? error.message);
+/** Undefined for an internal error. */
+export function toRequestError(error: unknown): RequestError | undefined {
+  if (error instanceof RequestError) return error;
+  if (error instanceof EngineError) return new RequestError(error.code, error.message);
+  if (error instanceof Failure && error.status === 413)
+    return new RequestError('too-large', error.detail ?? error.message);
   if (!(error instanceof HTTPException)) return undefined;
   return error.status === 415
-    ? new Refusal('unsupported-media-type', 'send the body as JSON, with Content-Type: application/json')
-    : new Refusal('invalid', error.message);
+    ? new RequestError('unsupported-media-type', 'send the body as JSON, with Content-Type: application/json')
+    : new RequestError('invalid', error.message);
 }
 
-export function problemResponse({ code, message: detail, error }: Refusal): Response {
+export function problemResponse({ code, message: detail, error }: RequestError): Response {
   const status = STATUSES[code];
   const problem: ApiProblem = { type: `urn:unwind:api:${code}`, status, title: STATUS_CODES[status]!, detail, error };
   return new Response(stringifyJson(problem), {
@@ -61,9 +62,12 @@ export function problemResponse({ code, message: detail, error }: Refusal): Resp
   });
 }
 
-export function invalid(part: string, { issues }: { issues: { path: PropertyKey[]; message: string }[] }): Refusal {
+export function invalid(
+  part: string,
+  { issues }: { issues: { path: PropertyKey[]; message: string }[] },
+): RequestError {
   const reasons = issues
     .slice(0, 5)
     .map(({ path, message }) => [path.join('.'), message.slice(0, 200)].filter(Boolean).join(': '));
-  return new Refusal('invalid', `the ${part} is not valid: ${reasons.join('; ')}`);
+  return new RequestError('invalid', `the ${part} is not valid: ${reasons.join('; ')}`);
 }

@@ -3,14 +3,14 @@ import { causeId } from '../hosts/causes.ts';
 import type { RunView } from '../hosts/run-view.ts';
 import type { RepairAction, RepairRequest } from './api.ts';
 import type { Service } from './context.ts';
-import { Refusal } from './problems.ts';
+import { RequestError } from './problems.ts';
 
-/** Definitions come from disk only, so the file that a run moves to is the one that the server has. */
+/** Definitions are loaded only from disk, so a run moves to the server's version of its file. */
 async function move({ engine, catalog }: Service, id: string, { hash, note }: RepairRequest): Promise<void> {
   const { workflow } = await Engine.inside(engine).backend().summary(id);
   const { file, pinned } = catalog.get(workflow);
   if (hash !== undefined && hash !== pinned?.hash)
-    throw new Refusal(
+    throw new RequestError(
       'conflict',
       `the server has another version of ${workflow}: put the corrected file in its folder`,
     );
@@ -27,7 +27,7 @@ export function repair(service: Service, id: string, action: RepairAction, reque
   return action === 'redrive' ? run.redrive({ note, newKey }) : run[action]({ note });
 }
 
-/** What in the run has this cause. A bug is the target that has no name. */
+/** The ids of the run's incidents and pending steps that have this cause. For a bug, the one target is undefined. */
 function targetsOf({ bug, incidents, pending }: RunView, cause: string): (string | undefined)[] {
   if (bug && causeId('bug', bug.error.instance ?? '', bug.error.type) === cause) return [undefined];
   return [
@@ -39,7 +39,7 @@ function targetsOf({ bug, incidents, pending }: RunView, cause: string): (string
   ].map(({ id }) => id);
 }
 
-/** Acts on what the operator was shown, and not on whatever has become wrong with the run since. */
+/** Repairs only the cause that the operator was shown, not whatever has gone wrong with the run since. */
 export async function repairCause(
   service: Service,
   id: string,
@@ -48,9 +48,13 @@ export async function repairCause(
   cause: string,
 ): Promise<void> {
   const targets = targetsOf(await service.engine.run(id).show({ detail: 'state' }), cause);
-  if (targets.length === 0) throw new Refusal('conflict', `the run ${JSON.stringify(id)} no longer has this cause`);
+  if (targets.length === 0)
+    throw new RequestError('conflict', `the run ${JSON.stringify(id)} no longer has this cause`);
   if (action !== 'retry' && action !== 'resolve') return repair(service, id, action, request);
   if (action === 'resolve' && targets[0] === undefined)
-    throw new Refusal('conflict', `the run ${JSON.stringify(id)} waits for corrected code, which cannot be resolved`);
+    throw new RequestError(
+      'conflict',
+      `the run ${JSON.stringify(id)} waits for corrected code, which cannot be resolved`,
+    );
   for (const target of targets) await repair(service, id, action, { ...request, target });
 }

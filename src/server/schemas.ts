@@ -4,7 +4,7 @@ import type { Problem } from '../core/problem.ts';
 import { RUN_STATUSES } from '../hosts/run-view.ts';
 import type * as Api from './api.ts';
 
-// The API's answers, for /openapi.json. `satisfies` holds each to its type.
+// The API's responses, for /openapi.json. `satisfies` keeps each schema in line with its type.
 
 const text = z.string();
 const time = z.iso.datetime();

@@ -11,20 +11,21 @@ import { Catalog } from './catalog.ts';
 import type { Service } from './context.ts';
 import { type LimitOptions, Limits } from './limits.ts';
 import { listen } from './listen.ts';
-import type { Say } from './log.ts';
+import type { ServerLog } from './log.ts';
 import { Metrics } from './metrics/index.ts';
-import { problemResponse, Refusal } from './problems.ts';
+import { problemResponse, RequestError } from './problems.ts';
 import { keepPruning } from './retention.ts';
 import { Stalls } from './stalls.ts';
 
 const TIMEOUTS = {
   requestTimeout: 30_000,
   connectionsCheckingInterval: 1000,
-  // Longer than the minute for which proxies keep a connection, or one may send a request just as it is closed.
+  // Longer than the minute for which proxies keep a connection. Otherwise a proxy may send a request just as the server
+  // closes it.
   keepAliveTimeout: 75_000,
 };
-/** How long requests in flight can hold a drain up. */
-const LAST_REQUESTS = 5000;
+/** How long a drain waits for the requests in flight. */
+const DRAIN_TIMEOUT = 5000;
 
 export interface ServerSetup extends LimitOptions {
   address: string;
@@ -36,9 +37,9 @@ export interface ServerSetup extends LimitOptions {
   /** In milliseconds. */
   retention?: number;
   encrypts: boolean;
-  say: Say;
+  log: ServerLog;
   host: Service['host'];
-  /** Called once the port is ours, so that a server which cannot start has touched no run. */
+  /** Called only after the port is bound, so that a server which cannot start has touched no run. */
   open(): Promise<Pick<Service, 'engine' | 'keyless'>>;
 }
 
@@ -52,44 +53,44 @@ function listenerFor(fetch: Parameters<typeof getRequestListener>[0]): RequestLi
   const listener = getRequestListener(fetch, {
     // Steps run in this process, and must find the globals as Node has them.
     overrideGlobalObjects: false,
-    errorHandler: (error) => problemResponse(new Refusal('invalid', messageOf(error))),
+    errorHandler: (error) => problemResponse(new RequestError('invalid', messageOf(error))),
   });
   return (request, response) => void listener(request, response);
 }
 
 export async function serve(setup: ServerSetup): Promise<RunningServer> {
-  const { host, tokens, say, retention } = setup;
-  let listener = listenerFor(() => problemResponse(new Refusal('unavailable', 'the server is starting')));
+  const { host, tokens, log, retention } = setup;
+  let listener = listenerFor(() => problemResponse(new RequestError('unavailable', 'the server is starting')));
   const server = createServer(TIMEOUTS, (request, response) => listener(request, response));
   const url = await listen(server, setup);
   const { engine, keyless } = await setup.open().catch((error: unknown) => (server.close(), Promise.reject(error)));
 
   const stopping = new AbortController();
   const draining = stopping.signal;
-  const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, say);
+  const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, log);
   const breakers = new Breakers();
-  const stalls = new Stalls(Engine.inside(engine).backend(), say);
+  const stalls = new Stalls(Engine.inside(engine).backend(), log);
   const metrics = new Metrics({ engine, catalog, breakers, stalls, encrypts: setup.encrypts });
   const limits = new Limits(engine, setup);
   const report = (error: unknown) => {
-    say('error', `a request failed: ${inspectMasked(error)}`);
-    return new Refusal('internal', 'the server failed, and its log says why');
+    log('error', `a request failed: ${inspectMasked(error)}`);
+    return new RequestError('internal', 'the server failed, and its log says why');
   };
   listener = listenerFor(
     createApp({ host, engine, keyless, tokens, catalog, breakers, stalls, metrics, limits, draining, report }).fetch,
   );
-  const chores = [
-    catalog.keepUp(draining),
-    stalls.keepUp(draining),
-    ...(retention === undefined ? [] : [keepPruning(engine, retention, say, draining)]),
+  const backgroundTasks = [
+    catalog.watch(draining),
+    stalls.watch(draining),
+    ...(retention === undefined ? [] : [keepPruning(engine, retention, log, draining)]),
   ];
 
   return {
     url,
     async drain(grace) {
       stopping.abort();
-      await Promise.race([limits.settled(), sleep(LAST_REQUESTS, undefined, { ref: false })]);
-      await Promise.all([engine.close({ grace }), keyless.close(), ...chores]);
+      await Promise.race([limits.settled(), sleep(DRAIN_TIMEOUT, undefined, { ref: false })]);
+      await Promise.all([engine.close({ grace }), keyless.close(), ...backgroundTasks]);
       metrics.stop();
       breakers.stop();
       server.close().closeAllConnections();

@@ -1,7 +1,7 @@
 import { withSecretNames } from '../core/secrets.ts';
 import { type Credential, namesPublicValue } from './credentials.ts';
 import { hideInLogs } from './log-masking.ts';
-import { Recent } from './recent.ts';
+import { RecentMap } from './recent-map.ts';
 
 // A secret may change each time it is read, and there may be one per tenant, so every collection here is bounded.
 const MOST_RUNS = 5000;
@@ -17,12 +17,12 @@ function withNewest(before: readonly Credential[] = [], added: readonly Credenti
 
 /** The credentials that an engine has seen, and which runs they are masked in. */
 export class KnownCredentials {
-  private readonly byRun = new Recent<{ credentials: Credential[]; names?: string[] }>(MOST_RUNS);
+  private readonly byRun = new RecentMap<{ credentials: Credential[]; names?: string[] }>(MOST_RUNS);
   /**
    * Masked in every run, since a step may keep a client that it made with another run's secret. They are distinctive,
    * so a match is the secret itself and never a coincidence.
    */
-  private readonly sharedByName = new Recent<Credential[]>(MOST_SHARED_NAMES);
+  private readonly sharedByName = new RecentMap<Credential[]>(MOST_SHARED_NAMES);
   private shared: Credential[] | undefined;
 
   addSecret(name: string, credentials: Credential[]): void {

@@ -1,15 +1,15 @@
 import { inspect } from 'node:util';
 import type { Credential } from './credentials.ts';
 import { maskText } from './masking.ts';
-import { Recent } from './recent.ts';
+import { RecentMap } from './recent-map.ts';
 
 // An error that escapes a step belongs to no run, so it is masked with what any engine in the process has read.
 
 const MOST_KEPT = 2000;
 
-const recent = new Recent<Credential>(MOST_KEPT);
+const recent = new RecentMap<Credential>(MOST_KEPT);
 /** A separate map, so that a secret which changes on every read does not evict one that was read only once. */
-const latestByName = new Recent<Credential[]>(MOST_KEPT);
+const latestByName = new RecentMap<Credential[]>(MOST_KEPT);
 
 /** `name` is the secret that the credentials came from, if any. */
 export function hideInLogs(credentials: Credential[], name?: string): void {

@@ -19,7 +19,10 @@ const OPTIONS = ['retry', 'timeout', 'readOnly', 'idempotency', 'dependency', 'w
 export type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
 
 export interface StepDefinition extends StepOptions {
-  /** Picks the thrown errors that are not retried, such as an SDK's declined card. It gives `true`, or members for the Failure. */
+  /**
+   * Selects the thrown errors that are not retried, such as an SDK's declined card. It returns `true`, or members for
+   * the Failure.
+   */
   permanent?: PermanentTest;
 }
 
@@ -87,7 +90,10 @@ export class StepRegistry {
     }
   }
 
-  /** Ends the connections that built-in calls keep between steps, and waits while they pass on what they hold. */
+  /**
+   * Closes the connections that built-in calls keep between steps, and waits while they hand their buffered messages to
+   * runs.
+   */
   async release(): Promise<void> {
     this.released.abort();
     this.released = new AbortController();
@@ -107,12 +113,12 @@ export class StepRegistry {
     return this.functions.get(name);
   }
 
-  /** What makes the attempts of a step that is known to exist. */
+  /** The function of a step that is known to exist. */
   functionFor(request: StepRequest): StepFunction {
     return this.find(request.step)!;
   }
 
-  /** The call's settings over the step's own. */
+  /** The step's default policy, overridden by the call's settings. */
   policyFor(request: StepRequest): StepPolicy {
     const policy = { ...this.find(request.step)?.[DEFAULT_POLICY], ...request.policy };
     if (request.patient) policy.retry ??= UNLIMITED_RETRY;

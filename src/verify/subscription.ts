@@ -7,6 +7,6 @@ interface SubscriptionStep {
   wait: number;
 }
 
-/** An AsyncAPI subscription is a step for each message, with others that only tidy up. */
+/** An AsyncAPI subscription makes one step for each message, and others to acknowledge and close. */
 export const subscriptionOf = ({ step, input }: StepRequest): SubscriptionStep | undefined =>
   step === 'asyncapi' ? (input as { subscription?: SubscriptionStep }).subscription : undefined;

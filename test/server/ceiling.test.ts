@@ -1,12 +1,12 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Ceiling } from '../../src/server/ceiling.ts';
+import { RunLimit } from '../../src/server/run-limit.ts';
 
 function slowlyCounted(most) {
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => void vi.useRealTimers());
   const counts = [];
   const count = () => new Promise((resolve, reject) => counts.push({ resolve, reject }));
-  return { counts, ceiling: new Ceiling(count, most, 'runs') };
+  return { counts, ceiling: new RunLimit(count, most, 'runs') };
 }
 
 test('a slow count holds up only the starts that need it, and is not made again at once', async () => {

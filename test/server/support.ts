@@ -2,7 +2,7 @@ import { text } from 'node:stream/consumers';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { Agent, request } from 'undici';
 import { expect, onTestFinished } from 'vitest';
-import { sayTo } from '../../src/server/log.ts';
+import { serverLogTo } from '../../src/server/log.ts';
 import { serve } from '../../src/server/serve.ts';
 import { openProject, STEPS } from '../cli/support.ts';
 import { saga, sagaReplies } from '../hosts/contract/shared.ts';
@@ -63,7 +63,7 @@ export async function startServer({ workflows = saga(), replies = {}, ...setting
     encrypts: false,
     maxRequests: 100,
     maxRunning: 10_000,
-    say: sayTo((line) => world.lines.push(line)),
+    log: serverLogTo((line) => world.lines.push(line)),
     open: async () => ({ engine: world.engine, keyless: world.engine }),
     ...settings,
   });

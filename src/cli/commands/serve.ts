@@ -28,7 +28,7 @@ async function runServer(options: Options): Promise<void> {
     throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs: leave --retention out");
   if (!options.allowProcesses) forbidProcesses();
   const interrupted = interruption();
-  const [{ serve }, { tokenIn }, { jsonLog, sayTo }, { logStrayRejections }] = await Promise.all([
+  const [{ serve }, { tokenIn }, { jsonLog, serverLogTo }, { logStrayRejections }] = await Promise.all([
     import('../../server/serve.ts'),
     import('../../server/access.ts'),
     import('../../server/log.ts'),
@@ -37,9 +37,9 @@ async function runServer(options: Options): Promise<void> {
   const tokens = { act: tokenIn('UNWIND_TOKEN'), read: tokenIn('UNWIND_READ_TOKEN') };
   const { loaded, steps } = await loadCode(options, true);
   const log = jsonLog(options.logLevel);
-  const say = sayTo(log);
+  const serverLog = serverLogTo(log);
   const encrypts = process.env.UNWIND_KEYS !== undefined;
-  logStrayRejections(say, encrypts);
+  logStrayRejections(serverLog, encrypts);
 
   async function open() {
     const needsKeyless = tokens.read !== undefined && encrypts;
@@ -61,13 +61,13 @@ async function runServer(options: Options): Promise<void> {
     paths,
     steps: steps.names,
     encrypts,
-    say,
+    log: serverLog,
     open,
   });
   console.error(`Serving ${loaded.workflows.map(({ name }) => name).join(', ')} at ${server.url}`);
-  say('info', `${await interrupted}: draining`);
+  serverLog('info', `${await interrupted}: draining`);
   await server.drain(options.grace);
-  say('info', 'stopped');
+  serverLog('info', 'stopped');
 }
 
 export function addServe(program: Command): void {

@@ -25,7 +25,7 @@ function addHistogram(registry: Registry, name: string, help: string, buckets: n
   };
 }
 
-/** Counts what this process does. Returns the ways to stop. */
+/** Counts what this process does. Returns the functions that unsubscribe. */
 export function countWork(registry: Registry): (() => void)[] {
   const outcome = ['outcome', 'error_type', 'benign'];
   const runs = addCounter(registry, 'runs_ended', 'Runs that ended', ['workflow', ...outcome]);

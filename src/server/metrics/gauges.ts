@@ -8,13 +8,13 @@ import { bounded } from './labels.ts';
 
 const MOST_DEPENDENCIES = 100;
 const MOST_GROUPS = 100_000;
-/** Half of the time after which Prometheus gives a scrape up. */
-const PATIENCE = 5000;
+/** Half of Prometheus's default scrape timeout. */
+const STORE_TIMEOUT = 5000;
 const UNFINISHED = RUN_STATUSES.filter((status) => !isFinished(status));
 
 export type Sources = Pick<Service, 'engine' | 'catalog' | 'breakers' | 'stalls'> & { encrypts: boolean };
 
-/** Returns the way to bring the gauges up to date. */
+/** Returns a function that refreshes the gauges. */
 export function addGauges(registry: Registry, sources: Sources): () => Promise<void> {
   const { engine, catalog, breakers, stalls, encrypts } = sources;
   const add = (name: string, help: string, labelNames: string[] = []) =>
@@ -41,11 +41,11 @@ export function addGauges(registry: Registry, sources: Sources): () => Promise<v
   let reading: Promise<void> | undefined;
 
   return async () => {
-    // The counters are worth most just when the store is down or slow, so neither may fail the scrape.
+    // The counters matter most when the store is down or slow, so that must not fail the scrape.
     reading ??= readStore()
       .catch(() => undefined)
       .then((read) => void ([stored, reading] = [read, undefined]));
-    await Promise.race([reading, sleep(PATIENCE, undefined, { ref: false })]);
+    await Promise.race([reading, sleep(STORE_TIMEOUT, undefined, { ref: false })]);
     for (const gauge of [runs, attention, stalled, open]) gauge.reset();
     for (const { workflow, count } of stalls.found) stalled.set({ workflow }, count);
     usable.set(stored && !stored.isFailing ? 1 : 0);

@@ -14,10 +14,10 @@ export class Metrics {
 
   constructor(sources: Sources) {
     this.readGauges = addGauges(this.registry, sources);
-    // A rate misses what a series counts before it is first scraped.
+    // Start the series at 0, since `rate()` misses whatever is counted before the first scrape.
     this.refusals.inc({ reason: 'overloaded' }, 0);
     collectDefaultMetrics({ register: this.registry });
-    // Their names end as only a counter's should, which promtool refuses.
+    // These gauges end in `_total`, which promtool allows only for counters.
     for (const kind of ['handles', 'requests', 'resources'])
       this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
   }

@@ -3,9 +3,9 @@ import { toMilliseconds } from '../../core/duration.ts';
 import { Failure, toProblem } from '../../core/failure.ts';
 import { toPayload } from '../../core/payload.ts';
 import type { Api, Service } from '../context.ts';
-import { Refusal } from '../problems.ts';
+import { RequestError } from '../problems.ts';
 import { waitUntil } from '../waiting.ts';
-import { answer, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
+import { jsonResponse, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
 
 const MESSAGES = [
   ['query', 'queries', 'Ask a TypeScript workflow about its state'],
@@ -25,7 +25,7 @@ export function addMessages(api: Api, { limits, draining }: Service): void {
           query: waitQuery,
           body: jsonBody(z.strictObject({ input: z.unknown().optional() }), false),
         },
-        responses: { 200: answer("The workflow's reply", z.object({ output: z.unknown() })), ...REFUSED },
+        responses: { 200: jsonResponse("The workflow's reply", z.object({ output: z.unknown() })), ...REFUSED },
       },
       async (context) => {
         const { id, name } = context.req.valid('param');
@@ -34,17 +34,17 @@ export function addMessages(api: Api, { limits, draining }: Service): void {
         const run = context.var.engine.run(id);
         const reply = run[kind](name, input).finally(() => (isAnswered = true));
         reply.catch(() => {});
-        const patience = toMilliseconds(context.req.valid('query').wait ?? '30s');
-        await waitUntil({ context, draining, patience }, () => isAnswered);
+        const timeout = toMilliseconds(context.req.valid('query').wait ?? '30s');
+        await waitUntil({ context, draining, timeout }, () => isAnswered);
         if (!isAnswered && kind === 'update') limits.holdUntil(reply);
         if (!isAnswered)
-          throw new Refusal(
+          throw new RequestError(
             'no-reply',
             `the run has not replied yet${kind === 'update' ? '. The update stands, so do not send it again' : ''}`,
           );
         const output = await reply.catch((error: unknown) => {
           throw error instanceof Failure
-            ? new Refusal('rejected', `the workflow refused the ${kind}`, toProblem(error))
+            ? new RequestError('rejected', `the workflow refused the ${kind}`, toProblem(error))
             : error;
         });
         return context.json({ output }, 200);

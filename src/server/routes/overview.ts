@@ -6,7 +6,7 @@ import type { WorkflowDefinition } from '../api.ts';
 import { causeGroups, LONG_RETRY } from '../attention.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
 import { attention, definition, serverInfo, workflowList } from '../schemas.ts';
-import { answer, byId, REFUSED, runFilter } from './shapes.ts';
+import { jsonResponse, byId, REFUSED, runFilter } from './shapes.ts';
 
 const MOST_GROUPS = 200;
 
@@ -37,7 +37,7 @@ export function addOverview(api: Api, service: Service): void {
       path: '/api/server',
       operationId: 'getServer',
       summary: 'The version, and whether the token may act',
-      responses: { 200: answer('The server', serverInfo), ...REFUSED },
+      responses: { 200: jsonResponse('The server', serverInfo), ...REFUSED },
     },
     (context) =>
       context.json({ version: VERSION, host, mayAct: context.var.mayAct, now: new Date().toISOString() }, 200),
@@ -51,7 +51,7 @@ export function addOverview(api: Api, service: Service): void {
       summary: `What needs attention, grouped by cause. A retry is long after ${LONG_RETRY} by default`,
       request: { query: runFilter.pick({ retryingFor: true }) },
       responses: {
-        200: answer(`The ${MOST_GROUPS} largest groups, open breakers and stalled runs`, attention),
+        200: jsonResponse(`The ${MOST_GROUPS} largest groups, open breakers and stalled runs`, attention),
         ...REFUSED,
       },
     },
@@ -68,7 +68,7 @@ export function addOverview(api: Api, service: Service): void {
       path: '/api/workflows',
       operationId: 'listWorkflows',
       summary: 'The workflows that can be started',
-      responses: { 200: answer('The workflows', workflowList), ...REFUSED },
+      responses: { 200: jsonResponse('The workflows', workflowList), ...REFUSED },
     },
     (context) =>
       context.json(
@@ -87,7 +87,7 @@ export function addOverview(api: Api, service: Service): void {
       operationId: 'getWorkflow',
       summary: 'The definition that a new run would get',
       request: { params: z.object({ name: z.string() }) },
-      responses: { 200: answer('The definition', definition), ...REFUSED },
+      responses: { 200: jsonResponse('The definition', definition), ...REFUSED },
     },
     (context) => context.json(definitionOf(catalog.get(context.req.valid('param').name)), 200),
   );
@@ -99,7 +99,7 @@ export function addOverview(api: Api, service: Service): void {
       operationId: 'getDefinition',
       summary: 'The definition that a run is pinned to',
       request: { params: byId },
-      responses: { 200: answer('The definition', definition), ...REFUSED },
+      responses: { 200: jsonResponse('The definition', definition), ...REFUSED },
     },
     async (context) => context.json(await pinnedDefinition(context, service, context.req.valid('param').id), 200),
   );

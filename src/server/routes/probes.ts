@@ -1,8 +1,8 @@
 import { z } from '@hono/zod-openapi';
 import { Engine } from '../../engine/engine.ts';
 import type { Api, Service } from '../context.ts';
-import { Refusal } from '../problems.ts';
-import { answer, REFUSED } from './shapes.ts';
+import { RequestError } from '../problems.ts';
+import { jsonResponse, REFUSED } from './shapes.ts';
 
 export function addProbes(api: Api, { engine, metrics, draining }: Service): void {
   api.openapi(
@@ -12,12 +12,12 @@ export function addProbes(api: Api, { engine, metrics, draining }: Service): voi
       operationId: 'getHealth',
       summary: 'Whether the server is taking work',
       security: [],
-      responses: { 200: answer('It is', z.object({ status: z.literal('ok') })), ...REFUSED },
+      responses: { 200: jsonResponse('It is', z.object({ status: z.literal('ok') })), ...REFUSED },
     },
     (context) => {
-      if (draining.aborted) throw new Refusal('unavailable', 'the server is stopping');
+      if (draining.aborted) throw new RequestError('unavailable', 'the server is stopping');
       if (Engine.inside(engine).backend().isFailing?.())
-        throw new Refusal('unavailable', 'the server cannot record its work: see its log');
+        throw new RequestError('unavailable', 'the server cannot record its work: see its log');
       return context.json({ status: 'ok' as const }, 200);
     },
   );

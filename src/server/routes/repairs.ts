@@ -2,10 +2,10 @@ import { z } from '@hono/zod-openapi';
 import { Engine } from '../../engine/engine.ts';
 import type { BulkRepairRequest, BulkRepairResult, ReleaseResult, RepairAction } from '../api.ts';
 import type { Api, Service } from '../context.ts';
-import { Refusal, refusalFor } from '../problems.ts';
+import { RequestError, toRequestError } from '../problems.ts';
 import { repair, repairCause } from '../repair.ts';
 import { bulkRepairResult, runSummary } from '../schemas.ts';
-import { answer, byId, cursor, jsonBody, pageOf, REFUSED, runFilter } from './shapes.ts';
+import { jsonResponse, byId, cursor, jsonBody, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const RUNS_IN_A_REQUEST = 500;
 const RUNS_AT_ONCE = 25;
@@ -51,19 +51,20 @@ async function choose(
 ): Promise<{ ids: string[]; next?: string }> {
   const conditions = Object.keys(filter);
   if (runs && cursor === undefined && conditions.every((name) => name === 'cause')) return { ids: [...new Set(runs)] };
-  if (runs) throw new Refusal('invalid', 'with `runs`, there is no cursor, and the filter can hold only a cause');
+  if (runs) throw new RequestError('invalid', 'with `runs`, there is no cursor, and the filter can hold only a cause');
   if (conditions.length === 0)
-    throw new Refusal('invalid', 'name the runs, or give a filter with at least one condition');
+    throw new RequestError('invalid', 'name the runs, or give a filter with at least one condition');
   const page = await pageOf(engine, { ...filter, cursor, limit: RUNS_IN_A_REQUEST });
   return { ids: page.runs.map(({ id }) => id), next: page.next };
 }
 
 async function repairAll(service: Service, request: BulkRepairRequest): Promise<BulkRepairResult> {
   const { action, filter, note, as, hash, force, pastWindow } = request;
-  if (as && action !== 'resolve') throw new Refusal('invalid', '`as` goes only with the action resolve');
-  if (hash && action !== 'move') throw new Refusal('invalid', '`hash` goes only with the action move');
-  if (force && action !== 'cancel') throw new Refusal('invalid', '`force` goes only with the action cancel');
-  if (pastWindow && action !== 'retry') throw new Refusal('invalid', '`pastWindow` goes only with the action retry');
+  if (as && action !== 'resolve') throw new RequestError('invalid', '`as` goes only with the action resolve');
+  if (hash && action !== 'move') throw new RequestError('invalid', '`hash` goes only with the action move');
+  if (force && action !== 'cancel') throw new RequestError('invalid', '`force` goes only with the action cancel');
+  if (pastWindow && action !== 'retry')
+    throw new RequestError('invalid', '`pastWindow` goes only with the action retry');
   const given = { note, as, hash, force, pastWindow };
   const { ids, next } = await choose(service.engine, request);
   const result: BulkRepairResult = { accepted: [], refused: [], next };
@@ -79,7 +80,7 @@ async function repairAll(service: Service, request: BulkRepairRequest): Promise<
       else
         result.refused.push({
           id,
-          reason: refusalFor(outcome.reason)?.message ?? service.report(outcome.reason).message,
+          reason: toRequestError(outcome.reason)?.message ?? service.report(outcome.reason).message,
         });
     }
   }
@@ -97,7 +98,7 @@ export function addRepairs(api: Api, service: Service): void {
         summary,
         request: { params: byId, body: jsonBody(z.strictObject({ note, ...members }), false) },
         responses: {
-          202: answer('The command is on disk. The run may not have acted on it yet', runSummary),
+          202: jsonResponse('The command is on disk. The run may not have acted on it yet', runSummary),
           ...REFUSED,
         },
       },
@@ -116,7 +117,7 @@ export function addRepairs(api: Api, service: Service): void {
       operationId: 'releaseAll',
       summary: 'Release all the runs and events that a restored backup holds',
       request: { body: jsonBody(z.strictObject({ note }), false) },
-      responses: { 200: answer('How many runs were held', z.object({ released: z.int() })), ...REFUSED },
+      responses: { 200: jsonResponse('How many runs were held', z.object({ released: z.int() })), ...REFUSED },
     },
     async (context) => {
       const result: ReleaseResult = { released: await service.engine.releaseAll(context.req.valid('json')) };
@@ -131,7 +132,7 @@ export function addRepairs(api: Api, service: Service): void {
       operationId: 'repairRuns',
       summary: `Act on up to ${RUNS_IN_A_REQUEST} runs, chosen by id or by a filter`,
       request: { body: jsonBody(bulkRequest) },
-      responses: { 200: answer('What became of each', bulkRepairResult), ...REFUSED },
+      responses: { 200: jsonResponse('What became of each', bulkRepairResult), ...REFUSED },
     },
     async (context) => context.json(await repairAll(service, context.req.valid('json')), 200),
   );

@@ -8,7 +8,7 @@ import type { RunCounts } from '../api.ts';
 import type { Api, Service } from '../context.ts';
 import { runCounts, runPage, runView } from '../schemas.ts';
 import { waitUntil } from '../waiting.ts';
-import { answer, byId, cursor, pageOf, REFUSED, runFilter } from './shapes.ts';
+import { jsonResponse, byId, cursor, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const LARGEST_PAGE = 1000;
 /** Proxies close a connection that has been silent for long. */
@@ -34,7 +34,7 @@ export function addRuns(api: Api, { draining }: Service): void {
       operationId: 'listRuns',
       summary: 'List runs, newest first',
       request: { query: listQuery },
-      responses: { 200: answer('A page', runPage), ...REFUSED },
+      responses: { 200: jsonResponse('A page', runPage), ...REFUSED },
     },
     async (context) => context.json(await pageOf(context.var.engine, context.req.valid('query')), 200),
   );
@@ -46,7 +46,7 @@ export function addRuns(api: Api, { draining }: Service): void {
       operationId: 'countRuns',
       summary: 'Count runs by status',
       request: { query: runFilter.pick({ workflow: true }) },
-      responses: { 200: answer('The counts', runCounts), ...REFUSED },
+      responses: { 200: jsonResponse('The counts', runCounts), ...REFUSED },
     },
     async (context) => {
       const counts = RUN_STATUSES.map(async (status) => [
@@ -64,11 +64,11 @@ export function addRuns(api: Api, { draining }: Service): void {
       operationId: 'showRun',
       summary: 'Show a run',
       request: { params: byId, query: z.object({ detail: z.enum(VIEW_DETAILS).default('full') }) },
-      responses: { 200: answer('The run', runView), ...REFUSED },
+      responses: { 200: jsonResponse('The run', runView), ...REFUSED },
     },
     async (context) => {
       const view = await context.var.engine.run(context.req.valid('param').id).show(context.req.valid('query'));
-      // A long run's text would be a second copy of it, and may be longer than a string can be.
+      // Streamed, because a long run's JSON would double its memory, and may exceed the maximum length of a string.
       const body = Readable.toWeb(Readable.from(jsonInPieces(view), { objectMode: false })) as ReadableStream;
       return context.body(body, 200, { 'content-type': 'application/json' }) as never;
     },
@@ -99,7 +99,7 @@ export function addRuns(api: Api, { draining }: Service): void {
         let sent = { data: '', at: 0 };
         await waitUntil({ context, draining }, async () => {
           const view = await run.show().catch(() => undefined);
-          // The client connects again, and is then told why.
+          // End the stream. The client reconnects, and then gets the error.
           if (!view) return true;
           const now = { data: stringifyJson(view), at: performance.now() };
           if (now.data !== sent.data) await stream.writeSSE({ event: 'run', data: now.data });

@@ -4,10 +4,10 @@ import { messageOf } from '../../core/failure.ts';
 import type { Engine, ListOptions } from '../../engine/engine.ts';
 import type { RunPage } from '../api.ts';
 import { cursorAfter, idIn } from '../cursor.ts';
-import { Refusal } from '../problems.ts';
+import { RequestError } from '../problems.ts';
 import { problem, status } from '../schemas.ts';
 
-// What several routes take or give.
+// Schemas and helpers that several routes share.
 
 const LONGEST_WAIT = '5m';
 
@@ -43,7 +43,7 @@ export const jsonBody = <Schema extends z.ZodType>(schema: Schema, required = tr
   content: { 'application/json': { schema } },
 });
 
-export const answer = <Schema extends z.ZodType>(description: string, schema: Schema) => ({
+export const jsonResponse = <Schema extends z.ZodType>(description: string, schema: Schema) => ({
   description,
   content: { 'application/json': { schema } },
 });
@@ -59,7 +59,7 @@ export async function pageOf(
   const before = cursor && idIn(cursor);
   const found = await engine.list({ ...filter, before, limit: limit + 1 }).catch((error: { code?: string }) => {
     throw before && error.code === 'not-found'
-      ? new Refusal('invalid', 'the cursor is not one that this server gave')
+      ? new RequestError('invalid', 'the cursor is not one that this server gave')
       : (error as Error);
   });
   const runs = found.slice(0, limit);

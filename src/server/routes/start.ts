@@ -6,10 +6,10 @@ import { Engine } from '../../engine/engine.ts';
 import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
 import type { RunResult, StartRequest } from '../api.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
-import { Refusal } from '../problems.ts';
+import { RequestError } from '../problems.ts';
 import { runResult } from '../schemas.ts';
 import { waitUntil } from '../waiting.ts';
-import { answer, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
+import { jsonResponse, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
 
 const startRequest = z.strictObject({
   workflow: z.string().describe('The name of a workflow that the server has loaded from disk.'),
@@ -30,11 +30,11 @@ async function resultOf(
 ): Promise<RunResult> {
   const backend = Engine.inside(context.var.engine).backend();
   let result!: RunResult;
-  await waitUntil({ context, draining, patience: toMilliseconds(wait ?? 0) }, async () => {
+  await waitUntil({ context, draining, timeout: toMilliseconds(wait ?? 0) }, async () => {
     result = await backend.summary(id);
     if (!hasStopped(result)) return false;
     const { output, error, status } = await backend.show(id, 'state');
-    // A repair may have set it going again.
+    // A repair may have resumed the run between the two reads.
     if (status !== result.status) return false;
     result = { ...result, output, error };
     return true;
@@ -65,15 +65,15 @@ export function addStart(api: Api, service: Service): void {
         body: jsonBody(startRequest),
       },
       responses: {
-        201: answer('Started, and on disk', runResult),
-        200: answer('It had been started before', runResult),
+        201: jsonResponse('Started, and on disk', runResult),
+        200: jsonResponse('It had been started before', runResult),
         ...REFUSED,
       },
     },
     async (context) => {
       const { req, var: caller } = context;
       const { workflow, input, id = req.valid('header')['idempotency-key'] } = req.valid('json');
-      if (id === '.' || id === '..') throw new Refusal('invalid', `a URL cannot name a run with the id ${id}`);
+      if (id === '.' || id === '..') throw new RequestError('invalid', `a URL cannot name a run with the id ${id}`);
       const isKnown = id !== undefined && (await exists(caller.engine, id));
       if (!isKnown) service.catalog.get(workflow);
       const start = () =>
@@ -94,7 +94,7 @@ export function addStart(api: Api, service: Service): void {
       operationId: 'getResult',
       summary: "A run's status, with its output or error once it has ended or is blocked",
       request: { params: byId, query: waitQuery },
-      responses: { 200: answer('The run as it stands when the wait is over', runResult), ...REFUSED },
+      responses: { 200: jsonResponse('The run as it stands when the wait is over', runResult), ...REFUSED },
     },
     async (context) =>
       context.json(

@@ -1,6 +1,6 @@
 import type { ExploreFinding, ExploreReport, Location } from './report.ts';
 import { counted } from './summary.ts';
-import { nameOf } from './judge/suspicion.ts';
+import { nameOf } from './judge/candidate.ts';
 
 const prefixOf = ({ file, line }: Location) => (file === undefined ? '' : `${file}:${line}: `);
 const numbered = (story: string[]) => story.map((line, index) => `${String(index + 1).padStart(4)}. ${line}`);
@@ -16,7 +16,7 @@ function findingLines(finding: ExploreFinding, replayWith: (token: string) => st
   ];
 }
 
-/** A report as lines of text. `replayWith` words the way to replay a token. */
+/** A report as lines of text. `replayWith` gives the command that replays a token. */
 export function linesOf(report: ExploreReport, replayWith = (token: string) => token): string[] {
   const { workflow, findings, story, unreached, gaps, ignored, summary } = report;
   const omitted = [

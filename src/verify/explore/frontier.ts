@@ -3,7 +3,10 @@ import type { ExploreBound } from './report.ts';
 
 /** How many results or events in one schedule may be other than the first sample. */
 export const MOST_OTHER_SAMPLES = 2;
-/** Orders multiply fastest. Those that depart further than this wait until all faults have been tried on the rest. */
+/**
+ * The number of orderings grows fastest. Schedules with more departures than this wait until all faults have been tried
+ * on the others.
+ */
 const EARLY_DEPARTURES = 2;
 
 /** The schedules with one number of faults and of departures from the usual order and samples. */
@@ -14,17 +17,19 @@ interface Level {
   played: number;
 }
 
-const lateness = ({ departures }: Level) => (departures > EARLY_DEPARTURES ? departures : 0);
+const deferral = ({ departures }: Level) => (departures > EARLY_DEPARTURES ? departures : 0);
 const inOrder = (one: Level, other: Level) =>
-  lateness(one) - lateness(other) || one.faults - other.faults || one.departures - other.departures;
+  deferral(one) - deferral(other) || one.faults - other.faults || one.departures - other.departures;
 
-/** The schedules that are known and not played yet. Each comes from one with a turn less, so none comes up twice. */
+/**
+ * The schedules that are known and not played yet. Each extends exactly one shorter schedule, so none comes up twice.
+ */
 export class Frontier {
   private readonly levels: Level[] = [{ faults: 0, departures: 0, waiting: [{ before: [] }], played: 0 }];
 
   constructor(
     private readonly faults: number,
-    /** No more than this will be played, so a level need only remember one more. */
+    /** The most schedules that will be played. A level keeps one more, to show that it is unfinished. */
     private readonly most: number,
   ) {}
 
@@ -49,12 +54,12 @@ export class Frontier {
     }
   }
 
-  /** The largest bound within which nothing is waiting. */
+  /** The largest bound within which every schedule has been played. */
   get covered(): Pick<ExploreBound, 'faults' | 'departures' | 'stopped'> {
     const { unfinished } = this;
     const [first] = unfinished;
     if (!first) return { faults: this.faults, stopped: false };
-    const faults = lateness(first) > 0 ? this.faults : first.faults - 1;
+    const faults = deferral(first) > 0 ? this.faults : first.faults - 1;
     const within = unfinished.filter((level) => level.faults <= faults).map(({ departures }) => departures - 1);
     return { faults, stopped: true, ...(within.length > 0 && { departures: Math.min(...within) }) };
   }

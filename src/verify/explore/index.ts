@@ -1,20 +1,20 @@
 import { EngineError } from '../../core/engine-error.ts';
 import type { WorkflowSource } from '../../engine/load.ts';
 import { judgeHandlers } from './judge/handlers.ts';
-import { type Exhibit, Judge } from './judge/judge.ts';
-import { isIgnored, type Suspicion } from './judge/suspicion.ts';
+import { type Counterexample, Judge } from './judge/judge.ts';
+import { isIgnored, type Candidate } from './judge/candidate.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
 import { countOf, readToken, tokenOf } from './play/choices.ts';
 import type { Played } from './play/trace.ts';
 import { play } from './play/world.ts';
 import { readSubject, shownPath, type Subject } from './read/subject.ts';
-import { rehearse } from './rehearse.ts';
+import { calibrate } from './calibrate.ts';
 import type { ExploreFinding, ExploreGap, ExploreReport, Location } from './report.ts';
 import { Search } from './search.ts';
 import { storyOf } from './story.ts';
 import { omissionsOf, summaryOf } from './summary.ts';
 
-function locate({ outline, task, spot = { task }, site }: Suspicion, played?: Played): Location {
+function locate({ outline, task, spot = { task }, site }: Candidate, played?: Played): Location {
   const call = played?.trace.findLast(
     (one) =>
       one.kind === 'note' &&
@@ -25,28 +25,35 @@ function locate({ outline, task, spot = { task }, site }: Suspicion, played?: Pl
   );
   const [, file, line] = /^(.+):(\d+):\d+$/.exec(site ?? (call?.kind === 'note' ? call.site! : '')) ?? [];
   const inStack = file === undefined ? undefined : { file: shownPath(file), line: Number(line) };
-  // A stack's lines are those of the compiled code, so the text is asked first.
+  // A stack trace has the line numbers of the compiled code, so the source text is preferred.
   const inText = site === undefined ? outline.locate(spot, inStack?.line) : {};
   return inText.line === undefined ? (inStack ?? inText) : inText;
 }
 
-const tellStory = ({ catalogue }: Subject, played: Played) =>
+const describeSchedule = ({ catalogue }: Subject, played: Played) =>
   storyOf(played, catalogue.cases.filter(({ variation }) => !variation).length > 1);
 
-/** Plays each schedule again, for its story and its lines. */
-async function present(subject: Subject, exhibits: (Pick<Exhibit, 'suspicion'> & Partial<Exhibit>)[]) {
+/** Turns counterexamples into findings. Each schedule is played again to get its story and line numbers. */
+async function present(
+  subject: Subject,
+  counterexamples: (Pick<Counterexample, 'candidate'> & Partial<Counterexample>)[],
+) {
   const { ignore = [] } = subject.options;
   const report = { findings: [] as ExploreFinding[], gaps: [] as ExploreGap[], ignored: 0 };
-  for (const { suspicion, turns } of exhibits) {
-    const { rule, outline, task, message, fix } = suspicion;
-    if (isIgnored(suspicion, ignore)) {
+  for (const { candidate, turns } of counterexamples) {
+    const { rule, outline, task, message, fix } = candidate;
+    if (isIgnored(candidate, ignore)) {
       report.ignored++;
       continue;
     }
     const token = turns && tokenOf(turns);
     const played = token === undefined ? undefined : await play(subject, readToken(token), true);
-    const location = locate(suspicion, played);
-    const schedule = { faults: countOf(turns ?? [], 'fault'), story: played ? tellStory(subject, played) : [], token };
+    const location = locate(candidate, played);
+    const schedule = {
+      faults: countOf(turns ?? [], 'fault'),
+      story: played ? describeSchedule(subject, played) : [],
+      token,
+    };
     if (rule === 'gap') report.gaps.push({ message, ...location, token });
     else report.findings.push({ rule, workflow: outline.workflow.name, task, ...location, message, fix, ...schedule });
   }
@@ -58,8 +65,8 @@ async function search(subject: Subject): Promise<ExploreReport> {
   const bound = await searching.run();
   const { judge, schedules } = searching;
   const { evidence } = judge;
-  const handlers = judgeHandlers(evidence, bound.stopped ? 0 : bound.faults).map((suspicion) => ({ suspicion }));
-  const { findings, gaps, ignored } = await present(subject, [...judge.upheld(), ...handlers]);
+  const handlers = judgeHandlers(evidence, bound.stopped ? 0 : bound.faults).map((candidate) => ({ candidate }));
+  const { findings, gaps, ignored } = await present(subject, [...judge.confirmed(), ...handlers]);
   const unreached = [...evidence.outlines].flatMap((outline) =>
     outline.tasks
       .filter((task) => evidence.reached.get(outline, task) === undefined)
@@ -80,14 +87,14 @@ async function replay(subject: Subject, token: string): Promise<ExploreReport> {
       `the token does not fit: with this workflow and set-up, ${missed.join(', ')} never comes up`,
     );
   const judge = new Judge(subject.options.ignore);
-  const found = await judge.hear(played);
-  // Some rules compare with how the undos do when they have their outputs, which the search provides.
-  const needsSupport = found.some(({ holds }) => holds);
+  const found = await judge.check(played);
+  // Some candidates are confirmed only by how the undos behave in other schedules, so those need a search too.
+  const needsSupport = found.some(({ isConfirmed }) => isConfirmed);
   const support = needsSupport ? new Search({ ...subject, options: { ...subject.options, random: 0 } }) : undefined;
   await support?.run();
-  const shown = await present(subject, judge.upheld(support?.judge.evidence));
+  const shown = await present(subject, judge.confirmed(support?.judge.evidence));
   const summary = [`Played the schedule ${tokenOf(played.choices.taken)}, and no other.`];
-  const story = tellStory(subject, played);
+  const story = describeSchedule(subject, played);
   return { workflow: subject.root.workflow.name, schedules: 1, ...shown, story, unreached: [], summary };
 }
 
@@ -103,6 +110,6 @@ export async function explore(workflow: WorkflowSource, options: ExploreOptions 
   checkOptions(options);
   const subject = await readSubject(workflow, options);
   // A replay must call a real service for its own schedule only.
-  if (!options.call?.length) await rehearse(subject);
+  if (!options.call?.length) await calibrate(subject);
   return options.replay === undefined ? search(subject) : replay(subject, options.replay);
 }

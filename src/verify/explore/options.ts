@@ -34,13 +34,13 @@ export interface ExploreSetup {
 
 export interface Progress {
   schedules: number;
-  /** How many faults the schedules at hand have. */
+  /** How many faults the current schedules have. */
   faults: number;
   findings: number;
 }
 
 export interface ExploreOptions extends ExploreSetup {
-  /** Which one, in a module that exports several. */
+  /** The workflow to explore, in a module that exports several. */
   workflow?: string;
   /** The workflows that it starts as children. */
   workflows?: readonly WorkflowSource[];

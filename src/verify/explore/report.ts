@@ -64,6 +64,6 @@ export interface ExploreReport {
   gaps: ExploreGap[];
   /** How many findings `ignore` left out. */
   ignored: number;
-  /** All that is claimed, in sentences. */
+  /** What the search covered, in sentences. */
   summary: string[];
 }

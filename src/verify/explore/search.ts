@@ -12,11 +12,11 @@ import type { ExploreBound } from './report.ts';
 
 /** Long schedules use up `maxSchedules` sooner: each counts once for this many tasks, attempts and timers. */
 const USUAL_LENGTH = 200;
-/** In a schedule that does not end, only this many turns are tried. */
+/** In a schedule that does not end, only this many of its first choices are varied. */
 const TURNS_WHEN_CUT = 30;
 /** Random schedules have up to this many faults more than the bound. */
 const EXTRA_FAULTS = 3;
-const SCHEDULES_PER_BREATH = 100;
+const SCHEDULES_PER_YIELD = 100;
 
 const idsOf = (turns: Turn[]) => turns.map(({ id }) => id);
 
@@ -39,8 +39,8 @@ export class Search {
 
   async run(): Promise<ExploreBound> {
     const searched = await this.enumerate();
-    const random = await this.wander(searched.faults);
-    await this.shorten(searched.faults);
+    const random = await this.walkRandomly(searched.faults);
+    await this.shrink(searched.faults);
     return { ...searched, random, seed: this.limits.seed };
   }
 
@@ -56,14 +56,17 @@ export class Search {
           `the schedule ${tokenOf(turns)} went differently the second time: the workflow and its fakes must not depend on the clock, on chance, or on state that fakes() does not make afresh`,
         );
       }
-      await this.hear(played);
+      await this.check(played);
       frontier.extend(turns, played.end === 'cut' ? passed.slice(0, TURNS_WHEN_CUT) : passed);
     }
     return frontier.covered;
   }
 
-  /** Each walk takes one random turn after another, and counts from where it has left the bound behind. */
-  private async wander(searched: number): Promise<number> {
+  /**
+   * Each walk adds one random choice after another. Its schedules count once they have more faults than were searched
+   * in full.
+   */
+  private async walkRandomly(searched: number): Promise<number> {
     const { random, seed, faults } = this.limits;
     const seen = new Set<string>();
     const allowance = this.effort + random * (faults + EXTRA_FAULTS) * 2;
@@ -74,7 +77,7 @@ export class Search {
       const count = countOf(taken, 'fault');
       if (count > searched && !seen.has(tokenOf(taken))) {
         seen.add(tokenOf(taken));
-        await this.hear(played);
+        await this.check(played);
       }
       const next = count < faults + EXTRA_FAULTS && passed[Math.floor(fractionOf(`${seed}:${draw}`) * passed.length)];
       turns = next ? [...taken, next] : [];
@@ -82,13 +85,13 @@ export class Search {
     return seen.size;
   }
 
-  /** What a random schedule showed is cut down until no turn can be left out. */
-  private async shorten(searched: number): Promise<void> {
-    for (const { suspicion, turns: found } of this.judge.upheld()) {
+  /** Shrinks each counterexample from a random schedule until no choice can be removed. */
+  private async shrink(searched: number): Promise<void> {
+    for (const { candidate, turns: found } of this.judge.confirmed()) {
       let turns = countOf(found, 'fault') > searched + 1 ? found : [];
       for (let index = 0; index < turns.length; index++) {
         const played = await this.play(turns.toSpliced(index, 1));
-        if (!(await this.hear(played)).some((other) => identityOf(other) === identityOf(suspicion))) continue;
+        if (!(await this.check(played)).some((other) => identityOf(other) === identityOf(candidate))) continue;
         turns = played.choices.taken;
         index = -1;
       }
@@ -101,10 +104,10 @@ export class Search {
     return played;
   }
 
-  private async hear(played: Played) {
-    const found = await this.judge.hear(played);
-    if (++this.schedules % SCHEDULES_PER_BREATH === 0) {
-      const findings = this.judge.upheld().filter(({ suspicion }) => suspicion.rule !== 'gap').length;
+  private async check(played: Played) {
+    const found = await this.judge.check(played);
+    if (++this.schedules % SCHEDULES_PER_YIELD === 0) {
+      const findings = this.judge.confirmed().filter(({ candidate }) => candidate.rule !== 'gap').length;
       const faults = countOf(played.choices.taken, 'fault');
       this.subject.options.onProgress?.({ schedules: this.schedules, faults, findings });
       // Schedules run on promises alone, and would keep timers and signals waiting.

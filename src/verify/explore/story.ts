@@ -5,13 +5,13 @@ import { type Problem, shortType } from '../../core/problem.ts';
 import type { Ending } from '../../core/state.ts';
 import { describeBug } from '../../hosts/journal/bugs.ts';
 import { subscriptionOf } from '../subscription.ts';
-import { describeError, nameOf } from './judge/suspicion.ts';
+import { describeError, nameOf } from './judge/candidate.ts';
 import type { Happening, Of, Played } from './play/trace.ts';
 
 const LONGEST_VALUE = 80;
 const LONGEST_STORY = 60;
-const LONGEST_REFRAIN = 8;
-/** More calls of a task than this read better as a refrain. */
+const LONGEST_CYCLE = 8;
+/** Beyond this many calls of a task, the calls are not numbered, so that repeated lines can be collapsed. */
 const MOST_NUMBERED = 5;
 
 function shown(value: Json | undefined): string {
@@ -21,12 +21,12 @@ function shown(value: Json | undefined): string {
 
 const labelOf = ({ type, status }: Problem) => `${shortType(type)} (${status})`;
 
-function tellEnding(ending: Ending): string {
+function describeEnding(ending: Ending): string {
   if (ending.status === 'faulted') return `faults with ${labelOf(ending.error)}`;
   return ending.status === 'completed' ? 'completes' : 'ends as cancelled';
 }
 
-function tellAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attempt'>): string {
+function describeAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attempt'>): string {
   const acts = (isEffect || request.undoing) && served && !served.error ? 'has its effect, but ' : 'is sent, but ';
   if (served?.repeat === 'changed') return 'is repeated under its key, and has its effect again';
   switch (fault?.kind) {
@@ -68,7 +68,7 @@ function namerFor(trace: Happening[]): Namer {
   };
 }
 
-function tellNote({ note, undo }: Of<'note'>, name: Namer): string | undefined {
+function describeNote({ note, undo }: Of<'note'>, name: Namer): string | undefined {
   switch (note.kind) {
     case 'undoing':
       return `the undo of ${name(note.task, undo?.key.seed ?? '')} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
@@ -91,12 +91,12 @@ function tellNote({ note, undo }: Of<'note'>, name: Namer): string | undefined {
   }
 }
 
-function tell(happening: Happening, name: Namer): string | undefined {
+function describe(happening: Happening, name: Namer): string | undefined {
   switch (happening.kind) {
     case 'note':
-      return tellNote(happening, name);
+      return describeNote(happening, name);
     case 'attempt':
-      return `${name(happening.request.task, happening.request.keySeed)} ${tellAttempt(happening)}`;
+      return `${name(happening.request.task, happening.request.keySeed)} ${describeAttempt(happening)}`;
     case 'outcome': {
       const { outcome, attempts, request } = happening;
       const gaveUp = outcome.status === 'failed' && outcome.error.retryable !== false && attempts > 1;
@@ -108,7 +108,7 @@ function tell(happening: Happening, name: Namer): string | undefined {
       return `a ${/:(?:timeout|attempt)/.test(id) ? 'deadline' : 'wait'} of ${formatDuration(duration)} passes`;
     }
     case 'child-ended':
-      return `the child ${happening.workflow} ${tellEnding(happening.ending)}`;
+      return `the child ${happening.workflow} ${describeEnding(happening.ending)}`;
     case 'slow':
       return `${nameOf(happening.task)} is held up`;
     case 'cancel':
@@ -120,9 +120,9 @@ function tell(happening: Happening, name: Namer): string | undefined {
   }
 }
 
-function tellEnd({ end, runs }: Played): string {
+function describeEnd({ end, runs }: Played): string {
   const { ending } = runs[0]!;
-  if (ending) return `the run ${tellEnding(ending)}`;
+  if (ending) return `the run ${describeEnding(ending)}`;
   const [bug] = runs.flatMap(({ execution: { stop } }) =>
     stop?.kind === 'bug' ? [describeBug(stop.error).error] : [],
   );
@@ -134,30 +134,30 @@ function tellEnd({ end, runs }: Played): string {
       : 'and so on';
 }
 
-/** Lines that come again and again are told once. */
-function withoutRefrains(lines: string[]): string[] {
-  const told: string[] = [];
+/** Collapses a repeating sequence of lines into one line with a count. */
+function collapseRepeats(lines: string[]): string[] {
+  const collapsed: string[] = [];
   for (let start = 0; start < lines.length;) {
     const repeats = (length: number) => {
       let end = start + length;
       while (end < lines.length && lines[end] === lines[end - length]) end++;
       return Math.floor((end - start) / length);
     };
-    const length = Array.from({ length: LONGEST_REFRAIN }, (_, index) => index + 1).find((one) => repeats(one) > 2);
-    const refrain = lines.slice(start, start + (length ?? 1)).join('; ');
-    told.push(length ? `${refrain} (${repeats(length).toLocaleString('en')} times)` : refrain);
+    const length = Array.from({ length: LONGEST_CYCLE }, (_, index) => index + 1).find((one) => repeats(one) > 2);
+    const cycle = lines.slice(start, start + (length ?? 1)).join('; ');
+    collapsed.push(length ? `${cycle} (${repeats(length).toLocaleString('en')} times)` : cycle);
     start += length ? length * repeats(length) : 1;
   }
-  return told;
+  return collapsed;
 }
 
 /** A schedule in words, a line for each thing that happened. */
 export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
   const { variation, input } = played.case;
   const name = namerFor(played.trace);
-  const happenings = withoutRefrains(
+  const happenings = collapseRepeats(
     played.trace.flatMap((happening) => {
-      const line = tell(happening, name);
+      const line = describe(happening, name);
       return line === undefined ? [] : happening.run.parent ? `in ${happening.run.info.workflow}, ${line}` : line;
     }),
   );
@@ -167,6 +167,6 @@ export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
     ...(hasSeveralInputs ? [`the input is ${shown(input)}`] : []),
     ...(variation ? [`suppose that ${variation.field} is ${shown(variation.value)}`] : []),
     ...happenings,
-    tellEnd(played),
+    describeEnd(played),
   ];
 }

@@ -1,7 +1,7 @@
 import { suggestion } from '../../core/suggest.ts';
 import { MOST_OTHER_SAMPLES } from './frontier.ts';
 import type { Evidence } from './judge/evidence.ts';
-import { nameOf } from './judge/suspicion.ts';
+import { nameOf } from './judge/candidate.ts';
 import { ROUNDS } from './play/choices.ts';
 import type { Subject } from './read/subject.ts';
 import type { ExploreBound } from './report.ts';
@@ -9,7 +9,7 @@ import type { ExploreBound } from './report.ts';
 export const counted = (number: number, noun: string): string =>
   `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
 
-function tellBound(
+function describeBound(
   { faults, departures, stopped, random, seed }: ExploreBound,
   schedules: number,
   isCut: boolean,
@@ -39,7 +39,7 @@ export function summaryOf(
       : '';
   const excused = [...evidence.outlines].flatMap((outline) => [...outline.excused].map(nameOf));
   return [
-    tellBound(bound, schedules, evidence.isCut),
+    describeBound(bound, schedules, evidence.isCut),
     evidence.isMadeUp &&
       `Some data was made up${varied.size > 0 ? `, and ${[...varied].join(', ')} varied one at a time` : ''}. Other data may take other paths.`,
     excused.length > 0 && `Said to need no undo: ${excused.join(', ')}.`,

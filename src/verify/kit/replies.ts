@@ -4,7 +4,7 @@ import type { Json } from '../../core/json.ts';
 import type { ConnectorContext, StepContext } from '../../steps/context.ts';
 
 /** The attempt that a reply is for, and what the kit lets it do. */
-export interface Cue {
+export interface ReplyContext {
   request: StepRequest;
   input: Json;
   step: ConnectorContext;
@@ -13,9 +13,9 @@ export interface Cue {
   play(reply: Reply): Promise<unknown>;
 }
 
-/** What `slow`, `hang` and `response` give. */
+/** A reply that controls the attempt, as `slow`, `hang` and `response` do. */
 export class Act {
-  constructor(readonly perform: (cue: Cue) => unknown) {}
+  constructor(readonly perform: (context: ReplyContext) => unknown) {}
 }
 
 /** An error is thrown, a function is called as the step, and any other value is the step's output. */
@@ -24,7 +24,7 @@ export type Reply = Act | Error | ((input: never, step: StepContext) => unknown)
 /** Gives `reply` after this much virtual time, even if the attempt was told to stop meanwhile. */
 export function slow(duration: Duration, reply: Reply = null): Act {
   const milliseconds = toMilliseconds(duration);
-  return new Act((cue) => cue.sleep(milliseconds).then(() => cue.play(reply)));
+  return new Act((context) => context.sleep(milliseconds).then(() => context.play(reply)));
 }
 
 /** Gives nothing until the attempt times out or is told to stop. Its outcome is then unknown. */

@@ -4,7 +4,7 @@ import type { Json } from '../../core/json.ts';
 import type { Problem } from '../../core/problem.ts';
 import { taskName } from '../../hosts/run-view.ts';
 import { libraryErrors } from '../../steps/library-errors.ts';
-import type { Cue, Reply } from './replies.ts';
+import type { ReplyContext, Reply } from './replies.ts';
 
 /** One attempt of a step or an undo. It has neither `output` nor `error` while it is in flight, or if a crash cut it off. */
 export interface Call {
@@ -25,7 +25,9 @@ export interface Call {
 /** By the name of a task or a step. A list is given in order, and its last item repeats. */
 export type Replies = Record<string, Reply | readonly Reply[]>;
 
-/** What a test has its steps say, and the record of what they were asked. It outlives a crash, as the world does. */
+/**
+ * A test's scripted replies, and the record of the calls made. It survives a simulated crash, as real services would.
+ */
 export class Script {
   readonly calls: Call[] = [];
   private readonly lists: Map<string, { replies: readonly Reply[]; given: number }>;
@@ -49,13 +51,15 @@ export class Script {
     return [...this.lists.keys()];
   }
 
-  /** In a box, since undefined is a reply too. A task's own replies come before its step's. */
+  /**
+   * The next reply, wrapped because undefined is a valid reply. A task's own replies take precedence over its step's.
+   */
   next({ task, step }: StepRequest): { reply: Reply } | undefined {
     const list = this.lists.get(taskName(task)) ?? this.lists.get(step);
     return list && { reply: list.replies[Math.min(list.given++, list.replies.length - 1)] };
   }
 
-  async record({ request, input, step }: Cue, now: number, perform: () => Promise<unknown>): Promise<unknown> {
+  async record({ request, input, step }: ReplyContext, now: number, perform: () => Promise<unknown>): Promise<unknown> {
     const call: Call = {
       step: request.step,
       task: taskName(request.task),

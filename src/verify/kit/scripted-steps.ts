@@ -10,7 +10,7 @@ import { withPermanentErrors } from '../../steps/permanent.ts';
 import { type StepFunction, StepRegistry } from '../../steps/registry.ts';
 import type { Time } from '../../steps/time.ts';
 import { subscriptionOf } from '../subscription.ts';
-import { Act, type Cue, type Reply } from './replies.ts';
+import { Act, type ReplyContext, type Reply } from './replies.ts';
 import type { Script } from './script.ts';
 
 const never = () => new Promise<never>(() => {});
@@ -21,20 +21,20 @@ const inStep = new AsyncLocalStorage<true>();
 export const isInStep = (): boolean => inStep.getStore() === true;
 
 /** A subscription's reply is its next message, or null if none comes for as long as the step waits. */
-async function asReceived(result: unknown, wait: number, cue: Cue) {
+async function asReceived(result: unknown, wait: number, context: ReplyContext) {
   const message = (await result) ?? null;
   if (message !== null) return { message };
-  await Promise.race([cue.sleep(wait), once(cue.step.signal, 'abort')]);
+  await Promise.race([context.sleep(wait), once(context.step.signal, 'abort')]);
   return { idle: true };
 }
 
 /** The steps of one process. They answer from the script, or else from the test's module, and never from a connector. */
 export class ScriptedSteps extends StepRegistry {
   /** The test's own functions that have not returned. Virtual time waits for them. */
-  readonly atWork = new Set<{ step: string; since: number }>();
+  readonly running = new Set<{ step: string; since: number }>();
   /** Set when a step was called that the test has no answer for. */
   unanswered: EngineError | undefined;
-  /** The process is gone, and whatever is left of it must call nothing more. */
+  /** The simulated process has died, so its remaining work must call no more steps. */
   isDead = false;
 
   constructor(
@@ -56,16 +56,16 @@ export class ScriptedSteps extends StepRegistry {
       if (subscription && subscription.action !== 'receive') return {};
       const found = this.isDead ? undefined : this.replyTo(request);
       if (!found) return never();
-      const cue: Cue = {
+      const context: ReplyContext = {
         request,
         input: input as Json,
         step,
         sleep: (milliseconds) => new Promise((resolve) => this.time.setTimeout(resolve, milliseconds)),
-        play: (reply) => this.play(reply, cue),
+        play: (reply) => this.play(reply, context),
       };
-      const play = withPermanentErrors<StepFunction>(() => cue.play(found.reply), this.find(request.step));
-      const result = this.script.record(cue, this.time.now(), async () => await play(input, step));
-      return subscription ? asReceived(result, subscription.wait, cue) : result;
+      const play = withPermanentErrors<StepFunction>(() => context.play(found.reply), this.find(request.step));
+      const result = this.script.record(context, this.time.now(), async () => await play(input, step));
+      return subscription ? asReceived(result, subscription.wait, context) : result;
     };
   }
 
@@ -80,19 +80,19 @@ export class ScriptedSteps extends StepRegistry {
     return undefined;
   }
 
-  private async play(reply: Reply, cue: Cue): Promise<unknown> {
-    if (reply instanceof Act) return reply.perform(cue);
+  private async play(reply: Reply, context: ReplyContext): Promise<unknown> {
+    if (reply instanceof Act) return reply.perform(context);
     // Some test runners give each test file an Error class of its own.
     if (reply instanceof Error || types.isNativeError(reply)) throw reply;
     if (typeof reply !== 'function') return reply;
-    const work = { step: cue.request.step, since: performance.now() };
-    this.atWork.add(work);
+    const work = { step: context.request.step, since: performance.now() };
+    this.running.add(work);
     let result;
     try {
-      result = await inStep.run(true, reply as StepFunction, cue.input, cue.step);
+      result = await inStep.run(true, reply as StepFunction, context.input, context.step);
     } finally {
-      this.atWork.delete(work);
+      this.running.delete(work);
     }
-    return result instanceof Act ? result.perform(cue) : result;
+    return result instanceof Act ? result.perform(context) : result;
   }
 }

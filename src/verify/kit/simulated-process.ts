@@ -39,26 +39,26 @@ export class SimulatedProcess {
     this.host = new EmbeddedHost(db, hostSetup, MOST_RESIDENT, this.time);
   }
 
-  /** Its timers never fire and its steps are never called. Whoever waits on it gets `reason`. */
+  /** Kills the process: its timers never fire and its steps are never called. Anything waiting on it gets `reason`. */
   die(reason: Error): void {
     this.death ??= reason;
     this.steps.isDead = true;
   }
 
   /** Resolves once a dead process has made its last write. */
-  async fallSilent(): Promise<void> {
+  async drain(): Promise<void> {
     do await nextTurn();
     while (!this.host.comeToRest());
   }
 
   /**
-   * Lets everything happen that is due by `limit`, in order, until `isDone`. The clock moves only when nothing else
-   * can, so every timer sees all that came before it.
+   * Runs everything that is due by `limit`, in order, until `isDone`. The clock moves only when the host is idle, so
+   * every timer sees the results of those before it.
    */
   async runUntil(limit: number, isDone = () => false): Promise<void> {
     for (;;) {
-      await (this.steps.atWork.size > 0 ? sleep(1) : nextTurn());
-      if (!this.isAtRest()) continue;
+      await (this.steps.running.size > 0 ? sleep(1) : nextTurn());
+      if (!this.isIdle()) continue;
       if (isDone()) return;
       const next = Math.min(this.time.nextAt, this.nextWake());
       if (next > limit || next === Infinity) return limit < Infinity ? this.time.moveTo(limit) : undefined;
@@ -66,11 +66,11 @@ export class SimulatedProcess {
     }
   }
 
-  private isAtRest(): boolean {
-    const { atWork, unanswered } = this.steps;
+  private isIdle(): boolean {
+    const { running, unanswered } = this.steps;
     const problem = this.death ?? unanswered;
     if (problem) throw problem;
-    const [oldest] = atWork;
+    const [oldest] = running;
     const { patience } = this.setup;
     if (oldest && performance.now() - oldest.since > patience) {
       const advice = 'Give slow() or hang() as its reply to have it wait in virtual time, or raise `patience`';

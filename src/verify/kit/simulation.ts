@@ -11,18 +11,21 @@ const MOST_TIMERS = 1000;
 const COMMANDS: readonly string[] = ['start', 'command', 'redrive', 'move'] satisfies (keyof Backend)[];
 const WAITS: readonly string[] = ['ending', 'carryOn', 'update'] satisfies (keyof Backend)[];
 
-function describeStanding({ status, error, pending: [step], tasks }: RunView): string {
+function describeStatus({ status, error, pending: [step], tasks }: RunView): string {
   if (status === 'blocked') return `is blocked${error ? ` by ${describeProblem(error)}` : ''}`;
   if (step?.lastError)
     return `is at attempt ${step.attempt} of ${taskName(step.task)}, after ${describeProblem(step.lastError)}`;
   return `is ${status}${tasks.length > 0 ? `, and the last task that it began is ${tasks.at(-1)!.name}` : ''}`;
 }
 
-/** One process after another on a database in memory. */
+/** Runs one simulated process at a time on an in-memory database. */
 export class Simulation {
   private process: SimulatedProcess;
 
-  /** A command resolves once all that follows from it at once has happened. A wait moves the clock until it is over. */
+  /**
+   * The host's methods. A command resolves once its immediate consequences have happened. A wait advances the clock
+   * until it is over.
+   */
   readonly backend = new Proxy({} as Backend, {
     get: (_, method: keyof Backend) => {
       if (method === 'close') return () => this.close();
@@ -53,7 +56,7 @@ export class Simulation {
   }
 
   async crash(downtime: number): Promise<void> {
-    // At rest, the old host does nothing more to the database that the new one takes over.
+    // Let the old host become idle, so that it writes nothing after the new host takes over.
     await this.advance(0);
     this.process.die(new EngineError('unavailable', 'the engine crashed first: ask again'));
     this.process = new SimulatedProcess(this.process.db, this.setup, this.now + downtime);
@@ -68,19 +71,19 @@ export class Simulation {
     if (isInStep()) return;
     await this.process.runUntil(Infinity, () => isAnswered || timers++ === MOST_TIMERS);
     if (isAnswered) return;
-    const standing = describeStanding(await this.process.host.show(id));
+    const status = describeStatus(await this.process.host.show(id));
     const why =
       timers > MOST_TIMERS
         ? `${MOST_TIMERS} timers have fired: use advance() to go further`
         : 'No timer is left that could move it on';
-    throw new EngineError('conflict', `the run ${JSON.stringify(id)} ${standing}. ${why}`);
+    throw new EngineError('conflict', `the run ${JSON.stringify(id)} ${status}. ${why}`);
   }
 
   /** Nothing here outlives the test, so nothing needs an orderly end. */
   private async close(): Promise<void> {
     const { process } = this;
     process.die(new EngineError('unavailable', 'the engine is closed'));
-    await process.fallSilent();
+    await process.drain();
     process.db.close();
   }
 }

@@ -5,7 +5,7 @@ import { refuseUnknownOptions } from '../../engine/options.ts';
 import type { RunHandle } from '../../engine/run-handle.ts';
 import type { Call, Script } from './script.ts';
 
-/** Spelt out, so that the published types do not reach SQLite's, which users need not have. */
+/** Declared again here so that the published types do not depend on SQLite's, which users need not install. */
 interface Simulation {
   readonly backend: Backend;
   readonly now: number;

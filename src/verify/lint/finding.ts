@@ -11,7 +11,7 @@ export interface Hit extends Position {
   message: string;
   /** The pointer of the task, in a workflow file. */
   task?: string;
-  /** Another line on which it can be silenced: the first of its task or statement. */
+  /** Another line on which it can be silenced: the first line of its task or statement. */
   anchor?: number;
 }
 

@@ -12,7 +12,7 @@ export interface LintOptions {
   ignore?: readonly RuleName[];
 }
 
-/** These see more when they know the steps, so an ignore that seems needless without them may not be. */
+/** These rules find more when the steps module is given. Without it, an ignore that seems needless may be needed. */
 const READ_STEPS: RuleName[] = ['effect-without-undo', 'bounded-undo-retry', 'unbounded-retry', 'missing-heartbeat'];
 
 /** In the order of the file. Throws if the file cannot be read, or is not valid. A module is read, and never run. */

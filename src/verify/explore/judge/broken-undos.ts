@@ -2,7 +2,7 @@ import type { Json } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
 import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
 import type { Played } from '../play/trace.ts';
-import { describeError, isFile, nameOf, onMadeUpData, type Suspicion } from './suspicion.ts';
+import { describeError, isFile, nameOf, onMadeUpData, type Candidate } from './candidate.ts';
 import type { UndoRun } from './undos.ts';
 
 type Leaf = string | number | bigint | boolean | null;
@@ -13,7 +13,9 @@ function leavesOf(value: Json, path = '', leaves = new Map<string, Leaf>()): Map
   return leaves;
 }
 
-/** Whether something that was copied from the output is now missing, or has become the word for nothing. */
+/**
+ * Whether a value that the undo copies from the output is now missing, or has become "null" or "undefined" in a string.
+ */
 function hasLostOutput(input: Json, whole: { input: Json; output: Json }): boolean {
   const parts = [...leavesOf(whole.output).values()].filter((part) => part !== null && part !== '').map(String);
   const sent = leavesOf(input);
@@ -32,11 +34,11 @@ const ID_FIELD = /(?:[._]id|Id|ID|[rR]ef|[rR]eference)$/;
 const identifies = (input: Json, key: string) =>
   [...leavesOf(input)].some(([path, value]) => value !== null && (String(value).includes(key) || ID_FIELD.test(path)));
 
-/** Where a fake or a real step answers, it is the judge of what it was sent. */
+/** The undo's attempts that were answered by samples. A fake or a real step checks its own input. */
 const unjudgedIn = ({ attempts }: UndoRun) => attempts.filter(({ served }) => served && served.by !== 'code');
 
-/** The output is there and is the user's own, and the id that the undo takes from it is not. */
-function missesField(run: UndoRun, { trace }: Played): Suspicion[] {
+/** Finds an undo that reads an id which the user's sample output does not have. */
+function missesField(run: UndoRun, { trace }: Played): Candidate[] {
   const { outline, task, undo, output = null } = run;
   if (output === null || !undo) return [];
   return unjudgedIn(run).flatMap(({ request }) => {
@@ -57,7 +59,7 @@ function missesField(run: UndoRun, { trace }: Played): Suspicion[] {
   });
 }
 
-function lacksOutput(run: UndoRun, { trace }: Played): Suspicion[] {
+function lacksOutput(run: UndoRun, { trace }: Played): Candidate[] {
   const { outline, task, undo, output } = run;
   if (output !== null || !undo?.afterAttempt) return [];
   return unjudgedIn(run)
@@ -70,14 +72,14 @@ function lacksOutput(run: UndoRun, { trace }: Played): Suspicion[] {
       message: `${nameOf(request.task)} names the effect by the output of ${nameOf(task)}, and is sent nothing when there is none`,
       fix: `Name the effect by ${isFile(outline) ? '$undo.idempotencyKey' : 'the idempotencyKey of the facts'}, or by a business id.`,
       isHarmless: !trace.some((one) => one.kind === 'attempt' && one.request.task === task && one.served),
-      holds(evidence) {
+      isConfirmed(evidence) {
         const whole = evidence.sentWithOutput.get(outline, `${task}\n${request.task}`);
         return !!whole && hasLostOutput(request.input, whole);
       },
     }));
 }
 
-/** The error that stopped an undo, unless the schedule put it there or the undo raised it to call an operator. */
+/** The error that stopped an undo, unless the schedule injected it or the undo raised it on purpose. */
 function ownError({ error, attempts, isOver, outline, at }: UndoRun, { end, trace }: Played): Problem | undefined {
   const last = attempts.at(-1);
   if (!isOver) return end === 'endless' && !last?.fault ? last?.served?.error : undefined;
@@ -90,14 +92,14 @@ function ownError({ error, attempts, isOver, outline, at }: UndoRun, { end, trac
   return isInjected ? undefined : error;
 }
 
-function breaks(undo: UndoRun, played: Played): Suspicion[] {
+function breaks(undo: UndoRun, played: Played): Candidate[] {
   const error = ownError(undo, played);
   if (!error) return [];
   const { outline, task } = undo;
   const isBlind = undo.output === null && undo.undo?.afterAttempt;
   const failing =
     isFile(outline) && error.instance && outline.definitionOf(error.instance) ? error.instance : undefined;
-  const suspicion: Suspicion = {
+  const candidate: Candidate = {
     rule: 'undo-breaks',
     outline,
     task,
@@ -107,13 +109,13 @@ function breaks(undo: UndoRun, played: Played): Suspicion[] {
       ? 'An undo that is registered before the attempt must cope with a null output, and with no effect to take back.'
       : 'Correct the undo.',
   };
-  if (!played.isMadeUp) return [suspicion];
+  if (!played.isMadeUp) return [candidate];
   const otherwise = onMadeUpData(outline, failing ?? task, error);
-  // If it works on the same guesses with an output, the guesses are not what broke it.
+  // If the undo works on the same guessed data when it has an output, the missing output is what broke it.
   return [
-    isBlind ? { ...suspicion, holds: ({ undoWorked }) => !!undoWorked.get(outline, task), otherwise } : otherwise,
+    isBlind ? { ...candidate, isConfirmed: ({ undoWorked }) => !!undoWorked.get(outline, task), otherwise } : otherwise,
   ];
 }
 
-export const judgeUndos = (played: Played, undos: UndoRun[]): Suspicion[] =>
+export const judgeUndos = (played: Played, undos: UndoRun[]): Candidate[] =>
   undos.flatMap((undo) => [...breaks(undo, played), ...lacksOutput(undo, played), ...missesField(undo, played)]);

@@ -2,13 +2,13 @@ import { isWithin } from '../../../core/place.ts';
 import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Of, Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
-import { isFile, nameOf, type Suspicion } from './suspicion.ts';
+import { isFile, nameOf, type Candidate } from './candidate.ts';
 import type { UndoRun } from './undos.ts';
 
 /** What one step did under one key. */
 interface Effect {
   attempt: Of<'attempt'>;
-  /** With the run's prefix. */
+  /** The position, with the run's prefix. */
   position: string;
   /** Its index in the trace. */
   at: number;
@@ -29,14 +29,17 @@ function effectsIn(trace: Happening[]): Effect[] {
   return [...effects.values()];
 }
 
-/** An undo that had the output and chose to do nothing is taken at its word. One that failed is with an operator. */
+/**
+ * Whether an undo accounts for its effect. One that had the output and chose to do nothing is trusted, and one that
+ * failed is left to an operator.
+ */
 const settles = ({ acted, error, isOver, output, attempts }: UndoRun) =>
   acted || !!error || !isOver || (output !== null && attempts.length === 0);
 
 const failedAround = (run: SimulatedRun): SimulatedRun | undefined =>
   run.ending && run.ending.status !== 'completed' ? run : run.parent && failedAround(run.parent.run);
 
-function idleUndo({ attempt: { outline, request } }: Effect, undo: UndoRun): Suspicion {
+function idleUndo({ attempt: { outline, request } }: Effect, undo: UndoRun): Candidate {
   const swallows = undo.attempts.length > 0;
   return {
     rule: swallows ? 'effect-left' : 'undo-lacks-output',
@@ -58,7 +61,7 @@ function waysToUndo(run: SimulatedRun, outline: Outline): string {
   return 'Catching a failure undoes nothing. Throw it on, or make the call in `run.scope` and catch around that.';
 }
 
-function unknownOutcome({ attempt: { outline, request, run } }: Effect): Suspicion | undefined {
+function unknownOutcome({ attempt: { outline, request, run } }: Effect): Candidate | undefined {
   const incident = run.execution.run.incidents.unknownUnder(request.keySeed);
   if (!incident || incident.holds) return undefined;
   const { task } = request;
@@ -83,7 +86,7 @@ function unknownOutcome({ attempt: { outline, request, run } }: Effect): Suspici
   };
 }
 
-function leftInPlace({ attempt: { outline, request } }: Effect, when: string): Suspicion {
+function leftInPlace({ attempt: { outline, request } }: Effect, when: string): Candidate {
   return {
     rule: 'effect-left',
     outline,
@@ -95,7 +98,7 @@ function leftInPlace({ attempt: { outline, request } }: Effect, when: string): S
 
 type EarlyEnds = Map<SimulatedRun, ReturnType<Outline['earlyEnd']>>;
 
-function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Suspicion | undefined {
+function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Candidate | undefined {
   const { outline, request } = effect.attempt;
   for (let run: SimulatedRun | undefined = effect.attempt.run; run?.ending; run = run.parent?.run) {
     if (!ends.has(run)) ends.set(run, run.outline.earlyEnd(trace.filter((one) => one.run === run)));
@@ -115,8 +118,8 @@ function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Suspici
   return undefined;
 }
 
-/** The effects that are still there when nothing says that they should be. */
-export function judgeEffects(played: Played, undos: UndoRun[]): Suspicion[] {
+/** Finds the effects that remain at the end of a schedule and should not. */
+export function judgeEffects(played: Played, undos: UndoRun[]): Candidate[] {
   if (played.end !== 'ended') return [];
   const ends: EarlyEnds = new Map();
   return effectsIn(played.trace).flatMap((effect) => {

@@ -1,10 +1,10 @@
 import { MOST_REPEATS } from '../play/attempts.ts';
 import type { Of, Played } from '../play/trace.ts';
-import { describeError, gap, isFile, nameOf, onMadeUpData, type Suspicion } from './suspicion.ts';
+import { describeError, gap, isFile, nameOf, onMadeUpData, type Candidate } from './candidate.ts';
 
 const count = (number: number) => number.toLocaleString('en');
 
-function stalled({ runs }: Played): Suspicion[] {
+function stalled({ runs }: Played): Candidate[] {
   const { outline, execution } = runs.findLast(({ ending }) => !ending)!;
   const subscription = [...execution.operations.values()].find((operation) => operation.kind === 'step');
   const task = execution.run.inbox.awaited[0]?.name ?? subscription?.request.task ?? 'until';
@@ -19,7 +19,7 @@ function stalled({ runs }: Played): Suspicion[] {
   ];
 }
 
-function endless({ trace, isMadeUp }: Played): Suspicion[] {
+function endless({ trace, isMadeUp }: Played): Candidate[] {
   const { outline, request, fault, served } = trace.findLast((one): one is Of<'attempt'> => one.kind === 'attempt')!;
   const { task } = request;
   if (!fault && request.undoing) return [];
@@ -38,8 +38,8 @@ function endless({ trace, isMadeUp }: Played): Suspicion[] {
   ];
 }
 
-/** Tasks that only ever lead to one another, whatever the data: none of them decides, waits or can fail. */
-function circle({ trace }: Played): Suspicion | undefined {
+/** Finds tasks that loop for ever whatever the data, because none of them branches, waits or can fail. */
+function circle({ trace }: Played): Candidate | undefined {
   const late = trace.slice(trace.length / 2);
   const tasks = new Set(
     late.flatMap((one) => (one.kind === 'note' && one.note.kind === 'task' ? [one.note.task] : [])),
@@ -63,7 +63,7 @@ function circle({ trace }: Played): Suspicion | undefined {
   };
 }
 
-export function judgeEnd(played: Played): Suspicion[] {
+export function judgeEnd(played: Played): Candidate[] {
   const unwanted = played.trace.flatMap((one) =>
     one.kind === 'silence' && one.unwanted
       ? gap(one.outline, one.task, `${nameOf(one.task)} took none of the events that it was offered: give \`events\``)

@@ -22,11 +22,11 @@ export class Evidence {
   readonly outlines = new Set<Outline>();
   /** The fewest faults in any schedule that started the task. */
   readonly reached = new ByTask<number>();
-  /** By the pointer of the `try` and the handler's index. */
+  /** The handlers that were reached, by the pointer of the `try` and the handler's index. */
   readonly handled = new ByTask<true>();
   /** The undos that have run to their end with the output of their task. */
   readonly undoWorked = new ByTask<true>();
-  /** What an undo's step was sent when there was an output, by the task that it undoes and its own. */
+  /** What an undo's step was sent when there was an output, keyed by the undone task and the step's task. */
   readonly sentWithOutput = new ByTask<{ input: Json; output: Json }>();
   /** There are fakes, but no `state` to compare. */
   lacksState = false;

@@ -1,8 +1,8 @@
 import { messageOf } from '../../../core/failure.ts';
 import type { Played } from '../play/trace.ts';
-import { describeError, nameOf, onOneLine, type Suspicion } from './suspicion.ts';
+import { describeError, nameOf, onOneLine, type Candidate } from './candidate.ts';
 
-export function judgeRepeats({ trace }: Played): Suspicion[] {
+export function judgeRepeats({ trace }: Played): Candidate[] {
   return trace.flatMap((one) => {
     if (one.kind !== 'attempt' || (one.served?.repeat ?? 'same') === 'same') return [];
     const { task } = one.request;
@@ -17,8 +17,11 @@ export function judgeRepeats({ trace }: Played): Suspicion[] {
   });
 }
 
-/** A run that has been handed to an operator is not at its end, unless the handing over is itself a finding. */
-export function hasSettled({ end, runs }: Played, found: Suspicion[]): boolean {
+/**
+ * Whether the invariant should hold yet. It need not while a run waits for an operator, unless that incident is itself
+ * a finding.
+ */
+export function hasSettled({ end, runs }: Played, found: Candidate[]): boolean {
   const isFound = (task: string) => found.some((one) => one.rule === 'unknown-outcome' && one.task === task);
   return (
     end === 'ended' &&
@@ -26,8 +29,11 @@ export function hasSettled({ end, runs }: Played, found: Suspicion[]): boolean {
   );
 }
 
-/** The blame goes to what else the schedule showed, or else to where its last fault struck. */
-export async function judgeInvariant({ fakes, runs, trace }: Played, found: Suspicion[]): Promise<Suspicion[]> {
+/**
+ * A broken invariant is attributed to the task of another finding in the schedule, or else to the task of its last
+ * fault.
+ */
+export async function judgeInvariant({ fakes, runs, trace }: Played, found: Candidate[]): Promise<Candidate[]> {
   const [root] = runs;
   let reason = '';
   try {
@@ -37,7 +43,8 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Susp
   }
   const struck = trace.findLast((one) => one.kind === 'attempt' && !!one.fault);
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;
-  const { outline, task } = found.find(({ holds }) => !holds) ?? fallback ?? { outline: root!.outline, task: '/' };
+  const { outline, task } = found.find(({ isConfirmed }) => !isConfirmed) ??
+    fallback ?? { outline: root!.outline, task: '/' };
   const message = `the invariant is broken when the run has ended as ${root!.ending!.status}${reason}`;
   return [
     { rule: 'invariant', outline, task, message, fix: 'Follow the story to the effect that is missing or left over.' },

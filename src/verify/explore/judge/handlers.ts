@@ -2,9 +2,9 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import { standardName } from '../../../core/problem.ts';
 import type { HandlerOutline, Outline } from '../read/outline.ts';
 import type { Evidence } from './evidence.ts';
-import { gap, nameOf, type Suspicion } from './suspicion.ts';
+import { gap, nameOf, type Candidate } from './candidate.ts';
 
-/** Errors that other data or other settings could cause, and no fault does. */
+/** Whether the handler filters for errors that come from data or settings, which no injected fault causes. */
 function mayComeFromData({ filter: { type, status } }: HandlerOutline): boolean {
   if (type === undefined) return status === undefined || [400, 413].includes(status);
   return !['timeout', 'communication', undefined].includes(standardName(type));
@@ -31,10 +31,13 @@ function doubtAbout(
   return mayComeFromData(handler) ? 'other data may lead there' : undefined;
 }
 
-/** `faults` is how many were searched in full. A handler whose `try` never started is covered by that task being unreached. */
-export function judgeHandlers(evidence: Evidence, faults: number): Suspicion[] {
+/**
+ * Finds handlers that no schedule reached. `faults` is the bound that was searched in full. A `try` that never started
+ * is reported as unreached instead.
+ */
+export function judgeHandlers(evidence: Evidence, faults: number): Candidate[] {
   return [...evidence.outlines].flatMap((outline) =>
-    outline.handlers.flatMap((handler): Suspicion[] => {
+    outline.handlers.flatMap((handler): Candidate[] => {
       const { task, index } = handler;
       if (evidence.handled.get(outline, `${task}#${index}`) || evidence.reached.get(outline, task) === undefined)
         return [];

@@ -6,40 +6,40 @@ import { judgeEnd } from './endlessness.ts';
 import { Evidence } from './evidence.ts';
 import { hasSettled, judgeInvariant, judgeRepeats } from './fakes.ts';
 import { judgeMistakes } from './mistakes.ts';
-import { isIgnored, type Suspicion } from './suspicion.ts';
+import { isIgnored, type Candidate } from './candidate.ts';
 import { undosIn } from './undos.ts';
 
-/** A suspicion, and the shortest schedule so far that raised it. */
-export interface Exhibit {
-  suspicion: Suspicion;
+/** A candidate finding, and the shortest schedule so far that shows it. */
+export interface Counterexample {
+  candidate: Candidate;
   turns: Turn[];
-  /** Faults first, then other turns, then whether it does harm, then length. */
+  /** For sorting: the number of faults, the number of choices, whether it is harmless, and the length of the trace. */
   size: number[];
 }
 
 /** One broken invariant is one finding, however many ways there are to break it. */
-export const identityOf = ({ rule, outline, task, message }: Suspicion): string =>
+export const identityOf = ({ rule, outline, task, message }: Candidate): string =>
   rule === 'invariant' ? rule : [rule, outline.workflow.name, task, rule === 'gap' ? message : ''].join('\n');
 
-export const bySize = (one: Exhibit, other: Exhibit): number =>
+export const bySize = (one: Counterexample, other: Counterexample): number =>
   one.size.map((part, index) => part - other.size[index]!).find((difference) => difference !== 0) ?? 0;
 
-/** Applies the rules to each schedule, and keeps the shortest that shows each thing. */
+/** Applies the rules to each schedule, and keeps the shortest schedule for each finding. */
 export class Judge {
   readonly evidence = new Evidence();
-  private readonly exhibits = new Map<string, Exhibit>();
+  private readonly counterexamples = new Map<string, Counterexample>();
 
   constructor(private readonly ignore: string[] = []) {}
 
-  async hear(played: Played): Promise<Suspicion[]> {
+  async check(played: Played): Promise<Candidate[]> {
     const turns = played.choices.taken;
     const faults = countOf(turns, 'fault');
     const undos = undosIn(played.trace);
     this.evidence.add(played, undos, faults);
 
     const mistakes = judgeMistakes(played);
-    const isSpoilt = mistakes.some(({ rule }) => rule === 'gap');
-    const found = isSpoilt
+    const isInconclusive = mistakes.some(({ rule }) => rule === 'gap');
+    const found = isInconclusive
       ? mistakes
       : [
           ...mistakes,
@@ -49,35 +49,35 @@ export class Judge {
           ...judgeEnd(played),
         ];
     if (played.fakes?.invariant) {
-      const isChecked = !isSpoilt && hasSettled(played, found);
+      const isChecked = !isInconclusive && hasSettled(played, found);
       this.evidence.invariant[isChecked ? 'checked' : 'skipped']++;
       if (isChecked) found.push(...(await judgeInvariant(played, found)));
     }
 
-    for (const suspicion of found) {
-      const exhibit = {
-        suspicion,
+    for (const candidate of found) {
+      const counterexample = {
+        candidate,
         turns,
-        size: [faults, turns.length, Number(!!suspicion.isHarmless), played.trace.length],
+        size: [faults, turns.length, Number(!!candidate.isHarmless), played.trace.length],
       };
-      // One that needs support must not crowd out one that stands by itself, or another with other grounds.
-      const key = identityOf(suspicion) + suspicion.task + (suspicion.holds ? suspicion.message : '');
-      const best = this.exhibits.get(key);
-      if (!best || bySize(exhibit, best) < 0) this.exhibits.set(key, exhibit);
+      // A candidate that needs confirming must not displace one that does not, or one with another message.
+      const key = identityOf(candidate) + candidate.task + (candidate.isConfirmed ? candidate.message : '');
+      const best = this.counterexamples.get(key);
+      if (!best || bySize(counterexample, best) < 0) this.counterexamples.set(key, counterexample);
     }
     return found;
   }
 
-  /** What stands in the light of all the schedules so far, the shortest first. */
-  upheld(evidence = this.evidence): Exhibit[] {
-    const standing = [...this.exhibits.values()].sort(bySize).flatMap((exhibit) => {
-      const { holds, otherwise } = exhibit.suspicion;
-      if (holds?.(evidence) ?? true) return [exhibit];
-      return otherwise ? [{ ...exhibit, suspicion: otherwise }] : [];
+  /** The counterexamples that the evidence of all schedules confirms, shortest first. */
+  confirmed(evidence = this.evidence): Counterexample[] {
+    const confirmed = [...this.counterexamples.values()].sort(bySize).flatMap((counterexample) => {
+      const { isConfirmed, otherwise } = counterexample.candidate;
+      if (isConfirmed?.(evidence) ?? true) return [counterexample];
+      return otherwise ? [{ ...counterexample, candidate: otherwise }] : [];
     });
     const seen = new Set<string>();
-    // A way to break the invariant that is ignored must not stand in for the others.
-    const keyOf = (suspicion: Suspicion) => `${isIgnored(suspicion, this.ignore)} ${identityOf(suspicion)}`;
-    return standing.filter(({ suspicion }) => seen.size < seen.add(keyOf(suspicion)).size);
+    // An ignored way to break the invariant must not hide the others.
+    const keyOf = (candidate: Candidate) => `${isIgnored(candidate, this.ignore)} ${identityOf(candidate)}`;
+    return confirmed.filter(({ candidate }) => seen.size < seen.add(keyOf(candidate)).size);
   }
 }

@@ -3,7 +3,7 @@ import { describeBug } from '../../../hosts/journal/bugs.ts';
 import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
-import { describeError, nameOf, onMadeUpData, type Suspicion } from './suspicion.ts';
+import { describeError, nameOf, onMadeUpData, type Candidate } from './candidate.ts';
 
 /** An expression that failed or data that does not fit its schema, and not an error that was raised on purpose. */
 function isMistake(outline: Outline, { type, title, detail = '', instance = '' }: Problem): boolean {
@@ -16,7 +16,7 @@ function isMistake(outline: Outline, { type, title, detail = '', instance = '' }
   );
 }
 
-function breaks({ isMadeUp }: Played, outline: Outline, task: string, error: Problem): Suspicion {
+function breaks({ isMadeUp }: Played, outline: Outline, task: string, error: Problem): Candidate {
   if (isMadeUp) return onMadeUpData(outline, task, error);
   const message = `${nameOf(task)} breaks: ${describeError(error)}`;
   return {
@@ -33,7 +33,7 @@ const lastTaskOf = (run: SimulatedRun, trace: Happening[]) =>
     .flatMap((one) => (one.run === run && one.kind === 'note' && one.note.kind === 'task' ? [one.note.task] : []))
     .at(-1);
 
-function bugIn(run: SimulatedRun, played: Played): Suspicion[] {
+function bugIn(run: SimulatedRun, played: Played): Candidate[] {
   const { stop } = run.execution;
   if (stop?.kind !== 'bug') return [];
   const { outline } = run;
@@ -42,7 +42,7 @@ function bugIn(run: SimulatedRun, played: Played): Suspicion[] {
   const task = lastTaskOf(run, played.trace) ?? '/';
   const site = error.instance;
   const inUndo = stop.error instanceof Error && stop.error.stack?.includes('inputOfUndo');
-  // No guess is ever null, so this one is the output that an undo is registered with before the attempt.
+  // Guessed data is never null, so this null is the output of an undo that was registered before the attempt.
   if (inUndo && (!played.isMadeUp || /\bnull\b/.test(error.detail!))) {
     const message = `the undo of ${task} breaks while its input is worked out: ${describeError(error)}`;
     const fix =
@@ -51,13 +51,13 @@ function bugIn(run: SimulatedRun, played: Played): Suspicion[] {
   }
   if (/does not come from its `run`/.test(error.detail!))
     return [{ rule: 'workflow-breaks', outline, task, message: error.detail!, fix: 'Await only what `run` gives.' }];
-  const { message, ...suspicion } = breaks(played, outline, task, error);
+  const { message, ...candidate } = breaks(played, outline, task, error);
   const subject = task === '/' ? 'the workflow' : `the code after ${task}`;
-  return [{ ...suspicion, site, message: subject + message.slice(nameOf(task).length) }];
+  return [{ ...candidate, site, message: subject + message.slice(nameOf(task).length) }];
 }
 
-/** Where the workflow's own expressions or code failed. With made-up data that is no finding, and spoils the schedule. */
-export function judgeMistakes(played: Played): Suspicion[] {
+/** Finds where the workflow's own expressions or code failed. On made-up data that is a gap, not a finding. */
+export function judgeMistakes(played: Played): Candidate[] {
   const uncaught = played.runs.flatMap(({ outline, state: { failing, ending, incidents } }) => {
     const error = failing?.error ?? (ending && 'error' in ending ? ending.error : undefined);
     const errors = [error, ...incidents.filter(({ kind }) => kind === 'past-commit').map(({ error }) => error)];

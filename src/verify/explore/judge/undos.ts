@@ -6,12 +6,12 @@ import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Of } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
 
-/** One running of an undo. */
+/** One execution of an undo. */
 export interface UndoRun {
   run: SimulatedRun;
   outline: Outline;
   task: string;
-  /** With the run's prefix. */
+  /** The position, with the run's prefix. */
   position: string;
   /** Its index in the trace. */
   at: number;

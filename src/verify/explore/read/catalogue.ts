@@ -14,7 +14,7 @@ import { samplesOf } from './schema-samples.ts';
 /** The values that something may have. The first is the usual one. */
 export interface Samples {
   values: Json[];
-  /** They are not the user's own. */
+  /** The values were generated, not given by the user. */
   isMadeUp: boolean;
 }
 
@@ -44,15 +44,6 @@ function processResults(input: Json, guessed: JsonObject): Json[] {
   if (returns === 'code') return [0, 1];
   if (returns === 'all') return [0, 1].map((code) => ({ code, stdout: text, stderr: '' }));
   return [returns === 'none' ? null : text];
-}
-
-/** What a process prints is guessed to be JSON. Where its exit status is the result, a failure is one too. */
-function resultsOfProcess({ input }: StepRequest, guessed: JsonObject): Json[] {
-  const stdout = stringifyJson(guessed);
-  const wanted = at(input, 'return');
-  if (wanted === 'code') return [0, 1];
-  if (wanted === 'all') return [0, 1].map((code) => ({ code, stdout, stderr: '' }));
-  return [wanted === 'none' ? null : stdout];
 }
 
 /** The data that schedules are played on: the user's samples, or else what fits a schema, or else guesses. */
@@ -101,7 +92,7 @@ export class Catalogue {
     return `${workflow.name}\n${task}`;
   }
 
-  /** Says whether the guessed result of a step is a list. */
+  /** Sets whether the guessed result of a step is a list. */
   guessList(key: string, isList: boolean): void {
     this.lists[isList ? 'add' : 'delete'](key);
     this.results.clear();
@@ -126,7 +117,7 @@ export class Catalogue {
     });
   }
 
-  /** The guessed ones among them, with one field after another changed. */
+  /** The guessed events for a listener, with one field changed at a time. */
   variedEventsFor(outline: Outline, name: string, which: Case): Json[] {
     return this.guessesOf(outline)
       .variations.flatMap((variation) => this.eventsFor(outline, name, { ...which, variation }, false))
@@ -141,8 +132,6 @@ export class Catalogue {
     if (isProcessStep(request.step)) return { values: processResults(request.input, guessed), isMadeUp: true };
     // With `as`, the schema describes what that makes of the result.
     const schema = at(definition, 'output', 'as') ? undefined : at(definition, 'output', 'schema', 'document');
-    if (!schema && request.step.startsWith('run:'))
-      return { values: resultsOfProcess(request, guessed), isMadeUp: true };
     if (subscriptionOf(request)) return { values: [{ payload: guessed, headers: {}, ...guessed }], isMadeUp: true };
     const result = this.lists.has(this.keyOf(outline, request)) ? [guessed, guessed] : guessed;
     return { values: schema ? samplesOf(schema, guessed) : [result], isMadeUp: true };

@@ -6,7 +6,7 @@ import { isStepCall, stepNameOf } from '../../lint/code/module.ts';
 import { around, isCall, isFunction, nameOf, type Spot, spotsIn, syntaxOf } from '../../lint/code/syntax.ts';
 
 /** A place where the function calls a step or a child, or waits for a message. */
-export interface Call {
+export interface CallSite {
   name: string;
   isStep: boolean;
   /** The nodes around it, the innermost first. */
@@ -14,15 +14,15 @@ export interface Call {
   line: number;
   /** The nearest `try` that has a `catch` for it. */
   guard?: TryStatement;
-  /** By a `try`, or by what is done with its promise. */
+  /** Its error may be caught, by a `try` or by whatever is done with its promise. */
   mayBeCaught: boolean;
 }
 
-export interface Code {
+export interface WorkflowCode {
   /** Whether it was found in its file, so that the lines are the file's. */
   isInFile: boolean;
   text: string;
-  calls: Call[];
+  calls: CallSite[];
   exits: Map<TryStatement, Exit>;
 }
 
@@ -54,7 +54,7 @@ function findDefinition(fileText: string, name: string, file: string | undefined
   return definition?.node;
 }
 
-function callAt(spot: Spot): Call[] {
+function callAt(spot: Spot): CallSite[] {
   const { node } = spot;
   const [first] = isCall(node, /(^|\.)(receive|onSignal|child)$/) ? node.arguments : [];
   const waitsFor = first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : undefined;
@@ -69,8 +69,11 @@ function callAt(spot: Spot): Call[] {
   return [{ name, isStep: waitsFor === undefined, around: outer, line: node.loc!.start.line, guard, mayBeCaught }];
 }
 
-/** Reads the workflow's own function: from its file where it is plain to see there, and otherwise as it was compiled. */
-export function readCode({ name, file, code = '' }: LoadedWorkflow, fileText: string): Code {
+/**
+ * Reads the workflow's function: from its source file if it can be found there, and otherwise from the compiled
+ * function's text.
+ */
+export function readCode({ name, file, code = '' }: LoadedWorkflow, fileText: string): WorkflowCode {
   const inFile = findDefinition(fileText, name, file);
   const source = inFile ? fileText : `(${code})`;
   const spots = inFile ? spotsIn({ node: inFile }) : spotsOf(source);

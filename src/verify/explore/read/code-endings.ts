@@ -1,6 +1,6 @@
 import type { TryStatement } from '@babel/types';
 import type { Happening } from '../play/trace.ts';
-import type { Code } from './code-calls.ts';
+import type { WorkflowCode } from './code-calls.ts';
 import type { Outline } from './outline.ts';
 
 /** What has failed, or been cut short by a deadline. */
@@ -12,7 +12,7 @@ function failedIn(happening: Happening): string[] {
 }
 
 /** The `try`s that may have caught a failure of this name, if each has a `catch` that returns. */
-function endingGuards({ calls, exits }: Code, name: string): TryStatement[] {
+function endingGuards({ calls, exits }: WorkflowCode, name: string): TryStatement[] {
   // The run has completed, so the call that failed was not one that nothing catches.
   const guards = calls.filter((call) => call.name === name && call.mayBeCaught).map(({ guard }) => guard);
   return guards.every((guard) => guard && exits.has(guard)) ? (guards as TryStatement[]) : [];
@@ -20,7 +20,7 @@ function endingGuards({ calls, exits }: Code, name: string): TryStatement[] {
 
 /** Finds the `catch` that returned, from the last failure and from what was called after it. */
 export function earlyEndOf(
-  code: Code,
+  code: WorkflowCode,
   excused: Outline['excused'],
   trace: Happening[],
 ): ReturnType<Outline['earlyEnd']> {
@@ -44,7 +44,8 @@ export function earlyEndOf(
   const isWork = (one: Happening) =>
     one.kind === 'child-ended' ||
     (one.kind === 'outcome' && one.isEffect && !one.request.undoing && !excused.has(one.request.task));
-  // With nothing after the `try`, no work is missing if what failed was none, or if the `catch` did other work.
+  // With no code after the `try`, nothing was skipped if the failed step had no effect, or if the `catch` did other
+  // work.
   const isOptional = since.kind === 'outcome' && !isWork(since);
   if (!skipsCode && (isOptional || after.some(isWork))) return undefined;
   return { handler: { task, line: spot.node.loc!.start.line }, since };

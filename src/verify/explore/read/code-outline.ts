@@ -3,7 +3,7 @@ import { readCode } from './code-calls.ts';
 import { earlyEndOf } from './code-endings.ts';
 import { errorsNamedIn, excusedLines, type Outline } from './outline.ts';
 
-/** Only the workflow's own function is read. What it does through others is still played. */
+/** Only the workflow's own function is read. Calls made by its helper functions are still played. */
 export function outlineOfCode(workflow: LoadedWorkflow, file?: string, fileText = ''): Outline {
   const code = readCode(workflow, fileText);
   const { isInFile, text, calls } = code;

@@ -1,20 +1,21 @@
 import { isWithin } from '../../../core/place.ts';
-import { at, type Handler, type Task } from '../../lint/file/tree.ts';
+import { at, type HandlerNode, type TaskNode } from '../../lint/file/tree.ts';
 import type { Happening } from '../play/trace.ts';
 import type { Outline } from './outline.ts';
 
-/** The way from a `try` to one of its handlers. */
-export const keyOf = (task: Task, handler: Handler): (string | number)[] => handler.path.slice(task.path.length);
+/** The keys that lead from a `try` to one of its handlers. */
+export const keyOf = (task: TaskNode, handler: HandlerNode): (string | number)[] =>
+  handler.path.slice(task.path.length);
 
-const endsRun = ({ list, index }: Task, { written: { then } }: Handler) =>
+const endsRun = ({ list, index }: TaskNode, { written: { then } }: HandlerNode) =>
   then === 'end' || (then === 'exit' && list.role === 'workflow' && index < list.tasks.length - 1);
 
-const maySwitchToEnd = ({ written }: Task) =>
+const maySwitchToEnd = ({ written }: TaskNode) =>
   Array.isArray(written.switch) &&
   written.switch.some((item) => Object.values(item!).some((one) => at(one as never, 'then') === 'end'));
 
 /** Follows the handlers that a run entered, to the one that said `end`. */
-export function earlyEndOf(tasks: Map<string, Task>, trace: Happening[]): ReturnType<Outline['earlyEnd']> {
+export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Happening[]): ReturnType<Outline['earlyEnd']> {
   let handling: { pointer: string; since: Happening }[] = [];
   let found: ReturnType<Outline['earlyEnd']>;
   /** A `switch` in a handler, while no task has followed it. */

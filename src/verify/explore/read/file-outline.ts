@@ -6,12 +6,12 @@ import { inputPathsOf } from '../../../jq/syntax/reads.ts';
 import { expressionsIn as parsedIn } from '../../lint/file/expressions.ts';
 import {
   at,
-  type Handler,
+  type HandlerNode,
   isInUndo,
   lineage,
   mapAt,
   resolve,
-  type Task,
+  type TaskNode,
   treeOf,
   within,
 } from '../../lint/file/tree.ts';
@@ -21,7 +21,10 @@ import { errorsNamedIn, excusedLines, type Outline } from './outline.ts';
 
 const EXPRESSION_KEYS = ['if', 'when', 'while', 'until', 'in', 'as', 'from'];
 
-/** One to a line, after its key. A handler's conditions are left out, since they read an error and not the data. */
+/**
+ * The file's expressions, each as `key: expression`. A handler's conditions are left out, since they read an error and
+ * not the data.
+ */
 function expressionsIn(value: Json | undefined, key = '', inCatch = false): string[] {
   if (typeof value === 'string') {
     const isExpression = value.includes('{') || EXPRESSION_KEYS.includes(key);
@@ -32,7 +35,7 @@ function expressionsIn(value: Json | undefined, key = '', inCatch = false): stri
   return Object.entries(value).flatMap(([inner, item]) => expressionsIn(item, inner, isHandler));
 }
 
-function errorsFor({ filter, written }: Handler): FailureOptions[] {
+function errorsFor({ filter, written }: HandlerNode): FailureOptions[] {
   const conditions = [written.when, written.exceptWhen, at(written, 'retry', 'when')];
   const named = errorsNamedIn(conditions.filter((text) => typeof text === 'string').join('\n'));
   // One condition may ask for a type and a status together.
@@ -59,9 +62,10 @@ export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: stri
   const parsed = parseFile(text, file);
   const tree = treeOf(parsed.value as JsonObject, file, workflow.pinned!.definition.externalFunctions);
   const tasks = new Map(tree.tasks.map((task) => [task.pointer, task]));
-  const lineAt = (path: Task['path']) => parsed.locate({ severity: 'warning', message: '', path, atKey: true }).line;
+  const lineAt = (path: TaskNode['path']) =>
+    parsed.locate({ severity: 'warning', message: '', path, atKey: true }).line;
 
-  // A function stands in the tree once for each call, and so gathers the errors around all of them.
+  // A function appears in the tree once for each call, so it collects the errors of the handlers around every call.
   const errors = new Map<string, FailureOptions[]>();
   for (const task of tree.tasks.filter(({ inner }) => inner.length === 0)) {
     const bodies = lineage(task).filter(({ list }) => list.role === 'inner');
@@ -70,14 +74,14 @@ export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: stri
   }
 
   const excused = excusedLines(text);
-  const needsNoUndo = ({ undo, path }: Task) =>
+  const needsNoUndo = ({ undo, path }: TaskNode) =>
     undo?.tasks.length === 0 || (excused.size > 0 && excused.has(lineAt(path)));
-  const isExcused = (task: Task) => !task.inner.length && !isInUndo(task) && lineage(task).some(needsNoUndo);
+  const isExcused = (task: TaskNode) => !task.inner.length && !isInUndo(task) && lineage(task).some(needsNoUndo);
 
   return {
     workflow,
     text: expressionsIn(parsed.value).join('\n'),
-    // A function leaves no trace of its own: the task that calls it does.
+    // A function's own task is not in the trace. Only the task that calls it is.
     tasks: [...tasks.keys()].filter((pointer) => !/^\/use\/functions\/[^/]*$/.test(pointer)),
     excused: new Set(tree.tasks.filter(isExcused).map(({ pointer }) => pointer)),
     handlers: [...tasks.values()].flatMap((task) =>

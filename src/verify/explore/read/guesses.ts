@@ -2,7 +2,7 @@ import { parseJson } from '../../../core/json-text.ts';
 import { isObject, type Json, type JsonObject, member } from '../../../core/json.ts';
 import { isNumeric, type Numeric, readNumber } from '../../../core/numbers.ts';
 
-/** What the way in which a workflow uses a field says about its values. */
+/** What a workflow's use of a field implies about its values. */
 interface Field {
   /** Values that steer the workflow different ways. */
   values: Json[];
@@ -15,7 +15,7 @@ export type Variation = { field: string; value: Json };
 
 const MOST_FIELDS = 200;
 const DEEPEST = 3;
-const SURROUNDINGS = 80;
+const CONTEXT_LENGTH = 80;
 
 const ACCESS = /\.(?<=(\w{0,60})\??\.)([A-Za-z_]\w*)\b(?!\()/g;
 const SHORTHAND = /\{([\w\s,:]{1,300})\}/g;
@@ -63,9 +63,9 @@ export class Guesses {
     for (const [, outer, name] of accesses) if (this.fields.has(name!)) this.fields.get(outer!)?.inner.add(name!);
     for (const { 0: name, index } of text.matchAll(/\w+/g)) {
       const field = this.fields.get(name);
-      const before = field ? text.slice(Math.max(0, index - SURROUNDINGS), index) : '';
+      const before = field ? text.slice(Math.max(0, index - CONTEXT_LENGTH), index) : '';
       if (field && !OF_AN_ERROR.test(before))
-        learn(field, name, before, text.slice(index + name.length, index + SURROUNDINGS));
+        learn(field, name, before, text.slice(index + name.length, index + CONTEXT_LENGTH));
     }
     for (const [, name, cases] of text.matchAll(SWITCHED))
       this.fields.get(name!)?.values.push(...Array.from(cases!.matchAll(CASE), ([, , value]) => value!));

@@ -6,14 +6,14 @@ import type { Happening } from '../play/trace.ts';
 import type { Location } from '../report.ts';
 
 /** A task, or with `key` one of its settings. */
-export interface Spot {
+export interface TaskLocation {
   task: string;
   key?: (string | number)[];
-  /** In code, where the task's name does not lead there. */
+  /** For code, the line to report if the task's name would not find it. */
   line?: number;
 }
 
-export interface HandlerOutline extends Spot {
+export interface HandlerOutline extends TaskLocation {
   index: number;
   /** The tasks whose errors it is offered. */
   body: string[];
@@ -43,10 +43,10 @@ export interface Outline {
   eventsFor(name: string): JsonObject[];
   /** The field that each of its correlations reads, where that is plain. */
   correlationsOf(name: string): Map<string, string[]>;
-  /** Given all that one completed run did: the handler that ended it, and what set that handler off. */
-  earlyEnd(trace: Happening[]): { handler: Spot; since: Happening } | undefined;
+  /** Finds, in a completed run's trace, the handler that ended the run and the failure that triggered it. */
+  earlyEnd(trace: Happening[]): { handler: TaskLocation; since: Happening } | undefined;
   /** `near` is the line that a stack gave, which tells several calls of one step apart. */
-  locate(spot: Spot, near?: number): Location;
+  locate(spot: TaskLocation, near?: number): Location;
 }
 
 /** The lines on which the author has told lint that an effect needs no undo. */

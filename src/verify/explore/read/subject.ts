@@ -9,7 +9,7 @@ import { outlineOfCode } from './code-outline.ts';
 import { outlineOfFile } from './file-outline.ts';
 import type { Outline } from './outline.ts';
 
-/** All that stays the same from one schedule to the next. */
+/** The workflow being explored, and everything else that is the same in every schedule. */
 export interface Subject {
   root: Outline;
   /** By name, with the children that it may start. */

@@ -1,12 +1,15 @@
 import type { CallExpression, CatchClause } from '@babel/types';
 import { exitsIn } from './exits.ts';
-import { type Check, hasDeadline, isStepCall, stepNameOf } from './module.ts';
+import { type CodeCheck, hasDeadline, isStepCall, stepNameOf } from './module.ts';
 import { around, failureOptions, isCall, nameOf, type Spot, valueAt, writtenAt } from './syntax.ts';
 
-/** The clock and single random values are not among them, since the hosts make those the same on replay. */
+/**
+ * Calls that differ on replay. The clock and single random values are not listed, since the hosts make them
+ * deterministic.
+ */
 const UNREPEATABLE = /^(globalThis\.)?(set(Timeout|Interval|Immediate)|fetch|nanoid)$/;
 
-export const nondeterminism: Check = function* ({ inWorkflow }) {
+export const nondeterminism: CodeCheck = function* ({ inWorkflow }) {
   for (const spot of inWorkflow) {
     const { node } = spot;
     let what;
@@ -19,7 +22,7 @@ export const nondeterminism: Check = function* ({ inWorkflow }) {
 const isReceive = (spot: Spot) => isCall(spot.node, /^(\w+\.)?receive$/) && !isStepCall(spot);
 
 /** A helper may stand outside its workflow, so this looks at the whole module. */
-export const racedReceives: Check = function* ({ spots }) {
+export const racedReceives: CodeCheck = function* ({ spots }) {
   for (const spot of spots.filter(isReceive)) {
     const race = around(spot).find(({ node }) => isCall(node, /^Promise\.(race|any)$/))?.node as
       CallExpression | undefined;
@@ -27,7 +30,7 @@ export const racedReceives: Check = function* ({ spots }) {
   }
 };
 
-export const waits: Check = function* ({ inWorkflow }) {
+export const waits: CodeCheck = function* ({ inWorkflow }) {
   for (const spot of inWorkflow) {
     const { node } = spot;
     if (
@@ -77,7 +80,7 @@ function pastCommit(calls: Spot<CallExpression>[]): Set<Spot> {
   );
 }
 
-export const earlyReturns: Check = function* ({ inWorkflow }) {
+export const earlyReturns: CodeCheck = function* ({ inWorkflow }) {
   const calls = [...inWorkflow].filter(isStepCall);
   for (const [{ start }, { spot, skipsCode }] of exitsIn([...inWorkflow])) {
     const before = calls.filter((call) => call.node.end! <= start! && workflowOf(call) === workflowOf(spot));
@@ -88,7 +91,7 @@ export const earlyReturns: Check = function* ({ inWorkflow }) {
   }
 };
 
-export const stepCalls: Check = function* ({ inWorkflow, defaults }) {
+export const stepCalls: CodeCheck = function* ({ inWorkflow, defaults }) {
   const calls = [...inWorkflow].filter(isStepCall);
   const committed = pastCommit(calls);
   const failing = [...inWorkflow].filter((spot) => (isStepCall(spot) || failureOptions(spot.node)) && !isHandled(spot));

@@ -1,6 +1,6 @@
 import type { Node } from '@babel/types';
 import { isPermanentStatus } from '../policies.ts';
-import type { Check } from './module.ts';
+import type { CodeCheck } from './module.ts';
 import { around, failureOptions, isCall, mentions, nameOf, type Spot, valueAt, writtenAt } from './syntax.ts';
 
 const isEmpty = (node: Node | undefined) => node?.type === 'BlockStatement' && node.body.length === 0;
@@ -11,7 +11,7 @@ function caughtAt(spot: Spot): string | undefined {
   return clause?.type === 'CatchClause' && clause.param?.type === 'Identifier' ? clause.param.name : undefined;
 }
 
-export const handlers: Check = function* ({ inWorkflow }) {
+export const handlers: CodeCheck = function* ({ inWorkflow }) {
   for (const spot of inWorkflow) {
     const { node, parent } = spot;
     const [callback] = isCall(node, /\.catch$/) ? node.arguments : [];
@@ -32,7 +32,7 @@ export const handlers: Check = function* ({ inWorkflow }) {
   }
 };
 
-export const thrownErrors: Check = function* ({ spots, inWorkflow }) {
+export const thrownErrors: CodeCheck = function* ({ spots, inWorkflow }) {
   const knowsFailure = spots.some(({ node }) => node.type === 'ImportSpecifier' && node.local.name === 'Failure');
   for (const spot of spots) {
     const thrown = spot.node.type === 'ThrowStatement' ? spot.node.argument : undefined;
@@ -57,7 +57,7 @@ function isBuilt(node: Node): boolean {
   return node.type === 'BinaryExpression' && node.operator === '+' && [node.left, node.right].some(isData);
 }
 
-export const failures: Check = function* ({ spots, inWorkflow }) {
+export const failures: CodeCheck = function* ({ spots, inWorkflow }) {
   for (const spot of spots) {
     const options = failureOptions(spot.node);
     if (!options) continue;

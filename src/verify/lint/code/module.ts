@@ -3,7 +3,7 @@ import type { Defaults } from '../policies.ts';
 import type { RuleName } from '../rules.ts';
 import { around, isCall, nameOf, type Spot, valueAt } from './syntax.ts';
 
-export interface Remark {
+export interface CodeIssue {
   rule: RuleName;
   spot: Spot;
   /** Where it is shown, if not at the spot's start. */
@@ -19,7 +19,7 @@ export interface Module {
   defaults?: Defaults;
 }
 
-export type Check = (module: Module) => Iterable<Remark>;
+export type CodeCheck = (module: Module) => Iterable<CodeIssue>;
 
 export const isStepCall = (spot: Spot): spot is Spot<CallExpression> => isCall(spot.node, /(^|\.)steps\.\w+$/);
 

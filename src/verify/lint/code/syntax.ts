@@ -1,7 +1,7 @@
 import type { ParserPlugin } from '@babel/parser';
 import type { CallExpression, Node, ObjectExpression } from '@babel/types';
 
-/** A node, and the way to those around it. */
+/** A syntax node, with a link to its parent. */
 export interface Spot<Kind extends Node = Node> {
   node: Kind;
   parent?: Spot;

@@ -5,8 +5,8 @@ import { nearest } from '../../../core/suggest.ts';
 import type { Path } from '../../../dsl/diagnostic.ts';
 import type { Node } from '../../../jq/syntax/ast.ts';
 import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
-import { at, type Handler, mapAt, resolve, type Task } from './tree.ts';
-import { catchesAll, type Check, isConditional, type Workflow } from './workflow.ts';
+import { at, type HandlerNode, mapAt, resolve, type TaskNode } from './tree.ts';
+import { catchesAll, type FileCheck, isConditional, type WorkflowAnalysis } from './workflow.ts';
 
 const STANDARD = [
   'configuration',
@@ -22,7 +22,7 @@ const STANDARD_HOST = /^https?:\/\/(www\.)?(serverlessworkflow\.io|open-workflow
 
 const lastPart = (type: string) => type.split('/').findLast(Boolean) ?? '';
 
-export function raisedBy({ tree }: Workflow, task: Task): { error: JsonObject; path: Path } | undefined {
+export function raisedBy({ tree }: WorkflowAnalysis, task: TaskNode): { error: JsonObject; path: Path } | undefined {
   if (!('raise' in task.written)) return undefined;
   const [error, path] = resolve(tree, 'errors', at(task.written, 'raise', 'error'), [...task.path, 'raise', 'error']);
   return { error, path };
@@ -31,7 +31,7 @@ export function raisedBy({ tree }: Workflow, task: Task): { error: JsonObject; p
 /** The names of all the fields and variables in a part of the file, and some words besides. */
 const namesIn = (value: Json) => new Set(stringifyJson(value).match(/(?<=[.$])\w+/g));
 
-export const swallowedErrors: Check = function* ({ tree, handlers }) {
+export const swallowedErrors: FileCheck = function* ({ tree, handlers }) {
   const { source } = tree;
   const accumulates = !('document' in source) || at(source, 'document', 'metadata', 'dataFlow') === 'accumulate';
   const read = namesIn(source);
@@ -53,7 +53,7 @@ export const swallowedErrors: Check = function* ({ tree, handlers }) {
   }
 };
 
-const covers = (earlier: Handler, later: Handler) =>
+const covers = (earlier: HandlerNode, later: HandlerNode) =>
   !isConditional(earlier.written) &&
   Object.entries(earlier.filter).every(([key, value]) =>
     key === 'type'
@@ -61,7 +61,7 @@ const covers = (earlier: Handler, later: Handler) =>
       : later.filter[key] === value,
   );
 
-export const shadowedHandlers: Check = function* ({ tree }) {
+export const shadowedHandlers: FileCheck = function* ({ tree }) {
   for (const task of tree.tasks) {
     for (const [index, handler] of task.handlers.entries()) {
       const first = task.handlers.findIndex((earlier) => earlier === handler || covers(earlier, handler));
@@ -71,13 +71,16 @@ export const shadowedHandlers: Check = function* ({ tree }) {
   }
 };
 
-/** The error's own text. A field of the same name in its `data` may well be a code. */
+/**
+ * Matches a read of the error's `title` or `detail`. A field of the same name in its `data` may be a code, and is
+ * allowed.
+ */
 const readsText = (name: string) => (node: Node) =>
   node.kind === 'index' &&
   (fieldOf(node) === 'detail' || fieldOf(node) === 'title') &&
   (node.target.kind === 'identity' || isVariable(node.target, name));
 
-export const filters: Check = function* (workflow) {
+export const filters: FileCheck = function* (workflow) {
   const raised = new Set(workflow.tree.tasks.map((task) => raisedBy(workflow, task)?.error.type));
   for (const [task, { written, filter, filterPath, path }] of workflow.handlers) {
     const conditions = ['when', 'exceptWhen'].flatMap((key) => [...expressionsIn(written[key], [...path, key], true)]);
@@ -118,7 +121,7 @@ function isFixed(node: Node, caught: Set<Json | undefined>): boolean {
   return contains(node, (inner) => caught.has(inner.kind === 'variable' ? inner.name : (fieldOf(inner) ?? null)));
 }
 
-export const raisedTypes: Check = function* (workflow) {
+export const raisedTypes: FileCheck = function* (workflow) {
   const caught = new Set(workflow.handlers.map(([, { written }]) => written.as ?? 'error'));
   const declared = Object.entries(mapAt(workflow.tree.source, 'use', 'errors'));
   const errors = [

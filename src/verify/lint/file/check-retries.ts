@@ -6,33 +6,33 @@ import { isPermanentStatus } from '../policies.ts';
 import { contains, expressionsIn } from './expressions.ts';
 import { raisedBy } from './check-errors.ts';
 import { failuresAfter } from './failures.ts';
-import { at, type Handler, isInUndo, mapAt, type Task, within } from './tree.ts';
-import { type Check, isConditional, isStep, type Remark, type Workflow } from './workflow.ts';
+import { at, type HandlerNode, isInUndo, mapAt, type TaskNode, within } from './tree.ts';
+import { type FileCheck, isConditional, isStep, type FileIssue, type WorkflowAnalysis } from './workflow.ts';
 
 const PERMANENT_TYPES = ['configuration', 'validation', 'expression', 'authentication', 'authorization'];
 
 function* checkLimits(
-  workflow: Workflow,
-  task: Task,
+  workflow: WorkflowAnalysis,
+  task: TaskNode,
   retry: JsonObject,
   path: Path,
   isTimed: boolean,
-): Generator<Remark> {
+): Generator<FileIssue> {
   const byCount = at(retry, 'limit', 'attempt', 'count') !== undefined;
   const byTime = at(retry, 'limit', 'duration') !== undefined;
-  const remark = (rule: Remark['rule'], what: string) => ({ rule, task, path, message: `${task.name} ${what}` });
+  const issue = (rule: FileIssue['rule'], what: string) => ({ rule, task, path, message: `${task.name} ${what}` });
   if (!retry.backoff || at(retry, 'backoff', 'constant'))
-    yield remark('retry-without-backoff', 'is retried at a constant delay');
+    yield issue('retry-without-backoff', 'is retried at a constant delay');
   if (isInUndo(task)) {
-    if (byCount || byTime) yield remark('bounded-undo-retry', 'is part of an undo, and its retries have a limit');
+    if (byCount || byTime) yield issue('bounded-undo-retry', 'is part of an undo, and its retries have a limit');
   } else if (!byTime && !isTimed && !workflow.isPastCommit(task)) {
     yield byCount
-      ? remark('retry-by-count', 'is retried a number of times, with no limit of time')
-      : remark('unbounded-retry', 'is retried with no limit of count or time');
+      ? issue('retry-by-count', 'is retried a number of times, with no limit of time')
+      : issue('unbounded-retry', 'is retried with no limit of count or time');
   }
 }
 
-export const stepRetries: Check = function* (workflow) {
+export const stepRetries: FileCheck = function* (workflow) {
   for (const step of workflow.steps) {
     const given = workflow.settingOf(step, 'retry');
     const { retry, totalTimeout } = workflow.defaultsOf(step);
@@ -59,7 +59,7 @@ export const stepRetries: Check = function* (workflow) {
 };
 
 /** The permanent errors that a handler's filter lets through, in words. */
-function permanentAmong(workflow: Workflow, task: Task, { filter }: Handler): string | undefined {
+function permanentAmong(workflow: WorkflowAnalysis, task: TaskNode, { filter }: HandlerNode): string | undefined {
   const { type, status } = filter;
   const body = [...within(task.inner[0]!)];
   const raised = body.flatMap((inner) => raisedBy(workflow, inner) ?? []).map(({ error }) => error);
@@ -79,7 +79,7 @@ function permanentAmong(workflow: Workflow, task: Task, { filter }: Handler): st
   return Object.keys(filter).length === 0 && body.some(isStep) ? 'every error, permanent ones too' : undefined;
 }
 
-export const catchRetries: Check = function* (workflow) {
+export const catchRetries: FileCheck = function* (workflow) {
   for (const [task, handler] of workflow.handlers) {
     if (!('retry' in handler.written)) continue;
     const retry = workflow.named('retry', handler.written.retry);
@@ -91,7 +91,7 @@ export const catchRetries: Check = function* (workflow) {
   }
 };
 
-export const retriedBodies: Check = function* (workflow) {
+export const retriedBodies: FileCheck = function* (workflow) {
   for (const { name, handlers, inner } of workflow.tree.tasks) {
     if (!handlers.some(({ written }) => 'retry' in written)) continue;
     const failureAfter = failuresAfter(workflow, inner[0]!);
@@ -116,7 +116,7 @@ export const retriedBodies: Check = function* (workflow) {
   }
 };
 
-export const retryByJump: Check = function* (workflow) {
+export const retryByJump: FileCheck = function* (workflow) {
   for (const [task, { written, path }] of workflow.handlers) {
     if (workflow.flow.target(task.list, written.then) !== task) continue;
     const hasEffect = [...within(task.inner[0]!)].some(
@@ -132,7 +132,7 @@ export const retryByJump: Check = function* (workflow) {
   }
 };
 
-export const idempotencyKeys: Check = function* ({ tree }) {
+export const idempotencyKeys: FileCheck = function* ({ tree }) {
   for (const task of tree.tasks) {
     const headers = Object.keys(mapAt(task.written, 'with', 'headers')).filter((name) =>
       /^idempotency-key$/i.test(name),
@@ -142,15 +142,15 @@ export const idempotencyKeys: Check = function* ({ tree }) {
       if (written === undefined) continue;
       const path = [...task.path, ...keys];
       const [expression] = expressionsIn(written, path, keys[0] === 'idempotency');
-      const remark = (what: string): Remark => ({
+      const issue = (what: string): FileIssue => ({
         rule: 'bad-idempotency-key',
         task,
         path,
         message: `the key of ${task.name} ${what}`,
       });
-      if (!expression || expression.root.kind === 'literal') yield remark('is the same in every run');
+      if (!expression || expression.root.kind === 'literal') yield issue('is the same in every run');
       else if (contains(expression.root, (node) => node.kind === 'call' && node.name === 'now'))
-        yield remark('is built from the time');
+        yield issue('is built from the time');
     }
   }
 };

@@ -1,6 +1,6 @@
 import { contains, expressionsIn, isVariable } from './expressions.ts';
 import { at, mapAt } from './tree.ts';
-import type { Check } from './workflow.ts';
+import type { FileCheck } from './workflow.ts';
 
 /** The parts of a task, a handler or a workflow whose results are data, and whether plain text there is an expression. */
 const DATA: [keys: string[], bare: boolean][] = [
@@ -12,7 +12,7 @@ const DATA: [keys: string[], bare: boolean][] = [
   [['use', 'errors'], false],
 ];
 
-export const secretsInData: Check = function* ({ tree, handlers }) {
+export const secretsInData: FileCheck = function* ({ tree, handlers }) {
   const holders = [
     { written: tree.source, path: [], task: undefined },
     ...tree.tasks.map((task) => ({ ...task, task })),
@@ -29,10 +29,10 @@ export const secretsInData: Check = function* ({ tree, handlers }) {
   }
 };
 
-export const unreachableTasks: Check = function* (workflow) {
+export const unreachableTasks: FileCheck = function* (workflow) {
   const { tasks, source, called } = workflow.tree;
   for (const task of tasks) {
-    // Of tasks that are passed by together, the first stands for all.
+    // Only the first of several consecutive unreachable tasks is reported.
     const before = task.list.tasks[task.index - 1];
     if (before && workflow.isReachable(before) && !workflow.isReachable(task))
       yield { rule: 'unreachable-task', task, message: `nothing leads to ${task.name}` };

@@ -4,13 +4,13 @@ import { inputPathsOf } from '../../../jq/syntax/reads.ts';
 import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
 import { failuresAfter } from './failures.ts';
 import { spread } from './flow.ts';
-import { at, callsFunction, isInUndo, lineage, type Task, within } from './tree.ts';
-import { catchesAll, type Check, type Workflow } from './workflow.ts';
+import { at, callsFunction, isInUndo, lineage, type TaskNode, within } from './tree.ts';
+import { catchesAll, type FileCheck, type WorkflowAnalysis } from './workflow.ts';
 
-const hasUndo = ({ undo }: Task) => undo !== undefined && undo.tasks.length > 0;
+const hasUndo = ({ undo }: TaskNode) => undo !== undefined && undo.tasks.length > 0;
 
 /** A child workflow brings undos of its own. */
-const bareEffects = (workflow: Workflow) =>
+const bareEffects = (workflow: WorkflowAnalysis) =>
   workflow.steps.filter(
     (step) =>
       workflow.isEffect(step) &&
@@ -21,18 +21,18 @@ const bareEffects = (workflow: Workflow) =>
   );
 
 /** For each point, one of `tasks` that may have succeeded before it with no point of no return between. */
-const standing = ({ flow }: Workflow, tasks: Task[]) =>
+const succeededBefore = ({ flow }: WorkflowAnalysis, tasks: TaskNode[]) =>
   spread(
     tasks.map((task) => [flow.of(task).succeeded, task]),
     'next',
     ({ commits }) => !commits,
   );
 
-/** A step that is all of a function goes by the task that calls it, which is where its undo belongs. */
-const callerOf = (step: Task): Task =>
+/** A step that is the whole of a function is reported at the calling task, which is where its undo belongs. */
+const callerOf = (step: TaskNode): TaskNode =>
   step.list.role === 'inner' && callsFunction(step.list.owner!) ? callerOf(step.list.owner!) : step;
 
-export const effectWithoutUndo: Check = function* (workflow) {
+export const effectWithoutUndo: FileCheck = function* (workflow) {
   const failureAfter = failuresAfter(workflow, workflow.tree.root);
   for (const step of bareEffects(workflow)) {
     // What a handler does on the way to passing an error on is a report or a compensation.
@@ -49,8 +49,8 @@ export const effectWithoutUndo: Check = function* (workflow) {
   }
 };
 
-export const endWithUndos: Check = function* (workflow) {
-  const undos = standing(
+export const endWithUndos: FileCheck = function* (workflow) {
+  const undos = succeededBefore(
     workflow,
     workflow.tree.tasks.filter((task) => hasUndo(task) && workflow.isReachable(task)),
   );
@@ -75,7 +75,7 @@ const readsFact = (name: string) => (node: Node) =>
   node.kind === 'index' && fieldOf(node) === name && isVariable(node.target, 'undo');
 const hasFallback = (root: Node) => contains(root, ({ kind }) => kind === 'alternative' || kind === 'if');
 
-export const undoTiming: Check = function* (workflow) {
+export const undoTiming: FileCheck = function* (workflow) {
   for (const task of workflow.tree.tasks) {
     if (!hasUndo(task) || !workflow.isReachable(task)) continue;
     if (at(task.written, 'undo', 'after') !== 'attempt') {
@@ -103,8 +103,8 @@ export const undoTiming: Check = function* (workflow) {
   }
 };
 
-export const undoByHand: Check = function* (workflow) {
-  const effects = standing(workflow, bareEffects(workflow));
+export const undoByHand: FileCheck = function* (workflow) {
+  const effects = succeededBefore(workflow, bareEffects(workflow));
   for (const [task, handler] of workflow.handlers) {
     const earlier = effects.get(workflow.flow.of(task).begun);
     if (!earlier || !catchesAll(handler) || ![...within(handler.list)].some((one) => workflow.isEffect(one))) continue;
@@ -113,7 +113,7 @@ export const undoByHand: Check = function* (workflow) {
   }
 };
 
-export const bugFaultsRun: Check = function* ({ tree }) {
+export const bugFaultsRun: FileCheck = function* ({ tree }) {
   if (!('document' in tree.source) || at(tree.source, 'document', 'metadata', 'onBug')) return;
   if (tree.tasks.some(hasUndo) && !expressionsIn(tree.source, []).next().done)
     yield { rule: 'bug-faults-run', path: ['document'], message: 'a failed expression would undo the run' };

@@ -2,18 +2,18 @@ import { toMilliseconds } from '../../../core/duration.ts';
 import type { Json } from '../../../core/json.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from '../../../core/retry.ts';
 import { expressionIn } from '../../../dsl/read/expression-text.ts';
-import { at, isBuiltIn, lineage, type Task, within } from './tree.ts';
-import type { Check, Workflow } from './workflow.ts';
+import { at, isBuiltIn, lineage, type TaskNode, within } from './tree.ts';
+import type { FileCheck, WorkflowAnalysis } from './workflow.ts';
 
 /** Whether another branch of a competing fork wins once its time is up. */
-const racesTimer = (task: Task) =>
+const racesTimer = (task: TaskNode) =>
   lineage(task).some(
     ({ list }) =>
       at(list.owner?.written, 'fork', 'compete') &&
       list.owner!.inner.some((other) => other !== list && [...within(other)].some(({ written }) => 'wait' in written)),
   );
 
-const limitsAttempts = (workflow: Workflow, task: Task) =>
+const limitsAttempts = (workflow: WorkflowAnalysis, task: TaskNode) =>
   lineage(task).some(
     ({ list }) =>
       list.role === 'inner' &&
@@ -22,12 +22,12 @@ const limitsAttempts = (workflow: Workflow, task: Task) =>
       ),
   );
 
-function waitsForEvents({ written }: Task): boolean {
+function waitsForEvents({ written }: TaskNode): boolean {
   const consume = written.call === 'asyncapi' ? at(written, 'with', 'subscription', 'consume') : undefined;
   return 'listen' in written || (consume !== undefined && at(consume, 'for') === undefined);
 }
 
-export const waits: Check = function* (workflow) {
+export const waits: FileCheck = function* (workflow) {
   const { tasks, source } = workflow.tree;
   for (const task of tasks) {
     if (!waitsForEvents(task) || workflow.hasDeadline(task) || racesTimer(task) || limitsAttempts(workflow, task))
@@ -43,7 +43,7 @@ export const fixedLength = (duration: Json | undefined) =>
     ? undefined
     : toMilliseconds(duration);
 
-export const stepTimeouts: Check = function* (workflow) {
+export const stepTimeouts: FileCheck = function* (workflow) {
   for (const task of workflow.steps) {
     const { call, run } = task.written;
     if (at(run, 'workflow')) continue;

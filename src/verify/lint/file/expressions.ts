@@ -5,13 +5,13 @@ import { JqSyntaxError } from '../../../jq/index.ts';
 import type { Node } from '../../../jq/syntax/ast.ts';
 import { parse } from '../../../jq/syntax/parser.ts';
 
-export interface Expression {
+export interface ParsedExpression {
   path: Path;
   root: Node;
 }
 
 /** Each `${ }` in a value. With `bare`, the value is an expression even without those signs, if it is text. */
-export function* expressionsIn(value: Json | undefined, path: Path, bare = false): Generator<Expression> {
+export function* expressionsIn(value: Json | undefined, path: Path, bare = false): Generator<ParsedExpression> {
   if (typeof value === 'string') {
     const source = expressionIn(value) ?? (bare ? value : undefined);
     try {

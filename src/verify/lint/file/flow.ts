@@ -1,10 +1,10 @@
 import type { Json } from '../../../core/json.ts';
 import { foreachIn } from '../../../dsl/read/foreach.ts';
-import { at, type List, mapAt, type Task, type Tree } from './tree.ts';
+import { at, type ListNode, mapAt, type TaskNode, type Tree } from './tree.ts';
 
-/** A moment in a run, with the moments that can come straight before and after it. */
+/** A node of the control-flow graph. */
 export interface Point {
-  task?: Task;
+  task?: TaskNode;
   next: Point[];
   previous: Point[];
   /** A point of no return has just succeeded. */
@@ -12,25 +12,25 @@ export interface Point {
 }
 
 interface Points {
-  /** Its turn has come, and its `if` is still to be tested. */
+  /** The task is next, and its `if` has not been tested yet. */
   reached: Point;
   begun: Point;
   succeeded: Point;
 }
 
-const point = (task?: Task): Point => ({ task, next: [], previous: [] });
+const point = (task?: TaskNode): Point => ({ task, next: [], previous: [] });
 
 function link(from: Point, to: Point): void {
   from.next.push(to);
   to.previous.push(from);
 }
 
-/** The orders in which a file's tasks can run. Any condition is taken to go either way. */
+/** The control-flow graph of a file. Any condition is assumed to go either way. */
 export class Flow {
   readonly start = point();
   private readonly end = point();
-  private readonly points = new Map<Task, Points>();
-  private readonly names = new Map<List, Map<Json, Task>>();
+  private readonly points = new Map<TaskNode, Points>();
+  private readonly names = new Map<ListNode, Map<Json, TaskNode>>();
 
   constructor({ root, extensions, tasks }: Tree) {
     for (const task of tasks) {
@@ -41,19 +41,19 @@ export class Flow {
     for (const list of extensions) this.linkList(this.start, list, point());
   }
 
-  of(task: Task): Points {
+  of(task: TaskNode): Points {
     return this.points.get(task)!;
   }
 
   /** The task that a `then` names. */
-  target(list: List, name: Json | undefined): Task | undefined {
+  target(list: ListNode, name: Json | undefined): TaskNode | undefined {
     if (name === undefined || name === 'continue' || name === 'exit' || name === 'end') return undefined;
     if (!this.names.has(list)) this.names.set(list, new Map(list.tasks.toReversed().map((task) => [task.name, task])));
     return this.names.get(list)!.get(name);
   }
 
-  private linkList(from: Point, list: List, exit: Point): void {
-    const turnOf = (task: Task | undefined) => (task ? this.of(task).reached : exit);
+  private linkList(from: Point, list: ListNode, exit: Point): void {
+    const turnOf = (task: TaskNode | undefined) => (task ? this.of(task).reached : exit);
     link(from, turnOf(list.tasks[0]));
     for (const task of list.tasks) {
       this.linkTask(task, (then) => {
@@ -63,7 +63,7 @@ export class Flow {
     }
   }
 
-  private linkTask(task: Task, follow: (then?: Json) => Point): void {
+  private linkTask(task: TaskNode, follow: (then?: Json) => Point): void {
     const { written, inner } = task;
     const { reached, begun, succeeded } = this.of(task);
     link(reached, begun);

@@ -14,7 +14,7 @@ import { secretsInData, unreachableTasks } from './check-tasks.ts';
 import { bugFaultsRun, effectWithoutUndo, endWithUndos, undoByHand, undoTiming } from './check-undos.ts';
 import { stepTimeouts, waits } from './check-waits.ts';
 import { at, treeOf } from './tree.ts';
-import { Workflow } from './workflow.ts';
+import { WorkflowAnalysis } from './workflow.ts';
 
 const CHECKS = [
   ...[effectWithoutUndo, endWithUndos, undoTiming, undoByHand, bugFaultsRun],
@@ -23,7 +23,7 @@ const CHECKS = [
   ...[waits, stepTimeouts, secretsInData, unreachableTasks],
 ];
 
-/** By the parser, since a `#` inside text starts no comment. */
+/** Finds comments with the YAML parser, since a `#` inside a string starts no comment. */
 function commentsIn(text: string): Comment[] {
   const lines = new LineCounter();
   const comments: Comment[] = [];
@@ -43,7 +43,7 @@ export function inspect(written: string, file: string, steps?: StepRegistry): { 
   const text = written.replace(/\r\n?/g, '\n');
   const { remarks } = readWorkflow(text, { file, steps: steps?.names });
   const parsed = parseFile(text, file);
-  const workflow = new Workflow(treeOf(parsed.value as JsonObject, file), defaultsOf(steps));
+  const workflow = new WorkflowAnalysis(treeOf(parsed.value as JsonObject, file), defaultsOf(steps));
   const positionOf = (path: Path) => {
     const { line, column } = parsed.locate({ path, atKey: true, severity: 'warning', message: '' });
     return { line, column };

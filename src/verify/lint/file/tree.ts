@@ -7,41 +7,41 @@ import type { Path } from '../../../dsl/diagnostic.ts';
 import { foreachIn } from '../../../dsl/read/foreach.ts';
 
 /** A task of a valid file, among the tasks around it. A function is a task inside each call of it. */
-export interface Task {
+export interface TaskNode {
   name: string;
   pointer: string;
   path: Path;
   written: JsonObject;
-  list: List;
+  list: ListNode;
   index: number;
   /** What it runs: a `do`, the body of a `try` or a loop, its function, or each branch of a fork. */
-  inner: List[];
-  handlers: Handler[];
-  undo?: List;
+  inner: ListNode[];
+  handlers: HandlerNode[];
+  undo?: ListNode;
 }
 
-export interface List {
-  tasks: Task[];
+export interface ListNode {
+  tasks: TaskNode[];
   role: 'workflow' | 'inner' | 'handler' | 'undo' | 'extension';
   /** The task that holds it. */
-  owner?: Task;
+  owner?: TaskNode;
 }
 
-export interface Handler {
+export interface HandlerNode {
   path: Path;
   written: JsonObject;
   filter: JsonObject;
   filterPath: Path;
-  list: List;
+  list: ListNode;
 }
 
 export interface Tree {
   source: JsonObject;
-  root: List;
+  root: ListNode;
   /** The `before` and `after` of each extension. */
-  extensions: List[];
+  extensions: ListNode[];
   /** In the order of the file. */
-  tasks: Task[];
+  tasks: TaskNode[];
   /** The names in `use.functions` that something calls. */
   called: Set<string>;
 }
@@ -70,13 +70,13 @@ function entriesOf(written: Json | undefined, path: Path, pointer: string): Entr
 
 /** A function from outside the file that is not in `external` counts as a step. */
 export function treeOf(source: JsonObject, file: string, external: JsonObject = {}): Tree {
-  const tasks: Task[] = [];
+  const tasks: TaskNode[] = [];
   const called = new Set<string>();
 
-  function listOf(entries: Entry[], role: List['role'], owner?: Task): List {
-    const list: List = { tasks: [], role, owner };
+  function listOf(entries: Entry[], role: ListNode['role'], owner?: TaskNode): ListNode {
+    const list: ListNode = { tasks: [], role, owner };
     for (const [index, { written, ...entry }] of entries.entries()) {
-      const task: Task = { ...entry, written: written as JsonObject, list, index, inner: [], handlers: [] };
+      const task: TaskNode = { ...entry, written: written as JsonObject, list, index, inner: [], handlers: [] };
       if (tasks.push(task) > MOST_TASKS)
         throw new EngineError(
           'invalid',
@@ -91,10 +91,10 @@ export function treeOf(source: JsonObject, file: string, external: JsonObject = 
     return list;
   }
 
-  const below = ({ written, path, pointer }: Task, ...keys: string[]) =>
+  const below = ({ written, path, pointer }: TaskNode, ...keys: string[]) =>
     entriesOf(at(written, ...keys), [...path, ...keys], pointer + pointerOf(keys));
 
-  function innerOf(task: Task): Entry[][] {
+  function innerOf(task: TaskNode): Entry[][] {
     const { name, written, path, pointer } = task;
     if (isObject(written.try))
       return [[{ name, written: written.try, path: [...path, 'try'], pointer: pointer + pointerOf(['try', 0, name]) }]];
@@ -114,10 +114,10 @@ export function treeOf(source: JsonObject, file: string, external: JsonObject = 
     ];
   }
 
-  function handlersOf(task: Task): Handler[] {
+  function handlersOf(task: TaskNode): HandlerNode[] {
     const clause = mapAt(task.written, 'catch');
     const several = at(clause, 'errors', 'one');
-    const handler = (written: JsonObject, keys: Path, ...filterKeys: string[]): Handler => {
+    const handler = (written: JsonObject, keys: Path, ...filterKeys: string[]): HandlerNode => {
       const path = [...task.path, ...keys];
       const entries = entriesOf(written.do, [...path, 'do'], task.pointer + pointerOf([...keys, 'do']));
       const filter = mapAt(written, ...filterKeys);
@@ -147,19 +147,19 @@ export function treeOf(source: JsonObject, file: string, external: JsonObject = 
 export const isBuiltIn = (name: string): boolean => BUILT_IN_CALLS.has(name);
 
 /** Whether the tasks inside it are a function's, and not those of a subscription. */
-export const callsFunction = ({ written: { call } }: Task): boolean => typeof call === 'string' && !isBuiltIn(call);
+export const callsFunction = ({ written: { call } }: TaskNode): boolean => typeof call === 'string' && !isBuiltIn(call);
 
 /** The task, and then each one around it. It stops at an undo, which runs apart from the task that it takes back. */
-export function lineage(task: Task): Task[] {
+export function lineage(task: TaskNode): TaskNode[] {
   const found = [task];
   for (let { list } = task; list.owner && list.role !== 'undo'; list = list.owner.list) found.push(list.owner);
   return found;
 }
 
-export const isInUndo = (task: Task): boolean => lineage(task).at(-1)!.list.role === 'undo';
+export const isInUndo = (task: TaskNode): boolean => lineage(task).at(-1)!.list.role === 'undo';
 
 /** The tasks of a list and all that they run or handle errors with, but not their undos. */
-export function* within({ tasks }: List): Generator<Task> {
+export function* within({ tasks }: ListNode): Generator<TaskNode> {
   for (const task of tasks) {
     yield task;
     for (const list of [...task.inner, ...task.handlers.map((handler) => handler.list)]) yield* within(list);

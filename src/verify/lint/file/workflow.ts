@@ -5,30 +5,31 @@ import type { Path } from '../../../dsl/diagnostic.ts';
 import type { Defaults } from '../policies.ts';
 import type { RuleName } from '../rules.ts';
 import { Flow, type Point, spread } from './flow.ts';
-import { callsFunction, type Handler, isInUndo, lineage, resolve, type Task, type Tree } from './tree.ts';
+import { callsFunction, type HandlerNode, isInUndo, lineage, resolve, type TaskNode, type Tree } from './tree.ts';
 
-/** Something found, at `path` or else at the task's name. */
-export interface Remark {
+/** What a check found, located at `path` or else at the task's name. */
+export interface FileIssue {
   rule: RuleName;
-  task?: Task;
+  task?: TaskNode;
   path?: Path;
   message: string;
 }
 
-export type Check = (workflow: Workflow) => Iterable<Remark>;
+export type FileCheck = (workflow: WorkflowAnalysis) => Iterable<FileIssue>;
 
-export const isStep = ({ written, inner }: Task): boolean => ('call' in written || 'run' in written) && !inner.length;
+export const isStep = ({ written, inner }: TaskNode): boolean =>
+  ('call' in written || 'run' in written) && !inner.length;
 
 export const isConditional = (written: JsonObject): boolean => 'when' in written || 'exceptWhen' in written;
 
-export const catchesAll = ({ filter, written }: Handler): boolean =>
+export const catchesAll = ({ filter, written }: HandlerNode): boolean =>
   Object.keys(filter).length === 0 && !isConditional(written);
 
-/** What the checks of a workflow file ask about it. */
-export class Workflow {
+/** The facts about a workflow file that its checks need. */
+export class WorkflowAnalysis {
   readonly flow: Flow;
-  readonly steps: Task[];
-  readonly handlers: [Task, Handler][];
+  readonly steps: TaskNode[];
+  readonly handlers: [TaskNode, HandlerNode][];
   private readonly reachable: Map<Point, unknown>;
   private readonly uncommitted: Map<Point, unknown>;
 
@@ -41,29 +42,31 @@ export class Workflow {
     this.uncommitted = spread([[this.flow.start, true]], 'next', ({ commits }) => !commits);
     const running = tree.tasks.filter((task) => this.isReachable(task));
     this.steps = running.filter(isStep);
-    this.handlers = running.flatMap((task) => task.handlers.map((handler): [Task, Handler] => [task, handler]));
+    this.handlers = running.flatMap((task) => task.handlers.map((handler): [TaskNode, HandlerNode] => [task, handler]));
   }
 
-  isReachable(task: Task): boolean {
+  isReachable(task: TaskNode): boolean {
     return this.reachable.has(this.flow.of(task).reached);
   }
 
   /** Whether every way to it passes a point of no return. */
-  isPastCommit(task: Task): boolean {
+  isPastCommit(task: TaskNode): boolean {
     return !this.uncommitted.has(this.flow.of(task).begun);
   }
 
-  defaultsOf({ written }: Task): StepPolicy {
+  defaultsOf({ written }: TaskNode): StepPolicy {
     return typeof written.call === 'string' ? this.defaults(written.call) : {};
   }
 
-  /** The task whose `key` holds for a step: the outermost call of a function that sets it, or else the step. */
-  setterOf(step: Task, key: string): Task | undefined {
+  /**
+   * The task whose setting `key` applies to a step: the outermost function call that sets it, or else the step itself.
+   */
+  setterOf(step: TaskNode, key: string): TaskNode | undefined {
     return lineage(step).findLast((task) => (task === step || callsFunction(task)) && key in task.written);
   }
 
   /** A step's `retry` or `timeout`, as the file gives it. */
-  settingOf(step: Task, key: 'retry' | 'timeout'): { task: Task; value: JsonObject; path: Path } | undefined {
+  settingOf(step: TaskNode, key: 'retry' | 'timeout'): { task: TaskNode; value: JsonObject; path: Path } | undefined {
     const task = this.setterOf(step, key);
     return task && { task, value: this.named(key, task.written[key]), path: [...task.path, key] };
   }
@@ -73,15 +76,15 @@ export class Workflow {
   }
 
   /** The task itself or the nearest around it that has a deadline. */
-  deadlineOver(task: Task): Task | undefined {
+  deadlineOver(task: TaskNode): TaskNode | undefined {
     return lineage(task).find(({ written }) => 'after' in this.named('timeout', written.timeout));
   }
 
-  hasDeadline(task: Task): boolean {
+  hasDeadline(task: TaskNode): boolean {
     return this.deadlineOver(task) !== undefined || ('timeout' in this.tree.source && !isInUndo(task));
   }
 
-  isEffect(task: Task): boolean {
+  isEffect(task: TaskNode): boolean {
     if (!isStep(task)) return false;
     const { written } = task;
     const readOnly = this.setterOf(task, 'readOnly')?.written.readOnly ?? this.defaultsOf(task).readOnly;

@@ -1,7 +1,7 @@
 import { BlockList, isIP } from 'node:net';
 import { unescape } from 'node:querystring';
 import { type Client, Dispatcher, EnvHttpProxyAgent } from 'undici';
-import { Recent } from '../../../recent.ts';
+import { RecentMap } from '../../../recent-map.ts';
 import type { HeaderMap } from '../headers.ts';
 import { misconfigured } from '../input.ts';
 
@@ -50,7 +50,7 @@ function isNamedIn(noProxy: string, { origin }: URL): boolean {
 }
 
 /** By origin and NO_PROXY. */
-const exemptions = new Recent<boolean>(MOST_ORIGINS);
+const exemptions = new RecentMap<boolean>(MOST_ORIGINS);
 
 function isExempt(url: URL): boolean {
   const noProxy = variable('no_proxy') ?? '';

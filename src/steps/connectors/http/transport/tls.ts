@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, rootCertificates } from 'node:tls';
 import { buildConnector } from 'undici';
-import { Recent } from '../../../recent.ts';
+import { RecentMap } from '../../../recent-map.ts';
 import { misconfigured } from '../input.ts';
 
 /** Each is PEM text, but for the passphrase. */
@@ -24,7 +24,7 @@ const MOST_IDENTITIES = 100;
 // The request's signal is the only clock.
 export const DEFAULT_TLS: Tls = { id: 0, connect: buildConnector({ timeout: 0 }) };
 
-const identities = new Recent<Tls>(MOST_IDENTITIES);
+const identities = new RecentMap<Tls>(MOST_IDENTITIES);
 let lastId = 0;
 
 function contextFor({ certificate: cert, key, passphrase, ca }: TlsSettings, trustsPublic: boolean) {

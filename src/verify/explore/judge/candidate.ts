@@ -1,31 +1,34 @@
 import { type Problem, shortType } from '../../../core/problem.ts';
 import { taskName } from '../../../hosts/run-view.ts';
-import type { Outline, Spot } from '../read/outline.ts';
+import type { Outline, TaskLocation } from '../read/outline.ts';
 import type { ExploreRule } from '../report.ts';
 import type { Evidence } from './evidence.ts';
 
-/** What a rule makes of one schedule. */
-export interface Suspicion {
+/** A candidate finding: what one rule saw in one schedule. */
+export interface Candidate {
   /** `gap`: the schedule could not be judged. */
   rule: ExploreRule | 'gap';
   outline: Outline;
   task: string;
   /** The place to change, if that is not the task's first line. */
-  spot?: Spot;
+  spot?: TaskLocation;
   /** As `file:line:column`, where a stack says so. */
   site?: string;
   message: string;
   fix: string;
-  /** Set where it takes other schedules to tell. Without their support it is dropped, or becomes `otherwise`. */
-  holds?: (evidence: Evidence) => boolean;
-  otherwise?: Suspicion;
-  /** The mistake shows, but costs nothing in this schedule, so another may tell it better. */
+  /**
+   * Set if the candidate needs evidence from other schedules. If this returns false, it is dropped or replaced by
+   * `otherwise`.
+   */
+  isConfirmed?: (evidence: Evidence) => boolean;
+  otherwise?: Candidate;
+  /** The mistake does no harm in this schedule, so another schedule may be a better example. */
   isHarmless?: boolean;
 }
 
 export const nameOf = (task: string): string => (task === '/' ? 'the workflow' : taskName(task) || task);
 
-export const isIgnored = ({ rule, task }: Suspicion, ignore: string[]): boolean =>
+export const isIgnored = ({ rule, task }: Candidate, ignore: string[]): boolean =>
   rule !== 'gap' &&
   [rule, task, nameOf(task), `${rule}:${task}`, `${rule}:${nameOf(task)}`].some((name) => ignore.includes(name));
 
@@ -40,7 +43,7 @@ export const onOneLine = (text: string): string =>
 export const describeError = ({ type, detail, title }: Problem): string =>
   onOneLine(detail ?? (title ? `${shortType(type)}: ${title}` : shortType(type)));
 
-export const gap = (outline: Outline, task: string, message: string): Suspicion => ({
+export const gap = (outline: Outline, task: string, message: string): Candidate => ({
   rule: 'gap',
   outline,
   task,
@@ -48,5 +51,5 @@ export const gap = (outline: Outline, task: string, message: string): Suspicion 
   fix: '',
 });
 
-export const onMadeUpData = (outline: Outline, task: string, error: Problem): Suspicion =>
+export const onMadeUpData = (outline: Outline, task: string, error: Problem): Candidate =>
   gap(outline, task, `${nameOf(task)} fails on made-up data (${describeError(error)}): give an input and samples`);

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from './problems.ts';
+import { RequestError } from './problems.ts';
 
-const COUNT_IS_GOOD_FOR = 250;
-/** On Temporal, a count reads every open run. One that is slow is good for this many times as long as it took. */
-const REST_PER_COUNT = 4;
-/** How long a count can hold up starts for which the last one leaves room. */
-const PATIENCE = 50;
+const COUNT_CACHE_TIME = 250;
+/** On Temporal, a count reads every open run. A slow count is cached for this many times as long as it took. */
+const SLOW_COUNT_FACTOR = 4;
+/** How long a start waits for a new count, if the previous count leaves room. */
+const COUNT_WAIT = 50;
 
-/** A limit on a number of runs. Between two counts, each run that was let in is taken to be still there. */
-export class Ceiling {
+/** A limit on the number of runs. Between two counts, every admitted run is assumed to be still there. */
+export class RunLimit {
   private admitted = 0;
-  /** Added to `admitted`, it gives the most runs that there can be. */
+  /** `admitted + correction` is an upper bound on the number of runs. */
   private correction = Infinity;
   private staleAt = 0;
   private counting: Promise<void> | undefined;
@@ -26,12 +26,12 @@ export class Ceiling {
   async admit(starting: number): Promise<void> {
     if (performance.now() >= this.staleAt) {
       this.counting = this.recount(starting);
-      this.countingBriefly = Promise.race([this.counting.catch(() => {}), sleep(PATIENCE)]);
+      this.countingBriefly = Promise.race([this.counting.catch(() => {}), sleep(COUNT_WAIT)]);
     }
     await this.countingBriefly;
     if (this.isFull()) await this.counting;
     if (this.isFull())
-      throw new Refusal('overloaded', `the limit of ${this.most} ${this.reason} is reached: nothing was started`);
+      throw new RequestError('overloaded', `the limit of ${this.most} ${this.reason} is reached: nothing was started`);
     this.admitted++;
   }
 
@@ -41,13 +41,13 @@ export class Ceiling {
 
   private async recount(starting: number): Promise<void> {
     const [began, stored] = [performance.now(), this.admitted - starting];
-    let rest = 0;
+    let cacheTime = 0;
     this.staleAt = Infinity;
     try {
       this.correction = (await this.count()) - stored;
-      rest = (performance.now() - began) * REST_PER_COUNT;
+      cacheTime = (performance.now() - began) * SLOW_COUNT_FACTOR;
     } finally {
-      this.staleAt = performance.now() + Math.max(COUNT_IS_GOOD_FOR, rest);
+      this.staleAt = performance.now() + Math.max(COUNT_CACHE_TIME, cacheTime);
     }
   }
 }

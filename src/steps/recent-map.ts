@@ -1,5 +1,5 @@
 /** A map that holds only the entries that were set most recently. */
-export class Recent<Value> extends Map<string, Value> {
+export class RecentMap<Value> extends Map<string, Value> {
   constructor(private readonly most: number) {
     super();
   }

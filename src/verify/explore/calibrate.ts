@@ -6,8 +6,8 @@ import type { Subject } from './read/subject.ts';
 /** How far back from a mistake the result that caused it is looked for. */
 const NEAREST_STEPS = 5;
 
-const isSpoilt = (played: Played) => judgeMistakes(played).some(({ rule }) => rule === 'gap');
-const getsFurther = (one: Played, other: Played) => !isSpoilt(one) || one.trace.length > other.trace.length;
+const isInconclusive = (played: Played) => judgeMistakes(played).some(({ rule }) => rule === 'gap');
+const getsFurther = (one: Played, other: Played) => !isInconclusive(one) || one.trace.length > other.trace.length;
 
 /**
  * A result is guessed to be an object. Where the usual schedule fails on that and gets further with a list of such
@@ -17,7 +17,7 @@ async function findLists(subject: Subject, usual: Played): Promise<Played> {
   const { catalogue } = subject;
   const tried = new Set<string>();
   let best = usual;
-  while (isSpoilt(best)) {
+  while (isInconclusive(best)) {
     const sampled = best.trace.flatMap((one) => (one.kind === 'attempt' && one.served?.by !== 'code' ? [one] : []));
     const keys = new Set(sampled.reverse().map(({ outline, request }) => catalogue.keyOf(outline, request)));
     const key = [...keys].slice(0, NEAREST_STEPS).find((one) => !tried.has(one));
@@ -32,7 +32,7 @@ async function findLists(subject: Subject, usual: Played): Promise<Played> {
 }
 
 /** Plays the usual schedule ahead of a search or a replay, and adjusts the subject to what that shows. */
-export async function rehearse(subject: Subject): Promise<void> {
+export async function calibrate(subject: Subject): Promise<void> {
   const { end } = await findLists(subject, await play(subject, []));
   subject.goesOnForEver = end === 'cut';
 }
