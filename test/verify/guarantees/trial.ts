@@ -125,7 +125,7 @@ export class Trial {
     } catch (error) {
       if (error !== DIED) throw error;
     }
-    await life.process.fallSilent();
+    await life.process.drain();
     db.close();
     return life;
   }

@@ -104,7 +104,7 @@ class Trial {
 
   async stop() {
     this.process?.die(DIED);
-    await this.process?.fallSilent();
+    await this.process?.drain();
     this.process?.db.close();
   }
 
