@@ -1,17 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../core/engine-error.ts';
 import { isFinished, type RunStatus } from '../run-view.ts';
-import type { Calls } from './calls.ts';
-import { readClosing } from './client/closings.ts';
+import type { HostContext } from './context.ts';
+import type { ServerCalls } from './server-calls.ts';
+import { readCloseResult } from './client/close-result.ts';
 import { checkKey } from './client/messages.ts';
-import { find, type Found, isAtRest, summaryOf } from './client/standing.ts';
-import type { Crew } from './crew.ts';
-import type { Place } from './worker/worker.ts';
+import { find, type DescribedRun, isAtRest, summaryOf } from './client/describe.ts';
+import type { WorkerManager } from './worker-manager.ts';
 
 /** The server tells of a run's end, but has to be asked whether it is blocked. */
 const LOOK_EVERY = 500;
 
-function statusIfStopped({ setup, blocked }: Place, found: Found, first: Found): RunStatus | undefined {
+function statusIfStopped(
+  { setup, blocked }: HostContext,
+  found: DescribedRun,
+  first: DescribedRun,
+): RunStatus | undefined {
   const { id, bug, open } = found;
   const { status } = summaryOf(found);
   if (!bug) return (isFinished(status) || status === 'blocked') && isAtRest(found) ? status : undefined;
@@ -22,8 +26,13 @@ function statusIfStopped({ setup, blocked }: Place, found: Found, first: Found):
 }
 
 /** Works on the run's task queue until the run has finished or is blocked. */
-export async function carryOn(place: Place, calls: Calls, crew: Crew, id: string): Promise<RunStatus> {
-  const { server, options } = place;
+export async function carryOn(
+  host: HostContext,
+  calls: ServerCalls,
+  workers: WorkerManager,
+  id: string,
+): Promise<RunStatus> {
+  const { server, options } = host;
   const first = await calls.ask(() => find(server, id));
   await calls.ask(() => checkKey(server, first));
   const { status } = summaryOf(first);
@@ -34,12 +43,12 @@ export async function carryOn(place: Place, calls: Calls, crew: Crew, id: string
       'conflict',
       `the run ${JSON.stringify(id)} is on the task queue ${taskQueue}, not ${options.taskQueue}`,
     );
-  await crew.work();
+  await workers.work();
 
   const watch = new AbortController();
   let wake = () => {};
   calls
-    .until(() => readClosing(server, id, true), watch.signal)
+    .until(() => readCloseResult(server, id, true), watch.signal)
     .then(
       () => wake(),
       () => {},
@@ -47,7 +56,7 @@ export async function carryOn(place: Place, calls: Calls, crew: Crew, id: string
   try {
     return await calls.until(async () => {
       const woken = new Promise<void>((resolve) => (wake = resolve));
-      const stopped = statusIfStopped(place, await find(server, id), first);
+      const stopped = statusIfStopped(host, await find(server, id), first);
       if (!stopped) await Promise.race([woken, sleep(LOOK_EVERY)]);
       return stopped;
     });

@@ -6,36 +6,36 @@ import type { Pinned } from '../../dsl/definition.ts';
 import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
 import type { Command } from '../commands.ts';
 import type { CauseGroup, RunFilter, RunStatus, RunSummary, RunView } from '../run-view.ts';
-import { Calls } from './calls.ts';
+import type { HostContext } from './context.ts';
+import { ServerCalls } from './server-calls.ts';
 import { carryOn } from './carry-on.ts';
-import { tryAgain } from './client/again.ts';
-import { carriedBy } from './client/begun.ts';
-import { readClosing } from './client/closings.ts';
+import { resetToFailedStep } from './client/reset.ts';
+import { resumeStateOf } from './client/start-event.ts';
+import { readCloseResult } from './client/close-result.ts';
 import { connect, targetOf } from './client/connect.ts';
 import { forceCancel } from './client/force.ts';
-import { Keepers } from './client/keepers.ts';
+import { BlobStore } from './client/blob-store.ts';
 import { Listing } from './client/list.ts';
 import { checkKey, sendCommand, sendQuery, sendUpdate } from './client/messages.ts';
 import { move, pinnedTo } from './client/move.ts';
 import { isNotFound, orAbsent, Server } from './client/server.ts';
 import { show } from './client/show.ts';
-import { find, type Found, summaryOf } from './client/standing.ts';
+import { find, type DescribedRun, summaryOf } from './client/describe.ts';
 import { start } from './client/start.ts';
-import { Crew } from './crew.ts';
+import { WorkerManager } from './worker-manager.ts';
 import { Exchange } from './events/exchange.ts';
 import { declareSettings, keepSchedules } from './events/schedules.ts';
 import type { CheckedOptions } from './options.ts';
 import { repairIdOf } from './wire/protocol.ts';
-import type { Place } from './worker/worker.ts';
 
 const noVirtualTime = () => Promise.reject(new EngineError('invalid', 'there is no virtual time on Temporal'));
 
 /** Runs on a Temporal server. The engine is a client of it, and once it has work to do, a worker too. */
 class TemporalHost implements Backend {
-  private readonly place: Place;
-  private readonly calls: Calls;
+  private readonly host: HostContext;
+  private readonly calls: ServerCalls;
   private readonly listing: Listing;
-  private readonly crew: Crew;
+  private readonly workers: WorkerManager;
   private stopSchedules: (() => void) | undefined;
 
   constructor(
@@ -45,64 +45,64 @@ class TemporalHost implements Backend {
     private readonly connection: Connection,
   ) {
     const exchange = new Exchange(server, options.taskQueue);
-    this.place = {
+    this.host = {
       setup,
       options,
       server,
       exchange,
-      keepers: new Keepers(server, options.taskQueue),
+      blobs: new BlobStore(server, options.taskQueue),
       blocked: new Map(),
     };
-    this.calls = new Calls(server);
+    this.calls = new ServerCalls(server);
     setup.steps.sendToRun = (id, event) => this.command(id, { kind: 'event', event });
     this.listing = new Listing(server, options.taskQueue);
-    this.crew = new Crew(this.place, (error) => void this.calls.end(error));
+    this.workers = new WorkerManager(this.host, (error) => void this.calls.end(error));
   }
 
   async open(): Promise<void> {
-    const { server, setup } = this.place;
+    const { server, setup } = this.host;
     const { namespace, target } = server;
     if (!(await this.calls.ask(() => orAbsent(server.call(() => server.service.describeNamespace({ namespace }))))))
       throw new EngineError(
         'invalid',
         `Temporal at ${target.connection.address} has no namespace ${JSON.stringify(namespace)}`,
       );
-    await this.calls.ask(() => declareSettings(this.place));
-    if (setup.resume) this.stopSchedules = await keepSchedules(this.place, (call) => this.calls.ask(call));
+    await this.calls.ask(() => declareSettings(this.host));
+    if (setup.resume) this.stopSchedules = await keepSchedules(this.host, (call) => this.calls.ask(call));
     if (setup.resume && (setup.workflows.size > 0 || setup.steps.names.length > 0 || setup.sink))
-      await this.crew.work();
+      await this.workers.work();
   }
 
   isFailing(): boolean {
-    return this.crew.hasFailed;
+    return this.workers.hasFailed;
   }
 
   async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
     if (virtualTime) return noVirtualTime();
-    const { server, keepers, options, exchange } = this.place;
+    const { server, blobs, options, exchange } = this.host;
     return this.calls.ask(async () => {
-      const client = await this.crew.work();
+      const client = await this.workers.work();
       const lifecycle = await exchange.prepare(workflow);
-      await start(server, keepers, { workflow, id, input, trace, lifecycle, client, taskQueue: options.taskQueue });
+      await start(server, blobs, { workflow, id, input, trace, lifecycle, client, taskQueue: options.taskQueue });
     });
   }
 
   ending(id: string): Promise<Ending> {
-    const { server, keepers } = this.place;
+    const { server, blobs } = this.host;
     return this.calls.until(async () => {
       // With its own history gone, or its id taken by another, a run has only its repair workflow to say how it ended.
       const found = id.includes(repairIdOf('')) ? await find(server, id) : undefined;
       try {
-        if (!found || found.main) return (await readClosing(server, id, true))?.ending;
+        if (!found || found.main) return (await readCloseResult(server, id, true))?.ending;
       } catch (error) {
         if (!isNotFound(error)) throw error;
       }
-      return (await carriedBy(server, keepers, found ?? (await find(server, id)))).state?.ending;
+      return (await resumeStateOf(server, blobs, found ?? (await find(server, id)))).state?.ending;
     });
   }
 
   carryOn(id: string, { virtualTime }: { virtualTime?: boolean }): Promise<RunStatus> {
-    return virtualTime ? noVirtualTime() : carryOn(this.place, this.calls, this.crew, id);
+    return virtualTime ? noVirtualTime() : carryOn(this.host, this.calls, this.workers, id);
   }
 
   summary(id: string): Promise<RunSummary> {
@@ -110,23 +110,23 @@ class TemporalHost implements Backend {
   }
 
   show(id: string): Promise<RunView> {
-    return this.about(id, (found) => show(this.server, this.place.keepers, found));
+    return this.about(id, (found) => show(this.server, this.host.blobs, found));
   }
 
   definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
-    return this.about(id, (found) => pinnedTo(this.place, found));
+    return this.about(id, (found) => pinnedTo(this.host, found));
   }
 
   command(id: string, command: Command): Promise<void> {
     if (command.kind === 'cancel' && command.force)
       return this.about(id, (found) =>
-        forceCancel(this.place, found, command, async () => (await this.crew.replayer()).check(found)),
+        forceCancel(this.host, found, command, async () => (await this.workers.replayer()).check(found)),
       );
     return this.calls.ask(() => sendCommand(this.server, id, command));
   }
 
   publish(event: RunEvent): Promise<void> {
-    const { exchange, setup } = this.place;
+    const { exchange, setup } = this.host;
     return this.calls.ask(() => exchange.publish({ event, at: Date.now() }, { checksKey: !setup.resume }));
   }
 
@@ -139,23 +139,23 @@ class TemporalHost implements Backend {
   }
 
   redrive(id: string, options: RedriveOptions): Promise<void> {
-    return this.about(id, (found) => tryAgain(this.server, found, options));
+    return this.about(id, (found) => resetToFailedStep(this.server, found, options));
   }
 
   move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
     return this.about(id, (found) =>
       move(
-        this.place,
+        this.host,
         found,
         { ...workflow, note },
-        async (to) => (await (await this.crew.replayer()).check(found, to)).problem,
+        async (to) => (await (await this.workers.replayer()).check(found, to)).problem,
       ),
     );
   }
 
   replay(id: string): Promise<ReplayResult> {
     return this.about(id, async (found) => {
-      return { id, workflow: summaryOf(found).workflow, ...(await (await this.crew.replayer()).check(found)) };
+      return { id, workflow: summaryOf(found).workflow, ...(await (await this.workers.replayer()).check(found)) };
     });
   }
 
@@ -173,23 +173,23 @@ class TemporalHost implements Backend {
 
   async close(grace: number): Promise<void> {
     this.stopSchedules?.();
-    await this.crew.stop(grace);
-    await this.place.setup.steps.release();
+    await this.workers.stop(grace);
+    await this.host.setup.steps.release();
     await this.calls.end(
       new EngineError('unavailable', 'the engine was closed first. The run is intact, and goes on in any worker'),
     );
-    await this.crew.disconnect();
+    await this.workers.disconnect();
     await this.connection.close();
   }
 
-  private about<Answer>(id: string, read: (found: Found) => Answer | Promise<Answer>): Promise<Answer> {
+  private about<Answer>(id: string, read: (found: DescribedRun) => Answer | Promise<Answer>): Promise<Answer> {
     return this.calls.ask(async () => read(await find(this.server, id)));
   }
 
   /** Only a worker can answer, so an engine that has the workflow becomes one. */
   private async converse(id: string, send: () => Promise<Json>): Promise<Json> {
     const { workflow } = await this.about(id, async (found) => (await checkKey(this.server, found), summaryOf(found)));
-    if (this.place.setup.workflows.has(workflow)) await this.crew.work({ takesSteps: false });
+    if (this.host.setup.workflows.has(workflow)) await this.workers.work({ takesSteps: false });
     return this.calls.long(send);
   }
 }

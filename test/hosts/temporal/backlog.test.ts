@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { ROUTER } from '../../../src/hosts/temporal/wire/events.ts';
-import { KEEPER } from '../../../src/hosts/temporal/wire/protocol.ts';
+import { BLOB_WORKFLOW } from '../../../src/hosts/temporal/wire/protocol.ts';
 import { workflowOf } from '../../dsl/support.ts';
 import { startSink } from '../../support/sink.ts';
 import { BY_ORDER, hear } from '../contract/events.ts';
@@ -147,7 +147,9 @@ test('a router that has released the keepers of its state no longer needs them t
   const text = JSON.stringify({ state: { listeners, kept: [], outgoing: [] }, letters: [] });
   const start = (type, name, given) =>
     server.client.workflow.start(type, { taskQueue, workflowId: `${taskQueue}:${name}`, args: [given] });
-  const keepers = await Promise.all(upTo(6).map((n) => start(KEEPER, n, text.slice(n * 600_000, (n + 1) * 600_000))));
+  const keepers = await Promise.all(
+    upTo(6).map((n) => start(BLOB_WORKFLOW, n, text.slice(n * 600_000, (n + 1) * 600_000))),
+  );
   const router = await start(ROUTER, 'router', { kept: keepers.map(({ workflowId }) => workflowId) });
   await expect(keepers.at(-1).result()).rejects.toThrow();
 

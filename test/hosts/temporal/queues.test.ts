@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { changeBusinessKey } from '../../../src/hosts/temporal/client/business-keys.ts';
-import { Keepers } from '../../../src/hosts/temporal/client/keepers.ts';
+import { BlobStore } from '../../../src/hosts/temporal/client/blob-store.ts';
 import { Server } from '../../../src/hosts/temporal/client/server.ts';
 import { workflowOf } from '../../dsl/support.ts';
 import { held } from '../../support/steps.ts';
@@ -86,7 +86,7 @@ test('a run at the limit on signals refuses a sent event, and keeps its subscrip
 test('a business key has more users than one workflow takes signals', async () => {
   const own = new Server({ namespace: 'default' }, server.client.connection, undefined);
   const change = (user, action) =>
-    changeBusinessKey(own, new Keepers(own, 'keys'), { name: 'order', user, at: 1, action });
+    changeBusinessKey(own, new BlobStore(own, 'keys'), { name: 'order', user, at: 1, action });
   await change('first', 'hold');
   const log = server.client.workflow.getHandle('unwind.keep:users:order:0');
   await signalOften(998, (n) => log.signal('leave', { name: 'order', user: 'gone', at: 1, action: 'leave', id: n }));

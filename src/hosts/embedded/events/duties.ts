@@ -1,7 +1,7 @@
 import { TRIGGERS_KEPT_FOR } from '../../../dsl/events/trigger.ts';
 import { MACHINE_TIME } from '../../../steps/time.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
-import { scheduleStopped } from '../../events/remarks.ts';
+import { scheduleStopped } from '../../events/log-lines.ts';
 import { isRemoved, sourceOf } from '../../events/schedule-source.ts';
 import type { Residents } from '../running/residents.ts';
 import type { Runtime } from '../running/runtime.ts';

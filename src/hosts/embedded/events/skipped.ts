@@ -1,5 +1,5 @@
 import { type Timing, timesAfter } from '../../../dsl/events/timing.ts';
-import { timesSkipped } from '../../events/remarks.ts';
+import { timesSkipped } from '../../events/log-lines.ts';
 import type { LogLine } from '../../run-view.ts';
 
 const MOST_COUNTED = 1000;

@@ -2,7 +2,7 @@ import type { Stored } from '../../../codec/sealer.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { PartialMatch, TriggeredStart, Trigger } from '../../../dsl/events/trigger.ts';
-import { eventsDropped, filterFailed } from '../../events/remarks.ts';
+import { eventsDropped, filterFailed } from '../../events/log-lines.ts';
 import { Backoff } from '../../shared/backoff.ts';
 import type { Runtime } from '../running/runtime.ts';
 import { eventPlace } from '../storage/events.ts';

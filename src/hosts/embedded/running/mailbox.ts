@@ -1,6 +1,6 @@
 import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
-import { filterFailed } from '../../events/remarks.ts';
+import { filterFailed } from '../../events/log-lines.ts';
 import { dispatch } from '../../shared/dispatch.ts';
 import { ChildDriver } from '../drivers/child.ts';
 import { StepDriver } from '../drivers/step.ts';

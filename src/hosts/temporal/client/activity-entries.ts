@@ -4,7 +4,7 @@ import type { Entry } from '../../journal/entries.ts';
 import { LOSSES } from '../../shared/attempt-entries.ts';
 import { moreOf, problemOf, textOf } from '../wire/failures.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
-import { type Envelope, ours, type Report, type Success } from '../wire/protocol.ts';
+import { type Envelope, ours, type FailureReport, type SuccessReport } from '../wire/protocol.ts';
 import { catchUp, firstRecord, openAttempt, type StepRecord } from '../wire/record.ts';
 import { HANDED_BACK, isInFlight, recordOf } from './pending.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
@@ -12,7 +12,7 @@ import type { HistoryEvent, PendingActivity } from './server.ts';
 export type StepEntry = Extract<Entry, { t: 'step' }>;
 
 /** One activity's events, and what the server says of it while it is pending. */
-export interface ActivityStory {
+export interface ActivityHistory {
   scheduled: HistoryEvent;
   started?: HistoryEvent;
   closed?: HistoryEvent;
@@ -74,7 +74,7 @@ function pendingEntries(id: string, activity: PendingActivity, envelope: Envelop
   return [...record.log, { t: 'attempt', id, at: startedAt!, number: record.attempts.started + 1, limit }];
 }
 
-function closedEntries(id: string, story: ActivityStory, isOurs: boolean, isEncoded: boolean): Entry[] {
+function closedEntries(id: string, story: ActivityHistory, isOurs: boolean, isEncoded: boolean): Entry[] {
   const { started, closed, sighted } = story;
   const at = timeOf(closed!);
   const number = started?.activityTaskStartedEventAttributes?.attempt ?? undefined;
@@ -82,14 +82,14 @@ function closedEntries(id: string, story: ActivityStory, isOurs: boolean, isEnco
   const { activityTaskCompletedEventAttributes: completed, activityTaskCanceledEventAttributes: cancelled } = closed!;
   if (completed) {
     const [result] = valuesOf(completed.result);
-    const { output, extra } = isOurs ? unwrap<Success>(result) : { output: result as Json };
+    const { output, extra } = isOurs ? unwrap<SuccessReport>(result) : { output: result as Json };
     return [...(extra?.log ?? last), { t: 'outcome', id, at, outcome: { status: 'succeeded', output } }];
   }
 
   const failure: ProtoFailure = cancelled
     ? { canceledFailureInfo: { details: cancelled.details } }
     : (closed!.activityTaskFailedEventAttributes ?? closed!.activityTaskTimedOutEventAttributes)!.failure!;
-  const { record } = moreOf<Report>(failure) ?? {};
+  const { record } = moreOf<FailureReport>(failure) ?? {};
   if (record) return record.log;
   if (cancelled && sighted) return sighted;
   if (isOurs && failure.timeoutFailureInfo) {
@@ -111,7 +111,7 @@ function closedEntries(id: string, story: ActivityStory, isOurs: boolean, isEnco
 }
 
 /** An activity's attempts, and its success. They include those of an earlier activity for the same step. */
-export function attemptsIn(story: ActivityStory, id: string, isEncoded: boolean): Entry[] {
+export function attemptsIn(story: ActivityHistory, id: string, isEncoded: boolean): Entry[] {
   const envelope = envelopeOf(story.scheduled);
   if (story.closed) return closedEntries(id, story, envelope !== undefined, isEncoded);
   return story.pending ? pendingEntries(id, story.pending, envelope) : [];

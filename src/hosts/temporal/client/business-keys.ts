@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { defaultPayloadConverter } from '@temporalio/common';
 import { applyKeyChange, type KeyChange, type KeyReply, type KeyUsers, noKeyUsers } from '../../../core/key-users.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import { KEEPER } from '../wire/protocol.ts';
-import type { Keepers } from './keepers.ts';
+import { BLOB_WORKFLOW } from '../wire/protocol.ts';
+import type { BlobStore } from './blob-store.ts';
 import { orAbsent, type Server } from './server.ts';
 
 // Each generation of a business key has an open workflow, whose signals are the changes to its users. The server puts
@@ -20,7 +20,7 @@ type Logged = KeyChange & { id: string };
 /** The workflow that takes the change after the first `count`. */
 function logId(generation: string, count: number): string {
   const part = Math.floor(count / CHANGES_IN_A_WORKFLOW);
-  return `${KEEPER}:users:${generation}${part === 0 ? '' : `/${part}`}`;
+  return `${BLOB_WORKFLOW}:users:${generation}${part === 0 ? '' : `/${part}`}`;
 }
 
 async function changesIn(server: Server, workflowId: string): Promise<Logged[]> {
@@ -47,13 +47,13 @@ function usersAfter(changes: Logged[], undone: number): KeyUsers {
 }
 
 /** Gives the id that the change is logged with. */
-async function log(server: Server, { taskQueue }: Keepers, workflowId: string, change: KeyChange): Promise<string> {
+async function log(server: Server, { taskQueue }: BlobStore, workflowId: string, change: KeyChange): Promise<string> {
   const id = randomUUID();
   await server.call(() =>
     server.service.signalWithStartWorkflowExecution({
       namespace: server.namespace,
       workflowId,
-      workflowType: { name: KEEPER },
+      workflowType: { name: BLOB_WORKFLOW },
       taskQueue: { name: taskQueue },
       requestId: id,
       signalName: change.action,
@@ -64,8 +64,8 @@ async function log(server: Server, { taskQueue }: Keepers, workflowId: string, c
   return id;
 }
 
-export async function changeBusinessKey(server: Server, keepers: Keepers, change: KeyChange): Promise<KeyReply> {
-  const { name, undone = await keepers.timesUndone(name) } = change;
+export async function changeBusinessKey(server: Server, blobs: BlobStore, change: KeyChange): Promise<KeyReply> {
+  const { name, undone = await blobs.timesUndone(name) } = change;
   const generation = `${name}:${undone}`;
   let changes = await changesTo(server, generation);
   let users = usersAfter(changes, undone);
@@ -75,13 +75,13 @@ export async function changeBusinessKey(server: Server, keepers: Keepers, change
   if (JSON.stringify(users) !== before) {
     let own = -1;
     while (own < 0) {
-      const id = await log(server, keepers, logId(generation, changes.length), change);
+      const id = await log(server, blobs, logId(generation, changes.length), change);
       changes = await changesTo(server, generation, changes);
       own = changes.findIndex((logged) => logged.id === id);
     }
     users = usersAfter(changes.slice(0, own), undone);
     reply = applyKeyChange(users, undone, change);
   }
-  if (users.isClosed) await keepers.recordUndone(name, undone + 1);
+  if (users.isClosed) await blobs.recordUndone(name, undone + 1);
   return reply;
 }

@@ -3,11 +3,11 @@ import { keyOf } from '../../../core/keys.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { ERRAND, type Sighting } from '../wire/errands.ts';
+import { SYSTEM_ACTIVITY, type ActivitySnapshot } from '../wire/system-activities.ts';
 import { valueOf, valuesOf } from '../wire/payloads.ts';
 import {
-  AGAIN,
-  type Again,
+  RESET,
+  type ResetRequest,
   COMMAND,
   commandOf,
   DOUBT,
@@ -18,8 +18,8 @@ import {
   REPAIR,
   summaryOfTimer,
 } from '../wire/protocol.ts';
-import { type ActivityStory, attemptsIn, envelopeOf, type StepEntry, stepIn, timeOf } from './activity-entries.ts';
-import { closingIn } from './closings.ts';
+import { type ActivityHistory, attemptsIn, envelopeOf, type StepEntry, stepIn, timeOf } from './activity-entries.ts';
+import { closeResultIn } from './close-result.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
 
 /** The reason with which a run that was told to cancel by a command asks Temporal to cancel it. */
@@ -47,8 +47,8 @@ function commandIn(event: HistoryEvent): Entry | undefined {
   const { signalName: type, input } = event.workflowExecutionSignaledEventAttributes ?? {};
   if (!type || type === DOUBT) return undefined;
   const [first] = valuesOf(input);
-  if (type === AGAIN) {
-    const { id: target = '', note, result } = ours<Again>(first) ?? {};
+  if (type === RESET) {
+    const { id: target = '', note, result } = ours<ResetRequest>(first) ?? {};
     const resolution = result && { status: 'succeeded' as const, ...result };
     return told(resolution ? { kind: 'resolve', target, resolution, note } : { kind: 'retry', target, note });
   }
@@ -62,12 +62,12 @@ function commandIn(event: HistoryEvent): Entry | undefined {
 }
 
 /** Reads an execution's decoded events into the entries that a journal on the embedded host would have. */
-export class Reader {
+export class HistoryReader {
   /** Workers' clocks may differ from the server's, so each entry is placed by a time that the events allow. */
   private readonly placed: { at: number; entry: Entry }[] = [];
-  private readonly activities = new Map<number, ActivityStory>();
+  private readonly activities = new Map<number, ActivityHistory>();
   /** By the id of the step. */
-  private readonly latest = new Map<string | undefined, ActivityStory>();
+  private readonly latest = new Map<string | undefined, ActivityHistory>();
   private readonly timers = new Map<string, string>();
   /** Steps on other task queues, by their activities' ids. */
   private readonly remotes = new Map<string, StepEntry>();
@@ -107,7 +107,7 @@ export class Reader {
       else this.placeNoted(at, entry);
     }
     this.cancelled ??= valueOf(event.workflowPropertiesModifiedEventAttributes?.upsertedMemo?.fields?.unwindCancelled);
-    const ending = closingIn(event, this.cancelled)?.ending;
+    const ending = closeResultIn(event, this.cancelled)?.ending;
     if (ending) this.place(Infinity, { t: 'close', at, ending });
     this.addToActivity(event, at);
     this.addSightings(event);
@@ -123,7 +123,7 @@ export class Reader {
 
   private addToActivity(event: HistoryEvent, at: number): void {
     const scheduled = event.activityTaskScheduledEventAttributes;
-    if (scheduled && !scheduled.activityType!.name!.startsWith(ERRAND)) {
+    if (scheduled && !scheduled.activityType!.name!.startsWith(SYSTEM_ACTIVITY)) {
       for (const entry of envelopeOf(event)?.trail ?? []) this.placeNoted(at, entry);
       const story = { scheduled: event };
       this.activities.set(Number(event.eventId), story);
@@ -141,8 +141,8 @@ export class Reader {
 
   private addSightings({ markerRecordedEventAttributes: marker }: HistoryEvent): void {
     const [errand] = valuesOf(marker?.details?.data) as [{ activity_type?: string }?];
-    if (errand?.activity_type !== `${ERRAND}look`) return;
-    const [sightings = []] = valuesOf(marker!.details!.result) as [(Sighting | null)[]?];
+    if (errand?.activity_type !== `${SYSTEM_ACTIVITY}look`) return;
+    const [sightings = []] = valuesOf(marker!.details!.result) as [(ActivitySnapshot | null)[]?];
     for (const log of sightings.map((sighting) => sighting?.record.log)) {
       const story = log?.[0] && this.latest.get(log[0].id);
       if (story) story.sighted = log;
@@ -182,7 +182,7 @@ export class Reader {
     }
   }
 
-  private addActivity(story: ActivityStory, told: Map<string, Set<string>>): void {
+  private addActivity(story: ActivityHistory, told: Map<string, Set<string>>): void {
     const { scheduled, closed } = story;
     const step = stepIn(scheduled, this.remotes.get(scheduled.activityTaskScheduledEventAttributes!.activityId!));
     const [from, to] = [timeOf(scheduled) + 0.75, closed ? timeOf(closed) : Infinity];

@@ -1,7 +1,7 @@
 import { cannotForce, type Command, isMismatch } from '../../commands.ts';
-import { summaryOf, type Found } from './standing.ts';
-import type { Carried } from '../wire/protocol.ts';
-import type { Place } from '../worker/worker.ts';
+import type { HostContext } from '../context.ts';
+import { summaryOf, type DescribedRun } from './describe.ts';
+import type { ResumeState } from '../wire/protocol.ts';
 import { checkKey, sendCommand } from './messages.ts';
 import { isInFlight } from './pending.ts';
 import { readExecution, rebuildExecution } from './rebuild.ts';
@@ -12,18 +12,18 @@ import type { ExecutionId } from './server.ts';
  * mistake. Code that cannot replay can take nothing, so its execution is replaced by one that never runs that code.
  */
 export async function forceCancel(
-  place: Place,
-  found: Found,
+  host: HostContext,
+  found: DescribedRun,
   command: Command,
   replay: () => Promise<{ problem?: string }>,
 ): Promise<void> {
-  const { server, keepers, setup } = place;
+  const { server, blobs, setup } = host;
   const { id, main, open, bug } = found;
   const { status, workflow } = summaryOf(found);
   if (!main || open !== main) throw cannotForce(id, `it has already ended: it is ${status}`);
   await checkKey(server, found);
   const { execution, taskQueue } = main.workflowExecutionInfo!;
-  const read = await readExecution(server, keepers, execution as ExecutionId);
+  const read = await readExecution(server, blobs, execution as ExecutionId);
   const { program, replaces } = read.carried;
   const isFile = typeof program === 'object';
   // A missing step leaves the workflow itself in working order.
@@ -34,10 +34,10 @@ export async function forceCancel(
   if (replaces || !(isStuck || mayBeUndeployed || (await wouldBlock()))) return sendCommand(server, id, command);
 
   // This refuses a run that is past its point of no return. The new execution does it again, from the final history.
-  const { info } = await rebuildExecution(keepers, read);
+  const { info } = await rebuildExecution(blobs, read);
   const isMistakeInFile = isFile && !bug!.error.type.startsWith('urn:unwind:');
   if (isMistakeInFile) return sendCommand(server, id, command);
-  const value: Carried = {
+  const value: ResumeState = {
     info,
     program: 'code',
     replaces: execution!.runId!,

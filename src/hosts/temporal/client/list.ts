@@ -2,11 +2,11 @@ import { toMilliseconds } from '../../../core/duration.ts';
 import { shortType } from '../../../core/problem.ts';
 import { readCause } from '../../causes.ts';
 import { type CauseGroup, isFinished, type RunFilter, type RunSummary } from '../../run-view.ts';
-import { CLERKS } from '../wire/events.ts';
-import { KEEPER, REPAIR } from '../wire/protocol.ts';
+import { EVENT_WORKFLOWS } from '../wire/events.ts';
+import { BLOB_WORKFLOW, REPAIR } from '../wire/protocol.ts';
 import { scan } from './scan.ts';
 import type { Server } from './server.ts';
-import { find, type Found, statusOf, summaryOf, wasCutOff } from './standing.ts';
+import { find, type DescribedRun, statusOf, summaryOf, wasCutOff } from './describe.ts';
 
 // Unwind registers no search attributes. The server's own narrow the search, and each open run is then described.
 
@@ -23,7 +23,7 @@ type Listed = RunSummary & { cause?: string; isCutOff: boolean };
 const quoted = (text: string) => `'${text.replace(/['\\]/g, '\\$&')}'`;
 const among = (statuses: string[]) => `(${statuses.map((status) => `ExecutionStatus = '${status}'`).join(' OR ')})`;
 
-const listed = (found: Found): Listed => ({
+const listed = (found: DescribedRun): Listed => ({
   ...summaryOf(found),
   cause: statusOf(found).cause,
   isCutOff: wasCutOff(found.main?.workflowExecutionInfo),
@@ -117,7 +117,7 @@ export class Listing {
   private query({ workflow }: RunFilter, statuses: string[], withRepairs: boolean): string {
     const type =
       workflow === undefined
-        ? [KEEPER, REPAIR, ...CLERKS].map((own) => `WorkflowType != '${own}'`).join(' AND ')
+        ? [BLOB_WORKFLOW, REPAIR, ...EVENT_WORKFLOWS].map((own) => `WorkflowType != '${own}'`).join(' AND ')
         : `WorkflowType = ${quoted(workflow)}`;
     const runs = statuses.length > 0 ? [`(${type} AND ${among(statuses)})`] : [];
     const repairs = withRepairs ? [`(WorkflowType = '${REPAIR}' AND ${among(['Running'])})`] : [];

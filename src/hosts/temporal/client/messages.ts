@@ -7,10 +7,10 @@ import type { Command } from '../../commands.ts';
 import { problemOf } from '../wire/failures.ts';
 import { sizeOf, unwrap } from '../wire/payloads.ts';
 import { COMMAND } from '../wire/protocol.ts';
-import { needsKey } from './closings.ts';
-import { withRoom } from './room.ts';
+import { needsKey } from './close-result.ts';
+import { withRoom } from './backpressure.ts';
 import { type ExecutionId, isNotFound, type Server } from './server.ts';
-import { find, type Found } from './standing.ts';
+import { find, type DescribedRun } from './describe.ts';
 
 const QUERY_TIMEOUT = 15_000;
 /** Temporal and Unwind keep some names of signals for themselves. */
@@ -19,7 +19,7 @@ const PLAIN_SIGNAL = /^(?!__|unwind\.).{1,200}$/;
 const hasEnded = (id: string) => new EngineError('conflict', `the run ${JSON.stringify(id)} has already ended`);
 
 /** A signal under no key would be stored in the clear, and one under a wrong key would block the run for good. */
-export async function checkKey(server: Server, { id, main, repair, encoded }: Found): Promise<void> {
+export async function checkKey(server: Server, { id, main, repair, encoded }: DescribedRun): Promise<void> {
   const execution = (main ?? repair)!.workflowExecutionInfo!.execution as ExecutionId;
   if (encoded || (await server.decode(await server.firstEvent(execution)))) throw needsKey(id);
 }

@@ -2,25 +2,28 @@ import { EngineError } from '../../../core/engine-error.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import { definitionOf } from '../../../dsl/program.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
+import type { HostContext } from '../context.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { MOVE, type Move, ours } from '../wire/protocol.ts';
-import type { Place } from '../worker/worker.ts';
-import { carriedBy } from './begun.ts';
+import { resumeStateOf } from './start-event.ts';
 import type { ExecutionId } from './server.ts';
 import { eventsOf } from './show.ts';
-import type { Found } from './standing.ts';
+import type { DescribedRun } from './describe.ts';
 
-async function firstPinned({ server, keepers }: Place, found: Found) {
-  const { program, info } = await carriedBy(server, keepers, found);
+async function firstPinned({ server, blobs }: HostContext, found: DescribedRun) {
+  const { program, info } = await resumeStateOf(server, blobs, found);
   if (typeof program !== 'object') return undefined;
   const hash = info!.definition!;
   return { hash, pinned: program, isMovable: definitionOf(hash, program).settings.blocksOnBug };
 }
 
 /** The file that a run goes on with, if it is of one. */
-export async function pinnedTo(place: Place, found: Found): Promise<{ hash: string; pinned: Pinned } | undefined> {
-  const { server } = place;
-  const first = await firstPinned(place, found);
+export async function pinnedTo(
+  host: HostContext,
+  found: DescribedRun,
+): Promise<{ hash: string; pinned: Pinned } | undefined> {
+  const { server } = host;
+  const first = await firstPinned(host, found);
   const execution = found.main?.workflowExecutionInfo!.execution as ExecutionId | undefined;
   const events = first?.isMovable && execution ? await eventsOf(server, execution) : [];
   const last = events.findLast((event) => event.workflowExecutionSignaledEventAttributes?.signalName === MOVE);
@@ -31,18 +34,18 @@ export async function pinnedTo(place: Place, found: Found): Promise<{ hash: stri
 
 /** `check` gives the reason for which the run would still be blocked after the move. */
 export async function move(
-  place: Place,
-  found: Found,
+  host: HostContext,
+  found: DescribedRun,
   { pinned, file, note }: LoadedWorkflow & { note?: string },
   check: (move: Move) => Promise<string | undefined>,
 ): Promise<void> {
   const { id, bug } = found;
   const refuse = (reason: string) =>
     new EngineError('conflict', `the run ${JSON.stringify(id)} cannot go on with ${file}: ${reason}`);
-  if (!bug || bug.step || !(await firstPinned(place, found))?.isMovable)
+  if (!bug || bug.step || !(await firstPinned(host, found))?.isMovable)
     throw refuse('on Temporal, only a run that `onBug: block` has blocked can be moved');
   const move = { unwind: 1, hash: pinned!.hash, program: pinned!.definition.settings.pinned, note };
   const problem = await check(move);
   if (problem !== undefined) throw refuse(problem);
-  await place.server.call(({ workflow }) => workflow.getHandle(id).signal(MOVE, move));
+  await host.server.call(({ workflow }) => workflow.getHandle(id).signal(MOVE, move));
 }

@@ -1,8 +1,8 @@
 import type { Payload, PayloadCodec } from '@temporalio/common';
-import { KEPT, OVERFLOW, type Owner, type Reference, referenceTo } from '../wire/overflow.ts';
+import { KEPT, OVERFLOW, type BlobOwner, type BlobReference, referenceTo } from '../wire/overflow.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 import { encodingOf } from '../wire/payloads.ts';
-import { Keepers } from './keepers.ts';
+import { BlobStore } from './blob-store.ts';
 import type { Server } from './server.ts';
 
 const JSON_PLAIN = { encoding: Buffer.from('json/plain') };
@@ -16,15 +16,15 @@ export function overflowCodecOf(server: Server): PayloadCodec {
   async function encode(payload: Payload): Promise<Payload> {
     const mark = payload.metadata?.[OVERFLOW];
     if (!mark) return payload;
-    const { taskQueue, ...execution } = JSON.parse(textOf(mark)) as Owner;
-    const keepers = await new Keepers(server, taskQueue).keepFor(execution, textOf(payload.data));
+    const { taskQueue, ...execution } = JSON.parse(textOf(mark)) as BlobOwner;
+    const keepers = await new BlobStore(server, taskQueue).keepFor(execution, textOf(payload.data));
     return referenceTo({ keepers }).payload;
   }
 
   async function decode(payload: Payload): Promise<Payload> {
     if (!isReference(payload)) return payload;
-    const { keepers, isText } = JSON.parse(textOf(payload.data)) as Reference;
-    const text = (await Promise.all(keepers.map((keeper) => Keepers.read(server, keeper)))).join('');
+    const { keepers, isText } = JSON.parse(textOf(payload.data)) as BlobReference;
+    const text = (await Promise.all(keepers.map((keeper) => BlobStore.read(server, keeper)))).join('');
     return isText ? payloadConverter.toPayload(text) : { metadata: JSON_PLAIN, data: Buffer.from(text) };
   }
 

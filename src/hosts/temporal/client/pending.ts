@@ -20,7 +20,7 @@ export function recordOf(activity: PendingActivity): StepRecord | undefined {
 }
 
 /** What a step has been failing with, and since when. */
-export function troubleOf(activity: PendingActivity): { task: string; error: Problem; since: number } | undefined {
+export function retryingIn(activity: PendingActivity): { task: string; error: Problem; since: number } | undefined {
   const { attempts, task = activity.activityId! } = recordOf(activity) ?? {};
   if (attempts)
     return attempts.failures > 0 ? { task, error: attempts.lastError!, since: attempts.firstStartedAt! } : undefined;

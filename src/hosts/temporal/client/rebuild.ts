@@ -5,12 +5,12 @@ import type { Pinned } from '../../../dsl/definition.ts';
 import { rebuildState, rebuildStateOrFlag } from '../../forced/rebuild.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
-import type { Carried, Legacy, Parcel } from '../wire/protocol.ts';
+import type { ResumeState, ChildResult, PayloadRef } from '../wire/protocol.ts';
 import { stepIn, timeOf } from './activity-entries.ts';
-import { begunWith, withProgramFound } from './begun.ts';
-import { needsKey } from './closings.ts';
-import { Reader } from './entries.ts';
-import type { Keepers } from './keepers.ts';
+import { readStartEvent, withProgramFound } from './start-event.ts';
+import { needsKey } from './close-result.ts';
+import { HistoryReader } from './entries.ts';
+import type { BlobStore } from './blob-store.ts';
 import { recordedCalls, undoInputsIn } from './recorded-calls.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
 import { eventsOf } from './show.ts';
@@ -20,18 +20,18 @@ export interface ExecutionHistory {
   id: string;
   events: HistoryEvent[];
   input: Json;
-  carried: Carried;
+  carried: ResumeState;
 }
 
 export async function readExecution(
   server: Server,
-  keepers: Keepers,
+  blobs: BlobStore,
   execution: ExecutionId,
 ): Promise<ExecutionHistory> {
   const { workflowId: id } = execution;
   const events = await eventsOf(server, execution);
   if (await server.decode(events)) throw needsKey(id);
-  const { input = {}, carried } = await begunWith(keepers, events[0]!);
+  const { input = {}, carried } = await readStartEvent(blobs, events[0]!);
   const found = carried.program ? undefined : events.map((event) => withProgramFound(carried, event)).find(Boolean);
   return { id, events, input, carried: found ?? carried };
 }
@@ -53,7 +53,7 @@ function unclosedAttempts(events: HistoryEvent[]): Entry[] {
 
 /** Gives the entries of completed children the undos that they handed over, and returns the files of those undos. */
 async function addChildResults(
-  keepers: Keepers,
+  blobs: BlobStore,
   events: HistoryEvent[],
   entries: Entry[],
 ): Promise<Record<string, Pinned>> {
@@ -64,8 +64,8 @@ async function addChildResults(
   const endings = new Map<string | undefined, Ending>();
   for (const { childWorkflowExecutionCompletedEventAttributes: completed } of events) {
     if (!completed) continue;
-    const { output, extra } = unwrap<Parcel<Legacy>>(valuesOf(completed.result)[0]);
-    const { definitions: files, ...left } = extra ? await keepers.unpack(extra) : ({} as Legacy);
+    const { output, extra } = unwrap<PayloadRef<ChildResult>>(valuesOf(completed.result)[0]);
+    const { definitions: files, ...left } = extra ? await blobs.unpack(extra) : ({} as ChildResult);
     Object.assign(definitions, files);
     endings.set(positions.get(completed.workflowExecution!.workflowId!), { status: 'completed', output, ...left });
   }
@@ -73,18 +73,18 @@ async function addChildResults(
   return definitions;
 }
 
-async function withSegments(keepers: Keepers, { state, segments = {} }: Carried): Promise<RunState | undefined> {
+async function withSegments(blobs: BlobStore, { state, segments = {} }: ResumeState): Promise<RunState | undefined> {
   if (!state) return undefined;
-  const older = state.segments.map(({ reference }) => keepers.unpack<Undo[]>({ kept: segments[reference as string]! }));
+  const older = state.segments.map(({ reference }) => blobs.unpack<Undo[]>({ kept: segments[reference as string]! }));
   return { ...state, undos: [...(await Promise.all(older)).flat(), ...state.undos], segments: [] };
 }
 
 /** What the execution that a forced cancel puts in this one's place starts from. */
 export async function rebuildExecution(
-  keepers: Keepers,
+  blobs: BlobStore,
   { id, events, input, carried }: ExecutionHistory,
   rebuild = rebuildState,
-): Promise<Carried> {
+): Promise<ResumeState> {
   const { workflowType, originalExecutionRunId } = events[0]!.workflowExecutionStartedEventAttributes!;
   const info: Omit<RunInfo, 'input'> = {
     id,
@@ -93,19 +93,19 @@ export async function rebuildExecution(
     startedAt: tsToMs(events[0]!.eventTime),
     ...carried.info,
   };
-  const entries = [...new Reader(false).read(events, []), ...unclosedAttempts(events), ...undoInputsIn(events)];
-  const definitions = { ...carried.definitions, ...(await addChildResults(keepers, events, entries)) };
-  const base = await withSegments(keepers, carried);
+  const entries = [...new HistoryReader(false).read(events, []), ...unclosedAttempts(events), ...undoInputsIn(events)];
+  const definitions = { ...carried.definitions, ...(await addChildResults(blobs, events, entries)) };
+  const base = await withSegments(blobs, carried);
   const recordOf = recordedCalls(events, info);
   const state = rebuild({ info: { ...info, input }, base, entries, recordOf }, Date.now());
   return { info, program: carried.program ?? 'code', state, definitions, segments: carried.segments };
 }
 
 /** For an execution that has been terminated, so that it is too late to refuse. */
-export async function replacementFor(server: Server, keepers: Keepers, execution: ExecutionId): Promise<Carried> {
-  const read = await readExecution(server, keepers, execution);
+export async function replacementFor(server: Server, blobs: BlobStore, execution: ExecutionId): Promise<ResumeState> {
+  const read = await readExecution(server, blobs, execution);
   const { replaces: runId } = read.carried;
   // Two operators forced the cancel at once. The undos have the same keys both times.
-  if (runId) return replacementFor(server, keepers, { ...execution, runId });
-  return rebuildExecution(keepers, read, rebuildStateOrFlag);
+  if (runId) return replacementFor(server, blobs, { ...execution, runId });
+  return rebuildExecution(blobs, read, rebuildStateOrFlag);
 }

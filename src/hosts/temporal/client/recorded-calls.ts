@@ -2,7 +2,7 @@ import type { RecordedUndo } from '../../../core/sent.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { RecordedCall, StepEntry } from '../../forced/calls.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { ERRAND } from '../wire/errands.ts';
+import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { UNDO_INPUTS } from '../wire/protocol.ts';
 import { envelopeOf } from './activity-entries.ts';
@@ -28,7 +28,7 @@ export function recordedCalls(
 function recordsIn(event: HistoryEvent): unknown[] {
   const { markerRecordedEventAttributes: marker, workflowTaskFailedEventAttributes: failed } = event;
   const [errand] = valuesOf(marker?.details?.data) as [{ activity_type?: string }?];
-  if (errand?.activity_type === `${ERRAND}record`) return valuesOf(marker!.details!.result);
+  if (errand?.activity_type === `${SYSTEM_ACTIVITY}record`) return valuesOf(marker!.details!.result);
   let failure = failed?.failure;
   while (failure?.cause) failure = failure.cause;
   const info = failure?.applicationFailureInfo;

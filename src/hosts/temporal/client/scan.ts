@@ -1,9 +1,9 @@
 import { tsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
 import { REPAIR } from '../wire/protocol.ts';
-import { memoOf } from './closings.ts';
+import { memoOf } from './close-result.ts';
 import type { ExecutionInfo, Server } from './server.ts';
-import { find, type Found, STATUS, wasCutOff } from './standing.ts';
+import { find, type DescribedRun, STATUS, wasCutOff } from './describe.ts';
 
 const PAGE = 500;
 const DESCRIBED_AT_ONCE = 20;
@@ -11,7 +11,7 @@ const DESCRIBED_AT_ONCE = 20;
 const runIdOf = (row: ExecutionInfo) => memoOf(row, 'unwind')?.of?.id ?? row.execution!.workflowId!;
 
 /** A row is enough for a run that has closed cleanly. Any other is described, since the row may be out of date. */
-async function read(server: Server, row: ExecutionInfo): Promise<Found | undefined> {
+async function read(server: Server, row: ExecutionInfo): Promise<DescribedRun | undefined> {
   const id = runIdOf(row);
   const isSettled = Number(row.status) !== STATUS.running && !wasCutOff(row) && !memoOf(row, 'unwind')?.repair;
   if (isSettled) return { id, main: { workflowExecutionInfo: row } };
@@ -31,7 +31,7 @@ async function read(server: Server, row: ExecutionInfo): Promise<Found | undefin
 }
 
 /** Whether the server lists `row` after the run. The run may have closed since it was listed, and moved or gone. */
-function follows(row: ExecutionInfo, { main, repair }: Found, isListed: boolean): boolean {
+function follows(row: ExecutionInfo, { main, repair }: DescribedRun, isListed: boolean): boolean {
   const { startTime, closeTime } = (main ?? repair)!.workflowExecutionInfo!;
   if (isListed) return false;
   return row.closeTime
@@ -43,8 +43,8 @@ function follows(row: ExecutionInfo, { main, repair }: Found, isListed: boolean)
 export async function* scan(
   server: Server,
   query: string,
-  before?: { run: Found; isListed: boolean },
-): AsyncGenerator<Found> {
+  before?: { run: DescribedRun; isListed: boolean },
+): AsyncGenerator<DescribedRun> {
   const seen = new Set<string>();
   let isPast = before === undefined;
   let nextPageToken: Uint8Array | undefined;

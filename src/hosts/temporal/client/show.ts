@@ -6,13 +6,13 @@ import type { Entry } from '../../journal/entries.ts';
 import { viewOf } from '../../journal/view.ts';
 import { isFinished, type RunView } from '../../run-view.ts';
 import { envelopeOf } from './activity-entries.ts';
-import { begunWith, replacedBy } from './begun.ts';
-import { memoOf } from './closings.ts';
-import { Reader } from './entries.ts';
-import type { Keepers } from './keepers.ts';
+import { readStartEvent, replacedBy } from './start-event.ts';
+import { memoOf } from './close-result.ts';
+import { HistoryReader } from './entries.ts';
+import type { BlobStore } from './blob-store.ts';
 import { recordOf } from './pending.ts';
 import { type Description, type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
-import { type Found, incidentsOf, summaryOf } from './standing.ts';
+import { type DescribedRun, incidentsOf, summaryOf } from './describe.ts';
 
 /** Of a run that has continued as new, the latest are shown. */
 const MOST_EXECUTIONS = 3;
@@ -48,7 +48,7 @@ async function hasWorker(server: Server, { workflowExecutionInfo: info }: Descri
 }
 
 /** Reads histories and pending activities, and so needs no worker. */
-export async function show(server: Server, keepers: Keepers, found: Found): Promise<RunView> {
+export async function show(server: Server, blobs: BlobStore, found: DescribedRun): Promise<RunView> {
   const { main, repair, open, bug } = found;
   const summary = summaryOf(found);
   const entries: Entry[] = [];
@@ -60,12 +60,12 @@ export async function show(server: Server, keepers: Keepers, found: Found): Prom
     const pending = description.pendingActivities ?? [];
     encoded = (await server.decode(histories)) || encoded;
     for (const events of histories) {
-      const { input, carried } = await begunWith(keepers, events[0]!);
+      const { input, carried } = await readStartEvent(blobs, events[0]!);
       const ending = carried.state?.ending;
       const info = { ...carried.info, input, startedAt: Date.parse(summary.startedAt) } as RunInfo;
       if (entries.length === 0 || description === main) entries.push({ t: 'start', info, state: carried.state });
       if (ending && !main) entries.push({ t: 'close', at: tsToMs(events[0]!.eventTime), ending });
-      const read = new Reader(encoded).read(events, events === histories.at(-1) ? pending : []);
+      const read = new HistoryReader(encoded).read(events, events === histories.at(-1) ? pending : []);
       entries.push(...(carried.trail ?? []));
       for (const entry of read) if (description === main || entry.t !== 'close') entries.push(entry);
     }

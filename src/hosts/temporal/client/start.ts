@@ -6,9 +6,9 @@ import { type Json, sameJson } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { sizeOf, valuesOf, WIRE_LIMIT } from '../wire/payloads.ts';
-import type { Carried, Parcel } from '../wire/protocol.ts';
-import { needsKey } from './closings.ts';
-import type { Keepers } from './keepers.ts';
+import type { ResumeState, PayloadRef } from '../wire/protocol.ts';
+import { needsKey } from './close-result.ts';
+import type { BlobStore } from './blob-store.ts';
 import type { HistoryEvent, Server } from './server.ts';
 
 export interface Start {
@@ -38,16 +38,16 @@ async function checkIsSame(server: Server, { workflow, id, input }: Start, event
 }
 
 /** A workflow file goes with the request, so the run is pinned to it whatever the workers have. */
-export async function start(server: Server, keepers: Keepers, request: Start): Promise<void> {
+export async function start(server: Server, blobs: BlobStore, request: Start): Promise<void> {
   const { workflow, id, spareId, input, taskQueue, client, trace, lifecycle, trigger } = request;
   const nonce = randomUUID();
   const { hash, definition } = workflow.pinned ?? {};
-  const value: Carried = {
+  const value: ResumeState = {
     info: { nonce, definition: hash, trace, lifecycle, trigger },
     program: definition?.settings.pinned ?? 'code',
   };
   const fits = sizeOf([input, value]) <= WIRE_LIMIT;
-  const parcel: Parcel<Carried> = fits ? { value } : { kept: await keepers.keep(nonce, stringifyRecord(value)) };
+  const parcel: PayloadRef<ResumeState> = fits ? { value } : { kept: await blobs.keep(nonce, stringifyRecord(value)) };
   try {
     await server.call(
       () =>
@@ -62,10 +62,10 @@ export async function start(server: Server, keepers: Keepers, request: Start): P
     );
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    if ('kept' in parcel) await keepers.release(parcel.kept);
+    if ('kept' in parcel) await blobs.release(parcel.kept);
     const event = await server.firstEvent({ workflowId: id });
     if (spareId !== undefined && event.workflowExecutionStartedEventAttributes!.taskQueue!.name !== taskQueue)
-      return start(server, keepers, { ...request, id: spareId, spareId: undefined });
+      return start(server, blobs, { ...request, id: spareId, spareId: undefined });
     await checkIsSame(server, request, event);
   }
 }

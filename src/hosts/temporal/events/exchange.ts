@@ -4,11 +4,11 @@ import type { Lifecycle } from '../../../core/state.ts';
 import { routesOf, valuesPartOf } from '../../../dsl/events/selector.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
-import { withRoom } from '../client/room.ts';
+import { withRoom } from '../client/backpressure.ts';
 import type { Server } from '../client/server.ts';
-import { LETTER, type Letters, type Listening, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
+import { MESSAGE, type Messages, type Listening, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
-import { generationOf, Register, triggerName } from './register.ts';
+import { generationOf, Registry, triggerName } from './registry.ts';
 
 /** A `listen` with no correlation gets the events since it began, if its router hears of it within this time. */
 const TIME_TO_SUBSCRIBE = 60_000;
@@ -21,34 +21,34 @@ function byRouter<Route extends { key: string }>(routes: Route[], more: string[]
 
 /** A letter, with the workflow that it is for. */
 export type Addressed = {
-  [Type in keyof Letters]: { type: Type; name: string; letter: Letters[Type]; isUrgent?: boolean };
-}[keyof Letters];
+  [Type in keyof Messages]: { type: Type; name: string; letter: Messages[Type]; isUrgent?: boolean };
+}[keyof Messages];
 
 /** The events of one task queue, as a client or a worker sees them. */
 export class Exchange {
-  readonly register: Register;
+  readonly registry: Registry;
 
   constructor(
     private readonly server: Server,
     readonly taskQueue: string,
   ) {
-    this.register = new Register(server, taskQueue);
+    this.registry = new Registry(server, taskQueue);
   }
 
   /** Comes before a run starts, so that events which are early for it are kept. */
   async prepare({ pinned }: Pick<LoadedWorkflow, 'pinned'>): Promise<Lifecycle | undefined> {
-    const level = (await this.register.recent()).sink?.lifecycle;
-    this.register.refuseIfKeyless();
-    await this.register.addSelectors(pinned?.definition.selectors ?? []);
+    const level = (await this.registry.recent()).sink?.lifecycle;
+    this.registry.refuseIfKeyless();
+    await this.registry.addSelectors(pinned?.definition.selectors ?? []);
     return level && lifecycleOf(level, pinned?.definition.settings.pinned);
   }
 
   /** `also` is sent with the event, or not at all. */
   async publish(published: Published, { checksKey = false, also = [] as Addressed[] } = {}): Promise<void> {
-    const entries = await this.register.read();
+    const entries = await this.registry.read();
     const { selectors, schedules } = entries;
-    if (checksKey) await this.register.checkKey();
-    this.register.refuseIfKeyless();
+    if (checksKey) await this.registry.checkKey();
+    this.registry.refuseIfKeyless();
     const routes = routesOf(published.event, selectors).map(({ key, selector }) => ({
       key,
       keptUntil: published.at + (selector.correlated ? EVENTS_KEPT_FOR : TIME_TO_SUBSCRIBE),
@@ -69,7 +69,7 @@ export class Exchange {
   }
 
   async listen({ routes, dropped, ...listener }: Listening): Promise<void> {
-    await this.register.addSelectors(routes.map(({ selector }) => selector));
+    await this.registry.addSelectors(routes.map(({ selector }) => selector));
     const wanted = routes.map(({ key, since }) => ({ key, since }));
     await this.send(
       ...byRouter(wanted, dropped).map(([name, some]): Addressed => ({
@@ -80,7 +80,7 @@ export class Exchange {
     );
   }
 
-  idOf(type: keyof Letters, name: string): string {
+  idOf(type: keyof Messages, name: string): string {
     return `${type}:${keyOf(JSON.stringify([this.taskQueue, name]))}`;
   }
 
@@ -101,7 +101,7 @@ export class Exchange {
       workflow.signalWithStart<() => Promise<void>, [object]>(type, {
         workflowId,
         taskQueue,
-        signal: LETTER,
+        signal: MESSAGE,
         signalArgs: [{ unwind: 1, letter }],
       }),
     );

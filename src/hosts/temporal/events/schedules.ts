@@ -4,12 +4,12 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import { member, sameJson } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
-import { scheduleStopped, timesSkipped } from '../../events/remarks.ts';
+import { scheduleStopped, timesSkipped } from '../../events/log-lines.ts';
 import { isRemoved, sourceOf } from '../../events/schedule-source.ts';
+import type { HostContext } from '../context.ts';
 import { REPEATER, scheduledName } from '../wire/events.ts';
-import type { Place } from '../worker/worker.ts';
 import { specOf } from './calendar.ts';
-import type { ScheduleEntry } from './register.ts';
+import type { ScheduleEntry } from './registry.ts';
 import { StalledTriggers } from './stalled-triggers.ts';
 
 const LOOK_EVERY = 1000;
@@ -21,7 +21,7 @@ const CATCH_UP_WITHIN = '24h';
 
 const NO_SCHEDULE: ScheduleEntry = { timing: {}, keys: [] };
 
-const scheduleIdOf = ({ exchange }: Place, name: string) => `unwind:${exchange.taskQueue}:${name}`;
+const scheduleIdOf = ({ exchange }: HostContext, name: string) => `unwind:${exchange.taskQueue}:${name}`;
 
 interface Change {
   before: ScheduleEntry;
@@ -29,10 +29,10 @@ interface Change {
   spec?: ScheduleSpec;
 }
 
-async function setTimes(place: Place, name: string, { before, entry, spec }: Change): Promise<void> {
-  const { server, exchange } = place;
+async function setTimes(host: HostContext, name: string, { before, entry, spec }: Change): Promise<void> {
+  const { server, exchange } = host;
   const { taskQueue } = exchange;
-  const scheduleId = scheduleIdOf(place, name);
+  const scheduleId = scheduleIdOf(host, name);
   const workflowId = scheduledName(taskQueue, name);
   await server.call(async ({ schedule }) => {
     try {
@@ -59,7 +59,12 @@ async function setTimes(place: Place, name: string, { before, entry, spec }: Cha
     await exchange.send({ type: REPEATER, name, letter: { workflow: name, after }, isUrgent: true });
 }
 
-function changeFor({ setup, exchange }: Place, workflow: LoadedWorkflow, before: ScheduleEntry, year: number): Change {
+function changeFor(
+  { setup, exchange }: HostContext,
+  workflow: LoadedWorkflow,
+  before: ScheduleEntry,
+  year: number,
+): Change {
   const { timing = {}, trigger } = workflow.pinned?.definition.schedule ?? {};
   const spec = specOf(workflow.name, timing, year);
   const source = sourceOf(workflow, setup.workflows);
@@ -75,65 +80,65 @@ function changeFor({ setup, exchange }: Place, workflow: LoadedWorkflow, before:
 }
 
 /** The register is written last, so that what a crash interrupts is done again. */
-async function declare(place: Place, workflows: LoadedWorkflow[], year: number): Promise<void> {
-  const { register } = place.exchange;
-  const { schedules } = await register.read();
+async function declare(host: HostContext, workflows: LoadedWorkflow[], year: number): Promise<void> {
+  const { registry } = host.exchange;
+  const { schedules } = await registry.read();
   const selectors = [];
   const changed: typeof schedules = {};
   for (const workflow of workflows.filter((one) => !one.isRemoved)) {
     const { name, pinned } = workflow;
-    const change = changeFor(place, workflow, member(schedules, name) ?? NO_SCHEDULE, year);
+    const change = changeFor(host, workflow, member(schedules, name) ?? NO_SCHEDULE, year);
     const routes = pinned?.definition.schedule?.trigger?.routes ?? [];
     selectors.push(...(pinned?.definition.selectors ?? []), ...routes.map(({ selector }) => selector));
-    await setTimes(place, name, change);
+    await setTimes(host, name, change);
     if (!sameJson(change.entry, change.before)) changed[name] = change.entry;
   }
   for (const [name, before] of Object.entries(schedules)) {
-    if (!isRemoved(name, before.source, place.setup.workflows)) continue;
-    await setTimes(place, name, { before, entry: (changed[name] = NO_SCHEDULE) });
+    if (!isRemoved(name, before.source, host.setup.workflows)) continue;
+    await setTimes(host, name, { before, entry: (changed[name] = NO_SCHEDULE) });
   }
-  await register.addSelectors(selectors);
-  await register.update((entries) => ({ schedules: { ...entries.schedules, ...changed } }));
+  await registry.addSelectors(selectors);
+  await registry.update((entries) => ({ schedules: { ...entries.schedules, ...changed } }));
   for (const [name, entry] of Object.entries(changed))
-    if (entry === NO_SCHEDULE) place.setup.log(scheduleStopped(name, schedules[name]!.source!.file));
+    if (entry === NO_SCHEDULE) host.setup.log(scheduleStopped(name, schedules[name]!.source!.file));
 }
 
 /** The server only counts the times that it drops. `told` has the counts that this process has logged. */
-async function logSkippedTimes(place: Place, told: Map<string, number>): Promise<void> {
-  for (const { name, pinned } of place.setup.workflows.values()) {
+async function logSkippedTimes(host: HostContext, told: Map<string, number>): Promise<void> {
+  for (const { name, pinned } of host.setup.workflows.values()) {
     const { cron, every } = pinned?.definition.schedule?.timing ?? {};
     if (cron === undefined && every === undefined) continue;
-    const described = await place.server.call(({ schedule }) =>
+    const described = await host.server.call(({ schedule }) =>
       schedule
-        .getHandle(scheduleIdOf(place, name))
+        .getHandle(scheduleIdOf(host, name))
         .describe()
         .catch((error: unknown) => (error instanceof ScheduleNotFoundError ? undefined : Promise.reject(error))),
     );
     const count = described?.info.numActionsMissedCatchupWindow ?? 0;
     const why = 'the Temporal server was down for longer than it makes up for';
-    if (count > (told.get(name) ?? 0)) place.setup.log(timesSkipped(name, `${count} of its times so far`, why));
+    if (count > (told.get(name) ?? 0)) host.setup.log(timesSkipped(name, `${count} of its times so far`, why));
     told.set(name, count);
   }
 }
 
 /** Tells the task queue of a worker's workflows, now and whenever one is reloaded. Gives the way to stop. */
-export async function keepSchedules(place: Place, ask: (call: () => Promise<void>) => Promise<void>) {
-  const { workflows, log } = place.setup;
+export async function keepSchedules(host: HostContext, ask: (call: () => Promise<void>) => Promise<void>) {
+  const { workflows, log } = host.setup;
   /** The year that each was declared in. Calendars that are written out by date are extended when it turns. */
   const declared = new WeakMap<LoadedWorkflow, number>();
   const declareNew = async () => {
     const year = new Date().getUTCFullYear();
     const added = [...workflows.values()].filter((workflow) => declared.get(workflow) !== year);
-    if (added.length > 0) await ask(() => declare(place, added, year));
+    if (added.length > 0) await ask(() => declare(host, added, year));
     for (const workflow of added) declared.set(workflow, year);
   };
   await declareNew();
 
   const skipped = new Map<string, number>();
-  const triggers = new StalledTriggers(place);
+  const triggers = new StalledTriggers(host);
   const checks = [
     { every: CHECK_TRIGGERS_EVERY, dueAt: 0, run: () => triggers.check() },
-    { every: CHECK_SKIPPED_EVERY, dueAt: 0, run: () => logSkippedTimes(place, skipped) },
+    { every: CHECK_SKIPPED_EVERY, dueAt: 0, run: () => logSkippedTimes(host, skipped) },
   ];
   const checkOnServer = async () => {
     for (const check of checks.filter(({ dueAt }) => dueAt <= Date.now())) {
@@ -165,13 +170,16 @@ export async function keepSchedules(place: Place, ask: (call: () => Promise<void
 }
 
 /** Records the sink, if this engine says anything of one, and that the workers have other keys than before. */
-export async function declareSettings({ setup: { sink, resume, workflows, codec }, exchange: { register } }: Place) {
+export async function declareSettings({
+  setup: { sink, resume, workflows, codec },
+  exchange: { registry },
+}: HostContext) {
   const isWorker = resume && workflows.size > 0;
   if (sink === undefined && !isWorker) return;
-  const { encodes } = await register.read();
-  register.refuseIfKeyless();
+  const { encodes } = await registry.read();
+  registry.refuseIfKeyless();
   const isFirstWithKeys = codec !== undefined && !encodes;
-  const hasOtherKeys = isWorker && (isFirstWithKeys || (await register.checkKey().then(Boolean, () => true)));
+  const hasOtherKeys = isWorker && (isFirstWithKeys || (await registry.checkKey().then(Boolean, () => true)));
   const change = sink === undefined ? {} : { sink: sink ? { lifecycle: sink.lifecycle } : null };
-  await register.update(() => change, hasOtherKeys);
+  await registry.update(() => change, hasOtherKeys);
 }

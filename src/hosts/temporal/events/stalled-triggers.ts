@@ -3,11 +3,11 @@ import type { Codec } from '../../../codec/codec.ts';
 import { messageOf } from '../../../core/failure.ts';
 import { identityOf } from '../../../core/inbox.ts';
 import type { HistoryEvent } from '../client/server.ts';
-import { type EventToTrigger, type Letters, TRIGGER } from '../wire/events.ts';
+import type { HostContext } from '../context.ts';
+import { type EventToTrigger, type Messages, TRIGGER } from '../wire/events.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { ours } from '../wire/protocol.ts';
-import type { Place } from '../worker/worker.ts';
-import { generationOf, triggerName } from './register.ts';
+import { generationOf, triggerName } from './registry.ts';
 
 /** A publisher that read the register just before it changed may still send to the old workflow. */
 const HANDOVERS = 3;
@@ -28,27 +28,27 @@ export class StalledTriggers {
   /** How many each has had, and when the workflow task began that was running during the last. */
   private readonly handovers = new Map<string, { done: number; during?: number }>();
 
-  constructor(private readonly place: Place) {}
+  constructor(private readonly host: HostContext) {}
 
   async check(): Promise<void> {
-    const { setup, exchange } = this.place;
+    const { setup, exchange } = this.host;
     for (const { name, pinned, isRemoved } of setup.workflows.values()) {
       if (!pinned?.definition.schedule?.trigger || isRemoved) continue;
-      await this.replaceIfUnreadable(name, generationOf(await exchange.register.recent(), name));
-      const generation = generationOf(await exchange.register.recent(), name);
+      await this.replaceIfUnreadable(name, generationOf(await exchange.registry.recent(), name));
+      const generation = generationOf(await exchange.registry.recent(), name);
       if (generation > 0) await this.handOver(triggerName(name, generation - 1), triggerName(name, generation));
     }
   }
 
   private async replaceIfUnreadable(workflow: string, generation: number): Promise<void> {
-    const { exchange, setup } = this.place;
+    const { exchange, setup } = this.host;
     const name = triggerName(workflow, generation);
     const wasSuspect = this.suspects.delete(name);
     const problem = (await this.unhandledIn(name)) && (await this.whyUnreadable(name));
     if (!problem) return;
     await checkCodec(setup.codec);
     if (!wasSuspect) return void this.suspects.add(name);
-    await exchange.register.update((entries) => ({
+    await exchange.registry.update((entries) => ({
       generations: { ...entries.generations, [workflow]: Math.max(generationOf(entries, workflow), generation + 1) },
     }));
     const message = `${problem}. The schedule of ${workflow} goes on without the events that wait in ${exchange.idOf(TRIGGER, name)}, which keeps them in case they can be read later`;
@@ -57,7 +57,7 @@ export class StalledTriggers {
 
   /** Sends on the events that the stalled workflow never saw, and then tells it so. A repeat is dropped as a duplicate. */
   private async handOver(from: string, to: string): Promise<void> {
-    const { exchange, server, setup } = this.place;
+    const { exchange, server, setup } = this.host;
     const { done, during } = this.handovers.get(from) ?? { done: 0 };
     if (done >= HANDOVERS) return;
     // Signals that come during a workflow task are not in the history until it ends, and one that fails again times out.
@@ -68,7 +68,7 @@ export class StalledTriggers {
     for (const event of (await this.unhandledIn(from)) ?? []) {
       if (await server.decode(event).catch(() => checkCodec(setup.codec).then(() => true))) continue;
       const [given] = valuesOf(event.workflowExecutionSignaledEventAttributes?.input);
-      const letter = ours<{ letter: Letters[typeof TRIGGER] }>(given)?.letter;
+      const letter = ours<{ letter: Messages[typeof TRIGGER] }>(given)?.letter;
       if (letter && 'handedOver' in letter) for (const identity of letter.handedOver) events.delete(identity);
       else if (letter) events.set(identityOf(letter.event), letter);
     }
@@ -80,7 +80,7 @@ export class StalledTriggers {
 
   /** If its tasks are failing, the history since the last one that succeeded. */
   private async unhandledIn(name: string): Promise<HistoryEvent[] | undefined> {
-    const { server, exchange } = this.place;
+    const { server, exchange } = this.host;
     const execution = { workflowId: exchange.idOf(TRIGGER, name) };
     if (!(await server.describe(execution))?.pendingWorkflowTask) return undefined;
     const events = [];
@@ -92,7 +92,7 @@ export class StalledTriggers {
   }
 
   private async whyUnreadable(name: string): Promise<string | undefined> {
-    const { server, exchange } = this.place;
+    const { server, exchange } = this.host;
     for await (const event of server.history({ workflowId: exchange.idOf(TRIGGER, name) })) {
       try {
         if (await server.decode(event)) return 'cannot read a payload: it is encoded, and no key was given';

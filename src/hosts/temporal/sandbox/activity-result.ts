@@ -6,7 +6,7 @@ import { outOfTime } from '../../../core/retry.ts';
 import { moreOf, problemOf, withoutFrame } from '../wire/failures.ts';
 import type { Overflowed } from '../wire/overflow.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import type { Report } from '../wire/protocol.ts';
+import type { FailureReport } from '../wire/protocol.ts';
 import { loseAttempt, type StepRecord } from '../wire/record.ts';
 import { REMOTE_WINDOW } from './activity-options.ts';
 import type { Activity, Step } from './step.ts';
@@ -53,7 +53,11 @@ async function readSilence(step: Step, activity: Activity, failure: ProtoFailure
 }
 
 /** Brings the step's record up to date after its activity has closed without success. */
-export async function readClosing(step: Step, activity: Activity, thrown: TemporalFailure): Promise<End | undefined> {
+export async function readCloseResult(
+  step: Step,
+  activity: Activity,
+  thrown: TemporalFailure,
+): Promise<End | undefined> {
   // The SDK itself refused to schedule it.
   if (!thrown.failure && !activity.stopping) throw thrown;
   if (activity.stopping === 'unsent' || !thrown.failure) return undefined;
@@ -61,7 +65,7 @@ export async function readClosing(step: Step, activity: Activity, thrown: Tempor
   if (activity.route.isRemote)
     return readRemote(step, activity, failure, thrown instanceof ActivityFailure && thrown.retryState === 'TIMEOUT');
 
-  const report = moreOf<Report & Overflowed & { goesOn?: boolean }>(failure);
+  const report = moreOf<FailureReport & Overflowed & { goesOn?: boolean }>(failure);
   step.execution.calls.restore(step.request, report?.copy ?? activity.sighting?.copy);
   step.execution.budget.addKept(report?.keptBytes);
   step.record = report?.record ?? activity.sighting?.record ?? step.record;

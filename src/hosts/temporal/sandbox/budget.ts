@@ -1,6 +1,6 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import { type Problem, standardProblem } from '../../../core/problem.ts';
-import type { Allowance, Owner } from '../wire/overflow.ts';
+import type { Allowance, BlobOwner } from '../wire/overflow.ts';
 import { WIRE_LIMIT } from '../wire/payloads.ts';
 
 // The server terminates a workflow, with nothing undone, at 51,200 events, 50 MiB of history or 8 MiB of mutable state.
@@ -41,7 +41,7 @@ export const HISTORY_IS_FULL: Problem = standardProblem(
   { status: 507, retryable: false },
 );
 
-export function thisExecution(): Owner {
+export function thisExecution(): BlobOwner {
   const { workflowId, runId, taskQueue } = workflowInfo();
   return { workflowId, runId, taskQueue };
 }

@@ -3,11 +3,11 @@ import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { type ChildRequest, DETACHED_ENDING, NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
-import type { Closing } from '../wire/errands.ts';
+import type { CloseResult } from '../wire/system-activities.ts';
 import { moreOf, problemOf, withoutFrame } from '../wire/failures.ts';
 import type { Allowed, Overflowed } from '../wire/overflow.ts';
 import { sizeOf, unwrap } from '../wire/payloads.ts';
-import type { Carried, Legacy, Parcel } from '../wire/protocol.ts';
+import type { ResumeState, ChildResult, PayloadRef } from '../wire/protocol.ts';
 import { HISTORY_IS_FULL } from './budget.ts';
 import type { Execution } from './execution.ts';
 
@@ -25,7 +25,7 @@ async function startAndLeave(
   { shield }: Execution,
   { workflow, runId }: ChildRequest,
   args: unknown[],
-): Promise<Closing> {
+): Promise<CloseResult> {
   const options = {
     args,
     workflowId: runId,
@@ -43,12 +43,12 @@ async function startAndLeave(
   return { ending: DETACHED_ENDING };
 }
 
-async function closingOf(execution: Execution, request: ChildRequest, scope: Scope): Promise<Closing> {
+async function closingOf(execution: Execution, request: ChildRequest, scope: Scope): Promise<CloseResult> {
   const { id, workflow, runId, input, keys, detached } = request;
   // Temporal asked it to cancel when the execution that had started it was terminated.
   if (request.isInherited) return execution.errands.fetch('closing', runId);
   const { id: parent, trace } = execution.run.info;
-  const carried: Carried & Allowed = {
+  const carried: ResumeState & Allowed = {
     info: { ...keys, trace, parent: detached ? undefined : { id: parent, operation: id } },
   };
   const args = [input, { unwind: 1, ...(await execution.parcels.pack(carried, input)) }];
@@ -84,14 +84,14 @@ async function closingOf(execution: Execution, request: ChildRequest, scope: Sco
     native.cancel();
   });
   try {
-    const { output, extra: legacy } = unwrap<Parcel<Legacy> & Overflowed>(await result);
+    const { output, extra: legacy } = unwrap<PayloadRef<ChildResult> & Overflowed>(await result);
     budget.addKept(legacy?.keptBytes);
     return { ending: { status: 'completed', output }, legacy };
   } catch (error) {
     if (!(error instanceof TemporalFailure || error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     if (isUnsent) return { ending: NEVER_STARTED_ENDING };
     const failure = error instanceof TemporalFailure && error.failure && withoutFrame(error.failure);
-    const legacy = failure && moreOf<Parcel<Legacy> & Overflowed>(failure);
+    const legacy = failure && moreOf<PayloadRef<ChildResult> & Overflowed>(failure);
     if (legacy) budget.addKept(legacy.keptBytes);
     if (failure && legacy) return { ending: { status: 'faulted', error: problemOf(failure) }, legacy };
     return await execution.errands.fetch('closing', runId);
@@ -110,7 +110,7 @@ export async function runChild(execution: Execution, request: ChildRequest, scop
   journal.add(entry);
   journal.log(entry);
   const { ending, legacy } = await closingOf(execution, request, scope);
-  const { definitions, ...left } = legacy ? await parcels.unpack(legacy) : ({} as Legacy);
+  const { definitions, ...left } = legacy ? await parcels.unpack(legacy) : ({} as ChildResult);
   Object.assign(execution.definitions, definitions);
   // Temporal records the end of a child only in the history of the execution that started it.
   if (request.isInherited)

@@ -14,17 +14,17 @@ import type { Ending, RunState } from '../../../core/state.ts';
 import { type Command, isMissed } from '../../commands.ts';
 import { type Allowed, failureWithin, resultWithin, type Room } from '../wire/overflow.ts';
 import { brief } from '../wire/payloads.ts';
-import { type Carried, COMMAND, type Legacy, REPAIR, repairIdOf } from '../wire/protocol.ts';
+import { type ResumeState, COMMAND, type ChildResult, REPAIR, repairIdOf } from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
 import { Closed } from './thrown.ts';
 
 // The ways in which an execution ends. Each takes a few errands, during which commands may still arrive.
 
 /** The arguments of the execution that goes on from `state`. */
-async function argumentsFor(execution: Execution, state: RunState, more?: Carried): Promise<unknown[]> {
+async function argumentsFor(execution: Execution, state: RunState, more?: ResumeState): Promise<unknown[]> {
   const { input, ...info } = execution.run.info;
   const { definitions, carried } = execution;
-  const next: Carried & Allowed = {
+  const next: ResumeState & Allowed = {
     info,
     program: carried.program,
     allowance: carried.allowance,
@@ -64,7 +64,7 @@ async function startRepair(execution: Execution, { status }: Ending): Promise<Ch
   }
 }
 
-function legacyOf({ run, carried, definitions }: Execution, ending: Ending): Legacy {
+function legacyOf({ run, carried, definitions }: Execution, ending: Ending): ChildResult {
   const { epochs, answers, innerKeys } = ending;
   if (ending.status !== 'completed' || !ending.undos?.length) return { epochs, answers, innerKeys };
   const own = typeof carried.program === 'object' ? { [run.info.definition!]: carried.program } : {};

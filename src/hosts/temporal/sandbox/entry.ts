@@ -5,9 +5,9 @@ import type { RunInfo } from '../../../core/state.ts';
 import { definitionOf, programOf, undoForChild } from '../../../dsl/program.ts';
 import { bodyOf } from '../../../workflow/define.ts';
 import { runCode } from '../../../workflow/program.ts';
-import { type Carried, KEEPER, ours, type Parcel } from '../wire/protocol.ts';
+import { type ResumeState, BLOB_WORKFLOW, ours, type PayloadRef } from '../wire/protocol.ts';
 import { Runner } from './errands.ts';
-import { clerks } from './events/clerks.ts';
+import { eventWorkflows } from './events/workflows.ts';
 import { Execution } from './execution.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
 import { provideGlobals } from './globals.ts';
@@ -22,7 +22,7 @@ type Modules = Record<string, () => Record<string, unknown>>;
 
 const notLoaded = (name: string) => new Error(`there is no workflow ${JSON.stringify(name)} on this worker`);
 
-function programFor({ workflow, definition }: RunInfo, { program }: Carried, modules: Modules): Program {
+function programFor({ workflow, definition }: RunInfo, { program }: ResumeState, modules: Modules): Program {
   if (typeof program === 'object') return programOf(definitionOf(definition!, program));
   return {
     // A run that has ended is repaired from its data alone, and never gets here.
@@ -39,7 +39,7 @@ function programFor({ workflow, definition }: RunInfo, { program }: Carried, mod
 }
 
 /** Pins a run that a plain client or a parent started to what this worker has under its name. */
-async function lookUp(errands: Runner, modules: Modules, carried: Carried): Promise<void> {
+async function lookUp(errands: Runner, modules: Modules, carried: ResumeState): Promise<void> {
   const { workflowType: name } = workflowInfo();
   for (;;) {
     const found = await errands.run('program', name, Object.hasOwn(modules, name));
@@ -56,7 +56,7 @@ async function lookUp(errands: Runner, modules: Modules, carried: Carried): Prom
 async function execute(modules: Modules, mailbox: Mailbox, input: unknown, start: unknown): Promise<unknown> {
   const errands = new Runner();
   const parcels = new Parcels(errands);
-  const parcel = ours<Parcel<Carried>>(start);
+  const parcel = ours<PayloadRef<ResumeState>>(start);
   const carried = parcel ? await parcels.unpack(parcel) : {};
   if (carried.replaces) Object.assign(carried, await parcels.unpack(await errands.fetch('rebuild', carried.replaces)));
   if (!carried.program) await lookUp(errands, modules, carried);
@@ -78,8 +78,8 @@ async function execute(modules: Modules, mailbox: Mailbox, input: unknown, start
 /** The exports of a bundle. Temporal hands its default export a workflow of any name. */
 export function exportsFor(modules: Modules): object {
   return Object.assign(Object.create(null) as object, {
-    ...clerks,
-    [KEEPER]: keeper,
+    ...eventWorkflows,
+    [BLOB_WORKFLOW]: keeper,
     default(input: unknown, start: unknown) {
       const mailbox = new Mailbox(CancellationScope.current().cancelRequested);
       return CancellationScope.nonCancellable(() => execute(modules, mailbox, input, start)).catch(throwToTemporal);

@@ -1,9 +1,9 @@
 import { scheduleActivity, scheduleLocalActivity, workflowInfo } from '@temporalio/workflow';
-import { BOUNDED_ERRANDS, ERRAND, type Errands } from '../wire/errands.ts';
-import { SENDING_ERRANDS, type Unsent } from '../wire/events.ts';
+import { BOUNDED_ACTIVITIES, SYSTEM_ACTIVITY, type SystemActivities } from '../wire/system-activities.ts';
+import { SENDING_ACTIVITIES, type Unsent } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
 
-type Outcome<Name extends keyof Errands> = ReturnType<Errands[Name]>;
+type Outcome<Name extends keyof SystemActivities> = ReturnType<SystemActivities[Name]>;
 
 const OPTIONS = { startToCloseTimeout: '30s', retry: { initialInterval: '200ms', maximumInterval: '1m' } } as const;
 
@@ -13,7 +13,7 @@ const RESULT_BYTES = { inATask: 256_000, beyondThat: 1000, ofAFetch: 8000 };
 const LONG_HISTORY = 30_000_000;
 
 const argumentsOf = (name: string, args: unknown[], room: number) =>
-  BOUNDED_ERRANDS.includes(name) ? [...args, room] : args;
+  BOUNDED_ACTIVITIES.includes(name) ? [...args, room] : args;
 
 /** Runs errands as local activities, which cost one event, and need no slot that a stuck step could be holding. */
 export class Runner {
@@ -26,11 +26,11 @@ export class Runner {
   }
 
   /** One at a time, since a replay could hand over together the results that came apart. */
-  run<Name extends keyof Errands>(name: Name, ...args: Parameters<Errands[Name]>): Outcome<Name> {
-    const start = () => scheduleLocalActivity(ERRAND + name, argumentsOf(name, args, this.room), OPTIONS);
+  run<Name extends keyof SystemActivities>(name: Name, ...args: Parameters<SystemActivities[Name]>): Outcome<Name> {
+    const start = () => scheduleLocalActivity(SYSTEM_ACTIVITY + name, argumentsOf(name, args, this.room), OPTIONS);
     const errand = this.unfinished++ === 0 ? start() : this.last!.then(start);
     const settle = (result: unknown): unknown => {
-      if (!result || !SENDING_ERRANDS.includes(name)) return (this.finished(result), result);
+      if (!result || !SENDING_ACTIVITIES.includes(name)) return (this.finished(result), result);
       return this.fetch('awaitRoom', result as Unsent)
         .then(start)
         .then(settle);
@@ -39,9 +39,13 @@ export class Runner {
   }
 
   /** For a result so large that it needs a workflow task to itself, or for retries that may go on for long. */
-  fetch<Name extends keyof Errands>(name: Name, ...args: Parameters<Errands[Name]>): Outcome<Name> {
+  fetch<Name extends keyof SystemActivities>(name: Name, ...args: Parameters<SystemActivities[Name]>): Outcome<Name> {
     const options = { ...OPTIONS, cancellationType: 'WAIT_CANCELLATION_COMPLETED' } as const;
-    return scheduleActivity(ERRAND + name, argumentsOf(name, args, RESULT_BYTES.ofAFetch), options) as Outcome<Name>;
+    return scheduleActivity(
+      SYSTEM_ACTIVITY + name,
+      argumentsOf(name, args, RESULT_BYTES.ofAFetch),
+      options,
+    ) as Outcome<Name>;
   }
 
   async finish(): Promise<void> {

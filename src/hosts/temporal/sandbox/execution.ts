@@ -11,7 +11,7 @@ import { definitionOf } from '../../../dsl/program.ts';
 import type { Command } from '../../commands.ts';
 import { dispatch } from '../../shared/dispatch.ts';
 import type { Allowed } from '../wire/overflow.ts';
-import type { Carried } from '../wire/protocol.ts';
+import type { ResumeState } from '../wire/protocol.ts';
 import { Admission } from './admission.ts';
 import { Budget, HISTORY_IS_FULL } from './budget.ts';
 import { runChild } from './child.ts';
@@ -73,7 +73,7 @@ export class Execution implements Host, Surroundings {
     surroundings: Surroundings,
     info: RunInfo,
     program: Program,
-    readonly carried: Carried & Allowed,
+    readonly carried: ResumeState & Allowed,
   ) {
     ({ shield: this.shield, mailbox: this.mailbox, errands: this.errands, parcels: this.parcels } = surroundings);
     const spent = { task: 0, bytes: 0 };

@@ -8,7 +8,7 @@ import { incidentView } from '../../journal/view.ts';
 import { within } from '../wire/overflow.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 import { brief } from '../wire/payloads.ts';
-import { CLEAR, type Memo, type Standing } from '../wire/protocol.ts';
+import { CLEAR, type Memo, type StatusMemo } from '../wire/protocol.ts';
 import { thisExecution } from './budget.ts';
 import type { Execution } from './execution.ts';
 import { settings } from './settings.ts';
@@ -24,7 +24,7 @@ const MOST_FIELD_BYTES = 256_000;
 
 const typeAndStatus = ({ type, status }: Problem): Problem => ({ type, status });
 
-function inTheClear(standing: Standing): unknown {
+function inTheClear(standing: StatusMemo): unknown {
   if (!settings.encodes) return standing;
   const { metadata, data } = payloadConverter.toPayload(standing);
   return RawValue.fromPayload({ data, metadata: { ...metadata, [CLEAR]: new Uint8Array() } });
@@ -65,7 +65,7 @@ export class Journal implements Chore {
     return this.trail.isWorthARecord || this.incidentsChanged || this.flags !== this.recordedFlags;
   }
 
-  perform(standing?: Standing, more?: Memo): void {
+  perform(standing?: StatusMemo, more?: Memo): void {
     const room = { bytes: MOST_FIELD_BYTES, owner: thisExecution() };
     const large = Object.entries({ unwindTrail: this.trail.take() ?? [], ...more });
     upsertMemo({
@@ -76,7 +76,7 @@ export class Journal implements Chore {
     this.recordedFlags = this.flags;
   }
 
-  memo(more?: Standing): Record<string, unknown> {
+  memo(more?: StatusMemo): Record<string, unknown> {
     const { run, suspended } = this.execution;
     const { id, workflow, startedAt } = run.info;
     const { ending, committed } = run.state;
@@ -85,7 +85,7 @@ export class Journal implements Chore {
       .toSorted((one, other) => Number(other.holds ?? false) - Number(one.holds ?? false))
       .slice(0, MOST_INCIDENTS_SHOWN)
       .map((incident) => ({ ...incidentView(incident), error: brief(incident.error, ERROR_BYTES) }));
-    const standing: Standing = {
+    const standing: StatusMemo = {
       startedAt,
       suspended,
       committed,
@@ -104,7 +104,7 @@ export class Journal implements Chore {
     return run.undoing > 0 || run.state.failing !== undefined;
   }
 
-  private get retrying(): Standing['retrying'] {
+  private get retrying(): StatusMemo['retrying'] {
     return Object.values(this.execution.run.state.retrying ?? {}).sort((one, other) => one.since - other.since)[0];
   }
 

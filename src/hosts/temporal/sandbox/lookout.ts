@@ -1,15 +1,15 @@
-import type { Sighting, StepInQuestion } from '../wire/errands.ts';
+import type { ActivitySnapshot, StepActivity } from '../wire/system-activities.ts';
 import type { Execution } from './execution.ts';
 
 const MOST_AT_ONCE = 200;
 
 /** Reads what pending activities have recorded, which is gone once they are cancelled. One errand serves many. */
 export class Lookout {
-  private readonly wanted: { step: StepInQuestion; tell(sighting: Sighting | null): void }[] = [];
+  private readonly wanted: { step: StepActivity; tell(sighting: ActivitySnapshot | null): void }[] = [];
 
   constructor(private readonly execution: Execution) {}
 
-  look(step: StepInQuestion, tell: (sighting: Sighting | null) => void): void {
+  look(step: StepActivity, tell: (sighting: ActivitySnapshot | null) => void): void {
     if (this.wanted.push({ step, tell }) === 1) this.lookAtAll().catch((error: unknown) => this.execution.bug(error));
   }
 

@@ -12,7 +12,17 @@ import { cancellation } from '../../../core/problem.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { toFailure } from '../wire/failures.ts';
-import { AGAIN, type Again, COMMAND, commandOf, DOUBT, type Doubt, MOVE, type Move, ours } from '../wire/protocol.ts';
+import {
+  RESET,
+  type ResetRequest,
+  COMMAND,
+  commandOf,
+  DOUBT,
+  type Doubt,
+  MOVE,
+  type Move,
+  ours,
+} from '../wire/protocol.ts';
 import type { Execution } from './execution.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
 import { answerQuery } from './queries.ts';
@@ -26,7 +36,7 @@ export class Mailbox {
   /** Whether Temporal has been asked to cancel this execution. */
   isCancelRequested = false;
   /** By the id of the step. */
-  readonly agains = new Map<string, Again>();
+  readonly agains = new Map<string, ResetRequest>();
   private readonly waiting: Command[] = [];
   private readonly replies = new Map<string, (reply: Reply) => void>();
   private execution: Execution | undefined;
@@ -97,8 +107,8 @@ export class Mailbox {
     if (name === DOUBT) {
       const doubt = ours<Doubt>(first);
       if (doubt) this.execution?.steps.get(doubt.id)?.addDoubt(doubt);
-    } else if (name === AGAIN) {
-      const again = ours<Again>(first);
+    } else if (name === RESET) {
+      const again = ours<ResetRequest>(first);
       if (again) this.agains.set(again.id, again);
     } else if (name === MOVE) {
       this.move = ours<Move>(first);

@@ -3,7 +3,7 @@ import { parseRecord, stringifyRecord } from '../../../core/json-text.ts';
 import type { Json } from '../../../core/json.ts';
 import type { RunState, Undo } from '../../../core/state.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
-import type { Parcel } from '../wire/protocol.ts';
+import type { PayloadRef } from '../wire/protocol.ts';
 import type { Runner } from './errands.ts';
 
 /** A state may be larger than a history can be, so beyond this many bytes the history only refers to what is recalled. */
@@ -20,13 +20,13 @@ export class Parcels {
   constructor(private readonly errands: Runner) {}
 
   /** For a value that shares its payloads with `beside`. */
-  async pack<Value>(value: Value, beside: unknown): Promise<Parcel<Value>> {
+  async pack<Value>(value: Value, beside: unknown): Promise<PayloadRef<Value>> {
     if (sizeOf([value, beside]) <= WIRE_LIMIT) return { value };
     return { kept: await this.errands.run('keep', stringifyRecord(value)) };
   }
 
   /** A replay reads the keepers that the history refers to, so a workflow that outlives their release needs it `whole`. */
-  async unpack<Value>(parcel: Parcel<Value>, { whole = false } = {}): Promise<Value> {
+  async unpack<Value>(parcel: PayloadRef<Value>, { whole = false } = {}): Promise<Value> {
     if ('value' in parcel) return parcel.value;
     let text = '';
     for (const keeper of parcel.kept)

@@ -11,14 +11,14 @@ import { cancellation, type Problem } from '../../../core/problem.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { EarlyEnd } from '../../shared/early-end.ts';
-import type { Sighting, StepInQuestion } from '../wire/errands.ts';
+import type { ActivitySnapshot, StepActivity } from '../wire/system-activities.ts';
 import type { Overflowed } from '../wire/overflow.ts';
 import { brief, unwrap, WIRE_LIMIT } from '../wire/payloads.ts';
-import type { Doubt, Success } from '../wire/protocol.ts';
+import type { Doubt, SuccessReport } from '../wire/protocol.ts';
 import { firstRecord, type StepRecord } from '../wire/record.ts';
 import { envelopeFor, obstacleTo } from './activity-arguments.ts';
 import { type Route, routeOf } from './activity-options.ts';
-import { readClosing } from './activity-result.ts';
+import { readCloseResult } from './activity-result.ts';
 import { HISTORY_IS_FULL } from './budget.ts';
 import type { Execution } from './execution.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
@@ -37,7 +37,7 @@ export interface Activity {
   task: number;
   trail?: Entry[];
   stopping?: 'unsent' | 'sent';
-  sighting?: Sighting | null;
+  sighting?: ActivitySnapshot | null;
 }
 
 /** A step, as one activity. To suspend or hurry the step, that is stopped, and another carries on from its record. */
@@ -103,7 +103,7 @@ export class Step {
     doubt.late = late ?? doubt.late;
   }
 
-  inQuestion({ route }: Activity): StepInQuestion {
+  inQuestion({ route }: Activity): StepActivity {
     const { input, ...request } = this.request;
     const method = isObject(input) && typeof input.method === 'string' ? input.method.slice(0, 10) : undefined;
     const { record } = this;
@@ -179,7 +179,7 @@ export class Step {
       .run(() => scheduleActivity(route.type, args, route.options))
       .then(
         (result) => {
-          const { output, extra } = unwrap<Success & Overflowed>(result);
+          const { output, extra } = unwrap<SuccessReport & Overflowed>(result);
           if (route.isRemote) this.execution.remotes.answered(this.request.step, result);
           else this.execution.budget.addKept(extra?.keptBytes);
           leave();
@@ -208,7 +208,7 @@ export class Step {
   private async closed(activity: Activity, error: TemporalFailure): Promise<void> {
     if (activity.stopping === 'unsent')
       for (const entry of activity.trail ?? []) this.execution.journal.trail.add(entry);
-    const end = await readClosing(this, activity, error);
+    const end = await readCloseResult(this, activity, error);
     this.activity = undefined;
     this.addDoubt(this.record.attempts);
     Object.assign(this.record.attempts, { unknownSince: this.doubt.unknownSince, abandoned: this.doubt.abandoned });

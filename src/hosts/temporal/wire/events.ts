@@ -13,8 +13,8 @@ export const TRIGGER = 'unwind.on';
 /** A workflow's `schedule.after`. */
 export const REPEATER = 'unwind.after';
 
-export const CLERKS = [ROUTER, OUTBOX, TRIGGER, REPEATER] as const;
-export const LETTER = 'unwind.letter';
+export const EVENT_WORKFLOWS = [ROUTER, OUTBOX, TRIGGER, REPEATER] as const;
+export const MESSAGE = 'unwind.letter';
 
 export const DEFAULT_TASK_QUEUE = 'unwind';
 
@@ -46,7 +46,7 @@ export type Routed = Published & { routes: { key: string; keptUntil: number }[] 
 
 export type EventToTrigger = Published & { workflow: string };
 
-export interface Letters {
+export interface Messages {
   [ROUTER]: Subscription | Routed;
   [OUTBOX]: RunEvent[];
   /** `handedOver` has the identities of events that went on to a successor while this one could not run. */
@@ -61,15 +61,15 @@ export type Listening = Omit<Subscription, 'routes'> & {
 };
 
 /** The keepers of some groups of gatherings, by name, and the time of the latest event in them. */
-export type KeptGatherings = { kept: string[]; at: number };
+export type StoredGroups = { kept: string[]; at: number };
 
 /** A letter was not sent, since this workflow had no room for it. The errand is to be repeated after `awaitRoom`. */
 export type Unsent = { workflowId: string; bytes: number };
 
 /** The errands that may give `Unsent`. */
-export const SENDING_ERRANDS = ['listen', 'emit', 'announce'];
+export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce'];
 
-export interface EventErrands {
+export interface EventActivities {
   listen(listening: Listening): Promise<Unsent | void>;
   /** `name` is the same for a retry of this errand, and differs when the run emits the event again. */
   emit(run: string, published: Published, name: string): Promise<Unsent | void>;
@@ -85,7 +85,7 @@ export interface EventErrands {
   /** Starts a run if the event completes a gathering, and gives those that are left. */
   gather(
     letter: EventToTrigger,
-    gatherings: PartialMatch[] | KeptGatherings,
+    gatherings: PartialMatch[] | StoredGroups,
     group: string,
-  ): Promise<PartialMatch[] | KeptGatherings | false>;
+  ): Promise<PartialMatch[] | StoredGroups | false>;
 }

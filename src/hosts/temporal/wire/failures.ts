@@ -12,7 +12,7 @@ const BENIGN = 1;
 /** The type of the failure with which a worker has a workflow task done again. sandbox/lost-task.ts says why. */
 export const TASK_LOST = 'unwind.task-lost';
 
-export interface Steering {
+export interface FailureMarks {
   /** Replaces what the problem says. */
   nonRetryable?: boolean;
   nextRetryDelay?: number;
@@ -22,7 +22,7 @@ export interface Steering {
 }
 
 /** Any Temporal client can read the type, the marks and the causes. The first detail has the rest of each problem. */
-export function toFailure({ cause, ...own }: Problem, steering: Steering = {}): ApplicationFailure {
+export function toFailure({ cause, ...own }: Problem, steering: FailureMarks = {}): ApplicationFailure {
   const { type, detail, title, retryable, retryAfter, benign } = own;
   const { nonRetryable = retryable === false, more, stack = '' } = steering;
   const delay = steering.nextRetryDelay ?? (retryAfter === undefined ? undefined : toMilliseconds(retryAfter));

@@ -2,7 +2,7 @@ import { type ApplicationFailure, RawValue } from '@temporalio/common';
 import { encode } from '@temporalio/common/lib/encoding.js';
 import type { Json } from '../../../core/json.ts';
 import type { Problem } from '../../../core/problem.ts';
-import { type Steering, toFailure } from './failures.ts';
+import { type FailureMarks, toFailure } from './failures.ts';
 import { payloadConverter } from './payload-converter.ts';
 import { excerpt, sizeOf, wrap } from './payloads.ts';
 
@@ -10,19 +10,19 @@ import { excerpt, sizeOf, wrap } from './payloads.ts';
 // much room it has. A larger payload overflows: the codec puts it with keepers, and the history has only a reference,
 // which the codec follows again before the workflow or a client reads it.
 
-/** The metadata that asks the codec to keep a payload. Its value is the `Owner`. */
+/** The metadata that asks the codec to keep a payload. Its value is the `BlobOwner`. */
 export const OVERFLOW = 'unwind-overflow';
-/** The encoding of a payload that holds a `Reference`. */
+/** The encoding of a payload that holds a `BlobReference`. */
 export const KEPT = 'json/unwind-kept';
 
 /** The execution whose history refers to a keeper, which ends some time after it has closed. */
-export interface Owner {
+export interface BlobOwner {
   workflowId: string;
   runId: string;
   taskQueue: string;
 }
 
-export interface Reference {
+export interface BlobReference {
   keepers: string[];
   /** Their text is the value itself, and not the value's JSON. */
   isText?: boolean;
@@ -31,7 +31,7 @@ export interface Reference {
 /** How many bytes a payload may take in its owner's history or mutable state. */
 export interface Room {
   bytes: number;
-  owner: Owner;
+  owner: BlobOwner;
 }
 
 /** Set in a result or a failure that has overflowed. A replay has to read those bytes too. */
@@ -47,7 +47,7 @@ export interface Allowance {
   record: number;
 }
 
-/** In an `Envelope`, or in a child's `Carried`. A workflow of an earlier release gives none, and sets no bounds. */
+/** In an `Envelope`, or in a child's `ResumeState`. A workflow of an earlier release gives none, and sets no bounds. */
 export interface Allowed {
   allowance?: Allowance;
 }
@@ -69,7 +69,7 @@ export function resultWithin(room: Room, output: Json, extra?: object): unknown 
 }
 
 /** Only a failure's details are payloads, so one that is too large has its whole problem there. */
-export function failureWithin(room: Room, error: Problem, steering: Steering): ApplicationFailure {
+export function failureWithin(room: Room, error: Problem, steering: FailureMarks): ApplicationFailure {
   const { more, stack } = steering;
   const keptBytes = sizeOf([error, error.detail, more, stack]);
   if (keptBytes <= room.bytes) return toFailure(error, steering);
@@ -77,5 +77,5 @@ export function failureWithin(room: Room, error: Problem, steering: Steering): A
   return toFailure(excerpt(error), { ...steering, more: kept as object, stack: stack?.slice(0, STACK_CHARACTERS) });
 }
 
-export const referenceTo = (reference: Reference): RawValue =>
+export const referenceTo = (reference: BlobReference): RawValue =>
   RawValue.fromPayload({ metadata: { encoding: encode(KEPT) }, data: encode(JSON.stringify(reference)) });

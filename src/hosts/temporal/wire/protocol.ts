@@ -17,7 +17,7 @@ import type { StepRecord } from './record.ts';
 // change nothing.
 
 /** A workflow that holds its input for as long as it is open, which is beyond the namespace's retention. */
-export const KEEPER = 'unwind.keep';
+export const BLOB_WORKFLOW = 'unwind.keep';
 /** A workflow that holds the incidents of a run that has closed. */
 export const REPAIR = 'unwind.repair';
 export const repairIdOf = (runId: string): string => `${runId}:repair`;
@@ -28,7 +28,7 @@ export const summaryOfTimer = (id: string): string => (sizeOf(id) > 200 ? keyOf(
 /** Signals. Any other is an event for the run. */
 export const COMMAND = 'unwind.command';
 export const DOUBT = 'unwind.doubt';
-export const AGAIN = 'unwind.again';
+export const RESET = 'unwind.again';
 export const MOVE = 'unwind.move';
 
 /** A query for `Run.undoAfterDoubt`, from the workflow that repairs the run. */
@@ -49,10 +49,10 @@ export function commandOf(argument: unknown): Command | undefined {
 }
 
 /** A value, or where that is too large for one payload, the keepers that hold the pieces of its JSON. */
-export type Parcel<Value> = { value: Value } | { kept: string[] };
+export type PayloadRef<Value> = { value: Value } | { kept: string[] };
 
 /** What a workflow starts from, beside its input. One that a plain client starts has none of it. */
-export interface Carried {
+export interface ResumeState {
   info?: Partial<Omit<RunInfo, 'input'>>;
   /** `code` for a TypeScript workflow. If absent, the first worker says. */
   program?: Pinned | 'code';
@@ -71,7 +71,7 @@ export interface Carried {
 }
 
 /** What a child leaves its parent, beside its output or error. */
-export interface Legacy {
+export interface ChildResult {
   undos?: Undo[];
   epochs?: Epochs;
   answers?: Answers;
@@ -93,7 +93,7 @@ export interface Envelope {
 }
 
 /** What a step's result has beside its output, if there is anything. */
-export interface Success {
+export interface SuccessReport {
   /** Set if there was more than one attempt. */
   log?: StepRecord['log'];
   keptUntil?: number;
@@ -103,7 +103,7 @@ export interface Success {
 }
 
 /** The second detail of a step's failure. One that is to be retried has no members, since the server cuts it short. */
-export interface Report {
+export interface FailureReport {
   record?: StepRecord;
   /** Set when the step has failed for good. */
   status?: StepFailure['status'];
@@ -115,7 +115,7 @@ export interface Report {
 export type Doubt = { id: string } & Pick<StepFailure, 'unknownSince' | 'abandoned' | 'late'>;
 
 /** Waits for the reset that puts a run back to the failure of step `id`, and then takes that failure's place. */
-export interface Again {
+export interface ResetRequest {
   id: string;
   result?: { output: Json };
   newKey?: boolean;
@@ -130,7 +130,7 @@ export interface Move {
 }
 
 /** How a run stands, as far as Temporal cannot tell. It holds no user data, and is never encrypted. */
-export interface Standing {
+export interface StatusMemo {
   startedAt?: number;
   suspended?: boolean;
   undoing?: boolean;
@@ -147,12 +147,12 @@ export interface Standing {
 }
 
 export interface Memo {
-  unwind?: Standing;
+  unwind?: StatusMemo;
   /** With their errors' text. */
   unwindIncidents?: IncidentView[];
   unwindTrail?: Entry[];
   /** Temporal records no more than that a workflow was cancelled. */
-  unwindCancelled?: { error: Problem; legacy?: Parcel<Legacy> };
+  unwindCancelled?: { error: Problem; legacy?: PayloadRef<ChildResult> };
 }
 
 /** The metadata that keeps a payload from the codec. */

@@ -15,12 +15,19 @@ import type { Interruption } from '../../shared/shutdown.ts';
 import { NOT_STARTED } from '../../shared/wait-queue.ts';
 import { HANDED_BACK } from '../client/pending.ts';
 import { orAbsent } from '../client/server.ts';
-import { announceRetry } from '../events/errands.ts';
+import { announceRetry } from '../events/activities.ts';
 import { type CallCopy, copyOf } from '../wire/copy.ts';
 import { toFailure } from '../wire/failures.ts';
 import { type Allowed, failureWithin, resultWithin, type Room, within } from '../wire/overflow.ts';
 import { brief, sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
-import { DOUBT, type Doubt, type Envelope, type Ours, type Report, type Success } from '../wire/protocol.ts';
+import {
+  DOUBT,
+  type Doubt,
+  type Envelope,
+  type Ours,
+  type FailureReport,
+  type SuccessReport,
+} from '../wire/protocol.ts';
 import {
   beginAttempt,
   catchUp,
@@ -214,9 +221,9 @@ export class ActivityExecution implements AttemptHost, RunningActivity {
   private resultOf({ output, secretsRead, ...answer }: StepSuccess): unknown {
     const { request, stepRecord: record } = this;
     this.logOutcome({ status: 'succeeded', output: null });
-    const { keptUntil, sentAt } = request.mayRepeat ? answer : ({} as Success);
+    const { keptUntil, sentAt } = request.mayRepeat ? answer : ({} as SuccessReport);
     const log = record.log.length > 1 ? this.fittedRecord.log : undefined;
-    const success: Success = { log, keptUntil, sentAt, secretsRead };
+    const success: SuccessReport = { log, keptUntil, sentAt, secretsRead };
     if (request.undo) success.copy = this.copyBeside([output, success]);
     const hasMore = Object.values(success).some((member) => member !== undefined);
     // An output with nothing to add is not wrapped, so that any Temporal client can read it.
@@ -290,7 +297,7 @@ export class ActivityExecution implements AttemptHost, RunningActivity {
     });
   }
 
-  private report(status?: StepFailure['status']): Ours<Report> {
+  private report(status?: StepFailure['status']): Ours<FailureReport> {
     const { fittedRecord: record } = this;
     const late = this.failure?.late;
     const report = { unwind: 1, record: status || late ? withoutProgress(record) : record, status, late } as const;

@@ -4,14 +4,14 @@ import { ApplicationFailure } from '@temporalio/common';
 import { stringifyRecord } from '../../../core/json-text.ts';
 import { cancellation } from '../../../core/problem.ts';
 import { changeBusinessKey } from '../client/business-keys.ts';
-import { readClosing } from '../client/closings.ts';
+import { readCloseResult } from '../client/close-result.ts';
 import { OWN_CANCEL } from '../client/entries.ts';
 import { isInFlight, recordOf } from '../client/pending.ts';
 import { replacementFor } from '../client/rebuild.ts';
 import { type ExecutionId, isNotFound, type Server } from '../client/server.ts';
-import { isOpen } from '../client/standing.ts';
-import { eventErrandsOf } from '../events/errands.ts';
-import type { Closing, Errands, Sighting, StepInQuestion } from '../wire/errands.ts';
+import { isOpen } from '../client/describe.ts';
+import { eventActivitiesOf } from '../events/activities.ts';
+import type { CloseResult, SystemActivities, ActivitySnapshot, StepActivity } from '../wire/system-activities.ts';
 import { referenceTo } from '../wire/overflow.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import { UNDO_AFTER_DOUBT } from '../wire/protocol.ts';
@@ -19,7 +19,7 @@ import { catchUp, firstRecord } from '../wire/record.ts';
 import { copiesOf, copyIn } from './copies.ts';
 import type { WorkerContext } from './worker-context.ts';
 
-const GONE: Closing = {
+const GONE: CloseResult = {
   ending: { status: 'cancelled', error: cancellation('the child run did not complete, and its history is gone') },
 };
 
@@ -45,12 +45,12 @@ function expectCancels({ running }: WorkerContext, activityIds?: string[]): void
   }
 }
 
-export function errandsOf(worker: WorkerContext): Errands {
-  const { server, keepers, steps } = worker;
-  const policyOf = ({ request, method = '' }: StepInQuestion) => steps.policyFor({ ...request, input: { method } });
+export function errandsOf(worker: WorkerContext): SystemActivities {
+  const { server, blobs, steps } = worker;
+  const policyOf = ({ request, method = '' }: StepActivity) => steps.policyFor({ ...request, input: { method } });
 
   return {
-    ...eventErrandsOf(worker),
+    ...eventActivitiesOf(worker),
 
     async program(name, isBundled) {
       const pinned = worker.workflows.get(name)?.pinned;
@@ -64,7 +64,7 @@ export function errandsOf(worker: WorkerContext): Errands {
       const pending = new Map(all.map((activity) => [activity.activityId, activity]));
       const fromCode = wanted.filter(({ wantsCopy }) => wantsCopy).map(({ activityId }) => activityId);
       const copies = await copiesOf(server, asker(), fromCode);
-      const sightings: (Sighting | null)[] = [];
+      const sightings: (ActivitySnapshot | null)[] = [];
       let room = WIRE_LIMIT;
       for (const step of wanted) {
         const activity = pending.get(step.activityId);
@@ -98,13 +98,13 @@ export function errandsOf(worker: WorkerContext): Errands {
       return { attempts: 0, readOnly };
     },
 
-    keep: (text) => keepers.keep(asker().runId!, text),
+    keep: (text) => blobs.keep(asker().runId!, text),
     // The codec has turned the reference into the text by the time that the workflow sees it.
     recall: async (keeper, byReference) =>
-      byReference ? (referenceTo({ keepers: [keeper], isText: true }) as never) : keepers.recall(keeper),
+      byReference ? (referenceTo({ keepers: [keeper], isText: true }) as never) : blobs.recall(keeper),
     isInUse: (owner) => isHistoryInUse(server, owner),
-    release: (ids) => keepers.release(ids),
-    timesUndone: (change) => changeBusinessKey(server, keepers, change),
+    release: (ids) => blobs.release(ids),
+    timesUndone: (change) => changeBusinessKey(server, blobs, change),
     record: (value) => Promise.resolve(value),
     async undoAfterDoubt(run, keySeed, output) {
       try {
@@ -117,10 +117,10 @@ export function errandsOf(worker: WorkerContext): Errands {
         throw error;
       }
     },
-    recordUndone: (key, times) => keepers.recordUndone(key, times),
+    recordUndone: (key, times) => blobs.recordUndone(key, times),
 
     async closing(id) {
-      const closing = await readClosing(server, id, false).catch((error: unknown) =>
+      const closing = await readCloseResult(server, id, false).catch((error: unknown) =>
         isNotFound(error) ? GONE : Promise.reject(error),
       );
       if (closing) return closing;
@@ -129,10 +129,10 @@ export function errandsOf(worker: WorkerContext): Errands {
 
     async rebuild(runId) {
       expectCancels(worker);
-      const value = await replacementFor(server, keepers, { workflowId: asker().workflowId, runId });
+      const value = await replacementFor(server, blobs, { workflowId: asker().workflowId, runId });
       return sizeOf(value) <= WIRE_LIMIT
         ? { value }
-        : { kept: await keepers.keep(asker().runId!, stringifyRecord(value)) };
+        : { kept: await blobs.keep(asker().runId!, stringifyRecord(value)) };
     },
 
     async cancelSelf() {

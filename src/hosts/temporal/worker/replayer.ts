@@ -14,12 +14,13 @@ import { checkKey } from '../client/messages.ts';
 import { pinnedTo } from '../client/move.ts';
 import type { ExecutionId, HistoryEvent } from '../client/server.ts';
 import { eventsOf } from '../client/show.ts';
-import type { Found } from '../client/standing.ts';
-import { ERRAND } from '../wire/errands.ts';
+import type { DescribedRun } from '../client/describe.ts';
+import type { HostContext } from '../context.ts';
+import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 import { MOVE, type Move } from '../wire/protocol.ts';
 import { installRuntime } from './runtime.ts';
-import { type Place, sandboxOptions } from './worker.ts';
+import { sandboxOptions } from './worker.ts';
 
 const { EventType } = proto.temporal.api.enums.v1;
 
@@ -51,7 +52,7 @@ export class Replayer {
   private last: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly place: Place,
+    private readonly host: HostContext,
     options: Awaited<ReturnType<typeof sandboxOptions>>,
     /** What the code has had for each activity's input so far, by the activity's id. */
     private readonly digests: Map<string, string>,
@@ -61,12 +62,12 @@ export class Replayer {
   }
 
   /** What the loaded code would do to the run: as it is, or after `move`. */
-  check(found: Found, move?: Move): Promise<Pick<ReplayResult, 'problem' | 'changedInputs'>> {
+  check(found: DescribedRun, move?: Move): Promise<Pick<ReplayResult, 'problem' | 'changedInputs'>> {
     // One at a time, since the sandbox tells its bugs by the run's id alone.
     const checking = this.last.then(async () => {
-      await checkKey(this.place.server, found);
+      await checkKey(this.host.server, found);
       const description = (found.main ?? found.repair)!;
-      const events = await eventsOf(this.place.server, description.workflowExecutionInfo!.execution as ExecutionId);
+      const events = await eventsOf(this.host.server, description.workflowExecutionInfo!.execution as ExecutionId);
       this.digests.clear();
       const problem = await this.replay(found, events, move);
       const changedInputs = await this.changedInputs(events);
@@ -83,7 +84,7 @@ export class Replayer {
       const digest = this.digests.get(id);
       // A step's later activities have the input of its first.
       if (!this.digests.delete(id)) continue;
-      await this.place.server.decode(event);
+      await this.host.server.decode(event);
       const step = stepIn(event);
       if (digestOf(step.input) !== digest) changed.push(step.id);
     }
@@ -91,14 +92,14 @@ export class Replayer {
   }
 
   /** Why the run would block. */
-  private async replay(found: Found, events: HistoryEvent[], move?: Move): Promise<string | undefined> {
-    this.place.blocked.clear();
+  private async replay(found: DescribedRun, events: HistoryEvent[], move?: Move): Promise<string | undefined> {
+    this.host.blocked.clear();
     this.histories.write({ workflowId: found.id, history: { events: move ? withMove(events, move) : events } });
     const { error } = (await this.results.next()).value as { error?: Error };
     // To the SDK, a failure of the task that is still pending is none of the replay's.
-    const blocked = this.place.blocked.get(found.id);
+    const blocked = this.host.blocked.get(found.id);
     // A replay runs no activity, so the pending task ends at its first local one. The code has fitted the history by then.
-    const said = blocked?.includes(`Local activity of type '${ERRAND}`) ? undefined : blocked;
+    const said = blocked?.includes(`Local activity of type '${SYSTEM_ACTIVITY}`) ? undefined : blocked;
     if (error ?? said) {
       const isMismatch = error?.name === 'DeterminismViolationError';
       if (!isMismatch && !said) return error!.message;
@@ -107,10 +108,10 @@ export class Replayer {
     }
     if (!found.open) return undefined;
 
-    const file = move ? { hash: move.hash, pinned: move.program } : await pinnedTo(this.place, found);
+    const file = move ? { hash: move.hash, pinned: move.program } : await pinnedTo(this.host, found);
     const called = file ? definitionOf(file.hash, file.pinned).steps : [];
     const pending = (found.open.pendingActivities ?? []).map(({ activityType }) => activityType!.name!);
-    return this.findMissing([...called, ...pending.filter((name) => !name.startsWith(ERRAND))]);
+    return this.findMissing([...called, ...pending.filter((name) => !name.startsWith(SYSTEM_ACTIVITY))]);
   }
 
   async close(): Promise<void> {
@@ -119,16 +120,16 @@ export class Replayer {
   }
 
   private findMissing(needed: string[]): string | undefined {
-    const { steps } = this.place.setup;
+    const { steps } = this.host.setup;
     const gone = steps.names.length > 0 ? needed.find((name) => !steps.find(name)) : undefined;
     return gone && missing('step', gone, steps.names).message;
   }
 }
 
-export async function openReplayer(live: Place): Promise<Replayer> {
+export async function openReplayer(live: HostContext): Promise<Replayer> {
   installRuntime(live.setup);
-  const place = { ...live, setup: { ...live.setup, log() {} }, blocked: new Map<string, string>() };
+  const host = { ...live, setup: { ...live.setup, log() {} }, blocked: new Map<string, string>() };
   const digests = new Map<string, string>();
-  const options = await sandboxOptions(place, (id, digest) => void (digests.has(id) || digests.set(id, digest)));
-  return new Replayer(place, options, digests);
+  const options = await sandboxOptions(host, (id, digest) => void (digests.has(id) || digests.set(id, digest)));
+  return new Replayer(host, options, digests);
 }

@@ -3,7 +3,7 @@ import type { Secrets } from '../../../steps/secrets.ts';
 import type { HostSetup } from '../../backend.ts';
 import type { PermitSources } from '../../shared/permits.ts';
 import type { Interruption } from '../../shared/shutdown.ts';
-import type { Keepers } from '../client/keepers.ts';
+import type { BlobStore } from '../client/blob-store.ts';
 import type { Server } from '../client/server.ts';
 import type { Exchange } from '../events/exchange.ts';
 
@@ -20,7 +20,7 @@ export interface RunningActivity {
 /** What all the activities of a worker share. */
 export interface WorkerContext extends Omit<HostSetup, 'secrets'>, PermitSources {
   server: Server;
-  keepers: Keepers;
+  blobs: BlobStore;
   exchange: Exchange;
   secrets: Secrets;
   running: Set<RunningActivity>;

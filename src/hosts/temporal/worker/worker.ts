@@ -13,11 +13,8 @@ import { Isolation } from '../../shared/isolation.ts';
 import { drainAttempts, type Interruption } from '../../shared/shutdown.ts';
 import { WaitQueues } from '../../shared/wait-queue.ts';
 import { unreachable } from '../client/connect.ts';
-import type { Keepers } from '../client/keepers.ts';
-import type { Server } from '../client/server.ts';
-import type { Exchange } from '../events/exchange.ts';
-import type { CheckedOptions } from '../options.ts';
-import { BOUNDED_ERRANDS, ERRAND } from '../wire/errands.ts';
+import type { HostContext } from '../context.ts';
+import { BOUNDED_ACTIVITIES, SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { within } from '../wire/overflow.ts';
 import { type Envelope, ours, type SandboxSettings, type WorkerSinks } from '../wire/protocol.ts';
 import { ActivityExecution, roomOf } from './activity-execution.ts';
@@ -27,16 +24,6 @@ import { HEARTBEAT_INTERVAL } from './heartbeater.ts';
 import { installRuntime } from './runtime.ts';
 import { sinksOf } from './sinks.ts';
 import type { WorkerContext } from './worker-context.ts';
-
-export interface Place {
-  setup: HostSetup;
-  options: CheckedOptions;
-  server: Server;
-  keepers: Keepers;
-  exchange: Exchange;
-  /** The workflows whose tasks this process has failed lately, with what it logged. */
-  blocked: Map<string, string>;
-}
 
 const TUNING = {
   maxConcurrentActivityTaskExecutions: 1000,
@@ -60,7 +47,7 @@ function remotesOf({ steps }: HostSetup): SandboxSettings['remotes'] {
 
 /** What a worker and a replay have in common. The codec reaches client, worker and sandbox from the one setting. */
 export async function sandboxOptions(
-  { setup, options, server, blocked }: Place,
+  { setup, options, server, blocked }: HostContext,
   onScheduled?: WorkerSinks['scheduled'],
 ) {
   const { bundle, workerTimeout } = options;
@@ -86,7 +73,8 @@ const bounded = (errand: Errand) => async (argument: unknown, bytes?: number) =>
 
 function activitiesOf(context: WorkerContext): object {
   const errands = Object.entries(errandsOf(context)).map(
-    ([name, errand]) => [ERRAND + name, BOUNDED_ERRANDS.includes(name) ? bounded(errand as Errand) : errand] as const,
+    ([name, errand]) =>
+      [SYSTEM_ACTIVITY + name, BOUNDED_ACTIVITIES.includes(name) ? bounded(errand as Errand) : errand] as const,
   );
   return {
     ...Object.fromEntries(errands),
@@ -108,13 +96,13 @@ export interface RunningWorker {
 }
 
 /** Without `takesSteps`, it only moves workflows on. */
-export async function startWorker(place: Place, takesSteps: boolean): Promise<RunningWorker> {
-  const { setup, options, server, keepers } = place;
+export async function startWorker(host: HostContext, takesSteps: boolean): Promise<RunningWorker> {
+  const { setup, options, server, blobs } = host;
   const context: WorkerContext = {
     ...setup,
     server,
-    keepers,
-    exchange: place.exchange,
+    blobs,
+    exchange: host.exchange,
     secrets: new Secrets(setup.secrets),
     waitQueues: new WaitQueues(),
     isolation: new Isolation(MACHINE_TIME),
@@ -122,7 +110,7 @@ export async function startWorker(place: Place, takesSteps: boolean): Promise<Ru
     isClosing: false,
   };
   installRuntime(setup);
-  const sandbox = await sandboxOptions(place);
+  const sandbox = await sandboxOptions(host);
   const connection = await NativeConnection.connect(server.target.connection).catch((cause: unknown) =>
     Promise.reject(unreachable(server.target, cause)),
   );

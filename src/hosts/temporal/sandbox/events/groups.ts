@@ -2,11 +2,11 @@
 // keepers, where the worker reads them, so they never enter a history again.
 import { stringifyRecord } from '../../../../core/json-text.ts';
 import { type PartialMatch, TRIGGERS_KEPT_FOR } from '../../../../dsl/events/trigger.ts';
-import type { KeptGatherings } from '../../wire/events.ts';
+import type { StoredGroups } from '../../wire/events.ts';
 import type { Runner } from '../errands.ts';
 import { pagesOf } from './backlog.ts';
 
-interface GroupPage extends KeptGatherings {
+interface GroupPage extends StoredGroups {
   /** The short names of the groups that have not changed since, end to end. */
   names: string;
 }
@@ -20,7 +20,7 @@ export interface Groups {
 const shortName = (group: string) => `${group.replaceAll('-', '').slice(-16)} `;
 
 /** Gives a group, which `setGroup` must then replace. */
-export function takeGroup({ groups, groupPages = [] }: Groups, group: string): PartialMatch[] | KeptGatherings {
+export function takeGroup({ groups, groupPages = [] }: Groups, group: string): PartialMatch[] | StoredGroups {
   const name = shortName(group);
   const page = groupPages.find(({ names }) => names.includes(name));
   if (!page) return groups[group] ?? [];
@@ -28,7 +28,7 @@ export function takeGroup({ groups, groupPages = [] }: Groups, group: string): P
   return { kept: page.kept, at: page.at };
 }
 
-export function setGroup(state: Groups, group: string, gatherings: PartialMatch[] | KeptGatherings): void {
+export function setGroup(state: Groups, group: string, gatherings: PartialMatch[] | StoredGroups): void {
   if (Array.isArray(gatherings)) return void (state.groups[group] = gatherings);
   delete state.groups[group];
   (state.groupPages ??= []).push({ ...gatherings, names: shortName(group) });

@@ -1,10 +1,10 @@
 import { CancellationScope, condition, patched } from '@temporalio/workflow';
 import type { RunEvent } from '../../../../core/state.ts';
 import { AFTER_REFUSAL } from '../../../events/refusal.ts';
-import type { Letters, OUTBOX } from '../../wire/events.ts';
+import type { Messages, OUTBOX } from '../../wire/events.ts';
 import type { Runner } from '../errands.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
-import { type Clerk, RESTART } from './clerk.ts';
+import { type EventWorkflow, RESTART } from './event-workflow.ts';
 
 /** A post has this long before it gives way to a restart, so that a stream of new events cannot starve the sink. */
 const TIME_TO_POST = 1000;
@@ -26,7 +26,7 @@ async function post(event: RunEvent, errands: Runner, isCrowded: () => boolean):
 }
 
 /** Posts one run's events to the sink, in order. */
-export const outbox: Clerk<State, Letters[typeof OUTBOX]> = {
+export const outbox: EventWorkflow<State, Messages[typeof OUTBOX]> = {
   initial: () => ({ waiting: [], refused: [] }),
   read: ({ waiting }, events) => waiting.push(...events),
   dueAt: ({ waiting, refused: [next] }) => (waiting.length > 0 || isPage(next) ? 0 : next?.dueAt),

@@ -1,11 +1,11 @@
 import { patched } from '@temporalio/workflow';
 import { identityOf } from '../../../../core/inbox.ts';
 import type { RunEvent } from '../../../../core/state.ts';
-import type { Letters, Routed, ROUTER, Subscription } from '../../wire/events.ts';
+import type { Messages, Routed, ROUTER, Subscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import type { Runner } from '../errands.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
-import type { Clerk } from './clerk.ts';
+import type { EventWorkflow } from './event-workflow.ts';
 import { type Audience, deliver, deliverHeld } from './held.ts';
 import { type CatchUp, eventsFor, isFor, type Kept, keptUntil, type Page, readPage, writePage } from './pages.ts';
 
@@ -85,7 +85,7 @@ async function deliverSome(state: State, { event, runs }: Delivery, errands: Run
 }
 
 /** Passes published events to the runs that listen, and keeps them for those that are about to. */
-export const router: Clerk<State, Letters[typeof ROUTER]> = {
+export const router: EventWorkflow<State, Messages[typeof ROUTER]> = {
   initial: () => ({ listeners: {}, kept: [], outgoing: [] }),
   read: (state, letter) => ('event' in letter ? publish(state, letter) : subscribe(state, letter)),
   dueAt({ listeners, kept, pages = [], outgoing, held = [] }) {

@@ -5,7 +5,7 @@ import type { EventRoute } from '../../../../core/route.ts';
 import { Scope } from '../../../../core/scope.ts';
 import type { RunEvent } from '../../../../core/state.ts';
 import { Announcer } from '../../../events/lifecycle.ts';
-import { filterFailed } from '../../../events/remarks.ts';
+import { filterFailed } from '../../../events/log-lines.ts';
 import type { Execution } from '../execution.ts';
 
 /** They fit in one signal, however large each is. */

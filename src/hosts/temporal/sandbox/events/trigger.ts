@@ -1,10 +1,10 @@
 import { patched, workflowInfo } from '@temporalio/workflow';
 import { identityOf } from '../../../../core/inbox.ts';
 import { hasSeen, markSeen } from '../../../../core/seen-events.ts';
-import type { EventToTrigger, Letters, TRIGGER } from '../../wire/events.ts';
+import type { EventToTrigger, Messages, TRIGGER } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
-import type { Clerk } from './clerk.ts';
+import type { EventWorkflow } from './event-workflow.ts';
 import { expireGroups, type Groups, setGroup, takeGroup, writeGroups } from './groups.ts';
 
 /**
@@ -31,7 +31,7 @@ export interface State extends Groups {
 }
 
 /** Starts the runs of one `schedule.on`. */
-export const trigger: Clerk<State, Letters[typeof TRIGGER]> = {
+export const trigger: EventWorkflow<State, Messages[typeof TRIGGER]> = {
   initial: () => ({ waiting: [], seen: [], groups: {} }),
   read(state, letter) {
     if ('handedOver' in letter) {

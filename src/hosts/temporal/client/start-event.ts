@@ -1,21 +1,24 @@
 import type { Json } from '../../../core/json.ts';
-import type { FoundProgram } from '../wire/errands.ts';
+import type { FoundProgram } from '../wire/system-activities.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import { type Carried, ours, type Parcel } from '../wire/protocol.ts';
-import { needsKey } from './closings.ts';
-import type { Keepers } from './keepers.ts';
+import { type ResumeState, ours, type PayloadRef } from '../wire/protocol.ts';
+import { needsKey } from './close-result.ts';
+import type { BlobStore } from './blob-store.ts';
 import { type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
-import type { Found } from './standing.ts';
+import type { DescribedRun } from './describe.ts';
 
 /** What a decoded first event says. */
-export async function begunWith(keepers: Keepers, event: HistoryEvent): Promise<{ input: Json; carried: Carried }> {
+export async function readStartEvent(
+  blobs: BlobStore,
+  event: HistoryEvent,
+): Promise<{ input: Json; carried: ResumeState }> {
   const [input, start] = valuesOf(event.workflowExecutionStartedEventAttributes!.input);
-  const parcel = ours<Parcel<Carried>>(start);
-  return { input: input as Json, carried: (parcel && (await orAbsent(keepers.unpack(parcel)))) ?? {} };
+  const parcel = ours<PayloadRef<ResumeState>>(start);
+  return { input: input as Json, carried: (parcel && (await orAbsent(blobs.unpack(parcel)))) ?? {} };
 }
 
 /** Undefined unless the decoded event says which program the execution's first worker found. */
-export function withProgramFound(carried: Carried, event: HistoryEvent): Carried | undefined {
+export function withProgramFound(carried: ResumeState, event: HistoryEvent): ResumeState | undefined {
   const [found] = valuesOf(event.markerRecordedEventAttributes?.details?.result) as [Partial<FoundProgram>?];
   if (!found?.program) return undefined;
   const { program, hash: definition, lifecycle } = found;
@@ -23,13 +26,17 @@ export function withProgramFound(carried: Carried, event: HistoryEvent): Carried
 }
 
 /** What a run's latest execution started from, with the program that its first worker found if it had none. */
-export async function carriedBy(server: Server, keepers: Keepers, { id, main, repair }: Found): Promise<Carried> {
-  let carried: Carried | undefined;
+export async function resumeStateOf(
+  server: Server,
+  blobs: BlobStore,
+  { id, main, repair }: DescribedRun,
+): Promise<ResumeState> {
+  let carried: ResumeState | undefined;
   for await (const event of server.history((main ?? repair)!.workflowExecutionInfo!.execution as ExecutionId, {
     pageSize: 20,
   })) {
     if (await server.decode(event)) throw needsKey(id);
-    carried ??= (await begunWith(keepers, event)).carried;
+    carried ??= (await readStartEvent(blobs, event)).carried;
     const found = withProgramFound(carried, event);
     if (found) return found;
     if (carried.program) break;
@@ -40,6 +47,6 @@ export async function carriedBy(server: Server, keepers: Keepers, { id, main, re
 /** The execution that a forced cancel terminated, if the one with this first event took its place. */
 export async function replacedBy(server: Server, event: HistoryEvent): Promise<string | undefined> {
   await server.decode(event);
-  const parcel = ours<Parcel<Carried>>(valuesOf(event.workflowExecutionStartedEventAttributes!.input)[1]);
+  const parcel = ours<PayloadRef<ResumeState>>(valuesOf(event.workflowExecutionStartedEventAttributes!.input)[1]);
   return parcel && 'value' in parcel ? parcel.value.replaces : undefined;
 }

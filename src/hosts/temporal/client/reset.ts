@@ -3,13 +3,13 @@ import { keyOf } from '../../../core/keys.ts';
 import { chainOf } from '../../../core/problem.ts';
 import type { RedriveOptions } from '../../backend.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { AGAIN, type Again } from '../wire/protocol.ts';
+import { RESET, type ResetRequest } from '../wire/protocol.ts';
 import { envelopeOf } from './activity-entries.ts';
 import { trailIn } from './entries.ts';
 import { checkKey } from './messages.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
 import { eventsOf } from './show.ts';
-import { type Found, incidentsOf } from './standing.ts';
+import { type DescribedRun, incidentsOf } from './describe.ts';
 
 const failureIn = (event: HistoryEvent) =>
   event.activityTaskFailedEventAttributes ?? event.activityTaskTimedOutEventAttributes;
@@ -21,7 +21,7 @@ const isWork = (event: HistoryEvent) =>
  * Has a run that is blocked past its point of no return try its failed step again, or go on with `result`. The
  * workflow is reset to the task that was given the failure. Temporal hands that task the signals sent since.
  */
-export async function tryAgain(server: Server, found: Found, again: RedriveOptions) {
+export async function resetToFailedStep(server: Server, found: DescribedRun, again: RedriveOptions) {
   const { id, main, open } = found;
   const blocker = incidentsOf(found).find(({ kind }) => kind === 'past-commit');
   if (!blocker || open !== main)
@@ -53,9 +53,9 @@ export async function tryAgain(server: Server, found: Found, again: RedriveOptio
     );
   }
 
-  const signal: Again = { id: request.id, ...again };
+  const signal: ResetRequest = { id: request.id, ...again };
   await server.call(async ({ workflow, workflowService }) => {
-    await workflow.getHandle(id, workflowExecution.runId!).signal(AGAIN, { unwind: 1, ...signal });
+    await workflow.getHandle(id, workflowExecution.runId!).signal(RESET, { unwind: 1, ...signal });
     await workflowService.resetWorkflowExecution({
       namespace: server.namespace,
       workflowExecution,

@@ -1,11 +1,12 @@
 import type { Client } from '@temporalio/client';
 import { EngineError } from '../../core/engine-error.ts';
+import type { HostContext } from './context.ts';
 import { withTemporal } from './options.ts';
 import type { Replayer } from './worker/replayer.ts';
-import type { Place, RunningWorker } from './worker/worker.ts';
+import type { RunningWorker } from './worker/worker.ts';
 
 /** An engine's worker and its replayer. Both are slow to load, and a client needs neither. */
-export class Crew {
+export class WorkerManager {
   hasFailed = false;
   private worker: RunningWorker | undefined;
   private starting: Promise<Client> | undefined;
@@ -14,7 +15,7 @@ export class Crew {
   private isClosed = false;
 
   constructor(
-    private readonly place: Place,
+    private readonly host: HostContext,
     private readonly onFailure: (error: EngineError) => void,
   ) {}
 
@@ -30,7 +31,7 @@ export class Crew {
   }
 
   replayer(): Promise<Replayer> {
-    const open = async () => (await withTemporal(import('./worker/replayer.ts'))).openReplayer(this.place);
+    const open = async () => (await withTemporal(import('./worker/replayer.ts'))).openReplayer(this.host);
     return (this.replaying ??= open());
   }
 
@@ -51,11 +52,11 @@ export class Crew {
     const { startWorker } = await withTemporal(import('./worker/worker.ts'));
     await this.worker?.stop(0);
     await this.disconnect();
-    const worker = (this.worker = await startWorker(this.place, takesSteps));
+    const worker = (this.worker = await startWorker(this.host, takesSteps));
     worker.ended.catch((cause: unknown) => {
       this.hasFailed = true;
       this.onFailure(new EngineError('unavailable', 'the worker has failed', { cause }));
     });
-    return this.place.server.clientOn(worker.connection);
+    return this.host.server.clientOn(worker.connection);
   }
 }

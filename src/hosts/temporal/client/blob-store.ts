@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
 import { parseRecord } from '../../../core/json-text.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import { KEEPER, type Parcel } from '../wire/protocol.ts';
+import { BLOB_WORKFLOW, type PayloadRef } from '../wire/protocol.ts';
 import { orAbsent, type ExecutionId, type Server } from './server.ts';
 
 /** A character takes at most three bytes here, since the text is JSON and has no control characters. */
@@ -11,7 +11,7 @@ const PIECE = 600_000;
 const digest = (...texts: string[]) => createHash('sha256').update(JSON.stringify(texts)).digest('hex').slice(0, 32);
 
 /** Stores data in Temporal, in open workflows. A closed history would be deleted while a long run still needed it. */
-export class Keepers {
+export class BlobStore {
   constructor(
     private readonly server: Server,
     readonly taskQueue: string,
@@ -26,7 +26,7 @@ export class Keepers {
     const whole = digest(owner, text);
     for (let at = 0; at < text.length; at += PIECE) {
       const piece = text.slice(at, at + PIECE);
-      ids.push(await this.start(`${KEEPER}:${digest(whole, String(at))}`, piece, ...more));
+      ids.push(await this.start(`${BLOB_WORKFLOW}:${digest(whole, String(at))}`, piece, ...more));
     }
     return ids;
   }
@@ -37,7 +37,7 @@ export class Keepers {
   }
 
   recall(workflowId: string): Promise<string> {
-    return Keepers.read(this.server, workflowId);
+    return BlobStore.read(this.server, workflowId);
   }
 
   static async read(server: Server, workflowId: string): Promise<string> {
@@ -46,7 +46,7 @@ export class Keepers {
     return valuesOf(event.workflowExecutionStartedEventAttributes?.input)[0] as string;
   }
 
-  async unpack<Value>(parcel: Parcel<Value>): Promise<Value> {
+  async unpack<Value>(parcel: PayloadRef<Value>): Promise<Value> {
     if ('value' in parcel) return parcel.value;
     return parseRecord<Value>((await Promise.all(parcel.kept.map((id) => this.recall(id)))).join(''));
   }
@@ -60,17 +60,17 @@ export class Keepers {
   /** Each undoing of a business key has a keeper, for good. Looking one up by its id is never out of date. */
   async timesUndone(key: string): Promise<number> {
     let times = 0;
-    while (await this.server.describe({ workflowId: `${KEEPER}:undone:${key}:${times + 1}` })) times++;
+    while (await this.server.describe({ workflowId: `${BLOB_WORKFLOW}:undone:${key}:${times + 1}` })) times++;
     return times;
   }
 
   async recordUndone(key: string, times: number): Promise<void> {
-    await this.start(`${KEEPER}:undone:${key}:${times}`, '');
+    await this.start(`${BLOB_WORKFLOW}:undone:${key}:${times}`, '');
   }
 
   private async start(workflowId: string, ...args: unknown[]): Promise<string> {
     const options = { workflowId, taskQueue: this.taskQueue, workflowIdConflictPolicy: 'USE_EXISTING' } as const;
-    await this.server.call(({ workflow }) => workflow.start(KEEPER, { ...options, args }));
+    await this.server.call(({ workflow }) => workflow.start(BLOB_WORKFLOW, { ...options, args }));
     return workflowId;
   }
 }

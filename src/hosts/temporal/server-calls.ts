@@ -5,7 +5,7 @@ import type { Server } from './client/server.ts';
 const TRY_AGAIN_AFTER = 500;
 
 /** An engine's calls to its server. The connection outlives them, and they fail with the engine's own errors. */
-export class Calls {
+export class ServerCalls {
   private readonly inFlight = new Set<Promise<unknown>>();
   private readonly waits = new Set<AbortController>();
   private endedBy: EngineError | undefined;

@@ -3,11 +3,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { optionalTsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
-import { ERRAND } from '../wire/errands.ts';
+import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { grpcErrorOf } from './connect.ts';
 import type { Description, ExecutionId, Server } from './server.ts';
-import { isOpen } from './standing.ts';
+import { isOpen } from './describe.ts';
 
 /**
  * For a workflow that has yet to handle what it was sent. One workflow task must take it all within 10 s, on a busy
@@ -55,7 +55,8 @@ interface Traffic {
 }
 
 const isBehind = ({ pendingWorkflowTask, pendingActivities }: Description) =>
-  !!pendingWorkflowTask || !!pendingActivities?.some(({ activityType }) => activityType?.name === `${ERRAND}recall`);
+  !!pendingWorkflowTask ||
+  !!pendingActivities?.some(({ activityType }) => activityType?.name === `${SYSTEM_ACTIVITY}recall`);
 
 function isUnattended({ pendingWorkflowTask: task }: Description): boolean {
   if (!task) return false;

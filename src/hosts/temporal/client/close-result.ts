@@ -1,9 +1,9 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
-import type { Closing } from '../wire/errands.ts';
+import type { CloseResult } from '../wire/system-activities.ts';
 import { moreOf, problemOf, terminated } from '../wire/failures.ts';
 import { unwrap, valueOf, valuesOf } from '../wire/payloads.ts';
-import type { Legacy, Memo, Parcel } from '../wire/protocol.ts';
+import type { ChildResult, Memo, PayloadRef } from '../wire/protocol.ts';
 import type { ExecutionInfo, HistoryEvent, Server } from './server.ts';
 
 /** Of Temporal's `HistoryEventFilterType`. */
@@ -22,17 +22,18 @@ export const needsKey = (id: string): EngineError =>
     `cannot read the run ${JSON.stringify(id)}: it is encoded, and no key was given: set UNWIND_KEYS`,
   );
 
-const faulted = (error: Problem): Closing['ending'] => ({ status: 'faulted', error });
+const faulted = (error: Problem): CloseResult['ending'] => ({ status: 'faulted', error });
 
 /** How a decoded event ended its run, if it did. A cancelled one has more in its memo. */
-export function closingIn(event: HistoryEvent, cancelled?: Memo['unwindCancelled']): Closing | undefined {
+export function closeResultIn(event: HistoryEvent, cancelled?: Memo['unwindCancelled']): CloseResult | undefined {
   const { workflowExecutionCompletedEventAttributes: completed, workflowExecutionFailedEventAttributes: failed } =
     event;
   if (completed) {
-    const { output, extra: legacy } = unwrap<Parcel<Legacy>>(valuesOf(completed.result)[0]);
+    const { output, extra: legacy } = unwrap<PayloadRef<ChildResult>>(valuesOf(completed.result)[0]);
     return { ending: { status: 'completed', output }, legacy };
   }
-  if (failed) return { ending: faulted(problemOf(failed.failure!)), legacy: moreOf<Parcel<Legacy>>(failed.failure!) };
+  if (failed)
+    return { ending: faulted(problemOf(failed.failure!)), legacy: moreOf<PayloadRef<ChildResult>>(failed.failure!) };
   if (event.workflowExecutionCanceledEventAttributes) {
     const { error = cancellation('the run was cancelled'), legacy } = cancelled ?? {};
     return { ending: { status: 'cancelled', error }, legacy };
@@ -42,7 +43,11 @@ export function closingIn(event: HistoryEvent, cancelled?: Memo['unwindCancelled
 }
 
 /** Undefined while the run is open. With `wait`, it waits for some time first. */
-export async function readClosing(server: Server, workflowId: string, wait: boolean): Promise<Closing | undefined> {
+export async function readCloseResult(
+  server: Server,
+  workflowId: string,
+  wait: boolean,
+): Promise<CloseResult | undefined> {
   const execution = { workflowId };
   const request = { namespace: server.namespace, execution, waitNewEvent: wait, historyEventFilterType: CLOSE_EVENT };
   const { history } = await server.call(() => server.service.getWorkflowExecutionHistory(request), {
@@ -54,12 +59,12 @@ export async function readClosing(server: Server, workflowId: string, wait: bool
   if (await server.decode(event)) throw needsKey(workflowId);
   const { workflowExecutionTerminatedEventAttributes: cutOff, workflowExecutionCanceledEventAttributes: cancelled } =
     event;
-  if (!cutOff && !cancelled) return closingIn(event);
+  if (!cutOff && !cancelled) return closeResultIn(event);
 
   const info = (await server.describe(execution))?.workflowExecutionInfo;
   // A reset terminates one execution, and the run goes on in another.
   if (info && Number(info.historyLength) !== Number(event.eventId)) return undefined;
   if (!info?.closeTime) return undefined;
   if (await server.decode(info.memo?.fields?.unwindCancelled)) throw needsKey(workflowId);
-  return closingIn(event, memoOf(info, 'unwindCancelled'));
+  return closeResultIn(event, memoOf(info, 'unwindCancelled'));
 }

@@ -4,9 +4,9 @@ import { messageOf } from '../../../core/failure.ts';
 import { stringifyRecord } from '../../../core/json-text.ts';
 import type { PartialMatch, TriggeredStart } from '../../../dsl/events/trigger.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
-import { eventsDropped } from '../../events/remarks.ts';
+import { eventsDropped } from '../../events/log-lines.ts';
 import { start } from '../client/start.ts';
-import { type EventErrands, idInQueue, type KeptGatherings } from '../wire/events.ts';
+import { type EventActivities, idInQueue, type StoredGroups } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
 import type { WorkerContext } from '../worker/worker-context.ts';
 import { checkCodec } from './stalled-triggers.ts';
@@ -17,7 +17,7 @@ const MOST_BYTES_IN_HISTORY = 100_000;
 const ATTEMPTS_TO_READ = 5;
 
 async function startRun(
-  { exchange, server, keepers }: WorkerContext,
+  { exchange, server, blobs }: WorkerContext,
   workflow: LoadedWorkflow,
   run: TriggeredStart,
 ): Promise<void> {
@@ -25,16 +25,16 @@ async function startRun(
   const lifecycle = await exchange.prepare(workflow);
   // The plain id comes first, since a worker of an earlier release may have started the run and not yet recorded that.
   const request = { ...run, spareId: idInQueue(taskQueue, run.id), workflow, lifecycle, taskQueue };
-  await start(server, keepers, { ...request, client: server.client }).catch((error: unknown) => {
+  await start(server, blobs, { ...request, client: server.client }).catch((error: unknown) => {
     // A run with this id was already started.
     if (!(error instanceof EngineError && error.code === 'conflict')) throw error;
   });
 }
 
 /** A group under a key that has been dropped must not stall the schedule for good. */
-async function readGroup(worker: WorkerContext, workflow: string, group: string, page: KeptGatherings) {
+async function readGroup(worker: WorkerContext, workflow: string, group: string, page: StoredGroups) {
   try {
-    return (await worker.keepers.unpack<Record<string, PartialMatch[]>>(page))[group] ?? [];
+    return (await worker.blobs.unpack<Record<string, PartialMatch[]>>(page))[group] ?? [];
   } catch (error) {
     const isUnreadable = error instanceof EngineError && error.code === 'encoding';
     if (!isUnreadable || Context.current().info.attempt < ATTEMPTS_TO_READ) throw error;
@@ -44,8 +44,8 @@ async function readGroup(worker: WorkerContext, workflow: string, group: string,
   }
 }
 
-export const gatherAt =
-  (worker: WorkerContext): EventErrands['gather'] =>
+export const correlateWith =
+  (worker: WorkerContext): EventActivities['gather'] =>
   async ({ workflow: name, event, at }, given, group) => {
     const workflow = worker.workflows.get(name);
     if (!workflow) return false;
@@ -56,5 +56,5 @@ export const gatherAt =
     const after = outcome?.partialMatches ?? [];
     if (sizeOf(after) <= MOST_BYTES_IN_HISTORY) return after;
     const owner = Context.current().info.workflowExecution!.runId;
-    return { kept: await worker.keepers.keep(owner, stringifyRecord({ [group]: after })), at };
+    return { kept: await worker.blobs.keep(owner, stringifyRecord({ [group]: after })), at };
   };

@@ -1,7 +1,7 @@
 import { condition, continueAsNew, defineSignal, patched, setHandler, workflowInfo } from '@temporalio/workflow';
-import { LETTER } from '../../wire/events.ts';
+import { MESSAGE } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
-import { ours, type Parcel } from '../../wire/protocol.ts';
+import { ours, type PayloadRef } from '../../wire/protocol.ts';
 import { Runner } from '../errands.ts';
 import { Parcels } from '../parcels.ts';
 
@@ -14,7 +14,7 @@ const LETTERS_AT_ONCE = 100;
 export const RESTART = Symbol('restart');
 
 /** A workflow that keeps a state, and changes it as letters come and as time passes. */
-export interface Clerk<State, Letter> {
+export interface EventWorkflow<State, Letter> {
   initial(): State;
   read(state: State, letter: Letter): void;
   /** When it next has something to do. With undefined, it has nothing to remember either, and closes. */
@@ -28,14 +28,14 @@ export interface Clerk<State, Letter> {
   shrink?(state: State, errands: Runner): Promise<void>;
 }
 
-type Carried<State, Letter> = { state: State; letters: Letter[] };
+type SavedState<State, Letter> = { state: State; letters: Letter[] };
 
-export function workflowOf<State, Letter>(clerk: Clerk<State, Letter>) {
-  return async (parcel?: Parcel<Carried<State, Letter>>): Promise<void> => {
+export function workflowOf<State, Letter>(clerk: EventWorkflow<State, Letter>) {
+  return async (parcel?: PayloadRef<SavedState<State, Letter>>): Promise<void> => {
     const letters: Letter[] = [];
     let hasHadLetters = false;
     const isCrowded = () => hasHadLetters && workflowInfo().continueAsNewSuggested;
-    setHandler(defineSignal<[unknown]>(LETTER), (given) => {
+    setHandler(defineSignal<[unknown]>(MESSAGE), (given) => {
       const letter = ours<{ letter: Letter }>(given)?.letter;
       if (letter) letters.push(letter);
       hasHadLetters = true;

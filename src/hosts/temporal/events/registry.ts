@@ -9,7 +9,7 @@ import type { ScheduleSource } from '../../events/schedule-source.ts';
 import type { HistoryEvent, Server } from '../client/server.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import { CLEAR, KEEPER } from '../wire/protocol.ts';
+import { CLEAR, BLOB_WORKFLOW } from '../wire/protocol.ts';
 
 export type ScheduleEntry = {
   timing: Timing;
@@ -21,7 +21,7 @@ export type ScheduleEntry = {
 };
 
 /** What a publisher must know about a task queue's workflows, with none of them loaded. It holds no user data. */
-export type Entries = {
+export type RegistryEntries = {
   selectors: Selector[];
   schedules: Record<string, ScheduleEntry>;
   sink: { lifecycle?: Lifecycle['level'] } | null;
@@ -30,18 +30,18 @@ export type Entries = {
   generations?: Record<string, number>;
 };
 
-export const generationOf = ({ generations = {} }: Entries, workflow: string): number =>
+export const generationOf = ({ generations = {} }: RegistryEntries, workflow: string): number =>
   member(generations, workflow) ?? 0;
 
 export const triggerName = (workflow: string, generation: number): string =>
   generation === 0 ? workflow : `${workflow}/${generation}`;
 
-const EMPTY: Entries = { selectors: [], schedules: {}, sink: null, encodes: false };
+const EMPTY: RegistryEntries = { selectors: [], schedules: {}, sink: null, encodes: false };
 const RECENT = 5000;
 
 /** Each version is the input of a keeper with the next number. Looking one up needs no worker, and is never out of date. */
-export class Register {
-  private known: { version: number; entries: Entries; event?: HistoryEvent } = { version: 0, entries: EMPTY };
+export class Registry {
+  private known: { version: number; entries: RegistryEntries; event?: HistoryEvent } = { version: 0, entries: EMPTY };
   private reading: { at: number; done: Promise<unknown> } | undefined;
 
   constructor(
@@ -49,7 +49,7 @@ export class Register {
     private readonly taskQueue: string,
   ) {}
 
-  async read(): Promise<Entries> {
+  async read(): Promise<RegistryEntries> {
     let { version } = this.known;
     // Leaps while they are there, so that a new process finds the last of thousands in a few dozen calls.
     for (let leap = 1; leap >= 1;) {
@@ -58,14 +58,14 @@ export class Register {
     }
     if (version > this.known.version) {
       const event = await this.server.firstEvent(this.keeper(version));
-      const [entries] = valuesOf(event.workflowExecutionStartedEventAttributes?.input) as [Entries];
+      const [entries] = valuesOf(event.workflowExecutionStartedEventAttributes?.input) as [RegistryEntries];
       if (version > this.known.version) this.known = { version, entries, event };
     }
     return this.known.entries;
   }
 
   /** As it was at most a few seconds ago, for what every start needs. */
-  async recent(): Promise<Entries> {
+  async recent(): Promise<RegistryEntries> {
     if (!this.reading || Date.now() - this.reading.at > RECENT) {
       this.reading = { at: Date.now(), done: this.read() };
       this.reading.done.catch(() => (this.reading = undefined));
@@ -75,24 +75,24 @@ export class Register {
   }
 
   /** `change` is applied again if another process wrote first. With `anew`, a version is written even if it is the same. */
-  async update(change: (entries: Entries) => Partial<Entries>, anew = false): Promise<void> {
+  async update(change: (entries: RegistryEntries) => Partial<RegistryEntries>, anew = false): Promise<void> {
     for (let isOwed = anew; ; isOwed = false) {
       const before = await this.read();
       const { version, entries } = this.known;
       if (entries !== before) continue;
-      const after = throughJson<Entries>({ ...before, ...change(before) });
+      const after = throughJson<RegistryEntries>({ ...before, ...change(before) });
       if (!isOwed && sameJson(before, after)) return;
       const { metadata, data } = payloadConverter.toPayload({ ...after, encodes: this.encodes });
       const clear = RawValue.fromPayload({ data, metadata: { ...metadata, [CLEAR]: new Uint8Array() } });
       const options = { ...this.keeper(version + 1), taskQueue: this.taskQueue, args: [clear, 'a test of keys'] };
       await this.server.call(({ workflow }) =>
-        workflow.start(KEEPER, { ...options, workflowIdConflictPolicy: 'USE_EXISTING' }),
+        workflow.start(BLOB_WORKFLOW, { ...options, workflowIdConflictPolicy: 'USE_EXISTING' }),
       );
     }
   }
 
   async addSelectors(selectors: readonly Selector[]): Promise<void> {
-    const lacking = (entries: Entries) => {
+    const lacking = (entries: RegistryEntries) => {
       const all = new Map([...entries.selectors, ...selectors].map((one) => [JSON.stringify(one), one]));
       return all.size > entries.selectors.length ? { selectors: [...all.values()] } : undefined;
     };
@@ -122,6 +122,6 @@ export class Register {
   }
 
   private keeper(version: number): { workflowId: string } {
-    return { workflowId: `${KEEPER}:events:${this.taskQueue}:${version}` };
+    return { workflowId: `${BLOB_WORKFLOW}:events:${this.taskQueue}:${version}` };
   }
 }

@@ -2,11 +2,11 @@ import { optionalTsToMs, tsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { IncidentView, RunStatus, RunSummary } from '../../run-view.ts';
 import { reportStatus, type RunFacts, type StatusReport } from '../../shared/run-status.ts';
-import { CLERKS } from '../wire/events.ts';
-import { KEEPER, REPAIR, repairIdOf } from '../wire/protocol.ts';
+import { EVENT_WORKFLOWS } from '../wire/events.ts';
+import { BLOB_WORKFLOW, REPAIR, repairIdOf } from '../wire/protocol.ts';
 import { type Bug, findBug } from './bugs.ts';
-import { memoOf, TERMINATED } from './closings.ts';
-import { isInFlight, troubleOf } from './pending.ts';
+import { memoOf, TERMINATED } from './close-result.ts';
+import { isInFlight, retryingIn } from './pending.ts';
 import type { Description, ExecutionInfo, Server } from './server.ts';
 
 /** Temporal's `WorkflowExecutionStatus`. */
@@ -17,7 +17,7 @@ export const isOpen = (description: Description | undefined): description is Des
   Number(description?.workflowExecutionInfo?.status) === STATUS.running;
 
 /** A run as the server has it now. */
-export interface Found {
+export interface DescribedRun {
   id: string;
   /** Absent once the namespace's retention has passed, while the run still needs repair. */
   main?: Description;
@@ -33,9 +33,9 @@ const typeOf = (description: Description | undefined) => description?.workflowEx
 export const notFound = (server: Server, id: string): EngineError =>
   new EngineError('not-found', `there is no run ${JSON.stringify(id)} in the namespace ${server.namespace}`);
 
-export async function find(server: Server, id: string): Promise<Found> {
+export async function find(server: Server, id: string): Promise<DescribedRun> {
   const named = await server.describe({ workflowId: id });
-  const main = [REPAIR, KEEPER, ...CLERKS].some((own) => own === typeOf(named)) ? undefined : named;
+  const main = [REPAIR, BLOB_WORKFLOW, ...EVENT_WORKFLOWS].some((own) => own === typeOf(named)) ? undefined : named;
   const repairId = named ? memoOf(main?.workflowExecutionInfo, 'unwind')?.repair : repairIdOf(id);
   const other = repairId === undefined ? named : await server.describe({ workflowId: repairId });
   const repair = typeOf(other) === REPAIR ? other : undefined;
@@ -45,7 +45,7 @@ export async function find(server: Server, id: string): Promise<Found> {
   return { id, main, repair, open, encoded, bug: open && (await findBug(server, open)) };
 }
 
-export function incidentsOf({ main, repair }: Pick<Found, 'main' | 'repair'>): IncidentView[] {
+export function incidentsOf({ main, repair }: Pick<DescribedRun, 'main' | 'repair'>): IncidentView[] {
   const info = (repair ?? main)!.workflowExecutionInfo;
   // A repair workflow that is gone has done its work.
   if (!repair && memoOf(info, 'unwind')?.repair) return [];
@@ -57,7 +57,7 @@ export const wasCutOff = (info: ExecutionInfo | null | undefined): boolean => Nu
 
 const iso = (time: number) => new Date(time).toISOString();
 
-function endedIn({ main, repair }: Found): RunFacts['ended'] {
+function endedIn({ main, repair }: DescribedRun): RunFacts['ended'] {
   const info = (main ?? repair)!.workflowExecutionInfo!;
   const { of, error } = memoOf(info, 'unwind') ?? {};
   if (!main) return { status: of!.status, error };
@@ -65,16 +65,16 @@ function endedIn({ main, repair }: Found): RunFacts['ended'] {
   return { status: ENDED[Number(info.status)] ?? 'faulted', error: wasCutOff(info) ? TERMINATED : error };
 }
 
-function activityIn({ main }: Found): RunFacts['activity'] {
+function activityIn({ main }: DescribedRun): RunFacts['activity'] {
   if (main?.pendingActivities?.some(isInFlight)) return 'running';
   const info = main?.workflowExecutionInfo;
   return Number(info?.historyLength) <= 2 && !memoOf(info, 'unwind') ? 'pending' : 'waiting';
 }
 
-export function statusOf(found: Found): StatusReport {
+export function statusOf(found: DescribedRun): StatusReport {
   const { main, repair, open, bug } = found;
   const { suspended, undoing, retrying: body } = memoOf(open?.workflowExecutionInfo, 'unwind') ?? {};
-  const steps = (open?.pendingActivities ?? []).flatMap((activity) => troubleOf(activity) ?? []);
+  const steps = (open?.pendingActivities ?? []).flatMap((activity) => retryingIn(activity) ?? []);
   return reportStatus({
     ended: endedIn(found),
     bug: wasCutOff(main?.workflowExecutionInfo) ? TERMINATED : bug?.error,
@@ -87,7 +87,7 @@ export function statusOf(found: Found): StatusReport {
   });
 }
 
-export function summaryOf(found: Found): RunSummary {
+export function summaryOf(found: DescribedRun): RunSummary {
   const { id, main, repair, open } = found;
   const info = (main ?? repair)!.workflowExecutionInfo!;
   const memo = memoOf(info, 'unwind');
@@ -107,7 +107,7 @@ export function summaryOf(found: Found): RunSummary {
 }
 
 /** Whether the run can do no more without an operator. */
-export function isAtRest({ open }: Found): boolean {
+export function isAtRest({ open }: DescribedRun): boolean {
   if (!open) return true;
   const { of } = memoOf(open.workflowExecutionInfo, 'unwind') ?? {};
   const isDue = ({ nextAttemptScheduleTime: next }: { nextAttemptScheduleTime?: ExecutionInfo['startTime'] }) =>

@@ -5,13 +5,13 @@ import { keyOf } from '../../../core/keys.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import { Announcer } from '../../events/lifecycle.ts';
 import { postEvent } from '../../events/post.ts';
-import { filterFailed } from '../../events/remarks.ts';
-import { hasRoom, NoRoom } from '../client/room.ts';
-import { type EventErrands, OUTBOX, type Unsent } from '../wire/events.ts';
+import { filterFailed } from '../../events/log-lines.ts';
+import { hasRoom, NoRoom } from '../client/backpressure.ts';
+import { type EventActivities, OUTBOX, type Unsent } from '../wire/events.ts';
 import type { Envelope } from '../wire/protocol.ts';
 import type { WorkerContext } from '../worker/worker-context.ts';
 import type { Addressed } from './exchange.ts';
-import { gatherAt } from './gather.ts';
+import { correlateWith } from './correlate.ts';
 import { claimForSink } from './receipts.ts';
 
 /** How long a router waits for a run that is busy with the event before. */
@@ -24,9 +24,9 @@ const orUnsent = (sending: Promise<void>): Promise<Unsent | void> =>
     return { workflowId: error.signal.workflowId, bytes: error.signal.bytes };
   });
 
-export function eventErrandsOf(worker: WorkerContext): EventErrands {
-  const { exchange, server, keepers, sink, log, workflows } = worker;
-  const hasSink = async () => (await exchange.register.recent()).sink !== null;
+export function eventActivitiesOf(worker: WorkerContext): EventActivities {
+  const { exchange, server, blobs, sink, log, workflows } = worker;
+  const hasSink = async () => (await exchange.registry.recent()).sink !== null;
 
   /** Has Temporal try again, and logs why the first time. */
   function notYet(reason: string): never {
@@ -39,7 +39,7 @@ export function eventErrandsOf(worker: WorkerContext): EventErrands {
 
     async emit(run, published, name) {
       const { event } = published;
-      const queue = { server, keepers, taskQueue: exchange.taskQueue };
+      const queue = { server, blobs, taskQueue: exchange.taskQueue };
       const isForSink = (await hasSink()) && (await claimForSink(queue, event, name));
       const also: Addressed[] = isForSink ? [{ type: OUTBOX, name: run, letter: [event] }] : [];
       return orUnsent(exchange.publish(published, { also }));
@@ -77,7 +77,7 @@ export function eventErrandsOf(worker: WorkerContext): EventErrands {
       return Promise.resolve(group ?? null);
     },
 
-    gather: gatherAt(worker),
+    gather: correlateWith(worker),
   };
 }
 

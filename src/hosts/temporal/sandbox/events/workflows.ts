@@ -1,13 +1,16 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { executeChild, patched, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import { type Letters, OUTBOX, REPEATER, ROUTER, scheduledName, TRIGGER } from '../../wire/events.ts';
-import { type Clerk, workflowOf } from './clerk.ts';
+import { type Messages, OUTBOX, REPEATER, ROUTER, scheduledName, TRIGGER } from '../../wire/events.ts';
+import { type EventWorkflow, workflowOf } from './event-workflow.ts';
 import { outbox } from './outbox.ts';
 import { router } from './router.ts';
 import { trigger } from './trigger.ts';
 
 /** It stays open when `after` is taken away, so that its count of runs goes on if that comes back. */
-const repeater: Clerk<Letters[typeof REPEATER] & { passes: number; endedAt: number }, Letters[typeof REPEATER]> = {
+const repeater: EventWorkflow<
+  Messages[typeof REPEATER] & { passes: number; endedAt: number },
+  Messages[typeof REPEATER]
+> = {
   initial: () => ({ workflow: '', after: null, passes: 0, endedAt: 0 }),
   read: (state, letter) => Object.assign(state, letter),
   dueAt: ({ after, endedAt }) => endedAt + (after ?? Infinity),
@@ -26,7 +29,7 @@ const repeater: Clerk<Letters[typeof REPEATER] & { passes: number; endedAt: numb
   },
 };
 
-export const clerks = {
+export const eventWorkflows = {
   [ROUTER]: workflowOf(router),
   [OUTBOX]: workflowOf(outbox),
   [TRIGGER]: workflowOf(trigger),
