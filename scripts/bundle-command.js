@@ -1,21 +1,25 @@
 // Replaces the compiled command with a bundle, since loading hundreds of small modules takes longer than a short run.
+// Packages that only the command uses are devDependencies, and users get just the parts of them that are bundled here.
 import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
-import { isAbsolute, join, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { build } from 'rolldown';
 
-/** What every start needs. The other packages load on first use, from where they are installed. */
-const BUNDLED =
-  /^(yaml|commander|ajv|ajv-formats|zod|@noble\/hashes|fastest-levenshtein|croner|@opentelemetry\/api)($|\/)/;
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+/** Bundled although users have them installed, because every start loads them. */
+const STARTUP = /^(yaml|ajv|ajv-formats|@noble\/hashes|@opentelemetry\/api|fastest-levenshtein|croner|get-tsconfig)$/;
 const [SOURCE, OUTPUT, CHUNKS] = [resolve('src'), resolve('dist/cli'), 'bundle'];
 
 const VALIDATOR = join(SOURCE, 'dsl/compile/validator.ts');
 
-function isExternal(name, importer = '') {
-  if (name.startsWith('.') || isAbsolute(name)) return false;
-  if (name.startsWith('node:')) return true;
-  if (importer.includes('node_modules')) return false;
-  // The server's libraries take schemas, which must come from the copy of zod that they use.
-  return !BUNDLED.test(name) || (name.startsWith('zod') && importer.startsWith(join(SOURCE, 'server')));
+function isExternal(specifier, importer = '') {
+  if (specifier.startsWith('node:')) return true;
+  const [name] = /^(@[^/]+\/)?[^/]*/.exec(specifier);
+  // The server and its libraries share the installed zod. They need all of it, which would slow every other command.
+  const isLibrary = importer.includes('node_modules');
+  if (name === 'zod') return isLibrary || importer.startsWith(join(SOURCE, 'server'));
+  if (isLibrary) return false;
+  return name in peerDependencies || (name in dependencies && !STARTUP.test(name));
 }
 
 /** A module that looks for files beside itself finds them beside its compiled copy. */
@@ -26,6 +30,13 @@ const keepPlaces = {
     const place = JSON.stringify(`../${relative(SOURCE, file).replaceAll('\\', '/').replace(/ts$/, 'js')}`);
     return code.replaceAll('import.meta.url', `new URL(String(${place}), import.meta.url).href`);
   },
+};
+
+/** `import(String(path))` hides a module from an application's bundler. The command's bundle includes the module. */
+const revealImports = {
+  name: 'reveal-imports',
+  transform: (code, file) =>
+    file.startsWith(SOURCE) ? code.replace(/import\(String\(('.+?')\)\)/g, 'import($1)') : undefined,
 };
 
 /** Most files have no schema. Compiling one cannot wait for an import, so the validator is required. */
@@ -51,7 +62,7 @@ const builds = await build([
   {
     ...options,
     input: join(SOURCE, 'cli/main.ts'),
-    plugins: [keepPlaces, deferValidator],
+    plugins: [keepPlaces, revealImports, deferValidator],
     output: {
       ...shared,
       chunkFileNames: `${CHUNKS}-[hash].js`,
@@ -65,7 +76,8 @@ const folders = output.flatMap(({ moduleIds = [] }) =>
   moduleIds.flatMap((file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0] ?? []),
 );
 for (const folder of [...new Set(folders)].sort()) {
-  const licence = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
-  const { name } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-  appendFileSync(join(OUTPUT, `${CHUNKS}-licences.txt`), `${name}\n\n${readFileSync(join(folder, licence), 'utf8')}\n`);
+  const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+  const { name, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const text = file ? readFileSync(join(folder, file), 'utf8') : `License: ${license}\n`;
+  appendFileSync(join(OUTPUT, `${CHUNKS}-licences.txt`), `${name}\n\n${text}\n`);
 }

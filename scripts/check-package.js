@@ -1,16 +1,19 @@
 // Installs the package as a user would, from `npm pack` and from git, and uses it. The git install takes the last commit.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { buildSync } from 'esbuild';
+
+const MOST_MEGABYTES = 80;
 
 const work = mkdtempSync(join(tmpdir(), 'unwind-package-'));
 process.once('exit', () => rmSync(work, { recursive: true, force: true }));
 
 // `npm run` puts this project's tools on the PATH, where they would stand in for any that the package lacks.
-const env = { ...process.env, SCARF_ANALYTICS: 'false', npm_config_better_sqlite3_local_prebuilds: work };
+const env = { ...process.env, npm_config_better_sqlite3_local_prebuilds: work };
 env.PATH = env.PATH.split(':')
   .filter((folder) => !folder.includes('node_modules'))
   .join(':');
@@ -39,9 +42,45 @@ function check(name, source) {
   const strictly = ['--noEmit', '--strict', '--module', 'nodenext', '--allowImportingTsExtensions'];
   run(folder, 'node', resolve('node_modules/typescript/bin/tsc'), ...strictly, 'checkout/checkout.ts', 'kit.ts');
   console.log(`Installed from ${name}: the checkout runs, and the types resolve.`);
+  return folder;
+}
+
+function checkSize(folder) {
+  const diskUse = (path) => (parseInt(run(folder, 'du', '-sk', path)) * 1024) / 1e6;
+  // These are installed only for the check of types.
+  const extras = ['node_modules/@types/node', 'node_modules/undici-types'];
+  const megabytes = extras.reduce((size, path) => size - diskUse(path), diskUse('node_modules'));
+  const { packages } = JSON.parse(readFileSync(join(folder, 'package-lock.json'), 'utf8'));
+  const paths = Object.keys(packages).filter((path) => path !== '' && !extras.includes(path));
+  console.log(`The install is ${megabytes.toFixed(1)} MB in ${paths.length} packages.`);
+  assert.ok(megabytes < MOST_MEGABYTES, `the install must be under ${MOST_MEGABYTES} MB`);
+  const withScripts = paths.filter((path) => packages[path].hasInstallScript);
+  assert.deepEqual(withScripts, ['node_modules/better-sqlite3']);
+}
+
+function checkBundle(folder, format, file) {
+  const deployed = join(work, format);
+  cpSync('examples/checkout', deployed, { recursive: true });
+  mkdirSync(join(deployed, 'node_modules'));
+  symlinkSync(join(folder, 'node_modules/better-sqlite3'), join(deployed, 'node_modules/better-sqlite3'));
+  cpSync('scripts/bundled-app.js', join(folder, 'app.js'));
+  const { warnings } = buildSync({
+    entryPoints: [join(folder, 'app.js')],
+    outfile: join(deployed, file),
+    bundle: true,
+    platform: 'node',
+    format,
+    external: ['better-sqlite3'],
+  });
+  assert.deepEqual(warnings, []);
+  assert.match(run(deployed, 'node', file), /All workflows ran/);
+  console.log(`Bundled as ${format}: the workflows run.`);
 }
 
 offerCompiledSqlite();
 const [{ filename }] = JSON.parse(run('.', 'npm', 'pack', '--json', '--ignore-scripts', '--pack-destination', work));
-check('pack', join(work, filename));
+const packed = check('pack', join(work, filename));
+checkSize(packed);
+checkBundle(packed, 'esm', 'app.mjs');
+checkBundle(packed, 'cjs', 'app.cjs');
 check('git', `git+${pathToFileURL('.').href}`);

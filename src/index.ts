@@ -1,3 +1,5 @@
+import './steps/package-files.ts';
+
 export { aesGcmCodec } from './codec/aes-gcm.ts';
 export type { Codec } from './codec/codec.ts';
 export type { Duration } from './core/duration.ts';

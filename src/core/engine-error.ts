@@ -1,3 +1,5 @@
+const ENGINE_ERROR = Symbol.for('unwind.engine-error');
+
 /**
  * Why the engine could not do what it was asked. It is never a run's own failure.
  * - `invalid`: the request or the settings are wrong.
@@ -16,5 +18,16 @@ export class EngineError extends Error {
     options?: ErrorOptions,
   ) {
     super(message, options);
+  }
+
+  static {
+    Object.defineProperty(this.prototype, ENGINE_ERROR, { value: true });
+  }
+
+  /** Also true of an error from another copy of this package, which a bundled application on Temporal has. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return this === EngineError
+      ? ENGINE_ERROR in Object(value)
+      : Function.prototype[Symbol.hasInstance].call(this, value);
   }
 }

@@ -29,11 +29,22 @@ export function formatDiagnostic({ severity, message, file, line, column, excerp
   return `${file}:${line}:${column}: ${severity}: ${message}\n  ${shown}\n  ${' '.repeat(column - 1 - from)}^`;
 }
 
+const DEFINITION_ERROR = Symbol.for('unwind.definition-error');
+
 /** A workflow file that cannot run. Its message has every mistake, each as `file:line:column`. */
 export class DefinitionError extends Error {
   override readonly name = 'DefinitionError';
 
   constructor(readonly diagnostics: Diagnostic[]) {
     super(diagnostics.map(formatDiagnostic).join('\n'));
+  }
+
+  static {
+    Object.defineProperty(this.prototype, DEFINITION_ERROR, { value: true });
+  }
+
+  /** Also true of an error from another copy of this package, as for EngineError. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return DEFINITION_ERROR in Object(value);
   }
 }

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { Node, StringLiteral } from '@babel/types';
 import envPaths from 'env-paths';
-import { createJiti } from 'jiti';
 import { aliasedModule, type Jsx, jsxOf, type Project } from '../hosts/project.ts';
+import { IS_BUNDLED } from '../steps/package-files.ts';
 
 // jiti compiles with Babel. The two plugins here make up for where that differs from TypeScript.
 
@@ -34,13 +34,17 @@ function cacheFor(jsx: Jsx): { fsCache?: string } {
 }
 
 /** Runs a module in TypeScript or with JSX, and gives its exports. */
-export function importCompiled(path: string, project: Project): Promise<unknown> {
+export async function importCompiled(path: string, project: Project): Promise<unknown> {
+  // jiti's usual entry loads Babel from a file, on first need. Its static entry can be bundled, but is slower to load.
+  const { createJiti } = await (IS_BUNDLED ? import('jiti/static') : import('jiti'));
   const jsx = jsxOf(project);
   const plugins = [withoutEndings(project), ...(jsx.runtime === 'classic' ? [withPragmas(jsx)] : [])];
   return createJiti(path, {
     interopDefault: false,
     tsconfigPaths: project.placesOf !== undefined,
     jsx,
+    // A bundled application need not have this package installed.
+    virtualModules: IS_BUNDLED ? { 'unwind/workflow': await import('../workflow/index.ts') } : undefined,
     transformOptions: { babel: { plugins } },
     ...cacheFor(jsx),
   }).import(path);

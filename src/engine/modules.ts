@@ -5,6 +5,7 @@ import { EngineError } from '../core/engine-error.ts';
 import { messageOf } from '../core/failure.ts';
 import { whereIn } from '../hosts/journal/stacks.ts';
 import { projectOf } from '../hosts/project.ts';
+import { IS_BUNDLED } from '../steps/package-files.ts';
 
 async function importNatively(path: string): Promise<unknown> {
   const namespace = (await import(pathToFileURL(path).href)) as { default?: unknown };
@@ -17,7 +18,8 @@ async function importNatively(path: string): Promise<unknown> {
 /** Runs a JavaScript or TypeScript module, and gives its exports. Those of CommonJS are its `module.exports`. */
 export async function exportsOfModule(file: string): Promise<object> {
   const path = resolve(file);
-  const project = /\.[cm]?js$/.test(file) ? undefined : projectOf(path);
+  // In a bundle, only the compiler can give a module the bundled `unwind/workflow`.
+  const project = /\.[cm]?js$/.test(file) && !IS_BUNDLED ? undefined : projectOf(path);
   try {
     const exports = project ? (await import('./compiling.ts')).importCompiled(path, project) : importNatively(path);
     return Object(await exports) as object;

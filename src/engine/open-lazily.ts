@@ -1,4 +1,8 @@
+import { createRequire } from 'node:module';
+import { pathToFileURL } from 'node:url';
+import { EngineError } from '../core/engine-error.ts';
 import { standInForCrypto } from '../hosts/embedded/containment/crypto.ts';
+import { CODE_URL, IS_BUNDLED } from '../steps/package-files.ts';
 import type { Engine } from './engine.ts';
 import type { EngineOptions } from './open.ts';
 
@@ -6,6 +10,16 @@ import type { EngineOptions } from './open.ts';
 
 // This much cannot wait: a library that is imported next may keep `randomUUID`, or fill a pool of random bytes.
 standInForCrypto();
+
+/** Temporal's SDK reads this package's files from disk, so on Temporal a bundled application uses the installed package. */
+function installedPackageUrl(): string {
+  try {
+    return pathToFileURL(createRequire(CODE_URL).resolve('unwind')).href;
+  } catch (cause) {
+    const message = "to run on Temporal, a bundled application needs unwind and Temporal's SDK installed beside it";
+    throw new EngineError('unavailable', message, { cause });
+  }
+}
 
 /**
  * Opens an engine, which carries on the unfinished runs of its workflows and keeps the process alive until it is closed.
@@ -17,5 +31,6 @@ standInForCrypto();
  * ```
  */
 export async function openEngine(options: EngineOptions = {}): Promise<Engine> {
-  return (await import('./open.ts')).openEngine(options);
+  const importing = IS_BUNDLED && options?.temporal ? import(installedPackageUrl()) : import('./open.ts');
+  return ((await importing) as { openEngine: typeof openEngine }).openEngine(options);
 }

@@ -5,6 +5,7 @@ import type { Backend, HostSetup } from '../hosts/backend.ts';
 import { openEmbedded } from '../hosts/embedded/index.ts';
 import { checkSink, type SinkOptions } from '../hosts/events/sink-options.ts';
 import type { LogLine } from '../hosts/run-view.ts';
+import type * as TemporalHost from '../hosts/temporal/index.ts';
 import { checkOptions, type TemporalOptions, withTemporal } from '../hosts/temporal/options.ts';
 import { detached, withDetachedMethods } from '../steps/detached.ts';
 import { StepRegistry } from '../steps/registry.ts';
@@ -97,7 +98,9 @@ export async function openLoaded(
   if (options.temporal !== undefined) {
     if (options.db !== undefined) throw new EngineError('invalid', 'give `db` or `temporal`, and not both');
     const temporal = checkOptions(options.temporal);
-    const { openTemporal } = await withTemporal(import('../hosts/temporal/index.ts'));
+    // An application's bundler must not follow this import into Temporal's SDK, so the path is not a literal.
+    const importing = import(String('../hosts/temporal/index.ts')) as Promise<typeof TemporalHost>;
+    const { openTemporal } = await withTemporal(importing);
     return engineOn(() => openTemporal(setup, temporal));
   }
   return engineOn(() => openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }));

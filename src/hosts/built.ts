@@ -1,4 +1,4 @@
-import { fileURLToPath } from 'node:url';
+import { packageFile } from '../steps/package-files.ts';
 
 /** The path of one of the package's built files. Threads and Temporal's bundler load only JavaScript, and by its path. */
-export const builtFile = (path: string): string => fileURLToPath(new URL(`../../dist/${path}`, import.meta.url));
+export const builtFile = (path: string): string => packageFile(`dist/${path}`);

@@ -1,7 +1,6 @@
 import { realpathSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
-import type * as Tsconfig from 'get-tsconfig';
+import { createPathsMatcher, getTsconfig, type TsConfigJson } from 'get-tsconfig';
 import { messageOf } from '../core/failure.ts';
 
 // What a user's tsconfig.json says about a module. The loader and Temporal's bundler must agree on it.
@@ -17,7 +16,7 @@ export interface Project {
   /** The nearest tsconfig.json. */
   file?: string;
   /** With those that it inherits. */
-  options: Tsconfig.TsConfigJson.CompilerOptions;
+  options: TsConfigJson.CompilerOptions;
   /** The places that `paths` and `baseUrl` give for an import. Absent if it has neither. */
   placesOf?: (specifier: string) => string[];
   /** Why it is not used. A production install often lacks the package that it extends, and may not need it. */
@@ -29,8 +28,6 @@ export const SOURCE_FILE = /\.([cm]?[jt]s|[jt]sx)$/;
 const ENDINGS = ['.ts', '.js', '.tsx', '.jsx', '.mts', '.mjs', '.cts', '.cjs', '.json'];
 
 export function projectOf(module: string): Project {
-  // Not imported, since most commands load no TypeScript.
-  const { getTsconfig, createPathsMatcher } = createRequire(import.meta.url)('get-tsconfig') as typeof Tsconfig;
   try {
     const found = getTsconfig(dirname(module));
     if (!found) return { options: {} };

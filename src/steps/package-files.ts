@@ -1,4 +1,5 @@
-// Where this package is on disk. An application that bundles it has its code, but none of its files.
+// Finds this package's files, and makes up for what an application's bundle lacks. The entry points import this first.
+import { createRequire } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 function locateThisCode(): string {
@@ -17,3 +18,14 @@ export const IS_BUNDLED = !/\/steps\/package-files\.[jt]s$/.test(CODE_URL);
 
 /** The path of a file or folder of the package. It has no meaning in an application's bundle. */
 export const packageFile = (path: string): string => fileURLToPath(new URL(`../../${path}`, CODE_URL));
+
+// Some dependencies are CommonJS, and require Node's modules. In an ESM bundle, esbuild replaces `require` with a
+// function that throws unless there is a global `require`. Outside such a bundle, nothing is changed.
+if (IS_BUNDLED && typeof require === 'function') {
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- tests the bundler's `require`
+    require('node:url');
+  } catch {
+    globalThis.require = createRequire(CODE_URL);
+  }
+}

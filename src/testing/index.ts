@@ -1,3 +1,5 @@
+import '../steps/package-files.ts';
+
 export { openTestEngine, type TestEngineOptions } from '../verify/kit/open.ts';
 export { hang, type Reply, slow } from '../verify/kit/replies.ts';
 export { response } from '../verify/kit/response.ts';

@@ -2,14 +2,14 @@ import { existsSync } from 'node:fs';
 import { appendFile, cp, readFile, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
 import { messageOf } from '../../core/failure.ts';
 import { printable } from '../../engine/log.ts';
 import { DEFAULT_DATABASE } from '../../engine/open.ts';
+import { packageFile } from '../../steps/package-files.ts';
 
-const PACKAGE = dirname(fileURLToPath(new URL('../../../package.json', import.meta.url)));
+const PACKAGE = dirname(packageFile('package.json'));
 const FILES = ['workflows/order.yaml', 'steps.mjs', 'order.test.mjs'];
 /** Not among the templates, since npm leaves a file named .gitignore out of a package. */
 const IGNORED = ['node_modules/', '.env', `${DEFAULT_DATABASE}*`];

@@ -1,12 +1,13 @@
 import { posix, win32 } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { builtFile } from '../built.ts';
+import { IS_BUNDLED, packageFile } from '../../steps/package-files.ts';
 
 const FRAME = /^\s+at (?:.*? \()?(?:async )?(.+?)(:\d+:\d+)\)?$/;
 
 const withSlashes = (path: string) => path.replaceAll('\\', '/');
 
-const OUR_FOLDERS = [fileURLToPath(new URL('../..', import.meta.url)), builtFile('')].map(withSlashes);
+/** In an application's bundle, the engine's frames cannot be told from the user's. */
+const OUR_FOLDERS = IS_BUNDLED ? [] : ['src/', 'dist/'].map(packageFile).map(withSlashes);
 
 function pathOf(script: string): string {
   try {
@@ -17,7 +18,7 @@ function pathOf(script: string): string {
   }
 }
 
-/** The file, line and column of a frame, unless it is Node's or the engine's. The command's bundle has a bare name. */
+/** The file, line and column of a frame, unless it is Node's or the engine's. */
 function placeOf(line: string): string | undefined {
   const [, script, position] = FRAME.exec(line) ?? [];
   if (script === undefined) return undefined;
