@@ -1,17 +1,17 @@
 import { AttentionPage } from './attention/page.tsx';
 import { ApiError } from './data/api.ts';
 import { useServer } from './data/queries.ts';
-import { type Route, useRoute } from './data/route.ts';
+import { type PageRoute, useRoute } from './data/route.ts';
 import { Header } from './header.tsx';
 import { useShortcuts } from './keyboard.ts';
-import { Contained } from './parts/contained.tsx';
+import { ErrorBoundary } from './parts/error-boundary.tsx';
 import { Loaded } from './parts/loaded.tsx';
 import { RepairHost } from './repair/host.tsx';
 import { RunPage } from './run/page.tsx';
 import { RunsPage } from './runs/page.tsx';
 import { SignIn } from './sign-in.tsx';
 
-function Page({ route }: { route: Route }) {
+function Page({ route }: { route: PageRoute }) {
   if (route.page === 'run') return <RunPage id={route.id} params={route.params} />;
   return route.page === 'runs' ? <RunsPage params={route.params} /> : <AttentionPage params={route.params} />;
 }
@@ -26,9 +26,9 @@ export function App() {
       {server.data && <Header route={route} server={server.data} isLive={!server.error} />}
       <main>
         {server.data ? (
-          <Contained key={route.page === 'run' ? `run ${route.id}` : route.page} what="This page">
+          <ErrorBoundary key={route.page === 'run' ? `run ${route.id}` : route.page} what="This page">
             <Page route={route} />
-          </Contained>
+          </ErrorBoundary>
         ) : (
           <Loaded query={server}>{() => null}</Loaded>
         )}

@@ -1,10 +1,10 @@
 import type { ServerInfo } from '../server/api.ts';
 import { hasToken, setToken } from './data/api.ts';
 import { useAttention } from './data/queries.ts';
-import { go, links, type Route } from './data/route.ts';
+import { go, links, type PageRoute } from './data/route.ts';
 import { focusHeading } from './keyboard.ts';
 import { onSubmit } from './parts/form.ts';
-import { troubledRuns } from './parts/trouble.ts';
+import { countRunsNeedingAttention } from './parts/attention.ts';
 import { formatCount } from './parts/words.ts';
 
 function FindRun() {
@@ -27,9 +27,17 @@ function FindRun() {
   );
 }
 
-export function Header({ route, server, isLive }: { route: Route; server: Omit<ServerInfo, 'now'>; isLive: boolean }) {
+export function Header({
+  route,
+  server,
+  isLive,
+}: {
+  route: PageRoute;
+  server: Omit<ServerInfo, 'now'>;
+  isLive: boolean;
+}) {
   const { data } = useAttention(route.page === 'attention' ? route.params.retryingFor : undefined);
-  const count = data ? troubledRuns(data) : 0;
+  const count = data ? countRunsNeedingAttention(data) : 0;
   const current = (isCurrent: boolean) => (isCurrent ? 'page' : undefined);
   return (
     <header class="top">

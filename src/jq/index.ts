@@ -11,7 +11,7 @@ export { JqError, JqSyntaxError } from './errors.ts';
 export { nonFiniteCount } from './values/numbers.ts';
 export type { Environment, Equality };
 
-export interface Program {
+export interface JqProgram {
   /** The free variables (without `$`), read through `Environment.variable` when needed. Never `ENV` or `__loc__`. */
   readonly variables: ReadonlySet<string>;
   /** Set when the whole program is a variable followed only by constant field names, such as `$secrets.token`. */
@@ -32,7 +32,7 @@ export interface Program {
  * @example
  * compile('.items[] | .price * $rate').all({ items: [{ price: 2 }] }, { variable: () => 3, now: () => 0 }); // [6]
  */
-export function compile(source: string): Program {
+export function compile(source: string): JqProgram {
   const syntax = parse(source);
   const { filter, variables } = compileProgram(syntax);
   return {

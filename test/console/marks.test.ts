@@ -6,7 +6,7 @@ import { layOut } from '../../src/console/graph/layout.ts';
 import { marksOf } from '../../src/console/graph/marks.ts';
 import { pathOf } from '../../src/console/graph/path.ts';
 import { isDrawable } from '../../src/console/graph/size.ts';
-import { storyOf } from '../../src/console/run/story.ts';
+import { timelineEntriesOf } from '../../src/console/run/entries.ts';
 import { graphOf } from '../../src/dsl/graph/file.ts';
 import { file, play } from '../support/engine.ts';
 import { permanent, throttled } from '../support/steps.ts';
@@ -38,7 +38,7 @@ test.each([
 ])('the path marked for %j is the one that the run took', async (input, edges) => {
   const view = await play(MAZE, { input, replies });
   const graph = graphOf(parse(MAZE));
-  const path = pathOf(graph, view, marksOf(graph, view, storyOf(view)));
+  const path = pathOf(graph, view, marksOf(graph, view, timelineEntriesOf(view)));
   expect(spelled(graph, path)).toEqual(`${ALWAYS} ${edges}`.split(' ').sort());
 });
 
@@ -46,7 +46,10 @@ test('where the history cannot tell two ways apart, neither is marked', async ()
   const text = file('do: [pick: { switch: [a: { when: .a, then: last }, b: { then: last }] }, last: { call: ok }]');
   const view = await play(text, { replies });
   const graph = graphOf(parse(text));
-  expect(spelled(graph, pathOf(graph, view, marksOf(graph, view, storyOf(view))))).toEqual(['last>end', 'start>pick']);
+  expect(spelled(graph, pathOf(graph, view, marksOf(graph, view, timelineEntriesOf(view))))).toEqual([
+    'last>end',
+    'start>pick',
+  ]);
 });
 
 test('no two tasks are drawn on top of each other, and every edge has a route', () => {
@@ -78,7 +81,7 @@ test("a TypeScript run's graph has its steps side by side or in turn, and an und
     await steps.bad();
   });
   const view = await play({ code }, { replies });
-  const story = storyOf(view);
+  const story = timelineEntriesOf(view);
   const graph = graphOfHistory(view, story);
   const ofKind = (kind) => graph.edges.filter((edge) => edge.kind === kind);
   expect(spelled(graph, ofKind('forward'))).toEqual([

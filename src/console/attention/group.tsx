@@ -4,21 +4,24 @@ import { useRun, useRuns } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
 import { Since } from '../parts/time.tsx';
-import { headline, MEANINGS } from '../parts/trouble.ts';
+import { headline, MEANINGS } from '../parts/attention.ts';
 import { counted, formatCount } from '../parts/words.ts';
 import { BugRepairs } from '../repair/bug.tsx';
 import { RepairButtons } from '../repair/host.tsx';
-import { type Repair, repairsFor } from '../repair/repairs.ts';
+import { type RepairOption, repairsFor } from '../repair/repairs.ts';
 
 const RUNS_SHOWN = 5;
 
 export const mayRecover = ({ kind }: CauseGroup): boolean => kind === 'retrying' || kind === 'repairing';
 
-/** A repair that takes an output is for one run at a time. Where only some runs are blocked, both outcomes are told. */
-function bulkRepairs({ kind, task, count, blocked }: CauseGroup): Repair[] {
+/**
+ * The repairs for a whole group, which excludes those that need an output. If only some runs are blocked, the
+ * consequences of both cases are listed.
+ */
+function bulkRepairs({ kind, task, count, blocked }: CauseGroup): RepairOption[] {
   const [free, held] = [false, true].map((blocks) =>
     repairsFor(kind, task, blocks).filter(({ as }) => as !== 'succeeded'),
-  ) as [Repair[], Repair[]];
+  ) as [RepairOption[], RepairOption[]];
   if (blocked === 0 || blocked === count) return blocked === 0 ? free : held;
   return held.map((repair) => {
     const { consequences } = free.find(({ label }) => label === repair.label)!;

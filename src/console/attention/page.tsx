@@ -4,9 +4,9 @@ import { go, links, type Params } from '../data/route.ts';
 import { Verbatim } from '../parts/data.tsx';
 import { Heading } from '../parts/heading.tsx';
 import { Loaded } from '../parts/loaded.tsx';
-import { Some } from '../parts/some.tsx';
+import { ShowMore } from '../parts/show-more.tsx';
 import { Ago, Countdown } from '../parts/time.tsx';
-import { troubledRuns } from '../parts/trouble.ts';
+import { countRunsNeedingAttention } from '../parts/attention.ts';
 import { counted } from '../parts/words.ts';
 import { DurationChoice } from '../runs/filters.tsx';
 import { StatusCounts } from '../runs/status-counts.tsx';
@@ -14,12 +14,15 @@ import { Group, mayRecover } from './group.tsx';
 
 function titleOf(attention: Attention): string {
   const { breakers, truncated } = attention;
-  const count = troubledRuns(attention);
+  const count = countRunsNeedingAttention(attention);
   if (count > 0) return `${truncated ? 'Over ' : ''}${counted(count, 'run')} need${count === 1 ? 's' : ''} attention`;
   return breakers.length > 0 ? counted(breakers.length, 'open breaker') : 'Nothing needs attention';
 }
 
-/** What waits for a person comes first, then the oldest. Counts play no part, so cards do not trade places under the pointer. */
+/**
+ * Groups that need an operator come first, then the oldest. Counts are ignored, so that cards do not move under the
+ * pointer.
+ */
 const byUrgency = (one: CauseGroup, other: CauseGroup) =>
   Number(mayRecover(one)) - Number(mayRecover(other)) || one.since.localeCompare(other.since);
 
@@ -77,9 +80,9 @@ function Groups({ groups, breakers, stalled, retryingFor }: Attention) {
       {breakers.map((breaker) => (
         <Breaker key={breaker.dependency} {...breaker} />
       ))}
-      <Some items={groups.toSorted(byUrgency)} atFirst={12} noun="cause">
+      <ShowMore items={groups.toSorted(byUrgency)} atFirst={12} noun="cause">
         {(group) => <Group key={group.id + group.workflow} group={group} retryingFor={retryingFor} />}
-      </Some>
+      </ShowMore>
       {groups.length + breakers.length + stalled.length === 0 && (
         <p class="card empty clear">
           No run is blocked, no undo has failed, no outcome is in doubt, no breaker is open, and no step has been

@@ -3,9 +3,9 @@ import type { ApiProblem } from '../../server/api.ts';
 import { type Params, queryString } from './route.ts';
 
 const TOKEN = 'unwind-token';
-const PATIENCE = 30_000;
+const READ_TIMEOUT = 30_000;
 
-/** The server's refusal. Any other error leaves open whether a request arrived. */
+/** An error response from the server. After any other error, the request may or may not have arrived. */
 export class ApiError extends Error {
   constructor(
     readonly status: number,
@@ -35,7 +35,7 @@ async function request<Reply>(path: string, body?: object): Promise<Reply> {
       ...(body && { 'content-type': 'application/json' }),
     },
     body: body && stringifyJson(body),
-    signal: body ? undefined : AbortSignal.timeout(PATIENCE),
+    signal: body ? undefined : AbortSignal.timeout(READ_TIMEOUT),
   }).catch((cause: unknown) => {
     throw new Error('the server did not answer', { cause });
   });

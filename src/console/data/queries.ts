@@ -13,17 +13,20 @@ import { get, runPath } from './api.ts';
 import { noteServerTime } from './clock.ts';
 import type { Params } from './route.ts';
 
-// Pages stay live by asking again, and only while they are visible. A stream for each tab would use up the six
-// connections that a browser allows to one server.
+// Pages poll, and only while they are visible. A stream for each tab would use up the six connections that a browser
+// allows to one server.
 
 export const cache = new QueryClient({
   // `always`: a browser with no network can still reach a server on loopback.
   defaultOptions: { queries: { refetchInterval: 2000, retry: false, networkMode: 'always', gcTime: 60_000 } },
 });
 
-/** On Temporal, a list or a count can read every open run. An open tab must not keep the server at that. */
-const REST_PER_ANSWER = 3;
-const answerTimes = new Map<string, number>();
+/**
+ * On Temporal, a list or a count can read every open run. Polls are at least this many response times apart, so that an
+ * open tab cannot keep the server busy.
+ */
+const SLOW_RESPONSE_FACTOR = 3;
+const responseTimes = new Map<string, number>();
 
 function useApi<Reply>(path: string, params: Params = {}, interval = 2000) {
   return useQuery({
@@ -31,10 +34,10 @@ function useApi<Reply>(path: string, params: Params = {}, interval = 2000) {
     async queryFn() {
       const asked = performance.now();
       const reply = await get<Reply>(path, params);
-      answerTimes.set(path, performance.now() - asked);
+      responseTimes.set(path, performance.now() - asked);
       return reply;
     },
-    refetchInterval: () => Math.max(interval, REST_PER_ANSWER * (answerTimes.get(path) ?? 0)),
+    refetchInterval: () => Math.max(interval, SLOW_RESPONSE_FACTOR * (responseTimes.get(path) ?? 0)),
   });
 }
 
@@ -57,7 +60,7 @@ export const useServer = () =>
 export const useMayAct = (): boolean => useServer().data?.mayAct ?? false;
 
 /** A long history costs the server more to read, so it is asked for less often. */
-function pace(view: RunView | undefined): number {
+function pollInterval(view: RunView | undefined): number {
   const isQuiet = !view || (isFinished(view.status) && !view.needsAttention);
   return (isQuiet ? 5000 : 1000) + (view?.attempts.length ?? 0);
 }
@@ -66,7 +69,7 @@ export const useRun = (id: string, isLive = true) =>
   useQuery({
     queryKey: ['run', id],
     queryFn: () => get<RunView>(runPath(id)),
-    refetchInterval: ({ state }) => isLive && pace(state.data),
+    refetchInterval: ({ state }) => isLive && pollInterval(state.data),
   });
 
 /** It changes only when a blocked run is moved. */

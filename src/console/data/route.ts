@@ -3,7 +3,7 @@ import { useEffect, useState } from 'preact/hooks';
 // All that a page shows is named in the address, after the #, so that a link can be shared.
 
 export type Params = Record<string, string | undefined>;
-export type Route = ({ page: 'attention' | 'runs' } | { page: 'run'; id: string }) & { params: Params };
+export type PageRoute = ({ page: 'attention' | 'runs' } | { page: 'run'; id: string }) & { params: Params };
 
 export function queryString(params: Params = {}): string {
   const text = new URLSearchParams(Object.entries(params).filter((pair): pair is [string, string] => !!pair[1]));
@@ -18,14 +18,14 @@ export const links = {
 
 export const go = (link: string): void => location.assign(link);
 
-function currentRoute(): Route {
+function currentRoute(): PageRoute {
   const [, path, query] = /^#?([^?]*)(.*)$/s.exec(location.hash)!;
   const { id, ...params } = Object.fromEntries(new URLSearchParams(query));
   if (path === '/run' && id) return { page: 'run', id, params };
   return { page: path === '/runs' ? 'runs' : 'attention', params };
 }
 
-export function useRoute(): Route {
+export function useRoute(): PageRoute {
   const [route, setRoute] = useState(currentRoute);
   useEffect(() => {
     const follow = () => setRoute(currentRoute());

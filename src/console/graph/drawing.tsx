@@ -2,8 +2,8 @@ import type { Point } from '@dagrejs/dagre';
 import { useMemo } from 'preact/hooks';
 import type { Graph, GraphEdge, GraphNode } from '../../dsl/graph/model.ts';
 import { taskName } from '../../hosts/run-view.ts';
-import { type Box, layOut, LONGEST_LABEL, type Route } from './layout.ts';
-import { type Mark, TONES } from './marks.ts';
+import { type Box, layOut, LONGEST_LABEL, type EdgeRoute } from './layout.ts';
+import { type TaskState, TONES } from './marks.ts';
 
 const MARGIN = 12;
 /** Below this scale the text is too small, so the drawing scrolls instead. */
@@ -26,7 +26,7 @@ function pathThrough(points: Point[]): string {
     .join('');
 }
 
-function Edge({ edge: { kind, label }, route, isTaken }: { edge: GraphEdge; route: Route; isTaken: boolean }) {
+function Edge({ edge: { kind, label }, route, isTaken }: { edge: GraphEdge; route: EdgeRoute; isTaken: boolean }) {
   const tone = !isTaken
     ? 'faint'
     : kind === 'undo' || kind === 'undone-by'
@@ -45,7 +45,7 @@ function Edge({ edge: { kind, label }, route, isTaken }: { edge: GraphEdge; rout
 interface NodeProps {
   node: GraphNode;
   box: Box;
-  mark?: Mark;
+  mark?: TaskState;
   link: string;
   isSelected: boolean;
 }
@@ -93,14 +93,15 @@ function Node({ node, box: { x, y, width, height }, mark, link, isSelected }: No
 
 interface Props {
   graph: Graph;
-  marks: Map<string, Mark>;
+  marks: Map<string, TaskState>;
   isTaken: (edge: GraphEdge) => boolean;
   selected?: string;
   linkTo: (id: string) => string;
 }
 
 export function Drawing({ graph, marks, isTaken, selected, linkTo }: Props) {
-  // A graph from a history is made anew at each change of the run, and mostly comes out the same.
+  // A graph built from the history is a new object after each change of the run, but is usually equal, so the layout is
+  // keyed by its JSON.
   const { boxes, routes, ...size } = useMemo(() => layOut(graph), [JSON.stringify(graph)]);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
   return (

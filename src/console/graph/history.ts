@@ -1,12 +1,12 @@
 import { END, type Graph, type GraphEdge, type GraphNode, START } from '../../dsl/graph/model.ts';
 import { type RunView, taskName } from '../../hosts/run-view.ts';
-import type { Moment } from '../run/story.ts';
+import type { TimelineEntry } from '../run/entries.ts';
 
 /** In TypeScript one step can undo several others, and is drawn once for each. A file's pointers are distinct already. */
-export const nodeIdOf = (moment: Moment): string | undefined =>
-  moment.attempt && moment.undoes !== undefined && !moment.attempt.task.startsWith('/')
-    ? `${moment.undoes}/undo/${moment.attempt.task}`
-    : moment.task;
+export const nodeIdOf = (entry: TimelineEntry): string | undefined =>
+  entry.attempt && entry.undoes !== undefined && !entry.attempt.task.startsWith('/')
+    ? `${entry.undoes}/undo/${entry.attempt.task}`
+    : entry.task;
 
 interface Call {
   id: string;
@@ -14,7 +14,10 @@ interface Call {
   end: number;
 }
 
-/** A call follows those that had ended when it began, unless a later one of them did. Calls that overlap are side by side. */
+/**
+ * Infers edges from the calls' times. A call follows the latest calls that had ended when it began. Calls that overlap
+ * are drawn side by side.
+ */
 function orderOf(calls: Call[], isComplete: boolean): [from: string, to: string][] {
   const pairs: [string, string][] = [];
   const frontier = new Set([START.id]);
@@ -31,7 +34,7 @@ function orderOf(calls: Call[], isComplete: boolean): [from: string, to: string]
 }
 
 /** The graph of a run that has no file to draw: a node for each step that it has called, however often. */
-export function graphOfHistory({ status, pending }: RunView, story: Moment[]): Graph {
+export function graphOfHistory({ status, pending }: RunView, entries: TimelineEntry[]): Graph {
   const nodes = new Map<string, GraphNode>([[START.id, START]]);
   const edges = new Map<string, GraphEdge>();
   const connect = (from: string, to: string, kind: GraphEdge['kind']) =>
@@ -42,14 +45,14 @@ export function graphOfHistory({ status, pending }: RunView, story: Moment[]): G
   const calls: Call[] = [];
   const lastCalls = new Map<string, Call>();
   let lastUndo: string | undefined;
-  for (const moment of story) {
-    if (!moment.attempt) continue;
-    const { attempt, undoes } = moment;
-    const id = nodeIdOf(moment)!;
+  for (const entry of entries) {
+    if (!entry.attempt) continue;
+    const { attempt, undoes } = entry;
+    const id = nodeIdOf(entry)!;
     if (undoes !== undefined) {
       draw(undoes, undoes);
       if (lastUndo === undefined || nodes.get(lastUndo)!.undoes !== undoes) connect(undoes, id, 'undone-by');
-      // An undo that is run again is no further step on the way back.
+      // An undo that is retried gets no second edge.
       if (lastUndo !== undefined && !nodes.has(id)) connect(lastUndo, id, 'undo');
       lastUndo = id;
     } else {

@@ -9,14 +9,14 @@ export interface Box extends Point {
   height: number;
 }
 
-export interface Route {
+export interface EdgeRoute {
   points: Point[];
   label?: Point;
 }
 
 export interface Layout {
   boxes: Map<string, Box>;
-  routes: Map<GraphEdge, Route>;
+  routes: Map<GraphEdge, EdgeRoute>;
   width: number;
   height: number;
 }
@@ -45,7 +45,7 @@ function arrange(nodes: GraphNode[], edges: GraphEdge[], rankdir: 'TB' | 'BT'): 
     for (const { from, to } of inner)
       if (to === done.from && from.startsWith(`${to}/`)) dagre.setEdge(from, done.to, {}, 'below');
   layout(dagre);
-  const routes = inner.map((edge, index): [GraphEdge, Route] => {
+  const routes = inner.map((edge, index): [GraphEdge, EdgeRoute] => {
     const { points = [], x, y } = dagre.edge(edge.from, edge.to, String(index));
     return [edge, { points, label: x === undefined || y === undefined ? undefined : { x, y } }];
   });
@@ -62,7 +62,7 @@ function placeInto(whole: Layout, part: Layout, left: number, top: number): void
   whole.height = Math.max(whole.height, top + part.height);
 }
 
-/** From a task to the lane. It passes below any task that stands in between. */
+/** The route from a task to its undo in the undo lane. It passes below any task in between. */
 function across(from: Box, to: Box, boxes: Box[], lane: number): Point[] {
   const right = from.x + from.width / 2;
   const bottom = from.y + from.height / 2;

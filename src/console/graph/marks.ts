@@ -1,10 +1,10 @@
 import { END, type Graph, START } from '../../dsl/graph/model.ts';
 import { type AttemptView, type IncidentView, isFinished, type LogLine, type RunView } from '../../hosts/run-view.ts';
 import type { Tone } from '../parts/status.tsx';
-import type { Moment } from '../run/story.ts';
+import type { TimelineEntry } from '../run/entries.ts';
 import { nodeIdOf } from './history.ts';
 
-/** How a task last stood, in the words that the graph shows. */
+/** The states that the graph shows for a task, each with its colour. */
 export const TONES = {
   reached: 'good',
   done: 'good',
@@ -20,32 +20,39 @@ export const TONES = {
   'settled by hand': 'back',
   stopped: 'quiet',
 } satisfies Record<string, Tone>;
-export type Mark = keyof typeof TONES;
+export type TaskState = keyof typeof TONES;
 
-const OUTCOMES: Record<AttemptView['outcome'], Mark> = {
+const OUTCOMES: Record<AttemptView['outcome'], TaskState> = {
   running: 'running',
   succeeded: 'done',
   failed: 'failed',
   stopped: 'stopped',
   crashed: 'failed',
 };
-const TOLD = new Map<string, Mark>([
+const STATE_BY_MESSAGE = new Map<string, TaskState>([
   ['undoing', 'being undone'],
   ['undone', 'undone'],
   ['succeeded', 'done'],
   ['cancelled', 'stopped'],
   ['passed the point of no return', 'done'],
 ]);
-const RESOLVED: Record<string, Mark> = { 'as succeeded': 'done', 'as failed': 'failed', 'by hand': 'settled by hand' };
-const INCIDENTS: Record<IncidentView['kind'], Mark> = {
+const RESOLVED: Record<string, TaskState> = {
+  'as succeeded': 'done',
+  'as failed': 'failed',
+  'by hand': 'settled by hand',
+};
+const INCIDENTS: Record<IncidentView['kind'], TaskState> = {
   'failed-undo': 'undo failed',
   'unknown-outcome': 'outcome unknown',
   'past-commit': 'failed',
   'needs-review': 'outcome unknown',
 };
 
-/** Where the run is, or was cut short: at a task that can wait, and that nothing has followed. */
-function markEntered({ nodes, edges }: Graph, view: RunView, marks: Map<string, Mark>): void {
+/**
+ * Marks the tasks that the run entered. A `wait` or a `listen` that nothing has followed is where the run is now, or
+ * where it stopped.
+ */
+function markEntered({ nodes, edges }: Graph, view: RunView, marks: Map<string, TaskState>): void {
   const lastEntry = new Map(view.tasks.map(({ task }, index) => [task, index]));
   const isFollowed = (id: string, since: number, seen = new Set([id])): boolean =>
     edges.some(({ from, to, kind }) => {
@@ -60,7 +67,7 @@ function markEntered({ nodes, edges }: Graph, view: RunView, marks: Map<string, 
   }
 }
 
-function markStory(story: Moment[], marks: Map<string, Mark>): void {
+function markTimeline(entries: TimelineEntry[], marks: Map<string, TaskState>): void {
   const incidentTasks = new Map<string, string | undefined>();
   // An undo that is registered before the attempt runs for a task that failed, too.
   const failed = new Set<string>();
@@ -72,14 +79,16 @@ function markStory(story: Moment[], marks: Map<string, Mark>): void {
     // To resolve a failure past the point of no return is to give up, and the task stays failed.
     if (target.startsWith('past-commit')) return;
     const subject = incidentTasks.get(target) ?? task;
-    const mark = target.startsWith('failed-undo') ? 'settled by hand' : (RESOLVED[how] ?? TOLD.get(message));
+    const mark = target.startsWith('failed-undo')
+      ? 'settled by hand'
+      : (RESOLVED[how] ?? STATE_BY_MESSAGE.get(message));
     if (subject && mark) marks.set(subject, mark === 'undone' && failed.has(subject) ? 'failed and undone' : mark);
     if (subject && mark === 'done') failed.delete(subject);
   }
-  for (const moment of story) {
-    if (moment.line) read(moment.line);
+  for (const entry of entries) {
+    if (entry.line) read(entry.line);
     else {
-      const [id, mark] = [nodeIdOf(moment)!, OUTCOMES[moment.attempt.outcome]];
+      const [id, mark] = [nodeIdOf(entry)!, OUTCOMES[entry.attempt.outcome]];
       marks.set(id, mark);
       if (mark === 'failed') failed.add(id);
       else failed.delete(id);
@@ -87,15 +96,18 @@ function markStory(story: Moment[], marks: Map<string, Mark>): void {
   }
 }
 
-/** Later sources know better: what was entered, then what happened, then what is going on now. */
-export function marksOf(graph: Graph, view: RunView, story: Moment[]): Map<string, Mark> {
-  const marks = new Map<string, Mark>([[START.id, 'reached']]);
+/**
+ * Each task's state. Later sources override earlier ones: the tasks entered, then the timeline, then the incidents and
+ * pending steps.
+ */
+export function marksOf(graph: Graph, view: RunView, entries: TimelineEntry[]): Map<string, TaskState> {
+  const marks = new Map<string, TaskState>([[START.id, 'reached']]);
   if (view.status === 'completed') marks.set(END.id, 'reached');
   markEntered(graph, view, marks);
   if (view.error?.instance) marks.set(view.error.instance, 'failed');
-  markStory(story, marks);
+  markTimeline(entries, marks);
   for (const { kind, task } of view.incidents) marks.set(task, INCIDENTS[kind]);
-  const latest = new Map(story.filter(({ attempt }) => attempt).map((moment) => [moment.task, moment]));
+  const latest = new Map(entries.filter(({ attempt }) => attempt).map((entry) => [entry.task, entry]));
   for (const { task, lastError } of view.pending) {
     const last = latest.get(task);
     marks.set(

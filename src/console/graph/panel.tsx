@@ -4,7 +4,7 @@ import type { Graph } from '../../dsl/graph/model.ts';
 import type { RunView } from '../../server/api.ts';
 import { useDefinition } from '../data/queries.ts';
 import { links } from '../data/route.ts';
-import type { Moment } from '../run/story.ts';
+import type { TimelineEntry } from '../run/entries.ts';
 import { Drawing } from './drawing.tsx';
 import { graphOfHistory } from './history.ts';
 import { marksOf } from './marks.ts';
@@ -15,12 +15,12 @@ const drawable = (graph: Graph) => (isDrawable(graph) ? graph : undefined);
 
 interface Props {
   view: RunView;
-  story: Moment[];
+  entries: TimelineEntry[];
   selected?: string;
 }
 
-function Marked({ graph, isHistory, view, story, selected }: Props & { graph: Graph; isHistory: boolean }) {
-  const marks = useMemo(() => marksOf(graph, view, story), [graph, story]);
+function Marked({ graph, isHistory, view, entries, selected }: Props & { graph: Graph; isHistory: boolean }) {
+  const marks = useMemo(() => marksOf(graph, view, entries), [graph, entries]);
   const path = useMemo(() => (isHistory ? undefined : pathOf(graph, view, marks)), [marks]);
   const linkTo = (id: string) => links.run(view.id, { task: id === selected ? undefined : id });
   return (
@@ -35,7 +35,7 @@ function Marked({ graph, isHistory, view, story, selected }: Props & { graph: Gr
 }
 
 export function GraphPanel(props: Props) {
-  const { view, story } = props;
+  const { view, entries } = props;
   const definition = useDefinition(view);
   const source = definition.data?.pinned?.source;
   const written = useMemo(
@@ -43,7 +43,7 @@ export function GraphPanel(props: Props) {
     [definition.data?.hash],
   );
   const isHistory = !written;
-  const graph = useMemo(() => written ?? drawable(graphOfHistory(view, story)), [written ?? story]);
+  const graph = useMemo(() => written ?? drawable(graphOfHistory(view, entries)), [written ?? entries]);
   return (
     <section class="card graph" aria-label="Graph">
       <div class="title">

@@ -1,43 +1,43 @@
 import { END, type Graph, type GraphEdge, START } from '../../dsl/graph/model.ts';
 import type { RunView } from '../../hosts/run-view.ts';
-import type { Mark } from './marks.ts';
+import type { TaskState } from './marks.ts';
 
 const isHandled = (message: string) => message.startsWith('caught ') && !/; retrying in \S+$/.test(message);
 
 /** The edges of a file's graph that a run has taken, worked out from the order in which it entered its tasks. */
-export function pathOf({ nodes, edges }: Graph, view: RunView, marks: Map<string, Mark>): Set<GraphEdge> {
+export function pathOf({ nodes, edges }: Graph, view: RunView, marks: Map<string, TaskState>): Set<GraphEdge> {
   const caught = new Set(view.timeline.filter(({ message }) => isHandled(message)).map(({ task }) => task));
   const into = new Map(nodes.map(({ id }): [string, GraphEdge[]] => [id, []]));
   for (const edge of edges) if (edge.kind !== 'error' || caught.has(edge.from)) into.get(edge.to)?.push(edge);
   const lastEntry = new Map([[START.id, 0]]);
   const taken = new Set<GraphEdge>();
 
-  /** Ways that begin at a task that was entered, and may pass through tasks that leave no record. */
-  function waysTo(id: string, seen: Set<string>): GraphEdge[][] {
+  /** The paths to `id` from a task that was entered. They may pass through tasks that leave no record. */
+  function pathsTo(id: string, seen: Set<string>): GraphEdge[][] {
     return (into.get(id) ?? []).flatMap((edge) => {
       const { from, kind, label, unrecorded } = edge;
       const isLeft = lastEntry.has(from) && label !== 'skipped' && (kind !== 'forward' || marks.get(from) !== 'failed');
       const isPassable = unrecorded === 'skip' || (unrecorded === 'loop' && lastEntry.has(from));
-      const longer = isPassable && !seen.has(from) ? waysTo(from, seen.add(from)) : [];
-      return [...(isLeft ? [[]] : []), ...longer].map((way) => [...way, edge]);
+      const longer = isPassable && !seen.has(from) ? pathsTo(from, seen.add(from)) : [];
+      return [...(isLeft ? [[]] : []), ...longer].map((path) => [...path, edge]);
     });
   }
 
-  /** The branches of a fork all lead on, whichever was entered last. */
+  /** The fork branch that a task is in. Every branch's path is taken, whichever was entered last. */
   const branchOf = (id: string) => /^.*\/fork\/branches\/\d+/.exec(id)?.[0];
   const entered = view.tasks.map(({ task }) => task);
   // A bug is recorded in place of the entry into its task.
   const last = view.status === 'completed' ? END.id : view.bug?.error.instance;
   if (last !== undefined && last !== entered.at(-1)) entered.push(last);
   entered.forEach((id, index) => {
-    const ways = waysTo(id, new Set());
-    for (const way of ways) {
-      const from = way[0]!.from;
-      const rivals = ways.filter(
+    const paths = pathsTo(id, new Set());
+    for (const path of paths) {
+      const from = path[0]!.from;
+      const rivals = paths.filter(
         ([first]) => branchOf(first!.from) === branchOf(from) && lastEntry.get(first!.from)! >= lastEntry.get(from)!,
       );
-      // Where two ways leave the same trace, only what they share is certain.
-      for (const edge of way) if (rivals.every((rival) => rival.includes(edge))) taken.add(edge);
+      // If two paths would leave the same history, only their common edges are certain.
+      for (const edge of path) if (rivals.every((rival) => rival.includes(edge))) taken.add(edge);
     }
     lastEntry.set(id, index + 1);
   });

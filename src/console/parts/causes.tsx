@@ -5,7 +5,10 @@ import { Data, Fold } from './data.tsx';
 
 const LONGEST_TEXT = 600;
 
-/** An HTTP error's detail is the raw body. If that was a problem, it is the next link, and reads better there. */
+/**
+ * An HTTP error's detail is the raw body. If the body was a problem, it is also the error's cause, and is shown only
+ * there.
+ */
 function textOf({ title, detail, cause, data }: Problem): string {
   const isRepeated = cause && isObject(data) && isObject(data.body) && data.body.type === cause.type;
   const text = (isRepeated ? title : (detail ?? title)) ?? '';
@@ -27,7 +30,7 @@ const Link = ({ problem, lead }: { problem: Problem; lead?: string }) => (
   </li>
 );
 
-/** An error and what lies beneath it, outermost first. */
+/** An error and its causes, outermost first. */
 export const Causes = ({ error, isBrief }: { error: Problem; isBrief?: boolean }) => (
   <div>
     <ol class="causes" aria-label="Chain of causes">

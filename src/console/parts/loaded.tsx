@@ -8,7 +8,7 @@ interface Props<Data> {
   children: (data: Data) => ComponentChildren;
 }
 
-/** Shows what was asked for. If it could not be brought up to date, that is said above it. */
+/** Renders a query's data. If a refresh has failed, a banner above the stale data says so. */
 export function Loaded<Data>({ query: { data, error, dataUpdatedAt }, children }: Props<Data>) {
   return (
     <>

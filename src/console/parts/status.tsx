@@ -1,6 +1,6 @@
 import type { RunStatus } from '../../hosts/run-view.ts';
 
-/** A class that sets the colour. Words always go with it. */
+/** A CSS class that sets a colour. Text always accompanies it, so colour is never the only signal. */
 export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'back' | 'quiet';
 
 export const STATUS_TONES: Record<RunStatus, Tone> = {

@@ -21,7 +21,7 @@ const Time = ({ at, children }: { at: string; children: string }) => (
 export const TimeOfDay = ({ at }: { at: string }) => <Time at={at}>{TIME_OF_DAY.format(new Date(at))}</Time>;
 
 export function Ago({ at }: { at: string }) {
-  // A run under virtual time has its past in the future.
+  // A run under virtual time can have timestamps in the future.
   const passed = useNow() - Date.parse(at);
   return <Time at={at}>{passed < -5000 ? `in ${formatSpan(-passed, 1)}` : `${formatSpan(passed, 1)} ago`}</Time>;
 }

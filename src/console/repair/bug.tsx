@@ -3,13 +3,16 @@ import type { RunView } from '../../server/api.ts';
 import { useDefinition, useWorkflows } from '../data/queries.ts';
 import { RepairButtons } from './host.tsx';
 import { moveTo, repairsFor } from './repairs.ts';
-import type { Subject } from './send.ts';
+import type { RepairSubject } from './send.ts';
 
-/** Such a run is pinned to the text with the mistake, so only a move carries it on. Any other bug is in deployed code. */
+/**
+ * Whether the bug is in the workflow file that the run is pinned to, so that only a move can fix it. Any other bug is
+ * in deployed code.
+ */
 export const isBugInFile = ({ type }: Problem): boolean => !type.startsWith('urn:unwind:');
 
 /** A move is offered only once the server has a version other than the one that `view` is pinned to. */
-export function BugRepairs({ view, subject }: { view: RunView; subject: Subject }) {
+export function BugRepairs({ view, subject }: { view: RunView; subject: RepairSubject }) {
   const current = useWorkflows().data?.workflows.find(({ name }) => name === view.workflow)?.hash;
   const pinned = useDefinition(view).data?.hash;
   if (!view.bug) return null;

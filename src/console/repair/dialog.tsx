@@ -8,12 +8,12 @@ import { Fold, Key, Verbatim } from '../parts/data.tsx';
 import { onSubmit } from '../parts/form.ts';
 import { Loaded } from '../parts/loaded.tsx';
 import { counted, sentence } from '../parts/words.ts';
-import type { Repair } from './repairs.ts';
-import { parseOutput, runsOf, send, type Subject } from './send.ts';
+import type { RepairOption } from './repairs.ts';
+import { parseOutput, runsOf, send, type RepairSubject } from './send.ts';
 
 export interface Proposal {
-  repair: Repair;
-  subject: Subject;
+  repair: RepairOption;
+  subject: RepairSubject;
   onDone?: () => void;
 }
 
@@ -54,7 +54,7 @@ const Progress = ({ accepted, refused }: BulkRepairResult) => (
   </div>
 );
 
-const Consequences = ({ consequences, risk }: Repair) => (
+const Consequences = ({ consequences, risk }: RepairOption) => (
   <div id="repair-consequences" class="stack">
     <ul>
       {consequences.map((text) => (
@@ -95,7 +95,7 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
   const isSent = progress !== undefined && !sending.isPending;
   const maySend = !!runs.data?.length && !sending.isPending && !progress;
   const closed = () => {
-    // The button that had the focus goes once the repair works.
+    // The button that opened the dialog disappears after a repair, so the focus must move.
     if (dialog.current!.returnValue) focusHeading();
     onClose(dialog.current!.returnValue);
   };

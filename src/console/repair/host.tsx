@@ -2,13 +2,13 @@ import { type ComponentChildren, createContext } from 'preact';
 import { useContext, useEffect, useState } from 'preact/hooks';
 import { useMayAct } from '../data/queries.ts';
 import { type Proposal, RepairDialog } from './dialog.tsx';
-import type { Repair } from './repairs.ts';
-import type { Subject } from './send.ts';
+import type { RepairOption } from './repairs.ts';
+import type { RepairSubject } from './send.ts';
 
 const NOTICE_LASTS = 8000;
 const Propose = createContext<(proposal: Proposal) => void>(() => {});
 
-/** Holds the dialog above the pages, which change under it as runs do. */
+/** Renders the repair dialog outside the pages, so that it stays open when a page's content changes. */
 export function RepairHost({ children }: { children: ComponentChildren }) {
   const [proposal, setProposal] = useState<Proposal>();
   const [notice, setNotice] = useState<{ text?: string }>({});
@@ -32,14 +32,14 @@ export function RepairHost({ children }: { children: ComponentChildren }) {
 }
 
 interface Props {
-  repairs: Repair[];
-  subject: Subject;
+  repairs: RepairOption[];
+  subject: RepairSubject;
   /** The first repair is the usual one, and stands out. */
   leads?: boolean;
   onDone?: () => void;
 }
 
-/** None of them acts: each opens the dialog that says what would happen. */
+/** Each button only opens a dialog that explains the repair and asks for confirmation. */
 export function RepairButtons({ repairs, subject, leads, onDone }: Props) {
   const propose = useContext(Propose);
   if (!useMayAct() || repairs.length === 0) return null;

@@ -2,7 +2,7 @@ import type { Cause, RepairAction } from '../../server/api.ts';
 
 // What an operator can do, and what comes of it. docs/operating.md has the same rules.
 
-export interface Repair {
+export interface RepairOption {
   label: string;
   action: RepairAction;
   /** `succeeded` asks for the step's output. */
@@ -21,7 +21,7 @@ const NOT_CHECKED = 'Unwind does not check this, and will not ask again.';
 const KEY_RISK =
   'If the provider has forgotten the key, the effect may happen twice. So this is refused past the key’s window.';
 
-function forFailedUndo(task: string, blocks: boolean): Repair[] {
+function forFailedUndo(task: string, blocks: boolean): RepairOption[] {
   const rest = blocks
     ? ['Once this is settled, the run goes on with the undos and handlers that it was holding back.']
     : [];
@@ -45,9 +45,9 @@ function forFailedUndo(task: string, blocks: boolean): Repair[] {
   ];
 }
 
-function forUnknownOutcome(task: string, blocks: boolean): Repair[] {
+function forUnknownOutcome(task: string, blocks: boolean): RepairOption[] {
   const takenBack = `its undo runs, since the run went on as if it had failed. ${NO_UNDO}`;
-  const byHand: Repair = {
+  const byHand: RepairOption = {
     label: 'Mark as dealt with by hand',
     action: 'resolve',
     consequences: ['Nothing is sent and nothing is undone.'],
@@ -90,7 +90,7 @@ function forUnknownOutcome(task: string, blocks: boolean): Repair[] {
   ];
 }
 
-const forPastCommit = (task: string): Repair[] => [
+const forPastCommit = (task: string): RepairOption[] => [
   {
     label: 'Try it again',
     action: 'retry',
@@ -113,7 +113,7 @@ const forPastCommit = (task: string): Repair[] => [
 
 const quoted = (name: string) => (name ? `“${name}”` : 'The step');
 
-export const retryNow = (name: string, isWholeBody = false): Repair => ({
+export const retryNow = (name: string, isWholeBody = false): RepairOption => ({
   label: 'Retry now',
   action: 'retry',
   consequences: [
@@ -124,7 +124,7 @@ export const retryNow = (name: string, isWholeBody = false): Repair => ({
   ],
 });
 
-const RETRY_CODE: Repair = {
+const RETRY_CODE: RepairOption = {
   label: 'Try the code again',
   action: 'retry',
   consequences: [
@@ -133,7 +133,7 @@ const RETRY_CODE: Repair = {
   ],
 };
 
-const FORCE_CANCEL: Repair = {
+const FORCE_CANCEL: RepairOption = {
   label: 'Cancel by force',
   action: 'cancel',
   force: true,
@@ -144,15 +144,15 @@ const FORCE_CANCEL: Repair = {
   risk: 'Corrected code can no longer carry the run on.',
 };
 
-const REVIEWED: Repair = {
+const REVIEWED: RepairOption = {
   label: 'Mark as checked',
   action: 'resolve',
   consequences: ['Nothing is sent and nothing is undone.'],
   risk: `Whatever was not put right stays as it is. ${NOT_CHECKED}`,
 };
 
-/** `name` is a task's. */
-export function repairsFor(kind: Cause['kind'], name: string, blocks: boolean): Repair[] {
+/** The repairs for one kind of cause. `name` is the task's name. */
+export function repairsFor(kind: Cause['kind'], name: string, blocks: boolean): RepairOption[] {
   const task = quoted(name);
   if (kind === 'failed-undo') return forFailedUndo(task, blocks);
   if (kind === 'unknown-outcome') return forUnknownOutcome(task, blocks);
@@ -162,7 +162,7 @@ export function repairsFor(kind: Cause['kind'], name: string, blocks: boolean): 
 }
 
 /** For a step that is still being retried. */
-export function resolutionsOf(name: string, isUndo: boolean): Repair[] {
+export function resolutionsOf(name: string, isUndo: boolean): RepairOption[] {
   const task = quoted(name);
   const stopping = 'Its retries end. An attempt in flight is stopped first, and counts instead if it succeeds.';
   const failure = isUndo
@@ -186,7 +186,7 @@ export function resolutionsOf(name: string, isUndo: boolean): Repair[] {
   ];
 }
 
-export const moveTo = (hash: string): Repair => ({
+export const moveTo = (hash: string): RepairOption => ({
   label: 'Move to the current file',
   action: 'move',
   hash,

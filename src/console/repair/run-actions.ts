@@ -1,9 +1,9 @@
 import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
 import type { ServerInfo } from '../../server/api.ts';
 import { useServer } from '../data/queries.ts';
-import type { Repair } from './repairs.ts';
+import type { RepairOption } from './repairs.ts';
 
-interface RunAction extends Repair {
+interface RunAction extends RepairOption {
   appliesTo: (run: RunSummary) => boolean;
 }
 

@@ -3,16 +3,16 @@ import { toPayload } from '../../core/payload.ts';
 import type { BulkRepairRequest, BulkRepairResult, RepairRequest, RunPage } from '../../server/api.ts';
 import { get, post, runPath } from '../data/api.ts';
 import type { Params } from '../data/route.ts';
-import type { Repair } from './repairs.ts';
+import type { RepairOption } from './repairs.ts';
 
 /** One run, runs that were ticked, or the runs that a filter with a `cause` finds. */
-export type Subject =
+export type RepairSubject =
   { run: string; target?: string; idempotencyKey?: string } | { runs: string[] } | { filter: Params };
 
 const BATCH = 500;
 
 /** The runs are fixed before anyone confirms, so that a repair never reaches one that turned up later. */
-export async function runsOf(subject: Subject): Promise<string[]> {
+export async function runsOf(subject: RepairSubject): Promise<string[]> {
   if (!('filter' in subject)) return 'run' in subject ? [subject.run] : subject.runs;
   const ids = [];
   let cursor: string | undefined;
@@ -34,8 +34,8 @@ export function parseOutput(text: string): unknown {
 
 /** Reports after each request, so that what was done is known even if a later one fails. */
 export async function send(
-  { action, as, hash, force }: Repair,
-  subject: Subject,
+  { action, as, hash, force }: RepairOption,
+  subject: RepairSubject,
   runs: string[],
   { note, output, pastWindow }: Pick<RepairRequest, 'note' | 'output' | 'pastWindow'>,
   report: (result: BulkRepairResult) => void,

@@ -4,7 +4,7 @@ import type { RunView } from '../../server/api.ts';
 import { useRun, useWorkflows } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { GraphPanel } from '../graph/panel.tsx';
-import { Contained } from '../parts/contained.tsx';
+import { ErrorBoundary } from '../parts/error-boundary.tsx';
 import { Data, Facts } from '../parts/data.tsx';
 import { Heading } from '../parts/heading.tsx';
 import { Loaded } from '../parts/loaded.tsx';
@@ -13,9 +13,9 @@ import { Ago } from '../parts/time.tsx';
 import { RepairButtons } from '../repair/host.tsx';
 import { useRunActions } from '../repair/run-actions.ts';
 import { Children, Pending } from './pending.tsx';
-import { storyOf } from './story.ts';
+import { timelineEntriesOf } from './entries.ts';
 import { Timeline } from './timeline.tsx';
-import { Troubles } from './troubles.tsx';
+import { Problems } from './problems.tsx';
 
 function RunActions({ view }: { view: RunView }) {
   const isRefused = (action: string) =>
@@ -44,7 +44,7 @@ function Unattended({ workflow, status, owned, needsAttention }: RunView) {
 
 function Run({ view, params }: { view: RunView; params: Params }) {
   const { workflow, status, startedAt, updatedAt, parent, committed, encoded } = view;
-  const story = useMemo(() => storyOf(view), [view]);
+  const entries = useMemo(() => timelineEntriesOf(view), [view]);
   const noOutput =
     status === 'completed' ? 'Encoded.' : isFinished(status) ? 'None: the run did not complete.' : 'None yet.';
   return (
@@ -65,13 +65,13 @@ function Run({ view, params }: { view: RunView; params: Params }) {
         </p>
       )}
       <Unattended {...view} />
-      <Troubles view={view} />
+      <Problems view={view} />
       <Pending view={view} />
       <div class="columns">
-        <Contained what="The graph">
-          <GraphPanel view={view} story={story} selected={params.task} />
-        </Contained>
-        <Timeline id={view.id} story={story} params={params} />
+        <ErrorBoundary what="The graph">
+          <GraphPanel view={view} entries={entries} selected={params.task} />
+        </ErrorBoundary>
+        <Timeline id={view.id} entries={entries} params={params} />
       </div>
       <Children view={view} />
       <div class="halves">

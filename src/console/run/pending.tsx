@@ -2,13 +2,13 @@ import { type PendingStep, type RunView, taskName } from '../../hosts/run-view.t
 import { links } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
 import { Data, Fold } from '../parts/data.tsx';
-import { Some } from '../parts/some.tsx';
+import { ShowMore } from '../parts/show-more.tsx';
 import { Ago, Countdown } from '../parts/time.tsx';
 import { formatCount } from '../parts/words.ts';
 import { RepairButtons } from '../repair/host.tsx';
 import { resolutionsOf, retryNow } from '../repair/repairs.ts';
 
-function Standing({ step, isHeld }: { step: PendingStep; isHeld: boolean }) {
+function AttemptStatus({ step, isHeld }: { step: PendingStep; isHeld: boolean }) {
   const { attempt, attemptLimit, nextAttemptAt, waitingFor } = step;
   const nth = (number: number) =>
     `Attempt ${formatCount(number)}${attemptLimit ? ` of ${formatCount(attemptLimit)}` : ''}`;
@@ -33,7 +33,7 @@ function Standing({ step, isHeld }: { step: PendingStep; isHeld: boolean }) {
   );
 }
 
-function Step({ view: { id: run, status }, step }: { view: RunView; step: PendingStep }) {
+function PendingStepCard({ view: { id: run, status }, step }: { view: RunView; step: PendingStep }) {
   const { id, undo, wholeBody, lastError, nextAttemptAt, lastHeartbeat, lastHeartbeatAt } = step;
   const task = taskName(step.task);
   const repairs = [
@@ -51,7 +51,7 @@ function Step({ view: { id: run, status }, step }: { view: RunView; step: Pendin
           {undo && <span class="badge back">undo</span>}
         </h2>
         <p>
-          <Standing step={step} isHeld={status === 'suspended'} />
+          <AttemptStatus step={step} isHeld={status === 'suspended'} />
         </p>
       </div>
       {lastError && <Causes error={lastError} />}
@@ -71,7 +71,7 @@ function Step({ view: { id: run, status }, step }: { view: RunView; step: Pendin
   );
 }
 
-/** A timer's id is a position, and after a colon what the engine set it for. */
+/** A timer's id is a position, optionally followed by a colon and the timer's purpose. */
 function timerName(id: string): string {
   const [position = '', purpose] = id.split(':');
   const name = taskName(position).replace(/#\d+$/, '') || 'the run';
@@ -86,12 +86,12 @@ export function Pending({ view }: { view: RunView }) {
   const timers = view.timers.filter(({ id }) => !id.endsWith(':pause') && !steps.some((step) => step.id === id));
   return (
     <>
-      <Some items={steps} atFirst={4} noun="pending step">
-        {(step) => <Step key={step.id} view={view} step={step} />}
-      </Some>
+      <ShowMore items={steps} atFirst={4} noun="pending step">
+        {(step) => <PendingStepCard key={step.id} view={view} step={step} />}
+      </ShowMore>
       {timers.length > 0 && (
         <section class="card edged busy" aria-label="Timers">
-          <Some items={timers} atFirst={5} noun="timer">
+          <ShowMore items={timers} atFirst={5} noun="timer">
             {({ id, until }) => (
               <p key={id}>
                 {timerName(id)}{' '}
@@ -100,7 +100,7 @@ export function Pending({ view }: { view: RunView }) {
                 </strong>
               </p>
             )}
-          </Some>
+          </ShowMore>
         </section>
       )}
     </>
@@ -113,7 +113,7 @@ export function Children({ view: { children } }: { view: RunView }) {
     <section class="card stack" aria-label="Child runs">
       <h2>Child runs</h2>
       <div>
-        <Some items={children} atFirst={20} noun="run">
+        <ShowMore items={children} atFirst={20} noun="run">
           {({ id, workflow, pending, detached }) => (
             <p key={id}>
               <a href={links.run(id)}>{id}</a>{' '}
@@ -122,7 +122,7 @@ export function Children({ view: { children } }: { view: RunView }) {
               </span>
             </p>
           )}
-        </Some>
+        </ShowMore>
       </div>
     </section>
   );

@@ -6,20 +6,20 @@ import { nodeIdOf } from '../graph/history.ts';
 import { dayOf } from '../parts/time.tsx';
 import { counted, formatCount } from '../parts/words.ts';
 import { AttemptRow, LineRow } from './rows.tsx';
-import type { Moment } from './story.ts';
+import type { TimelineEntry } from './entries.ts';
 
 const ROWS_AT_FIRST = 100;
 const FEWEST_FOLDED = 3;
 
 interface Row {
-  /** Its place in the whole story, which stays the same as the run goes on. */
+  /** Its index in the unfiltered timeline, which stays the same as the run goes on. */
   index: number;
-  moment: Moment;
+  entry: TimelineEntry;
   /** How many attempts like it are left out after it. */
   folded: number;
 }
 
-const isAlike = (one?: Moment, other?: Moment) =>
+const isAlike = (one?: TimelineEntry, other?: TimelineEntry) =>
   !!one?.attempt &&
   !!other?.attempt &&
   one.task === other.task &&
@@ -27,35 +27,35 @@ const isAlike = (one?: Moment, other?: Moment) =>
   one.attempt.outcome === other.attempt.outcome &&
   one.attempt.error?.type === other.attempt.error?.type;
 
-const isFailure = ({ attempt, line }: Moment) =>
+const isFailure = ({ attempt, line }: TimelineEntry) =>
   attempt ? attempt.error !== undefined : line.level === 'warn' || line.level === 'error';
 
 /** Of a long series of like attempts, only the first and the last are shown. */
 function fold(rows: Row[]): Row[] {
   const kept = [];
   for (let first = 0, end = 1; first < rows.length; first = end++) {
-    while (isAlike(rows[first]!.moment, rows[end]?.moment)) end++;
+    while (isAlike(rows[first]!.entry, rows[end]?.entry)) end++;
     const folded = end - first - 2;
     kept.push(...(folded < FEWEST_FOLDED ? rows.slice(first, end) : [{ ...rows[first]!, folded }, rows[end - 1]!]));
   }
   return kept;
 }
 
-function rowsOf(story: Moment[], { task, only }: Params): Row[] {
-  const isOfTask = (moment: Moment) =>
-    task === undefined || nodeIdOf(moment) === task || !!nodeIdOf(moment)?.startsWith(`${task}/`);
-  const rows = story
-    .map((moment, index) => ({ index, moment, folded: 0 }))
-    .filter(({ moment }) => isOfTask(moment) && (only !== 'failures' || isFailure(moment)));
+function rowsOf(entries: TimelineEntry[], { task, only }: Params): Row[] {
+  const isOfTask = (entry: TimelineEntry) =>
+    task === undefined || nodeIdOf(entry) === task || !!nodeIdOf(entry)?.startsWith(`${task}/`);
+  const rows = entries
+    .map((entry, index) => ({ index, entry, folded: 0 }))
+    .filter(({ entry }) => isOfTask(entry) && (only !== 'failures' || isFailure(entry)));
   return task === undefined ? fold(rows) : rows;
 }
 
-export function Timeline({ id, story, params }: { id: string; story: Moment[]; params: Params }) {
+export function Timeline({ id, entries, params }: { id: string; entries: TimelineEntry[]; params: Params }) {
   const { task, only } = params;
-  const rows = useMemo(() => rowsOf(story, params), [story, task, only]);
+  const rows = useMemo(() => rowsOf(entries, params), [entries, task, only]);
   const [count, setCount] = useState(ROWS_AT_FIRST);
   const shown = rows.slice(-count);
-  const days = shown.map(({ moment }) => dayOf(moment.at));
+  const days = shown.map(({ entry }) => dayOf(entry.at));
   return (
     <section class="card timeline" aria-label="Timeline">
       <div class="title">
@@ -88,18 +88,16 @@ export function Timeline({ id, story, params }: { id: string; story: Moment[]; p
         </button>
       )}
       {rows.length === 0 && (
-        <p class="muted">{story.length === 0 ? 'No step has run yet.' : 'Nothing of that kind is on record.'}</p>
+        <p class="muted">{entries.length === 0 ? 'No step has run yet.' : 'Nothing of that kind is on record.'}</p>
       )}
       <ol>
-        {shown.map(({ index, moment, folded }, place) => (
+        {shown.map(({ index, entry, folded }, place) => (
           <Fragment key={index}>
             {days[place] !== days[place - 1] && <li class="day">{days[place]}</li>}
-            {moment.attempt ? <AttemptRow attempt={moment.attempt} /> : <LineRow line={moment.line} />}
+            {entry.attempt ? <AttemptRow attempt={entry.attempt} /> : <LineRow line={entry.line} />}
             {folded > 0 && (
               <li class="folded">
-                <a href={links.run(id, { task: nodeIdOf(moment), only })}>
-                  {counted(folded, 'more attempt')} like this
-                </a>
+                <a href={links.run(id, { task: nodeIdOf(entry), only })}>{counted(folded, 'more attempt')} like this</a>
               </li>
             )}
           </Fragment>

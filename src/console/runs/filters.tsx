@@ -4,7 +4,7 @@ import { readCause } from '../../hosts/causes.ts';
 import { useWorkflows } from '../data/queries.ts';
 import { go, links, type Params } from '../data/route.ts';
 import { fieldsOf, onSubmit } from '../parts/form.ts';
-import { headline } from '../parts/trouble.ts';
+import { headline } from '../parts/attention.ts';
 
 type ChoiceProps = Pick<SelectHTMLAttributes<HTMLSelectElement>, 'name' | 'onChange'> & {
   value?: string;

@@ -50,7 +50,7 @@ export function RunsPage({ params }: { params: Params }) {
   const { workflow, status, errorType, retryingFor, needsAttention, cause, cursor } = params;
   const filter = { workflow, status, errorType, retryingFor, needsAttention, cause };
   const page = useRuns({ ...filter, cursor, limit: String(PAGE_SIZE) });
-  // While any is ticked the list stands still, or new runs would push the ticked ones out of sight.
+  // The list is frozen while any run is ticked, or new runs would push the ticked ones out of sight.
   const [selection, setSelection] = useState<{ among: RunSummary[]; ids: Set<string> }>();
   const clear = () => setSelection(undefined);
   useEffect(clear, [queryString(params)]);

@@ -7,7 +7,7 @@ import { formatCount } from '../parts/words.ts';
 /** How many runs have each status, as links that narrow `filter` to it. */
 export function StatusCounts({ filter, marksCurrent }: { filter: Params; marksCurrent?: boolean }) {
   const { data: counts } = useCounts(filter.workflow);
-  // Counts know of no other filter, and would contradict the list.
+  // The counts cannot be filtered by anything else, and would then contradict the list.
   const isCounted = Object.entries(filter).every(([name, value]) => !value || name === 'status' || name === 'workflow');
   const chip = (status: string | undefined, tone: string, count: number | undefined) => (
     <a

@@ -3,7 +3,7 @@ import { Failure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import { suggestion } from '../../core/suggest.ts';
 import { timeLeft } from '../../core/timers.ts';
-import { builtinNames, compile, JqSyntaxError, type Program } from '../../jq/index.ts';
+import { builtinNames, compile, JqSyntaxError, type JqProgram } from '../../jq/index.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { evaluate, type CompiledExpression, type Use } from '../interpret/evaluate.ts';
 import { expressionIn } from '../read/expression-text.ts';
@@ -20,7 +20,7 @@ export interface ValueOptions extends Use {
 
 export const FOR_STEP: ValueOptions = { forStep: true };
 
-function parse(site: Site, source: string): Program {
+function parse(site: Site, source: string): JqProgram {
   try {
     return compile(source);
   } catch (error) {

@@ -3,10 +3,10 @@ import { canonical, isObject, type Json, member } from '../../core/json.ts';
 import { keyOf } from '../../core/keys.ts';
 import type { EventRoute, Selector } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
-import { compile, JqError, type Program } from '../../jq/index.ts';
+import { compile, JqError, type JqProgram } from '../../jq/index.ts';
 
 const NO_ENVIRONMENT = { variable: () => null, now: () => 0 };
-const programs = new Map<string, Program>();
+const programs = new Map<string, JqProgram>();
 
 /** The same for values that are equal, whatever the order of their members. */
 export const hashOf = (value: Json): string => keyOf(stringifyJson(canonical(value)));

@@ -2,13 +2,13 @@ import { toRunPayload } from '../../core/exact-data.ts';
 import { type Json, mapStrings } from '../../core/json.ts';
 import { toPayload } from '../../core/payload.ts';
 import { readSecretReference, secretReference } from '../../core/secrets.ts';
-import { type Environment, JqError, nonFiniteCount, type Program } from '../../jq/index.ts';
+import { type Environment, JqError, nonFiniteCount, type JqProgram } from '../../jq/index.ts';
 import { opaque, OpaqueInspected } from '../../jq/opaque.ts';
 import type { Activation } from './activation.ts';
 
 export interface CompiledExpression {
   source: string;
-  program: Program;
+  program: JqProgram;
 }
 
 /** What an expression's result is for. */

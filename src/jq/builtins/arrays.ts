@@ -32,10 +32,10 @@ interface Keyed {
 }
 
 /** A builtin that arranges an array by what a filter gives for each element, or by the elements themselves. */
-function keyed(complaint: string, arrange: (entries: Keyed[]) => Json): Builtin {
+function keyed(errorText: string, arrange: (entries: Keyed[]) => Json): Builtin {
   return (by = IDENTITY) =>
     computing((input, frame) => {
-      if (!Array.isArray(input)) reject(input, complaint);
+      if (!Array.isArray(input)) reject(input, errorText);
       allocateArray(input.length);
       spend(input.length);
       return arrange(input.map((item) => ({ key: by.one ? by.one(item, frame) : collect(by, item, frame), item })));
@@ -43,7 +43,8 @@ function keyed(complaint: string, arrange: (entries: Keyed[]) => Json): Builtin 
 }
 
 const sorted = (entries: Keyed[]): Keyed[] =>
-  // NaN is less than itself, and an order that contradicts itself would leave the result to the engine's algorithm.
+  // In jq NaN is less than itself. Two NaNs count as equal here, since an inconsistent order would make the result
+  // depend on V8's sort.
   entries.sort((a, b) => (Number.isNaN(a.key) && Number.isNaN(b.key) ? (spend(1), 0) : compare(a.key, b.key)));
 
 function grouped(entries: Keyed[]): Json[][] {

@@ -2,7 +2,7 @@ import type { Json } from '../../core/json.ts';
 import { isNumeric, type Numeric } from '../../core/numbers.ts';
 import { refuseOpaque } from '../opaque.ts';
 import { allocateArray, allocateString, spend, spendOnText } from '../runtime/budget.ts';
-import { askEnvironment } from '../runtime/evaluation.ts';
+import { callEnvironment } from '../runtime/evaluation.ts';
 import { raise } from '../runtime/signals.ts';
 import { fieldsOf, utcDate } from '../time/calendar.ts';
 import { formatTime } from '../time/format-time.ts';
@@ -67,7 +67,7 @@ const fromDate = pure((text) => mktime(strptime(text, ISO_8601)));
 
 /** Local time is UTC, so that a run gives the same results on every machine. */
 export const DATES: Builtins = {
-  'now/0': pure(() => askEnvironment((environment) => environment.now()) / 1000),
+  'now/0': pure(() => callEnvironment((environment) => environment.now()) / 1000),
   'gmtime/0': pure((seconds) => breakDown(seconds, 'gmtime')),
   'localtime/0': pure((seconds) => breakDown(seconds, 'localtime')),
   'mktime/0': pure(mktime),

@@ -9,7 +9,7 @@ export type Builtin = (...args: Filter[]) => Filter;
 /** Builtins by `name/arity`. */
 export type Builtins = Record<string, Builtin>;
 
-/** Most builtins go by the kinds of their input and arguments, which an opaque value does not have. */
+/** Most builtins branch on the kinds of their input and arguments, and an opaque value has no kind. */
 function refuseOpaqueAmong(input: Json, values: Json[]): void {
   refuseOpaque(input);
   for (const value of values) refuseOpaque(value);

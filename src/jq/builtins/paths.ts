@@ -1,21 +1,27 @@
 import type { Json } from '../../core/json.ts';
 import { pipe } from '../compile/control.ts';
 import { withEditAfter } from '../runtime/editing.ts';
-import { applying, collectPaths, computing, generating, navigating } from '../runtime/filter.ts';
-import type { Filter, Mode } from '../runtime/filter.ts';
-import { pathOf, rootPlace } from '../runtime/place.ts';
+import {
+  applying,
+  collectPaths,
+  computing,
+  generating,
+  navigating,
+  type Filter,
+  type Mode,
+} from '../runtime/filter.ts';
+import { pathOf, rootPathValue } from '../runtime/path-value.ts';
 import { asPath, getPath, index } from '../values/access.ts';
 import { deletePaths } from '../values/deletion.ts';
 import { Draft } from '../values/draft.ts';
 import { select } from './basics.ts';
-import { pure } from './define.ts';
-import type { Builtins } from './define.ts';
+import { pure, type Builtins } from './define.ts';
 import { DESCENDANTS } from './recursion.ts';
 
 function pathsOf(target: Filter, { withRoot }: { withRoot: boolean }): Filter {
   return generating((input, frame, emit) =>
-    target.places(rootPlace(input), frame, (place) => {
-      if (withRoot || place.trail) emit(pathOf(place));
+    target.paths(rootPathValue(input), frame, (item) => {
+      if (withRoot || item.link) emit(pathOf(item));
     }),
   );
 }

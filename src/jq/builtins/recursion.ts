@@ -12,7 +12,7 @@ import { select } from './basics.ts';
 import type { Builtins } from './define.ts';
 
 /** One level of a recursion: it may `emit` outputs and `recur` on further items, in any order. */
-type Step<T> = (item: T, emit: Emit<T>, recur: Emit<T>) => void;
+type RecursionStep<T> = (item: T, emit: Emit<T>, recur: Emit<T>) => void;
 
 /** How many levels run on the native stack, and what each counts for in the budget's depth. */
 const LAZY_LEVELS = 32;
@@ -20,7 +20,7 @@ const DEPTH_PER_LEVEL = 3;
 const STEPS_PER_VISIT = 4;
 
 /** Recurses depth first to any depth. The first levels are lazy, so a step there may have endless outputs. */
-function unfold<T>(step: Step<T>, start: T, emit: Emit<T>, level = 0): void {
+function unfold<T>(step: RecursionStep<T>, start: T, emit: Emit<T>, level = 0): void {
   if (level === LAZY_LEVELS) return unfoldEagerly(step, start, emit);
   spend(1);
   const depth = descend(DEPTH_PER_LEVEL);
@@ -28,8 +28,11 @@ function unfold<T>(step: Step<T>, start: T, emit: Emit<T>, level = 0): void {
   used.depth = depth;
 }
 
-/** Runs each step to its end and then does what it asked for, in order, its error or `break` included. */
-function unfoldEagerly<T>(step: Step<T>, start: T, emit: Emit<T>): void {
+/**
+ * Recurses without the native stack. Each step runs to its end first, and its outputs, recursions and any error or
+ * `break` are then replayed in order.
+ */
+function unfoldEagerly<T>(step: RecursionStep<T>, start: T, emit: Emit<T>): void {
   const agenda: (() => void)[] = [];
   const { depth } = used;
   const expand = (item: T): void => {
@@ -52,7 +55,7 @@ function unfoldEagerly<T>(step: Step<T>, start: T, emit: Emit<T>): void {
   for (let action; (action = agenda.pop());) action();
 }
 
-function recursive(stepFor: <T>(mode: Mode<T>, frame: Frame) => Step<T>): Filter {
+function recursive(stepFor: <T>(mode: Mode<T>, frame: Frame) => RecursionStep<T>): Filter {
   return navigating((mode) => (input, frame, emit) => unfold(stepFor(mode, frame), input, emit));
 }
 
@@ -89,7 +92,7 @@ function loopUntil(condition: Filter, update: Filter): Filter {
     for (; !isTruthy(done(state, frame)); spend(1)) state = next(state, frame);
     return state;
   });
-  return { ...loop, places: general.places };
+  return { ...loop, paths: general.paths };
 }
 
 function repeat(body: Filter): Filter {

@@ -8,12 +8,12 @@ import { Raised, attempt } from '../runtime/signals.ts';
 import type { NodeOf, Pattern } from '../syntax/ast.ts';
 import { index } from '../values/access.ts';
 import { withFrame } from './scope.ts';
-import type { Scope, Site } from './scope.ts';
+import type { LexicalScope, CompileSite } from './scope.ts';
 
 /** The compiled patterns of an `as`. */
 export interface Binder {
   /** The scope with the patterns' variables added. */
-  readonly scope: Scope;
+  readonly scope: LexicalScope;
   each(value: Json, frame: Frame, body: Emit<Frame>): void;
   /** Present when a value can be bound in only one way. */
   readonly one: ((value: Json, frame: Frame) => Frame) | undefined;
@@ -30,7 +30,7 @@ interface Plan {
   registers: Map<string, number>;
 }
 
-function plan(root: Pattern, site: Site): Plan {
+function plan(root: Pattern, site: CompileSite): Plan {
   const reads: Read[] = [];
   const registers = new Map<string, number>();
   const visit = (pattern: Pattern, from: number): void => {
@@ -65,7 +65,7 @@ function runReads(reads: readonly Read[], registers: Json[], start: number, fram
   done();
 }
 
-export function compileBinder(patterns: readonly Pattern[], site: Site): Binder {
+export function compileBinder(patterns: readonly Pattern[], site: CompileSite): Binder {
   const plans = patterns.map((pattern) => plan(pattern, site));
   const names = [...new Set(plans.flatMap(({ registers }) => [...registers.keys()]))];
   const scope = names.reduce((outer, name) => withFrame(outer, `$${name}`), site.scope);
@@ -98,7 +98,7 @@ export function compileBinder(patterns: readonly Pattern[], site: Site): Binder 
   return { scope, each, one: plans.length === 0 && last.reads.every((read) => read.key.one) ? one : undefined };
 }
 
-export function compileBind(node: NodeOf<'bind'>, site: Site): Filter {
+export function compileBind(node: NodeOf<'bind'>, site: CompileSite): Filter {
   const source = site.compile(node.source);
   const binder = compileBinder(node.patterns, site);
   const [read, bind] = [source.one, binder.one];

@@ -3,7 +3,7 @@ import { editOf, withEdit, withEditAfter } from '../runtime/editing.ts';
 import { computing, generating, navigating } from '../runtime/filter.ts';
 import type { Filter, Mode, Stream } from '../runtime/filter.ts';
 import { ancestor } from '../runtime/frame.ts';
-import { Jump, Raised, attempt, landing, signal } from '../runtime/signals.ts';
+import { Jump, Raised, attempt, catchJump, signal } from '../runtime/signals.ts';
 import { isTruthy } from '../values/kinds.ts';
 
 /** `right` is in tail position when `left` has one output, so its result is returned. */
@@ -100,7 +100,7 @@ export function catching(body: Filter, handler: Filter | undefined): Filter {
   const [tried, recover] = [body.one, handler?.one];
   return navigating(
     (mode) => (input, frame, emit) => {
-      // What consumes the outputs runs inside this call, but its errors are not the body's.
+      // The consumer of the outputs runs inside this call, but `try` must not catch the consumer's errors.
       let consuming = false;
       const outcome = attempt(() => {
         mode.stream(body)(input, frame, (output) => {
@@ -126,7 +126,7 @@ export function catching(body: Filter, handler: Filter | undefined): Filter {
 export function labelled(body: Filter): Filter {
   return navigating((mode) => (input, parent, emit) => {
     const frame = { parent, value: null };
-    landing(frame, () => mode.stream(body)(input, frame, emit));
+    catchJump(frame, () => mode.stream(body)(input, frame, emit));
   });
 }
 

@@ -7,7 +7,7 @@ import type { NodeOf } from '../syntax/ast.ts';
 import { Draft } from '../values/draft.ts';
 import { compileBinder } from './bindings.ts';
 import type { Binder } from './bindings.ts';
-import type { Site } from './scope.ts';
+import type { CompileSite } from './scope.ts';
 
 interface Fold {
   source: Filter;
@@ -16,7 +16,7 @@ interface Fold {
   update: Filter;
 }
 
-function compileFold(node: NodeOf<'reduce' | 'foreach'>, site: Site): Fold {
+function compileFold(node: NodeOf<'reduce' | 'foreach'>, site: CompileSite): Fold {
   const source = site.compile(node.source);
   const binder = compileBinder(node.patterns, site);
   const initial = site.compile(node.initial);
@@ -45,7 +45,7 @@ function run<T>(
   return state;
 }
 
-export function compileReduce(node: NodeOf<'reduce'>, site: Site): Filter {
+export function compileReduce(node: NodeOf<'reduce'>, site: CompileSite): Filter {
   const fold = compileFold(node, site);
   const streams =
     <T>(mode: Mode<T>): Stream<T> =>
@@ -69,7 +69,7 @@ export function compileReduce(node: NodeOf<'reduce'>, site: Site): Filter {
   return navigating(streams, inPlace);
 }
 
-export function compileForeach(node: NodeOf<'foreach'>, site: Site): Filter {
+export function compileForeach(node: NodeOf<'foreach'>, site: CompileSite): Filter {
   const fold = compileFold(node, site);
   const extract = site.compile(node.extract, { scope: fold.binder.scope });
   return navigating(

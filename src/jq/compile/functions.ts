@@ -9,7 +9,7 @@ import { ancestor } from '../runtime/frame.ts';
 import type { Frame } from '../runtime/frame.ts';
 import type { NodeOf } from '../syntax/ast.ts';
 import { resolve, withFrame, withName } from './scope.ts';
-import type { Defined, Scope, Site } from './scope.ts';
+import type { Defined, LexicalScope, CompileSite } from './scope.ts';
 
 /** An argument: a filter with the frame of its caller and, for a `$` parameter, its current value. */
 interface ArgumentFrame extends Frame {
@@ -17,7 +17,10 @@ interface ArgumentFrame extends Frame {
   readonly home: Frame;
 }
 
-/** A call in tail position returns this, and the nearest call below makes it, so loops by recursion use no stack. */
+/**
+ * A trampoline: a call in tail position returns this for the nearest enclosing call to make, so recursive loops use no
+ * stack.
+ */
 class TailCall<T> {
   readonly stream: Stream<T>;
   readonly input: T;
@@ -44,12 +47,12 @@ function invoke<T>(stream: Stream<T>, input: T, frame: Frame, emit: Emit<T>, hei
   used.depth = depth;
 }
 
-export function compileDefine(node: NodeOf<'define'>, site: Site): Filter {
+export function compileDefine(node: NodeOf<'define'>, site: CompileSite): Filter {
   let { scope } = site;
   for (const { name, parameters, body } of node.definitions) {
     const defined: Defined = { body: undefined, byValue: parameters.map(({ byValue }) => byValue) };
     scope = withName(scope, `${name}/${parameters.length}`, defined);
-    const inner = parameters.reduce((outer: Scope, parameter) => {
+    const inner = parameters.reduce((outer: LexicalScope, parameter) => {
       const asFilter = withFrame(outer, `${parameter.name}/0`);
       return parameter.byValue ? withName(asFilter, `$${parameter.name}`) : asFilter;
     }, scope);
@@ -58,7 +61,7 @@ export function compileDefine(node: NodeOf<'define'>, site: Site): Filter {
   return site.compile(node.rest, { scope, tail: site.tail });
 }
 
-export function compileCall(node: NodeOf<'call'>, site: Site): Filter {
+export function compileCall(node: NodeOf<'call'>, site: CompileSite): Filter {
   const found = resolve(site.scope, `${node.name}/${node.args.length}`);
   const args = node.args.map((argument) => site.compile(argument));
   if (found?.defined) return callDefined(found.defined, found.distance, args, site);
@@ -68,9 +71,9 @@ export function compileCall(node: NodeOf<'call'>, site: Site): Filter {
   throw undefinedFunction(node, site.scope);
 }
 
-function undefinedFunction({ name, args, offset }: NodeOf<'call'>, scope: Scope): JqSyntaxError {
+function undefinedFunction({ name, args, offset }: NodeOf<'call'>, scope: LexicalScope): JqSyntaxError {
   const arities = new Set(builtinArities(name));
-  for (let entry: Scope | undefined = scope; entry; entry = entry.outer) {
+  for (let entry: LexicalScope | undefined = scope; entry; entry = entry.outer) {
     if (entry.name.startsWith(`${name}/`)) arities.add(Number(entry.name.slice(name.length + 1)));
   }
   const message = `${name}/${args.length} is not defined`;
@@ -79,14 +82,14 @@ function undefinedFunction({ name, args, offset }: NodeOf<'call'>, scope: Scope)
   return new JqSyntaxError(`${message}; use ${others.join(' or ')}, with ";" between arguments`, offset);
 }
 
-function callArgument(distance: number, { height }: Site): Filter {
+function callArgument(distance: number, { height }: CompileSite): Filter {
   return navigating((mode) => (input, frame, emit) => {
     const { filter, home } = ancestor(frame, distance) as ArgumentFrame;
     invoke(mode.stream(filter), input, home, emit, height);
   });
 }
 
-function callDefined(defined: Defined, distance: number, args: Filter[], { height, tail }: Site): Filter {
+function callDefined(defined: Defined, distance: number, args: Filter[], { height, tail }: CompileSite): Filter {
   const valueArgs = args.filter((_argument, position) => defined.byValue[position]);
   const ones = onesOf(valueArgs);
   const frameFor = (home: Frame, values: readonly Json[]): Frame => {

@@ -26,7 +26,7 @@ export function indexing(target: Filter, key: Filter, optional: boolean, shortcu
           targets(input, frame, (parent) => {
             mode.enter(parent, name);
             const container = mode.value(parent);
-            // Only a slice, by its bounds, can raise.
+            // Only a slice, whose key is an object, can raise an error here.
             const value = optional && isObject(name) ? attempt(() => lookUp(container, name)) : lookUp(container, name);
             if (value !== undefined && !(value instanceof Raised)) emit(mode.child(parent, name, value));
             else if (!optional) cannotIndex(container, name);

@@ -3,7 +3,7 @@ import { FORMATS } from '../builtins/formats.ts';
 import { JqSyntaxError } from '../errors.ts';
 import { spend } from '../runtime/budget.ts';
 import { withEdit } from '../runtime/editing.ts';
-import { askEnvironment } from '../runtime/evaluation.ts';
+import { callEnvironment } from '../runtime/evaluation.ts';
 import { IDENTITY, applying, computing, constant, navigating } from '../runtime/filter.ts';
 import type { Filter } from '../runtime/filter.ts';
 import { ancestor } from '../runtime/frame.ts';
@@ -19,9 +19,12 @@ import { compileForeach, compileReduce } from './folds.ts';
 import { compileCall, compileDefine } from './functions.ts';
 import { field, indexing, iterating, slicing } from './navigation.ts';
 import { EMPTY_SCOPE, resolve, withFrame } from './scope.ts';
-import type { Scope, Site } from './scope.ts';
+import type { LexicalScope, CompileSite } from './scope.ts';
 
-/** Most nodes spend nothing themselves. They are paid for in groups of this size, which keeps small programs fast. */
+/**
+ * Most nodes do not charge the step budget themselves. They are charged in groups of this size, which keeps small
+ * programs fast.
+ */
 const NODES_PER_CHARGE = 8;
 /** Names are found by a linear search. */
 const MAX_NAMES = 1_000;
@@ -29,11 +32,11 @@ const MAX_NAMES = 1_000;
 export function compileProgram(root: Node): { filter: Filter; variables: Set<string> } {
   const variables = new Set<string>();
   let unpaid = 0;
-  const compileAt = (node: Node, scope: Scope, height: number, tail: boolean, nesting: number): Filter => {
+  const compileAt = (node: Node, scope: LexicalScope, height: number, tail: boolean, nesting: number): Filter => {
     if (nesting > MAX_NESTING) throw new JqSyntaxError(TOO_DEEP, node.offset);
     if (scope.size > MAX_NAMES)
       throw new JqSyntaxError(`more than ${MAX_NAMES} names are in scope; split the expression up`, node.offset);
-    const compile: Site['compile'] = (child, where = {}) =>
+    const compile: CompileSite['compile'] = (child, where = {}) =>
       compileAt(child, where.scope ?? scope, where.height ?? height + 1, where.tail ?? false, nesting + 1);
     const before = unpaid++;
     const filter = compileNode(node, { scope, height, tail, compile }, variables);
@@ -54,9 +57,9 @@ function charged(filter: Filter, steps: number): Filter {
   return edit ? withEdit(paying, (...args) => (spend(steps), edit(...args))) : paying;
 }
 
-function compileNode(node: Node, site: Site, variables: Set<string>): Filter {
+function compileNode(node: Node, site: CompileSite, variables: Set<string>): Filter {
   const child = (inner: Node): Filter => site.compile(inner);
-  /** Compiles a part that runs last, provided that what runs `before` it cannot resume. */
+  /** Compiles a child that is in tail position if `before` has only one output. */
   const last = (inner: Node, before: Filter): Filter => site.compile(inner, { tail: site.tail && !!before.one });
   switch (node.kind) {
     case 'identity':
@@ -137,10 +140,10 @@ function formatting(name: string, offset: number): Filter {
   throw new JqSyntaxError(`@${name} is not a format; use one of ${known}`, offset);
 }
 
-function variable(name: string, scope: Scope, free: Set<string>): Filter {
+function variable(name: string, scope: LexicalScope, free: Set<string>): Filter {
   const bound = resolve(scope, `$${name}`);
   if (bound) return computing((_input, frame) => ancestor(frame, bound.distance).value);
   if (name === 'ENV') return computing(() => ({}));
   free.add(name);
-  return computing(() => askEnvironment((environment) => environment.variable(name)));
+  return computing(() => callEnvironment((environment) => environment.variable(name)));
 }

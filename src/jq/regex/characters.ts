@@ -6,7 +6,7 @@ const ASCII = 128;
 const STEPS_PER_LOOKUP = 2;
 const STEPS_PER_UNKNOWN_NAME = 500;
 
-/** A test by the engine's Unicode tables. They are slow to load, so that waits for the first use. */
+/** A test that uses V8's Unicode tables. They are slow to load, so the pattern is compiled on first use. */
 function unicode(members: string): CharacterTest {
   let pattern: RegExp | undefined;
   const remembered: boolean[] = [];

@@ -1,13 +1,13 @@
-// A backtracking matcher that pays for every move. The engine's own RegExp cannot be interrupted, so one bad pattern
-// would hang the process; it also lacks atomic groups, inline options and Unicode's \w and \b.
+// A backtracking matcher that charges the step budget for every move. V8's RegExp cannot be interrupted, so one bad
+// pattern would hang the process. It also lacks atomic groups, inline options and Unicode's \w and \b.
 import { allocateArray, spend, spendOnText } from '../runtime/budget.ts';
 import { widthAt } from '../values/text.ts';
-import type { Regex, State } from './states.ts';
+import type { Regex, RegexState } from './states.ts';
 
 /** Offsets in UTF-16 units: the start and end of the match, then of each group. -1 marks a group that took no part. */
 export type Spans = number[];
 
-export interface Search {
+export interface SearchOptions {
   global: boolean;
   skipEmpty: boolean;
   longest: boolean;
@@ -15,7 +15,7 @@ export interface Search {
 
 const FAILED = -1;
 
-export function findMatches(regex: Regex, text: string, search: Search): Spans[] {
+export function findMatches(regex: Regex, text: string, search: SearchOptions): Spans[] {
   spendOnText(text);
   const matcher = new Matcher(regex, text);
   const matches = [];
@@ -35,7 +35,7 @@ class Matcher {
   /** Pairs of a slot and its earlier value, for backtracking. */
   private readonly changes: number[] = [];
   /** The forks not taken yet: a state each, and a pair of a position and a length of `changes`. */
-  private readonly forks: State[] = [];
+  private readonly forks: RegexState[] = [];
   private readonly forkMarks: number[] = [];
 
   constructor(regex: Regex, text: string) {
@@ -44,7 +44,7 @@ class Matcher {
     this.slots = new Array<number>(regex.slots).fill(-1);
   }
 
-  find(from: number, { skipEmpty, longest }: Search): Spans | undefined {
+  find(from: number, { skipEmpty, longest }: SearchOptions): Spans | undefined {
     let best: Spans | undefined;
     let bestLength = skipEmpty ? 0 : -1;
     let start = from;
@@ -65,13 +65,13 @@ class Matcher {
     return best;
   }
 
-  /** Returns where the first accepted way through the graph ends, and keeps its groups. */
-  private walk(start: State, position: number, accept?: (end: number) => boolean): number {
+  /** Returns the end offset of the first accepted path through the graph, and keeps its groups. */
+  private walk(start: RegexState, position: number, accept?: (end: number) => boolean): number {
     const { text, slots, changes, forks, forkMarks } = this;
     const [outerForks, outerChanges] = [forks.length, changes.length];
     for (let state = start; ;) {
       spend(1);
-      let next: State | undefined;
+      let next: RegexState | undefined;
       switch (state.kind) {
         case 'character': {
           const code = text.codePointAt(position);
@@ -112,7 +112,7 @@ class Matcher {
       }
       if (next) state = next;
       else if (forks.length > outerForks) {
-        state = forks.pop() as State;
+        state = forks.pop() as RegexState;
         this.undo(forkMarks.pop() as number);
         position = forkMarks.pop() as number;
       } else {
@@ -130,7 +130,7 @@ class Matcher {
     }
   }
 
-  private look({ body, reachBack }: State & { kind: 'look' }, position: number): boolean {
+  private look({ body, reachBack }: RegexState & { kind: 'look' }, position: number): boolean {
     if (reachBack === undefined) return this.walk(body, position) !== FAILED;
     for (let start = position; start >= Math.max(0, position - reachBack); start--) {
       const splitsPair = widthAt(this.text, start - 1) === 2;
@@ -139,7 +139,7 @@ class Matcher {
     return false;
   }
 
-  private repeatGroup({ group, ignoreCase }: State & { kind: 'reference' }, position: number): number {
+  private repeatGroup({ group, ignoreCase }: RegexState & { kind: 'reference' }, position: number): number {
     const [start = -1, end = -1] = this.slots.slice(2 * group, 2 * group + 2);
     if (end < 0 || end < start) return FAILED;
     const captured = this.text.slice(start, end);

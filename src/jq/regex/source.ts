@@ -11,7 +11,7 @@ export function invalid(problem: string): never {
 }
 
 /** A cursor in a pattern, which also reads the parts that stand for one character. */
-export class Source {
+export class PatternReader {
   private readonly text: string;
   private position = 0;
 

@@ -2,29 +2,29 @@ import { spend } from '../runtime/budget.ts';
 import type { CharacterTest } from './characters.ts';
 import { invalid } from './source.ts';
 import { parseRegex } from './syntax.ts';
-import type { Expression, Options, PositionTest } from './syntax.ts';
+import type { RegexNode, RegexFlags, PositionTest } from './syntax.ts';
 
 /** A node of the graph that the matcher walks. Slots 2n and 2n + 1 hold the ends of group n. */
-export type State =
-  | { kind: 'character'; test: CharacterTest; next: State }
-  | { kind: 'anchor'; test: PositionTest; next: State }
-  | { kind: 'fork'; next: State; otherwise: State }
-  | { kind: 'save'; slot: number; next: State }
-  | { kind: 'loop'; slot: number; next: State; whenEmpty: State }
-  | { kind: 'reference'; group: number; ignoreCase: boolean; next: State }
-  | { kind: 'atomic'; body: State; next: State }
-  | { kind: 'look'; body: State; negated: boolean; reachBack: number | undefined; next: State }
+export type RegexState =
+  | { kind: 'character'; test: CharacterTest; next: RegexState }
+  | { kind: 'anchor'; test: PositionTest; next: RegexState }
+  | { kind: 'fork'; next: RegexState; otherwise: RegexState }
+  | { kind: 'save'; slot: number; next: RegexState }
+  | { kind: 'loop'; slot: number; next: RegexState; whenEmpty: RegexState }
+  | { kind: 'reference'; group: number; ignoreCase: boolean; next: RegexState }
+  | { kind: 'atomic'; body: RegexState; next: RegexState }
+  | { kind: 'look'; body: RegexState; negated: boolean; reachBack: number | undefined; next: RegexState }
   | { kind: 'accept' };
 
 export interface Regex {
-  start: State;
+  start: RegexState;
   names: (string | null)[];
   slots: number;
   /** The work of compiling it, in steps. */
   cost: number;
 }
 
-const ACCEPT: State = { kind: 'accept' };
+const ACCEPT: RegexState = { kind: 'accept' };
 /** Counted repeats are written out, so this also limits their counts. */
 const MAX_SIZE = 100_000;
 const STEPS_PER_PATTERN_CHARACTER = 2;
@@ -33,8 +33,8 @@ const MAX_CACHED_COST = 5_000;
 
 const cache = new Map<string, Regex>();
 
-/** Spends the same whether or not the cache has it, so that earlier evaluations cannot change an outcome. */
-export function compileRegex(pattern: string, options: Options): Regex {
+/** Charges the same budget on a cache hit as on a miss, so that earlier evaluations cannot change an outcome. */
+export function compileRegex(pattern: string, options: RegexFlags): Regex {
   spend(pattern.length * STEPS_PER_PATTERN_CHARACTER);
   const key = `${+options.i}${+options.s}${+options.x}${pattern}`;
   const regex = cache.get(key) ?? build(pattern, options);
@@ -45,7 +45,7 @@ export function compileRegex(pattern: string, options: Options): Regex {
 }
 
 /** The most UTF-16 units that an expression can match. */
-function widthOf(expression: Expression): number {
+function widthOf(expression: RegexNode): number {
   switch (expression.kind) {
     case 'character':
       return 2;
@@ -64,26 +64,26 @@ function widthOf(expression: Expression): number {
   }
 }
 
-function build(pattern: string, options: Options): Regex {
+function build(pattern: string, options: RegexFlags): Regex {
   const { expression: whole, names } = parseRegex(pattern, options);
   let slots = 2 * (names.length + 1);
   let cost = 0;
   const refuse = (problem: string): never => (spend(cost), invalid(problem));
 
-  function repeat({ body, least, most, lazy }: Expression & { kind: 'repeat' }, exit: State): State {
-    const fork = (again: State): State & { kind: 'fork' } =>
+  function repeat({ body, least, most, lazy }: RegexNode & { kind: 'repeat' }, exit: RegexState): RegexState {
+    const fork = (again: RegexState): RegexState & { kind: 'fork' } =>
       lazy ? { kind: 'fork', next: exit, otherwise: again } : { kind: 'fork', next: again, otherwise: exit };
     let state = exit;
     if (most === Infinity) {
       // A round that consumes nothing ends the loop; the slot holds where the round began.
-      const end: State = { kind: 'loop', slot: slots++, next: exit, whenEmpty: exit };
+      const end: RegexState = { kind: 'loop', slot: slots++, next: exit, whenEmpty: exit };
       state = end.next = fork({ kind: 'save', slot: end.slot, next: link(body, end) });
     } else for (let count = least; count < most; count++) state = fork(link(body, state));
     for (let count = 0; count < least; count++) state = link(body, state);
     return state;
   }
 
-  function link(expression: Expression, next: State): State {
+  function link(expression: RegexNode, next: RegexState): RegexState {
     if (++cost > MAX_SIZE) refuse('the pattern or one of its repeat counts is too big');
     switch (expression.kind) {
       case 'character':

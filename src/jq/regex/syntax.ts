@@ -1,22 +1,22 @@
 import { foldCase, ignoringCase, isWord } from './characters.ts';
 import type { CharacterTest } from './characters.ts';
-import { Source, invalid } from './source.ts';
+import { PatternReader, invalid } from './source.ts';
 
 export type PositionTest = (text: string, position: number) => boolean;
 
-export type Expression =
+export type RegexNode =
   | { kind: 'character'; test: CharacterTest }
   | { kind: 'anchor'; test: PositionTest }
-  | { kind: 'sequence' | 'choice'; items: Expression[] }
-  | { kind: 'repeat'; body: Expression; least: number; most: number; lazy: boolean }
-  | { kind: 'group'; body: Expression; number: number }
-  | { kind: 'atomic'; body: Expression }
-  | { kind: 'look'; body: Expression; behind: boolean; negated: boolean }
+  | { kind: 'sequence' | 'choice'; items: RegexNode[] }
+  | { kind: 'repeat'; body: RegexNode; least: number; most: number; lazy: boolean }
+  | { kind: 'group'; body: RegexNode; number: number }
+  | { kind: 'atomic'; body: RegexNode }
+  | { kind: 'look'; body: RegexNode; behind: boolean; negated: boolean }
   | { kind: 'reference'; group: number | string; ignoreCase: boolean }
   | { kind: 'keep' };
 
 /** The letters are those of `(?imsx)`: ignore case, anchors match at lines, dot matches newline, free spacing. */
-export type Options = Record<'i' | 'm' | 's' | 'x', boolean>;
+export type RegexFlags = Record<'i' | 'm' | 's' | 'x', boolean>;
 
 const MAX_NESTING = 100;
 const NEWLINE = 10;
@@ -50,31 +50,31 @@ const QUANTIFIERS: Record<string, [least: number, most: number]> = {
 };
 
 /** Parses the Perl flavour of Oniguruma's syntax, which jq uses. `names` has an entry for each capturing group. */
-export function parseRegex(pattern: string, options: Options): { expression: Expression; names: (string | null)[] } {
+export function parseRegex(pattern: string, options: RegexFlags): { expression: RegexNode; names: (string | null)[] } {
   const parser = new RegexParser(pattern);
   const expression = parser.choice(options, 0);
   if (!parser.source.ended) invalid('unmatched close parenthesis');
   return { expression, names: parser.names };
 }
 
-function literal(code: number, { i }: Options): Expression {
+function literal(code: number, { i }: RegexFlags): RegexNode {
   const wanted = i ? foldCase(code) : code;
   const test: CharacterTest = (other) => other === wanted;
   return { kind: 'character', test: i ? ignoringCase(test) : test };
 }
 
 class RegexParser {
-  readonly source: Source;
+  readonly source: PatternReader;
   readonly names: (string | null)[] = [];
 
   constructor(pattern: string) {
-    this.source = new Source(pattern);
+    this.source = new PatternReader(pattern);
   }
 
-  choice(outer: Options, nesting: number): Expression {
+  choice(outer: RegexFlags, nesting: number): RegexNode {
     // A copy, because `(?i)` changes the options until the end of its group.
     const options = { ...outer };
-    const choices: Expression[] = [];
+    const choices: RegexNode[] = [];
     do {
       const items = [];
       while (this.hasTerm(options)) items.push(this.quantified(this.atom(options, nesting), options, nesting));
@@ -83,13 +83,13 @@ class RegexParser {
     return { kind: 'choice', items: choices };
   }
 
-  private hasTerm(options: Options): boolean {
+  private hasTerm(options: RegexFlags): boolean {
     const { source } = this;
     while (source.take(/\(\?#[^)]*\)/y) ?? (options.x && source.take(/\s+|#[^\n]*/y)));
     return !source.ended && !source.at('|') && !source.at(')');
   }
 
-  private quantified(body: Expression, options: Options, nesting: number): Expression {
+  private quantified(body: RegexNode, options: RegexFlags, nesting: number): RegexNode {
     const { source } = this;
     if (nesting > MAX_NESTING) invalid('parse depth limit over');
     const match = this.hasTerm(options) && source.take(/[*+?]|\{(\d+)(?:(,)(\d*))?\}/y);
@@ -97,11 +97,11 @@ class RegexParser {
     const [symbol, from, comma, to] = match;
     const [least, most] = QUANTIFIERS[symbol] ?? [Number(from), comma ? Number(to || Infinity) : Number(from)];
     if (most < least) invalid('upper bound is less than lower bound in repeat range');
-    const repeat: Expression = { kind: 'repeat', body, least, most, lazy: source.accept('?') };
+    const repeat: RegexNode = { kind: 'repeat', body, least, most, lazy: source.accept('?') };
     return this.quantified(source.accept('+') ? { kind: 'atomic', body: repeat } : repeat, options, nesting + 1);
   }
 
-  private atom(options: Options, nesting: number): Expression {
+  private atom(options: RegexFlags, nesting: number): RegexNode {
     const { source } = this;
     if (source.accept('(')) return this.group(options, nesting + 1);
     if (source.accept('[')) return { kind: 'character', test: source.characterClass(options.i) };
@@ -113,7 +113,7 @@ class RegexParser {
     return literal(source.codePoint('premature end of pattern'), options);
   }
 
-  private escape(options: Options): Expression {
+  private escape(options: RegexFlags): RegexNode {
     const { source } = this;
     const anchor = ANCHORS[source.take(/[AzZbB]/y)?.[0] ?? ''];
     if (anchor) return { kind: 'anchor', test: anchor };
@@ -135,10 +135,10 @@ class RegexParser {
     return typeof escaped === 'number' ? literal(escaped, options) : { kind: 'character', test: escaped };
   }
 
-  private group(options: Options, nesting: number): Expression {
+  private group(options: RegexFlags, nesting: number): RegexNode {
     const { source } = this;
     if (nesting > MAX_NESTING) invalid('parse depth limit over');
-    const body = (inner = options): Expression => {
+    const body = (inner = options): RegexNode => {
       const expression = this.choice(inner, nesting);
       return source.accept(')') ? expression : invalid('end pattern with unmatched parenthesis');
     };
@@ -151,8 +151,8 @@ class RegexParser {
     const [, on = '', off = '', ending] =
       source.take(/([imsx]*)(?:-([imsx]*))?([:)])/y) ?? invalid('undefined group option');
     const changed = ending === ':' ? { ...options } : options;
-    for (const letter of on) changed[letter as keyof Options] = true;
-    for (const letter of off) changed[letter as keyof Options] = false;
+    for (const letter of on) changed[letter as keyof RegexFlags] = true;
+    for (const letter of off) changed[letter as keyof RegexFlags] = false;
     return ending === ':' ? body(changed) : { kind: 'sequence', items: [] };
   }
 }

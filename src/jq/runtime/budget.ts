@@ -2,7 +2,7 @@ import { JqError } from '../errors.ts';
 
 export const LIMITS = {
   steps: 10_000_000,
-  /** Estimated, and never given back, so it also bounds the time spent copying. */
+  /** An estimate of all bytes ever allocated. Nothing is subtracted, so it also bounds the time spent copying. */
   bytes: 256 * 2 ** 20,
   /** Expressions under way in unfinished calls: an estimate of the native stack that is the same on every machine. */
   depth: 1_500,
@@ -28,12 +28,12 @@ export function spend(steps: number): void {
   if ((used.steps += steps) > LIMITS.steps) exhaust(`took more than ${LIMITS.steps} steps`);
 }
 
-/** Pays for a native scan of a string. */
+/** Charges the step budget for a native scan of a string. */
 export function spendOnText(text: string): void {
   spend(1 + Math.floor(text.length / CHARACTERS_PER_STEP));
 }
 
-/** The engine hashes longer strings by their length alone, which makes a table of them slow. */
+/** V8 hashes longer strings by their length alone, which makes a table of them slow. */
 export const LONGEST_HASHED = 16_000;
 
 export function spendOnKey(key: string): void {
@@ -48,7 +48,10 @@ export function allocate(bytes: number): void {
 export const allocateElements = (count: number): void => allocate(count * ELEMENT_BYTES);
 export const allocateMembers = (count: number): void => allocate(count * MEMBER_BYTES);
 export const allocateArray = (length: number): void => allocate(CONTAINER_BYTES + length * ELEMENT_BYTES);
-/** At half price: it is fast, and usually replaces the original, as when a loop adds to an array again and again. */
+/**
+ * A copy is charged at half its size: it is fast, and usually replaces the original, as when a loop keeps appending to
+ * an array.
+ */
 export const allocateCopy = (length: number): void => allocateArray(length / 2);
 export const allocateObject = (size: number): void => allocate(CONTAINER_BYTES + size * MEMBER_BYTES);
 
@@ -58,7 +61,9 @@ export function allocateString(length: number, fresh = length): void {
   allocate(CONTAINER_BYTES + fresh);
 }
 
-/** Returns the depth to put back in `used.depth` afterwards. Whoever catches an exception puts back its own. */
+/**
+ * Returns the depth to restore in `used.depth` afterwards. Code that catches an exception must restore its own depth.
+ */
 export function descend(levels: number): number {
   const before = used.depth;
   if ((used.depth += levels) > LIMITS.depth) exhaust('recursed too deeply');

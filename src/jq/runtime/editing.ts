@@ -13,8 +13,9 @@ export function editOf({ values, edit }: Filter): Edit {
 export const withEdit = (filter: Filter, edit: Edit): Filter => ({ ...filter, edit });
 
 /**
- * Gives an editing form to a filter that evaluates `operand` first. Only when that has a single output is the input
- * not needed again; otherwise the filter runs as usual, and evaluating the operand twice has no effect but its cost.
+ * Gives an editing form to a filter that evaluates `operand` first. The input can be edited in place only if `operand`
+ * has a single output. Otherwise the filter runs as usual, which evaluates the operand a second time at no cost but
+ * time.
  */
 export function withEditAfter(
   filter: Filter,

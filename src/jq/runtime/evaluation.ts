@@ -16,15 +16,18 @@ export interface Environment {
   keepsDigits?(): boolean;
 }
 
-/** Carries an exception of the environment past the handlers here, even if it is a JqError or a RangeError. */
+/**
+ * Wraps an exception from the environment, so that the handlers here do not catch it even if it is a JqError or a
+ * RangeError.
+ */
 class EnvironmentFailure extends Error {}
 
-/** An evaluation that allocated less cannot have nested or repeated a value enough to matter. */
+/** Below this allocation, a result cannot be deep or repetitive enough to need checking. */
 const UNCHECKED_BYTES = 400;
 
 let current: Environment | undefined;
 
-export function askEnvironment<T>(question: (environment: Environment) => T): T {
+export function callEnvironment<T>(question: (environment: Environment) => T): T {
   try {
     return question(current as Environment);
   } catch (cause) {
@@ -62,7 +65,10 @@ function rethrow(thrown: unknown): never {
   throw new JqError(typeof value === 'string' ? value : `${toJson(value)} (not a string)`, value);
 }
 
-/** Shared structure is cheap to build, but the caller will walk every repetition of it. */
+/**
+ * Charges for the result at its expanded size. Shared structure is cheap to build, but the caller will walk every
+ * repetition.
+ */
 function payForResult(value: Json, depth: number): void {
   if (typeof value === 'string') return spendOnText(value);
   spend(1);

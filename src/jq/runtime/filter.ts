@@ -4,8 +4,7 @@ import { brief } from '../values/describe.ts';
 import type { Draft } from '../values/draft.ts';
 import { allocateArray, allocateElements, descend, spend, used } from './budget.ts';
 import type { Frame } from './frame.ts';
-import { childPlace, isComputed, pathOf, rootPlace } from './place.ts';
-import type { Place } from './place.ts';
+import { childPathValue, isComputed, pathOf, rootPathValue, type PathValue } from './path-value.ts';
 import { raise, stoppable } from './signals.ts';
 
 export type Emit<T> = (output: T) => void;
@@ -17,14 +16,14 @@ export type Edit = (input: Json, frame: Frame, draft: Draft, emit: Emit<Json>) =
 /** A compiled expression, in each of the ways it can run. */
 export interface Filter {
   readonly values: Stream<Json>;
-  readonly places: Stream<Place>;
+  readonly paths: Stream<PathValue>;
   /** Present when there is always exactly one output, or an error. */
   readonly one: One | undefined;
   /** Like `values`, for a caller that is done with the input: containers that the draft owns may change in place. */
   readonly edit: Edit | undefined;
 }
 
-/** Lets a construct be written once for both plain values and places. */
+/** Lets a construct be written once for both plain values and path expressions. */
 export interface Mode<T> {
   stream(filter: Filter): Stream<T>;
   /** The output of a filter that has `one`. */
@@ -37,7 +36,7 @@ export interface Mode<T> {
   enter(item: T, key?: Json): void;
 }
 
-const VALUES: Mode<Json> = {
+const VALUES_MODE: Mode<Json> = {
   stream: (filter) => filter.values,
   only: (filter, input, frame) => (filter.one as One)(input, frame),
   value: (item) => item,
@@ -46,34 +45,34 @@ const VALUES: Mode<Json> = {
   enter: () => {},
 };
 
-const PLACES: Mode<Place> = {
-  stream: (filter) => filter.places,
+const PATHS_MODE: Mode<PathValue> = {
+  stream: (filter) => filter.paths,
   only(filter, input, frame) {
     let output = input;
-    filter.places(input, frame, (place) => (output = place));
+    filter.paths(input, frame, (item) => (output = item));
     return output;
   },
-  value: (place) => place.value,
-  replace: ({ trail, found }, value) => ({ value, trail, found }),
-  child: childPlace,
-  enter(place, key) {
-    if (!isComputed(place)) return;
+  value: (item) => item.value,
+  replace: ({ link, found }, value) => ({ value, link, found }),
+  child: childPathValue,
+  enter(item, key) {
+    if (!isComputed(item)) return;
     const access = key === undefined ? 'iterate through' : `access element ${brief(key)} of`;
-    raise(`Invalid path expression near attempt to ${access} ${brief(place.value)}`);
+    raise(`Invalid path expression near attempt to ${access} ${brief(item.value)}`);
   },
 };
 
 /** A filter that may pass on parts of its input, and so works as a path expression. */
 export function navigating(build: <T>(mode: Mode<T>) => Stream<T>, one?: One | false): Filter {
-  if (!one) return { values: build(VALUES), places: build(PLACES), one: undefined, edit: undefined };
-  return { values: (input, frame, emit) => emit(one(input, frame)), places: build(PLACES), one, edit: undefined };
+  if (!one) return { values: build(VALUES_MODE), paths: build(PATHS_MODE), one: undefined, edit: undefined };
+  return { values: (input, frame, emit) => emit(one(input, frame)), paths: build(PATHS_MODE), one, edit: undefined };
 }
 
 /** A filter that computes any number of new values. */
 export function generating(values: Stream<Json>, one?: One): Filter {
-  const places: Stream<Place> = (place, frame, emit) =>
-    values(place.value, frame, (value) => emit(PLACES.replace(place, value)));
-  return { values, places, one, edit: undefined };
+  const paths: Stream<PathValue> = (item, frame, emit) =>
+    values(item.value, frame, (value) => emit(PATHS_MODE.replace(item, value)));
+  return { values, paths, one, edit: undefined };
 }
 
 /** A filter that computes exactly one new value. */
@@ -94,7 +93,7 @@ export function constant(value: Json, read = (): Json => value): Filter {
   const filter = computing(read);
   if (typeof value !== 'string' && !isNumeric(value)) return filter;
   // A literal that happens to equal the input is still not a path to it: `"a" | del("a")` is an error.
-  return { ...filter, places: ({ trail }, _frame, emit) => emit({ value: read(), trail, found: undefined }) };
+  return { ...filter, paths: ({ link }, _frame, emit) => emit({ value: read(), link, found: undefined }) };
 }
 
 export function onesOf(filters: readonly Filter[]): One[] | undefined {
@@ -113,7 +112,7 @@ export function collect(filter: Filter, input: Json, frame: Frame): Json[] {
 
 export function collectPaths(filter: Filter, input: Json, frame: Frame): Json[][] {
   const paths: Json[][] = [];
-  filter.places(rootPlace(input), frame, (place) => paths.push(pathOf(place)));
+  filter.paths(rootPathValue(input), frame, (item) => paths.push(pathOf(item)));
   return paths;
 }
 

@@ -13,7 +13,7 @@ export class Raised {
   }
 }
 
-/** A jump out of a running stream, to whoever made `target`. */
+/** A non-local exit from a running stream, to the `catchJump` that has the same `target`. */
 export class Jump {
   readonly target: object;
 
@@ -33,7 +33,7 @@ export function raise(value: Json): never {
 }
 
 /** Runs `body` until it ends or jumps to `target`. */
-export function landing(target: object, body: () => void): void {
+export function catchJump(target: object, body: () => void): void {
   const { depth } = used;
   try {
     body();
@@ -46,7 +46,7 @@ export function landing(target: object, body: () => void): void {
 /** Runs `body`, which may call `stop` to abandon the streams it has started. */
 export function stoppable(body: (stop: () => never) => void): void {
   const stop = (): never => signal(new Jump(stop));
-  landing(stop, () => body(stop));
+  catchJump(stop, () => body(stop));
 }
 
 /** Returns what `body` returns, or the jq error that it raises. */

@@ -4,13 +4,13 @@ export type Arithmetic = '+' | '-' | '*' | '/' | '%';
 export type Comparison = '==' | '!=' | '<' | '<=' | '>' | '>=';
 export type Assignment = '=' | '|=' | '//=' | `${Arithmetic}=`;
 
-export type Shape =
+export type NodeBody =
   | { kind: 'identity' }
   | { kind: 'literal'; value: Json }
   | { kind: 'template'; parts: (string | Node)[]; format: string }
   | { kind: 'format'; name: string }
   | { kind: 'array'; items: Node }
-  | { kind: 'object'; entries: Entry[] }
+  | { kind: 'object'; entries: ObjectEntry[] }
   | { kind: 'index'; target: Node; key: Node; optional: boolean }
   | { kind: 'slice'; target: Node; from: Node; to: Node; optional: boolean }
   | { kind: 'iterate'; target: Node; optional: boolean }
@@ -24,21 +24,21 @@ export type Shape =
   | { kind: 'bind'; source: Node; patterns: Pattern[]; body: Node }
   | { kind: 'reduce'; source: Node; patterns: Pattern[]; initial: Node; update: Node }
   | { kind: 'foreach'; source: Node; patterns: Pattern[]; initial: Node; update: Node; extract: Node }
-  | { kind: 'define'; definitions: Definition[]; rest: Node }
+  | { kind: 'define'; definitions: FunctionDefinition[]; rest: Node }
   | { kind: 'call'; name: string; args: Node[] }
   | { kind: 'variable'; name: string }
   | { kind: 'label'; name: string; body: Node }
   | { kind: 'break'; name: string };
 
-export type Node = Shape & { offset: number };
+export type Node = NodeBody & { offset: number };
 export type NodeOf<Kind extends Node['kind']> = Node & { kind: Kind };
 
-export interface Entry {
+export interface ObjectEntry {
   key: Node;
   value: Node;
 }
 
-export interface Definition {
+export interface FunctionDefinition {
   name: string;
   /** `byValue` marks a parameter written with `$`. */
   parameters: { name: string; byValue: boolean }[];

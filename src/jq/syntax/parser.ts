@@ -1,6 +1,6 @@
 import { JqSyntaxError } from '../errors.ts';
 import { identityAt } from './ast.ts';
-import type { Arithmetic, Assignment, Comparison, Definition, Node } from './ast.ts';
+import type { Arithmetic, Assignment, Comparison, FunctionDefinition, Node } from './ast.ts';
 import { parsePatterns } from './patterns.ts';
 import { Scanner } from './scanner.ts';
 import { KEYWORDS, parseTerm } from './terms.ts';
@@ -70,7 +70,7 @@ function parseClause(parser: Parser, commas: boolean): Node {
   return { kind: 'bind', source, patterns, body: parsePipe(parser, commas), offset };
 }
 
-function parseDefinition(parser: Parser): Definition {
+function parseDefinition(parser: Parser): FunctionDefinition {
   const { scanner } = parser;
   if (KEYWORDS.has(scanner.token.text)) throw scanner.unexpected('a function name');
   const name = scanner.name('word', 'a function name');

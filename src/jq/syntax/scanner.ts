@@ -1,14 +1,14 @@
 import { JqSyntaxError } from '../errors.ts';
 import { MAX_NESTING, TOO_DEEP } from './ast.ts';
 
-export interface Token {
+export interface JqToken {
   kind: 'word' | 'field' | 'variable' | 'format' | 'number' | 'symbol' | 'end';
   /** As written, with any leading `.`, `$` or `@`. */
   text: string;
   offset: number;
 }
 
-const TOKENS: [Token['kind'], RegExp][] = [
+const TOKENS: [JqToken['kind'], RegExp][] = [
   ['field', /\.[a-zA-Z_]\w*/y],
   ['word', /[a-zA-Z_]\w*/y],
   ['variable', /\$[a-zA-Z_]\w*/y],
@@ -23,7 +23,7 @@ const ESCAPES = new Map(
 
 /** Reads one token ahead and no further, because the text after a quote follows other rules. */
 export class Scanner {
-  token: Token;
+  token: JqToken;
   private readonly source: string;
   private position = 0;
   private nesting = 0;
@@ -34,7 +34,7 @@ export class Scanner {
     this.token = this.scan();
   }
 
-  next(): Token {
+  next(): JqToken {
     const token = this.token;
     this.token = this.scan();
     return token;
@@ -119,7 +119,7 @@ export class Scanner {
     return String.fromCharCode(parseInt(digits, 16));
   }
 
-  private scan(): Token {
+  private scan(): JqToken {
     this.skipBlanks();
     const offset = this.position;
     if (offset >= this.source.length) return { kind: 'end', text: '', offset: this.source.length };

@@ -1,7 +1,7 @@
 import { isNumeric, readNumber } from '../../core/numbers.ts';
 import { JqSyntaxError } from '../errors.ts';
 import { identityAt, literalAt } from './ast.ts';
-import type { Entry, Node } from './ast.ts';
+import type { ObjectEntry, Node } from './ast.ts';
 import { parseKey, parseString } from './keys.ts';
 import type { Parser } from './keys.ts';
 import { parsePatterns } from './patterns.ts';
@@ -110,7 +110,7 @@ function parseCall(parser: Parser): Node {
   return constant === undefined ? { kind: 'call', name, args, offset } : literalAt(offset, constant);
 }
 
-function parseEntry(parser: Parser): Entry {
+function parseEntry(parser: Parser): ObjectEntry {
   const { scanner } = parser;
   const { kind, text, offset } = scanner.token;
   const key = kind === 'variable' ? parseVariable(parser) : parseKey(parser);

@@ -81,7 +81,7 @@ function occurrences(array: Json[], run: Json[]): number[] {
   return starts;
 }
 
-/** The outputs of `.[]`, paid for. The result may be the input itself, so it must not be changed. */
+/** The outputs of `.[]`, charged to the budget. The result may be the input itself, so it must not be changed. */
 export function elementsOf(value: Json): Json[] {
   if (!isContainer(value)) cannotIterate(value);
   const elements = childrenOf(value);

@@ -8,7 +8,7 @@ import { rejectPair } from './describe.ts';
 import { MAX_VALUE_DEPTH, isContainer, keysOf, kindOf } from './kinds.ts';
 import { searchText } from './text.ts';
 
-/** Yields the questions it needs answered, so that deep values need no native recursion. */
+/** Yields the pairs that it needs checked, so that deep values need no native recursion. */
 type Check = Generator<[whole: Json, part: Json], boolean, boolean>;
 
 const STEPS_PER_CHECK = 3;

@@ -14,9 +14,9 @@ import { raise } from '../runtime/signals.ts';
 import { cannotIndex, index, positionIn, sliceBounds } from './access.ts';
 import { OPERATORS, add, assignMembers, copyObject, mergeDeeply } from './arithmetic.ts';
 import { childrenOf, isContainer } from './kinds.ts';
-import type { Container } from './kinds.ts';
+import type { JsonContainer } from './kinds.ts';
 
-/** Past this many values, giving up every container is cheaper than looking for the ones that escaped. */
+/** Past this many values, disowning every container is cheaper than searching for the ones that escaped. */
 const MAX_RELEASE_SEARCH = 2_000;
 const CHILDREN_PER_STEP = 4;
 
@@ -26,7 +26,7 @@ const CHILDREN_PER_STEP = 4;
  * parts of the draft must go through `release` before it is stored or bound to a name.
  */
 export class Draft {
-  private readonly owned = new Set<Container>();
+  private readonly owned = new Set<JsonContainer>();
 
   release(value: Json): Json {
     if (!isContainer(value)) return value;
@@ -78,7 +78,7 @@ export class Draft {
     return this.owned.has(object) ? object : this.adopt(copyObject(object));
   }
 
-  private adopt<T extends Container>(container: T): T {
+  private adopt<T extends JsonContainer>(container: T): T {
     allocateObject(0);
     this.owned.add(container);
     return container;

@@ -4,7 +4,7 @@ import { type Numeric, readNumber } from '../../core/numbers.ts';
 import { allocateElements, allocateObject, spend, spendOnText } from '../runtime/budget.ts';
 import { raise } from '../runtime/signals.ts';
 import { MAX_VALUE_DEPTH } from './kinds.ts';
-import type { Container } from './kinds.ts';
+import type { JsonContainer } from './kinds.ts';
 import { asRead, counted } from './numbers.ts';
 
 const NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
@@ -37,7 +37,7 @@ class Reader {
 
   document(): Json {
     const holder: Json[] = [];
-    const open: Container[] = [];
+    const open: JsonContainer[] = [];
     if (this.peek() === '') raise(`Expected JSON value (while parsing '${this.text}')`);
     do {
       const parent = open.at(-1) ?? holder;
@@ -119,4 +119,4 @@ class Reader {
   }
 }
 
-const closerOf = (container: Container): string => (Array.isArray(container) ? ']' : '}');
+const closerOf = (container: JsonContainer): string => (Array.isArray(container) ? ']' : '}');

@@ -3,7 +3,7 @@ import { refuseOpaque } from '../opaque.ts';
 import { spend } from '../runtime/budget.ts';
 
 export type Kind = 'null' | 'boolean' | 'number' | 'string' | 'array' | 'object';
-export type Container = Json[] | JsonObject;
+export type JsonContainer = Json[] | JsonObject;
 
 /** As in jq, an operation on anything nested deeper raises an ordinary error. */
 export const MAX_VALUE_DEPTH = 10_000;
@@ -23,7 +23,7 @@ export function isTruthy(value: Json): boolean {
   return value !== null && value !== false;
 }
 
-export const isContainer = (value: Json): value is Container => typeof value === 'object' && value !== null;
+export const isContainer = (value: Json): value is JsonContainer => typeof value === 'object' && value !== null;
 
 export function keysOf(object: JsonObject): string[] {
   const keys = Object.keys(object);
@@ -31,6 +31,6 @@ export function keysOf(object: JsonObject): string[] {
   return keys;
 }
 
-export function childrenOf(container: Container): Json[] {
+export function childrenOf(container: JsonContainer): Json[] {
   return Array.isArray(container) ? container : keysOf(container).map((key) => container[key] as Json);
 }

@@ -7,16 +7,16 @@ import {
   toDecimal,
 } from '../../core/numbers.ts';
 import { spend } from '../runtime/budget.ts';
-import { askEnvironment } from '../runtime/evaluation.ts';
+import { callEnvironment } from '../runtime/evaluation.ts';
 import { raise } from '../runtime/signals.ts';
 
 // Fractions are doubles, and round as in jq. Whole numbers never round: the result is exact, or it is an error.
 
 const STEPS_PER_EXACT_OPERATION = 16;
-/** From here up JSON writes a double with an exponent, so it is an estimate and not a row of digits. */
+/** From here up, JSON writes a double with an exponent, so it is treated as approximate and not as a whole number. */
 const FIRST_ESTIMATE = 1e21;
 
-const isExact = () => askEnvironment((environment) => environment.keepsDigits?.() ?? true);
+const isExact = () => callEnvironment((environment) => environment.keepsDigits?.() ?? true);
 
 let nonFinite = 0;
 

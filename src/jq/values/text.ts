@@ -35,7 +35,10 @@ export function compareText(left: string, right: string): number {
   return (left.codePointAt(offset) ?? -1) - (right.codePointAt(offset) ?? -1);
 }
 
-/** The engine joins strings without copying them; whatever reads the result pays for its whole length. */
+/**
+ * V8 joins strings without copying them, so only the shorter is charged. Whatever reads the result is charged for its
+ * whole length.
+ */
 export function concatenate(left: string, right: string): string {
   allocateString(left.length + right.length, Math.min(left.length, right.length));
   return left + right;
@@ -53,7 +56,7 @@ export function searchText(text: string, part: string, visit: (offset: number) =
   return false;
 }
 
-/** Knuth, Morris and Pratt's search. The engine's can take the product of the two lengths. */
+/** Knuth-Morris-Pratt search. V8's `indexOf` can take time proportional to the product of the two lengths. */
 function searchLinearly(text: string, part: string, visit: (offset: number) => boolean): boolean {
   spend(Math.ceil((text.length + part.length) / CHARACTERS_SEARCHED_PER_STEP));
   const borders = new Int32Array(part.length + 1);

@@ -10,7 +10,7 @@ interface Props<Item> {
 }
 
 /** The start of a list that may be very long, and a button for more. */
-export function Some<Item>({ items, atFirst, noun, children }: Props<Item>) {
+export function ShowMore<Item>({ items, atFirst, noun, children }: Props<Item>) {
   const [shown, setShown] = useState(atFirst);
   return (
     <>

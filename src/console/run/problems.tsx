@@ -3,14 +3,14 @@ import { type Cause, type IncidentView, type RunView, taskName } from '../../hos
 
 import { Causes } from '../parts/causes.tsx';
 import { Fold, Key, Verbatim } from '../parts/data.tsx';
-import { Some } from '../parts/some.tsx';
+import { ShowMore } from '../parts/show-more.tsx';
 import { Ago } from '../parts/time.tsx';
-import { headline, MEANINGS } from '../parts/trouble.ts';
+import { headline, MEANINGS } from '../parts/attention.ts';
 import { BugRepairs, isBugInFile } from '../repair/bug.tsx';
 import { RepairButtons } from '../repair/host.tsx';
 import { repairsFor } from '../repair/repairs.ts';
 
-interface TroubleProps {
+interface ProblemCardProps {
   kind: Cause['kind'];
   task: string;
   at?: string;
@@ -18,7 +18,7 @@ interface TroubleProps {
   children: ComponentChildren;
 }
 
-const Trouble = ({ kind, task, at, blocks, children }: TroubleProps) => (
+const ProblemCard = ({ kind, task, at, blocks, children }: ProblemCardProps) => (
   <section class="card edged bad stack" aria-label={headline(kind, task)}>
     <div>
       <h2>
@@ -45,7 +45,7 @@ function Incident({ view: { id: run, incidents }, incident }: { view: RunView; i
     kind === 'unknown-outcome' && incidents.some((one) => one.kind === 'past-commit' && one.task === incident.task);
   const repairs = repairsFor(kind, task, blocks).filter(({ action }) => action !== 'retry' || !isSentElsewhere);
   return (
-    <Trouble kind={kind} task={task} at={at} blocks={blocks}>
+    <ProblemCard kind={kind} task={task} at={at} blocks={blocks}>
       <Causes error={error} />
       <div class="foot">
         <p class="muted">
@@ -57,27 +57,27 @@ function Incident({ view: { id: run, incidents }, incident }: { view: RunView; i
         </p>
         <RepairButtons repairs={repairs} subject={{ run, target: id, idempotencyKey }} leads />
       </div>
-    </Trouble>
+    </ProblemCard>
   );
 }
 
 const Bug = ({ view, bug: { error, stack } }: { view: RunView; bug: NonNullable<RunView['bug']> }) => (
-  <Trouble kind="bug" task="">
+  <ProblemCard kind="bug" task="">
     <Causes error={error} />
     {stack && !isBugInFile(error) && <Fold summary="Stack">{() => <Verbatim text={stack} />}</Fold>}
     <BugRepairs view={view} subject={{ run: view.id }} />
-  </Trouble>
+  </ProblemCard>
 );
 
 /** What needs an operator, and why the run ended badly. */
-export function Troubles({ view }: { view: RunView }) {
+export function Problems({ view }: { view: RunView }) {
   const { bug, incidents, error, status } = view;
   return (
     <>
       {bug && <Bug view={view} bug={bug} />}
-      <Some items={incidents} atFirst={5} noun="incident">
+      <ShowMore items={incidents} atFirst={5} noun="incident">
         {(incident) => <Incident key={incident.id} view={view} incident={incident} />}
-      </Some>
+      </ShowMore>
       {error && status === 'faulted' && (
         <section class="card stack" aria-label="Why it faulted">
           <h2>Why it faulted</h2>

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useErrorBoundary } from 'preact/hooks';
 
-/** A part that cannot be drawn says so, and leaves the rest of the page to the operator. */
-export function Contained({ what, children }: { what: string; children: ComponentChildren }) {
+/** Shows an error in place of a part that fails to render, so that the rest of the page stays usable. */
+export function ErrorBoundary({ what, children }: { what: string; children: ComponentChildren }) {
   const [error] = useErrorBoundary((thrown) => reportError(thrown)) as [Error | undefined, unknown];
   if (!error) return children;
   return (

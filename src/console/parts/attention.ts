@@ -1,7 +1,7 @@
 import type { Attention, Cause } from '../../server/api.ts';
 
 /** A stalled run may be in a group too, so each workflow counts with the larger of its two numbers. */
-export function troubledRuns({ groups, stalled }: Attention): number {
+export function countRunsNeedingAttention({ groups, stalled }: Attention): number {
   const counts = new Map<string, number>();
   for (const { workflow, count } of groups) counts.set(workflow, (counts.get(workflow) ?? 0) + count);
   for (const { workflow, count } of stalled) counts.set(workflow, Math.max(counts.get(workflow) ?? 0, count));
@@ -22,7 +22,7 @@ export function headline(kind: Cause['kind'], task: string): string {
   return headlines[kind];
 }
 
-/** What that leaves out in the world. */
+/** What each kind of cause means for the run's real effects. */
 export const MEANINGS: Record<Cause['kind'], string> = {
   'failed-undo': 'What was done may not have been taken back.',
   'unknown-outcome': 'It may or may not have had its effect. The provider can tell by the idempotency key.',
