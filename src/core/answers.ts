@@ -33,7 +33,7 @@ export interface KeptCall {
   seed: string;
   /** A hash of the call's input. */
   digest?: string;
-  /** Its key is in use again, or was undone. */
+  /** The call's key has been given to a new call, or its effect was undone. */
   taken?: boolean;
   guessed?: boolean;
 }

@@ -37,7 +37,10 @@ export interface StepOptions {
   /** `window` is how long the provider remembers a key: 24 hours, unless this gives a duration or `'forever'`. */
   idempotency?: { window?: Duration };
   dependency?: DependencyOptions;
-  /** While the dependency's breaker is open or its Retry-After stands: `wait` (the default), or `fail` at once. */
+  /**
+   * What to do while the dependency's breaker is open or its Retry-After applies: `wait` (the default), or `fail` at
+   * once.
+   */
   whenUnavailable?: 'wait' | 'fail';
 }
 

@@ -74,7 +74,7 @@ export interface UndoPlan {
   doubted?: boolean;
 }
 
-/** An effect, and the way to take it back. */
+/** A registered undo, with the facts of the effect that it takes back. */
 export interface Undo extends UndoPlan {
   /** The sequence number of its registration. */
   order: number;
@@ -85,7 +85,7 @@ export interface Undo extends UndoPlan {
   key: Key;
   /** How often this position had been undone before, alone and counting the tasks around it. */
   epoch: { own: number; total: number };
-  /** The position of the child run that handed it over. */
+  /** The position of the child run that handed this undo to its parent. */
   child?: string;
   /** The position of the undo's step that failed last. */
   failedAt?: string;

@@ -9,7 +9,7 @@ export interface RepairOption {
   as?: 'succeeded' | 'failed';
   hash?: string;
   force?: boolean;
-  /** It is refused once the key's window has passed, unless the operator says to send it anyway. */
+  /** The repair is refused once the key's window has passed, unless the operator says to send the step anyway. */
   reliesOnKey?: boolean;
   consequences: string[];
   /** What can go wrong that no later repair takes back. */

@@ -25,7 +25,10 @@ function kindOf(value: unknown): string {
 const isWrongKind = ([issue]: Issue[]) => issue?.code === 'invalid_type' && issue.path.length === 0;
 const expectedBy = (issue: Issue) => (issue.code === 'invalid_type' ? (KINDS[issue.expected] ?? issue.expected) : '');
 
-/** One message for one mistake. A misspelt key also leaves a required one missing, so it goes first. */
+/**
+ * Picks one of zod's issues to report. A misspelt key also leaves a required key missing, so the unknown key is
+ * preferred.
+ */
 export function explain(issues: readonly Issue[], outer: Path): { path: Path; message: string; atKey?: boolean } {
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0]!;
   const path = issue.path as Path;

@@ -44,7 +44,10 @@ function compileFilters(site: Site, { one, any, all }: z.infer<typeof strategySh
 
 /** `one`, `any` or `all`, and `until`: which events are wanted, and when there have been enough. */
 export class Strategy {
-  /** Those of `until` come first, so that an event which fits both ends the wait and is left out of its result. */
+  /**
+   * The filters of `until` come first, so that an event which also matches another filter ends the wait and is left out
+   * of the result.
+   */
   readonly filters: EventFilter[];
   /** An `until` that is an expression, of the list of events so far. */
   readonly condition: Value<boolean> | undefined;

@@ -2,7 +2,7 @@ import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { isNumeric } from '../../core/numbers.ts';
 import { shortType } from '../../core/problem.ts';
 
-/** What any task may have. A task of no known kind goes by its first key that is none of these. */
+/** The keys that any task may have. A task of an unknown kind is named after its first other key. */
 const COMMON_KEYS = ['if', 'input', 'output', 'export', 'timeout', 'then', 'metadata', 'undo', 'commit'];
 const KINDS = ['call', 'for', 'try', 'fork', 'switch', 'set', 'raise', 'wait', 'emit', 'listen', 'run', 'do'];
 

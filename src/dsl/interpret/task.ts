@@ -29,7 +29,7 @@ export interface TaskBody {
 export interface Task extends TaskBody {
   name: string;
   pointer: string;
-  /** Its name as part of a position. */
+  /** The task's name, escaped for use in a position. */
   part: string;
   definition: Json;
   settings: Settings;

@@ -19,7 +19,7 @@ export interface CallSite {
 }
 
 export interface WorkflowCode {
-  /** Whether it was found in its file, so that the lines are the file's. */
+  /** Whether the function was found in its source file, so that line numbers refer to that file. */
   isInFile: boolean;
   text: string;
   calls: CallSite[];

@@ -13,7 +13,7 @@ export interface CodeIssue {
 
 export interface Module {
   spots: Spot[];
-  /** Those inside a `workflow(...)`. */
+  /** The nodes inside a `workflow(...)` call. */
   inWorkflow: Set<Spot>;
   /** Absent when the steps module was not given. */
   defaults?: Defaults;

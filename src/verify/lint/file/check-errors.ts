@@ -112,7 +112,7 @@ export const filters: FileCheck = function* (workflow) {
   }
 };
 
-/** Whether it can only give a constant, or the type of another error. */
+/** Whether the expression can only give a constant, or the type of a caught error. */
 function isFixed(node: Node, caught: Set<Json | undefined>): boolean {
   if (node.kind === 'if') return isFixed(node.then, caught) && isFixed(node.otherwise, caught);
   if (node.kind === 'alternative' || node.kind === 'binary')

@@ -35,7 +35,7 @@ const callerOf = (step: TaskNode): TaskNode =>
 export const effectWithoutUndo: FileCheck = function* (workflow) {
   const failureAfter = failuresAfter(workflow, workflow.tree.root);
   for (const step of bareEffects(workflow)) {
-    // What a handler does on the way to passing an error on is a report or a compensation.
+    // A step in a handler that goes on to fail is a report or a compensation, and needs no undo.
     const handler = lineage(step).find(({ list }) => list.role === 'handler')?.list;
     const failing = failureAfter(step);
     if (handler && failing && lineage(failing).some(({ list }) => list === handler)) continue;

@@ -49,7 +49,7 @@ export class WorkflowAnalysis {
     return this.reachable.has(this.flow.of(task).reached);
   }
 
-  /** Whether every way to it passes a point of no return. */
+  /** Whether every path to the task passes a point of no return. */
   isPastCommit(task: TaskNode): boolean {
     return !this.uncommitted.has(this.flow.of(task).begun);
   }
