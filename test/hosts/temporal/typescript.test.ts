@@ -94,11 +94,11 @@ test('a bug blocks the run and undoes nothing, replay names what would break, an
   expect(world.order()).toEqual(['charge']);
 });
 
-test('the SDK is spared a stack for every promise, and `show` says where a run is', async () => {
+test("Temporal's call stack query names the line at which a run waits", async () => {
   const { engine } = await setUp();
   const run = await engine.start('race');
   await shown(run, { timers: [{}, {}] });
-  expect(await server.client.workflow.getHandle(run.id).query('__stack_trace')).toBe('');
+  expect(await server.client.workflow.getHandle(run.id).query('__stack_trace')).toMatch(/samples\/\w+\.ts:\d+/);
 });
 
 test("the SDK still tells whose a stray rejection is, so it blocks that run and spares the worker's others", async () => {

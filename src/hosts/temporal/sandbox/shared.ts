@@ -1,7 +1,6 @@
 import '../../../workflow/index.ts';
 import './entry.ts';
 import './failure-converter.ts';
-import './stacks.ts';
 
 // A worker loads this once, for all its runs. Otherwise each would load the interpreter, and compile its file, anew.
 
