@@ -176,7 +176,7 @@ export class Execution implements Host {
   }
 
   step(request: StepRequest, scope: Scope): Promise<StepOutcome> {
-    const entry = stepEntry(request, this.run.info);
+    const entry = stepEntry(request, this.run.info.definition === undefined);
     // Members that are set later are listed too, since adding one to an object allocates.
     return new Promise((resolve) =>
       this.add({

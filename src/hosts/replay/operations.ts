@@ -2,7 +2,7 @@ import type { Attempts } from '../../core/attempts.ts';
 import type { ChildRequest, Lookup, StepOutcome, StepRequest } from '../../core/host.ts';
 import type { Json } from '../../core/json.ts';
 import type { Scope } from '../../core/scope.ts';
-import type { Ending, RunInfo } from '../../core/state.ts';
+import type { Ending } from '../../core/state.ts';
 import type { AttemptRecord, AttemptStart, Request } from '../journal/entries.ts';
 import { countAttempt } from '../shared/attempt-entries.ts';
 
@@ -29,10 +29,10 @@ export type Operation =
   | { kind: 'child'; entry: EntryOf<'child'>; request: ChildRequest; scope: Scope; resolve(ending: Ending): void }
   | { kind: 'question'; entry: EntryOf<'question'>; question: Lookup; resolve(answer: Json): void };
 
-export function stepEntry(request: StepRequest, run: RunInfo): EntryOf<'step'> {
+export function stepEntry(request: StepRequest, isTypeScript = false): EntryOf<'step'> {
   const { id, task, step, input, keySeed, undoing, committing } = request;
   const { keyWindow } = request.policy;
-  const plan = request.undo ?? (run.definition === undefined && !undoing ? null : undefined);
+  const plan = request.undo ?? (isTypeScript && !undoing ? null : undefined);
   return { t: 'step', id, task, step, input, keySeed, undo: undoing, plan, committing, keyWindow };
 }
 

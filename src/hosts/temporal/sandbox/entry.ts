@@ -6,18 +6,17 @@ import { definitionOf, programOf, undoForChild } from '../../../dsl/program.ts';
 import { bodyOf } from '../../../workflow/define.ts';
 import { runCode } from '../../../workflow/program.ts';
 import { type ResumeState, BLOB_WORKFLOW, ours, type PayloadRef } from '../wire/protocol.ts';
-import { Runner } from './errands.ts';
+import { SystemActivityRunner } from './system-activities.ts';
 import { eventWorkflows } from './events/workflows.ts';
-import { Execution } from './execution.ts';
+import { SandboxHost } from './host.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
 import { provideGlobals } from './globals.ts';
-import { keeper } from './keeper.ts';
-import { Mailbox } from './mailbox.ts';
-import { Parcels } from './parcels.ts';
+import { WorkflowMailbox } from './mailbox.ts';
+import { Blobs, blobWorkflow } from './blobs.ts';
 import { judgeRejections } from './rejections.ts';
-import { throwToTemporal } from './thrown.ts';
+import { throwToTemporal } from './closer.ts';
 
-/** For each TypeScript workflow's name, what loads its module. */
+/** For each TypeScript workflow's name, a function that loads its module. */
 type Modules = Record<string, () => Record<string, unknown>>;
 
 const notLoaded = (name: string) => new Error(`there is no workflow ${JSON.stringify(name)} on this worker`);
@@ -25,7 +24,7 @@ const notLoaded = (name: string) => new Error(`there is no workflow ${JSON.strin
 function programFor({ workflow, definition }: RunInfo, { program }: ResumeState, modules: Modules): Program {
   if (typeof program === 'object') return programOf(definitionOf(definition!, program));
   return {
-    // A run that has ended is repaired from its data alone, and never gets here.
+    // A run that has ended is repaired from its data alone, and never calls `main`.
     main(run, place) {
       provideGlobals(run);
       judgeRejections(run);
@@ -38,50 +37,50 @@ function programFor({ workflow, definition }: RunInfo, { program }: ResumeState,
   };
 }
 
-/** Pins a run that a plain client or a parent started to what this worker has under its name. */
-async function lookUp(errands: Runner, modules: Modules, carried: ResumeState): Promise<void> {
+/** Pins a run that a plain client or a parent started to the workflow that this worker has under that name. */
+async function pinProgram(system: SystemActivityRunner, modules: Modules, resume: ResumeState): Promise<void> {
   const { workflowType: name } = workflowInfo();
   for (;;) {
-    const found = await errands.run('program', name, Object.hasOwn(modules, name));
+    const found = await system.runLocal('program', name, Object.hasOwn(modules, name));
     if (found)
-      return void Object.assign(carried, {
+      return void Object.assign(resume, {
         program: found.program,
-        info: { ...carried.info, definition: found.hash, lifecycle: found.lifecycle },
+        info: { ...resume.info, definition: found.hash, lifecycle: found.lifecycle },
       });
-    // The task fails, and the answer goes with it. One that was recorded all the same must not stand for ever.
+    // Failing the task drops this result. If the history has it all the same, ask again, or the run would be stuck for ever.
     if (!workflowInfo().unsafe.isReplaying) throw notLoaded(name);
   }
 }
 
-async function execute(modules: Modules, mailbox: Mailbox, input: unknown, start: unknown): Promise<unknown> {
-  const errands = new Runner();
-  const parcels = new Parcels(errands);
-  const parcel = ours<PayloadRef<ResumeState>>(start);
-  const carried = parcel ? await parcels.unpack(parcel) : {};
-  if (carried.replaces) Object.assign(carried, await parcels.unpack(await errands.fetch('rebuild', carried.replaces)));
-  if (!carried.program) await lookUp(errands, modules, carried);
+async function execute(modules: Modules, mailbox: WorkflowMailbox, input: unknown, start: unknown): Promise<unknown> {
+  const system = new SystemActivityRunner();
+  const blobs = new Blobs(system);
+  const packed = ours<PayloadRef<ResumeState>>(start);
+  const resume = packed ? await blobs.unpack(packed) : {};
+  if (resume.replaces) Object.assign(resume, await blobs.unpack(await system.runRegular('rebuild', resume.replaces)));
+  if (!resume.program) await pinProgram(system, modules, resume);
 
   const { workflowId, workflowType, originalExecutionRunId, startTime } = workflowInfo();
   const info: RunInfo = {
     id: workflowId,
     workflow: workflowType,
-    // A reset keeps this one, and a restart carries it on.
+    // A reset keeps this run id, and a restart passes the nonce on.
     nonce: originalExecutionRunId,
     startedAt: startTime.getTime(),
-    ...carried.info,
-    input: (input === undefined ? {} : parcel ? input : withWholeNumbers(input)) as Json,
+    ...resume.info,
+    input: (input === undefined ? {} : packed ? input : withWholeNumbers(input)) as Json,
   };
-  const surroundings = { shield: CancellationScope.current(), mailbox, errands, parcels };
-  return new Execution(surroundings, info, programFor(info, carried, modules), carried).execute();
+  const dependencies = { shield: CancellationScope.current(), mailbox, system, blobs };
+  return new SandboxHost(dependencies, info, programFor(info, resume, modules), resume).execute();
 }
 
 /** The exports of a bundle. Temporal hands its default export a workflow of any name. */
 export function exportsFor(modules: Modules): object {
   return Object.assign(Object.create(null) as object, {
     ...eventWorkflows,
-    [BLOB_WORKFLOW]: keeper,
+    [BLOB_WORKFLOW]: blobWorkflow,
     default(input: unknown, start: unknown) {
-      const mailbox = new Mailbox(CancellationScope.current().cancelRequested);
+      const mailbox = new WorkflowMailbox(CancellationScope.current().cancelRequested);
       return CancellationScope.nonCancellable(() => execute(modules, mailbox, input, start)).catch(throwToTemporal);
     },
   });

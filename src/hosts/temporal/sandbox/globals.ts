@@ -24,7 +24,7 @@ for (const name of ['race', 'any'] as const)
 // The SDK's promise hook finds the sandbox through the `constructor` of each promise that settles.
 ignoreReads(() => /\bat getActivator\b/.test(new Error().stack ?? ''));
 
-/** Gives a TypeScript workflow what it has on the embedded host. Each run loads its own modules, so none shares a pool. */
+/** Gives a TypeScript workflow what it has on the embedded host. Each run loads its own modules, so no two runs share a library's pool of random bytes. */
 export function provideGlobals(run: CoreRun): void {
   Object.assign(globalThis, {
     [RUN]: run,

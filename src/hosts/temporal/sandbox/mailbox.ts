@@ -5,13 +5,17 @@ import {
   setDefaultUpdateHandler,
   workflowInfo,
 } from '@temporalio/workflow';
+import { EngineError } from '../../../core/engine-error.ts';
+import { messageOf } from '../../../core/failure.ts';
 import { isObject, type Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
 import { toPayload } from '../../../core/payload.ts';
 import { cancellation } from '../../../core/problem.ts';
+import type { CoreRun } from '../../../core/run.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { toFailure } from '../wire/failures.ts';
+import { wrap } from '../wire/payloads.ts';
 import {
   RESET,
   type ResetRequest,
@@ -22,46 +26,69 @@ import {
   MOVE,
   type Move,
   ours,
+  UNDO_AFTER_DOUBT,
 } from '../wire/protocol.ts';
-import type { Execution } from './execution.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
-import { answerQuery } from './queries.ts';
+import { offTheRecord } from './globals.ts';
+import type { HostedRun } from './hosted-run.ts';
+import type { InputQueue } from './input-queue.ts';
+
+/** Where a mailbox delivers, once the run exists. */
+interface Recipient {
+  hosted: Pick<HostedRun, 'run'>;
+  queue: Pick<InputQueue, 'add' | 'addFirst'>;
+  carryOut(command: Command): void;
+  addDoubt(doubt: Doubt): void;
+  /** Present if the run can be moved. */
+  move?: (move: Move) => void;
+}
 
 type Reply = Omit<Extract<Note, { kind: 'reply' }>, 'kind'>;
 
 const NO_UPDATES = cancellation('the run takes no updates now');
 
-/** Takes signals, updates and the cancel from the workflow's first moment to its last, and loses none between. */
-export class Mailbox {
-  /** Whether Temporal has been asked to cancel this execution. */
-  isCancelRequested = false;
+/** Receives signals, updates, queries and the cancel, also before the run exists and while its execution closes. */
+export class WorkflowMailbox {
+  private cancelRequested = false;
   /** By the id of the step. */
-  readonly agains = new Map<string, ResetRequest>();
+  private readonly resets = new Map<string, ResetRequest>();
   private readonly waiting: Command[] = [];
   private readonly replies = new Map<string, (reply: Reply) => void>();
-  private execution: Execution | undefined;
+  private recipient: Recipient | undefined;
   private received = 0;
   private move: Move | undefined;
 
   constructor(cancelRequested: Promise<never>) {
     cancelRequested.catch(() => {
-      this.isCancelRequested = true;
+      this.cancelRequested = true;
       this.add({ kind: 'cancel' });
     });
     setDefaultSignalHandler((name, ...args) => this.signal(name, args));
     setDefaultUpdateHandler((name, input, sender) => this.update(name, input, sender));
-    setDefaultQueryHandler((name, input, asker) => answerQuery(this.execution?.run, name, input, asker));
+    setDefaultQueryHandler((name, input, sender) => answerQuery(this.recipient?.hosted.run, name, input, sender));
   }
 
-  /** `earlier` came before all that is waiting. */
-  open(execution: Execution, earlier: Command[] = []): void {
-    this.execution = execution;
+  /** Whether Temporal has been asked to cancel this execution. */
+  get isCancelRequested(): boolean {
+    return this.cancelRequested;
+  }
+
+  /** What an operator wants in place of the step's failure, after resetting the workflow to that failure. */
+  takeReset(step: string): ResetRequest | undefined {
+    const reset = this.resets.get(step);
+    this.resets.delete(step);
+    return reset;
+  }
+
+  /** Starts delivering. `earlier` are the commands that came too late for the previous execution. */
+  open(recipient: Recipient, earlier: Command[] = []): void {
+    this.recipient = recipient;
     this.waiting.unshift(...earlier);
     for (const command of this.waiting) this.offer(command);
     this.offerMove();
   }
 
-  /** What has not been handed over. An update cannot outlive its execution, so it is refused. */
+  /** Takes the commands that have not been delivered. An update cannot outlive its execution, so it is refused. */
   takeRest(): Command[] {
     for (const id of this.replies.keys()) this.reply({ id, error: NO_UPDATES });
     return this.waiting.splice(0).filter(({ kind }) => kind !== 'update');
@@ -78,38 +105,38 @@ export class Mailbox {
   }
 
   private offer(command: Command): void {
-    const { execution } = this;
-    // It comes in the workflow task that keeps failing, and must be known before the mistake is made again.
-    if (execution && command.kind === 'cancel' && command.force) execution.run.state.forced = true;
-    execution?.turns.add(() => this.handOver(execution));
+    const { recipient } = this;
+    // A forced cancel arrives in the workflow task that keeps failing, and must be known before the mistake recurs.
+    if (recipient && command.kind === 'cancel' && command.force) recipient.hosted.run.state.forced = true;
+    recipient?.queue.add(() => this.deliverNext(recipient));
   }
 
-  /** The first signal of a workflow task has its turn before the SDK gives the others, and may lead to the mistake. */
-  private handOver(execution: Execution): void {
-    if (!this.move || !execution.mover || !patched('unwind:move-comes-first'))
-      return execution.carryOut(this.waiting.shift()!);
-    execution.turns.interject(() => this.handOver(execution));
+  /** A workflow task's first signal is queued before the SDK delivers a later move, and may lead to the mistake. So it yields. */
+  private deliverNext(recipient: Recipient): void {
+    if (!this.move || !recipient.move || !patched('unwind:move-comes-first'))
+      return recipient.carryOut(this.waiting.shift()!);
+    recipient.queue.addFirst(() => this.deliverNext(recipient));
     this.offerMove();
   }
 
-  /** Of several in one workflow task, the last counts. */
+  /** Of several moves in one workflow task, the last counts. */
   private offerMove(): void {
-    const { mover, turns } = this.execution ?? {};
-    if (!mover) return;
-    turns!.interject(() => {
-      if (this.move) void mover.move(this.move);
+    const { move, queue } = this.recipient ?? {};
+    if (!move) return;
+    queue!.addFirst(() => {
+      if (this.move) move(this.move);
       this.move = undefined;
     });
   }
 
-  /** Anyone can signal, and an error here would fail every workflow task from now on. */
+  /** This must never throw: anyone can signal, and an error here would fail every later workflow task. */
   private signal(name: string, [first, second, sender]: unknown[]): void {
     if (name === DOUBT) {
       const doubt = ours<Doubt>(first);
-      if (doubt) this.execution?.steps.get(doubt.id)?.addDoubt(doubt);
+      if (doubt) this.recipient?.addDoubt(doubt);
     } else if (name === RESET) {
-      const again = ours<ResetRequest>(first);
-      if (again) this.agains.set(again.id, again);
+      const reset = ours<ResetRequest>(first);
+      if (reset) this.resets.set(reset.id, reset);
     } else if (name === MOVE) {
       this.move = ours<Move>(first);
       this.offerMove();
@@ -143,5 +170,22 @@ export class Mailbox {
     }).catch((refusal: { toJSON(): Reply['error'] }): Omit<Reply, 'id'> => ({ error: refusal.toJSON() }));
     if (error) throw toFailure(error);
     return output;
+  }
+}
+
+/** An Unwind client gets an error as the query's answer, since Temporal passes on no more of a failed query than its message. */
+function answerQuery(run: CoreRun | undefined, name: string, input: unknown, sender: unknown): unknown {
+  if (name === UNDO_AFTER_DOUBT) {
+    const { keySeed, output } = input as { keySeed: string; output: Json };
+    return run ? offTheRecord(run, () => run.undoAfterDoubt(keySeed, output)) : null;
+  }
+  try {
+    if (!run?.handlers) throw new EngineError('invalid', 'only TypeScript workflows answer queries');
+    const { handlers } = run;
+    const given = ours(sender) ? input : withWholeNumbers(input, () => true);
+    return wrap(offTheRecord(run, () => handlers.query(name, toPayload(given, "the query's input"))));
+  } catch (error) {
+    if (!ours(sender)) throw error;
+    return wrap(null, { code: error instanceof EngineError ? error.code : 'invalid', message: messageOf(error) });
   }
 }

@@ -4,22 +4,26 @@ import type { StepRequest } from '../../../core/host.ts';
 import { type RecordedUndo, restoreSent } from '../../../core/sent.ts';
 import { type CallCopy, copyOf } from '../wire/copy.ts';
 import { sizeOf } from '../wire/payloads.ts';
-import type { Runner } from './errands.ts';
+import type { SystemActivityRunner } from './system-activities.ts';
 
 /** Bytes. A thousand records may share a workflow task, so of a larger value only the digest is kept. */
 const LARGEST_RECORD = 2000;
 
 /** Keeps a TypeScript run true to what it sent, when it is replayed by code that would send something else. */
 export class RecordedCalls {
-  /** What `with` has given, and the history does not have yet. */
-  readonly unrecorded = new Set<object>();
-  /** The steps whose undo's input the history will have. What the code has now must not decide that. */
+  /** The undo inputs that `with` has computed, and the history does not have yet. */
+  private readonly unrecorded = new Set<object>();
+  /** The steps whose undo input is to be recorded. The history decides this, since a deploy may add or remove a `with`. */
   private readonly computed = new Set<string>();
 
   constructor(
-    private readonly errands: Runner,
+    private readonly system: Pick<SystemActivityRunner, 'runLocal'>,
     private readonly bug: (error: unknown) => void,
   ) {}
+
+  get unrecordedUndos(): object[] {
+    return [...this.unrecorded];
+  }
 
   restore(request: StepRequest, copy: CallCopy | undefined): void {
     if (!copy) return;
@@ -39,7 +43,7 @@ export class RecordedCalls {
   /** Another team's worker gives no copy back, so the workflow makes its own. */
   recordRemote(request: StepRequest): void {
     if (!patched('unwind.remote-calls-are-recorded')) return;
-    const recording = this.errands.run('record', copyOf(request, LARGEST_RECORD)) as Promise<CallCopy>;
+    const recording = this.system.runLocal('record', copyOf(request, LARGEST_RECORD)) as Promise<CallCopy>;
     recording.then((copy) => this.restore(request, copy), this.bug);
   }
 
@@ -49,7 +53,7 @@ export class RecordedCalls {
     const digest = sizeOf(input) > LARGEST_RECORD ? digestOf(input) : undefined;
     const record = { id, step, input: digest ? undefined : input, digest, isUnsure };
     this.unrecorded.add(record);
-    (this.errands.run('record', record) as Promise<typeof record>).then((recorded) => {
+    (this.system.runLocal('record', record) as Promise<typeof record>).then((recorded) => {
       this.unrecorded.delete(record);
       const isLost = recorded.digest !== undefined && recorded.digest !== digest;
       restore({ ...recorded, isUnsure: recorded.isUnsure || isLost || undefined });

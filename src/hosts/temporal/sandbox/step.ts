@@ -4,62 +4,66 @@ import { giveUp } from '../../../core/attempts.ts';
 import { toRunPayload } from '../../../core/exact-data.ts';
 import { toProblem } from '../../../core/failure.ts';
 import type { StepFailure, StepOutcome, StepRequest } from '../../../core/host.ts';
-import { isObject } from '../../../core/json.ts';
 import { withKey } from '../../../core/keys.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { EarlyEnd } from '../../shared/early-end.ts';
-import type { ActivitySnapshot, StepActivity } from '../wire/system-activities.ts';
 import type { Overflowed } from '../wire/overflow.ts';
 import { brief, unwrap, WIRE_LIMIT } from '../wire/payloads.ts';
 import type { Doubt, SuccessReport } from '../wire/protocol.ts';
-import { firstRecord, type StepRecord } from '../wire/record.ts';
-import { envelopeFor, obstacleTo } from './activity-arguments.ts';
-import { type Route, routeOf } from './activity-options.ts';
-import { readCloseResult } from './activity-result.ts';
-import { HISTORY_IS_FULL } from './budget.ts';
-import type { Execution } from './execution.ts';
+import { type ActivityPlan, checkSchedulable, envelopeFor, planActivity } from './activity-plan.ts';
+import { type Budget, HISTORY_IS_FULL } from './budget.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
-import { settings } from './settings.ts';
-import { sinks } from './sinks.ts';
+import type { HostedRun } from './hosted-run.ts';
+import type { InputQueue } from './input-queue.ts';
+import type { ActivityLimiter } from './limiters.ts';
+import { ERROR_BYTES } from './log-buffer.ts';
+import type { WorkflowMailbox } from './mailbox.ts';
+import type { PendingActivityReader } from './pending-activities.ts';
+import type { RecordedCalls } from './recorded-calls.ts';
+import type { Recorder } from './recorder.ts';
+import { type AttemptDependencies, type ScheduledActivity, StepAttempts } from './step-attempts.ts';
 import { startTimer } from './timers.ts';
-import { ERROR_BYTES } from './trail.ts';
+import { settings, sinks } from './worker-link.ts';
 
-/** What a command takes beside its payloads. */
+/** The size of a command without its payloads. */
 const COMMAND_BYTES = 500;
 
-export interface Activity {
-  route: Route;
-  scope: CancellationScope;
-  /** The workflow task that scheduled it. Until that ends, the server knows nothing of it. */
-  task: number;
-  trail?: Entry[];
-  stopping?: 'unsent' | 'sent';
-  sighting?: ActivitySnapshot | null;
+export interface StepDependencies extends AttemptDependencies {
+  hosted: Pick<HostedRun, 'run' | 'isSuspended' | 'bug'>;
+  shield: CancellationScope;
+  queue: Pick<InputQueue, 'add'>;
+  budget: Pick<Budget, 'refuses' | 'reserve' | 'addBlobBytes'>;
+  recorder: Pick<Recorder, 'add' | 'log' | 'takeBuffered' | 'putBack'>;
+  calls: Pick<RecordedCalls, 'restore' | 'recordRemote'>;
+  mailbox: Pick<WorkflowMailbox, 'takeReset'>;
+  limiter: ActivityLimiter;
+  pending: PendingActivityReader;
 }
 
-/** A step, as one activity. To suspend or hurry the step, that is stopped, and another carries on from its record. */
-export class Step {
-  record: StepRecord;
-  private readonly doubt: Omit<Doubt, 'id'> = {};
-  private readonly forgetScope: () => void;
-  private activity: Activity | undefined;
-  private stopWaiting: (() => void) | undefined;
+/**
+ * Runs a step as one activity, which makes all its attempts. A suspension or an operator's retry stops the activity, and
+ * a new activity goes on from its record.
+ */
+export class SandboxStep {
+  private readonly attempts: StepAttempts;
   private readonly earlyEnd: EarlyEnd;
-  private isHurried = false;
-  private isFirst = true;
+  private readonly forgetScope: () => void;
+  private activity: ScheduledActivity | undefined;
+  private stopWaiting: (() => void) | undefined;
+  private retriesNow = false;
+  private isFirstActivity = true;
 
   constructor(
-    readonly execution: Execution,
-    readonly request: StepRequest,
+    private readonly dependencies: StepDependencies,
+    private readonly request: StepRequest,
     private readonly scope: Scope,
-    private readonly deliver: (outcome: StepOutcome) => void,
+    private readonly onOutcome: (outcome: StepOutcome) => void,
   ) {
-    this.record = firstRecord({ request, scheduledAt: Date.now() });
+    this.attempts = new StepAttempts(dependencies, request);
     this.earlyEnd = new EarlyEnd(request);
-    execution.steps.set(request.id, this);
     this.forgetScope = scope.cancelled ? () => {} : scope.onCancel(() => this.advance());
   }
 
@@ -67,160 +71,123 @@ export class Step {
     return this.earlyEnd.isResolution;
   }
 
+  /** Does what the step's state calls for. Call it at the start, and whenever the run is suspended or resumed. */
   advance(): void {
-    const { execution, earlyEnd, record } = this;
+    const { hosted, shield } = this.dependencies;
+    const { earlyEnd, attempts } = this;
     if (this.scope.cancelled) earlyEnd.cancel(cancellation('the step was stopped'));
     this.stopWaiting?.();
     this.stopWaiting = undefined;
     if (this.activity) {
-      if (earlyEnd.isRequested || execution.suspended || this.isHurried) this.stop(this.activity);
+      if (earlyEnd.isRequested || hosted.isSuspended || this.retriesNow) this.stop(this.activity);
       return;
     }
-    const outcome = earlyEnd.outcome({ ...record.attempts, late: this.doubt.late });
+    const outcome = earlyEnd.outcome(attempts.summary);
     if (outcome) return this.finish(outcome);
-    if (execution.suspended) return;
-    const wait = this.isHurried ? 0 : (record.retryAt ?? 0) - Date.now();
-    this.isHurried = false;
-    if (wait > 0) this.stopWaiting = startTimer(execution.shield, wait, () => this.retryNow());
-    else this.queue();
+    if (hosted.isSuspended) return;
+    const wait = this.retriesNow ? 0 : (attempts.record.retryAt ?? 0) - Date.now();
+    this.retriesNow = false;
+    if (wait > 0) this.stopWaiting = startTimer(shield, wait, () => this.retryNow());
+    else this.scheduleWhenPermitted();
   }
 
   retryNow(): void {
-    this.isHurried = true;
+    this.retriesNow = true;
     this.advance();
   }
 
   /** An attempt in flight is stopped first, and counts instead if it succeeds. */
   resolve(resolution: Resolution): void {
-    this.earlyEnd.resolve(resolution, this.record.attempts);
+    this.earlyEnd.resolve(resolution, this.attempts.record.attempts);
     this.advance();
   }
 
-  addDoubt({ unknownSince, abandoned, late }: Omit<Doubt, 'id'>): void {
-    const { doubt } = this;
-    if (unknownSince !== undefined) doubt.unknownSince = Math.min(unknownSince, doubt.unknownSince ?? Infinity);
-    doubt.abandoned ||= abandoned;
-    doubt.late = late ?? doubt.late;
+  addDoubt(doubt: Doubt): void {
+    this.attempts.addDoubt(doubt);
   }
 
-  inQuestion({ route }: Activity): StepActivity {
-    const { input, ...request } = this.request;
-    const method = isObject(input) && typeof input.method === 'string' ? input.method.slice(0, 10) : undefined;
-    const { record } = this;
+  private scheduleWhenPermitted(): void {
+    const { hosted, queue, budget, recorder, calls, limiter } = this.dependencies;
+    const { request } = this;
+    const { record } = this.attempts;
     const { scheduledAt } = record.attempts;
-    const wantsCopy = this.execution.run.info.definition === undefined && !route.isRemote;
-    return { activityId: route.options.activityId, request, method, scheduledAt, record, wantsCopy };
-  }
-
-  private queue(): void {
-    const { execution, request, record } = this;
-    const { journal, turns, budget } = execution;
-    const { scheduledAt } = record.attempts;
-    const route = routeOf(request, Date.now() - scheduledAt);
+    const plan = planActivity(request, Date.now() - scheduledAt);
     const { envelope, bytes } = envelopeFor(
-      execution.run.info,
+      hosted.run.info,
       request,
       scheduledAt,
-      this.isFirst ? undefined : record,
+      this.isFirstActivity ? undefined : record,
     );
-    const obstacle = obstacleTo(request, route.isRemote, bytes);
-    if (obstacle) return this.fail('failed', obstacle);
+    const problem = checkSchedulable(request, plan.isRemote, bytes);
+    if (problem) return this.fail('failed', problem);
 
-    const admit = (leave: () => void) => {
-      if (budget.refuses('activity', request.undoing)) return (this.fail('failed', HISTORY_IS_FULL), turns.add(leave));
+    this.stopWaiting = limiter.add(request, plan, bytes + COMMAND_BYTES, (releasePermit) => {
+      if (budget.refuses('activity', request.undoing)) {
+        this.fail('failed', HISTORY_IS_FULL);
+        return queue.add(releasePermit);
+      }
       const { allowance, release } = budget.reserve('activity');
       envelope.allowance = allowance;
-      if (settings.reportsInputs) sinks.scheduled(route.options.activityId, digestOf(request.input));
-      if (route.isRemote && envelope.wantsCopy && this.isFirst) execution.calls.recordRemote(request);
-      if (route.isRemote) journal.add(this.entry);
-      else if (bytes + journal.trail.mostBytes <= WIRE_LIMIT) envelope.trail = journal.trail.take();
-      this.schedule(
-        route,
-        route.isRemote ? [request.input] : [request.input, envelope],
-        envelope.trail,
-        () => (release(), leave()),
-      );
-    };
-    this.stopWaiting = this.waitForRoom(route, bytes + COMMAND_BYTES, admit);
+      if (settings.reportsInputs) sinks.scheduled(plan.options.activityId, digestOf(request.input));
+      if (plan.isRemote && envelope.wantsCopy && this.isFirstActivity) calls.recordRemote(request);
+      if (plan.isRemote) recorder.add(this.entry);
+      else envelope.trail = recorder.takeBuffered(WIRE_LIMIT - bytes);
+      const args = plan.isRemote ? [request.input] : [request.input, envelope];
+      this.schedule(plan, args, envelope.trail, () => (release(), releasePermit()));
+    });
   }
 
-  /** Returns the way to stop waiting, which does nothing once the step has been admitted. */
-  private waitForRoom(route: Route, bytes: number, admit: (leave: () => void) => void): () => void {
-    const { activities, budget, remotes } = this.execution;
-    const discount = this.request.undoing ? budget.expectUndo(bytes) : undefined;
-    let isAdmitted = false;
-    let leaveLine: (() => void) | undefined;
-    const joinLine = () => {
-      leaveLine = activities.enter({
-        id: route.options.activityId,
-        bytes,
-        admit(leave) {
-          isAdmitted = true;
-          discount?.();
-          admit(() => (leave(), leaveWindow?.()));
-        },
-      });
-    };
-    const leaveWindow = route.isRemote ? remotes.enter(this.request.step, joinLine) : void joinLine();
-    return () => {
-      if (isAdmitted) return;
-      discount?.();
-      leaveLine?.();
-      leaveWindow?.();
-    };
-  }
-
-  private schedule(route: Route, args: unknown[], trail: Entry[] | undefined, leave: () => void): void {
-    const scope = new CancellationScope({ cancellable: true, parent: this.execution.shield });
-    const activity: Activity = { route, scope, trail, task: workflowInfo().historyLength };
+  private schedule(plan: ActivityPlan, args: unknown[], entries: Entry[] | undefined, release: () => void): void {
+    const { hosted, shield, budget, calls, limiter } = this.dependencies;
+    const scope = new CancellationScope({ cancellable: true, parent: shield });
+    const activity: ScheduledActivity = { plan, scope, entries, task: workflowInfo().historyLength };
     this.activity = activity;
-    this.isFirst = false;
+    this.isFirstActivity = false;
     scope
-      .run(() => scheduleActivity(route.type, args, route.options))
+      .run(() => scheduleActivity(plan.type, args, plan.options))
       .then(
         (result) => {
           const { output, extra } = unwrap<SuccessReport & Overflowed>(result);
-          if (route.isRemote) this.execution.remotes.answered(this.request.step, result);
-          else this.execution.budget.addKept(extra?.keptBytes);
-          leave();
-          if (route.isRemote) return this.finishRemote(result);
-          this.execution.calls.restore(this.request, extra?.copy);
+          if (plan.isRemote) limiter.noteRemoteResult(this.request.step, result);
+          else budget.addBlobBytes(extra?.keptBytes);
+          release();
+          if (plan.isRemote) return this.finishRemote(result);
+          calls.restore(this.request, extra?.copy);
           const { keptUntil, sentAt, secretsRead } = extra ?? {};
-          this.succeed({ status: 'succeeded', output, keptUntil, sentAt, secretsRead }, 'all');
+          this.succeed({ status: 'succeeded', output, keptUntil, sentAt, secretsRead }, 'both');
         },
         (error: TemporalFailure) =>
-          this.closed(activity, error)
-            .catch((bug: unknown) => this.execution.bug(bug))
-            .then(leave),
+          this.onActivityFailure(activity, error)
+            .catch((bug: unknown) => hosted.bug(bug))
+            .then(release),
       );
   }
 
-  private stop(activity: Activity): void {
+  private stop(activity: ScheduledActivity): void {
     if (activity.stopping) return;
     activity.stopping = activity.task === workflowInfo().historyLength ? 'unsent' : 'sent';
-    if (activity.stopping === 'unsent' || activity.route.isRemote) return activity.scope.cancel();
-    this.execution.lookout.look(this.inQuestion(activity), (sighting) => {
-      activity.sighting = sighting;
+    if (activity.stopping === 'unsent' || activity.plan.isRemote) return activity.scope.cancel();
+    this.dependencies.pending.read(this.attempts.describe(activity), (snapshot) => {
+      activity.snapshot = snapshot;
       activity.scope.cancel();
     });
   }
 
-  private async closed(activity: Activity, error: TemporalFailure): Promise<void> {
-    if (activity.stopping === 'unsent')
-      for (const entry of activity.trail ?? []) this.execution.journal.trail.add(entry);
-    const end = await readCloseResult(this, activity, error);
+  private async onActivityFailure(activity: ScheduledActivity, error: TemporalFailure): Promise<void> {
+    const { recorder, mailbox } = this.dependencies;
+    const { attempts } = this;
+    if (activity.stopping === 'unsent') recorder.putBack(activity.entries ?? []);
+    const failure = await attempts.readFailure(activity, error);
     this.activity = undefined;
-    this.addDoubt(this.record.attempts);
-    Object.assign(this.record.attempts, { unknownSince: this.doubt.unknownSince, abandoned: this.doubt.abandoned });
-    if (!end || this.earlyEnd.isResolution) return this.advance();
+    attempts.mergeDoubt();
+    if (!failure || this.earlyEnd.isResolution) return this.advance();
 
-    const again = this.execution.mailbox.agains.get(this.request.id);
-    if (!again) return this.fail(end.status, end.error, end.isLogged);
-    this.execution.mailbox.agains.delete(again.id);
-    const { refused, unknownSince, sentAt } = this.record.attempts;
-    if (!again.result && (again.newKey || (refused && (unknownSince ?? sentAt) === undefined))) this.renewKey();
-    this.record = firstRecord({ request: { ...this.request, ...this.doubt }, scheduledAt: Date.now() });
-    if (again.result) this.resolve({ status: 'succeeded', output: again.result.output });
+    const reset = mailbox.takeReset(this.request.id);
+    if (!reset) return this.fail(failure.status, failure.error, failure.isLogged);
+    const { refused, unknownSince, sentAt } = attempts.record.attempts;
+    if (!reset.result && (reset.newKey || (refused && (unknownSince ?? sentAt) === undefined))) this.renewKey();
+    attempts.reset();
+    if (reset.result) this.resolve({ status: 'succeeded', output: reset.result.output });
     else this.advance();
   }
 
@@ -229,27 +196,27 @@ export class Step {
     Object.assign(this.request, { input: withKey(input, keySeed, `${keySeed}+`), keySeed: `${keySeed}+` });
   }
 
-  /** Another team's worker knows nothing of the limits on an output. */
+  /** Another team's worker knows nothing of the limits on an output, so they are checked here. */
   private finishRemote(result: unknown): void {
+    const { host } = this.dependencies.hosted.run;
     let output;
     try {
-      output = toRunPayload(this.execution, withWholeNumbers(result), `the output of ${this.request.step}`);
+      output = toRunPayload(host, withWholeNumbers(result), `the output of ${this.request.step}`);
     } catch (error) {
-      this.record.attempts.unknownSince ??= this.record.attempts.scheduledAt;
+      this.attempts.markUnknown();
       return this.fail('failed', toProblem(error));
     }
     this.succeed({ status: 'succeeded', output }, 'history');
   }
 
-  private succeed(success: Exclude<StepOutcome, StepFailure>, toldBy: 'history' | 'all'): void {
-    const { earlyEnd, execution } = this;
-    const hasOvertaken = earlyEnd.isResolution && execution.run.changed('resolve-race');
-    this.finish(hasOvertaken ? earlyEnd.afterSuccess(success) : success, toldBy);
+  private succeed(success: Exclude<StepOutcome, StepFailure>, alreadyIn: 'history' | 'both'): void {
+    const { earlyEnd } = this;
+    const hasOvertaken = earlyEnd.isResolution && this.dependencies.hosted.run.changed('resolve-race');
+    this.finish(hasOvertaken ? earlyEnd.afterSuccess(success) : success, alreadyIn);
   }
 
   private fail(status: StepFailure['status'], error: Problem, isLogged = false): void {
-    const outcome = giveUp({ ...this.record.attempts, late: this.doubt.late }, status, error);
-    this.finish(outcome, isLogged ? 'log' : undefined);
+    this.finish(giveUp(this.attempts.summary, status, error), isLogged ? 'log' : undefined);
   }
 
   private get entry(): Extract<Entry, { t: 'step' }> {
@@ -257,21 +224,19 @@ export class Step {
     return { t: 'step', id, task, step, keySeed, undo: undoing, input: null };
   }
 
-  /** `toldBy`: which of the history and the worker's log have the outcome already. */
-  private finish(outcome: StepOutcome, toldBy?: 'history' | 'log' | 'all'): void {
-    const { journal, steps, turns } = this.execution;
-    const { id } = this.request;
+  /** `alreadyIn` says whether Temporal's history, the worker's log or both have the outcome already. */
+  private finish(outcome: StepOutcome, alreadyIn?: 'history' | 'log' | 'both'): void {
+    const { recorder } = this.dependencies;
     this.forgetScope();
-    steps.delete(id);
-    if (toldBy !== 'all') {
+    if (alreadyIn !== 'both') {
       const shown: StepOutcome =
         outcome.status === 'succeeded'
           ? { status: 'succeeded', output: null }
           : { status: outcome.status, error: brief(outcome.error, ERROR_BYTES) };
-      const entry: Entry = { t: 'outcome', id, at: Date.now(), outcome: shown };
-      if (toldBy !== 'history') journal.add(entry);
-      if (toldBy !== 'log') journal.log(this.entry, entry);
+      const entry: Entry = { t: 'outcome', id: this.request.id, at: Date.now(), outcome: shown };
+      if (alreadyIn !== 'history') recorder.add(entry);
+      if (alreadyIn !== 'log') recorder.log(this.entry, entry);
     }
-    turns.add(() => this.deliver(outcome));
+    this.onOutcome(outcome);
   }
 }

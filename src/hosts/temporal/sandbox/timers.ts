@@ -1,9 +1,18 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
 import type { Scope } from '../../../core/scope.ts';
 import { summaryOfTimer } from '../wire/protocol.ts';
-import type { Execution } from './execution.ts';
+import type { HostedRun } from './hosted-run.ts';
+import type { InputQueue } from './input-queue.ts';
+import type { Recorder } from './recorder.ts';
 
-/** Returns the way to cancel it. One with a `summary` is the run's own, and is shown. */
+interface TimerDependencies {
+  hosted: Pick<HostedRun, 'isSuspended'>;
+  shield: CancellationScope;
+  queue: Pick<InputQueue, 'add'>;
+  recorder: Pick<Recorder, 'add' | 'log'>;
+}
+
+/** Returns a function that cancels the timer. `show` lists only timers with a `summary`, which are the workflow's own. */
 export function startTimer(
   shield: CancellationScope,
   milliseconds: number,
@@ -27,11 +36,11 @@ export function startTimer(
 /** A run's timers, which keep their deadlines across a restart. */
 export class Timers {
   private readonly running = new Map<string, number>();
-  /** Those that came due while the run was suspended. */
-  private readonly held: (() => void)[] = [];
+  /** The timers that came due while the run was suspended. */
+  private readonly overdue: (() => void)[] = [];
 
   constructor(
-    private readonly execution: Execution,
+    private readonly dependencies: TimerDependencies,
     private readonly inherited: Record<string, number> = {},
   ) {}
 
@@ -41,7 +50,8 @@ export class Timers {
 
   sleep(id: string, milliseconds: number, scope: Scope): Promise<boolean> {
     if (scope.cancelled) return Promise.resolve(false);
-    const { execution, inherited } = this;
+    const { hosted, shield, queue, recorder } = this.dependencies;
+    const { inherited } = this;
     const now = Date.now();
     const until = Object.hasOwn(inherited, id) ? inherited[id]! : now + milliseconds;
     delete inherited[id];
@@ -50,8 +60,8 @@ export class Timers {
     const summary = summaryOfTimer(id);
     // `show` pairs a retry's timer with the note before it.
     const isNoted = summary !== id || id.endsWith(':retry');
-    if (isNoted) execution.journal.add(entry);
-    execution.journal.log(entry);
+    if (isNoted) recorder.add(entry);
+    recorder.log(entry);
     return new Promise((resolve) => {
       let isOver = false;
       const end = (fired: boolean) => {
@@ -60,12 +70,12 @@ export class Timers {
         resolve(fired);
       };
       const fire = () => {
-        if (execution.suspended) this.held.push(fire);
+        if (hosted.isSuspended) this.overdue.push(fire);
         else if (!isOver) end((forget(), true));
       };
-      const cancel = startTimer(execution.shield, until - now, () => execution.turns.add(fire), summary);
+      const cancel = startTimer(shield, until - now, () => queue.add(fire), summary);
       const forget = scope.onCancel(() => {
-        if (isNoted) execution.journal.add({ t: 'timer-stopped', id });
+        if (isNoted) recorder.add({ t: 'timer-stopped', id });
         cancel();
         end(false);
       });
@@ -73,6 +83,6 @@ export class Timers {
   }
 
   resume(): void {
-    for (const fire of this.held.splice(0)) this.execution.turns.add(fire);
+    for (const fire of this.overdue.splice(0)) this.dependencies.queue.add(fire);
   }
 }

@@ -89,7 +89,7 @@ async function build(entry: string): Promise<Built> {
       payloadConverterPath: builtFile('hosts/temporal/wire/payload-converter.js'),
       failureConverterPath: CONVERTER,
       workflowInterceptorModules: [LOST_TASK, TIME_LIMIT],
-      preloadModules: [builtFile('hosts/temporal/sandbox/shared.js')],
+      preloadModules: [builtFile('hosts/temporal/sandbox/preload.js')],
       logger: new DefaultLogger('ERROR', ({ message }) => complaints.push(stripVTControlCharacters(message))),
       webpackConfigHook: (config) => configure(config, (all) => (files = [...all])),
     });

@@ -1,7 +1,7 @@
 // A line of work that may outgrow a history. Most of it then waits with keepers, and is read back a page at a time.
 import { parseRecord, stringifyRecord } from '../../../../core/json-text.ts';
 import { sizeOf } from '../../wire/payloads.ts';
-import type { Runner } from '../errands.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
 
 const BYTES_IN_A_PAGE = 500_000;
 
@@ -30,7 +30,7 @@ export function pagesOf<Item>(items: Item[]): Item[][] {
 export async function writeBacklog<Item extends object>(
   backlog: Backlog<Item>,
   name: string,
-  errands: Runner,
+  errands: SystemActivityRunner,
   { keepsFirst = true } = {},
 ): Promise<void> {
   const items: Item[] = [];
@@ -39,7 +39,7 @@ export async function writeBacklog<Item extends object>(
       // With its name and place, no page shares a keeper with another, which may be released before it.
       const text = () => stringifyRecord({ name, place: backlog.length, items: page });
       if (keepsFirst && backlog.length === 0) backlog.push(...page);
-      else backlog.push(await errands.run('keep', text()));
+      else backlog.push(await errands.runLocal('keep', text()));
     }
   };
   for (const entry of backlog.splice(0)) {
@@ -50,11 +50,14 @@ export async function writeBacklog<Item extends object>(
 }
 
 /** If the backlog begins with a page, puts the page's items in its place. */
-export async function readFirstPage<Item extends object>(backlog: Backlog<Item>, errands: Runner): Promise<void> {
+export async function readFirstPage<Item extends object>(
+  backlog: Backlog<Item>,
+  errands: SystemActivityRunner,
+): Promise<void> {
   const [keepers] = backlog;
   if (!isPage(keepers)) return;
   let text = '';
-  for (const keeper of keepers) text += await errands.fetch('recall', keeper);
+  for (const keeper of keepers) text += await errands.runRegular('recall', keeper);
   backlog.splice(0, 1, ...parseRecord<{ items: Item[] }>(text).items);
-  await errands.run('release', keepers);
+  await errands.runLocal('release', keepers);
 }

@@ -2,8 +2,8 @@ import { condition, continueAsNew, defineSignal, patched, setHandler, workflowIn
 import { MESSAGE } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { ours, type PayloadRef } from '../../wire/protocol.ts';
-import { Runner } from '../errands.ts';
-import { Parcels } from '../parcels.ts';
+import { SystemActivityRunner } from '../system-activities.ts';
+import { Blobs } from '../blobs.ts';
 
 /** A larger state is made smaller before it is passed on, since the next history begins with it. */
 const MOST_BYTES_CARRIED = 1_000_000;
@@ -23,9 +23,9 @@ export interface EventWorkflow<State, Letter> {
    * Does a bounded piece of that. Letters wait meanwhile. Work that may take long can watch `isCrowded`, which says
    * that letters have made the history long, and give up with `RESTART`.
    */
-  work(state: State, errands: Runner, isCrowded: () => boolean): Promise<typeof RESTART | void>;
+  work(state: State, errands: SystemActivityRunner, isCrowded: () => boolean): Promise<typeof RESTART | void>;
   /** Puts with keepers what the next execution does not need at once. */
-  shrink?(state: State, errands: Runner): Promise<void>;
+  shrink?(state: State, errands: SystemActivityRunner): Promise<void>;
 }
 
 type SavedState<State, Letter> = { state: State; letters: Letter[] };
@@ -40,17 +40,17 @@ export function workflowOf<State, Letter>(clerk: EventWorkflow<State, Letter>) {
       if (letter) letters.push(letter);
       hasHadLetters = true;
     });
-    const errands = new Runner();
-    const parcels = new Parcels(errands);
-    const carried = parcel ? await parcels.unpack(parcel, { whole: true }) : { state: clerk.initial(), letters: [] };
+    const errands = new SystemActivityRunner();
+    const blobs = new Blobs(errands);
+    const carried = parcel ? await blobs.unpack(parcel, { whole: true }) : { state: clerk.initial(), letters: [] };
     const { state } = carried;
     letters.unshift(...carried.letters);
-    await parcels.tidy({ segments: [] });
+    await blobs.flush({ segments: [] });
 
     const readLetters = async () => {
       while (letters.length > LETTERS_AT_ONCE && patched('unwind:clerks-pause')) {
         for (const letter of letters.splice(0, LETTERS_AT_ONCE)) clerk.read(state, letter);
-        await errands.run('record', null);
+        await errands.runLocal('record', null);
       }
       for (const letter of letters.splice(0)) clerk.read(state, letter);
     };
@@ -73,9 +73,9 @@ export function workflowOf<State, Letter>(clerk: EventWorkflow<State, Letter>) {
         } while (letters.length > 0);
       }
       const next = { state, letters: [...letters] };
-      const packed = await parcels.pack(next, null);
+      const packed = await blobs.pack(next, null);
       if (letters.length === next.letters.length) return continueAsNew(packed);
-      if ('kept' in packed) await errands.run('release', packed.kept);
+      if ('kept' in packed) await errands.runLocal('release', packed.kept);
     }
   };
 }

@@ -3,7 +3,7 @@
 import { stringifyRecord } from '../../../../core/json-text.ts';
 import { type PartialMatch, TRIGGERS_KEPT_FOR } from '../../../../dsl/events/trigger.ts';
 import type { StoredGroups } from '../../wire/events.ts';
-import type { Runner } from '../errands.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
 import { pagesOf } from './backlog.ts';
 
 interface GroupPage extends StoredGroups {
@@ -47,9 +47,9 @@ export function expireGroups(state: Groups, now: number): string[] {
 }
 
 /** Leaves one page of groups in the state. */
-export async function writeGroups(state: Groups, errands: Runner): Promise<void> {
+export async function writeGroups(state: Groups, errands: SystemActivityRunner): Promise<void> {
   for (const page of pagesOf(Object.entries(state.groups)).slice(0, -1)) {
-    const kept = await errands.run('keep', stringifyRecord(Object.fromEntries(page)));
+    const kept = await errands.runLocal('keep', stringifyRecord(Object.fromEntries(page)));
     const at = Math.max(...page.flatMap(([, gatherings]) => gatherings.map((one) => one.at)));
     (state.groupPages ??= []).push({ kept, at, names: page.map(([group]) => shortName(group)).join('') });
     for (const [group] of page) delete state.groups[group];

@@ -4,7 +4,7 @@ import type { RunEvent } from '../../../../core/state.ts';
 import type { Subscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { COMMAND } from '../../wire/protocol.ts';
-import type { Runner } from '../errands.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage } from './backlog.ts';
 
 const PAUSE = { first: 500, most: 60_000 };
@@ -21,8 +21,14 @@ export interface Audience {
 const holdsEvents = () => patched('unwind:router-holds');
 
 /** Gives the runs that could not take the event. */
-async function signal({ listeners }: Audience, event: RunEvent, runs: string[], errands: Runner, isRetry = false) {
-  const full = new Set(holdsEvents() ? await errands.run('fullRuns', runs, sizeOf(event), isRetry) : []);
+async function signal(
+  { listeners }: Audience,
+  event: RunEvent,
+  runs: string[],
+  errands: SystemActivityRunner,
+  isRetry = false,
+) {
+  const full = new Set(holdsEvents() ? await errands.runLocal('fullRuns', runs, sizeOf(event), isRetry) : []);
   const command = { kind: 'event', event, published: true };
   const signalOne = (run: string) =>
     getExternalWorkflowHandle(run)
@@ -38,7 +44,12 @@ async function signal({ listeners }: Audience, event: RunEvent, runs: string[], 
   return [...full];
 }
 
-export async function deliver(state: Audience, event: RunEvent, runs: string[], errands: Runner): Promise<void> {
+export async function deliver(
+  state: Audience,
+  event: RunEvent,
+  runs: string[],
+  errands: SystemActivityRunner,
+): Promise<void> {
   const free = new Set(runs);
   for (const { run, events } of state.held ?? []) if (free.delete(run)) events.push(event);
   if (free.size === 0) return;
@@ -47,11 +58,11 @@ export async function deliver(state: Audience, event: RunEvent, runs: string[], 
 }
 
 /** Offers a run the first of its events again. */
-export async function deliverHeld(state: Audience, held: Held, errands: Runner): Promise<void> {
+export async function deliverHeld(state: Audience, held: Held, errands: SystemActivityRunner): Promise<void> {
   const { run, events } = held;
   const [first] = events;
   if (!Object.values(state.listeners).some((listener) => listener.run === run))
-    await errands.run('release', events.splice(0).filter(isPage).flat());
+    await errands.runLocal('release', events.splice(0).filter(isPage).flat());
   else if (isPage(first)) await readFirstPage(events, errands);
   else if ((await signal(state, first!, [run], errands, true)).length > 0) {
     held.pause = Math.min(2 * held.pause, PAUSE.most);

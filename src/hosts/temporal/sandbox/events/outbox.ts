@@ -2,7 +2,7 @@ import { CancellationScope, condition, patched } from '@temporalio/workflow';
 import type { RunEvent } from '../../../../core/state.ts';
 import { AFTER_REFUSAL } from '../../../events/refusal.ts';
 import type { Messages, OUTBOX } from '../../wire/events.ts';
-import type { Runner } from '../errands.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
 import { type EventWorkflow, RESTART } from './event-workflow.ts';
 
@@ -13,9 +13,13 @@ type Refused = { event: RunEvent; dueAt: number };
 type State = { waiting: Backlog<RunEvent>; refused: Backlog<Refused> };
 
 /** Whether the event is done with. A post goes on while the sink is down, so it gives way when history is long. */
-async function post(event: RunEvent, errands: Runner, isCrowded: () => boolean): Promise<boolean | typeof RESTART> {
+async function post(
+  event: RunEvent,
+  errands: SystemActivityRunner,
+  isCrowded: () => boolean,
+): Promise<boolean | typeof RESTART> {
   const scope = new CancellationScope();
-  const posting = scope.run(() => errands.fetch('post', event));
+  const posting = scope.run(() => errands.runRegular('post', event));
   let isOver = false;
   const end = () => (isOver = true);
   posting.then(end, end);

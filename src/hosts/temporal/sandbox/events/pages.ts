@@ -3,7 +3,7 @@ import { identityOf } from '../../../../core/inbox.ts';
 import { parseRecord, stringifyRecord } from '../../../../core/json-text.ts';
 import type { RunEvent } from '../../../../core/state.ts';
 import type { Routed, Subscription } from '../../wire/events.ts';
-import type { Runner } from '../errands.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
 
 const EVENTS_IN_A_PAGE = 250;
 const BYTES_IN_A_PAGE = 1_000_000;
@@ -39,7 +39,7 @@ export function eventsFor(kept: Routed[], wanted: CatchUp): RunEvent[] {
 }
 
 /** Moves the oldest of `kept` into a page. */
-export async function writePage(kept: Kept[], errands: Runner): Promise<Page> {
+export async function writePage(kept: Kept[], errands: SystemActivityRunner): Promise<Page> {
   let bytes = 0;
   const fitting = kept.slice(0, EVENTS_IN_A_PAGE).filter((one) => (bytes += one.bytes) <= BYTES_IN_A_PAGE);
   const events = kept.splice(0, Math.max(1, fitting.length));
@@ -47,15 +47,15 @@ export async function writePage(kept: Kept[], errands: Runner): Promise<Page> {
   for (const { key, keptUntil } of events.flatMap((one) => one.routes))
     routes.set(key, Math.max(keptUntil, routes.get(key) ?? 0));
   return {
-    keepers: await errands.run('keep', stringifyRecord(events)),
+    keepers: await errands.runLocal('keep', stringifyRecord(events)),
     at: Math.max(...events.map(({ at }) => at)),
     routes: [...routes].map(([key, keptUntil]) => ({ key, keptUntil })),
     takenBy: [],
   };
 }
 
-export async function readPage({ keepers }: Pick<Page, 'keepers'>, errands: Runner): Promise<Routed[]> {
+export async function readPage({ keepers }: Pick<Page, 'keepers'>, errands: SystemActivityRunner): Promise<Routed[]> {
   let text = '';
-  for (const keeper of keepers) text += await errands.fetch('recall', keeper);
+  for (const keeper of keepers) text += await errands.runRegular('recall', keeper);
   return parseRecord<Routed[]>(text);
 }

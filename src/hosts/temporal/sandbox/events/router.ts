@@ -3,7 +3,7 @@ import { identityOf } from '../../../../core/inbox.ts';
 import type { RunEvent } from '../../../../core/state.ts';
 import type { Messages, Routed, ROUTER, Subscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
-import type { Runner } from '../errands.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
 import type { EventWorkflow } from './event-workflow.ts';
 import { type Audience, deliver, deliverHeld } from './held.ts';
@@ -66,7 +66,11 @@ function publish({ listeners, kept, outgoing }: State, letter: Routed): void {
 }
 
 /** Puts the events of the next page at the head of the line. */
-async function recallSome({ listeners, pages = [], outgoing }: State, recall: Recall, errands: Runner): Promise<void> {
+async function recallSome(
+  { listeners, pages = [], outgoing }: State,
+  recall: Recall,
+  errands: SystemActivityRunner,
+): Promise<void> {
   if (!listeners[recall.listener]) return void outgoing.shift();
   const keepers = recall.pages.shift()!;
   if (recall.pages.length === 0) outgoing.shift();
@@ -78,7 +82,7 @@ async function recallSome({ listeners, pages = [], outgoing }: State, recall: Re
 }
 
 /** One event at a time, so that a run gets them in order. */
-async function deliverSome(state: State, { event, runs }: Delivery, errands: Runner): Promise<void> {
+async function deliverSome(state: State, { event, runs }: Delivery, errands: SystemActivityRunner): Promise<void> {
   const some = runs.splice(0, Math.min(SIGNALS_AT_ONCE, Math.ceil(BYTES_AT_ONCE / sizeOf(event) / 2)));
   if (runs.length === 0) state.outgoing.shift();
   await deliver(state, event, some, errands);
@@ -99,7 +103,7 @@ export const router: EventWorkflow<State, Messages[typeof ROUTER]> = {
     const expired = state.pages?.filter((page) => !isLive(page)).flatMap(({ keepers }) => keepers) ?? [];
     state.kept = state.kept.filter(isLive);
     state.pages &&= state.pages.filter(isLive);
-    if (expired.length > 0) await errands.run('release', expired);
+    if (expired.length > 0) await errands.runLocal('release', expired);
     const [next] = state.outgoing;
     const held = state.held?.find(({ dueAt }) => dueAt <= Date.now());
     if (needsPage(state.kept)) (state.pages ??= []).push(await writePage(state.kept, errands));

@@ -6,7 +6,15 @@ import { Scope } from '../../../../core/scope.ts';
 import type { RunEvent } from '../../../../core/state.ts';
 import { Announcer } from '../../../events/lifecycle.ts';
 import { filterFailed } from '../../../events/log-lines.ts';
-import type { Execution } from '../execution.ts';
+import type { HostedRun } from '../hosted-run.ts';
+import type { Recorder } from '../recorder.ts';
+import type { SystemActivityRunner } from '../system-activities.ts';
+
+interface RunEventsDependencies {
+  hosted: Pick<HostedRun, 'run' | 'bug'>;
+  system: Pick<SystemActivityRunner, 'runLocal'>;
+  recorder: Pick<Recorder, 'log'>;
+}
 
 /** They fit in one signal, however large each is. */
 const ANNOUNCED_AT_ONCE = 10;
@@ -24,8 +32,8 @@ export class RunEvents {
   private emitted = 0;
   private errands = 0;
 
-  constructor(private readonly execution: Execution) {
-    const { info } = execution.run;
+  constructor(private readonly dependencies: RunEventsDependencies) {
+    const { info } = dependencies.hosted.run;
     this.announcer =
       info.lifecycle &&
       new Announcer(info, {
@@ -43,34 +51,41 @@ export class RunEvents {
   }
 
   noted(note: Note): void {
-    const { errands, run } = this.execution;
+    const { system, hosted } = this.dependencies;
+    const { run } = hosted;
     if (note.kind === 'listening') this.subscribe(note.position, note.routes);
     else if (note.kind === 'listened') this.subscribe(note.position, []);
     else if (note.kind === 'emit') {
       this.flush();
       const name = `${workflowInfo().runId}:${++this.emitted}`;
-      this.expect(errands.run('emit', run.info.id, { event: note.event, at: Date.now() }, name));
+      this.expect(system.runLocal('emit', run.info.id, { event: note.event, at: Date.now() }, name));
     }
     this.announcer?.noted(note);
   }
 
-  /** An event that is passed over is in the history all the same, so a run that only waits may have to restart. */
   wants(event: RunEvent): boolean {
-    const { run, journal } = this.execution;
+    const { recorder, hosted } = this.dependencies;
+    const { run } = hosted;
     const warn = (task: string) =>
-      journal.log({ t: 'note', note: { kind: 'log', level: 'warn', message: filterFailed('', task, event).message } });
-    if (run.inbox.takersOf(event, warn).length > 0) return true;
+      recorder.log({ t: 'note', note: { kind: 'log', level: 'warn', message: filterFailed('', task, event).message } });
+    return run.inbox.takersOf(event, warn).length > 0;
+  }
+
+  /** An event that no `listen` wants is in the history all the same, so a run that only waits may have to restart. */
+  passOver(): void {
+    const { run } = this.dependencies.hosted;
     if (run.inbox.awaited.some(({ listen }) => listen !== undefined)) void run.checkpoint(new Scope());
-    return false;
   }
 
   /** A corrected file may have other filters in a `listen` that is open. */
   resubscribe(): void {
-    for (const [position, { routes }] of this.execution.run.inbox.listens ?? []) this.subscribe(position, routes);
+    for (const [position, { routes }] of this.dependencies.hosted.run.inbox.listens ?? [])
+      this.subscribe(position, routes);
   }
 
   private subscribe(listen: string, given: EventRoute[]): void {
-    const { errands, run } = this.execution;
+    const { system, hosted } = this.dependencies;
+    const { run } = hosted;
     const dropped = this.subscribed.get(listen) ?? [];
     if (given.length === 0 && dropped.length === 0) return;
     const keys = given.map(({ key }) => key);
@@ -82,17 +97,18 @@ export class RunEvents {
       since: route.selector.correlated ? (run.info.trigger?.at ?? run.info.startedAt) - 1 : Date.now(),
     }));
     const taken = given.some(({ selector }) => selector.correlated) ? [...run.state.seenEvents] : [];
-    this.expect(errands.run('listen', { run: run.info.id, listen, routes, dropped, taken, at: Date.now() }));
+    this.expect(system.runLocal('listen', { run: run.info.id, listen, routes, dropped, taken, at: Date.now() }));
   }
 
   private flush(): void {
-    const { errands, run } = this.execution;
+    const { system, hosted } = this.dependencies;
+    const { run } = hosted;
     while (this.unannounced.length > 0)
-      this.expect(errands.run('announce', run.info.id, this.unannounced.splice(0, ANNOUNCED_AT_ONCE)));
+      this.expect(system.runLocal('announce', run.info.id, this.unannounced.splice(0, ANNOUNCED_AT_ONCE)));
   }
 
   private expect(errand: Promise<unknown>): void {
     this.errands++;
-    errand.catch((error: unknown) => this.execution.bug(error));
+    errand.catch((error: unknown) => this.dependencies.hosted.bug(error));
   }
 }

@@ -51,10 +51,10 @@ export const trigger: EventWorkflow<State, Messages[typeof TRIGGER]> = {
     if (isPage(state.waiting[0])) return readFirstPage(state.waiting, errands);
     const letter = state.waiting.shift() as EventToTrigger;
     const handled = (state.handled ??= { bytes: 0, events: 0 });
-    const group = await withWorkflow(letter.workflow, () => errands.run('groupOf', letter));
+    const group = await withWorkflow(letter.workflow, () => errands.runLocal('groupOf', letter));
     if (group !== null) {
       const before = takeGroup(state, group);
-      const after = await withWorkflow(letter.workflow, () => errands.run('gather', letter, before, group));
+      const after = await withWorkflow(letter.workflow, () => errands.runLocal('gather', letter, before, group));
       setGroup(state, group, after);
       handled.bytes += sizeOf(after);
     }
@@ -62,7 +62,7 @@ export const trigger: EventWorkflow<State, Messages[typeof TRIGGER]> = {
     const isTaskFull = ++handled.events >= IN_A_TASK.events || handled.bytes >= IN_A_TASK.bytes;
     if (needless.length === 0 && !(isTaskFull && patched('unwind:trigger-ends-tasks'))) return;
     // This errand ends the task, and releases nothing unless the task is recorded.
-    await errands.fetch('release', needless);
+    await errands.runRegular('release', needless);
     delete state.handled;
   },
   async shrink(state, errands) {

@@ -22,7 +22,7 @@ const repeater: EventWorkflow<
       await executeChild(state.workflow, { workflowId, ...options });
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError)
-        return void (await errands.fetch('closing', workflowId));
+        return void (await errands.runRegular('closing', workflowId));
       if (!(error instanceof TemporalFailure)) throw error;
     }
     state.endedAt = Date.now();

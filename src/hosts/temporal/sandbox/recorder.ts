@@ -10,13 +10,13 @@ import { payloadConverter } from '../wire/payload-converter.ts';
 import { brief } from '../wire/payloads.ts';
 import { CLEAR, type Memo, type StatusMemo } from '../wire/protocol.ts';
 import { thisExecution } from './budget.ts';
-import type { Execution } from './execution.ts';
-import { settings } from './settings.ts';
-import { sinks } from './sinks.ts';
-import { ERROR_BYTES, Trail } from './trail.ts';
-import type { Chore } from './turns.ts';
+import type { HostedRun } from './hosted-run.ts';
+import { ERROR_BYTES, LogBuffer } from './log-buffer.ts';
+import type { IdleTask } from './input-queue.ts';
+import type { SystemActivityRunner } from './system-activities.ts';
+import { settings, sinks } from './worker-link.ts';
 
-/** The others come into view as these are repaired. */
+/** Further incidents are shown as these are repaired. */
 const MOST_INCIDENTS_SHOWN = 50;
 
 /** The memo is part of the mutable state, and the server terminates a workflow whose memo passes 2 MiB. */
@@ -24,52 +24,65 @@ const MOST_FIELD_BYTES = 256_000;
 
 const typeAndStatus = ({ type, status }: Problem): Problem => ({ type, status });
 
-function inTheClear(standing: StatusMemo): unknown {
-  if (!settings.encodes) return standing;
-  const { metadata, data } = payloadConverter.toPayload(standing);
+function inTheClear(summary: StatusMemo): unknown {
+  if (!settings.encodes) return summary;
+  const { metadata, data } = payloadConverter.toPayload(summary);
   return RawValue.fromPayload({ data, metadata: { ...metadata, [CLEAR]: new Uint8Array() } });
 }
 
 /** Puts into the history what `show` and `list` need, so that they work with no worker running. */
-export class Journal implements Chore {
-  readonly trail = new Trail();
+export class Recorder implements IdleTask {
+  private readonly buffer = new LogBuffer();
   private incidentsChanged = false;
   private recordedFlags: string;
 
-  constructor(private readonly execution: Execution) {
+  constructor(
+    private readonly hosted: Omit<HostedRun, 'bug'>,
+    private readonly system: Pick<SystemActivityRunner, 'isBusy'>,
+  ) {
     this.recordedFlags = this.flags;
   }
 
   add(entry: Entry): void {
-    this.trail.add(entry);
+    this.buffer.add(entry);
     if (entry.t !== 'note') return;
     this.incidentsChanged ||= entry.note.kind === 'incident' || entry.note.kind === 'incident-closed';
     if (entry.note.kind !== 'task') this.log(entry);
   }
 
-  /** For the worker's log alone. */
-  log(...entries: Entry[]): void {
-    if (settings.verbose || entries.some(isAlwaysLogged)) sinks.log(this.execution.run.info.id, entries);
+  /** Empties the buffer for a payload that will carry its entries, unless they may take more than `room` bytes. */
+  takeBuffered(room = Infinity): Entry[] | undefined {
+    return this.buffer.mostBytes <= room ? this.buffer.take() : undefined;
   }
 
-  ended(ending: Ending): void {
-    const { id, workflow, startedAt } = this.execution.run.info;
+  /** For taken entries whose payload was never sent. */
+  putBack(entries: Entry[]): void {
+    for (const entry of entries) this.buffer.add(entry);
+  }
+
+  /** Writes to the worker's log, and not to the history. */
+  log(...entries: Entry[]): void {
+    if (settings.verbose || entries.some(isAlwaysLogged)) sinks.log(this.hosted.run.info.id, entries);
+  }
+
+  logEnding(ending: Ending): void {
+    const { id, workflow, startedAt } = this.hosted.run.info;
     const { status } = ending;
     const error = status === 'completed' ? undefined : brief(ending.error, ERROR_BYTES);
     sinks.ended(id, { workflow, status, error, took: Date.now() - startedAt });
   }
 
-  /** Not during an errand, whose timing a replay does not repeat. */
+  /** Whether the memo is out of date. Never while a system activity runs, since a replay does not repeat its timing. */
   get isDue(): boolean {
-    if (this.execution.errands.isBusy) return false;
-    return this.trail.isWorthARecord || this.incidentsChanged || this.flags !== this.recordedFlags;
+    if (this.system.isBusy) return false;
+    return this.buffer.needsFlush || this.incidentsChanged || this.flags !== this.recordedFlags;
   }
 
-  perform(standing?: StatusMemo, more?: Memo): void {
+  flush(summary?: StatusMemo, more?: Memo): void {
     const room = { bytes: MOST_FIELD_BYTES, owner: thisExecution() };
-    const large = Object.entries({ unwindTrail: this.trail.take() ?? [], ...more });
+    const large = Object.entries({ unwindTrail: this.buffer.take() ?? [], ...more });
     upsertMemo({
-      ...this.memo(standing),
+      ...this.memo(summary),
       ...Object.fromEntries(large.map(([key, value]) => [key, within(room, value)])),
     });
     this.incidentsChanged = false;
@@ -77,7 +90,7 @@ export class Journal implements Chore {
   }
 
   memo(more?: StatusMemo): Record<string, unknown> {
-    const { run, suspended } = this.execution;
+    const { run, isSuspended } = this.hosted;
     const { id, workflow, startedAt } = run.info;
     const { ending, committed } = run.state;
     const all = run.state.incidents.filter(({ quiet }) => !quiet);
@@ -85,31 +98,31 @@ export class Journal implements Chore {
       .toSorted((one, other) => Number(other.holds ?? false) - Number(one.holds ?? false))
       .slice(0, MOST_INCIDENTS_SHOWN)
       .map((incident) => ({ ...incidentView(incident), error: brief(incident.error, ERROR_BYTES) }));
-    const standing: StatusMemo = {
+    const summary: StatusMemo = {
       startedAt,
-      suspended,
+      suspended: isSuspended,
       committed,
       undoing: this.isUndoing,
       retrying: this.retrying,
       incidents: incidents.map((view) => ({ ...view, error: typeAndStatus(view.error), idempotencyKey: undefined })),
       error: ending?.status === 'faulted' ? typeAndStatus(ending.error) : undefined,
-      of: this.execution.isRepair ? { id, workflow, status: ending!.status, repairing: !run.isResumable } : undefined,
+      of: this.hosted.isRepair ? { id, workflow, status: ending!.status, repairing: !run.isResumable } : undefined,
       ...more,
     };
-    return { unwind: inTheClear(standing), unwindIncidents: incidents };
+    return { unwind: inTheClear(summary), unwindIncidents: incidents };
   }
 
   private get isUndoing(): boolean {
-    const { run } = this.execution;
+    const { run } = this.hosted;
     return run.undoing > 0 || run.state.failing !== undefined;
   }
 
   private get retrying(): StatusMemo['retrying'] {
-    return Object.values(this.execution.run.state.retrying ?? {}).sort((one, other) => one.since - other.since)[0];
+    return Object.values(this.hosted.run.state.retrying ?? {}).sort((one, other) => one.since - other.since)[0];
   }
 
   private get flags(): string {
-    const { run, suspended, isRepair } = this.execution;
-    return [suspended, this.isUndoing, run.state.committed, isRepair && run.isResumable, this.retrying?.task].join();
+    const { run, isSuspended, isRepair } = this.hosted;
+    return [isSuspended, this.isUndoing, run.state.committed, isRepair && run.isResumable, this.retrying?.task].join();
   }
 }

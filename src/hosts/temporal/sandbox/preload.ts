@@ -10,4 +10,4 @@ const { __webpack_module_cache__: loaded } = globalThis as unknown as Record<str
 // The SDK then freezes all that these modules export, which zod's and ajv's caches do not survive. It passes over a
 // module whose record is frozen already.
 for (const id of Object.keys(__webpack_modules__))
-  if (!id.includes('@temporalio') && !id.endsWith('/sandbox/shared.js')) Object.freeze(loaded![id]);
+  if (!id.includes('@temporalio') && !id.endsWith('/sandbox/preload.js')) Object.freeze(loaded![id]);

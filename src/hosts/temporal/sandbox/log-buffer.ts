@@ -5,15 +5,15 @@ import type { Incident } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { brief, sizeOf } from '../wire/payloads.ts';
 
-/** Of JSON, between one record and the next. Beyond it, only steps' outcomes are kept. */
+/** Characters of JSON between one flush and the next. Beyond this, notes are dropped unless they are in ALWAYS_KEPT. */
 const MOST_CHARACTERS = 16_000;
 export const ERROR_BYTES = 1024;
 
 /**
- * These call for a record of their own when no step carries them. Adding to them would add commands to running
- * workflows' histories. A line of the log is not one, since code may gain or lose those at any time.
+ * These notes are written to the memo if no activity carries them. Adding a kind would add commands to running workflows'
+ * histories. `log` is not among them, since a deploy may add or remove log lines at any time.
  */
-const WORTH_A_RECORD = new Set<Note['kind']>([
+const FORCES_A_FLUSH = new Set<Note['kind']>([
   'task',
   'emit',
   'retry',
@@ -58,13 +58,18 @@ function briefNote(note: Note): Note | undefined {
   }
 }
 
-/** What has happened that leaves no event of its own. It rides on the next step, or else goes into the memo. */
-export class Trail {
-  isWorthARecord = false;
+/** Journal entries that have no history event of their own. The next activity's envelope carries them, or else the memo. */
+export class LogBuffer {
+  private mustFlush = false;
   private entries: Entry[] = [];
   private characters = 0;
   private leftOut = 0;
 
+  get needsFlush(): boolean {
+    return this.mustFlush;
+  }
+
+  /** An upper bound of the entries' size in a payload. */
   get mostBytes(): number {
     return 3 * this.characters + ERROR_BYTES;
   }
@@ -72,7 +77,7 @@ export class Trail {
   add(entry: Entry): void {
     const note = entry.t === 'note' ? briefNote(entry.note) : undefined;
     if (entry.t === 'note' && !note) return;
-    this.isWorthARecord ||= !note || WORTH_A_RECORD.has(note.kind);
+    this.mustFlush ||= !note || FORCES_A_FLUSH.has(note.kind);
     if (note && !ALWAYS_KEPT.has(note.kind) && this.characters > MOST_CHARACTERS) return void this.leftOut++;
     const kept = { at: Date.now(), ...entry, ...(note && { note }) } as Entry;
     this.characters += stringifyJson(kept).length;
@@ -83,7 +88,9 @@ export class Trail {
     const { entries, leftOut } = this;
     const message = `${leftOut} more lines of the run's story were not kept`;
     if (leftOut > 0) entries.push({ t: 'note', note: { kind: 'log', level: 'debug', message } });
-    Object.assign(this, { entries: [], characters: 0, leftOut: 0, isWorthARecord: false });
+    this.entries = [];
+    this.characters = this.leftOut = 0;
+    this.mustFlush = false;
     return entries.length > 0 ? entries : undefined;
   }
 }
