@@ -26,7 +26,7 @@ function describeEnding(ending: Ending): string {
   return ending.status === 'completed' ? 'completes' : 'ends as cancelled';
 }
 
-function describeAttempt({ fault, served, isEffect, toldToStop, request }: Of<'attempt'>): string {
+function describeAttempt({ fault, served, isEffect, toldToStop, outlastsTimer, request }: Of<'attempt'>): string {
   const acts = (isEffect || request.undoing) && served && !served.error ? 'has its effect, but ' : 'is sent, but ';
   if (served?.repeat === 'changed') return 'is repeated under its key, and has its effect again';
   switch (fault?.kind) {
@@ -39,7 +39,12 @@ function describeAttempt({ fault, served, isEffect, toldToStop, request }: Of<'a
     case 'lost':
       return `${acts}the reply is lost`;
     case 'silent':
+      if (outlastsTimer) return `${acts}gives no reply`;
       return served ? `${acts}times out` : 'times out again';
+    case 'late':
+      return `${acts}replies only after its timeout`;
+    case 'hangs':
+      return `${acts}never ends, and is abandoned`;
     case 'crash':
       return `${acts}the process dies before that is recorded`;
     case 'stops':

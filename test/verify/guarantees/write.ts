@@ -19,7 +19,7 @@ export function asFile(plan) {
       step: () => ({
         call: 'act',
         with: { ...who, seen: '${ $context.token }' },
-        ...POLICY,
+        ...(node.policy ?? POLICY),
         commit: node.commit,
         export: { as: '${ { token } }' },
         undo: node.undo === 'none' ? undefined : { ...undoSettings(node), do: [{ undo }] },
@@ -69,7 +69,7 @@ export function asCode(plan, nodes, onBug) {
       switch (node.kind) {
         case 'step': {
           const undo = node.undo === 'none' ? undefined : { step: 'takeBack', with: facts, ...undoSettings(node) };
-          const options = { ...POLICY, undo, commit: node.commit };
+          const options = { ...(node.policy ?? POLICY), undo, commit: node.commit };
           return void (seen.token = (await run.steps.act({ ...who, seen: seen.token }, options)).token);
         }
         case 'wait': {

@@ -63,7 +63,8 @@ function waysToUndo(run: SimulatedRun, outline: Outline): string {
 
 function unknownOutcome({ attempt: { outline, request, run } }: Effect): Candidate | undefined {
   const incident = run.execution.run.incidents.unknownUnder(request.keySeed);
-  if (!incident || incident.holds) return undefined;
+  // An abandoned attempt leaves an incident even after its undo has run, and no change to the workflow avoids that.
+  if (!incident || incident.holds || incident.undone) return undefined;
   const { task } = request;
   if (typeof incident.undo === 'object' && incident.undo.afterAttempt)
     return {

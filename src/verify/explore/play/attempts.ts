@@ -1,33 +1,85 @@
-import { addFailure, type AttemptFailure, beforeAttempt, giveUp } from '../../../core/attempts.ts';
 import type { StepOutcome, StepRequest } from '../../../core/host.ts';
 import { stringifyJson } from '../../../core/json-text.ts';
-import type { Json } from '../../../core/json.ts';
+import { isBuiltInCall } from '../../../core/keys.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
-import { DEFAULT_ATTEMPT_TIMEOUT } from '../../../core/retry.ts';
-import type { StepOperation } from '../../../hosts/replay/operations.ts';
-import { decideRetry } from '../../../steps/retry-decision.ts';
+import type { AttemptRecord } from '../../../hosts/journal/entries.ts';
+import { applyAttempt, type StepOperation } from '../../../hosts/replay/operations.ts';
+import { type AttemptHost, AttemptLoop } from '../../../hosts/shared/attempt-loop.ts';
+import type { PermitRequest } from '../../../hosts/shared/permits.ts';
+import { NOT_STARTED } from '../../../hosts/shared/wait-queue.ts';
+import type { AttemptResult } from '../../../steps/attempt.ts';
 import { ROUNDS } from './choices.ts';
-import { type Fault, faultsOf, faultsOnceStopped } from './faults.ts';
+import { endsOfTimeout, type Fault, faultsOf, faultsOnceStopped, timesOut } from './faults.ts';
+import { faultyAttempt, REPLY_TIME } from './faulty-attempt.ts';
 import type { Services } from './services.ts';
 import type { SimulatedRun } from './simulated-run.ts';
+import type { Served } from './trace.ts';
 import type { World } from './world.ts';
 
 /** An outage ends after this many failed attempts. */
 export const LONGEST_OUTAGE = 100;
 /** A run that has met the same failure this often is taken never to stop. */
 export const MOST_REPEATS = 1000;
-/** From this many failures on, each takes twice as long as the last, so that any limit of time is reached. */
-const PATIENCE = 10;
+/** After this many failures, each takes twice as long as the last, so that any time limit is reached. */
+const FAILURES_BEFORE_SLOWING = 10;
 const YEAR = 365 * 24 * 3_600_000;
 
 const identities = new WeakMap<StepRequest, string>();
 const identityOf = (request: StepRequest) =>
   identities.get(request) ?? identities.set(request, `${request.task}\n${stringifyJson(request.input)}`).get(request)!;
 
-/** Makes the attempts of steps, with the real decision on what follows each failure. */
+/** An attempt whose course is decided, and whose result the attempt loop has not been given yet. */
+interface InFlight {
+  fault: Fault | undefined;
+  served: Served | undefined;
+  startedAt: number;
+  toldToStop: boolean;
+  result: AttemptResult;
+  endsAt: number;
+}
+
+/** The explorer as the host of one step's attempt loop. Permits are never withheld, and nothing is stored. */
+class SimulatedStep implements AttemptHost {
+  readonly loop: AttemptLoop;
+  inFlight: InFlight | undefined;
+  outcome: StepOutcome | undefined;
+  readonly random = () => 0.5;
+
+  constructor(
+    private readonly world: World,
+    readonly run: SimulatedRun,
+    readonly operation: StepOperation,
+    readonly policy: StepPolicy,
+  ) {
+    this.loop = new AttemptLoop(this, operation.request, policy, operation.attempts);
+  }
+
+  now(): number {
+    return this.world.now;
+  }
+
+  requestPermit(request: PermitRequest): void {
+    request.grant({ alone: request.isSuspect, release() {} });
+  }
+
+  record(entry: AttemptRecord): void {
+    applyAttempt(this.operation, entry);
+  }
+
+  // The schedule decides when an attempt or a retry comes, so `Attempts.advance` makes them.
+  perform(): void {}
+  retry(): void {}
+
+  finish(outcome: StepOutcome): void {
+    this.outcome = outcome;
+  }
+}
+
+/** Takes steps through the hosts' attempt loop, with the faults that the schedule chooses. */
 export class Attempts {
   isEndless = false;
-  /** The failures that keep coming, by task and input. One with no `fault` is a fake's own. */
+  private readonly steps = new Map<StepOperation, SimulatedStep>();
+  /** The failures that keep coming, by task and input. A streak with no `fault` is of a fake's own errors. */
   private readonly streaks = new Map<string, { count: number; fault?: Fault }>();
 
   constructor(
@@ -35,89 +87,121 @@ export class Attempts {
     private readonly services: Services,
   ) {}
 
-  /** Makes one attempt, or all that an outage decides. It tells the run if the step has an outcome by then. */
+  /** When the step can next move on: at its retry, or when an attempt that gets no reply times out. */
+  dueAt(operation: StepOperation): number {
+    return this.steps.get(operation)?.inFlight?.endsAt ?? operation.retryAt ?? 0;
+  }
+
+  /** Whether a cancel must reach the step now. A step with no attempt yet stands for one whose attempt is in flight. */
+  awaitsCancel(operation: StepOperation): boolean {
+    if (!operation.scope.cancelled) return false;
+    const inFlight = this.steps.get(operation)?.inFlight;
+    return inFlight ? !inFlight.toldToStop : operation.attempts.started > 0;
+  }
+
+  /** Makes one attempt, or all those of an outage, and tells the run if the step has an outcome by then. */
   async advance(run: SimulatedRun, operation: StepOperation): Promise<void> {
+    const { world, steps } = this;
     const { request, attempts } = operation;
-    const policy = this.world.subject.steps.policyFor(request);
-    const outcome = await this.outcomeOf(run, operation, policy);
+    const step =
+      steps.get(operation) ?? new SimulatedStep(world, run, operation, world.subject.steps.policyFor(request));
+    steps.set(operation, step);
+    do await this.playRound(step);
+    while (!step.outcome && !step.inFlight && this.streakOf(request)?.fault && this.isDueBeforeTimers(operation));
+    const { outcome, policy } = step;
     if (!outcome) return;
+    steps.delete(operation);
     const isEffect = !policy.readOnly;
     run.record({ kind: 'outcome', request, outcome, attempts: attempts.started, isEffect }, request.undoing);
     await run.tell({ t: 'outcome', id: request.id, outcome });
   }
 
-  private async outcomeOf(
-    run: SimulatedRun,
-    operation: StepOperation,
-    policy: StepPolicy,
-  ): Promise<StepOutcome | undefined> {
-    const { world } = this;
-    const { request, attempts, scope } = operation;
-    for (;;) {
-      if (scope.cancelled && attempts.lastError) return giveUp(attempts, 'cancelled', attempts.lastError);
-      const startedAt = world.passTo(operation.retryAt ?? 0);
-      const refusal = beforeAttempt(policy, attempts, startedAt);
-      if (refusal) return refusal;
-      attempts.started++;
-      attempts.firstStartedAt ??= startedAt;
-
-      const result = await this.attempt(run, operation, policy);
-      if ('output' in result) return { status: 'succeeded', output: result.output };
-      const verdict =
-        result.how === 'failed' ? decideRetry(policy, attempts, result, world.now, () => 0.5) : { retryIn: 0 };
-      addFailure(attempts, result, { at: startedAt });
-      if ('error' in verdict) return giveUp(attempts, 'failed', verdict.error);
-      operation.retryAt = world.now + verdict.retryIn;
-      const goesOn = scope.cancelled || (this.streakOf(request)?.fault && operation.retryAt <= world.nextTimerAt());
-      if (!goesOn) return undefined;
-    }
+  private isDueBeforeTimers(operation: StepOperation): boolean {
+    return this.dueAt(operation) <= this.world.nextTimerAt();
   }
 
-  private async attempt(
-    run: SimulatedRun,
-    operation: StepOperation,
-    policy: StepPolicy,
-  ): Promise<{ output: Json } | AttemptFailure> {
-    const { world, services } = this;
-    const { request, scope, attempts } = operation;
-    const outline = run.outlineFor(request.undoing);
-    const standing = this.streakOf(request)?.fault;
-    const fault =
-      standing ??
-      world.choices.choose(
-        scope.cancelled ? faultsOnceStopped(request, policy) : faultsOf(world.subject, outline, request, policy),
-      );
-    const reaches = !fault || (fault.reaches && !(standing && services.hasServed(request.keySeed)));
-    const served = reaches ? await services.serve(run, operation, policy) : undefined;
-    const isEffect = !policy.readOnly && !request.undoing && !run.isCommitted;
-    run.record({ kind: 'attempt', request, fault, served, isEffect, toldToStop: scope.cancelled }, request.undoing);
-
-    const timeout = policy.attemptTimeout ?? policy.totalTimeout ?? DEFAULT_ATTEMPT_TIMEOUT;
-    world.passTo(world.now + (fault?.kind === 'silent' ? timeout : 1));
-    const error = fault?.error ?? served!.error;
-    if (!error) {
-      if (this.streaks.size > 0) this.streaks.delete(identityOf(request));
-      return { output: served!.output! };
+  private async playRound(step: SimulatedStep): Promise<void> {
+    const { world } = this;
+    const { loop, operation } = step;
+    if (this.awaitsCancel(operation)) {
+      loop.earlyEnd.cancel(NOT_STARTED.error);
+      if (step.inFlight) step.inFlight = await this.interrupt(step, step.inFlight);
     }
-    if (!fault || fault.lasts) this.countFailure(request, fault, attempts.started === 1);
+    if (!step.inFlight) {
+      if (!loop.earlyEnd.isRequested) world.passTo(operation.retryAt ?? 0);
+      loop.next();
+      if (step.outcome) return;
+      if (operation.scope.cancelled) loop.earlyEnd.cancel(NOT_STARTED.error);
+      step.inFlight = await this.startAttempt(step);
+    }
+    const { fault, result, endsAt } = step.inFlight;
+    // The workflow's timers fire, and may cancel the step, while an attempt waits for its timeout.
+    if (fault && timesOut(fault) && !this.isDueBeforeTimers(operation)) return;
+    step.inFlight = undefined;
+    world.passTo(endsAt);
+    if (!('output' in result) && (!fault || fault.lasts)) this.countFailure(operation, fault);
+    if ('output' in result && this.streaks.size > 0) this.streaks.delete(identityOf(operation.request));
+    loop.attemptEnded(result);
+  }
+
+  private async startAttempt(step: SimulatedStep): Promise<InFlight> {
+    const { world, services } = this;
+    const { run, operation, policy } = step;
+    const { request } = operation;
+    const toldToStop = operation.scope.cancelled;
+    const outline = run.outlineFor(request.undoing);
+    const lasting = this.streakOf(request)?.fault;
+    let fault =
+      lasting ??
+      world.choices.choose(
+        toldToStop ? faultsOnceStopped(request, policy) : faultsOf(world.subject, outline, request, policy),
+      );
+    const reaches = !fault || (fault.reaches && !(lasting && services.hasServed(request.keySeed)));
+    const served = reaches ? await services.serve(run, operation, policy) : undefined;
+    if (!lasting && fault?.kind === 'silent' && !policy.readOnly && !served!.error)
+      fault = world.choices.choose(endsOfTimeout(request)) ?? fault;
     // A handler that looks into an error may need more than the explorer knew to put there.
     if (fault && !fault.isDeclared && /\.(?:data|detail|cause)\b/.test(outline.text)) world.isMadeUp = true;
-    const how = fault?.kind === 'crash' ? 'crashed' : scope.cancelled ? 'stopped' : 'failed';
-    return { how, error, unknown: !policy.readOnly && (fault ? fault.reaches : served!.unknown) };
+
+    const inFlight = await this.withResult(step, { fault, served, toldToStop, startedAt: world.now });
+    const isEffect = !policy.readOnly && !request.undoing && !run.isCommitted;
+    const outlastsTimer = inFlight.endsAt > world.nextTimerAt();
+    run.record({ kind: 'attempt', request, fault, served, isEffect, toldToStop, outlastsTimer }, request.undoing);
+    return inFlight;
+  }
+
+  private interrupt(step: SimulatedStep, inFlight: InFlight): Promise<InFlight> {
+    return this.withResult(step, { ...inFlight, toldToStop: true });
+  }
+
+  private async withResult(step: SimulatedStep, course: Omit<InFlight, 'result' | 'endsAt'>): Promise<InFlight> {
+    const { run, policy } = step;
+    const { request, attempts } = step.operation;
+    const { served, toldToStop, startedAt: now } = course;
+    const { output = null, error, unknown, result } = served ?? {};
+    // A fake is never told to stop, so its error is acted out again for an attempt that was.
+    const fault = course.fault ?? (toldToStop && error ? { kind: 'fails', error, reaches: unknown } : undefined);
+    if (fault) {
+      const setup = { runId: run.info.id, request, policy, attempts, now, secrets: this.services.secrets };
+      return { ...course, ...(await faultyAttempt({ ...setup, fault, output, toldToStop })) };
+    }
+    // A sample stands for a step that uses its idempotency key.
+    const reliesOnKey = request.reliesOnKey ?? !isBuiltInCall(request.step);
+    return { ...course, result: error ? result! : { reliesOnKey, ...result, output }, endsAt: now + REPLY_TIME };
   }
 
   private streakOf(request: StepRequest) {
     return this.streaks.size > 0 ? this.streaks.get(identityOf(request)) : undefined;
   }
 
-  private countFailure(request: StepRequest, fault: Fault | undefined, isFirstAttempt: boolean): void {
+  private countFailure({ request, attempts }: StepOperation, fault: Fault | undefined): void {
     const { world } = this;
     const count = (this.streakOf(request)?.count ?? 0) + 1;
     if (fault?.lasts === 'long' && count >= LONGEST_OUTAGE) this.streaks.delete(identityOf(request));
-    else this.streaks.set(identityOf(request), { count, fault });
-    if (count > ROUNDS && (isFirstAttempt || !fault)) world.choices.isRepeating = true;
+    else this.streaks.set(identityOf(request), { count, fault: fault?.followedBy ?? fault });
+    if (count > ROUNDS && (attempts.started === 1 || !fault)) world.choices.isRepeating = true;
     // A fake that keeps failing may be a poll that is about to succeed, so it keeps its pace for longer.
-    const beyond = count - (fault ? PATIENCE : MOST_REPEATS / 2);
+    const beyond = count - (fault ? FAILURES_BEFORE_SLOWING : MOST_REPEATS / 2);
     if (beyond > 0) world.passTo(world.now + Math.min(1000 * 2 ** beyond, YEAR));
     if (count >= MOST_REPEATS) this.isEndless = true;
   }

@@ -12,6 +12,7 @@ import {
 } from '../../../core/problem.ts';
 import { CALLS_WITH_STATUSES } from '../../../dsl/compile/built-in-calls.ts';
 import { taskName } from '../../../hosts/run-view.ts';
+import { LOSSES } from '../../../hosts/shared/attempt-entries.ts';
 import { classifyByDefault } from '../../../steps/connectors/http/statuses.ts';
 import { at } from '../../lint/file/tree.ts';
 import type { Outline } from '../read/outline.ts';
@@ -20,12 +21,14 @@ import { type Option, turnName } from './choices.ts';
 
 /** What goes wrong with an attempt. */
 export interface Fault {
-  kind: 'refused' | 'down' | 'lost' | 'silent' | 'crash' | 'stops' | 'fails';
+  kind: 'refused' | 'down' | 'lost' | 'silent' | 'late' | 'hangs' | 'crash' | 'stops' | 'fails';
   error: Problem;
   /** The service has made the effect all the same. */
   reaches?: boolean;
-  /** Further attempts with this input meet it too: for ever, or until any reasonable limit on retries is used up. */
+  /** Further attempts with this input meet the fault too: for ever, or until any reasonable limit on retries is used up. */
   lasts?: 'always' | 'long';
+  /** What those further attempts meet, if that is another fault. */
+  followedBy?: Fault;
   /** The user has declared that the step can fail like this. */
   isDeclared?: boolean;
 }
@@ -33,9 +36,11 @@ export interface Fault {
 export const REFUSAL: Problem = { type: 'Refused', status: 422, retryable: false };
 const UNREACHABLE = standardProblem('communication', 'the service cannot be reached');
 const LOST: Fault = { kind: 'lost', reaches: true, error: standardProblem('communication', 'the connection was lost') };
-const CRASH: Fault = { kind: 'crash', reaches: true, error: standardProblem('runtime', 'the process died') };
+const CRASH: Fault = { kind: 'crash', reaches: true, error: LOSSES.processDied.error };
 const STOPS: Fault = { kind: 'stops', error: cancellation('the attempt was told to stop') };
 const SILENT: Fault = { kind: 'silent', reaches: true, lasts: 'long', error: standardProblem('timeout', 'no reply') };
+
+export const timesOut = ({ kind }: Fault): boolean => kind === 'silent' || kind === 'late' || kind === 'hangs';
 
 const speaksHttp = ({ step }: StepRequest) => CALLS_WITH_STATUSES.includes(step);
 
@@ -59,7 +64,7 @@ function httpError({ settings }: StepRequest, { status = 422, title, detail }: F
 function errorFor(request: StepRequest, filter: FailureOptions): Problem | undefined {
   const { type, status = 422, title, detail } = filter;
   const name = type === undefined ? undefined : (standardName(type) ?? type);
-  // Timeouts have a fault of their own, and the other two would pass for the workflow's own mistakes.
+  // Timeouts have a fault of their own, and the other two types would be taken for the workflow's own mistakes.
   if (['timeout', 'expression', 'validation'].includes(name ?? '')) return undefined;
   if ([type, filter.status, title, detail].every((part) => part === undefined)) return undefined;
   if (speaksHttp(request))
@@ -76,7 +81,7 @@ function namedFaults({ catalogue, options }: Subject, outline: Outline, request:
       return { kind: 'fails', error, lasts: error.retryable === false ? 'always' : 'long', isDeclared: true };
     });
   const errors = outline.errorsAround(request.task).flatMap((filter) => errorFor(request, filter) ?? []);
-  // Nothing says that an error which was only guessed at is permanent, so it passes in the end.
+  // Nothing says that an error which was only guessed at is permanent, so the fault is made to end.
   return [...new Map(errors.map((error) => [stringifyJson(error), error])).values()].map((error) => ({
     kind: 'fails',
     error,
@@ -96,7 +101,7 @@ const optionFor = (request: StepRequest, fault: Fault): Option<Fault> => ({
 });
 
 function listFaults(subject: Subject, outline: Outline, request: StepRequest, policy: StepPolicy): Option<Fault>[] {
-  const isPatient = retriesWithoutLimit(policy);
+  const retriesForEver = retriesWithoutLimit(policy);
   const refusal = speaksHttp(request) ? (httpError(request, {}) ?? httpError(request, { status: 400 })) : REFUSAL;
   const faults: Fault[] = [
     ...(refusal
@@ -105,17 +110,17 @@ function listFaults(subject: Subject, outline: Outline, request: StepRequest, po
     ...namedFaults(subject, outline, request),
     { kind: 'down', error: UNREACHABLE, lasts: 'long' },
     ...(policy.readOnly ? [] : [LOST]),
-    ...(isPatient ? [] : [SILENT]),
+    ...(retriesForEver ? [] : [SILENT]),
     ...(policy.readOnly ? [] : [CRASH]),
   ];
   // A step that is retried without limit outlasts an outage, so one failed attempt stands for any number.
-  const passes = (fault: Fault) => isPatient && fault.error.retryable !== false;
+  const passes = (fault: Fault) => retriesForEver && fault.error.retryable !== false;
   return faults.map((fault) => optionFor(request, passes(fault) ? { ...fault, lasts: undefined } : fault));
 }
 
 const listed = new WeakMap<Outline, Map<string, Option<Fault>[]>>();
 
-/** What can happen to an attempt besides success. It is worked out once, and not in every schedule. */
+/** What can happen to an attempt besides success. The list is cached across schedules. */
 export function faultsOf(
   subject: Subject,
   outline: Outline,
@@ -127,6 +132,10 @@ export function faultsOf(
   const key = `${request.task} ${retriesWithoutLimit(policy)} ${policy.readOnly} ${statuses}`;
   return known.get(key) ?? known.set(key, listFaults(subject, outline, request, policy)).get(key)!;
 }
+
+/** An attempt that times out usually gives up. It may instead reply just afterwards, or never end and be abandoned. */
+export const endsOfTimeout = (request: StepRequest): Option<Fault>[] =>
+  (['late', 'hangs'] as const).map((kind) => optionFor(request, { ...SILENT, kind, followedBy: SILENT }));
 
 /** An attempt that is told to stop may succeed anyway, stop in time, or leave its outcome unknown. */
 export const faultsOnceStopped = (request: StepRequest, { readOnly }: StepPolicy): Option<Fault>[] =>

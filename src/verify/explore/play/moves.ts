@@ -22,12 +22,12 @@ interface Ready {
   move: Move;
 }
 
-const going = ({ runs }: World) => runs.filter(({ ending }) => !ending);
+const unfinishedRuns = ({ runs }: World) => runs.filter(({ ending }) => !ending);
 
 /** The earliest first. */
 export function timersOf(world: World): Timer[] {
   const timers: Timer[] = [];
-  for (const run of going(world))
+  for (const run of unfinishedRuns(world))
     for (const { entry } of run.execution.operations.values())
       if (entry.t === 'timer') timers.push({ run, id: entry.id, duration: entry.duration, until: entry.until });
   return timers.sort((one, other) => one.until - other.until);
@@ -44,9 +44,10 @@ function fire(world: World, { run, id, duration, until }: Timer): Promise<void> 
 function readyBefore(world: World, time: number): Ready[] {
   const steps: Ready[] = [];
   const events: Ready[] = [];
-  for (const run of going(world)) {
+  for (const run of unfinishedRuns(world)) {
     for (const operation of run.execution.operations.values()) {
-      if (operation.kind !== 'step' || (operation.retryAt ?? 0) > time || isStarved(world, run, operation)) continue;
+      if (operation.kind !== 'step' || world.attempts.dueAt(operation) > time || isStarved(world, run, operation))
+        continue;
       const { request } = operation;
       const isEvent = subscriptionOf(request) !== undefined;
       steps.push({ run, task: request.task, isEvent, move: () => world.attempts.advance(run, operation) });

@@ -22,11 +22,17 @@ const snapshot = (state: unknown) =>
 /** What answers the steps of one schedule: a real step where that was asked for, a fake, or else a sample. */
 export class Services {
   private readonly succeeded = new Set<string>();
+  private fakeSecrets: Secrets | undefined;
 
   constructor(
     private readonly world: World,
     readonly fakes: Fakes | undefined,
   ) {}
+
+  /** Made-up values, for every step but those that are called for real. */
+  get secrets(): Secrets {
+    return (this.fakeSecrets ??= new Secrets((name) => `secret-${name}`));
+  }
 
   hasServed(keySeed: string): boolean {
     return this.succeeded.has(keySeed);
@@ -54,9 +60,9 @@ export class Services {
     if (real) served = await this.call(real, run, operation, policy, new Secrets(secretsFromEnvironment));
     else if (!fake) served = this.sample(run, operation);
     else {
-      const quick = { readOnly: policy.readOnly, attemptTimeout: FAKE_TIMEOUT };
+      const quick = { readOnly: policy.readOnly, keyWindow: policy.keyWindow, attemptTimeout: FAKE_TIMEOUT };
       const judged = withPermanentErrors(fake, steps.find(request.step));
-      served = await this.call(judged, run, operation, quick, new Secrets((name) => `secret-${name}`));
+      served = await this.call(judged, run, operation, quick, this.secrets);
     }
 
     if (!real && !served.error && subscriptionOf(request)) {
@@ -88,7 +94,7 @@ export class Services {
     const setup = { run: step, runId: run.info.id, request, policy, attempts, now: this.world.now, secrets };
     const result = await new Attempt({ ...setup, onHeartbeat() {} }).make();
     return 'output' in result
-      ? { ...result, by: 'code', isOwn: true }
-      : { error: result.error, unknown: result.unknown, by: 'code' };
+      ? { output: result.output, result, by: 'code', isOwn: true }
+      : { error: result.error, unknown: result.unknown, result, by: 'code' };
   }
 }

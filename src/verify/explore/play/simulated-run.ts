@@ -15,7 +15,7 @@ type Timeless<Each> = Each extends unknown ? Omit<Each, 'at'> : never;
 /** Nothing is stored, so no history is ever too long or written by older code. */
 const NO_JOURNAL = { changed: () => true, shouldRestart: () => false, row: () => 0, onBugBetweenInputs() {} };
 
-class Watched extends Execution {
+class ObservedExecution extends Execution {
   onNote: ((note: Note, site?: string) => void) | undefined;
   findsSites = false;
   segments: Undo[][] = [];
@@ -32,7 +32,7 @@ class Watched extends Execution {
 
 /** The real core of one run, with no storage beneath it. The world decides what it is told next. */
 export class SimulatedRun {
-  execution!: Watched;
+  execution!: ObservedExecution;
   /** Whether it has been told of a cancel, and whether its parent has been told of its end. */
   readonly told = { cancel: false, ending: false };
   private readonly undos = new Map<string, Undo>();
@@ -43,7 +43,7 @@ export class SimulatedRun {
     private readonly world: World,
     readonly outline: Outline,
     readonly info: RunInfo,
-    /** What makes its positions differ from other runs', in the way that a parent names the undos handed to it. */
+    /** Makes this run's positions unique among all runs. A parent puts the same prefix on the undos that it is handed. */
     readonly prefix = '',
     readonly parent?: { run: SimulatedRun; operation: Extract<Operation, { kind: 'child' }> },
   ) {}
@@ -63,7 +63,7 @@ export class SimulatedRun {
 
   begin(state?: RunState): Promise<void> {
     const { workflow } = this.outline;
-    this.execution = new Watched(IN_PROCESS, this.info, workflow.program, state, NO_JOURNAL);
+    this.execution = new ObservedExecution(IN_PROCESS, this.info, workflow.program, state, NO_JOURNAL);
     this.execution.onNote = (note, site) => this.noted(note, site);
     this.execution.findsSites = this.world.findsSites && !workflow.pinned;
     this.execution.segments = this.world.segments;
@@ -81,7 +81,7 @@ export class SimulatedRun {
   }
 
   record(facts: Facts, inUndo = false): void {
-    this.world.trace.push(Object.assign(facts, { run: this, outline: this.outlineFor(inUndo) }));
+    this.world.trace.push(Object.assign(facts, { run: this, outline: this.outlineFor(inUndo), time: this.world.now }));
   }
 
   /** An undo has left the stack by the time that a note says it is running. */

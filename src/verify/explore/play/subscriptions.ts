@@ -14,7 +14,11 @@ export const isStarved = ({ events }: World, run: SimulatedRun, { request }: Ste
   subscriptionOf(request)?.action === 'receive' && !events.hasMoreFor(run, request.task);
 
 /** Answers a step of a subscription that brings no message, unless it has to go on waiting. */
-export function tendSubscription(world: World, run: SimulatedRun, operation: StepOperation): Promise<void> | undefined {
+export function answerSubscription(
+  world: World,
+  run: SimulatedRun,
+  operation: StepOperation,
+): Promise<void> | undefined {
   const { request, scope } = operation;
   const subscription = subscriptionOf(request);
   if (!subscription) return undefined;

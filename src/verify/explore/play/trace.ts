@@ -3,6 +3,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { Problem } from '../../../core/problem.ts';
 import type { Ending, RunEvent, Undo } from '../../../core/state.ts';
+import type { AttemptResult } from '../../../steps/attempt.ts';
 import type { Fakes } from '../options.ts';
 import type { Case } from '../read/catalogue.ts';
 import type { Outline } from '../read/outline.ts';
@@ -16,10 +17,12 @@ export interface Served {
   /** What a fake or a real step threw. */
   error?: Problem;
   unknown?: boolean;
+  /** The whole result of a fake or a real step. */
+  result?: AttemptResult;
   by: 'code' | 'sample' | 'other-sample';
   /** The output is not made up. */
   isOwn?: boolean;
-  /** It had succeeded under this key before, and this time it changed the state, or failed. */
+  /** Set if the step had succeeded under this key before: whether the repeat changed the fakes' state, or failed. */
   repeat?: 'same' | 'changed' | 'failed';
 }
 
@@ -34,6 +37,8 @@ export type Facts =
       served?: Served;
       isEffect: boolean;
       toldToStop: boolean;
+      /** A timer of the workflow is due before the attempt would end. */
+      outlastsTimer: boolean;
     }
   | { kind: 'outcome'; request: StepRequest; outcome: StepOutcome; attempts: number; isEffect: boolean }
   /** `interrupts` names the steps and listeners that were waiting when it fired. */
@@ -46,8 +51,8 @@ export type Facts =
   /** `unwanted`: the listener took none of the events that there were to give. */
   | { kind: 'silence'; task: string; unwanted?: boolean };
 
-/** `outline` is the workflow that it is written in, which for an undo that a child handed over is not the run's. */
-export type Happening = Facts & { run: SimulatedRun; outline: Outline };
+/** `outline` is the workflow that holds the task. For an undo that a child handed over, that is not the run's own. */
+export type Happening = Facts & { run: SimulatedRun; outline: Outline; time: number };
 export type Of<Kind> = Extract<Happening, { kind: Kind }>;
 
 /**

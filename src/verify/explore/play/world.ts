@@ -9,8 +9,8 @@ import type { Subject } from '../read/subject.ts';
 import { Attempts } from './attempts.ts';
 import { BusinessKeys } from './business-keys.ts';
 import { Choices, turnName } from './choices.ts';
-import { runErrand } from './errands.ts';
 import { Events } from './events.ts';
+import { makeForcedMove } from './forced-moves.ts';
 import { makeMove, timersOf } from './moves.ts';
 import { Services } from './services.ts';
 import { SimulatedRun } from './simulated-run.ts';
@@ -66,7 +66,7 @@ export class World {
     return this.now;
   }
 
-  /** One of the values that something may have. It is the first, unless the schedule says otherwise. */
+  /** Picks one of the samples for a step's result or an event: the first, unless the schedule says otherwise. */
   sample(task: string, samplesFor: (contrary: boolean) => Samples[]) {
     const visit = this.visits.get(task) ?? 0;
     this.visits.set(task, visit + 1);
@@ -98,17 +98,17 @@ export class World {
       if (this.attempts.isEndless) return 'endless';
       const isShort = this.subject.goesOnForEver && !this.choices.isRepeating && !run.state.failing;
       if (Math.max(moves, this.trace.length) > (isShort ? SHORT_SCHEDULE : LONGEST_SCHEDULE)) return 'cut';
-      const move = this.nextErrand() ?? makeMove(this);
+      const move = this.nextForcedMove() ?? makeMove(this);
       if (!move) return this.runs.some(({ state }) => state.incidents.some(({ holds }) => holds)) ? 'held' : 'stalled';
       await move;
     }
     return 'ended';
   }
 
-  private nextErrand(): Promise<void> | undefined {
+  private nextForcedMove(): Promise<void> | undefined {
     for (const run of this.runs) {
-      const errand = runErrand(this, run);
-      if (errand) return errand;
+      const move = makeForcedMove(this, run);
+      if (move) return move;
     }
     return undefined;
   }

@@ -5,7 +5,7 @@ import type { Operation } from '../../../hosts/replay/operations.ts';
 import { turnName } from './choices.ts';
 import { REFUSAL } from './faults.ts';
 import { SimulatedRun } from './simulated-run.ts';
-import { tendSubscription } from './subscriptions.ts';
+import { answerSubscription } from './subscriptions.ts';
 import type { World } from './world.ts';
 
 function answerTo(question: Lookup, { subject, businessKeys, segments }: World): Json {
@@ -18,7 +18,7 @@ function answerTo(question: Lookup, { subject, businessKeys, segments }: World):
 }
 
 /** A child that is not among the workflows given completes with a guess, or faults. */
-function standIn(world: World, run: SimulatedRun, { id, workflow }: ChildRequest): Promise<void> {
+function simulateUnknownChild(world: World, run: SimulatedRun, { id, workflow }: ChildRequest): Promise<void> {
   const faults = world.choices.choose([{ name: turnName('refused', workflow), cost: 'fault', value: true }]);
   const ending: Ending = faults
     ? { status: 'faulted', error: REFUSAL }
@@ -32,7 +32,7 @@ function startChild(world: World, run: SimulatedRun, operation: Extract<Operatio
   const { id, workflow, runId, input, keys } = operation.request;
   const { outlines } = world.subject;
   const outline = outlines.get(workflow);
-  if (!outline) return standIn(world, run, operation.request);
+  if (!outline) return simulateUnknownChild(world, run, operation.request);
   const definition = outline.workflow.pinned?.hash;
   const parent = { id: run.info.id, operation: id };
   const info = { id: runId, workflow, input, startedAt: world.now, definition, parent, ...keys };
@@ -41,8 +41,8 @@ function startChild(world: World, run: SimulatedRun, operation: Extract<Operatio
   return child.begin();
 }
 
-/** Does one thing for the run about which there is nothing to choose, if there is any. */
-export function runErrand(world: World, run: SimulatedRun): Promise<void> | undefined {
+/** Makes one move of the run that leaves the schedule nothing to choose, if there is such a move. */
+export function makeForcedMove(world: World, run: SimulatedRun): Promise<void> | undefined {
   const { execution, parent, told, ending } = run;
   if (execution.stop?.kind === 'restart') return run.begin(execution.stop.state);
   if (ending) {
@@ -62,10 +62,9 @@ export function runErrand(world: World, run: SimulatedRun): Promise<void> | unde
       return run.tell({ t: 'child-ended', id, ending: DETACHED_ENDING });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))
       return startChild(world, run, operation);
-    const tending = operation.kind === 'step' && tendSubscription(world, run, operation);
-    if (tending) return tending;
-    // Between two attempts there is nothing to wait for.
-    if (operation.kind === 'step' && operation.scope.cancelled && operation.attempts.lastError)
+    const answering = operation.kind === 'step' && answerSubscription(world, run, operation);
+    if (answering) return answering;
+    if (operation.kind === 'step' && world.attempts.awaitsCancel(operation))
       return world.attempts.advance(run, operation);
   }
   return undefined;
