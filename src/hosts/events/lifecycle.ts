@@ -33,7 +33,7 @@ function resultOf(end: TaskEnd): JsonObject {
   return output === undefined ? {} : { output };
 }
 
-/** Where the events go, and what each host knows in its own way. */
+/** What each host provides: its clock, its ids, and where the events go. */
 interface Outlet {
   now(): number;
   newId(): string;

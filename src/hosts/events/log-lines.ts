@@ -1,7 +1,7 @@
 import type { RunEvent } from '../../core/state.ts';
 import type { LogLine } from '../run-view.ts';
 
-/** The error itself would quote the event's data. */
+/** The expression's error is left out, since it would quote the event's data. */
 export const filterFailed = (run: string | undefined, where: string, { type }: RunEvent): LogLine => ({
   at: new Date().toISOString(),
   level: 'warn',
@@ -20,6 +20,6 @@ const warning = (message: string): LogLine => ({ at: new Date().toISOString(), l
 export const scheduleStopped = (workflow: string, file: string): LogLine =>
   warning(`the schedule of ${workflow} has stopped, because the workflow is no longer in ${file}`);
 
-/** `which` says how many times, and `why` follows it. */
+/** `which` names the skipped times, and `why` gives the reason. */
 export const timesSkipped = (workflow: string, which: string, why: string): LogLine =>
   warning(`the schedule of ${workflow} skipped ${which}: ${why}`);

@@ -5,10 +5,13 @@ import type { SinkOptions } from './sink-options.ts';
 
 export const POST_TIMEOUT = 10_000;
 
-/** These are about the one event, so that it must not hold up the rest. Any other failure is about the sink. */
+/**
+ * These statuses refuse only the one event, which must not hold up the rest. Any other failure means that the sink is
+ * down.
+ */
 const REFUSALS = [400, 409, 413, 415, 422];
 
-/** Resolves with the reason if the sink refuses this event, and rejects if it takes none at present. */
+/** Resolves with the reason if the sink refuses this event, and rejects if the sink takes no events at present. */
 export async function postEvent(sink: SinkOptions, event: RunEvent, stop: AbortSignal): Promise<string | undefined> {
   // Only the origin is named, since the rest of the URL may be a secret.
   const name = `the sink at ${new URL(sink.url).origin}`;

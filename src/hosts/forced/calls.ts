@@ -24,7 +24,7 @@ export interface StepHistory extends RecordedCall {
   success?: { output: Json };
   /** Set while an attempt that did not succeed may have had its effect. */
   unknownSince?: number;
-  /** The window that its attempts were made under, which the step's definition may have set. */
+  /** The key window that its attempts were made under, which the step's definition may have set. */
   keyWindow?: number;
   /** An attempt may still be running. */
   abandoned?: boolean;
@@ -48,16 +48,16 @@ export interface UndoHistory {
   error?: Problem;
 }
 
-/** The position that an undo's step, or a step that was sent again, belongs under. */
+/** The position in the id of an undo's step, or of a step that was sent again: the id without its leading round. */
 export const behindRound = (id: string): string => id.slice(id.indexOf('/'));
 
-/** The seed of a business key is its name and generation. Any other has a position in it. */
+/** The seed of a business key is its name and generation. Any other seed contains a position. */
 export function businessKeyIn(seed: string): { name: string; undone: number } | undefined {
   const [, name, undone] = /^([^/]+)@(\d+)$/.exec(seed) ?? [];
   return name === undefined ? undefined : { name, undone: Number(undone) };
 }
 
-const AGAIN = '^again';
+const RESENT = '^again';
 
 /** Reads from a history's entries what became of each call. It needs none of the workflow's code. */
 export class CallHistory {
@@ -105,22 +105,22 @@ export class CallHistory {
   }
 
   private stepWith(id: string): StepHistory | undefined {
-    const call = this.undoSteps.get(id) ?? this.calls.get(id.startsWith(AGAIN) ? behindRound(id) : id);
+    const call = this.undoSteps.get(id) ?? this.calls.get(id.startsWith(RESENT) ? behindRound(id) : id);
     return call?.kind === 'step' ? call : undefined;
   }
 
   private addStep(entry: StepEntry): void {
     const { id } = entry;
-    if (id.startsWith(AGAIN)) return;
+    if (id.startsWith(RESENT)) return;
     const step: StepHistory = { kind: 'step', ...this.recordOf(entry), attempts: 0 };
     const before = this.stepWith(id);
-    // What a key has done, or may have, stands whatever a later call under it is told.
+    // The effect, or possible effect, of an idempotency key stands, whatever a later call with that key is answered.
     if (before?.request.keySeed === entry.keySeed) {
       const { success, unknownSince = before.openSince, abandoned } = before;
       Object.assign(step, { success, unknownSince, abandoned });
     } else if (before) this.forgetUndo(id);
     if (id.startsWith('^')) return void this.undoSteps.set(id, step);
-    // A call under the key of one that is in doubt takes the doubt over.
+    // A call with the business key of a call whose outcome is unknown takes over that unknown outcome.
     if (businessKeyIn(entry.keySeed)) {
       for (const earlier of this.calls.values()) {
         if (earlier.kind !== 'step' || earlier.request.keySeed !== entry.keySeed) continue;
@@ -186,7 +186,7 @@ export class CallHistory {
 
   private succeed(step: StepHistory, output: Json): void {
     Object.assign(step, { success: { output }, unknownSince: undefined, openSince: undefined });
-    // An undo that was registered before the attempt keeps its turn.
+    // An undo that was registered before the attempt keeps its place in the order.
     if (this.calls.get(step.request.id) === step && !(typeof step.undo === 'object' && step.undo.afterAttempt))
       this.moveToEnd(step);
   }

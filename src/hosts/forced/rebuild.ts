@@ -23,10 +23,10 @@ import {
   type UndoHistory,
 } from './calls.ts';
 
-// A forced cancel replaces a run's execution with one that starts from a state which is already going back. That state
-// is worked out here from what the history recorded, so none of the workflow's code runs.
+// A forced cancel replaces a run's execution with one whose state is already undoing. That state is worked out here
+// from what the history recorded, so none of the workflow's code runs.
 
-export interface History {
+export interface RecordedRun {
   info: RunInfo;
   /** The state that the entries follow from, with the undos of its segments in `undos`. */
   base: RunState | undefined;
@@ -40,8 +40,8 @@ const review = (detail: string) => standardProblem('runtime', detail);
 const mayHaveHappened = (step: StepHistory) =>
   !step.request.policy.readOnly && (step.unknownSince ?? step.openSince) !== undefined;
 
-/** Undoing what came before a point of no return is only safe if that is known to have failed. */
-function refuseIfCommitted({ info, base }: History, { calls, isCommitted }: CallHistory): void {
+/** Undoing the steps before a point of no return is safe only if the committing call is known to have failed. */
+function refuseIfCommitted({ info, base }: RecordedRun, { calls, isCommitted }: CallHistory): void {
   if (base?.committed || isCommitted) throw cannotForce(info.id, PAST_COMMIT);
   for (const call of calls.values()) {
     if (!call.request.committing) continue;
@@ -52,7 +52,7 @@ function refuseIfCommitted({ info, base }: History, { calls, isCommitted }: Call
   }
 }
 
-function readCalls(history: History): CallHistory {
+function readCalls(history: RecordedRun): CallHistory {
   const calls = new CallHistory((entry) => history.recordOf(entry));
   for (const incident of history.base?.incidents ?? []) calls.add({ t: 'note', note: { kind: 'incident', incident } });
   for (const entry of history.entries) calls.add(entry);
@@ -62,11 +62,11 @@ function readCalls(history: History): CallHistory {
 
 class Rebuild {
   private readonly state: RunState;
-  /** It only keeps the books: nothing is asked of its host but the time. */
+  /** Used only to update the undo stack and the incidents, so its host provides nothing but the time. */
   private readonly run: CoreRun;
 
   constructor(
-    private readonly history: History,
+    private readonly history: RecordedRun,
     private readonly calls: CallHistory,
     now: number,
   ) {
@@ -89,7 +89,7 @@ class Rebuild {
       else this.addStep(call);
     }
     state.undos = state.undos.filter((undo) => !this.hasBegun(undo));
-    // The code that waited for them is gone.
+    // The code that was blocked on the incidents no longer runs.
     for (const incident of state.incidents) incident.holds = undefined;
     state.failing ??= { ...startUnwinding(0, CAUSE), status: 'cancelled' };
     return Object.assign(state, { forced: true, program: undefined, retrying: undefined, inbox: [] });
@@ -146,7 +146,10 @@ class Rebuild {
     this.keepId(incident);
   }
 
-  /** An undo that had begun is not begun again, since an operator may have dealt with it. Unless it is done, it is left to one. */
+  /**
+   * An undo that had begun is not begun again, since an operator may have dealt with it. If it did not finish, it
+   * becomes an incident.
+   */
   private hasBegun(undo: Undo): boolean {
     const progress = this.progressOf(undo.position, 'step' in undo.work);
     if (!progress) return false;
@@ -196,11 +199,14 @@ class Rebuild {
 }
 
 /** Throws if the run is past its point of no return, or may be. */
-export const rebuildState = (history: History, now: number): RunState =>
+export const rebuildState = (history: RecordedRun, now: number): RunState =>
   new Rebuild(history, readCalls(history), now).perform();
 
-/** For a run that may have reached its point of no return since the cancel was accepted. It then undoes nothing. */
-export function rebuildStateOrFlag(history: History, now: number): RunState {
+/**
+ * For a run that may have reached its point of no return since the cancel was accepted. Such a run undoes nothing, and
+ * gets an incident.
+ */
+export function rebuildStateOrFlag(history: RecordedRun, now: number): RunState {
   try {
     return rebuildState(history, now);
   } catch (error) {

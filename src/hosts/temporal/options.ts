@@ -47,7 +47,7 @@ const TLS_SHAPE = {
   clientCertPair: { crt: true, key: true },
 } satisfies Record<keyof Extract<TemporalOptions['tls'], object>, OptionShape>;
 
-/** A worker reports at most twice a second. */
+/** A worker heartbeats at most twice a second. */
 const SHORTEST_WORKER_TIMEOUT = 2000;
 
 export type CheckedOptions = TemporalOptions & { taskQueue: string; workerTimeout: number };

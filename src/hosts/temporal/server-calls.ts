@@ -4,7 +4,10 @@ import type { Server } from './client/server.ts';
 
 const TRY_AGAIN_AFTER = 500;
 
-/** An engine's calls to its server. The connection outlives them, and they fail with the engine's own errors. */
+/**
+ * Tracks an engine's calls to its server, so that the connection closes only after they end. Errors become
+ * `EngineError`s.
+ */
 export class ServerCalls {
   private readonly inFlight = new Set<Promise<unknown>>();
   private readonly waits = new Set<AbortController>();
@@ -24,7 +27,7 @@ export class ServerCalls {
   async long<Answer>(asking: () => Promise<Answer>, stop?: AbortSignal): Promise<Answer> {
     if (this.endedBy) throw this.endedBy;
     stop?.throwIfAborted();
-    // One for each, since the SDK never takes its listeners off a signal.
+    // Each call has its own controller, since the SDK never takes its listeners off a signal.
     const wait = new AbortController();
     const { signal } = wait;
     const abort = () => wait.abort(stop!.reason);
@@ -40,10 +43,10 @@ export class ServerCalls {
     }
   }
 
-  /** Looks until there is an answer. A server that is unreachable for a time does not end the wait. */
-  async until<Answer>(look: () => Promise<Answer | undefined>, stop?: AbortSignal): Promise<Answer> {
+  /** Polls until there is an answer. A server that is unreachable for a time does not end the wait. */
+  async until<Answer>(poll: () => Promise<Answer | undefined>, stop?: AbortSignal): Promise<Answer> {
     for (;;) {
-      const answer = await this.long(look, stop).catch((error: unknown) => {
+      const answer = await this.long(poll, stop).catch((error: unknown) => {
         if (this.endedBy || !(error instanceof EngineError && error.code === 'unavailable')) throw error;
         return sleep(TRY_AGAIN_AFTER, undefined);
       });

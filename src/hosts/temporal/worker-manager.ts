@@ -5,7 +5,7 @@ import { withTemporal } from './options.ts';
 import type { Replayer } from './worker/replayer.ts';
 import type { RunningWorker } from './worker/worker.ts';
 
-/** An engine's worker and its replayer. Both are slow to load, and a client needs neither. */
+/** Starts an engine's worker and its replayer on first use. Both are slow to load, and a client needs neither. */
 export class WorkerManager {
   hasFailed = false;
   private worker: RunningWorker | undefined;
@@ -19,7 +19,10 @@ export class WorkerManager {
     private readonly onFailure: (error: EngineError) => void,
   ) {}
 
-  /** Starts a worker, unless one that does as much is running. A start through its client hands it the first task. */
+  /**
+   * Starts a worker, unless a suitable one is running. Resolves with a client on the worker's connection, through which
+   * a new workflow's first task goes straight to this worker.
+   */
   work({ takesSteps = true } = {}): Promise<Client> {
     if (this.isClosed) return Promise.reject(new EngineError('unavailable', 'the engine is closed'));
     if (this.starting && (this.takesSteps || !takesSteps)) return this.starting;

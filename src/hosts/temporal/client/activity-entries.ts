@@ -1,33 +1,47 @@
 import { optionalTsToMs, type ProtoFailure, tsToMs } from '@temporalio/common';
 import type { Json } from '../../../core/json.ts';
+import type { StepEntry } from '../../forced/calls.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { LOSSES } from '../../shared/attempt-entries.ts';
 import { moreOf, problemOf, textOf } from '../wire/failures.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
 import { type Envelope, ours, type FailureReport, type SuccessReport } from '../wire/protocol.ts';
 import { catchUp, firstRecord, openAttempt, type StepRecord } from '../wire/record.ts';
+import { SYSTEM_ACTIVITY, type SystemActivities } from '../wire/system-activities.ts';
 import { HANDED_BACK, isInFlight, recordOf } from './pending.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
 
-export type StepEntry = Extract<Entry, { t: 'step' }>;
-
-/** One activity's events, and what the server says of it while it is pending. */
+/** One activity's events, and the server's description of the activity while it is pending. */
 export interface ActivityHistory {
   scheduled: HistoryEvent;
   started?: HistoryEvent;
   closed?: HistoryEvent;
   pending?: PendingActivity;
   /** Its attempts, as they stood just before it was cancelled. */
-  sighted?: Entry[];
+  snapshot?: Entry[];
 }
 
 export const timeOf = (event: HistoryEvent): number => tsToMs(event.eventTime);
+
+/** The attributes of an event that closes an activity. */
+export const activityCloseIn = (event: HistoryEvent) =>
+  event.activityTaskCompletedEventAttributes ??
+  event.activityTaskFailedEventAttributes ??
+  event.activityTaskTimedOutEventAttributes ??
+  event.activityTaskCanceledEventAttributes;
+
+/** The result in the event, as a list of one, if the event records that local activity. Otherwise an empty list. */
+export function localResultIn(event: HistoryEvent, name: keyof SystemActivities): unknown[] {
+  const { data, result } = event.markerRecordedEventAttributes?.details ?? {};
+  const [activity] = valuesOf(data) as [{ activity_type?: string }?];
+  return activity?.activity_type === SYSTEM_ACTIVITY + name ? valuesOf(result) : [];
+}
 
 export function envelopeOf({ activityTaskScheduledEventAttributes: scheduled }: HistoryEvent): Envelope | undefined {
   return ours<Envelope>(valuesOf(scheduled?.input)[1]);
 }
 
-/** Without the key, the activity's id is all there is to go by. */
+/** Without the encryption key, only the activity's id and type can be read. */
 export function stepIn(event: HistoryEvent, noted?: StepEntry): StepEntry {
   const { activityId, activityType, input: args } = event.activityTaskScheduledEventAttributes!;
   const input = valuesOf(args)[0] as Json;
@@ -74,8 +88,8 @@ function pendingEntries(id: string, activity: PendingActivity, envelope: Envelop
   return [...record.log, { t: 'attempt', id, at: startedAt!, number: record.attempts.started + 1, limit }];
 }
 
-function closedEntries(id: string, story: ActivityHistory, isOurs: boolean, isEncoded: boolean): Entry[] {
-  const { started, closed, sighted } = story;
+function closedEntries(id: string, history: ActivityHistory, isOurs: boolean, isEncoded: boolean): Entry[] {
+  const { started, closed, snapshot } = history;
   const at = timeOf(closed!);
   const number = started?.activityTaskStartedEventAttributes?.attempt ?? undefined;
   const last: Entry[] = started ? [{ t: 'attempt', id, at: timeOf(started), number }] : [];
@@ -91,7 +105,7 @@ function closedEntries(id: string, story: ActivityHistory, isOurs: boolean, isEn
     : (closed!.activityTaskFailedEventAttributes ?? closed!.activityTaskTimedOutEventAttributes)!.failure!;
   const { record } = moreOf<FailureReport>(failure) ?? {};
   if (record) return record.log;
-  if (cancelled && sighted) return sighted;
+  if (cancelled && snapshot) return snapshot;
   if (isOurs && failure.timeoutFailureInfo) {
     const [{ log = [] } = {}] = valuesOf(failure.timeoutFailureInfo.lastHeartbeatDetails) as [Partial<StepRecord>?];
     const lost: Entry = {
@@ -105,14 +119,17 @@ function closedEntries(id: string, story: ActivityHistory, isOurs: boolean, isEn
     return started ? [...log, ...(log.at(-1)?.t === 'attempt' ? [] : last), lost] : log;
   }
   const attempt = started ? [...last, failedAttempt(id, at, failure)] : [];
-  // The run's own word on the outcome is in its trail, which takes the key to read.
+  // The run records the step's outcome in its memo, which cannot be read without the encryption key.
   const outcome = { status: cancelled ? 'cancelled' : 'failed', error: problemOf(failure) } as const;
   return isEncoded ? [...attempt, { t: 'outcome', id, at, outcome }] : attempt;
 }
 
-/** An activity's attempts, and its success. They include those of an earlier activity for the same step. */
-export function attemptsIn(story: ActivityHistory, id: string, isEncoded: boolean): Entry[] {
-  const envelope = envelopeOf(story.scheduled);
-  if (story.closed) return closedEntries(id, story, envelope !== undefined, isEncoded);
-  return story.pending ? pendingEntries(id, story.pending, envelope) : [];
+/**
+ * The entries of an activity's attempts, and of its success. They include the attempts of an earlier activity for the
+ * same step.
+ */
+export function attemptsIn(history: ActivityHistory, id: string, isEncoded: boolean): Entry[] {
+  const envelope = envelopeOf(history.scheduled);
+  if (history.closed) return closedEntries(id, history, envelope !== undefined, isEncoded);
+  return history.pending ? pendingEntries(id, history.pending, envelope) : [];
 }

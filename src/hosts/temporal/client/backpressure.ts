@@ -1,5 +1,5 @@
 // The server terminates a workflow at 50 MB or 51,200 events of history, and refuses its signals past 10,000. It adds
-// signals to a history whether or not a worker is there to continue as new, so the sender has to look first.
+// signals to a history whether or not a worker is there to continue as new, so the sender checks the size first.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { optionalTsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
@@ -18,27 +18,29 @@ const WHILE_BEHIND = { bytes: 8_000_000, events: 5000 };
 const AT_MOST = { bytes: 36_000_000, events: 36_000 };
 /** One process has at most this share of the remaining room in flight, since others may be sending too. */
 const SHARE = 1 / 8;
-/** A state that waits with keepers is read into the history. Below this size, the largest state still fits. */
+/**
+ * A state that is stored in blobs is read into the history. In a history below this size, the largest state still fits.
+ */
 const FITS_ANY_STATE = 2_000_000;
-const BYTES_IN_A_KEEPER = 600_000;
+const BYTES_IN_A_BLOB = 600_000;
 
-const PATIENCE = 10_000;
-const LOOK_EVERY = 100;
+const LONGEST_WAIT = 10_000;
+const POLL_EVERY = 100;
 /** A workflow task that no worker has taken for this long is not worth waiting for. */
 const UNATTENDED_AFTER = 3000;
 
-export interface Signal {
+export interface OutgoingSignal {
   workflowId: string;
   bytes: number;
   /** The workflow, as an error names it. */
   what?: string;
-  /** It is small and rare, and is taken even by a workflow that is behind. */
+  /** The signal is small and rare, so it is sent even to a workflow that is behind. */
   isUrgent?: boolean;
 }
 
 /** The workflow was not sent the signal. */
 export class NoRoom extends EngineError {
-  constructor(readonly signal: Signal) {
+  constructor(readonly signal: OutgoingSignal) {
     const { workflowId, what = workflowId } = signal;
     super(
       'unavailable',
@@ -64,24 +66,24 @@ function isUnattended({ pendingWorkflowTask: task }: Description): boolean {
   return (task.attempt ?? 1) > 2 || (!task.startedTime && waited > UNATTENDED_AFTER);
 }
 
-async function bytesWithKeepers(server: Server, execution: ExecutionId): Promise<number> {
+async function bytesInBlobs(server: Server, execution: ExecutionId): Promise<number> {
   const event = await server.firstEvent(execution);
-  // An unreadable workflow cannot run, so its state stays where it is.
+  // A workflow that cannot be decrypted cannot run, so its state is never read into its history.
   await server.decode(event).catch(() => {});
-  const parcel = valuesOf(event.workflowExecutionStartedEventAttributes?.input).at(-1);
-  const { kept } = Object(parcel) as { kept?: unknown };
-  return Array.isArray(kept) ? kept.length * BYTES_IN_A_KEEPER : 0;
+  const ref = valuesOf(event.workflowExecutionStartedEventAttributes?.input).at(-1);
+  const { kept } = Object(ref) as { kept?: unknown };
+  return Array.isArray(kept) ? kept.length * BYTES_IN_A_BLOB : 0;
 }
 
-/** What a workflow can still take. A closed one is replaced, or refuses signals by itself. */
-async function roomIn(server: Server, { workflowId, isUrgent }: Signal) {
+/** How many bytes and events a workflow can still take. A closed workflow is replaced by the signal, or refuses it. */
+async function roomIn(server: Server, { workflowId, isUrgent }: OutgoingSignal) {
   const description = await server.describe({ workflowId });
   const info = isOpen(description) ? description.workflowExecutionInfo! : undefined;
   const used = { bytes: Number(info?.historySizeBytes ?? 0), events: Number(info?.historyLength ?? 0) };
   const room = { bytes: (AT_MOST.bytes - used.bytes) * SHARE, events: (AT_MOST.events - used.events) * SHARE };
   if (!info || isUrgent || !isBehind(description!)) return { ...room, mayGrow: true };
   if (used.bytes > FITS_ANY_STATE && used.bytes < WHILE_BEHIND.bytes)
-    used.bytes += await bytesWithKeepers(server, info.execution as ExecutionId);
+    used.bytes += await bytesInBlobs(server, info.execution as ExecutionId);
   return {
     bytes: Math.min(room.bytes, WHILE_BEHIND.bytes - used.bytes),
     events: Math.min(room.events, WHILE_BEHIND.events - used.events),
@@ -101,16 +103,16 @@ function trafficTo(server: Server, workflowId: string): Traffic & { leave(): voi
 }
 
 /**
- * Calls `send` once every one of the workflows has room for its signal. It waits up to `patience` for a worker to make
+ * Calls `send` once every one of the workflows has room for its signal. It waits up to `longestWait` for a worker to make
  * room, and then rejects with `NoRoom`.
  */
 export async function withRoom<Result>(
   server: Server,
-  signals: Signal[],
+  signals: OutgoingSignal[],
   send: () => Promise<Result>,
-  patience = PATIENCE,
+  longestWait = LONGEST_WAIT,
 ): Promise<Result> {
-  const deadline = Date.now() + patience;
+  const deadline = Date.now() + longestWait;
   const targets = signals.map((signal) => ({ signal, traffic: trafficTo(server, signal.workflowId) }));
   const count = (total: 'begun' | 'ended') => {
     for (const { signal, traffic } of targets) {
@@ -120,21 +122,21 @@ export async function withRoom<Result>(
   };
   try {
     for (;;) {
-      const looks = await Promise.all(
+      const checks = await Promise.all(
         targets.map(async ({ signal, traffic: { begun, ended } }) => {
-          // Whatever ends after this may be missing from the description.
+          // A signal that is acknowledged after this point may be missing from the description.
           const described = { ...ended };
           return { signal, begun, described, room: await roomIn(server, signal) };
         }),
       );
-      const full = looks.find(
+      const full = checks.find(
         ({ signal, begun, described, room }) =>
           begun.bytes - described.bytes + signal.bytes > room.bytes || begun.events - described.events >= room.events,
       );
       if (!full) break;
       const isHopeless = !full.room.mayGrow && (full.signal.bytes > full.room.bytes || full.room.events <= 0);
       if (isHopeless || Date.now() >= deadline) throw new NoRoom(full.signal);
-      await sleep(LOOK_EVERY);
+      await sleep(POLL_EVERY);
     }
     count('begun');
     return await send()
@@ -148,8 +150,8 @@ export async function withRoom<Result>(
   }
 }
 
-/** Whether the workflow has room for the signal within `patience`. */
-export const hasRoom = (server: Server, signal: Signal, patience: number): Promise<boolean> =>
-  withRoom(server, [signal], () => Promise.resolve(true), patience).catch((error: unknown) =>
+/** Whether the workflow has room for the signal within `longestWait`. */
+export const hasRoom = (server: Server, signal: OutgoingSignal, longestWait: number): Promise<boolean> =>
+  withRoom(server, [signal], () => Promise.resolve(true), longestWait).catch((error: unknown) =>
     error instanceof NoRoom ? false : Promise.reject(error),
   );

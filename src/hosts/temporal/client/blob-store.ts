@@ -10,7 +10,10 @@ const PIECE = 600_000;
 
 const digest = (...texts: string[]) => createHash('sha256').update(JSON.stringify(texts)).digest('hex').slice(0, 32);
 
-/** Stores data in Temporal, in open workflows. A closed history would be deleted while a long run still needed it. */
+/**
+ * Stores text in Temporal, as the input of open blob workflows. A closed workflow's history would be deleted while a
+ * long run still needed it.
+ */
 export class BlobStore {
   constructor(
     private readonly server: Server,
@@ -18,8 +21,9 @@ export class BlobStore {
   ) {}
 
   /**
-   * A keeper is named for the whole text, so keeping again adds nothing, and releasing one text takes no piece from
-   * another. `owner` is one execution, or one start.
+   * Stores the text in pieces, and returns their workflows' ids. Each id is a hash of the whole text, so storing it
+   * again adds nothing, and releasing one text takes no piece from another. `owner` identifies one execution, or one
+   * start.
    */
   async keep(owner: string, text: string, ...more: unknown[]): Promise<string[]> {
     const ids = [];
@@ -31,7 +35,7 @@ export class BlobStore {
     return ids;
   }
 
-  /** These keepers need no release: they end by themselves, once the execution has. */
+  /** These blobs need no release: their workflows end by themselves after the execution has closed. */
   keepFor(execution: ExecutionId, text: string): Promise<string[]> {
     return this.keep(`${execution.runId}:overflow`, text, execution);
   }
@@ -46,18 +50,21 @@ export class BlobStore {
     return valuesOf(event.workflowExecutionStartedEventAttributes?.input)[0] as string;
   }
 
-  async unpack<Value>(parcel: PayloadRef<Value>): Promise<Value> {
-    if ('value' in parcel) return parcel.value;
-    return parseRecord<Value>((await Promise.all(parcel.kept.map((id) => this.recall(id)))).join(''));
+  async unpack<Value>(ref: PayloadRef<Value>): Promise<Value> {
+    if ('value' in ref) return ref.value;
+    return parseRecord<Value>((await Promise.all(ref.kept.map((id) => this.recall(id)))).join(''));
   }
 
-  /** They can still be read until the namespace's retention has passed. */
+  /** Released blobs can still be read until the namespace's retention has passed. */
   async release(ids: string[]): Promise<void> {
     for (const id of ids)
       await orAbsent(this.server.call(({ workflow }) => workflow.getHandle(id).terminate('no longer needed')));
   }
 
-  /** Each undoing of a business key has a keeper, for good. Looking one up by its id is never out of date. */
+  /**
+   * Each undoing of a business key is recorded as a blob workflow that stays open. A look-up by id is never out of
+   * date.
+   */
   async timesUndone(key: string): Promise<number> {
     let times = 0;
     while (await this.server.describe({ workflowId: `${BLOB_WORKFLOW}:undone:${key}:${times + 1}` })) times++;

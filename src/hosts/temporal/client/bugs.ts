@@ -9,14 +9,20 @@ import type { Description, ExecutionId, Server } from './server.ts';
 export interface Bug {
   error: Problem;
   stack?: string;
-  /** It is a step that the last worker to be offered it did not have. */
+  /** Set if the bug is a missing step: the name of the step that the last worker did not have. */
   step?: string;
 }
 
-/** Of Temporal's `WorkflowTaskFailedCause`: a message that crossed the task's end, a forced close, and a reset. */
+/**
+ * Of Temporal's `WorkflowTaskFailedCause`: an event that arrived as the task ended, a task closed by force, and a
+ * reset.
+ */
 const NO_FAULT_OF_THE_CODE = new Set([1, 17, 18, 21]);
 const NON_DETERMINISTIC = 24;
-/** Only a task's first failure is recorded, and that may have been a lost worker. */
+/**
+ * Only a workflow task's first failure is recorded, and that may have been a lost worker. From this attempt on, a task
+ * counts as a bug even with no recorded cause.
+ */
 const SUSPICIOUS_ATTEMPT = 4;
 
 /** The SDK's message for a replay goes on with a dump of the failure's other fields. */
@@ -28,7 +34,7 @@ export const errorLike = (thrown: Pick<Error, 'name' | 'message' | 'stack'>): Er
 
 function bugIn(failure: ProtoFailure, isMismatch: boolean): Bug {
   const { message = '', stack: printed } = textOf(failure);
-  // Node puts the line that threw it out of the sandbox in front.
+  // Node prefixes the stack of an error from the sandbox with the source line that threw it.
   const stack = printed?.replace(/^.*\n.*\n\s*\^+\n\n/, '');
   if (isMismatch) return describeBug(mismatchIn(message));
   if (failure.applicationFailureInfo?.details) return { error: problemOf(failure) };

@@ -10,8 +10,8 @@ import { orAbsent, type Server } from './server.ts';
 // them in one order, so every reader works out the same replies, and none has to wait for a worker.
 
 /**
- * The server refuses a workflow more than 10,000 signals, so the changes go on in another after this many. One that
- * arrives past this count is void, and its writer sends it to the next.
+ * The server refuses a workflow more than 10,000 signals, so the log goes on in another workflow after this many
+ * changes. A change that arrives past this count is ignored, and its writer sends it to the next workflow.
  */
 const CHANGES_IN_A_WORKFLOW = 1000;
 
@@ -30,7 +30,7 @@ async function changesIn(server: Server, workflowId: string): Promise<Logged[]> 
   return changes.slice(0, CHANGES_IN_A_WORKFLOW);
 }
 
-/** `known` were read before. The workflows that they fill are not read again. */
+/** `known` are the changes that were read before. The workflows that they fill are not read again. */
 async function changesTo(server: Server, generation: string, known: Logged[] = []): Promise<Logged[]> {
   const changes = known.slice(0, known.length - (known.length % CHANGES_IN_A_WORKFLOW));
   for (;;) {
@@ -71,7 +71,7 @@ export async function changeBusinessKey(server: Server, blobs: BlobStore, change
   let users = usersAfter(changes, undone);
   const before = JSON.stringify(users);
   let reply = applyKeyChange(users, undone, change);
-  // What changes nothing is not logged, so a key that many runs use stays quick to read.
+  // A change with no effect is not logged, so a key that many runs use stays quick to read.
   if (JSON.stringify(users) !== before) {
     let own = -1;
     while (own < 0) {

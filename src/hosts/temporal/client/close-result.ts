@@ -24,7 +24,7 @@ export const needsKey = (id: string): EngineError =>
 
 const faulted = (error: Problem): CloseResult['ending'] => ({ status: 'faulted', error });
 
-/** How a decoded event ended its run, if it did. A cancelled one has more in its memo. */
+/** How a decoded event ended its run, if it did. The error of a cancelled run comes from its memo. */
 export function closeResultIn(event: HistoryEvent, cancelled?: Memo['unwindCancelled']): CloseResult | undefined {
   const { workflowExecutionCompletedEventAttributes: completed, workflowExecutionFailedEventAttributes: failed } =
     event;
@@ -42,7 +42,7 @@ export function closeResultIn(event: HistoryEvent, cancelled?: Memo['unwindCance
   return wasCutOff ? { ending: faulted(TERMINATED) } : undefined;
 }
 
-/** Undefined while the run is open. With `wait`, it waits for some time first. */
+/** Undefined while the run is open. With `wait`, the server first waits up to a minute for the run to close. */
 export async function readCloseResult(
   server: Server,
   workflowId: string,

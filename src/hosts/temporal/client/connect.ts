@@ -10,7 +10,7 @@ const CHANNEL = { 'grpc.max_receive_message_length': 128 * 1024 * 1024 };
 /** gRPC's PERMISSION_DENIED and UNAUTHENTICATED. */
 const REFUSALS = [7, 16];
 
-export interface Target {
+export interface ServerTarget {
   namespace: string;
   connection: Pick<TemporalOptions, 'tls' | 'apiKey'> & { address: string; metadata?: Record<string, string> };
 }
@@ -24,7 +24,7 @@ function readConfig() {
 }
 
 /** The options, over Temporal's environment variables and config file. */
-export function targetOf(options: TemporalOptions): Target {
+export function targetOf(options: TemporalOptions): ServerTarget {
   const { namespace, connectionOptions: configured } = readConfig();
   const { address = configured.address ?? 'localhost:7233', apiKey = configured.apiKey } = options;
   // `true` asks for TLS, and must not put aside the certificates that are configured.
@@ -38,14 +38,14 @@ export function targetOf(options: TemporalOptions): Target {
 export const grpcErrorOf = (error: unknown): { code: number; details: string } | undefined =>
   causesOf(error).find(isGrpcServiceError);
 
-export function refusalIn({ connection }: Target, cause: unknown): EngineError | undefined {
+export function refusalIn({ connection }: ServerTarget, cause: unknown): EngineError | undefined {
   const error = grpcErrorOf(cause);
   if (!error || !REFUSALS.includes(error.code)) return undefined;
   const message = `Temporal at ${connection.address} refused: ${error.details}. Check the API key or certificate`;
   return new EngineError('invalid', message, { cause });
 }
 
-export const unreachable = ({ connection }: Target, cause: unknown): EngineError =>
+export const unreachable = ({ connection }: ServerTarget, cause: unknown): EngineError =>
   new EngineError(
     'unavailable',
     `cannot reach Temporal at ${connection.address}${connection.tls || connection.apiKey ? ', with TLS' : ''}: ${messageOf(cause)}\n` +
@@ -53,7 +53,7 @@ export const unreachable = ({ connection }: Target, cause: unknown): EngineError
     { cause },
   );
 
-export async function connect(target: Target): Promise<Connection> {
+export async function connect(target: ServerTarget): Promise<Connection> {
   let connection;
   try {
     connection = Connection.lazy({ ...target.connection, connectTimeout: CONNECT_TIMEOUT, channelArgs: CHANNEL });

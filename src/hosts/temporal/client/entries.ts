@@ -2,6 +2,7 @@ import { optionalTsToMs } from '@temporalio/common';
 import { keyOf } from '../../../core/keys.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
+import type { StepEntry } from '../../forced/calls.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { SYSTEM_ACTIVITY, type ActivitySnapshot } from '../wire/system-activities.ts';
 import { valueOf, valuesOf } from '../wire/payloads.ts';
@@ -18,11 +19,19 @@ import {
   REPAIR,
   summaryOfTimer,
 } from '../wire/protocol.ts';
-import { type ActivityHistory, attemptsIn, envelopeOf, type StepEntry, stepIn, timeOf } from './activity-entries.ts';
+import {
+  activityCloseIn,
+  type ActivityHistory,
+  attemptsIn,
+  envelopeOf,
+  localResultIn,
+  stepIn,
+  timeOf,
+} from './activity-entries.ts';
 import { closeResultIn } from './close-result.ts';
 import type { HistoryEvent, PendingActivity } from './server.ts';
 
-/** The reason with which a run that was told to cancel by a command asks Temporal to cancel it. */
+/** The reason with which a run, after a cancel command, asks Temporal to cancel its workflow. */
 export const OWN_CANCEL = 'unwind: the run has undone itself';
 
 const CHILD_ENDINGS = {
@@ -38,32 +47,34 @@ export const trailIn = ({ workflowPropertiesModifiedEventAttributes: modified }:
 
 function commandIn(event: HistoryEvent): Entry | undefined {
   const at = timeOf(event);
-  const told = (command: Command): Entry => ({ t: 'command', at, command });
+  const entryOf = (command: Command): Entry => ({ t: 'command', at, command });
   const cancel = event.workflowExecutionCancelRequestedEventAttributes;
   if (cancel)
-    return cancel.cause === OWN_CANCEL ? undefined : told({ kind: 'cancel', note: cancel.cause ?? undefined });
+    return cancel.cause === OWN_CANCEL ? undefined : entryOf({ kind: 'cancel', note: cancel.cause ?? undefined });
   const update = event.workflowExecutionUpdateAcceptedEventAttributes?.acceptedRequest?.input;
-  if (update) return told({ kind: 'update', id: '', name: update.name!, input: null });
+  if (update) return entryOf({ kind: 'update', id: '', name: update.name!, input: null });
   const { signalName: type, input } = event.workflowExecutionSignaledEventAttributes ?? {};
   if (!type || type === DOUBT) return undefined;
   const [first] = valuesOf(input);
   if (type === RESET) {
     const { id: target = '', note, result } = ours<ResetRequest>(first) ?? {};
     const resolution = result && { status: 'succeeded' as const, ...result };
-    return told(resolution ? { kind: 'resolve', target, resolution, note } : { kind: 'retry', target, note });
+    return entryOf(resolution ? { kind: 'resolve', target, resolution, note } : { kind: 'retry', target, note });
   }
   if (type === MOVE) {
     const { hash = '', note } = ours<Move>(first) ?? {};
     return { t: 'moved', at, definition: hash, note };
   }
-  if (type !== COMMAND) return told({ kind: 'event', event: { type } as RunEvent });
+  if (type !== COMMAND) return entryOf({ kind: 'event', event: { type } as RunEvent });
   const command = commandOf(first);
-  return command && told(command);
+  return command && entryOf(command);
 }
 
 /** Reads an execution's decoded events into the entries that a journal on the embedded host would have. */
 export class HistoryReader {
-  /** Workers' clocks may differ from the server's, so each entry is placed by a time that the events allow. */
+  /**
+   * Workers' clocks may differ from the server's, so each entry is sorted by a time that is consistent with the events.
+   */
   private readonly placed: { at: number; entry: Entry }[] = [];
   private readonly activities = new Map<number, ActivityHistory>();
   /** By the id of the step. */
@@ -86,10 +97,11 @@ export class HistoryReader {
       this.addChild(event, timeOf(event));
     }
     const byId = new Map(pending.map((activity) => [activity.activityId, activity]));
-    const told = new Map<string, Set<string>>();
-    for (const story of this.activities.values()) {
-      if (!story.closed) story.pending = byId.get(story.scheduled.activityTaskScheduledEventAttributes!.activityId);
-      this.addActivity(story, told);
+    const seen = new Map<string, Set<string>>();
+    for (const history of this.activities.values()) {
+      if (!history.closed)
+        history.pending = byId.get(history.scheduled.activityTaskScheduledEventAttributes!.activityId);
+      this.addActivity(history, seen);
     }
     return this.placed.sort((one, other) => one.at - other.at).map(({ entry }) => entry);
   }
@@ -110,7 +122,7 @@ export class HistoryReader {
     const ending = closeResultIn(event, this.cancelled)?.ending;
     if (ending) this.place(Infinity, { t: 'close', at, ending });
     this.addToActivity(event, at);
-    this.addSightings(event);
+    this.addSnapshots(event);
   }
 
   /** A workflow task's notes come before the commands of that task, wherever they were recorded. */
@@ -125,27 +137,21 @@ export class HistoryReader {
     const scheduled = event.activityTaskScheduledEventAttributes;
     if (scheduled && !scheduled.activityType!.name!.startsWith(SYSTEM_ACTIVITY)) {
       for (const entry of envelopeOf(event)?.trail ?? []) this.placeNoted(at, entry);
-      const story = { scheduled: event };
-      this.activities.set(Number(event.eventId), story);
-      this.latest.set(envelopeOf(event)?.request.id, story);
+      const history = { scheduled: event };
+      this.activities.set(Number(event.eventId), history);
+      this.latest.set(envelopeOf(event)?.request.id, history);
     }
     const started = event.activityTaskStartedEventAttributes;
-    const closed =
-      event.activityTaskCompletedEventAttributes ??
-      event.activityTaskFailedEventAttributes ??
-      event.activityTaskTimedOutEventAttributes ??
-      event.activityTaskCanceledEventAttributes;
-    const story = this.activities.get(Number((started ?? closed)?.scheduledEventId));
-    if (story) story[started ? 'started' : 'closed'] = event;
+    const closed = activityCloseIn(event);
+    const history = this.activities.get(Number((started ?? closed)?.scheduledEventId));
+    if (history) history[started ? 'started' : 'closed'] = event;
   }
 
-  private addSightings({ markerRecordedEventAttributes: marker }: HistoryEvent): void {
-    const [errand] = valuesOf(marker?.details?.data) as [{ activity_type?: string }?];
-    if (errand?.activity_type !== `${SYSTEM_ACTIVITY}look`) return;
-    const [sightings = []] = valuesOf(marker!.details!.result) as [(ActivitySnapshot | null)[]?];
-    for (const log of sightings.map((sighting) => sighting?.record.log)) {
-      const story = log?.[0] && this.latest.get(log[0].id);
-      if (story) story.sighted = log;
+  private addSnapshots(event: HistoryEvent): void {
+    const [snapshots = []] = localResultIn(event, 'look') as [(ActivitySnapshot | null)[]?];
+    for (const log of snapshots.map((snapshot) => snapshot?.record.log)) {
+      const history = log?.[0] && this.latest.get(log[0].id);
+      if (history) history.snapshot = log;
     }
   }
 
@@ -182,17 +188,17 @@ export class HistoryReader {
     }
   }
 
-  private addActivity(story: ActivityHistory, told: Map<string, Set<string>>): void {
-    const { scheduled, closed } = story;
+  private addActivity(history: ActivityHistory, seen: Map<string, Set<string>>): void {
+    const { scheduled, closed } = history;
     const step = stepIn(scheduled, this.remotes.get(scheduled.activityTaskScheduledEventAttributes!.activityId!));
     const [from, to] = [timeOf(scheduled) + 0.75, closed ? timeOf(closed) : Infinity];
-    if (!envelopeOf(scheduled)?.record || !told.has(step.id)) {
-      told.set(step.id, new Set());
+    if (!envelopeOf(scheduled)?.record || !seen.has(step.id)) {
+      seen.set(step.id, new Set());
       this.place(from, step);
     }
-    const known = told.get(step.id)!;
+    const known = seen.get(step.id)!;
     let at = from;
-    for (const entry of attemptsIn(story, step.id, this.isEncoded)) {
+    for (const entry of attemptsIn(history, step.id, this.isEncoded)) {
       const identity = JSON.stringify([entry.t, 'at' in entry && entry.at, 'number' in entry && entry.number]);
       if (known.has(identity)) continue;
       known.add(identity);

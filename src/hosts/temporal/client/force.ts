@@ -8,8 +8,9 @@ import { readExecution, rebuildExecution } from './rebuild.ts';
 import type { ExecutionId } from './server.ts';
 
 /**
- * A workflow file is pinned, so its own execution takes the cancel, even in a workflow task that keeps failing on a
- * mistake. Code that cannot replay can take nothing, so its execution is replaced by one that never runs that code.
+ * A workflow file is pinned, so its own execution handles the cancel, even in a workflow task that keeps failing on a
+ * mistake in the file. Code that cannot replay handles no signal, so its execution is replaced by one that never runs
+ * that code.
  */
 export async function forceCancel(
   host: HostContext,
@@ -33,7 +34,8 @@ export async function forceCancel(
   const wouldBlock = async () => !isFile && setup.workflows.has(workflow) && isMismatch((await replay()).problem);
   if (replaces || !(isStuck || mayBeUndeployed || (await wouldBlock()))) return sendCommand(server, id, command);
 
-  // This refuses a run that is past its point of no return. The new execution does it again, from the final history.
+  // This throws for a run that is past its point of no return. The new execution rebuilds the state again, from the
+  // final history.
   const { info } = await rebuildExecution(blobs, read);
   const isMistakeInFile = isFile && !bug!.error.type.startsWith('urn:unwind:');
   if (isMistakeInFile) return sendCommand(server, id, command);

@@ -18,7 +18,10 @@ const PLAIN_SIGNAL = /^(?!__|unwind\.).{1,200}$/;
 
 const hasEnded = (id: string) => new EngineError('conflict', `the run ${JSON.stringify(id)} has already ended`);
 
-/** A signal under no key would be stored in the clear, and one under a wrong key would block the run for good. */
+/**
+ * A signal sent with no encryption key would be stored in the clear, and one with a wrong key would block the run for
+ * good.
+ */
 export async function checkKey(server: Server, { id, main, repair, encoded }: DescribedRun): Promise<void> {
   const execution = (main ?? repair)!.workflowExecutionInfo!.execution as ExecutionId;
   if (encoded || (await server.decode(await server.firstEvent(execution)))) throw needsKey(id);
@@ -34,7 +37,7 @@ function deliver(server: Server, workflowId: string, command: Command): Promise<
   });
 }
 
-/** An operator's commands need no room. */
+/** Only events wait for room in the history. An operator's commands are always sent. */
 function deliverEvent(server: Server, workflowId: string, command: Command): Promise<unknown> {
   const signal = { workflowId, bytes: sizeOf(command), what: `the run ${JSON.stringify(workflowId)}` };
   return withRoom(server, [signal], () => deliver(server, workflowId, command));
@@ -54,7 +57,7 @@ export async function sendCommand(server: Server, id: string, command: Command):
       else await server.call(({ workflow }) => workflow.getHandle(workflowId).cancel());
       return;
     } catch (error) {
-      // It has closed since, and may have handed its incidents over.
+      // The workflow has closed since it was described, and may have handed its incidents to a repair workflow.
       if (!isNotFound(error)) throw error;
     }
   }

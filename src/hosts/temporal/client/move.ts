@@ -17,7 +17,7 @@ async function firstPinned({ server, blobs }: HostContext, found: DescribedRun) 
   return { hash, pinned: program, isMovable: definitionOf(hash, program).settings.blocksOnBug };
 }
 
-/** The file that a run goes on with, if it is of one. */
+/** The workflow file that a run is pinned to, after any move. Undefined for a TypeScript workflow. */
 export async function pinnedTo(
   host: HostContext,
   found: DescribedRun,

@@ -11,7 +11,7 @@ const textOf = (bytes: Uint8Array | null | undefined) => new TextDecoder().decod
 
 export const isReference = (payload: Payload): boolean => encodingOf(payload) === KEPT;
 
-/** Puts the payloads that are marked to overflow with keepers, and fetches them back. It comes before encryption. */
+/** Moves the payloads that are marked to overflow into blobs, and fetches them back. It runs before encryption. */
 export function overflowCodecOf(server: Server): PayloadCodec {
   async function encode(payload: Payload): Promise<Payload> {
     const mark = payload.metadata?.[OVERFLOW];
@@ -24,7 +24,7 @@ export function overflowCodecOf(server: Server): PayloadCodec {
   async function decode(payload: Payload): Promise<Payload> {
     if (!isReference(payload)) return payload;
     const { keepers, isText } = JSON.parse(textOf(payload.data)) as BlobReference;
-    const text = (await Promise.all(keepers.map((keeper) => BlobStore.read(server, keeper)))).join('');
+    const text = (await Promise.all(keepers.map((id) => BlobStore.read(server, id)))).join('');
     return isText ? payloadConverter.toPayload(text) : { metadata: JSON_PLAIN, data: Buffer.from(text) };
   }
 

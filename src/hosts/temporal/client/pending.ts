@@ -8,12 +8,12 @@ import type { PendingActivity } from './server.ts';
 /** Of Temporal's `PendingActivityState`. */
 const SCHEDULED = 1;
 
-/** The type of the failure with which a worker hands back a try that was no attempt. */
+/** The type of the failure with which a worker hands an activity back to the server without making an attempt. */
 export const HANDED_BACK = 'urn:unwind:waiting';
 
 export const isInFlight = (activity: PendingActivity): boolean => Number(activity.state) !== SCHEDULED;
 
-/** Undefined before its first heartbeat, without the key, and for another team's activity. */
+/** Undefined before the activity's first heartbeat, without the encryption key, and for a remote step's activity. */
 export function recordOf(activity: PendingActivity): StepRecord | undefined {
   const [details] = valuesOf(activity.heartbeatDetails) as [Partial<StepRecord> | null | undefined];
   return details?.attempts && Array.isArray(details.log) ? (details as StepRecord) : undefined;

@@ -6,7 +6,7 @@ import { rebuildState, rebuildStateOrFlag } from '../../forced/rebuild.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
 import type { ResumeState, ChildResult, PayloadRef } from '../wire/protocol.ts';
-import { stepIn, timeOf } from './activity-entries.ts';
+import { activityCloseIn, stepIn, timeOf } from './activity-entries.ts';
 import { readStartEvent, withProgramFound } from './start-event.ts';
 import { needsKey } from './close-result.ts';
 import { HistoryReader } from './entries.ts';
@@ -36,22 +36,21 @@ export async function readExecution(
   return { id, events, input, carried: found ?? carried };
 }
 
-/** A history has no event for an attempt until its activity closes, so one that has not closed may have made any. */
+/**
+ * A history has no event for an attempt until its activity closes, so an activity that is still open may have made
+ * attempts.
+ */
 function unclosedAttempts(events: HistoryEvent[]): Entry[] {
   const open = new Map<number, HistoryEvent>();
   for (const event of events) {
     if (event.activityTaskScheduledEventAttributes) open.set(Number(event.eventId), event);
-    const closed =
-      event.activityTaskCompletedEventAttributes ??
-      event.activityTaskFailedEventAttributes ??
-      event.activityTaskTimedOutEventAttributes ??
-      event.activityTaskCanceledEventAttributes;
+    const closed = activityCloseIn(event);
     if (closed) open.delete(Number(closed.scheduledEventId));
   }
   return Array.from(open.values(), (event) => ({ t: 'attempt', id: stepIn(event).id, at: timeOf(event) }));
 }
 
-/** Gives the entries of completed children the undos that they handed over, and returns the files of those undos. */
+/** Adds to the entries of completed children the undos that they handed over, and returns the files of those undos. */
 async function addChildResults(
   blobs: BlobStore,
   events: HistoryEvent[],
@@ -79,7 +78,7 @@ async function withSegments(blobs: BlobStore, { state, segments = {} }: ResumeSt
   return { ...state, undos: [...(await Promise.all(older)).flat(), ...state.undos], segments: [] };
 }
 
-/** What the execution that a forced cancel puts in this one's place starts from. */
+/** The state for the execution that replaces this one after a forced cancel. */
 export async function rebuildExecution(
   blobs: BlobStore,
   { id, events, input, carried }: ExecutionHistory,
@@ -101,7 +100,7 @@ export async function rebuildExecution(
   return { info, program: carried.program ?? 'code', state, definitions, segments: carried.segments };
 }
 
-/** For an execution that has been terminated, so that it is too late to refuse. */
+/** As `rebuildExecution`, for an execution that is already terminated, so that it is too late to refuse the cancel. */
 export async function replacementFor(server: Server, blobs: BlobStore, execution: ExecutionId): Promise<ResumeState> {
   const read = await readExecution(server, blobs, execution);
   const { replaces: runId } = read.carried;

@@ -2,10 +2,9 @@ import type { RecordedUndo } from '../../../core/sent.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { RecordedCall, StepEntry } from '../../forced/calls.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { UNDO_INPUTS } from '../wire/protocol.ts';
-import { envelopeOf } from './activity-entries.ts';
+import { envelopeOf, localResultIn } from './activity-entries.ts';
 import type { HistoryEvent } from './server.ts';
 
 /** How an execution's history says that each of its steps is undone. */
@@ -26,13 +25,10 @@ export function recordedCalls(
 }
 
 function recordsIn(event: HistoryEvent): unknown[] {
-  const { markerRecordedEventAttributes: marker, workflowTaskFailedEventAttributes: failed } = event;
-  const [errand] = valuesOf(marker?.details?.data) as [{ activity_type?: string }?];
-  if (errand?.activity_type === `${SYSTEM_ACTIVITY}record`) return valuesOf(marker!.details!.result);
-  let failure = failed?.failure;
+  let failure = event.workflowTaskFailedEventAttributes?.failure;
   while (failure?.cause) failure = failure.cause;
   const info = failure?.applicationFailureInfo;
-  return info?.type === UNDO_INPUTS ? valuesOf(info.details) : [];
+  return info?.type === UNDO_INPUTS ? valuesOf(info.details) : localResultIn(event, 'record');
 }
 
 /** What the `with` of each undo gave. */

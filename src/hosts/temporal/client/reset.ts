@@ -18,10 +18,10 @@ const isWork = (event: HistoryEvent) =>
   Object.entries(event).some(([name, attributes]) => attributes && /^(activityTask|(startC|c)hildWorkflow)/.test(name));
 
 /**
- * Has a run that is blocked past its point of no return try its failed step again, or go on with `result`. The
- * workflow is reset to the task that was given the failure. Temporal hands that task the signals sent since.
+ * Has a run that is blocked past its point of no return try its failed step again, or go on with `result`. The workflow
+ * is reset to the task that received the failure. Temporal delivers to that task the signals sent since.
  */
-export async function resetToFailedStep(server: Server, found: DescribedRun, again: RedriveOptions) {
+export async function resetToFailedStep(server: Server, found: DescribedRun, options: RedriveOptions) {
   const { id, main, open } = found;
   const blocker = incidentsOf(found).find(({ kind }) => kind === 'past-commit');
   if (!blocker || open !== main)
@@ -53,7 +53,7 @@ export async function resetToFailedStep(server: Server, found: DescribedRun, aga
     );
   }
 
-  const signal: ResetRequest = { id: request.id, ...again };
+  const signal: ResetRequest = { id: request.id, ...options };
   await server.call(async ({ workflow, workflowService }) => {
     await workflow.getHandle(id, workflowExecution.runId!).signal(RESET, { unwind: 1, ...signal });
     await workflowService.resetWorkflowExecution({

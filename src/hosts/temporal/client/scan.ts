@@ -10,7 +10,10 @@ const DESCRIBED_AT_ONCE = 20;
 
 const runIdOf = (row: ExecutionInfo) => memoOf(row, 'unwind')?.of?.id ?? row.execution!.workflowId!;
 
-/** A row is enough for a run that has closed cleanly. Any other is described, since the row may be out of date. */
+/**
+ * The listed row is enough for a run that has closed cleanly. Any other run is described, since its row may be out of
+ * date.
+ */
 async function read(server: Server, row: ExecutionInfo): Promise<DescribedRun | undefined> {
   const id = runIdOf(row);
   const isSettled = Number(row.status) !== STATUS.running && !wasCutOff(row) && !memoOf(row, 'unwind')?.repair;
@@ -22,7 +25,7 @@ async function read(server: Server, row: ExecutionInfo): Promise<DescribedRun | 
       row.type?.name !== REPAIR ||
       found.repair?.workflowExecutionInfo?.execution?.workflowId === workflowId ||
       found.main?.workflowExecutionInfo?.execution?.runId === row.parentExecution?.runId;
-    // If a later run has taken its id, a run goes by that of its repair workflow.
+    // If a later run has taken its id, a run is known by the id of its repair workflow.
     return isOwn ? found : await find(server, workflowId!);
   } catch (error) {
     if (error instanceof EngineError && error.code === 'not-found') return undefined;
@@ -30,7 +33,10 @@ async function read(server: Server, row: ExecutionInfo): Promise<DescribedRun | 
   }
 }
 
-/** Whether the server lists `row` after the run. The run may have closed since it was listed, and moved or gone. */
+/**
+ * Whether `row` comes after the run in the server's order. The run may have closed since it was listed, and so have
+ * moved in the list or left it.
+ */
 function follows(row: ExecutionInfo, { main, repair }: DescribedRun, isListed: boolean): boolean {
   const { startTime, closeTime } = (main ?? repair)!.workflowExecutionInfo!;
   if (isListed) return false;
@@ -39,7 +45,7 @@ function follows(row: ExecutionInfo, { main, repair }: DescribedRun, isListed: b
     : tsToMs(row.startTime) < tsToMs(startTime);
 }
 
-/** The runs that a query of the server's finds, each once, from the one after `before`. */
+/** The runs that a visibility query finds, each once, starting after `before`. */
 export async function* scan(
   server: Server,
   query: string,

@@ -6,7 +6,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { causesOf } from '../../../core/failure.ts';
 import { dataConverterOf } from '../codec.ts';
 import { isEncrypted } from '../wire/payloads.ts';
-import { grpcErrorOf, refusalIn, type Target } from './connect.ts';
+import { grpcErrorOf, refusalIn, type ServerTarget } from './connect.ts';
 import { isReference, overflowCodecOf } from './overflow.ts';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
@@ -39,17 +39,19 @@ async function decodeInPlace(codec: PayloadCodec, payloads: Payload[]): Promise<
   for (const [index, plain] of (await codec.decode(payloads)).entries()) Object.assign(payloads[index]!, plain);
 }
 
-/** A namespace of a Temporal server. It reads what it cannot decrypt too, which the SDK's own calls do not. */
+/**
+ * A namespace of a Temporal server. Unlike the SDK's own calls, it can read histories whose payloads it cannot decrypt.
+ */
 export class Server {
   readonly client: Client;
   readonly namespace: string;
   readonly dataConverter: DataConverter;
-  /** For the SDK's clients and workers: the same, and it puts aside and fetches what overflows. */
+  /** For the SDK's clients and workers: `dataConverter`, with the codec for payloads that overflow. */
   readonly sdkConverter: DataConverter;
   private readonly overflow = overflowCodecOf(this);
 
   constructor(
-    readonly target: Target,
+    readonly target: ServerTarget,
     connection: ConnectionLike,
     codec: Codec | undefined,
   ) {
@@ -80,7 +82,7 @@ export class Server {
     return this.client.withAbortSignal(signal, calling);
   }
 
-  /** What the server said, as the engine's error. */
+  /** Turns a gRPC error into an `EngineError`. */
   explain(cause: unknown): unknown {
     const error = grpcErrorOf(cause);
     if (cause instanceof EngineError || !error)
@@ -102,7 +104,10 @@ export class Server {
     );
   }
 
-  /** Decrypts, and fetches what has overflowed, in place. Resolves with whether something stays encrypted, for want of a key. */
+  /**
+   * Decrypts the message's payloads in place, and fetches those that overflowed. Resolves with true if a payload stays
+   * encrypted because there is no codec.
+   */
   async decode(message: unknown): Promise<boolean> {
     const payloads = [...payloadsIn(message)];
     const encrypted = payloads.filter(isEncrypted);
@@ -113,7 +118,7 @@ export class Server {
     return false;
   }
 
-  /** Its payloads are as they are stored. */
+  /** The description's payloads are not decoded. */
   describe(execution: ExecutionId): Promise<Description | undefined> {
     const request = { namespace: this.namespace, execution };
     return orAbsent(this.call(() => this.service.describeWorkflowExecution(request)));

@@ -7,17 +7,17 @@ import type { BlobStore } from './blob-store.ts';
 import { type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
 import type { DescribedRun } from './describe.ts';
 
-/** What a decoded first event says. */
+/** The input and the resume state in an execution's decoded first event. */
 export async function readStartEvent(
   blobs: BlobStore,
   event: HistoryEvent,
 ): Promise<{ input: Json; carried: ResumeState }> {
   const [input, start] = valuesOf(event.workflowExecutionStartedEventAttributes!.input);
-  const parcel = ours<PayloadRef<ResumeState>>(start);
-  return { input: input as Json, carried: (parcel && (await orAbsent(blobs.unpack(parcel)))) ?? {} };
+  const ref = ours<PayloadRef<ResumeState>>(start);
+  return { input: input as Json, carried: (ref && (await orAbsent(blobs.unpack(ref)))) ?? {} };
 }
 
-/** Undefined unless the decoded event says which program the execution's first worker found. */
+/** Adds the program that the execution's first worker found, if this decoded event records it. Otherwise undefined. */
 export function withProgramFound(carried: ResumeState, event: HistoryEvent): ResumeState | undefined {
   const [found] = valuesOf(event.markerRecordedEventAttributes?.details?.result) as [Partial<FoundProgram>?];
   if (!found?.program) return undefined;
@@ -44,9 +44,9 @@ export async function resumeStateOf(
   return carried!;
 }
 
-/** The execution that a forced cancel terminated, if the one with this first event took its place. */
+/** The run id of the execution that a forced cancel terminated, if `event` is the first event of its replacement. */
 export async function replacedBy(server: Server, event: HistoryEvent): Promise<string | undefined> {
   await server.decode(event);
-  const parcel = ours<PayloadRef<ResumeState>>(valuesOf(event.workflowExecutionStartedEventAttributes!.input)[1]);
-  return parcel && 'value' in parcel ? parcel.value.replaces : undefined;
+  const ref = ours<PayloadRef<ResumeState>>(valuesOf(event.workflowExecutionStartedEventAttributes!.input)[1]);
+  return ref && 'value' in ref ? ref.value.replaces : undefined;
 }

@@ -14,11 +14,11 @@ import type { HistoryEvent, Server } from './server.ts';
 export interface Start {
   workflow: LoadedWorkflow;
   id: string;
-  /** Takes the place of `id` if a run of another task queue has that. */
+  /** Used instead of `id` if a run of another task queue has that id. */
   spareId?: string;
   input: Json;
   taskQueue: string;
-  /** If it is on the connection of this process's worker, that gets the first task at once. */
+  /** If this client is on the connection of this process's worker, that worker gets the first workflow task at once. */
   client: Client;
   trace?: RunInfo['trace'];
   lifecycle?: RunInfo['lifecycle'];
@@ -47,14 +47,14 @@ export async function start(server: Server, blobs: BlobStore, request: Start): P
     program: definition?.settings.pinned ?? 'code',
   };
   const fits = sizeOf([input, value]) <= WIRE_LIMIT;
-  const parcel: PayloadRef<ResumeState> = fits ? { value } : { kept: await blobs.keep(nonce, stringifyRecord(value)) };
+  const ref: PayloadRef<ResumeState> = fits ? { value } : { kept: await blobs.keep(nonce, stringifyRecord(value)) };
   try {
     await server.call(
       () =>
         client.workflow.start(workflow.name, {
           workflowId: id,
           taskQueue,
-          args: [input, { unwind: 1, ...parcel }],
+          args: [input, { unwind: 1, ...ref }],
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
           requestEagerStart: client !== server.client,
         }),
@@ -62,7 +62,7 @@ export async function start(server: Server, blobs: BlobStore, request: Start): P
     );
   } catch (error) {
     if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-    if ('kept' in parcel) await blobs.release(parcel.kept);
+    if ('kept' in ref) await blobs.release(ref.kept);
     const event = await server.firstEvent({ workflowId: id });
     if (spareId !== undefined && event.workflowExecutionStartedEventAttributes!.taskQueue!.name !== taskQueue)
       return start(server, blobs, { ...request, id: spareId, spareId: undefined });

@@ -1,35 +1,54 @@
 import { Context } from '@temporalio/activity';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { messageOf } from '../../../core/failure.ts';
+import { identityOf } from '../../../core/inbox.ts';
 import { keyOf } from '../../../core/keys.ts';
+import { EVENTS_KEPT_FOR } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import { Announcer } from '../../events/lifecycle.ts';
 import { postEvent } from '../../events/post.ts';
 import { filterFailed } from '../../events/log-lines.ts';
 import { hasRoom, NoRoom } from '../client/backpressure.ts';
 import { type EventActivities, OUTBOX, type Unsent } from '../wire/events.ts';
-import type { Envelope } from '../wire/protocol.ts';
+import { BLOB_WORKFLOW, type Envelope } from '../wire/protocol.ts';
 import type { WorkerContext } from '../worker/worker-context.ts';
 import type { Addressed } from './exchange.ts';
 import { correlateWith } from './correlate.ts';
-import { claimForSink } from './receipts.ts';
 
-/** How long a router waits for a run that is busy with the event before. */
-const PATIENCE_WITH_A_RUN = 300;
+/** How long a router waits for room in a run that is still handling the previous event. */
+const LONGEST_WAIT_FOR_A_RUN = 300;
 
-/** Retries of a local activity add to the run's history, so the run waits for room in an ordinary one. */
+/** Retries of a local activity add to the run's history, so the run waits for room in an ordinary activity instead. */
 const orUnsent = (sending: Promise<void>): Promise<Unsent | void> =>
   sending.catch((error: unknown) => {
     if (!(error instanceof NoRoom)) throw error;
     return { workflowId: error.signal.workflowId, bytes: error.signal.bytes };
   });
 
+/**
+ * Whether this `emit` is to send its event to the sink. The first `emit` of an event starts a blob workflow that is named
+ * for the event and times out. The blob holds that `emit`'s name, so that its retry still sends the event.
+ */
+async function claimForSink({ server, blobs }: WorkerContext, event: RunEvent, emit: string): Promise<boolean> {
+  const { taskQueue } = blobs;
+  const workflowId = `${BLOB_WORKFLOW}:emitted:${keyOf(JSON.stringify([taskQueue, identityOf(event)]))}`;
+  const options = { workflowId, taskQueue, args: [emit], workflowExecutionTimeout: EVENTS_KEPT_FOR };
+  try {
+    await server.call(({ workflow }) => workflow.start(BLOB_WORKFLOW, options));
+    return true;
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+    return (await blobs.recall(workflowId)) === emit;
+  }
+}
+
 export function eventActivitiesOf(worker: WorkerContext): EventActivities {
-  const { exchange, server, blobs, sink, log, workflows } = worker;
+  const { exchange, server, sink, log, workflows } = worker;
   const hasSink = async () => (await exchange.registry.recent()).sink !== null;
 
-  /** Has Temporal try again, and logs why the first time. */
-  function notYet(reason: string): never {
+  /** Fails the activity so that Temporal retries it, and logs the reason at the first attempt. */
+  function retryLater(reason: string): never {
     if (Context.current().info.attempt === 1) log({ at: new Date().toISOString(), level: 'error', message: reason });
     throw ApplicationFailure.create({ message: reason, category: 'BENIGN' });
   }
@@ -39,8 +58,7 @@ export function eventActivitiesOf(worker: WorkerContext): EventActivities {
 
     async emit(run, published, name) {
       const { event } = published;
-      const queue = { server, blobs, taskQueue: exchange.taskQueue };
-      const isForSink = (await hasSink()) && (await claimForSink(queue, event, name));
+      const isForSink = (await hasSink()) && (await claimForSink(worker, event, name));
       const also: Addressed[] = isForSink ? [{ type: OUTBOX, name: run, letter: [event] }] : [];
       return orUnsent(exchange.publish(published, { also }));
     },
@@ -50,11 +68,11 @@ export function eventActivitiesOf(worker: WorkerContext): EventActivities {
     async awaitRoom(unsent) {
       if (await hasRoom(server, unsent, 0)) return;
       const run = Context.current().info.workflowExecution!.workflowId;
-      notYet(`the run ${JSON.stringify(run)} waits for ${unsent.workflowId}, which has no room for more events`);
+      retryLater(`the run ${JSON.stringify(run)} waits for ${unsent.workflowId}, which has no room for more events`);
     },
 
     async fullRuns(runs, bytes, isRetry) {
-      const rooms = runs.map((workflowId) => hasRoom(server, { workflowId, bytes }, PATIENCE_WITH_A_RUN));
+      const rooms = runs.map((workflowId) => hasRoom(server, { workflowId, bytes }, LONGEST_WAIT_FOR_A_RUN));
       const full = (await Promise.all(rooms)).flatMap((isRoomy, index) => (isRoomy ? [] : [runs[index]!]));
       const message = 'its history has no room for published events, which wait for it';
       if (!isRetry) for (const run of full) log({ at: new Date().toISOString(), level: 'warn', run, message });
@@ -62,9 +80,9 @@ export function eventActivitiesOf(worker: WorkerContext): EventActivities {
     },
 
     async post(event) {
-      if (!sink) return !(await hasSink()) || notYet('events are kept for a sink, and this worker has none');
+      if (!sink) return !(await hasSink()) || retryLater('events are kept for a sink, and this worker has none');
       const refusal = await postEvent(sink, event, Context.current().cancellationSignal).catch((error: unknown) =>
-        notYet(`${messageOf(error)}. Events wait for it`),
+        retryLater(`${messageOf(error)}. Events wait for it`),
       );
       if (refusal) log({ at: new Date().toISOString(), level: 'error', message: refusal });
       return !refusal;

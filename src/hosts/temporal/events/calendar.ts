@@ -39,8 +39,8 @@ const merged = (calendars: Fields[], names: string[]): Fields[] =>
   );
 
 /**
- * Temporal reads a cron expression in its own way: six fields end in a year, and a day of the month and of the week must
- * both fit. So it is given what croner made of it.
+ * Temporal reads a cron expression in its own way: six fields end in a year, and the day of the month and the day of
+ * the week must both match. So Temporal is given the fields that croner parsed.
  */
 function calendarsInZone(fields: CronPattern): CalendarSpec[] {
   const times = {
@@ -75,7 +75,10 @@ function timeOfDay(time: number): Fields {
   return { hour: [date.getUTCHours()], minute: [date.getUTCMinutes()] };
 }
 
-/** In a zone, Temporal drops a time that the clocks skip and may fire twice for one that they repeat. UTC has neither. */
+/**
+ * In a time zone, Temporal drops a time that the clocks skip, and may fire twice for a time that they repeat. UTC has
+ * neither.
+ */
 function calendarsInUtc(schedule: CronSchedule, spans: Span[]): CalendarSpec[] {
   const { hour, minute, second } = schedule.fields;
   const parts = spans.flatMap((span) => onNamedDates(schedule, span));

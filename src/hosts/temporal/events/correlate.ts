@@ -11,9 +11,9 @@ import { sizeOf } from '../wire/payloads.ts';
 import type { WorkerContext } from '../worker/worker-context.ts';
 import { checkCodec } from './stalled-triggers.ts';
 
-/** A group is recorded whole at each of its events, so a larger one goes to keepers. */
+/** A correlation group is recorded whole at each of its events, so a group larger than this is stored in blobs. */
 const MOST_BYTES_IN_HISTORY = 100_000;
-/** These take a few seconds. */
+/** This many attempts take a few seconds. */
 const ATTEMPTS_TO_READ = 5;
 
 async function startRun(
@@ -31,7 +31,7 @@ async function startRun(
   });
 }
 
-/** A group under a key that has been dropped must not stall the schedule for good. */
+/** A group that is encrypted with a dropped key must not stall the schedule for good. */
 async function readGroup(worker: WorkerContext, workflow: string, group: string, page: StoredGroups) {
   try {
     return (await worker.blobs.unpack<Record<string, PartialMatch[]>>(page))[group] ?? [];

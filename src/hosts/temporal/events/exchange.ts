@@ -19,12 +19,12 @@ function byRouter<Route extends { key: string }>(routes: Route[], more: string[]
   return [...names].map((name) => [name, routes.filter(({ key }) => valuesPartOf(key) === name)]);
 }
 
-/** A letter, with the workflow that it is for. */
+/** A message, with the event workflow that it is for. */
 export type Addressed = {
   [Type in keyof Messages]: { type: Type; name: string; letter: Messages[Type]; isUrgent?: boolean };
 }[keyof Messages];
 
-/** The events of one task queue, as a client or a worker sees them. */
+/** Sends messages to the event workflows of one task queue, from a client or a worker. */
 export class Exchange {
   readonly registry: Registry;
 
@@ -35,7 +35,7 @@ export class Exchange {
     this.registry = new Registry(server, taskQueue);
   }
 
-  /** Comes before a run starts, so that events which are early for it are kept. */
+  /** Registers a workflow's selectors before a run starts, so that events which come before its `listen` are kept. */
   async prepare({ pinned }: Pick<LoadedWorkflow, 'pinned'>): Promise<Lifecycle | undefined> {
     const level = (await this.registry.recent()).sink?.lifecycle;
     this.registry.refuseIfKeyless();
@@ -43,7 +43,9 @@ export class Exchange {
     return level && lifecycleOf(level, pinned?.definition.settings.pinned);
   }
 
-  /** `also` is sent with the event, or not at all. */
+  /**
+   * The messages in `also` are sent only if there is room for the event, and the event only if there is room for them.
+   */
   async publish(published: Published, { checksKey = false, also = [] as Addressed[] } = {}): Promise<void> {
     const entries = await this.registry.read();
     const { selectors, schedules } = entries;
@@ -85,13 +87,13 @@ export class Exchange {
   }
 
   /** If one of the workflows has no room, it sends nothing and rejects with `NoRoom`. */
-  async send(...letters: Addressed[]): Promise<void> {
-    const signals = letters.map(({ type, name, letter, isUrgent }) => {
+  async send(...messages: Addressed[]): Promise<void> {
+    const signals = messages.map(({ type, name, letter, isUrgent }) => {
       const workflowId = this.idOf(type, name);
       const what = type === TRIGGER ? `the schedule of ${name} (${workflowId})` : `the workflow ${workflowId}`;
       return { workflowId, bytes: sizeOf(letter), what, isUrgent };
     });
-    await withRoom(this.server, signals, () => Promise.all(letters.map((one) => this.signal(one))));
+    await withRoom(this.server, signals, () => Promise.all(messages.map((one) => this.signal(one))));
   }
 
   private async signal({ type, name, letter }: Addressed): Promise<void> {

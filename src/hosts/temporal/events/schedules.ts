@@ -12,11 +12,11 @@ import { specOf } from './calendar.ts';
 import type { ScheduleEntry } from './registry.ts';
 import { StalledTriggers } from './stalled-triggers.ts';
 
-const LOOK_EVERY = 1000;
+const POLL_EVERY = 1000;
 const CHECK_TRIGGERS_EVERY = 3000;
 const CHECK_SKIPPED_EVERY = 600_000;
 
-/** Times that the server itself was down for are made up for this long. */
+/** How far back the server makes up for the scheduled times that it missed while it was down. */
 const CATCH_UP_WITHIN = '24h';
 
 const NO_SCHEDULE: ScheduleEntry = { timing: {}, keys: [] };
@@ -68,7 +68,7 @@ function changeFor(
   const { timing = {}, trigger } = workflow.pinned?.definition.schedule ?? {};
   const spec = specOf(workflow.name, timing, year);
   const source = sourceOf(workflow, setup.workflows);
-  // Each change to the register starts a workflow, which a new container's name is no reason for.
+  // Each change to the registry starts a workflow, so a change of only the machine's name is not recorded.
   const isSameSource = source && sameJson({ ...source, machine: before.source?.machine ?? null }, before.source);
   const entry: ScheduleEntry = {
     timing,
@@ -79,7 +79,7 @@ function changeFor(
   return { before, entry: JSON.parse(JSON.stringify(entry)) as ScheduleEntry, spec };
 }
 
-/** The register is written last, so that what a crash interrupts is done again. */
+/** The registry is written last, so that the work that a crash interrupts is done again. */
 async function declare(host: HostContext, workflows: LoadedWorkflow[], year: number): Promise<void> {
   const { registry } = host.exchange;
   const { schedules } = await registry.read();
@@ -103,8 +103,8 @@ async function declare(host: HostContext, workflows: LoadedWorkflow[], year: num
     if (entry === NO_SCHEDULE) host.setup.log(scheduleStopped(name, schedules[name]!.source!.file));
 }
 
-/** The server only counts the times that it drops. `told` has the counts that this process has logged. */
-async function logSkippedTimes(host: HostContext, told: Map<string, number>): Promise<void> {
+/** The server only counts the times that it drops. `logged` has the counts that this process has logged. */
+async function logSkippedTimes(host: HostContext, logged: Map<string, number>): Promise<void> {
   for (const { name, pinned } of host.setup.workflows.values()) {
     const { cron, every } = pinned?.definition.schedule?.timing ?? {};
     if (cron === undefined && every === undefined) continue;
@@ -116,15 +116,20 @@ async function logSkippedTimes(host: HostContext, told: Map<string, number>): Pr
     );
     const count = described?.info.numActionsMissedCatchupWindow ?? 0;
     const why = 'the Temporal server was down for longer than it makes up for';
-    if (count > (told.get(name) ?? 0)) host.setup.log(timesSkipped(name, `${count} of its times so far`, why));
-    told.set(name, count);
+    if (count > (logged.get(name) ?? 0)) host.setup.log(timesSkipped(name, `${count} of its times so far`, why));
+    logged.set(name, count);
   }
 }
 
-/** Tells the task queue of a worker's workflows, now and whenever one is reloaded. Gives the way to stop. */
+/**
+ * Declares a worker's workflows to the task queue, now and whenever one is reloaded. Resolves with a function that
+ * stops this.
+ */
 export async function keepSchedules(host: HostContext, ask: (call: () => Promise<void>) => Promise<void>) {
   const { workflows, log } = host.setup;
-  /** The year that each was declared in. Calendars that are written out by date are extended when it turns. */
+  /**
+   * The year in which each workflow was declared. Calendars that are written out by date are extended at the new year.
+   */
   const declared = new WeakMap<LoadedWorkflow, number>();
   const declareNew = async () => {
     const year = new Date().getUTCFullYear();
@@ -149,27 +154,30 @@ export async function keepSchedules(host: HostContext, ask: (call: () => Promise
 
   let isBusy = false;
   let isStopped = false;
-  let said: string | undefined;
-  const complain = (error: unknown) => {
+  let lastLogged: string | undefined;
+  const logFailure = (error: unknown) => {
     const message = `the schedules are as they were: ${messageOf(error)}`;
-    if (message !== said && !isStopped)
-      log({ at: new Date().toISOString(), level: 'error', message: (said = message) });
+    if (message !== lastLogged && !isStopped)
+      log({ at: new Date().toISOString(), level: 'error', message: (lastLogged = message) });
   };
   const timer = setInterval(() => {
     if (isBusy) return;
     isBusy = true;
     void declareNew()
       .then(checkOnServer)
-      .catch(complain)
+      .catch(logFailure)
       .then(() => (isBusy = false));
-  }, LOOK_EVERY);
+  }, POLL_EVERY);
   return () => {
     isStopped = true;
     clearInterval(timer);
   };
 }
 
-/** Records the sink, if this engine says anything of one, and that the workers have other keys than before. */
+/**
+ * Records in the registry the sink, if this engine's options mention one, and any change of the workers' encryption
+ * keys.
+ */
 export async function declareSettings({
   setup: { sink, resume, workflows, codec },
   exchange: { registry },

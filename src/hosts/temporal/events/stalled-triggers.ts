@@ -9,7 +9,10 @@ import { valuesOf } from '../wire/payloads.ts';
 import { ours } from '../wire/protocol.ts';
 import { generationOf, triggerName } from './registry.ts';
 
-/** A publisher that read the register just before it changed may still send to the old workflow. */
+/**
+ * Events are handed over this many times, since a publisher that read the registry just before it changed may still
+ * send to the old workflow.
+ */
 const HANDOVERS = 3;
 
 /** Throws if the codec cannot read even what it has just written, as when a key service is down. */
@@ -23,9 +26,14 @@ export async function checkCodec(codec: Codec | undefined): Promise<void> {
  * goes on with its old events if their key comes back.
  */
 export class StalledTriggers {
-  /** Those that were unreadable at the last check. One that still is at the next is replaced. */
+  /**
+   * The workflows that were unreadable at the last check. A workflow that is still unreadable at the next is replaced.
+   */
   private readonly suspects = new Set<string>();
-  /** How many each has had, and when the workflow task began that was running during the last. */
+  /**
+   * By stalled workflow: how many handovers it has had, and the start of the workflow task that was running during the
+   * last.
+   */
   private readonly handovers = new Map<string, { done: number; during?: number }>();
 
   constructor(private readonly host: HostContext) {}
@@ -55,12 +63,16 @@ export class StalledTriggers {
     setup.log({ at: new Date().toISOString(), level: 'error', message });
   }
 
-  /** Sends on the events that the stalled workflow never saw, and then tells it so. A repeat is dropped as a duplicate. */
+  /**
+   * Sends the successor the events that the stalled workflow never handled, and then tells the stalled workflow to skip
+   * them. An event that is sent twice is dropped as a duplicate.
+   */
   private async handOver(from: string, to: string): Promise<void> {
     const { exchange, server, setup } = this.host;
     const { done, during } = this.handovers.get(from) ?? { done: 0 };
     if (done >= HANDOVERS) return;
-    // Signals that come during a workflow task are not in the history until it ends, and one that fails again times out.
+    // Signals that come during a workflow task are not in the history until the task ends, and a task that fails again
+    // ends only when it times out.
     const description = await server.describe({ workflowId: exchange.idOf(TRIGGER, from) });
     const running = optionalTsToMs(description?.pendingWorkflowTask?.startedTime);
     if (running && running === during) return;
@@ -78,7 +90,7 @@ export class StalledTriggers {
     this.handovers.set(from, { done: done + 1, during: running });
   }
 
-  /** If its tasks are failing, the history since the last one that succeeded. */
+  /** If the workflow's tasks are failing, its history since the last task that succeeded. */
   private async unhandledIn(name: string): Promise<HistoryEvent[] | undefined> {
     const { server, exchange } = this.host;
     const execution = { workflowId: exchange.idOf(TRIGGER, name) };

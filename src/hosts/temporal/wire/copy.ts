@@ -12,13 +12,13 @@ export interface CallCopy {
   input?: Json;
   undo?: UndoPlan;
   digest?: string;
-  /** Its undo has a `with`. The workflow records the result of that if and only if this is set. */
+  /** The step's undo has a `with`. The workflow records the result of `with` if and only if this is set. */
   isComputed?: boolean;
 }
 
 /** A copy that takes at most about `room` bytes. */
 export function copyOf({ input, undo }: Pick<StepRequest, 'input' | 'undo'>, room: number): CallCopy {
-  // Any other plan is worked out again, or recorded when the step has succeeded.
+  // An undo plan without `afterAttempt` is worked out again on replay, or recorded when the step has succeeded.
   const whole = { input, undo: undo?.afterAttempt ? undo : undefined, isComputed: undo?.isComputed };
   return sizeOf(whole) <= room ? whole : { digest: digestOf(input), isComputed: undo?.isComputed };
 }

@@ -2,9 +2,10 @@ import type { EventRoute } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { PartialMatch } from '../../../dsl/events/trigger.ts';
 
-// Events and schedules are served by workflows of Unwind's own. Each takes one signal, which starts it if need be.
+// Events and schedules are served by Unwind's own event workflows. Each takes messages through one signal, which starts
+// the workflow if it is not running.
 
-/** Has the listeners and the recent events of the routes that share their values. */
+/** Holds the listeners and the recent events of the routes that have the same correlation values. */
 export const ROUTER = 'unwind.route';
 /** Holds one run's events until the sink has them. */
 export const OUTBOX = 'unwind.outbox';
@@ -21,7 +22,7 @@ export const DEFAULT_TASK_QUEUE = 'unwind';
 /** Workflow ids are unique in a namespace, and several of its task queues may have one schedule. */
 export const idInQueue = (taskQueue: string, id: string): string => `${taskQueue}:${id}`;
 
-/** What the ids of the runs that the clock starts begin with. */
+/** The prefix of the ids of the runs that a timed schedule starts. */
 export const scheduledName = (taskQueue: string, workflow: string): string =>
   taskQueue === DEFAULT_TASK_QUEUE ? workflow : idInQueue(taskQueue, workflow);
 
@@ -36,7 +37,7 @@ export interface Subscription {
   listen: string;
   /** An event on a route counts if it was published after `since`. */
   routes: { key: string; since: number }[];
-  /** What the run has taken lately, and need not be sent again. */
+  /** The identities of the events that the run has consumed lately, which need not be sent again. */
   taken: string[];
   /** When the `listen` asked for these routes. */
   at?: number;
@@ -49,43 +50,48 @@ export type EventToTrigger = Published & { workflow: string };
 export interface Messages {
   [ROUTER]: Subscription | Routed;
   [OUTBOX]: RunEvent[];
-  /** `handedOver` has the identities of events that went on to a successor while this one could not run. */
+  /** `handedOver` has the identities of the events that were sent to a successor while this workflow was stalled. */
   [TRIGGER]: EventToTrigger | { handedOver: string[] };
   [REPEATER]: { workflow: string; after: number | null };
 }
 
-/** A subscription as its run gives it. `dropped` are the keys that it had before. */
+/** A subscription as its run sends it. `dropped` are the route keys that the `listen` had before. */
 export type Listening = Omit<Subscription, 'routes'> & {
   routes: (EventRoute & { since: number })[];
   dropped: string[];
 };
 
-/** The keepers of some groups of gatherings, by name, and the time of the latest event in them. */
+/** The blobs that hold some correlation groups by name, and the time of the latest event in those groups. */
 export type StoredGroups = { kept: string[]; at: number };
 
-/** A letter was not sent, since this workflow had no room for it. The errand is to be repeated after `awaitRoom`. */
+/** A message was not sent, since this workflow had no room for it. The activity is to be repeated after `awaitRoom`. */
 export type Unsent = { workflowId: string; bytes: number };
 
-/** The errands that may give `Unsent`. */
+/** The activities that may return `Unsent`. */
 export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce'];
 
 export interface EventActivities {
   listen(listening: Listening): Promise<Unsent | void>;
-  /** `name` is the same for a retry of this errand, and differs when the run emits the event again. */
+  /** `name` is the same for a retry of this activity, and differs when the run emits the event again. */
   emit(run: string, published: Published, name: string): Promise<Unsent | void>;
   announce(run: string, events: RunEvent[]): Promise<Unsent | void>;
   /** Fails until there is room. */
   awaitRoom(unsent: Unsent): Promise<void>;
   /** Those of the runs that have no room for an event of this size. */
   fullRuns(runs: string[], bytes: number, isRetry: boolean): Promise<string[]>;
-  /** Whether the event is done with. If not, the sink refused it. */
+  /** Posts the event to the sink. Returns false if the sink refused it, so that it is offered again later. */
   post(event: RunEvent): Promise<boolean>;
-  /** This and the next give false on a worker that lacks the workflow. */
-  groupOf(letter: EventToTrigger): Promise<string | null | false>;
-  /** Starts a run if the event completes a gathering, and gives those that are left. */
+  /**
+   * The correlation group of an event, or null if the event matches nothing. False on a worker that lacks the workflow.
+   */
+  groupOf(message: EventToTrigger): Promise<string | null | false>;
+  /**
+   * Adds the event to its group, and starts a run if that completes a match. Returns the partial matches that are left,
+   * or false on a worker that lacks the workflow.
+   */
   gather(
-    letter: EventToTrigger,
-    gatherings: PartialMatch[] | StoredGroups,
+    message: EventToTrigger,
+    matches: PartialMatch[] | StoredGroups,
     group: string,
   ): Promise<PartialMatch[] | StoredGroups | false>;
 }

@@ -13,19 +13,21 @@ const BENIGN = 1;
 export const TASK_LOST = 'unwind.task-lost';
 
 export interface FailureMarks {
-  /** Replaces what the problem says. */
+  /** Overrides the problem's `retryable`. */
   nonRetryable?: boolean;
   nextRetryDelay?: number;
-  /** The second detail. */
+  /** Becomes the second of the failure's details. */
   more?: object;
   stack?: string;
 }
 
-/** Any Temporal client can read the type, the marks and the causes. The first detail has the rest of each problem. */
-export function toFailure({ cause, ...own }: Problem, steering: FailureMarks = {}): ApplicationFailure {
+/**
+ * Any Temporal client can read the type, the retry flags and the causes. The first detail has the rest of each problem.
+ */
+export function toFailure({ cause, ...own }: Problem, marks: FailureMarks = {}): ApplicationFailure {
   const { type, detail, title, retryable, retryAfter, benign } = own;
-  const { nonRetryable = retryable === false, more, stack = '' } = steering;
-  const delay = steering.nextRetryDelay ?? (retryAfter === undefined ? undefined : toMilliseconds(retryAfter));
+  const { nonRetryable = retryable === false, more, stack = '' } = marks;
+  const delay = marks.nextRetryDelay ?? (retryAfter === undefined ? undefined : toMilliseconds(retryAfter));
   const failure = ApplicationFailure.create({
     type,
     message: detail ?? title ?? type,
@@ -46,7 +48,7 @@ export function textOf(failure: ProtoFailure): { message?: string; stack?: strin
   return { message: text.message || undefined, stack: text.stack_trace || undefined };
 }
 
-/** Without the frames that only say which activity or child it was. */
+/** Unwraps the failures that only say which activity or child failed. */
 export function withoutFrame(failure: ProtoFailure): ProtoFailure {
   const isFrame = failure.activityFailureInfo ?? failure.childWorkflowExecutionFailureInfo;
   return isFrame && failure.cause ? withoutFrame(failure.cause) : failure;
@@ -93,6 +95,6 @@ function chainOf(failure: ProtoFailure): Problem {
   return { ...ownProblemOf(withoutFrame(failure)), cause: cause ? chainOf(cause) : undefined };
 }
 
-/** A failure from anywhere, whose payloads have been through the codec. */
+/** Reads a failure from Unwind or from any other worker. Its payloads must have been decoded. */
 export const problemOf = (failure: ProtoFailure): Problem =>
   recordable(moreOf<{ whole?: Problem }>(withoutFrame(failure))?.whole ?? chainOf(failure));

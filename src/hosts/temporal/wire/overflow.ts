@@ -6,16 +6,16 @@ import { type FailureMarks, toFailure } from './failures.ts';
 import { payloadConverter } from './payload-converter.ts';
 import { excerpt, sizeOf, wrap } from './payloads.ts';
 
-// A workflow cannot refuse what is already in flight, and any of a thousand steps may bring 2 MB. So it tells each how
-// much room it has. A larger payload overflows: the codec puts it with keepers, and the history has only a reference,
-// which the codec follows again before the workflow or a client reads it.
+// A workflow cannot refuse what is already in flight, and any of a thousand steps may return 2 MB. So it tells each
+// step how much room it has. A larger payload overflows: the codec stores it in blob workflows, and the history has
+// only a reference, which the codec follows before the workflow or a client reads the payload.
 
-/** The metadata that asks the codec to keep a payload. Its value is the `BlobOwner`. */
+/** The metadata that asks the codec to store a payload in blob workflows. Its value is the `BlobOwner`. */
 export const OVERFLOW = 'unwind-overflow';
 /** The encoding of a payload that holds a `BlobReference`. */
 export const KEPT = 'json/unwind-kept';
 
-/** The execution whose history refers to a keeper, which ends some time after it has closed. */
+/** The execution whose history refers to a blob. The blob workflow ends some time after that execution has closed. */
 export interface BlobOwner {
   workflowId: string;
   runId: string;
@@ -24,7 +24,7 @@ export interface BlobOwner {
 
 export interface BlobReference {
   keepers: string[];
-  /** Their text is the value itself, and not the value's JSON. */
+  /** The blobs' text is the value itself, and not the value's JSON. */
   isText?: boolean;
 }
 
@@ -54,7 +54,7 @@ export interface Allowed {
 
 const STACK_CHARACTERS = 500;
 
-/** What to hand the SDK in place of `value`. */
+/** The payload for `value`, marked to overflow if it does not fit in the room. */
 export function within({ bytes, owner }: Room, value: unknown): unknown {
   const payload = payloadConverter.toPayload(value);
   if ((payload.data?.length ?? 0) <= bytes) return RawValue.fromPayload(payload);
@@ -68,13 +68,16 @@ export function resultWithin(room: Room, output: Json, extra?: object): unknown 
   return keptBytes <= room.bytes ? RawValue.fromPayload(payload) : within(room, wrap(output, { ...extra, keptBytes }));
 }
 
-/** Only a failure's details are payloads, so one that is too large has its whole problem there. */
-export function failureWithin(room: Room, error: Problem, steering: FailureMarks): ApplicationFailure {
-  const { more, stack } = steering;
+/**
+ * Only a failure's details are payloads, and so only they can overflow. A failure that is too large has its whole
+ * problem there.
+ */
+export function failureWithin(room: Room, error: Problem, marks: FailureMarks): ApplicationFailure {
+  const { more, stack } = marks;
   const keptBytes = sizeOf([error, error.detail, more, stack]);
-  if (keptBytes <= room.bytes) return toFailure(error, steering);
+  if (keptBytes <= room.bytes) return toFailure(error, marks);
   const kept = within({ ...room, bytes: 0 }, { unwind: 1, ...more, whole: error, keptBytes });
-  return toFailure(excerpt(error), { ...steering, more: kept as object, stack: stack?.slice(0, STACK_CHARACTERS) });
+  return toFailure(excerpt(error), { ...marks, more: kept as object, stack: stack?.slice(0, STACK_CHARACTERS) });
 }
 
 export const referenceTo = (reference: BlobReference): RawValue =>

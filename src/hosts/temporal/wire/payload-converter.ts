@@ -8,7 +8,8 @@ import {
 import { isExactRecord, parseJson, stringifyRecord } from '../../../core/json-text.ts';
 import { type Numeric, readNumber } from '../../../core/numbers.ts';
 
-// The SDK's own pair is written in JavaScript, and so slow that a backlog of large events makes a workflow task time out.
+// The SDK's own UTF-8 encoder and decoder are written in JavaScript, and are so slow that a backlog of large events
+// makes a workflow task time out.
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 /** The copy belongs to the sandbox, where `instanceof` would not know the original. */
@@ -16,8 +17,9 @@ const encode = (text: string) => new Uint8Array(encoder.encode(text));
 const decode = (bytes: Uint8Array) => decoder.decode(bytes);
 
 /**
- * A payload with no mark is another client's, or holds no BigInt. Digits that JSON writes for a double may have been
- * one, and must replay as one. Any others would be rounded.
+ * Reads a number in a payload that `stringifyRecord` did not mark as exact: it is another client's, or holds no BigInt.
+ * Digits that JSON would write for a double may have been a double, and must replay as one. Other digits are read
+ * exactly, since a double would round them.
  */
 function readUnmarked(token: string): Numeric {
   const double = Number(token);

@@ -31,7 +31,7 @@ export const valuesOf = (list: { payloads?: Payload[] | null } | null | undefine
 const EXTRA = '$unwind';
 const isWrapped = (value: unknown) => isObject(value) && Object.hasOwn(value, EXTRA);
 
-/** A result is one payload. It stays as it is, for any client to read, unless there is more to say. */
+/** A result is one payload. The output stays bare, for any client to read, unless `extra` must travel with it. */
 export const wrap = (output: Json, extra?: unknown): unknown =>
   extra === undefined && !isWrapped(output) ? output : { output, [EXTRA]: extra ?? null };
 
@@ -43,7 +43,7 @@ export function unwrap<Extra>(result: unknown): { output: Json; extra?: Extra } 
 
 const EXCERPT = { characters: 160, bytes: 700 };
 
-/** A problem's types and marks, with enough of its text to recognise it. */
+/** A problem's type, status and flags, with enough of its text to recognise it. */
 export const excerpt = (problem: Problem): Problem =>
   brief(
     {
@@ -58,7 +58,7 @@ export const excerpt = (problem: Problem): Problem =>
 
 const MOST_UNDO_ERRORS = 100;
 
-/** The problem if it takes at most `bytes`. Otherwise its types and marks, with the start of its text. */
+/** The problem if it takes at most `bytes`. Otherwise its type, status and flags, with the start of its text. */
 export function brief(problem: Problem, bytes: number): Problem {
   if (sizeOf(problem) <= bytes) return problem;
   const { type, title, detail, instance, data, cause, undoErrors, ...marks } = problem;

@@ -1,38 +1,46 @@
 import { type Attempts, CRASHES_BEFORE_ALONE, noAttempts } from '../../../core/attempts.ts';
+import type { StepRequest } from '../../../core/host.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { Problem } from '../../../core/problem.ts';
 import type { AttemptEnd, AttemptStart } from '../../journal/entries.ts';
 import { attemptStart, countAttempt, LOSSES, lostAttempt } from '../../shared/attempt-entries.ts';
 import { brief, excerpt, sizeOf } from './payloads.ts';
-import type { Envelope } from './protocol.ts';
 
-/** What a step's attempts add up to. It goes from one to the next as the details of a heartbeat. */
+/** The state of a step's attempts. It passes from one activity execution to the next as the details of a heartbeat. */
 export interface StepRecord {
   attempts: Attempts;
   /** The latest attempts, for `show`. */
   log: (AttemptStart | AttemptEnd)[];
-  /** The server's number for the last try that ended in good order. Any after it were lost. */
+  /** The server's attempt number of the last activity execution that ended normally. Any later execution was lost. */
   tries: number;
   task: string;
-  /** How far the workflow has been told to doubt the step. */
+  /** Identifies the last `Doubt` that was signalled to the workflow, so that it is not sent twice. */
   told?: string;
   retryAt?: number;
-  /** When the step last reported. */
+  /** When the step last called `heartbeat`. */
   beatAt?: number;
   /** The dependency that it is waiting for. */
   queued?: string;
   /** How many workers in a row did not have the step, or the one that would undo it. */
   refusals?: number;
-  /** So many did not that the run counts as blocked. */
+  /** Set once so many workers have lacked the step that the run counts as blocked. */
   missing?: { step: string; error: Problem };
 }
 
-// With these, all but the progress fits in what a payload leaves free.
+// With these limits, the record without its progress fits in the bytes that `WIRE_LIMIT` leaves free.
 const MOST_LOGGED = 10;
 const LOGGED_BYTES = 2048;
 const LAST_ERROR_BYTES = 16_384;
 
-export const firstRecord = ({ request, scheduledAt, record }: Omit<Envelope, 'run'>): StepRecord =>
+/** The members of a step's `Envelope` from which its record starts. */
+export interface ScheduledStep {
+  request: Omit<StepRequest, 'input'>;
+  scheduledAt: number;
+  /** Set when an earlier activity made attempts at the same step. */
+  record?: StepRecord;
+}
+
+export const firstRecord = ({ request, scheduledAt, record }: ScheduledStep): StepRecord =>
   record ?? { attempts: noAttempts(request, scheduledAt), log: [], tries: 0, task: request.task };
 
 export const openAttempt = ({ log }: StepRecord): AttemptStart | undefined =>

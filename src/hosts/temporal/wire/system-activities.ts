@@ -8,7 +8,7 @@ import type { BlobOwner } from './overflow.ts';
 import type { ResumeState, Envelope, ChildResult, PayloadRef } from './protocol.ts';
 import type { StepRecord } from './record.ts';
 
-/** A pending activity, just before it is cancelled. */
+/** The state of a pending activity, read just before it is cancelled. */
 export interface ActivitySnapshot {
   record: StepRecord;
   /** An attempt is in flight that may have an effect. */
@@ -29,39 +29,45 @@ export interface CloseResult {
 
 export type StepActivity = Pick<Envelope, 'request' | 'scheduledAt' | 'record' | 'wantsCopy'> & {
   activityId: string;
-  /** An HTTP call's. Whether it changes anything depends on that. */
+  /** The method of an HTTP call, which decides whether the call is read-only. */
   method?: string;
 };
 
-/** What a workflow asks its worker to do for it. Each is an activity named `unwind.NAME`, and can be repeated. */
+/** The I/O that a workflow has its worker do. Each is an activity named `unwind.NAME`, and is safe to repeat. */
 export interface SystemActivities extends EventActivities {
   program(workflow: string, isBundled: boolean): Promise<FoundProgram | null>;
-  /** As many of the steps, from the first, as fit in a payload. Null for one that is not pending. */
+  /** Snapshots of as many of the steps, from the first, as fit in a payload. Null for a step that is not pending. */
   look(steps: StepActivity[]): Promise<(ActivitySnapshot | null)[]>;
-  /** About an activity that has closed. `attempts` is 0 if none was in flight then. */
+  /** Reads the history of an activity that has closed. `attempts` is 0 if no attempt was in flight when it closed. */
   inquire(step: StepActivity): Promise<{ attempts: number; readOnly: boolean; copy?: CallCopy }>;
-  /** Gives the ids of the keepers. */
+  /** Stores the text, and returns the ids of its blob workflows. */
   keep(text: string): Promise<string[]>;
-  /** `byReference` keeps the text out of the history. */
-  recall(keeper: string, byReference?: boolean): Promise<string>;
-  /** Whether a keeper must go on holding what has overflowed from this execution. */
+  /** Reads a blob. `byReference` keeps its text out of the history. */
+  recall(blob: string, byReference?: boolean): Promise<string>;
+  /** Whether a blob workflow must go on holding a payload that has overflowed from this execution. */
   isInUse(owner: Omit<BlobOwner, 'taskQueue'>): Promise<boolean>;
-  release(keepers: string[]): Promise<void>;
+  release(blobs: string[]): Promise<void>;
   /** Changes who uses a business key. Histories know it by this name. */
   timesUndone(change: KeyChange): Promise<KeyReply>;
-  /** Gives its argument back, which puts that where a replay can read it. */
+  /** Returns its argument, which records that value in the history for a replay to read. */
   record<Value>(value: Value): Promise<Value>;
   undoAfterDoubt(run: string, keySeed: string, output: Json): Promise<Json>;
   recordUndone(key: string, times: number): Promise<void>;
-  /** Fails while the run is open. */
+  /** How a run closed. Fails while the run is open. */
   closing(id: string): Promise<CloseResult>;
-  /** What to go on from in place of an earlier execution of the asker, which a forced cancel has terminated. */
+  /**
+   * The state to resume from, rebuilt from an earlier execution of the calling workflow that a forced cancel
+   * terminated.
+   */
   rebuild(runId: string): Promise<PayloadRef<ResumeState>>;
   /** Only a workflow that was asked to cancel can close as cancelled. */
   cancelSelf(): Promise<void>;
 }
 
-/** Many of these may come at once, with results of any size. Their second argument is the bytes that a result may take. */
+/**
+ * Many of these activities may run in one task, with results of any size. Their second argument is the most bytes that
+ * the result may take.
+ */
 export const BOUNDED_ACTIVITIES: readonly string[] = [
   'look',
   'inquire',
