@@ -19,18 +19,18 @@ import { MACHINE_TIME, type Time } from './time.ts';
 /** How long a step has to settle after its attempt has timed out. Beyond it, the step is abandoned. */
 export const GRACE_PERIOD = 5000;
 
-/** How much of its time an attempt may spend waiting for a connection. */
+/** The share of its timeout that an attempt may spend waiting for a connection. */
 const LONGEST_QUEUE_SHARE = 1 / 4;
 
 export interface AttemptSetup {
   run: (input: unknown, step: ConnectorContext) => unknown;
   runId: string;
-  /** For metrics and spans: the run that it belongs to, and when the attempt was due to start. */
+  /** For metrics and spans: the attempt's run, and when the attempt was due to start. */
   origin?: Pick<RunInfo, 'workflow' | 'trace'>;
   dueAt?: number;
   request: StepRequest;
   policy: StepPolicy;
-  /** Including this one. */
+  /** The step's totals, which already count this attempt as started. */
   attempts: Attempts;
   now: number;
   time?: Time;
@@ -62,7 +62,7 @@ class Context implements ConnectorContext {
   }
 
   // A spread would leave out getters of the class, and with them the key that keeps a charge from being repeated.
-  // These are shared, since V8 keeps a getter that is made for one object until a full collection.
+  // All contexts share these getters, since V8 keeps a getter made for one object until a full garbage collection.
   static readonly #key = {
     enumerable: true,
     get(this: Context): string {
@@ -103,18 +103,18 @@ class Context implements ConnectorContext {
   }
 }
 
-/** One try of a step, under its timeouts. Every host runs steps through this. */
+/** One attempt of a step, under its timeouts. Every host runs steps through this. */
 export class Attempt {
   hasReadKey = false;
   private onEnd: ((result: AttemptResult) => void) | undefined;
   private controller: AbortController | undefined;
-  /** Why its signal was aborted. */
+  /** Why the step's signal was aborted. */
   private reason: Error | undefined;
   private stoppedFor: string | undefined;
   private wasStopped: true | undefined;
   private timedOut: Failure | undefined;
   private progress: Json | undefined;
-  /** Whether the step has been called, which it is not while its secrets are read. */
+  /** Whether the step has been called. Its secrets are read first. */
   private called = false;
   private over = false;
   private outOfTime: boolean | undefined;
@@ -159,15 +159,15 @@ export class Attempt {
     return this.controller.signal;
   }
 
-  /** Tells the step to stop. It is still waited for, until it settles or times out. */
+  /** Tells the step to stop. The step is still awaited, until it settles or times out. */
   stop(): void {
     this.wasStopped = true;
     this.abort(new Cancelled());
   }
 
   /**
-   * The process's own lack of connections must not use up the attempt's time, and then fail it or cut its request
-   * short. So after a part of that time the attempt is stopped, and the host makes another that does not count.
+   * Called when the step waits for a pooled connection. Returns the function to call when the wait is over. A long wait
+   * would use up the timeout, so the attempt is stopped instead, and is repeated without counting as a failure.
    */
   queued(): () => void {
     if (this.over) return () => {};
@@ -176,11 +176,14 @@ export class Attempt {
       attemptTimeout = totalTimeout ?? DEFAULT_ATTEMPT_TIMEOUT,
       heartbeatTimeout,
     } = this.setup.policy;
-    const giveWay = () => {
+    const stopWaiting = () => {
       this.stoppedFor ??= NO_CONNECTION;
       this.stop();
     };
-    return this.time.setTimeout(giveWay, Math.min(attemptTimeout, heartbeatTimeout ?? Infinity) * LONGEST_QUEUE_SHARE);
+    return this.time.setTimeout(
+      stopWaiting,
+      Math.min(attemptTimeout, heartbeatTimeout ?? Infinity) * LONGEST_QUEUE_SHARE,
+    );
   }
 
   /** Gives up waiting for a step that may still be running. */
@@ -199,7 +202,7 @@ export class Attempt {
     try {
       return this.secrets.mask(toPayload(progress, 'the progress'));
     } catch (error) {
-      // This ends the step part of the way through its work.
+      // The throw ends the step in the middle of its work, so its outcome is unknown.
       throw new Failure({ ...toProblem(error), outcomeUnknown: true });
     }
   }

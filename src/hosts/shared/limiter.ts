@@ -24,7 +24,10 @@ export interface LimiterStatus {
  * with promises. These must not reject: a limiter that cannot reach its state gives no slot, and a later `nextSlotAt`.
  */
 export interface Limiter {
-  /** Undefined if no attempt may start now. `status` then says why, and when to ask again. */
+  /**
+   * Undefined if no attempt may start now. `status` then says why, and when to ask again. A queue has one call in flight
+   * at most, and also calls whenever a step joins or leaves it, or releases a slot.
+   */
   take(dependency: Dependency, now: number): Slot | undefined | Promise<Slot | undefined>;
   status(dependency: Dependency, now: number): LimiterStatus;
 }

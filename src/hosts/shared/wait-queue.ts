@@ -48,7 +48,7 @@ export class WaitQueue {
   private readonly failingFast = new Set<Waiter>();
   private cancelTimer: (() => void) | undefined;
   private isAdvancing = false;
-  /** Set while the limiter's answer is awaited. `isStale`: a slot was released since the question was put. */
+  /** Set while the limiter's answer is awaited. `isStale`: a slot was released after the limiter was asked. */
   private asking: { isStale: boolean } | undefined;
   /** The limits that waiters last gave. They hold for a waiter that leaves them out. */
   private latest: Dependency;
@@ -121,8 +121,7 @@ export class WaitQueue {
     for (let first = this.waiters[0]; first; first = this.waiters[0]) {
       const limits = this.limitsOf(first);
       const now = first.clock.now();
-      const { nextSlotAt } = this.limiter.status(limits, now);
-      const slot = wasDenied || nextSlotAt > now ? undefined : this.limiter.take(limits, now);
+      const slot = wasDenied ? undefined : this.limiter.take(limits, now);
       if (slot instanceof Promise) {
         void this.awaitSlot(first, slot);
         break;

@@ -24,6 +24,18 @@ test('a step meets each kind of fault once', async () => {
   expect((await search([call('only')], { faults: 1, random: 0 })).schedules).toBe(8);
 });
 
+test('an attempt that times out may reply late or be abandoned, and neither is a finding where it is undone', async () => {
+  const story = async (replay) => (await search(SAGA, { replay })).story;
+  expect(await story('silent:ship,late:ship')).toContain('ship has its effect, but replies only after its timeout');
+  expect(await story('silent:ship,hangs:ship')).toContain('ship has its effect, but never ends, and is abandoned');
+  expect(found(await search(SAGA))).toEqual([]);
+});
+
+test('a deadline that is due before an attempt times out stops the attempt', async () => {
+  const { story } = await search([{ all: { do: SAGA, timeout: { after: '1m' } } }], { replay: 'silent:charge' });
+  expect(story.slice(0, 2)).toEqual(['charge has its effect, but gives no reply', 'a deadline of 1m passes']);
+});
+
 test('a search that is stopped claims only what it finished', async () => {
   const { bound, summary } = await search(SAGA, { maxSchedules: 30, random: 0 });
   expect(bound).toMatchObject({ faults: 1, stopped: true });

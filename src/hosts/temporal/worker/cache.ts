@@ -5,13 +5,13 @@ import envPaths from 'env-paths';
 
 export interface Built {
   code: string;
-  /** The files that went into it. */
+  /** The files that went into the bundle. */
   sources: string[];
 }
 
 const digest = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
 
-/** One for them all. A file that cannot be read counts as changed. */
+/** One digest for all the files. A file that cannot be read counts as changed. */
 async function digestOf(sources: string[]): Promise<string> {
   const each = await Promise.all(sources.map((file) => readFile(file).then(digest, () => '')));
   return digest(each.join());
@@ -26,7 +26,7 @@ async function read(file: string): Promise<string | undefined> {
 
 async function write(file: string, { code, sources }: Built, builtFrom: number): Promise<void> {
   const sum = await digestOf(sources);
-  // The sum must be of what the bundler read.
+  // A file that changed during the build may differ from what the bundler read.
   for (const source of sources) if ((await stat(source)).mtimeMs > builtFrom) return;
   const draft = `${file}.${randomUUID()}`;
   await mkdir(dirname(file), { recursive: true, mode: 0o700 });
@@ -34,7 +34,7 @@ async function write(file: string, { code, sources }: Built, builtFrom: number):
   await rename(draft, file);
 }
 
-/** What `build` gave for this key, for as long as none of its sources changes. A cache that cannot be used is none. */
+/** The bundle for this key, cached until one of its sources changes. A cache that cannot be used is ignored. */
 export async function cached(key: string, build: () => Promise<Built>): Promise<string> {
   const file = join(envPaths('unwind', { suffix: '' }).cache, 'bundles', digest(key));
   const known = await read(file).catch(() => undefined);

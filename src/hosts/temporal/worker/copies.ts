@@ -4,7 +4,7 @@ import type { ExecutionId, HistoryEvent, Server } from '../client/server.ts';
 import { type CallCopy, copyOf } from '../wire/copy.ts';
 import { sizeOf, valuesOf } from '../wire/payloads.ts';
 
-/** Bytes for the copies in one local activity's result. Many of those may share a workflow task. */
+/** Bytes for the copies in one local activity's result. Many local activities may share a workflow task. */
 const ROOM = 256_000;
 
 export async function copyIn(server: Server, scheduled: HistoryEvent, room = ROOM): Promise<CallCopy | undefined> {

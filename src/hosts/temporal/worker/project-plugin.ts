@@ -11,7 +11,7 @@ interface SwcLoader {
 
 const isUsers = (file: string) => isAbsolute(file) && !/node_modules/.test(file) && !file.startsWith(builtFile(''));
 
-/** A webpack plugin that has each of the user's modules go by its nearest tsconfig.json. */
+/** A webpack plugin that resolves and compiles each of the user's modules by its nearest tsconfig.json. */
 export class ProjectPlugin {
   private readonly byFolder = new Map<string, Project>();
 

@@ -24,7 +24,7 @@ import { sandboxOptions } from './worker.ts';
 
 const { EventType } = proto.temporal.api.enums.v1;
 
-/** A blocked run's history as it would be with the signal, and a workflow task to take it. */
+/** A blocked run's history as it would be with the move signal, and a workflow task to handle the signal. */
 function withMove(all: HistoryEvent[], move: Move): HistoryEvent[] {
   const isPendingTask = (event: HistoryEvent) =>
     event.workflowTaskScheduledEventAttributes ?? event.workflowTaskStartedEventAttributes;
@@ -45,7 +45,7 @@ function withMove(all: HistoryEvent[], move: Move): HistoryEvent[] {
   return [...events, ...more.map((event, index) => ({ ...event, eventId: eventId!.add(index + 1), eventTime }))];
 }
 
-/** Replays histories against the loaded code, in one sandbox that is kept for the next. */
+/** Replays histories against the loaded code, in one sandbox that is reused. */
 export class Replayer {
   private readonly histories = new PassThrough({ objectMode: true });
   private readonly results: ReturnType<typeof Worker.runReplayHistories>;
@@ -54,7 +54,7 @@ export class Replayer {
   constructor(
     private readonly host: HostContext,
     options: Awaited<ReturnType<typeof sandboxOptions>>,
-    /** What the code has had for each activity's input so far, by the activity's id. */
+    /** A digest of the input that the replayed code gave each activity, by the activity's id. */
     private readonly digests: Map<string, string>,
   ) {
     // In the SDK's default for replays, the sandbox would run in this thread, and take over its unhandled rejections.
@@ -62,14 +62,14 @@ export class Replayer {
   }
 
   /** What the loaded code would do to the run: as it is, or after `move`. */
-  check(found: DescribedRun, move?: Move): Promise<Pick<ReplayResult, 'problem' | 'changedInputs'>> {
-    // One at a time, since the sandbox tells its bugs by the run's id alone.
+  check(run: DescribedRun, move?: Move): Promise<Pick<ReplayResult, 'problem' | 'changedInputs'>> {
+    // Checks run one at a time, since the sandbox reports bugs by run id alone.
     const checking = this.last.then(async () => {
-      await checkKey(this.host.server, found);
-      const description = (found.main ?? found.repair)!;
+      await checkKey(this.host.server, run);
+      const description = (run.main ?? run.repair)!;
       const events = await eventsOf(this.host.server, description.workflowExecutionInfo!.execution as ExecutionId);
       this.digests.clear();
-      const problem = await this.replay(found, events, move);
+      const problem = await this.replay(run, events, move);
       const changedInputs = await this.changedInputs(events);
       return { ...(problem !== undefined && { problem }), ...(changedInputs.length > 0 && { changedInputs }) };
     });
@@ -92,25 +92,25 @@ export class Replayer {
   }
 
   /** Why the run would block. */
-  private async replay(found: DescribedRun, events: HistoryEvent[], move?: Move): Promise<string | undefined> {
+  private async replay(run: DescribedRun, events: HistoryEvent[], move?: Move): Promise<string | undefined> {
     this.host.blocked.clear();
-    this.histories.write({ workflowId: found.id, history: { events: move ? withMove(events, move) : events } });
+    this.histories.write({ workflowId: run.id, history: { events: move ? withMove(events, move) : events } });
     const { error } = (await this.results.next()).value as { error?: Error };
-    // To the SDK, a failure of the task that is still pending is none of the replay's.
-    const blocked = this.host.blocked.get(found.id);
-    // A replay runs no activity, so the pending task ends at its first local one. The code has fitted the history by then.
-    const said = blocked?.includes(`Local activity of type '${SYSTEM_ACTIVITY}`) ? undefined : blocked;
-    if (error ?? said) {
+    // The SDK does not report a failure of the pending workflow task as a replay error.
+    const blocked = this.host.blocked.get(run.id);
+    // A replay runs no activity, so the pending task fails at its first local activity. The history has matched by then.
+    const reported = blocked?.includes(`Local activity of type '${SYSTEM_ACTIVITY}`) ? undefined : blocked;
+    if (error ?? reported) {
       const isMismatch = error?.name === 'DeterminismViolationError';
-      if (!isMismatch && !said) return error!.message;
-      const problem = isMismatch ? describeBug(mismatchIn(error.message)).error : parseRecord<Problem>(said!);
+      if (!isMismatch && !reported) return error!.message;
+      const problem = isMismatch ? describeBug(mismatchIn(error.message)).error : parseRecord<Problem>(reported!);
       return `${describeProblem(problem)}${problem.instance ? `, at ${problem.instance}` : ''}`;
     }
-    if (!found.open) return undefined;
+    if (!run.open) return undefined;
 
-    const file = move ? { hash: move.hash, pinned: move.program } : await pinnedTo(this.host, found);
+    const file = move ? { hash: move.hash, pinned: move.program } : await pinnedTo(this.host, run);
     const called = file ? definitionOf(file.hash, file.pinned).steps : [];
-    const pending = (found.open.pendingActivities ?? []).map(({ activityType }) => activityType!.name!);
+    const pending = (run.open.pendingActivities ?? []).map(({ activityType }) => activityType!.name!);
     return this.findMissing([...called, ...pending.filter((name) => !name.startsWith(SYSTEM_ACTIVITY))]);
   }
 

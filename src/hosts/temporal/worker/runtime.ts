@@ -5,7 +5,7 @@ import type { HostSetup } from '../../backend.ts';
 
 let log: HostSetup['log'] | undefined;
 
-/** The SDK's details may hold users' text, so only the engine's own errors are passed on from those. */
+/** The SDK's details may hold users' text, so of those only the engine's own errors are logged. */
 function onError({ message, meta }: LogEntry): void {
   const cause: unknown = meta?.error;
   const reason = cause instanceof EngineError && !message.includes(cause.message) ? `: ${cause.message}` : '';
@@ -13,7 +13,7 @@ function onError({ message, meta }: LogEntry): void {
   log?.({ at: new Date().toISOString(), level: 'error', run, message: `Temporal's SDK: ${message}${reason}` });
 }
 
-/** Keeps the SDK from taking the process's signals and its stderr. A process has one runtime, which the latest engine hears. */
+/** Keeps the SDK from taking the process's signals and its stderr. The runtime logs to the latest engine. */
 export function installRuntime(setup: HostSetup): void {
   ({ log } = setup);
   try {
@@ -25,7 +25,7 @@ export function installRuntime(setup: HostSetup): void {
       },
     });
   } catch (error) {
-    // It is there already, perhaps with the application's own settings.
+    // A runtime is already installed, perhaps with the application's own settings.
     if (!(error instanceof IllegalStateError)) throw error;
   }
 }

@@ -10,7 +10,7 @@ import type { WorkerSinks } from '../wire/protocol.ts';
 
 const MOST_REMEMBERED = 10_000;
 
-/** Logs and counts what workflows report. A task that keeps failing is in `blocked`, and is logged once. */
+/** Logs and counts what workflows report. `blocked` remembers each run's bug, so a retried task logs it once. */
 export const sinksOf = (
   setup: HostSetup,
   blocked: Map<string, string>,
@@ -31,9 +31,9 @@ export const sinksOf = (
       callDuringReplay: true,
       fn({ workflowId }, thrown) {
         const bug = 'problem' in thrown ? { error: thrown.problem } : describeBug(errorLike(thrown));
-        const said = stringifyRecord(bug.error);
-        if (blocked.get(workflowId) === said) return;
-        blocked.set(workflowId, said);
+        const reported = stringifyRecord(bug.error);
+        if (blocked.get(workflowId) === reported) return;
+        blocked.set(workflowId, reported);
         if (blocked.size > MOST_REMEMBERED) blocked.delete(blocked.keys().next().value!);
         new RunLog(setup, workflowId).write([{ t: 'blocked', at: Date.now(), ...bug }]);
       },

@@ -4,7 +4,7 @@ import type { StepFunction } from '../../../steps/registry.ts';
 import { problemOf } from '../wire/failures.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 
-/** A step that was written as an activity throws Temporal's failure, whose marks count like a Failure's. */
+/** Turns an `ApplicationFailure`, as a step written for Temporal throws, into a `Failure` with the same retry marks. */
 export const honouringTemporal =
   (step: StepFunction): StepFunction =>
   async (input, context) => {

@@ -19,7 +19,7 @@ import { within } from '../wire/overflow.ts';
 import { type Envelope, ours, type SandboxSettings, type WorkerSinks } from '../wire/protocol.ts';
 import { ActivityExecution, roomOf } from './activity-execution.ts';
 import { bundleOf, readBundle, withSettings } from './bundle.ts';
-import { errandsOf } from './errands.ts';
+import { systemActivitiesOf } from './system-activities.ts';
 import { HEARTBEAT_INTERVAL } from './heartbeater.ts';
 import { installRuntime } from './runtime.ts';
 import { sinksOf } from './sinks.ts';
@@ -31,7 +31,7 @@ const TUNING = {
   workflowTaskPollerBehavior: { type: 'autoscaling' },
   activityTaskPollerBehavior: { type: 'autoscaling' },
   maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL / 2,
-  // The engine tells attempts to stop, with a grace that is known only when it closes.
+  // The SDK must never cancel activities itself: `stop` does, with a grace that is known only then.
   shutdownGraceTime: LONGEST_DURATION,
 } satisfies Partial<WorkerOptions>;
 
@@ -45,7 +45,7 @@ function remotesOf({ steps }: HostSetup): SandboxSettings['remotes'] {
   return Object.fromEntries(entries);
 }
 
-/** What a worker and a replay have in common. The codec reaches client, worker and sandbox from the one setting. */
+/** The options that a worker and a replayer share. Client, worker and sandbox all get their codec from `setup`. */
 export async function sandboxOptions(
   { setup, options, server, blocked }: HostContext,
   onScheduled?: WorkerSinks['scheduled'],
@@ -66,19 +66,22 @@ export async function sandboxOptions(
   };
 }
 
-type Errand = (argument: unknown) => Promise<unknown>;
+type SystemActivity = (argument: unknown) => Promise<unknown>;
 
-const bounded = (errand: Errand) => async (argument: unknown, bytes?: number) =>
-  within(roomOf(Context.current(), bytes), await errand(argument));
+const bounded = (activity: SystemActivity) => async (argument: unknown, bytes?: number) =>
+  within(roomOf(Context.current(), bytes), await activity(argument));
 
 function activitiesOf(context: WorkerContext): object {
-  const errands = Object.entries(errandsOf(context)).map(
-    ([name, errand]) =>
-      [SYSTEM_ACTIVITY + name, BOUNDED_ACTIVITIES.includes(name) ? bounded(errand as Errand) : errand] as const,
+  const system = Object.entries(systemActivitiesOf(context)).map(
+    ([name, activity]) =>
+      [
+        SYSTEM_ACTIVITY + name,
+        BOUNDED_ACTIVITIES.includes(name) ? bounded(activity as SystemActivity) : activity,
+      ] as const,
   );
   return {
-    ...Object.fromEntries(errands),
-    // Temporal hands this one an activity of any other name.
+    ...Object.fromEntries(system),
+    // Temporal calls `default` for an activity of any other name, so each step shows under its own.
     default(input: Json, second: unknown) {
       const envelope = ours<Envelope>(second);
       if (!envelope) throw ApplicationFailure.nonRetryable('this task queue serves only the steps of Unwind runs');
@@ -95,7 +98,7 @@ export interface RunningWorker {
   stop(grace: number): Promise<void>;
 }
 
-/** Without `takesSteps`, it only moves workflows on. */
+/** Without `takesSteps`, the worker runs workflow tasks and local activities, but no steps. */
 export async function startWorker(host: HostContext, takesSteps: boolean): Promise<RunningWorker> {
   const { setup, options, server, blobs } = host;
   const context: WorkerContext = {

@@ -23,9 +23,9 @@ const GONE: CloseResult = {
   ending: { status: 'cancelled', error: cancellation('the child run did not complete, and its history is gone') },
 };
 
-const asker = (): ExecutionId => Context.current().info.workflowExecution!;
+const caller = (): ExecutionId => Context.current().info.workflowExecution!;
 
-/** Whether an open execution may have the history of `owner`: it is that one, or a reset has made it. */
+/** Whether an open execution may still need this execution's history: it is the same execution, or a reset of it. */
 async function isHistoryInUse(server: Server, { workflowId, runId }: ExecutionId): Promise<boolean> {
   const current = await server.describe({ workflowId });
   if (!isOpen(current)) return false;
@@ -37,7 +37,7 @@ async function isHistoryInUse(server: Server, { workflowId, runId }: ExecutionId
 
 /** Has the calling workflow's activities on this worker listen for a cancel. Others hear at their next heartbeat. */
 function expectCancels({ running }: WorkerContext, activityIds?: string[]): void {
-  const { workflowId } = asker();
+  const { workflowId } = caller();
   for (const activity of running) {
     const { workflowExecution, activityId } = activity.context.info;
     const isAffected = workflowExecution!.workflowId === workflowId && (activityIds?.includes(activityId) ?? true);
@@ -45,7 +45,7 @@ function expectCancels({ running }: WorkerContext, activityIds?: string[]): void
   }
 }
 
-export function errandsOf(worker: WorkerContext): SystemActivities {
+export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
   const { server, blobs, steps } = worker;
   const policyOf = ({ request, method = '' }: StepActivity) => steps.policyFor({ ...request, input: { method } });
 
@@ -60,11 +60,11 @@ export function errandsOf(worker: WorkerContext): SystemActivities {
     },
 
     async look(wanted) {
-      const all = (await server.describe(asker()))?.pendingActivities ?? [];
+      const all = (await server.describe(caller()))?.pendingActivities ?? [];
       const pending = new Map(all.map((activity) => [activity.activityId, activity]));
       const fromCode = wanted.filter(({ wantsCopy }) => wantsCopy).map(({ activityId }) => activityId);
-      const copies = await copiesOf(server, asker(), fromCode);
-      const sightings: (ActivitySnapshot | null)[] = [];
+      const copies = await copiesOf(server, caller(), fromCode);
+      const snapshots: (ActivitySnapshot | null)[] = [];
       let room = WIRE_LIMIT;
       for (const step of wanted) {
         const activity = pending.get(step.activityId);
@@ -72,23 +72,23 @@ export function errandsOf(worker: WorkerContext): SystemActivities {
         await server.decode(activity);
         const known = activity && (recordOf(activity) ?? { ...firstRecord(step), tries: 0 });
         const record = known && catchUp(known, step.request.id, policy, activity.attempt ?? 1, Date.now());
-        const sighting = record
+        const snapshot = record
           ? { record, inFlight: isInFlight(activity) && !policy.readOnly, copy: copies.get(step.activityId) }
           : null;
-        if ((room -= sizeOf(sighting)) < 0 && sightings.length > 0) break;
-        sightings.push(sighting);
+        if ((room -= sizeOf(snapshot)) < 0 && snapshots.length > 0) break;
+        snapshots.push(snapshot);
       }
       expectCancels(
         worker,
-        wanted.slice(0, sightings.length).map(({ activityId }) => activityId),
+        wanted.slice(0, snapshots.length).map(({ activityId }) => activityId),
       );
-      return sightings;
+      return snapshots;
     },
 
     async inquire(step) {
       const readOnly = policyOf(step).readOnly ?? false;
       const attempts = new Map<number, number>();
-      for await (const event of server.history(asker(), { newestFirst: true, pageSize: 100 })) {
+      for await (const event of server.history(caller(), { newestFirst: true, pageSize: 100 })) {
         const started = event.activityTaskStartedEventAttributes;
         if (started) attempts.set(Number(started.scheduledEventId), started.attempt ?? 1);
         if (event.activityTaskScheduledEventAttributes?.activityId !== step.activityId) continue;
@@ -98,10 +98,10 @@ export function errandsOf(worker: WorkerContext): SystemActivities {
       return { attempts: 0, readOnly };
     },
 
-    keep: (text) => blobs.keep(asker().runId!, text),
+    keep: (text) => blobs.keep(caller().runId!, text),
     // The codec has turned the reference into the text by the time that the workflow sees it.
-    recall: async (keeper, byReference) =>
-      byReference ? (referenceTo({ keepers: [keeper], isText: true }) as never) : blobs.recall(keeper),
+    recall: async (blob, byReference) =>
+      byReference ? (referenceTo({ keepers: [blob], isText: true }) as never) : blobs.recall(blob),
     isInUse: (owner) => isHistoryInUse(server, owner),
     release: (ids) => blobs.release(ids),
     timesUndone: (change) => changeBusinessKey(server, blobs, change),
@@ -112,7 +112,7 @@ export function errandsOf(worker: WorkerContext): SystemActivities {
           workflow.getHandle(run).query(UNDO_AFTER_DOUBT, { keySeed, output }),
         );
       } catch (error) {
-        // The history is gone, or the code no longer fits it. The undo is then left to the operator.
+        // The history is gone, or the code no longer replays it. The undo is then left to the operator.
         if (isNotFound(error) || error instanceof QueryNotRegisteredError) return null;
         throw error;
       }
@@ -120,23 +120,23 @@ export function errandsOf(worker: WorkerContext): SystemActivities {
     recordUndone: (key, times) => blobs.recordUndone(key, times),
 
     async closing(id) {
-      const closing = await readCloseResult(server, id, false).catch((error: unknown) =>
+      const result = await readCloseResult(server, id, false).catch((error: unknown) =>
         isNotFound(error) ? GONE : Promise.reject(error),
       );
-      if (closing) return closing;
+      if (result) return result;
       throw ApplicationFailure.create({ message: 'the child run is still open', category: 'BENIGN' });
     },
 
     async rebuild(runId) {
       expectCancels(worker);
-      const value = await replacementFor(server, blobs, { workflowId: asker().workflowId, runId });
+      const value = await replacementFor(server, blobs, { workflowId: caller().workflowId, runId });
       return sizeOf(value) <= WIRE_LIMIT
         ? { value }
-        : { kept: await blobs.keep(asker().runId!, stringifyRecord(value)) };
+        : { kept: await blobs.keep(caller().runId!, stringifyRecord(value)) };
     },
 
     async cancelSelf() {
-      const request = { namespace: server.namespace, workflowExecution: asker(), reason: OWN_CANCEL };
+      const request = { namespace: server.namespace, workflowExecution: caller(), reason: OWN_CANCEL };
       await server.call(() => server.service.requestCancelWorkflowExecution(request));
     },
   };
