@@ -1,11 +1,11 @@
-// A line of work that may outgrow a history. Most of it then waits with keepers, and is read back a page at a time.
+// A queue that may outgrow a history. Most of it is then stored in blobs, and is read back a page at a time.
 import { parseRecord, stringifyRecord } from '../../../../core/json-text.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
 
 const BYTES_IN_A_PAGE = 500_000;
 
-/** Items in order. A list among them names the keepers of a page of items. */
+/** Items in order. An array among them has the ids of the blobs of one page of items. */
 export type Backlog<Item extends object> = (Item | string[])[];
 
 export const isPage = (entry: unknown): entry is string[] => Array.isArray(entry);
@@ -26,20 +26,24 @@ export function pagesOf<Item>(items: Item[]): Item[][] {
   return pages;
 }
 
-/** Puts the items with keepers, but for the first page of them if `keepsFirst`. `name` is the backlog's own. */
+/**
+ * Moves the items into blobs, except the first page of them if `keepsFirst`. `name` tells the backlog from the
+ * workflow's others.
+ */
 export async function writeBacklog<Item extends object>(
   backlog: Backlog<Item>,
   name: string,
-  errands: SystemActivityRunner,
+  system: SystemActivityRunner,
   { keepsFirst = true } = {},
 ): Promise<void> {
   const items: Item[] = [];
   const writeItems = async () => {
     for (const page of pagesOf(items.splice(0))) {
-      // With its name and place, no page shares a keeper with another, which may be released before it.
+      // The name and the place make each page's text unique, so no page shares a blob with another that may be released
+      // before it.
       const text = () => stringifyRecord({ name, place: backlog.length, items: page });
       if (keepsFirst && backlog.length === 0) backlog.push(...page);
-      else backlog.push(await errands.runLocal('keep', text()));
+      else backlog.push(await system.runLocal('keep', text()));
     }
   };
   for (const entry of backlog.splice(0)) {
@@ -52,12 +56,12 @@ export async function writeBacklog<Item extends object>(
 /** If the backlog begins with a page, puts the page's items in its place. */
 export async function readFirstPage<Item extends object>(
   backlog: Backlog<Item>,
-  errands: SystemActivityRunner,
+  system: SystemActivityRunner,
 ): Promise<void> {
-  const [keepers] = backlog;
-  if (!isPage(keepers)) return;
+  const [blobs] = backlog;
+  if (!isPage(blobs)) return;
   let text = '';
-  for (const keeper of keepers) text += await errands.runRegular('recall', keeper);
+  for (const blob of blobs) text += await system.runRegular('recall', blob);
   backlog.splice(0, 1, ...parseRecord<{ items: Item[] }>(text).items);
-  await errands.runLocal('release', keepers);
+  await system.runLocal('release', blobs);
 }

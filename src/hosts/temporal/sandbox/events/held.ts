@@ -12,7 +12,7 @@ const PAUSE = { first: 500, most: 60_000 };
 /** The events that one run has had no room for. */
 export type Held = { run: string; events: Backlog<RunEvent>; dueAt: number; pause: number };
 
-export interface Audience {
+export interface Recipients {
   /** By the run and the position of its `listen`. */
   listeners: Record<string, { run: string; routes: Subscription['routes'] }>;
   held?: Held[];
@@ -20,15 +20,15 @@ export interface Audience {
 
 const holdsEvents = () => patched('unwind:router-holds');
 
-/** Gives the runs that could not take the event. */
+/** Signals the event to the runs, and returns those that had no room for it. */
 async function signal(
-  { listeners }: Audience,
+  { listeners }: Recipients,
   event: RunEvent,
   runs: string[],
-  errands: SystemActivityRunner,
+  system: SystemActivityRunner,
   isRetry = false,
 ) {
-  const full = new Set(holdsEvents() ? await errands.runLocal('fullRuns', runs, sizeOf(event), isRetry) : []);
+  const full = new Set(holdsEvents() ? await system.runLocal('fullRuns', runs, sizeOf(event), isRetry) : []);
   const command = { kind: 'event', event, published: true };
   const signalOne = (run: string) =>
     getExternalWorkflowHandle(run)
@@ -45,26 +45,26 @@ async function signal(
 }
 
 export async function deliver(
-  state: Audience,
+  state: Recipients,
   event: RunEvent,
   runs: string[],
-  errands: SystemActivityRunner,
+  system: SystemActivityRunner,
 ): Promise<void> {
   const free = new Set(runs);
   for (const { run, events } of state.held ?? []) if (free.delete(run)) events.push(event);
   if (free.size === 0) return;
-  for (const run of await signal(state, event, [...free], errands))
+  for (const run of await signal(state, event, [...free], system))
     (state.held ??= []).push({ run, events: [event], dueAt: Date.now() + PAUSE.first, pause: PAUSE.first });
 }
 
-/** Offers a run the first of its events again. */
-export async function deliverHeld(state: Audience, held: Held, errands: SystemActivityRunner): Promise<void> {
+/** Tries again to send a run the first of its held events. */
+export async function deliverHeld(state: Recipients, held: Held, system: SystemActivityRunner): Promise<void> {
   const { run, events } = held;
   const [first] = events;
   if (!Object.values(state.listeners).some((listener) => listener.run === run))
-    await errands.runLocal('release', events.splice(0).filter(isPage).flat());
-  else if (isPage(first)) await readFirstPage(events, errands);
-  else if ((await signal(state, first!, [run], errands, true)).length > 0) {
+    await system.runLocal('release', events.splice(0).filter(isPage).flat());
+  else if (isPage(first)) await readFirstPage(events, system);
+  else if ((await signal(state, first!, [run], system, true)).length > 0) {
     held.pause = Math.min(2 * held.pause, PAUSE.most);
     held.dueAt = Date.now() + held.pause;
   } else {

@@ -9,17 +9,20 @@ import { type EventWorkflow, RESTART } from './event-workflow.ts';
 /** A post has this long before it gives way to a restart, so that a stream of new events cannot starve the sink. */
 const TIME_TO_POST = 1000;
 
-type Refused = { event: RunEvent; dueAt: number };
-type State = { waiting: Backlog<RunEvent>; refused: Backlog<Refused> };
+type RefusedEvent = { event: RunEvent; dueAt: number };
+type OutboxState = { waiting: Backlog<RunEvent>; refused: Backlog<RefusedEvent> };
 
-/** Whether the event is done with. A post goes on while the sink is down, so it gives way when history is long. */
+/**
+ * Returns false if the sink refused the event. A post is retried while the sink is down, so it gives way to a restart
+ * when the history is long.
+ */
 async function post(
   event: RunEvent,
-  errands: SystemActivityRunner,
+  system: SystemActivityRunner,
   isCrowded: () => boolean,
 ): Promise<boolean | typeof RESTART> {
   const scope = new CancellationScope();
-  const posting = scope.run(() => errands.runRegular('post', event));
+  const posting = scope.run(() => system.runRegular('post', event));
   let isOver = false;
   const end = () => (isOver = true);
   posting.then(end, end);
@@ -30,22 +33,22 @@ async function post(
 }
 
 /** Posts one run's events to the sink, in order. */
-export const outbox: EventWorkflow<State, Messages[typeof OUTBOX]> = {
+export const outbox: EventWorkflow<OutboxState, Messages[typeof OUTBOX]> = {
   initial: () => ({ waiting: [], refused: [] }),
   read: ({ waiting }, events) => waiting.push(...events),
   dueAt: ({ waiting, refused: [next] }) => (waiting.length > 0 || isPage(next) ? 0 : next?.dueAt),
-  async work({ waiting, refused }, errands, isCrowded) {
-    const line: Backlog<object> = waiting.length > 0 ? waiting : refused;
-    if (isPage(line[0])) return readFirstPage(line, errands);
-    const event = (waiting[0] as RunEvent | undefined) ?? (refused[0] as Refused).event;
-    const outcome = await post(event, errands, isCrowded);
+  async work({ waiting, refused }, system, isCrowded) {
+    const queue: Backlog<object> = waiting.length > 0 ? waiting : refused;
+    if (isPage(queue[0])) return readFirstPage(queue, system);
+    const event = (waiting[0] as RunEvent | undefined) ?? (refused[0] as RefusedEvent).event;
+    const outcome = await post(event, system, isCrowded);
     if (outcome === RESTART) return RESTART;
-    line.shift();
+    queue.shift();
     if (!outcome) refused.push({ event, dueAt: Date.now() + AFTER_REFUSAL });
     return undefined;
   },
-  async shrink({ waiting, refused }, errands) {
-    await writeBacklog(waiting, 'waiting', errands);
-    await writeBacklog(refused, 'refused', errands);
+  async shrink({ waiting, refused }, system) {
+    await writeBacklog(waiting, 'waiting', system);
+    await writeBacklog(refused, 'refused', system);
   },
 };

@@ -1,4 +1,4 @@
-// A router's older events, which it puts with keepers so that its own state stays small.
+// A router's older events, which it stores in blobs so that its own state stays small.
 import { identityOf } from '../../../../core/inbox.ts';
 import { parseRecord, stringifyRecord } from '../../../../core/json-text.ts';
 import type { RunEvent } from '../../../../core/state.ts';
@@ -8,19 +8,20 @@ import type { SystemActivityRunner } from '../system-activities.ts';
 const EVENTS_IN_A_PAGE = 250;
 const BYTES_IN_A_PAGE = 1_000_000;
 
-export type Kept = Routed & { bytes: number };
+export type KeptEvent = Routed & { bytes: number };
 
 export interface Page {
+  /** The ids of its blobs. */
   keepers: string[];
   /** When its last event was published. */
   at: number;
-  /** For each route of its events, the longest that one is kept. */
+  /** For each route of its events, the latest time until which one of them is kept. */
   routes: Routed['routes'];
   /** The runs that have taken all its events. */
   takenBy: string[];
 }
 
-/** What a `listen` that has just begun is owed. */
+/** Which earlier events a `listen` that has just begun is to be sent. */
 export type CatchUp = Pick<Subscription, 'run' | 'routes' | 'taken'> & { at: number };
 
 export const keptUntil = ({ routes }: Pick<Routed, 'routes'>): number =>
@@ -31,7 +32,7 @@ export const isFor = ({ at, routes }: Omit<Routed, 'event'>, wanted: CatchUp): b
     ({ key, since }) => at > since && routes.some((route) => route.key === key && route.keptUntil > wanted.at),
   );
 
-/** In order, and each once. */
+/** The wanted events, in order and without duplicates. */
 export function eventsFor(kept: Routed[], wanted: CatchUp): RunEvent[] {
   const seen = new Set(wanted.taken);
   const isNew = (identity: string) => !seen.has(identity) && !!seen.add(identity);
@@ -39,7 +40,7 @@ export function eventsFor(kept: Routed[], wanted: CatchUp): RunEvent[] {
 }
 
 /** Moves the oldest of `kept` into a page. */
-export async function writePage(kept: Kept[], errands: SystemActivityRunner): Promise<Page> {
+export async function writePage(kept: KeptEvent[], system: SystemActivityRunner): Promise<Page> {
   let bytes = 0;
   const fitting = kept.slice(0, EVENTS_IN_A_PAGE).filter((one) => (bytes += one.bytes) <= BYTES_IN_A_PAGE);
   const events = kept.splice(0, Math.max(1, fitting.length));
@@ -47,15 +48,15 @@ export async function writePage(kept: Kept[], errands: SystemActivityRunner): Pr
   for (const { key, keptUntil } of events.flatMap((one) => one.routes))
     routes.set(key, Math.max(keptUntil, routes.get(key) ?? 0));
   return {
-    keepers: await errands.runLocal('keep', stringifyRecord(events)),
+    keepers: await system.runLocal('keep', stringifyRecord(events)),
     at: Math.max(...events.map(({ at }) => at)),
     routes: [...routes].map(([key, keptUntil]) => ({ key, keptUntil })),
     takenBy: [],
   };
 }
 
-export async function readPage({ keepers }: Pick<Page, 'keepers'>, errands: SystemActivityRunner): Promise<Routed[]> {
+export async function readPage({ keepers }: Pick<Page, 'keepers'>, system: SystemActivityRunner): Promise<Routed[]> {
   let text = '';
-  for (const keeper of keepers) text += await errands.runRegular('recall', keeper);
+  for (const blob of keepers) text += await system.runRegular('recall', blob);
   return parseRecord<Routed[]>(text);
 }

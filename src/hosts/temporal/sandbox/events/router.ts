@@ -6,10 +6,10 @@ import { sizeOf } from '../../wire/payloads.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
 import type { EventWorkflow } from './event-workflow.ts';
-import { type Audience, deliver, deliverHeld } from './held.ts';
-import { type CatchUp, eventsFor, isFor, type Kept, keptUntil, type Page, readPage, writePage } from './pages.ts';
+import { type Recipients, deliver, deliverHeld } from './held.ts';
+import { type CatchUp, eventsFor, isFor, type KeptEvent, keptUntil, type Page, readPage, writePage } from './pages.ts';
 
-/** Well under what a run names as `taken`, so that one which takes every event is seen to have had each page. */
+/** Well under the length of a run's `taken`, so that a run which takes every event is seen to have had each page. */
 const MOST_KEPT = 500;
 const MOST_KEPT_BYTES = 4_000_000;
 const MOST_KEPT_BYTES_CARRIED = 500_000;
@@ -18,23 +18,23 @@ const MOST_KEPT_WITHOUT_PAGES = 1000;
 const SIGNALS_AT_ONCE = 200;
 const BYTES_AT_ONCE = 2_000_000;
 
-type Delivery = { event: RunEvent; runs: string[] };
-/** `pages` are the keepers of each page that is still to be read for `listener`. */
+type PendingDelivery = { event: RunEvent; runs: string[] };
+/** `pages` has the blobs of each page that is still to be read for `listener`. */
 type Recall = CatchUp & { listener: string; pages: string[][] };
 
-export interface State extends Audience {
-  kept: Kept[];
-  /** The events before those, oldest first. */
+export interface RouterState extends Recipients {
+  kept: KeptEvent[];
+  /** The events before those in `kept`, oldest first. */
   pages?: Page[];
-  outgoing: Backlog<Delivery | Recall>;
+  outgoing: Backlog<PendingDelivery | Recall>;
 }
 
-const isOver = (kept: Kept[], most: number, mostBytes = MOST_KEPT_BYTES) =>
+const isOver = (kept: KeptEvent[], most: number, mostBytes = MOST_KEPT_BYTES) =>
   kept.length > most || kept.reduce((sum, { bytes }) => sum + bytes, 0) > mostBytes;
 
-const needsPage = (kept: Kept[]) => isOver(kept, MOST_KEPT) && patched('unwind:router-pages');
+const needsPage = (kept: KeptEvent[]) => isOver(kept, MOST_KEPT) && patched('unwind:router-pages');
 
-function subscribe({ listeners, kept, pages = [], outgoing }: State, subscription: Subscription): void {
+function subscribe({ listeners, kept, pages = [], outgoing }: RouterState, subscription: Subscription): void {
   const { run, listen, routes, taken, at = Date.now() } = subscription;
   const listener = JSON.stringify([run, listen]);
   const before = listeners[listener]?.routes ?? [];
@@ -47,8 +47,8 @@ function subscribe({ listeners, kept, pages = [], outgoing }: State, subscriptio
 }
 
 /** A redelivery is passed on too. Each run knows whether it has had the event. */
-function publish({ listeners, kept, outgoing }: State, letter: Routed): void {
-  const { event, routes } = letter;
+function publish({ listeners, kept, outgoing }: RouterState, message: Routed): void {
+  const { event, routes } = message;
   const isKnown = kept.some((one) => one.event.id === event.id && one.event.source === event.source);
   if (isKnown && !patched('unwind:router-redelivers')) return;
   const listening = Object.values(listeners).filter((listener) =>
@@ -56,7 +56,7 @@ function publish({ listeners, kept, outgoing }: State, letter: Routed): void {
   );
   if (listening.length > 0) outgoing.push({ event, runs: [...new Set(listening.map(({ run }) => run))] });
 
-  kept.push({ ...letter, bytes: sizeOf(event) });
+  kept.push({ ...message, bytes: sizeOf(event) });
   if (needsPage(kept)) return;
   // Only a history that was recorded without pages gets over the limit here.
   while (isOver(kept, MOST_KEPT_WITHOUT_PAGES)) {
@@ -65,16 +65,16 @@ function publish({ listeners, kept, outgoing }: State, letter: Routed): void {
   }
 }
 
-/** Puts the events of the next page at the head of the line. */
+/** Puts the events of the next page at the head of `outgoing`. */
 async function recallSome(
-  { listeners, pages = [], outgoing }: State,
+  { listeners, pages = [], outgoing }: RouterState,
   recall: Recall,
-  errands: SystemActivityRunner,
+  system: SystemActivityRunner,
 ): Promise<void> {
   if (!listeners[recall.listener]) return void outgoing.shift();
   const keepers = recall.pages.shift()!;
   if (recall.pages.length === 0) outgoing.shift();
-  const events = await readPage({ keepers }, errands);
+  const events = await readPage({ keepers }, system);
   const taken = new Set(recall.taken);
   if (events.every(({ event }) => taken.has(identityOf(event))))
     pages.find((page) => page.keepers[0] === keepers[0])?.takenBy.push(recall.run);
@@ -82,41 +82,45 @@ async function recallSome(
 }
 
 /** One event at a time, so that a run gets them in order. */
-async function deliverSome(state: State, { event, runs }: Delivery, errands: SystemActivityRunner): Promise<void> {
+async function deliverSome(
+  state: RouterState,
+  { event, runs }: PendingDelivery,
+  system: SystemActivityRunner,
+): Promise<void> {
   const some = runs.splice(0, Math.min(SIGNALS_AT_ONCE, Math.ceil(BYTES_AT_ONCE / sizeOf(event) / 2)));
   if (runs.length === 0) state.outgoing.shift();
-  await deliver(state, event, some, errands);
+  await deliver(state, event, some, system);
 }
 
 /** Passes published events to the runs that listen, and keeps them for those that are about to. */
-export const router: EventWorkflow<State, Messages[typeof ROUTER]> = {
+export const router: EventWorkflow<RouterState, Messages[typeof ROUTER]> = {
   initial: () => ({ listeners: {}, kept: [], outgoing: [] }),
-  read: (state, letter) => ('event' in letter ? publish(state, letter) : subscribe(state, letter)),
+  read: (state, message) => ('event' in message ? publish(state, message) : subscribe(state, message)),
   dueAt({ listeners, kept, pages = [], outgoing, held = [] }) {
     if (outgoing.length > 0 || needsPage(kept)) return 0;
     if (held.length > 0) return held.reduce((soonest, { dueAt }) => Math.min(soonest, dueAt), Infinity);
     if (kept.length + pages.length > 0) return Math.max(...[...kept, ...pages].map(keptUntil));
     return Object.keys(listeners).length > 0 ? Infinity : undefined;
   },
-  async work(state, errands) {
-    const isLive = (one: Kept | Page) => keptUntil(one) > Date.now();
+  async work(state, system) {
+    const isLive = (one: KeptEvent | Page) => keptUntil(one) > Date.now();
     const expired = state.pages?.filter((page) => !isLive(page)).flatMap(({ keepers }) => keepers) ?? [];
     state.kept = state.kept.filter(isLive);
     state.pages &&= state.pages.filter(isLive);
-    if (expired.length > 0) await errands.runLocal('release', expired);
+    if (expired.length > 0) await system.runLocal('release', expired);
     const [next] = state.outgoing;
     const held = state.held?.find(({ dueAt }) => dueAt <= Date.now());
-    if (needsPage(state.kept)) (state.pages ??= []).push(await writePage(state.kept, errands));
-    else if (held) await deliverHeld(state, held, errands);
-    else if (isPage(next)) await readFirstPage(state.outgoing, errands);
-    else if (next) await ('event' in next ? deliverSome(state, next, errands) : recallSome(state, next, errands));
+    if (needsPage(state.kept)) (state.pages ??= []).push(await writePage(state.kept, system));
+    else if (held) await deliverHeld(state, held, system);
+    else if (isPage(next)) await readFirstPage(state.outgoing, system);
+    else if (next) await ('event' in next ? deliverSome(state, next, system) : recallSome(state, next, system));
   },
-  async shrink(state, errands) {
+  async shrink(state, system) {
     state.kept = state.kept.filter((one) => keptUntil(one) > Date.now());
     while (isOver(state.kept, MOST_KEPT, MOST_KEPT_BYTES_CARRIED))
-      (state.pages ??= []).push(await writePage(state.kept, errands));
-    await writeBacklog(state.outgoing, 'outgoing', errands);
+      (state.pages ??= []).push(await writePage(state.kept, system));
+    await writeBacklog(state.outgoing, 'outgoing', system);
     for (const { run, events } of state.held ?? [])
-      await writeBacklog(events, `held for ${run}`, errands, { keepsFirst: false });
+      await writeBacklog(events, `held for ${run}`, system, { keepsFirst: false });
   },
 };

@@ -16,13 +16,16 @@ interface RunEventsDependencies {
   recorder: Pick<Recorder, 'log'>;
 }
 
-/** They fit in one signal, however large each is. */
+/** This many lifecycle events fit in one signal, however large each is. */
 const ANNOUNCED_AT_ONCE = 10;
 
-/** Each is an event in the history. */
-const MOST_ERRANDS = 4000;
+/** Each local activity adds an event to the history. */
+const MOST_ACTIVITIES = 4000;
 
-/** Tells the routers what a run listens for and emits, and its outbox what becomes of it. Each is an errand, in order. */
+/**
+ * Tells the routers what a run listens for and emits, and sends its lifecycle events to its outbox, through local
+ * activities that run in order.
+ */
 export class RunEvents {
   readonly announcer: Announcer | undefined;
   /** The keys of each `listen`, by its position. */
@@ -30,7 +33,7 @@ export class RunEvents {
   private readonly unannounced: RunEvent[] = [];
   private announced = 0;
   private emitted = 0;
-  private errands = 0;
+  private activities = 0;
 
   constructor(private readonly dependencies: RunEventsDependencies) {
     const { info } = dependencies.hosted.run;
@@ -45,9 +48,9 @@ export class RunEvents {
       });
   }
 
-  /** A run does not wait for these errands, so it can ask for more than a history holds before any is recorded. */
+  /** A run does not wait for these activities, so it can queue more than a history holds before any is recorded. */
   get fillHistory(): boolean {
-    return this.errands >= MOST_ERRANDS && patched('unwind:emits-restart');
+    return this.activities >= MOST_ACTIVITIES && patched('unwind:emits-restart');
   }
 
   noted(note: Note): void {
@@ -91,7 +94,7 @@ export class RunEvents {
     const keys = given.map(({ key }) => key);
     if (keys.length > 0) this.subscribed.set(listen, keys);
     else this.subscribed.delete(listen);
-    // What is published before the router has heard of the `listen` is not lost.
+    // `since` lets the router send the events that were published before it heard of the `listen`.
     const routes = given.map((route) => ({
       ...route,
       since: route.selector.correlated ? (run.info.trigger?.at ?? run.info.startedAt) - 1 : Date.now(),
@@ -107,8 +110,8 @@ export class RunEvents {
       this.expect(system.runLocal('announce', run.info.id, this.unannounced.splice(0, ANNOUNCED_AT_ONCE)));
   }
 
-  private expect(errand: Promise<unknown>): void {
-    this.errands++;
-    errand.catch((error: unknown) => this.dependencies.hosted.bug(error));
+  private expect(activity: Promise<unknown>): void {
+    this.activities++;
+    activity.catch((error: unknown) => this.dependencies.hosted.bug(error));
   }
 }

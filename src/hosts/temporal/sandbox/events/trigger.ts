@@ -8,8 +8,8 @@ import type { EventWorkflow } from './event-workflow.ts';
 import { expireGroups, type Groups, setGroup, takeGroup, writeGroups } from './groups.ts';
 
 /**
- * Errands' results go to the server when their workflow task ends, which it does at these counts. The server terminates
- * a workflow whose task is over 4 MB, and fails a task during which more than 100 signals come.
+ * Local activities' results go to the server when their workflow task ends, so the trigger ends a task at these counts.
+ * The server terminates a workflow whose task is over 4 MB, and fails a task during which more than 100 signals come.
  */
 const IN_A_TASK = { bytes: 1_000_000, events: 50 };
 
@@ -22,51 +22,52 @@ async function withWorkflow<Answer>(name: string, ask: () => Promise<Answer | fa
   }
 }
 
-export interface State extends Groups {
+export interface TriggerState extends Groups {
   waiting: Backlog<EventToTrigger>;
   seen: string[];
   seenPages?: string[];
-  /** Since it last ended a task. */
+  /** What has been handled since the trigger last ended a workflow task. */
   handled?: { bytes: number; events: number };
 }
 
 /** Starts the runs of one `schedule.on`. */
-export const trigger: EventWorkflow<State, Messages[typeof TRIGGER]> = {
+export const trigger: EventWorkflow<TriggerState, Messages[typeof TRIGGER]> = {
   initial: () => ({ waiting: [], seen: [], groups: {} }),
-  read(state, letter) {
-    if ('handedOver' in letter) {
-      const gone = new Set(letter.handedOver);
+  read(state, message) {
+    if ('handedOver' in message) {
+      const gone = new Set(message.handedOver);
       state.waiting = state.waiting.filter((one) => isPage(one) || !gone.has(identityOf(one.event)));
       return;
     }
-    const identity = identityOf(letter.event);
+    const identity = identityOf(message.event);
     const seen = { seenEvents: state.seen, seenPages: state.seenPages };
     if (hasSeen(seen, identity)) return;
     markSeen(seen, identity, patched);
     state.seenPages = seen.seenPages;
-    state.waiting.push(letter);
+    state.waiting.push(message);
   },
   dueAt: ({ waiting }) => (waiting.length > 0 ? 0 : Infinity),
-  async work(state, errands) {
-    if (isPage(state.waiting[0])) return readFirstPage(state.waiting, errands);
-    const letter = state.waiting.shift() as EventToTrigger;
+  async work(state, system) {
+    if (isPage(state.waiting[0])) return readFirstPage(state.waiting, system);
+    const message = state.waiting.shift() as EventToTrigger;
     const handled = (state.handled ??= { bytes: 0, events: 0 });
-    const group = await withWorkflow(letter.workflow, () => errands.runLocal('groupOf', letter));
+    const group = await withWorkflow(message.workflow, () => system.runLocal('groupOf', message));
     if (group !== null) {
       const before = takeGroup(state, group);
-      const after = await withWorkflow(letter.workflow, () => errands.runLocal('gather', letter, before, group));
+      const after = await withWorkflow(message.workflow, () => system.runLocal('gather', message, before, group));
       setGroup(state, group, after);
       handled.bytes += sizeOf(after);
     }
-    const needless = expireGroups(state, letter.at);
+    const needless = expireGroups(state, message.at);
     const isTaskFull = ++handled.events >= IN_A_TASK.events || handled.bytes >= IN_A_TASK.bytes;
     if (needless.length === 0 && !(isTaskFull && patched('unwind:trigger-ends-tasks'))) return;
-    // This errand ends the task, and releases nothing unless the task is recorded.
-    await errands.runRegular('release', needless);
+    // A regular activity ends the workflow task, and starts only if the task is recorded, so no blob is released too
+    // early.
+    await system.runRegular('release', needless);
     delete state.handled;
   },
-  async shrink(state, errands) {
-    await writeBacklog(state.waiting, 'waiting', errands);
-    await writeGroups(state, errands);
+  async shrink(state, system) {
+    await writeBacklog(state.waiting, 'waiting', system);
+    await writeGroups(state, system);
   },
 };

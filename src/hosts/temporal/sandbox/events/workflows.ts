@@ -6,15 +6,18 @@ import { outbox } from './outbox.ts';
 import { router } from './router.ts';
 import { trigger } from './trigger.ts';
 
-/** It stays open when `after` is taken away, so that its count of runs goes on if that comes back. */
+/**
+ * Starts the runs of one `schedule.after`. It stays open when `after` is removed, so that its count of runs goes on if
+ * `after` comes back.
+ */
 const repeater: EventWorkflow<
   Messages[typeof REPEATER] & { passes: number; endedAt: number },
   Messages[typeof REPEATER]
 > = {
   initial: () => ({ workflow: '', after: null, passes: 0, endedAt: 0 }),
-  read: (state, letter) => Object.assign(state, letter),
+  read: (state, message) => Object.assign(state, message),
   dueAt: ({ after, endedAt }) => endedAt + (after ?? Infinity),
-  async work(state, errands) {
+  async work(state, system) {
     const name = scheduledName(workflowInfo().taskQueue, state.workflow);
     const workflowId = `${name === state.workflow || patched('unwind:queue-in-ids') ? name : state.workflow}-after-${++state.passes}`;
     try {
@@ -22,7 +25,7 @@ const repeater: EventWorkflow<
       await executeChild(state.workflow, { workflowId, ...options });
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError)
-        return void (await errands.runRegular('closing', workflowId));
+        return void (await system.runRegular('closing', workflowId));
       if (!(error instanceof TemporalFailure)) throw error;
     }
     state.endedAt = Date.now();
