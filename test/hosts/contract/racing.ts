@@ -77,6 +77,22 @@ export function racing(setUp) {
     await shown(run, { status: 'faulted', incidents: [{ kind: 'unknown-outcome' }] });
   });
 
+  test('a retry of a step that is being resolved is noted as not applied', async () => {
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    const refund = [throttled({ retryAfter: '1h' }), () => released];
+    const { run, engine, called } = await started({ ship: [permanent()], refund });
+    await shown(run, { pending: [{ nextAttemptAt: expect.any(String) }] });
+    const waiting = await run.show();
+    await run.retry();
+    await called('refund', 2);
+    await run.resolve({ target: 'refund' });
+    actOn(engine, waiting);
+    await run.retry();
+    await shown(run, told(/retry of .* was not applied: another command/));
+    release(null);
+  });
+
   test('a pending undo that is resolved by hand, and succeeds in flight, needs attention', async () => {
     const { run, called } = await started({ ship: [permanent()], refund: [succeedsLate] });
     await called('refund');

@@ -116,6 +116,25 @@ test("the SDK still tells whose a stray rejection is, so it blocks that run and 
   expect(await (await engine.start('order')).result()).toBe('pay-1');
 });
 
+test('after a step has failed, a rejection that is awaited late is no bug, and one that never is blocks', async () => {
+  const module = scratchFolder().write(
+    'order.ts',
+    `import { workflow } from 'unwind/workflow';
+    export const order = workflow(async (run, { strays }) => {
+      const shipping = (async () => await run.steps.ship())();
+      await run.sleep('1s');
+      await shipping.catch(() => {});
+      await Promise.reject(new Error('handled')).catch(() => {});
+      if (strays) void Promise.reject(new Error('stray'));
+      return run.steps.charge();
+    });`,
+  );
+  const world = await server.setUp({ replies: replies({ ship: [permanent(), permanent()] }), resume: false });
+  const engine = await world.reopen({ paths: [module], resume: true });
+  expect(await (await engine.start('order')).result()).toBe('pay-1');
+  await shown(await engine.start('order', { strays: true }), { status: 'blocked', error: { detail: 'stray' } });
+});
+
 test('a step is not sent while the one that would undo it is missing', async () => {
   const { steps, reopen, order } = await setUp();
   const engine = await reopen({ paths: [SAMPLES], steps: { ...steps, release: 'not a step' }, resume: true });
