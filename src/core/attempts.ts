@@ -109,7 +109,10 @@ export function succeeded(
   if (secretsRead ?? attempts.secretsRead) success.secretsRead = withSecretNames(attempts.secretsRead, secretsRead);
   if (readOnly || keyWindow === undefined) return success;
   const sentAt = attempts.sentAt ?? attempts.unknownSince ?? attempts.scheduledAt;
-  return { ...success, keptUntil: Math.min(sentAt + keyWindow, FOR_EVER), sentAt };
+  // On Node 20, `{ ...success, sentAt }` makes a new hidden class on each call, which slows every reader of the result.
+  success.keptUntil = Math.min(sentAt + keyWindow, FOR_EVER);
+  success.sentAt = sentAt;
+  return success;
 }
 
 /**
