@@ -1,10 +1,23 @@
 import { type Context, context, type Span, SpanStatusCode, trace } from '@opentelemetry/api';
-import type { AttemptFailure } from '../core/attempts.ts';
+import type { AttemptFailure, Attempts } from '../core/attempts.ts';
+import type { StepRequest } from '../core/host.ts';
 import { shortType } from '../core/problem.ts';
-import type { AttemptSetup } from './attempt.ts';
+import type { RunInfo } from '../core/state.ts';
 import { detached } from './detached.ts';
 import { attemptEnded, attemptStarted } from './reports.ts';
 import { contextOfRun, isValid, tracer } from './tracing.ts';
+
+/** Which attempt this is, and when it starts. */
+export interface AttemptDescription {
+  runId: string;
+  /** For metrics and spans: the attempt's run, and when the attempt was due to start. */
+  origin?: Pick<RunInfo, 'workflow' | 'trace'>;
+  dueAt?: number;
+  request: StepRequest;
+  /** The step's totals, which already count this attempt as started. */
+  attempts: Attempts;
+  now: number;
+}
 
 /** The tracing span and the metrics reports of one attempt. */
 export class AttemptTelemetry {
@@ -13,7 +26,7 @@ export class AttemptTelemetry {
   private readonly workflow: string;
   private readonly began = attemptEnded.hasSubscribers ? performance.now() : undefined;
 
-  constructor(private readonly setup: AttemptSetup) {
+  constructor(private readonly setup: AttemptDescription) {
     const { runId, origin, request, attempts, now, dueAt } = setup;
     const workflow = (this.workflow = origin?.workflow ?? '');
     const attempt = attempts.started;

@@ -1,7 +1,6 @@
-import type { AttemptFailure, Attempts, AttemptSuccess } from '../core/attempts.ts';
+import type { AttemptFailure, AttemptSuccess } from '../core/attempts.ts';
 import { formatDuration } from '../core/duration.ts';
 import { Cancelled, Failure, standardFailure, toProblem } from '../core/failure.ts';
-import type { StepRequest } from '../core/host.ts';
 import { copyJson, type Json, type JsonObject } from '../core/json.ts';
 import { isBuiltInCall, keyOf } from '../core/keys.ts';
 import { toPayload } from '../core/payload.ts';
@@ -9,9 +8,8 @@ import type { StepPolicy } from '../core/policy.ts';
 import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, NO_CONNECTION, outOfTime } from '../core/retry.ts';
 import { withSecretNames } from '../core/secrets.ts';
-import type { RunInfo } from '../core/state.ts';
 import type { ConnectorContext } from './context.ts';
-import { AttemptTelemetry } from './attempt-telemetry.ts';
+import { type AttemptDescription, AttemptTelemetry } from './attempt-telemetry.ts';
 import { AttemptSecrets, type Secrets } from './secrets.ts';
 import { readThrown, type Thrown } from './thrown.ts';
 import { MACHINE_TIME, type Time } from './time.ts';
@@ -22,17 +20,9 @@ export const GRACE_PERIOD = 5000;
 /** The share of its timeout that an attempt may spend waiting for a connection. */
 const LONGEST_QUEUE_SHARE = 1 / 4;
 
-export interface AttemptSetup {
+export interface AttemptSetup extends AttemptDescription {
   run: (input: unknown, step: ConnectorContext) => unknown;
-  runId: string;
-  /** For metrics and spans: the attempt's run, and when the attempt was due to start. */
-  origin?: Pick<RunInfo, 'workflow' | 'trace'>;
-  dueAt?: number;
-  request: StepRequest;
   policy: StepPolicy;
-  /** The step's totals, which already count this attempt as started. */
-  attempts: Attempts;
-  now: number;
   time?: Time;
   secrets: Secrets;
   onHeartbeat(progress: Json | undefined): void;

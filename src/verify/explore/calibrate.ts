@@ -1,6 +1,6 @@
 import { judgeMistakes } from './judge/mistakes.ts';
 import type { Played } from './play/trace.ts';
-import { play } from './play/world.ts';
+import { play } from './play/play.ts';
 import type { Subject } from './read/subject.ts';
 
 /** How far back from a mistake the result that caused it is looked for. */

@@ -6,7 +6,7 @@ import { isIgnored, type Candidate } from './judge/candidate.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
 import { countOf, readToken, tokenOf } from './play/choices.ts';
 import type { Played } from './play/trace.ts';
-import { play } from './play/world.ts';
+import { play } from './play/play.ts';
 import { readSubject, shownPath, type Subject } from './read/subject.ts';
 import { calibrate } from './calibrate.ts';
 import type { ExploreFinding, ExploreGap, ExploreReport, Location } from './report.ts';

@@ -6,7 +6,7 @@ import { identityOf, Judge } from './judge/judge.ts';
 import { DEFAULTS } from './options.ts';
 import { countOf, tokenOf, type Turn } from './play/choices.ts';
 import type { Played } from './play/trace.ts';
-import { play } from './play/world.ts';
+import { play } from './play/play.ts';
 import type { Subject } from './read/subject.ts';
 import type { ExploreBound } from './report.ts';
 

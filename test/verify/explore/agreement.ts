@@ -3,7 +3,7 @@ import { hang, openTestEngine, slow } from 'unwind/testing';
 import { vi } from 'vitest';
 import { keyOf } from '../../../src/core/keys.ts';
 import { StepDriver } from '../../../src/hosts/embedded/drivers/step.ts';
-import { play } from '../../../src/verify/explore/play/world.ts';
+import { play } from '../../../src/verify/explore/play/play.ts';
 import { readSubject } from '../../../src/verify/explore/read/subject.ts';
 import { numbered } from '../guarantees/generate.ts';
 import { asCode, asFile } from '../guarantees/write.ts';

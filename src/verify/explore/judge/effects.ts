@@ -104,7 +104,7 @@ function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Candida
   for (let run: SimulatedRun | undefined = effect.attempt.run; run?.ending; run = run.parent?.run) {
     if (!ends.has(run)) ends.set(run, run.outline.earlyEnd(trace.filter((one) => one.run === run)));
     const end = ends.get(run);
-    if (!end || trace.indexOf(end.since) < effect.at) continue;
+    if (!end || trace.findIndex((happening) => happening === end.since) < effect.at) continue;
     return {
       rule: 'ended-early',
       outline,

@@ -9,11 +9,11 @@ import type { PermitRequest } from '../../../hosts/shared/permits.ts';
 import { NOT_STARTED } from '../../../hosts/shared/wait-queue.ts';
 import type { AttemptResult } from '../../../steps/attempt.ts';
 import { ROUNDS } from './choices.ts';
-import { endsOfTimeout, type Fault, faultsOf, faultsOnceStopped, timesOut } from './faults.ts';
+import type { Fault, Served } from './facts.ts';
+import { endsOfTimeout, faultsOf, faultsOnceStopped, timesOut } from './faults.ts';
 import { faultyAttempt, REPLY_TIME } from './faulty-attempt.ts';
 import type { Services } from './services.ts';
 import type { SimulatedRun } from './simulated-run.ts';
-import type { Served } from './trace.ts';
 import type { World } from './world.ts';
 
 /** An outage ends after this many failed attempts. */
@@ -28,12 +28,17 @@ const identities = new WeakMap<StepRequest, string>();
 const identityOf = (request: StepRequest) =>
   identities.get(request) ?? identities.set(request, `${request.task}\n${stringifyJson(request.input)}`).get(request)!;
 
-/** An attempt whose course is decided, and whose result the attempt loop has not been given yet. */
-interface InFlight {
+/** What the schedule has decided for an attempt. */
+interface Course {
   fault: Fault | undefined;
   served: Served | undefined;
   startedAt: number;
   toldToStop: boolean;
+}
+
+/** An attempt whose result the attempt loop has not been given yet. */
+interface InFlight {
+  course: Course;
   result: AttemptResult;
   endsAt: number;
 }
@@ -96,7 +101,7 @@ export class Attempts {
   awaitsCancel(operation: StepOperation): boolean {
     if (!operation.scope.cancelled) return false;
     const inFlight = this.steps.get(operation)?.inFlight;
-    return inFlight ? !inFlight.toldToStop : operation.attempts.started > 0;
+    return inFlight ? !inFlight.course.toldToStop : operation.attempts.started > 0;
   }
 
   /** Makes one attempt, or all those of an outage, and tells the run if the step has an outcome by then. */
@@ -125,7 +130,7 @@ export class Attempts {
     const { loop, operation } = step;
     if (this.awaitsCancel(operation)) {
       loop.earlyEnd.cancel(NOT_STARTED.error);
-      if (step.inFlight) step.inFlight = await this.interrupt(step, step.inFlight);
+      if (step.inFlight) step.inFlight = await this.enact(step, { ...step.inFlight.course, toldToStop: true });
     }
     if (!step.inFlight) {
       if (!loop.earlyEnd.isRequested) world.passTo(operation.retryAt ?? 0);
@@ -134,7 +139,8 @@ export class Attempts {
       if (operation.scope.cancelled) loop.earlyEnd.cancel(NOT_STARTED.error);
       step.inFlight = await this.startAttempt(step);
     }
-    const { fault, result, endsAt } = step.inFlight;
+    const { course, result, endsAt } = step.inFlight;
+    const { fault } = course;
     // The workflow's timers fire, and may cancel the step, while an attempt waits for its timeout.
     if (fault && timesOut(fault) && !this.isDueBeforeTimers(operation)) return;
     step.inFlight = undefined;
@@ -163,31 +169,30 @@ export class Attempts {
     // A handler that looks into an error may need more than the explorer knew to put there.
     if (fault && !fault.isDeclared && /\.(?:data|detail|cause)\b/.test(outline.text)) world.isMadeUp = true;
 
-    const inFlight = await this.withResult(step, { fault, served, toldToStop, startedAt: world.now });
+    const inFlight = await this.enact(step, { fault, served, toldToStop, startedAt: world.now });
     const isEffect = !policy.readOnly && !request.undoing && !run.isCommitted;
     const outlastsTimer = inFlight.endsAt > world.nextTimerAt();
     run.record({ kind: 'attempt', request, fault, served, isEffect, toldToStop, outlastsTimer }, request.undoing);
     return inFlight;
   }
 
-  private interrupt(step: SimulatedStep, inFlight: InFlight): Promise<InFlight> {
-    return this.withResult(step, { ...inFlight, toldToStop: true });
-  }
-
-  private async withResult(step: SimulatedStep, course: Omit<InFlight, 'result' | 'endsAt'>): Promise<InFlight> {
-    const { run, policy } = step;
-    const { request, attempts } = step.operation;
+  /** Synchronous for an attempt with no fault, which most are. */
+  private enact({ run, policy, operation }: SimulatedStep, course: Course): InFlight | Promise<InFlight> {
+    const { request, attempts } = operation;
     const { served, toldToStop, startedAt: now } = course;
-    const { output = null, error, unknown, result } = served ?? {};
+    const output = served?.output ?? null;
+    let { fault } = course;
     // A fake is never told to stop, so its error is acted out again for an attempt that was.
-    const fault = course.fault ?? (toldToStop && error ? { kind: 'fails', error, reaches: unknown } : undefined);
+    if (!fault && toldToStop && served!.error)
+      fault = { kind: 'fails', error: served!.error, reaches: served!.unknown };
     if (fault) {
-      const setup = { runId: run.info.id, request, policy, attempts, now, secrets: this.services.secrets };
-      return { ...course, ...(await faultyAttempt({ ...setup, fault, output, toldToStop })) };
+      const { secrets } = this.services;
+      const setup = { runId: run.info.id, request, policy, attempts, now, secrets, fault, output, toldToStop };
+      return faultyAttempt(setup).then(({ result, endsAt }) => ({ course, result, endsAt }));
     }
     // A sample stands for a step that uses its idempotency key.
-    const reliesOnKey = request.reliesOnKey ?? !isBuiltInCall(request.step);
-    return { ...course, result: error ? result! : { reliesOnKey, ...result, output }, endsAt: now + REPLY_TIME };
+    const result = served!.result ?? { output, reliesOnKey: request.reliesOnKey ?? !isBuiltInCall(request.step) };
+    return { course, result, endsAt: now + REPLY_TIME };
   }
 
   private streakOf(request: StepRequest) {

@@ -18,20 +18,7 @@ import { at } from '../../lint/file/tree.ts';
 import type { Outline } from '../read/outline.ts';
 import type { Subject } from '../read/subject.ts';
 import { type Option, turnName } from './choices.ts';
-
-/** What goes wrong with an attempt. */
-export interface Fault {
-  kind: 'refused' | 'down' | 'lost' | 'silent' | 'late' | 'hangs' | 'crash' | 'stops' | 'fails';
-  error: Problem;
-  /** The service has made the effect all the same. */
-  reaches?: boolean;
-  /** Further attempts with this input meet the fault too: for ever, or until any reasonable limit on retries is used up. */
-  lasts?: 'always' | 'long';
-  /** What those further attempts meet, if that is another fault. */
-  followedBy?: Fault;
-  /** The user has declared that the step can fail like this. */
-  isDeclared?: boolean;
-}
+import type { Fault } from './facts.ts';
 
 export const REFUSAL: Problem = { type: 'Refused', status: 422, retryable: false };
 const UNREACHABLE = standardProblem('communication', 'the service cannot be reached');

@@ -3,7 +3,8 @@ import type { Json } from '../../../core/json.ts';
 import { LOSSES, lostAttempt } from '../../../hosts/shared/attempt-entries.ts';
 import { Attempt, type AttemptResult, type AttemptSetup } from '../../../steps/attempt.ts';
 import { VirtualTime } from '../../kit/virtual-time.ts';
-import { type Fault, timesOut } from './faults.ts';
+import type { Fault } from './facts.ts';
+import { timesOut } from './faults.ts';
 
 /** The virtual milliseconds that a step takes to reply. */
 export const REPLY_TIME = 1;

@@ -4,6 +4,7 @@ import type { Ending } from '../../../core/state.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
 import { turnName } from './choices.ts';
 import { REFUSAL } from './faults.ts';
+import type { Simulation } from './moves.ts';
 import { SimulatedRun } from './simulated-run.ts';
 import { answerSubscription } from './subscriptions.ts';
 import type { World } from './world.ts';
@@ -42,7 +43,8 @@ function startChild(world: World, run: SimulatedRun, operation: Extract<Operatio
 }
 
 /** Makes one move of the run that leaves the schedule nothing to choose, if there is such a move. */
-export function makeForcedMove(world: World, run: SimulatedRun): Promise<void> | undefined {
+export function makeForcedMove(simulation: Simulation, run: SimulatedRun): Promise<void> | undefined {
+  const { world, attempts } = simulation;
   const { execution, parent, told, ending } = run;
   if (execution.stop?.kind === 'restart') return run.begin(execution.stop.state);
   if (ending) {
@@ -62,10 +64,9 @@ export function makeForcedMove(world: World, run: SimulatedRun): Promise<void> |
       return run.tell({ t: 'child-ended', id, ending: DETACHED_ENDING });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))
       return startChild(world, run, operation);
-    const answering = operation.kind === 'step' && answerSubscription(world, run, operation);
+    const answering = operation.kind === 'step' && answerSubscription(simulation, run, operation);
     if (answering) return answering;
-    if (operation.kind === 'step' && world.attempts.awaitsCancel(operation))
-      return world.attempts.advance(run, operation);
+    if (operation.kind === 'step' && attempts.awaitsCancel(operation)) return attempts.advance(run, operation);
   }
   return undefined;
 }

@@ -1,18 +1,20 @@
 import { taskName } from '../../../hosts/run-view.ts';
 import { subscriptionOf } from '../../subscription.ts';
+import type { Attempts } from './attempts.ts';
 import { type Option, turnName } from './choices.ts';
+import type { Events } from './events.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import { isStarved } from './subscriptions.ts';
-import type { World } from './world.ts';
+import type { Timer, World } from './world.ts';
+
+/** The world of one schedule, and what makes its attempts and events. */
+export interface Simulation {
+  world: World;
+  events: Events;
+  attempts: Attempts;
+}
 
 type Move = () => Promise<void> | void;
-
-interface Timer {
-  run: SimulatedRun;
-  id: string;
-  duration: number;
-  until: number;
-}
 
 /** A step that could finish next, or an event that could come. */
 interface Ready {
@@ -20,17 +22,6 @@ interface Ready {
   task: string;
   isEvent?: boolean;
   move: Move;
-}
-
-const unfinishedRuns = ({ runs }: World) => runs.filter(({ ending }) => !ending);
-
-/** The earliest first. */
-export function timersOf(world: World): Timer[] {
-  const timers: Timer[] = [];
-  for (const run of unfinishedRuns(world))
-    for (const { entry } of run.execution.operations.values())
-      if (entry.t === 'timer') timers.push({ run, id: entry.id, duration: entry.duration, until: entry.until });
-  return timers.sort((one, other) => one.until - other.until);
 }
 
 function fire(world: World, { run, id, duration, until }: Timer): Promise<void> {
@@ -41,21 +32,20 @@ function fire(world: World, { run, id, duration, until }: Timer): Promise<void> 
   return run.tell({ t: 'fired', id });
 }
 
-function readyBefore(world: World, time: number): Ready[] {
+function readyBefore({ world, events, attempts }: Simulation, time: number): Ready[] {
   const steps: Ready[] = [];
-  const events: Ready[] = [];
-  for (const run of unfinishedRuns(world)) {
+  const arrivals: Ready[] = [];
+  for (const run of world.unfinishedRuns) {
     for (const operation of run.execution.operations.values()) {
-      if (operation.kind !== 'step' || world.attempts.dueAt(operation) > time || isStarved(world, run, operation))
-        continue;
+      if (operation.kind !== 'step' || attempts.dueAt(operation) > time || isStarved(events, run, operation)) continue;
       const { request } = operation;
       const isEvent = subscriptionOf(request) !== undefined;
-      steps.push({ run, task: request.task, isEvent, move: () => world.attempts.advance(run, operation) });
+      steps.push({ run, task: request.task, isEvent, move: () => attempts.advance(run, operation) });
     }
-    for (const task of world.events.dueTo(run))
-      events.push({ run, task, isEvent: true, move: () => world.events.send(run, task) });
+    for (const task of events.dueTo(run))
+      arrivals.push({ run, task, isEvent: true, move: () => events.send(run, task) });
   }
-  return [...steps, ...events];
+  return [...steps, ...arrivals];
 }
 
 function cancelling(world: World, during: string): Option<Move>[] {
@@ -73,11 +63,12 @@ function cancelling(world: World, during: string): Option<Move>[] {
  * Makes the next thing happen, if anything can. Usually steps finish in the order that they began, then events come,
  * and time passes only when there is nothing else left.
  */
-export function makeMove(world: World): Promise<void> | undefined {
-  const timers = timersOf(world);
+export function makeMove(simulation: Simulation): Promise<void> | undefined {
+  const { world, events } = simulation;
+  const { timers } = world;
   const [timer] = timers;
   if (timer && timer.until <= world.now) return fire(world, timer);
-  const ready = readyBefore(world, timer?.until ?? Infinity);
+  const ready = readyBefore(simulation, timer?.until ?? Infinity);
   const [first, ...others] = ready;
   if (!first && !timer) return undefined;
 
@@ -94,7 +85,7 @@ export function makeMove(world: World): Promise<void> | undefined {
     ...others.map((other) => option('first', other, 'order', other.move)),
     ...ready
       .filter(({ isEvent }) => isEvent)
-      .map((event) => option('never', event, 'fault', () => world.events.withhold(event.run, event.task))),
+      .map((event) => option('never', event, 'fault', () => events.withhold(event.run, event.task))),
     ...(first ? timers.map(({ until }) => option('slow', first, 'fault', () => delay(first, until))) : []),
     ...cancelling(world, first?.task ?? timer!.id.split(':')[0]!),
   ]);

@@ -9,8 +9,9 @@ import type { StepFunction } from '../../../steps/registry.ts';
 import { Secrets, secretsFromEnvironment } from '../../../steps/secrets.ts';
 import { subscriptionOf } from '../../subscription.ts';
 import type { Fakes } from '../options.ts';
+import type { Events } from './events.ts';
+import type { Served } from './facts.ts';
 import type { SimulatedRun } from './simulated-run.ts';
-import type { Served } from './trace.ts';
 import type { World } from './world.ts';
 
 /** In real time. A fake that takes longer is taken to hang. */
@@ -26,6 +27,7 @@ export class Services {
 
   constructor(
     private readonly world: World,
+    private readonly events: Events,
     readonly fakes: Fakes | undefined,
   ) {}
 
@@ -66,8 +68,9 @@ export class Services {
     }
 
     if (!real && !served.error && subscriptionOf(request)) {
-      this.world.events.count(run, request.task);
+      this.events.count(run, request.task);
       served.output = { message: served.output ?? {} };
+      served.result &&= { ...served.result, output: served.output };
     }
     if (!served.error) this.succeeded.add(request.keySeed);
     if (!isRepeat || served.by !== 'code') return served;

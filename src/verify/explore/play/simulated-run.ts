@@ -7,8 +7,8 @@ import { IN_PROCESS } from '../../../hosts/embedded/containment/container.ts';
 import { Execution } from '../../../hosts/replay/execution.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
 import type { Outline } from '../read/outline.ts';
-import type { Facts } from './trace.ts';
-import type { World } from './world.ts';
+import type { BusinessKeys } from './business-keys.ts';
+import type { Facts } from './facts.ts';
 
 type Timeless<Each> = Each extends unknown ? Omit<Each, 'at'> : never;
 
@@ -30,6 +30,17 @@ class ObservedExecution extends Execution {
   }
 }
 
+/** What the runs of one schedule share. */
+export interface RunEnvironment {
+  readonly now: number;
+  readonly findsSites: boolean;
+  readonly businessKeys: BusinessKeys;
+  readonly segments: Undo[][];
+  /** The run that a position was made in. */
+  ownerOf(position: string): SimulatedRun;
+  record(facts: Facts, run: SimulatedRun, outline: Outline): void;
+}
+
 /** The real core of one run, with no storage beneath it. The world decides what it is told next. */
 export class SimulatedRun {
   execution!: ObservedExecution;
@@ -40,7 +51,7 @@ export class SimulatedRun {
   private undoing: Outline | undefined;
 
   constructor(
-    private readonly world: World,
+    private readonly world: RunEnvironment,
     readonly outline: Outline,
     readonly info: RunInfo,
     /** Makes this run's positions unique among all runs. A parent puts the same prefix on the undos that it is handed. */
@@ -81,7 +92,7 @@ export class SimulatedRun {
   }
 
   record(facts: Facts, inUndo = false): void {
-    this.world.trace.push(Object.assign(facts, { run: this, outline: this.outlineFor(inUndo), time: this.world.now }));
+    this.world.record(facts, this, this.outlineFor(inUndo));
   }
 
   /** An undo has left the stack by the time that a note says it is running. */

@@ -1,31 +1,29 @@
-import { randomUUID } from 'node:crypto';
 import type { Json } from '../../../core/json.ts';
 import { isWithin } from '../../../core/place.ts';
 import type { Undo } from '../../../core/state.ts';
 import { taskName } from '../../../hosts/run-view.ts';
-import { checkFakes, type Fakes } from '../options.ts';
 import type { Case, Samples } from '../read/catalogue.ts';
+import type { Outline } from '../read/outline.ts';
 import type { Subject } from '../read/subject.ts';
-import { Attempts } from './attempts.ts';
 import { BusinessKeys } from './business-keys.ts';
-import { Choices, turnName } from './choices.ts';
-import { Events } from './events.ts';
-import { makeForcedMove } from './forced-moves.ts';
-import { makeMove, timersOf } from './moves.ts';
-import { Services } from './services.ts';
-import { SimulatedRun } from './simulated-run.ts';
-import type { End, Happening, Played } from './trace.ts';
+import { type Choices, turnName } from './choices.ts';
+import type { Facts } from './facts.ts';
+import type { RunEnvironment, SimulatedRun } from './simulated-run.ts';
+import type { Happening } from './trace.ts';
 
-/** Tasks, attempts and timers together. */
-const LONGEST_SCHEDULE = 20_000;
-/** For a workflow that does not end even when all goes well, and would otherwise take minutes to search. */
-const SHORT_SCHEDULE = 500;
 const START = Date.UTC(2030, 0, 1);
 /** After this many visits a task's samples take turns, so that a loop which waits for another answer gets one. */
 const STEADY_VISITS = 2;
 
-/** Everything around a run for the length of one schedule: time, services, events and children. */
-export class World {
+export interface Timer {
+  run: SimulatedRun;
+  id: string;
+  duration: number;
+  until: number;
+}
+
+/** The state of one schedule: its time, its runs, its choices and its trace. */
+export class World implements RunEnvironment {
   now = START;
   isMadeUp: boolean;
   readonly case: Case;
@@ -33,14 +31,11 @@ export class World {
   readonly runs: SimulatedRun[] = [];
   readonly businessKeys = new BusinessKeys();
   readonly segments: Undo[][] = [];
-  readonly events = new Events(this);
-  readonly attempts: Attempts;
   private readonly visits = new Map<string, number>();
 
   constructor(
     readonly subject: Subject,
     readonly choices: Choices,
-    fakes: Fakes | undefined,
     /** Whether to look up where TypeScript code makes each call, which is slow. */
     readonly findsSites: boolean,
   ) {
@@ -48,16 +43,31 @@ export class World {
     this.case =
       choices.choose(others.map((value) => ({ name: turnName('case', value.name), cost: 'case', value }))) ?? usual!;
     this.isMadeUp = this.case.isMadeUp;
-    this.attempts = new Attempts(this, new Services(this, fakes));
   }
 
-  /** The run that a position was made in. */
+  get unfinishedRuns(): SimulatedRun[] {
+    return this.runs.filter(({ ending }) => !ending);
+  }
+
+  /** The earliest first. */
+  get timers(): Timer[] {
+    const timers: Timer[] = [];
+    for (const run of this.unfinishedRuns)
+      for (const { entry } of run.execution.operations.values())
+        if (entry.t === 'timer') timers.push({ run, id: entry.id, duration: entry.duration, until: entry.until });
+    return timers.sort((one, other) => one.until - other.until);
+  }
+
+  record(facts: Facts, run: SimulatedRun, outline: Outline): void {
+    this.trace.push(Object.assign(facts, { run, outline, time: this.now }));
+  }
+
   ownerOf(position: string): SimulatedRun {
     return this.runs.findLast(({ prefix }) => isWithin(position, prefix))!;
   }
 
   nextTimerAt(): number {
-    return timersOf(this)[0]?.until ?? Infinity;
+    return this.timers[0]?.until ?? Infinity;
   }
 
   /** Lets time pass, but not beyond a timer, which has to fire first. */
@@ -83,44 +93,4 @@ export class World {
     );
     return { value: all[index ?? usual]!, isOther: (index ?? usual) > 0, isOwn, all };
   }
-
-  async playOut(): Promise<End> {
-    const { root, options } = this.subject;
-    const { name: workflow, pinned } = root.workflow;
-    // A real service remembers keys from one schedule to the next.
-    const nonce = options.call?.length ? randomUUID() : 'explore';
-    const info = { id: 'explore', workflow, nonce, input: this.case.input, startedAt: START, definition: pinned?.hash };
-    const run = new SimulatedRun(this, root, info);
-    this.runs.push(run);
-    await run.begin();
-    for (let moves = 0; !run.ending; moves++) {
-      if (this.runs.some(({ execution }) => execution.hasBug)) return 'bug';
-      if (this.attempts.isEndless) return 'endless';
-      const isShort = this.subject.goesOnForEver && !this.choices.isRepeating && !run.state.failing;
-      if (Math.max(moves, this.trace.length) > (isShort ? SHORT_SCHEDULE : LONGEST_SCHEDULE)) return 'cut';
-      const move = this.nextForcedMove() ?? makeMove(this);
-      if (!move) return this.runs.some(({ state }) => state.incidents.some(({ holds }) => holds)) ? 'held' : 'stalled';
-      await move;
-    }
-    return 'ended';
-  }
-
-  private nextForcedMove(): Promise<void> | undefined {
-    for (const run of this.runs) {
-      const move = makeForcedMove(this, run);
-      if (move) return move;
-    }
-    return undefined;
-  }
-}
-
-/** Plays the schedule that takes these turns, as far as they come up, and the usual course everywhere else. */
-export async function play(subject: Subject, turns: string[], findsSites = false): Promise<Played> {
-  const fakes = await subject.options.fakes?.();
-  if (subject.options.fakes) checkFakes(fakes!);
-  const choices = new Choices(new Set(turns));
-  const world = new World(subject, choices, fakes, findsSites);
-  const end = await world.playOut();
-  const { trace, runs, isMadeUp } = world;
-  return { end, trace, runs, choices, case: world.case, fakes, isMadeUp };
 }

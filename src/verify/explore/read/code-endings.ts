@@ -1,10 +1,10 @@
 import type { TryStatement } from '@babel/types';
-import type { Happening } from '../play/trace.ts';
+import type { Facts } from '../play/facts.ts';
 import type { WorkflowCode } from './code-calls.ts';
 import type { Outline } from './outline.ts';
 
 /** What has failed, or been cut short by a deadline. */
-function failedIn(happening: Happening): string[] {
+function failedIn(happening: Facts): string[] {
   if (happening.kind === 'timer') return happening.id.endsWith(':timeout') ? happening.interrupts : [];
   if (happening.kind === 'child-ended') return happening.ending.status === 'faulted' ? [happening.workflow] : [];
   const failed = happening.kind === 'outcome' && happening.outcome.status === 'failed' && !happening.request.undoing;
@@ -22,7 +22,7 @@ function endingGuards({ calls, exits }: WorkflowCode, name: string): TryStatemen
 export function earlyEndOf(
   code: WorkflowCode,
   excused: Outline['excused'],
-  trace: Happening[],
+  trace: Facts[],
 ): ReturnType<Outline['earlyEnd']> {
   const { calls, exits } = code;
   if (exits.size === 0) return undefined;
@@ -41,7 +41,7 @@ export function earlyEndOf(
   if (!guard) return undefined;
 
   const { skipsCode, spot } = exits.get(guard)!;
-  const isWork = (one: Happening) =>
+  const isWork = (one: Facts) =>
     one.kind === 'child-ended' ||
     (one.kind === 'outcome' && one.isEffect && !one.request.undoing && !excused.has(one.request.task));
   // With no code after the `try`, nothing was skipped if the failed step had no effect, or if the `catch` did other

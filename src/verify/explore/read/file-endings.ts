@@ -1,6 +1,6 @@
 import { isWithin } from '../../../core/place.ts';
 import { at, type HandlerNode, type TaskNode } from '../../lint/file/tree.ts';
-import type { Happening } from '../play/trace.ts';
+import type { Facts } from '../play/facts.ts';
 import type { Outline } from './outline.ts';
 
 /** The keys that lead from a `try` to one of its handlers. */
@@ -15,8 +15,8 @@ const maySwitchToEnd = ({ written }: TaskNode) =>
   written.switch.some((item) => Object.values(item!).some((one) => at(one as never, 'then') === 'end'));
 
 /** Follows the handlers that a run entered, to the one that said `end`. */
-export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Happening[]): ReturnType<Outline['earlyEnd']> {
-  let handling: { pointer: string; since: Happening }[] = [];
+export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Facts[]): ReturnType<Outline['earlyEnd']> {
+  let handling: { pointer: string; since: Facts }[] = [];
   let found: ReturnType<Outline['earlyEnd']>;
   /** A `switch` in a handler, while no task has followed it. */
   let likely: typeof found;

@@ -2,7 +2,7 @@ import type { FailureOptions } from '../../../core/failure.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { ignoresIn } from '../../lint/ignores.ts';
-import type { Happening } from '../play/trace.ts';
+import type { Facts } from '../play/facts.ts';
 import type { Location } from '../report.ts';
 
 /** A task, or with `key` one of its settings. */
@@ -44,7 +44,7 @@ export interface Outline {
   /** The field that each of its correlations reads, where that is plain. */
   correlationsOf(name: string): Map<string, string[]>;
   /** Finds, in a completed run's trace, the handler that ended the run and the failure that triggered it. */
-  earlyEnd(trace: Happening[]): { handler: TaskLocation; since: Happening } | undefined;
+  earlyEnd(trace: Facts[]): { handler: TaskLocation; since: Facts } | undefined;
   /** `near` is the line that a stack gave, which tells several calls of one step apart. */
   locate(spot: TaskLocation, near?: number): Location;
 }
