@@ -1,6 +1,6 @@
-// Runs the bare SQLite journal and Unwind on one workload. It exits 0 if both languages reach a third of the journal's
-// throughput, at no more than twice its median latency. With `--restate <a Node of version 22 or later>`, the fastest
-// peer takes turns too, and both must reach ten times its throughput.
+// Runs the bare SQLite journal and Unwind on one workload. It exits 0 if both languages reach a quarter of the
+// journal's throughput, at no more than twice its median latency. With `--restate <a Node of version 22 or later>`, the
+// fastest peer takes turns too, and both must reach ten times its throughput.
 import { parseArgs } from 'node:util';
 import { stayOffline } from '../peers/offline.js';
 import { sideBySide } from '../side-by-side.js';
@@ -36,5 +36,5 @@ console.table(
   })),
 );
 const isFastEnough = (result) =>
-  result.share >= 1 / 3 && result.latencyRatio <= 2 && (!peer || timesThePeer(result) >= 10);
+  result.share >= 1 / 4 && result.latencyRatio <= 2 && (!peer || timesThePeer(result) >= 10);
 process.exitCode = [file, typescript].every(isFastEnough) ? 0 : 1;

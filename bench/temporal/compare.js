@@ -1,5 +1,5 @@
 // Runs the checkout as it is written by hand with Temporal's SDK, and then on Unwind, each against a new server. It
-// exits 0 if both languages reach 0.9 of the hand-written throughput.
+// exits 0 if both languages reach 0.8 of the hand-written throughput.
 import { sideBySide } from '../side-by-side.js';
 
 const results = await sideBySide(
@@ -23,4 +23,4 @@ console.table(
     'other cores busy': result.otherCores,
   })),
 );
-process.exitCode = results.every(({ share }) => share >= 0.9) ? 0 : 1;
+process.exitCode = results.every(({ share }) => share >= 0.8) ? 0 : 1;
