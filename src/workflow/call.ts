@@ -21,7 +21,7 @@ interface Undo extends StepOptions {
   onFailure?: string;
 }
 
-/** `CallOptions`, whatever the steps. */
+/** `CallOptions` without the types of the steps. */
 export interface Options extends StepOptions {
   undo?: string | Undo;
   commit?: boolean;
@@ -54,19 +54,19 @@ function readUndo(written: string | Undo) {
   };
 }
 
-type ReadUndo = ReturnType<typeof readUndo>;
+type ParsedUndo = ReturnType<typeof readUndo>;
 
 function readOptions(step: string, options: Options) {
   try {
     checkShape(options, CALL, 'the call');
     return { policy: toStepPolicy(options), undo: options.undo === undefined ? undefined : readUndo(options.undo) };
   } catch (error) {
-    // A new error, since a stack from deeper down is cut off before the workflow's line.
+    // The original error's stack is too deep to include the workflow's line, so this makes a new error.
     throw new TypeError(`${step}: ${messageOf(error)}`);
   }
 }
 
-/** What `undo.with` is given. It can be spread like a plain object. */
+/** The argument of `undo.with`. It can be spread like a plain object. */
 class Facts {
   declare readonly idempotencyKey: string;
   readonly #key: Key;
@@ -77,11 +77,12 @@ class Facts {
     key: Key,
   ) {
     this.#key = key;
-    Object.defineProperty(this, 'idempotencyKey', Facts.#onDemand);
+    Object.defineProperty(this, 'idempotencyKey', Facts.#lazyKey);
   }
 
-  // Hashing is slow. A getter made for each call would be worse: V8 keeps it, and so the whole run, until a full collection.
-  static readonly #onDemand = {
+  // The key is hashed only when it is read. The getter is shared, because V8 keeps a getter that is made for one
+  // object, and with it the whole run, until a full garbage collection.
+  static readonly #lazyKey = {
     enumerable: true,
     get(this: Facts): string {
       return keyOf(this.#key.seed);
@@ -89,7 +90,7 @@ class Facts {
   };
 }
 
-function computedUndo(run: CoreRun, { step, argumentsFor, policy }: ReadUndo): StepCall['undoFor'] {
+function computedUndo(run: CoreRun, { step, argumentsFor, policy }: ParsedUndo): StepCall['undoFor'] {
   if (!argumentsFor) return undefined;
   return (input, output, key) => {
     const facts = new Facts(copyJson(input), copyJson(output), key);
@@ -97,8 +98,8 @@ function computedUndo(run: CoreRun, { step, argumentsFor, policy }: ReadUndo): S
   };
 }
 
-/** It is recorded with each call, so what is not set is left out. */
-function planOf({ step, argumentsFor, policy, afterAttempt, settle, blocks }: ReadUndo): UndoPlan {
+/** The plan is recorded with each call, so options that are not set are left undefined to keep the journal small. */
+function planOf({ step, argumentsFor, policy, afterAttempt, settle, blocks }: ParsedUndo): UndoPlan {
   const isComputed = argumentsFor && true;
   return {
     work: { step, policy },

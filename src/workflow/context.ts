@@ -14,7 +14,6 @@ import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
-import { withRestOnDemand } from './on-demand.ts';
 import { CHILD, RECEIVE, UPDATE, WAIT } from './options.ts';
 import { Region } from './region.ts';
 import { allOrNothing, within } from './scopes.ts';
@@ -27,12 +26,14 @@ type Timeout = { timeout?: Duration };
 /** What all the regions of one execution share. */
 export interface Shared {
   handlers: MessageHandlers;
-  /** Each change is decided once, or a loop would get one answer live and another on replay. */
+  /**
+   * The first answer of `run.changed` for each name. Without it, a loop could get different answers live and on replay.
+   */
   changes: SmallMap<string, boolean>;
   continueAsNew(input: unknown): Promise<never>;
 }
 
-/** What such a function did through the `run` around it would be neither stopped nor undone with its scope. */
+/** A body that takes no `run` would use the outer `run`, so its steps would not be stopped or undone with its scope. */
 function checkTakesRun(body: unknown): void {
   if (typeof body !== 'function' || body.length === 0)
     throw new TypeError('a scope or a branch is a function that takes its own `run`: write (run) => ...');
@@ -42,7 +43,7 @@ function checkName(name: unknown, what: string): void {
   if (typeof name !== 'string' || name === '') throw new TypeError(`${what} must be text`);
 }
 
-/** A line of the log is no reason to undo a run. */
+/** Never throws: data that cannot be logged must not fail the run. */
 function loggable(data: unknown): Json {
   try {
     return toPayload(data, 'what is logged', describeLoss);
@@ -54,6 +55,8 @@ function loggable(data: unknown): Json {
 /** The `run` that a workflow's function, or one of its scopes, receives. Its members can be destructured. */
 export function contextOf(region: Region, shared: Shared): Run {
   const { run } = region;
+  const { host } = run;
+  const { handlers, changes } = shared;
   const steps = new Proxy(
     {},
     {
@@ -66,14 +69,6 @@ export function contextOf(region: Region, shared: Shared): Run {
     },
   );
 
-  // Many workflows only call steps, and twenty more functions for each run would slow garbage collection.
-  return withRestOnDemand({ id: run.info.id, steps }, () => otherMembers(region, shared));
-}
-
-function otherMembers(region: Region, shared: Shared): Omit<Run, 'id' | 'steps'> {
-  const { run } = region;
-  const { host } = run;
-  const { handlers, changes } = shared;
   const logger = (level: LogLevel) => (message: string, data?: unknown) =>
     host.note({
       kind: 'log',
@@ -82,7 +77,7 @@ function otherMembers(region: Region, shared: Shared): Omit<Run, 'id' | 'steps'>
       data: data === undefined ? undefined : loggable(data),
     });
 
-  // The scope would count as left running, and its steps would be undone.
+  // The scope would still be pending when the workflow's function ends, so its steps would be undone.
   const refuseInScope = () =>
     host.bug(new TypeError('continueAsNew cannot be called in a scope: return from it first'));
 
@@ -93,6 +88,8 @@ function otherMembers(region: Region, shared: Shared): Omit<Run, 'id' | 'steps'>
   }
 
   return {
+    id: run.info.id,
+    steps,
     sleep: (duration) =>
       region.start('@sleep', (place) => sleep(run, place.position, timeLeft(run, duration), place.scope)),
     until: (condition, options = {}) =>

@@ -7,8 +7,9 @@ import { generationOf } from './program.ts';
 const HASH_BYTES = 32;
 
 /**
- * The random values behind `Math.random` and `crypto` in workflow code. Each kind is counted by itself, and apart from
- * `run.random()` and `run.uuid()`, so that a new draw of one kind leaves the others as they were.
+ * The deterministic random values behind `Math.random` and `crypto` in workflow code. Each kind has its own counter,
+ * apart from `run.random()` and `run.uuid()`, so that adding a call of one kind does not change the values of the
+ * others.
  */
 class Draws {
   counts = { fraction: 0, uuid: 0, bytes: 0, integer: 0 };
@@ -26,7 +27,7 @@ class Draws {
     return keyOf(this.next('uuid'));
   }
 
-  /** From `least`, and below `limit`. */
+  /** An integer in [least, limit). */
   integer(least: number, limit: number): number {
     const drawn = BigInt(`0x${keyOf(this.next('integer')).replaceAll('-', '')}`);
     return least + Number(drawn % BigInt(limit - least));
@@ -51,7 +52,7 @@ export function drawsOf(run: CoreRun): Draws {
   return draws.get(run)!;
 }
 
-/** Runs `work`, which will not be replayed, and then forgets what it drew. */
+/** Runs `work`, which will not be replayed, and then resets the counters so that later random values are unaffected. */
 export function withoutDrawing<Result>(run: CoreRun, work: () => Result): Result {
   const [counts, own] = [{ ...drawsOf(run).counts }, run.state.draws];
   try {

@@ -6,22 +6,22 @@ import { cancellation, type Problem } from '../core/problem.ts';
 import { recordable } from '../core/recordable.ts';
 import type { Handlers, CoreRun } from '../core/run.ts';
 import { suggestion } from '../core/suggest.ts';
-import { Receives } from './receives.ts';
-import { type Region, unwrapped } from './region.ts';
+import { ReceiveTracker } from './receives.ts';
+import { type Region, unwrapAggregate } from './region.ts';
 import { fromWorkflow } from './values.ts';
 
 type Handler = (input: never) => unknown;
 
 const copy = (value: Json | undefined) => toPayload(value, 'a message') as never;
 
-/** What a TypeScript workflow has said it answers. */
+/** The signal, query and update handlers that a TypeScript workflow has registered. */
 export class MessageHandlers implements Handlers {
-  // Made on first use, since most workflows answer nothing.
+  // These are created on first use, since most workflows register no handler.
   queries: Map<string, Handler> | undefined;
   updates: Map<string, { handler: Handler; validate?: Handler }> | undefined;
   private signals: Map<string, () => void> | undefined;
   private unanswered: Set<string> | undefined;
-  private ownReceives: Receives | undefined;
+  private tracker: ReceiveTracker | undefined;
   private isDetached = false;
 
   constructor(
@@ -30,11 +30,11 @@ export class MessageHandlers implements Handlers {
     readonly root: Region,
   ) {}
 
-  get receives(): Receives {
-    return (this.ownReceives ??= new Receives(this.root));
+  get receives(): ReceiveTracker {
+    return (this.tracker ??= new ReceiveTracker(this.root));
   }
 
-  /** Whether a message could still set the workflow's code going. */
+  /** Whether a signal or an update could still run the workflow's code. */
   get isListening(): boolean {
     return this.signals !== undefined || this.updates !== undefined;
   }
@@ -45,23 +45,23 @@ export class MessageHandlers implements Handlers {
     this.signals?.get(type)?.();
     const unsubscribe = inbox.subscribe((event) => {
       if (event.type !== type) return false;
-      // Nobody awaits a handler, so there is nobody to give its failure to.
+      // Nothing awaits a signal handler, so any error but a cancellation blocks the run.
       Promise.resolve(copy(event.data))
         .then(handler)
-        .catch((error: unknown) => (unwrapped(error) instanceof Cancelled ? undefined : host.bug(error)));
+        .catch((error: unknown) => (unwrapAggregate(error) instanceof Cancelled ? undefined : host.bug(error)));
       return true;
     }, type);
     (this.signals ??= new Map()).set(type, unsubscribe);
   }
 
-  /** From here on signals wait for the next generation, and updates are refused. */
+  /** After this call, signals stay in the inbox for continue-as-new, and updates are refused. */
   detach(): void {
     this.isDetached = true;
     this.signals?.forEach((unsubscribe) => unsubscribe());
     this.updates = undefined;
   }
 
-  /** A handler that was still at work when the workflow's function ended will never answer. */
+  /** Fails each update whose handler was still running when the workflow's function ended. */
   refuseUnanswered(): void {
     for (const id of this.unanswered ?? [])
       this.reply(id, { error: cancellation('the workflow ended before it answered') });
@@ -85,7 +85,7 @@ export class MessageHandlers implements Handlers {
     this.answer(name, input).then(
       (output) => this.reply(id, { output }),
       (thrown: unknown) => {
-        const error = unwrapped(thrown);
+        const error = unwrapAggregate(thrown);
         if (error instanceof Failure) return this.reply(id, { error: recordable(error) });
         if (error instanceof Cancelled) return this.reply(id, { error: cancellation('the run was cancelled') });
         return this.run.host.bug(error);
@@ -105,7 +105,7 @@ export class MessageHandlers implements Handlers {
         `the run takes no update ${JSON.stringify(name)} now${suggestion(name, this.updates?.keys() ?? [])}`,
       );
     try {
-      // An async validator that rejected would otherwise let everything through.
+      // An async validator is awaited, or its rejection would not refuse the update.
       const validating = validate?.(copy(input));
       if (validating instanceof Promise) await validating;
     } catch (error) {

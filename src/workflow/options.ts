@@ -1,6 +1,6 @@
 import type { OptionShape } from '../core/option-shape.ts';
 
-// The names that options may have. What is inside a step's policy is checked where the policy is read.
+// The allowed option names. The settings inside a step's policy are checked where the policy is parsed.
 
 const POLICY = {
   retry: true,

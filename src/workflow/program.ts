@@ -8,7 +8,10 @@ import { MessageHandlers } from './handlers.ts';
 import { never, Region } from './region.ts';
 import { fromWorkflow } from './values.ts';
 
-/** What continue-as-new leaves for the next start. The number keeps its keys apart from earlier ones. */
+/**
+ * The state that continue-as-new passes to the next start. `number` is part of each position, so idempotency keys are
+ * not reused.
+ */
 interface Generation {
   number: number;
   input: Json;
@@ -17,7 +20,7 @@ interface Generation {
 export const generationOf = ({ state, info }: CoreRun): Generation =>
   (state.program as Generation | undefined) ?? { number: 0, input: info.input };
 
-function stranded({ latest }: Region): Error {
+function foreignAwaitError({ latest }: Region): Error {
   const where = latest === undefined ? 'at its start' : `after ${latest.replace(/^@/, 'run.')}`;
   return new Error(
     `${where}, the workflow awaits something that does not come from its \`run\`: wait with run.sleep, and move other work into a step`,
@@ -50,7 +53,9 @@ export async function runCode(body: WorkflowBody, run: CoreRun, place: Place): P
     });
 
   const completion = region.complete(main);
-  void run.host.until(() => region.isStranded && !handlers.isListening).then(() => run.host.bug(stranded(region)));
+  void run.host
+    .until(() => region.hasNothingPending && !handlers.isListening)
+    .then(() => run.host.bug(foreignAwaitError(region)));
   let output;
   try {
     output = await completion;
@@ -58,7 +63,7 @@ export async function runCode(body: WorkflowBody, run: CoreRun, place: Place): P
     handlers.refuseUnanswered();
   }
   if (!next) {
-    // A run that is being cancelled has no output to find fault with.
+    // Cancellation is checked first, so that a cancelled run is not blocked for an invalid output.
     place.scope.throwIfCancelled();
     return fromWorkflow(output, "the run's output", run.host);
   }

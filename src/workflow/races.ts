@@ -1,31 +1,31 @@
 import type { CoreRun } from '../core/run.ts';
-import { watchInterest, withoutInterest } from './interest.ts';
+import { watchAwaits, withoutWatching } from './awaited.ts';
 import type { MessageHandlers } from './handlers.ts';
-import type { Receives } from './receives.ts';
+import type { ReceiveTracker } from './receives.ts';
 
-/** What has become of a promise in `Promise.race` and `Promise.any`. */
-export class Entrant {
+/** The state of a promise that was passed to `Promise.race` or `Promise.any`. */
+export class RacedPromise {
   /** How often it was awaited, given a handler, or raced. */
   uses = 0;
   /** How many calls the workflow had made when the promise last entered a race, and when it last lost one. */
   enteredAt = -1;
   lostAt: number | undefined;
-  /** Told when `isAbandoned` may have changed. */
+  /** Called when `isAbandoned` may have changed. */
   onChange: (() => void) | undefined;
-  private isWanted = false;
+  private isAwaited = false;
   private openRaces = 0;
 
   constructor(promise: Promise<unknown>) {
-    watchInterest(promise, () => {
+    watchAwaits(promise, () => {
       this.uses++;
-      this.isWanted = true;
+      this.isAwaited = true;
       this.onChange?.();
     });
   }
 
-  /** It has lost every race that it was in, and nothing else waits for it. */
+  /** Whether the promise has lost every race that it was in, and nothing else awaits it. */
   get isAbandoned(): boolean {
-    return this.lostAt !== undefined && this.openRaces === 0 && !this.isWanted;
+    return this.lostAt !== undefined && this.openRaces === 0 && !this.isAwaited;
   }
 
   enter(calls: number): void {
@@ -37,7 +37,7 @@ export class Entrant {
 
   finish(hasWon: boolean, calls: number): void {
     this.openRaces--;
-    if (hasWon) this.isWanted = true;
+    if (hasWon) this.isAwaited = true;
     else this.lostAt = calls;
     this.onChange?.();
   }
@@ -48,38 +48,38 @@ type Combinator = (this: unknown, values: unknown) => unknown;
 
 const isThenable = (value: unknown) => typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 
-function follow(kind: Kind, values: unknown[], receives: Receives): void {
+function trackRace(kind: Kind, values: unknown[], receives: ReceiveTracker): void {
   // The `then` of a promise from another library may have effects, so it is not called a second time.
   const promises = values.flatMap((value): Promise<unknown>[] =>
     value instanceof Promise ? [value] : isThenable(value) ? [] : [Promise.resolve()],
   );
-  const entrants = promises.map((promise) => receives.entrantOf(promise));
+  const racedPromises = promises.map((promise) => receives.racedPromiseOf(promise));
   let isDecided = false;
-  for (const [index, entrant] of entrants.entries()) {
+  for (const [index, raced] of racedPromises.entries()) {
     const decide = () => {
       if (isDecided) return;
       isDecided = true;
-      for (const each of entrants) each.finish(each === entrant, receives.calls);
+      for (const each of racedPromises) each.finish(each === raced, receives.calls);
     };
-    entrant.enter(receives.calls);
+    raced.enter(receives.calls);
     void promises[index]!.then(
       () => {
         decide();
-        receives.fulfilled(entrant);
+        receives.fulfilled(raced);
       },
       () => kind === 'race' && decide(),
     );
   }
 }
 
-/** A stand-in for `Promise.race` or `Promise.any` that tells the workflow's receives who has lost. */
+/** Wraps `Promise.race` or `Promise.any`, and reports the winner and the losers to the run's `ReceiveTracker`. */
 export function watchRaces(kind: Kind, real: Combinator, currentRun: () => CoreRun | undefined): Combinator {
   return function (values) {
     const handlers = currentRun()?.handlers as MessageHandlers | undefined;
     if (!handlers || !(Symbol.iterator in Object(values))) return real.call(this, values);
     const listed = [...(values as Iterable<unknown>)];
-    return withoutInterest(() => {
-      follow(kind, listed, handlers.receives);
+    return withoutWatching(() => {
+      trackRace(kind, listed, handlers.receives);
       return real.call(this, listed);
     });
   };

@@ -1,36 +1,36 @@
 import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import type { RunEvent } from '../core/state.ts';
-import { Entrant } from './races.ts';
+import { RacedPromise } from './races.ts';
 import type { Region } from './region.ts';
 
 type Wanted = (event: RunEvent) => boolean;
 
 /** One call of `run.receive`. */
 export interface Receive {
-  /** How many calls the workflow had made before it. */
+  /** How many calls the workflow had made before this receive. */
   order: number;
-  entrant?: Entrant;
+  raced?: RacedPromise;
   wanted?: Wanted;
   signal?: RunEvent;
-  /** Its signal was waiting when it began. */
+  /** The signal was already in the inbox when the receive began. */
   wasEarly?: boolean;
-  hasGivenBack?: boolean;
+  hasRequeued?: boolean;
 }
 
-/** A signal that went, through other promises, to one that had lost a race. */
+/** A signal whose value reached, through a chain of promises, a promise that had lost a race. */
 interface Dropped {
   signal: RunEvent;
-  loser: Entrant;
+  loser: RacedPromise;
 }
 
-const swallowed = ({ type }: RunEvent) =>
+const swallowedSignalError = ({ type }: RunEvent) =>
   new Error(
     `the signal ${JSON.stringify(type)} went to a run.receive that had lost a Promise.race, while a later one waits for it: ` +
       'give the race the promise of run.receive itself, or start one receive and race that each time',
   );
 
-const takenTwice = ({ type }: RunEvent) =>
+const takenTwiceError = ({ type }: RunEvent) =>
   new Error(
     `a run.receive that lost a Promise.race is awaited again, but its signal ${JSON.stringify(type)} has gone to ` +
       'another listener: wait for the first receive before you start the next',
@@ -45,18 +45,21 @@ function wouldTake({ wanted }: Receive, signal: RunEvent): boolean {
 }
 
 /**
- * Keeps a receive that lost a `Promise.race` from swallowing a signal. One that was itself in the race gives its signal
- * back, for as long as nothing else awaits it. Behind a `then` or a helper, code has already seen the signal, so it cannot
- * be given out again: there the run blocks if a later receive would have taken it.
+ * Keeps a receive that lost a `Promise.race` from swallowing a signal. If the receive's own promise was in the race,
+ * its signal is put back in the inbox for as long as nothing awaits that promise. If the receive was behind a `then` or
+ * a helper, code has already seen the signal, so it cannot be delivered again. The run then blocks if a later receive
+ * would have taken the signal.
  */
-export class Receives {
-  private readonly entrants = new WeakMap<object, Entrant>();
+export class ReceiveTracker {
+  private readonly racedPromises = new WeakMap<object, RacedPromise>();
   private readonly waiting = new Set<Receive>();
-  private readonly givenBack = new WeakSet<RunEvent>();
-  /** Those that took a signal since the workflow last had nothing to compute, and the calls that it had made by then. */
+  private readonly requeued = new WeakSet<RunEvent>();
+  /**
+   * The receives that took a signal since the workflow was last idle, each with the workflow's call count at that time.
+   */
   private recent: { receive: Receive; calls: number }[] = [];
   private dropped: Dropped[] = [];
-  private keepsSignals: boolean | undefined;
+  private isRequeueing: boolean | undefined;
 
   constructor(private readonly root: Region) {}
 
@@ -68,23 +71,23 @@ export class Receives {
     return this.root.run;
   }
 
-  entrantOf(promise: Promise<unknown>): Entrant {
-    if (!this.entrants.has(promise)) this.entrants.set(promise, new Entrant(promise));
-    return this.entrants.get(promise)!;
+  racedPromiseOf(promise: Promise<unknown>): RacedPromise {
+    if (!this.racedPromises.has(promise)) this.racedPromises.set(promise, new RacedPromise(promise));
+    return this.racedPromises.get(promise)!;
   }
 
-  /** Watches the promise that `start` gives the workflow. */
+  /** Tracks the promise of a new receive, which `start` creates. */
   watch<Data>(start: (receive: Receive) => Promise<Data>): Promise<Data> {
     const receive: Receive = { order: this.calls };
     const promise = start(receive);
-    receive.entrant = this.entrantOf(promise);
-    receive.entrant.onChange = () => this.review(receive);
+    receive.raced = this.racedPromiseOf(promise);
+    receive.raced.onChange = () => this.review(receive);
     return promise;
   }
 
   take<Data>(receive: Receive, type: string, wanted: Wanted, scope: Scope, read: (signal: RunEvent) => Data) {
     const takes = (event: RunEvent) => {
-      if ((this.givenBack.has(event) && receive.entrant?.isAbandoned) || !wanted(event)) return false;
+      if ((this.requeued.has(event) && receive.raced?.isAbandoned) || !wanted(event)) return false;
       receive.signal = event;
       return true;
     };
@@ -97,7 +100,7 @@ export class Receives {
       (signal) => {
         this.waiting.delete(receive);
         this.review(receive);
-        if (!receive.hasGivenBack) this.noteRecent(receive);
+        if (!receive.hasRequeued) this.noteRecent(receive);
         return read(signal);
       },
       (error: unknown) => {
@@ -107,20 +110,20 @@ export class Receives {
     );
   }
 
-  /** Finds the signal, if any, that a promise in a race was fulfilled with. */
-  fulfilled(entrant: Entrant): void {
-    const index = this.recent.findIndex(({ receive }) => !receive.hasGivenBack);
-    const own = this.recent.findIndex(({ receive }) => receive.entrant === entrant);
+  /** Called when a raced promise is fulfilled. Records its signal as dropped if the promise had lost its race. */
+  fulfilled(raced: RacedPromise): void {
+    const index = this.recent.findIndex(({ receive }) => !receive.hasRequeued);
+    const own = this.recent.findIndex(({ receive }) => receive.raced === raced);
     const found = this.recent[own < 0 ? index : own];
     if (!found) return;
     const { receive, calls } = found;
-    const wasThereAtOnce = receive.wasEarly && receive.order < entrant.enteredAt;
+    const wasThereAtOnce = receive.wasEarly && receive.order < raced.enteredAt;
     if (wasThereAtOnce) this.recent.splice(this.recent.indexOf(found), 1);
-    if (!entrant.isAbandoned || entrant.onChange || receive.entrant!.uses > 1) return;
+    if (!raced.isAbandoned || raced.onChange || receive.raced!.uses > 1) return;
     this.whenIdle(() => {
-      // If the signal set the workflow going, it has reached more than the loser.
+      // If the workflow made a call after the signal arrived, code other than the loser has used the signal.
       if (!wasThereAtOnce && this.calls !== calls) return;
-      this.dropped.push({ signal: receive.signal!, loser: entrant });
+      this.dropped.push({ signal: receive.signal!, loser: raced });
       this.checkDropped();
     });
   }
@@ -134,38 +137,40 @@ export class Receives {
     for (const { signal, loser } of this.dropped) {
       if (![...this.waiting].some((receive) => receive.order >= loser.lostAt! && wouldTake(receive, signal))) continue;
       // The loser may be about to enter another race.
-      this.whenIdle(() => loser.isAbandoned && this.isKeeping() && this.run.host.bug(swallowed(signal)));
+      this.whenIdle(
+        () => loser.isAbandoned && this.requeuesSignals() && this.run.host.bug(swallowedSignalError(signal)),
+      );
     }
   }
 
   private review(receive: Receive): void {
-    const { signal, entrant } = receive;
-    if (!entrant!.isAbandoned) {
-      if (receive.hasGivenBack) this.takeAgain(receive, signal!);
-      // Others that were in the same race take their own signals again first.
-      else if (!signal && entrant!.lostAt !== undefined) void Promise.resolve().then(() => this.offerAgain());
-    } else if (signal && !receive.hasGivenBack && this.isKeeping()) {
-      receive.hasGivenBack = true;
-      this.giveBack(signal);
+    const { signal, raced } = receive;
+    if (!raced!.isAbandoned) {
+      if (receive.hasRequeued) this.takeAgain(receive, signal!);
+      // Wait a microtask, so that other receives from the same race can take their own signals back first.
+      else if (!signal && raced!.lostAt !== undefined) void Promise.resolve().then(() => this.offerAgain());
+    } else if (signal && !receive.hasRequeued && this.requeuesSignals()) {
+      receive.hasRequeued = true;
+      this.requeue(signal);
     }
   }
 
-  private giveBack(signal: RunEvent): void {
+  private requeue(signal: RunEvent): void {
     const { inbox, state } = this.run;
-    this.givenBack.add(signal);
+    this.requeued.add(signal);
     if (inbox.offer(signal)) return;
-    state.inbox.splice(state.inbox.findLastIndex((event) => this.givenBack.has(event as RunEvent)) + 1, 0, signal);
+    state.inbox.splice(state.inbox.findLastIndex((event) => this.requeued.has(event as RunEvent)) + 1, 0, signal);
   }
 
   private takeAgain(receive: Receive, signal: RunEvent): void {
-    receive.hasGivenBack = false;
-    if (!this.removeFromInbox(signal)) void this.run.host.bug(takenTwice(signal));
+    receive.hasRequeued = false;
+    if (!this.removeFromInbox(signal)) void this.run.host.bug(takenTwiceError(signal));
   }
 
-  /** A receive passes over signals that were given back, until it is awaited again. */
+  /** A receive that lost a race skips requeued signals. This offers them again once the receive is awaited. */
   private offerAgain(): void {
     for (const event of [...this.run.state.inbox] as RunEvent[])
-      if (this.givenBack.has(event) && this.run.inbox.offer(event)) this.removeFromInbox(event);
+      if (this.requeued.has(event) && this.run.inbox.offer(event)) this.removeFromInbox(event);
   }
 
   private removeFromInbox(signal: RunEvent): boolean {
@@ -175,9 +180,9 @@ export class Receives {
     return index >= 0;
   }
 
-  /** False in a run whose history has a loser that kept its signal. */
-  private isKeeping(): boolean {
-    return (this.keepsSignals ??= this.run.host.changed('unwind:lost-receive'));
+  /** False when replaying a history from before this rule, in which a losing receive kept its signal. */
+  private requeuesSignals(): boolean {
+    return (this.isRequeueing ??= this.run.host.changed('unwind:lost-receive'));
   }
 
   private whenIdle(work: () => unknown): void {

@@ -5,66 +5,72 @@ import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import { SmallMap } from '../core/small-map.ts';
 import { startUnwinding, unwind } from '../core/unwind.ts';
-import { handToWorkflow } from './rejections.ts';
+import { markAsWorkflowError } from './rejections.ts';
 
 export const never = (): Promise<never> => new Promise(() => {});
 
-/** Anything else that is thrown is a bug. */
+/** Whether the error is a Failure or a cancellation. Any other thrown value is a bug in the workflow. */
 export const isDeliberate = (thrown: unknown): thrown is Failure | Cancelled =>
   thrown instanceof Failure || thrown instanceof Cancelled;
 
-/** `Promise.any` wraps its branches' errors. Like `run.race`, it is taken to fail with the last. */
-export function unwrapped(thrown: unknown): unknown {
-  const errors = thrown instanceof AggregateError ? thrown.errors.map(unwrapped) : [];
+/** `Promise.any` wraps its branches' errors. This gives the last of them, which is the error that `run.race` throws. */
+export function unwrapAggregate(thrown: unknown): unknown {
+  const errors = thrown instanceof AggregateError ? thrown.errors.map(unwrapAggregate) : [];
   return errors.length > 0 && errors.every(isDeliberate) ? errors.at(-1) : thrown;
 }
 
 const ignore = () => {};
 
-/** A loop that catches every error would spin for ever once cancelled. After this many calls it gets no answer. */
-const MOST_CALLS_AFTER_CANCEL = 1000;
+/**
+ * A loop that catches every error would spin for ever once cancelled. After this many calls, further calls never
+ * settle.
+ */
+const MAX_CALLS_AFTER_CANCEL = 1000;
 
-/** The work that one function of a workflow starts. None of it outlives the function. */
+/**
+ * The calls that one function of a workflow starts: its main function, a scope or a branch. No call outlives the
+ * function.
+ */
 export class Region {
-  /** The name of what settled last. */
+  /** The name of the call that settled last. */
   latest: string | undefined;
-  /** The function has ended, so no code of the workflow's sees how the rest settles. */
+  /** The function has ended, so the promises of its pending calls never settle. */
   isOver = false;
-  /** The region of the workflow's own function. It alone keeps the next two members, for all regions. */
+  /** The region of the workflow's main function. Only the root keeps `calls` and `hasThrown`, for all regions. */
   readonly root: Region;
-  /** How many calls have been made. */
+  /** How many calls the workflow has made. */
   calls = 0;
-  /** Whether any has thrown. */
+  /** Whether any call has thrown. */
   hasThrown = false;
   private readonly scope: Scope;
   private readonly visits = new Map<string, number>();
-  /** What has been started here and has not settled, by position, and whether it is shielded. */
+  /** Whether each pending call is shielded, by its position. */
   private readonly pending = new SmallMap<string, boolean>();
   private callsAfterCancel = 0;
 
   constructor(
     readonly run: CoreRun,
     private readonly place: Place,
-    private readonly around?: Region,
+    private readonly parent?: Region,
   ) {
-    this.root = around?.root ?? this;
+    this.root = parent?.root ?? this;
     this.scope = place.scope.child();
   }
 
-  /** The function has neither ended nor been cancelled, and is waiting for nothing that it started. */
-  get isStranded(): boolean {
+  /** The function has neither ended nor been cancelled, and has no pending call. */
+  get hasNothingPending(): boolean {
     return !this.scope.cancelled && this.pending.size === 0;
   }
 
-  /** Nothing runs beside the latest call, so no race decided its position. */
+  /** No other call is pending beside the latest call, so its position does not depend on timing. */
   get isSequential(): boolean {
-    return this.pending.size <= 1 && (this.around?.isSequential ?? true);
+    return this.pending.size <= 1 && (this.parent?.isSequential ?? true);
   }
 
   /** Starts `work` at a position of its own. Once the region is over, nothing starts and nothing settles. */
   start<Result>(name: string, work: (place: Place) => Promise<Result>, isShielded = false): Promise<Result> {
     if (this.isOver) return never();
-    if (this.scope.cancelled && !isShielded && ++this.callsAfterCancel > MOST_CALLS_AFTER_CANCEL) return never();
+    if (this.scope.cancelled && !isShielded && ++this.callsAfterCancel > MAX_CALLS_AFTER_CANCEL) return never();
     this.root.calls++;
     const visit = this.visits.get(name) ?? 0;
     this.visits.set(name, visit + 1);
@@ -76,23 +82,25 @@ export class Region {
     return result;
   }
 
-  /** Runs the region's function, then stops what it left running. If the function succeeded, that is undone too. */
+  /**
+   * Runs the region's function, then stops its pending calls. If the function succeeded, those calls are also undone.
+   */
   async complete<Result>(body: () => Result | Promise<Result>): Promise<Result> {
     const { run, place } = this;
     const { mark } = run.undos;
     let result: Result;
     try {
-      result = await this.unlessStranded(body());
+      result = await this.unlessCancelled(body());
     } catch (error) {
-      const thrown = unwrapped(error);
+      const thrown = unwrapAggregate(error);
       if (!isDeliberate(thrown)) return run.host.bug(thrown);
-      await this.stopLeftovers();
+      await this.stopPending();
       // Code that wraps whatever it catches must not turn a cancel into a fault.
       throw place.scope.cancelled && causesOf(thrown).some((cause) => cause instanceof Cancelled)
         ? new Cancelled()
         : thrown;
     }
-    for (const position of (await this.stopLeftovers()).reverse()) {
+    for (const position of (await this.stopPending()).reverse()) {
       await unwind(run, { ...place, position }, startUnwinding(mark, cancellation('the workflow went on without it')));
     }
     return result;
@@ -103,10 +111,10 @@ export class Region {
       const result = await work({ ...this.place, position, scope: this.scope });
       if (!this.isOver) return result;
     } catch (thrown) {
-      // The workflow's `catch` must not pass over a wrong call as it would over a step's failure.
+      // An invalid call blocks the run. If it were thrown, the workflow's `catch` could take it for a step's failure.
       if (!isDeliberate(thrown)) return await this.run.host.bug(thrown);
       this.root.hasThrown = true;
-      if (!this.isOver) throw handToWorkflow(thrown);
+      if (!this.isOver) throw markAsWorkflowError(thrown);
     } finally {
       this.pending.delete(position);
       this.latest = name;
@@ -114,8 +122,11 @@ export class Region {
     return never();
   }
 
-  /** A cancel cannot reject a promise of the workflow's own making, so a function that waits on one is left there. */
-  private unlessStranded<Result>(result: Result | Promise<Result>): Promise<Result> {
+  /**
+   * A cancellation cannot reject a promise that the workflow created itself. So once a cancelled function has no
+   * pending call, this rejects without waiting for the function.
+   */
+  private unlessCancelled<Result>(result: Result | Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
       Promise.resolve(result).then(resolve, reject);
       this.scope.onCancel(() => {
@@ -124,14 +135,14 @@ export class Region {
     });
   }
 
-  /** Waits for all that is pending, and gives the positions of what it had to stop. */
-  private async stopLeftovers(): Promise<string[]> {
-    const leftovers = [];
-    for (const [position, isShielded] of this.pending.entries()) if (!isShielded) leftovers.push(position);
+  /** Cancels the pending calls and waits for them. Returns the positions of those that were not shielded. */
+  private async stopPending(): Promise<string[]> {
+    const stopped = [];
+    for (const [position, isShielded] of this.pending.entries()) if (!isShielded) stopped.push(position);
     this.isOver = true;
     this.scope.cancel();
     this.scope.close();
     if (this.pending.size > 0) await this.run.host.until(() => this.pending.size === 0);
-    return leftovers;
+    return stopped;
   }
 }

@@ -1,20 +1,20 @@
 import { causesOf } from '../core/failure.ts';
 
-/** The name of the change by which a rejection that nothing awaits blocks its run. */
+/** The name, for `host.changed`, of the rule that an unhandled rejection blocks its run. */
 export const UNHANDLED_REJECTION = 'unwind:unhandled-rejection';
 
-const handed = new WeakSet<object>();
+const workflowErrors = new WeakSet<object>();
 
-export function handToWorkflow<Thrown extends object>(thrown: Thrown): Thrown {
-  handed.add(thrown);
+export function markAsWorkflowError<Thrown extends object>(thrown: Thrown): Thrown {
+  workflowErrors.add(thrown);
   return thrown;
 }
 
 /**
- * Whether this is, or was caused by, an error that a workflow got from its `run`. It passes through the workflow's own
- * async functions, which may be awaited much later or never, so it is no bug when nothing handles it.
+ * Whether `reason` is, or was caused by, an error that a call on `run` threw. Such an error passes through the
+ * workflow's own async functions, which may be awaited much later or never, so leaving it unhandled is not a bug.
  */
 export const isWorkflowRejection = (reason: unknown): boolean =>
   reason instanceof AggregateError && reason.errors.length > 0
     ? reason.errors.every(isWorkflowRejection)
-    : causesOf(reason).some((link) => handed.has(link as object));
+    : causesOf(reason).some((link) => workflowErrors.has(link as object));

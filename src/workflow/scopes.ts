@@ -25,8 +25,8 @@ export function within<Result>(
 }
 
 /**
- * Runs `work` in `scope`, and undoes it unless it succeeds. Where the function that started it has already ended, the
- * undos wait for whoever handles that, so that all go in one order.
+ * Runs `work` in `scope`, and undoes it unless it succeeds. If the enclosing function has already ended, the undos are
+ * left to the code that unwinds that function, so that all undos run in one reverse order.
  */
 export async function allOrNothing<Result>(
   region: Region,
@@ -45,7 +45,8 @@ export async function allOrNothing<Result>(
     const isFromOutside = place.scope.cancelled;
     if (isFromOutside && (region.isOver || run.undos.mark === mark || !run.changed('undo-cancelled-scope')))
       throw thrown;
-    // A point of no return that the same cancel has reached may succeed all the same, and then these effects must stay.
+    // A commit step that was cancelled with this scope may still succeed, and then this scope's effects must not be
+    // undone.
     if (isFromOutside && run.isCommitting) await run.host.until(() => !run.isCommitting);
     const hasFailed = thrown instanceof Failure;
     const unwinding = startUnwinding(mark, hasFailed ? recordable(thrown) : cancellation('its scope was cancelled'));

@@ -6,8 +6,8 @@ import { toPayload } from '../core/payload.ts';
 const wasAlwaysRefused = (part: unknown) => part instanceof Promise || part instanceof Map || part instanceof Set;
 
 /**
- * A copy of a value that the workflow's code hands over. A forgotten `await` is a bug, and not an empty object.
- * `host` is left out where nothing is replayed.
+ * A JSON copy of a value from the workflow's code. A promise, as from a forgotten `await`, is a bug and does not become
+ * an empty object. `host` is omitted for values that are not replayed.
  */
 export function fromWorkflow(value: unknown, what: string, host?: Host): Json {
   let loss: string | undefined;

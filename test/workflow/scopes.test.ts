@@ -268,3 +268,9 @@ test('a shielded scope that is left running is waited for, and stands', async ()
   );
   expect([status, order()]).toEqual(['completed', ['a']]);
 });
+
+test('a workflow can pass on a spread of its `run`', async () => {
+  const helper = async ({ sleep, steps }) => (await sleep('1s'), steps.work());
+  const { output } = await playCode((run) => helper({ ...run }), { work: ['done'] });
+  expect(output).toBe('done');
+});

@@ -4,31 +4,31 @@ import { drawsOf } from '../../../workflow/draws.ts';
 import { isWorkflowRejection, UNHANDLED_REJECTION } from '../../../workflow/rejections.ts';
 import type { Platform } from '../../replay/execution.ts';
 import { settled } from './settled.ts';
-import { followersOf, keepFollowing, runAs, startFollowing, stopFollowing } from './promises.ts';
+import { handlerCountOf, extendTracking, runAs, startTracking, stopTracking } from './promises.ts';
 
-export interface Contained {
+export interface ContainedExecution {
   readonly run: CoreRun;
   readonly hasBug: boolean;
   /** Blocks the run, whether or not it is reacting. */
   blame(error: unknown): void;
 }
 
-type Callback = (...given: unknown[]) => unknown;
+type Callback = (...args: unknown[]) => unknown;
 
 const NOW = Promise.resolve();
 
 /**
- * Keeps one execution of a TypeScript workflow apart from the process that it shares. Every promise of the workflow's gets
- * a handler, so Node never sees one as unhandled, and the application's policy for those needs no exception.
+ * Isolates one execution of a TypeScript workflow from the process that it runs in. Every promise that the workflow
+ * creates gets a rejection handler, so the application's `unhandledRejection` policy never sees them.
  */
 export class Container {
-  /** Whether its code is at work on an input or a query. At any other time, it has strayed. */
+  /** Whether the workflow is handling an input or a query. Code that runs at any other time is non-deterministic. */
   isActive = false;
-  private made: Promise<unknown>[] = [];
+  private newPromises: Promise<unknown>[] = [];
   private rejections: { promise: Promise<unknown>; reason: unknown }[] | undefined;
-  private decisions: Map<string, boolean> | undefined;
+  private changes: Map<string, boolean> | undefined;
 
-  constructor(private readonly execution: Contained) {}
+  constructor(private readonly execution: ContainedExecution) {}
 
   get run(): CoreRun {
     return this.execution.run;
@@ -38,9 +38,9 @@ export class Container {
     return drawsOf(this.run);
   }
 
-  /** Gets each promise that the workflow's code makes. */
+  /** Called with each promise that the workflow's code creates. */
   add(promise: Promise<unknown>): void {
-    if (this.made.push(promise) === 1 && !this.isActive) runAs(undefined, () => this.followUntilSettled());
+    if (this.newPromises.push(promise) === 1 && !this.isActive) runAs(undefined, () => this.trackUntilSettled());
   }
 
   enter<Result>(work: () => Result): Result {
@@ -49,21 +49,23 @@ export class Container {
 
   beginReaction(): void {
     this.isActive = true;
-    startFollowing();
+    startTracking();
   }
 
-  /** Call it when the code has nothing left to compute. By the time it resolves, an unhandled rejection has blocked the run. */
+  /**
+   * Call this when the workflow has no microtask left. An unhandled rejection blocks the run before `then` is called.
+   */
   endReaction<Result>(then: () => Result | Promise<Result>): Promise<Result> {
-    this.handleLooseEnds();
+    this.catchRejections();
     return NOW.then(() => {
       try {
         const unhandled = this.rejections?.find(({ promise }) => isUnhandled(promise));
-        if (unhandled && this.isUnder(UNHANDLED_REJECTION)) this.blame(unhandled.reason);
+        if (unhandled && this.hasChange(UNHANDLED_REJECTION)) this.blame(unhandled.reason);
       } finally {
         this.rejections = undefined;
         this.isActive = false;
-        if (this.execution.hasBug) keepFollowing();
-        stopFollowing();
+        if (this.execution.hasBug) extendTracking();
+        stopTracking();
       }
       return then();
     });
@@ -72,54 +74,57 @@ export class Container {
   read<Result>(work: () => Result): Result {
     this.isActive = true;
     try {
-      startFollowing();
+      startTracking();
       return this.enter(work);
     } finally {
-      this.handleLooseEnds();
-      stopFollowing();
+      this.catchRejections();
+      stopTracking();
       this.isActive = false;
     }
   }
 
-  /** Whether a rule holds for this run. It does unless its history got past here before there was that rule. */
-  isUnder(rule: string): boolean {
-    const decisions = (this.decisions ??= new Map<string, boolean>());
-    if (!decisions.has(rule)) decisions.set(rule, this.run.host.changed(rule));
-    return decisions.get(rule)!;
+  /**
+   * Whether the named change applies to this run. It does not if the history passed this point before the change
+   * existed.
+   */
+  hasChange(name: string): boolean {
+    const changes = (this.changes ??= new Map<string, boolean>());
+    if (!changes.has(name)) changes.set(name, this.run.host.changed(name));
+    return changes.get(name)!;
   }
 
   blame(error: unknown): void {
     this.execution.blame(error);
   }
 
-  /** A callback for a timer or a microtask, whose errors block the run in place of ending the process. */
+  /** Wraps the callback of a timer or a microtask, so that its errors block the run and do not end the process. */
   contain(callback: Callback): Callback {
     const call = (work: () => unknown) => {
-      if (!this.isActive) runAs(undefined, () => this.followUntilSettled());
+      if (!this.isActive) runAs(undefined, () => this.trackUntilSettled());
       try {
         runAs(this, work);
       } catch (error) {
         this.execution.blame(error);
       }
     };
-    return function (this: unknown, ...given) {
-      call(() => callback.apply(this, given));
+    return function (this: unknown, ...args) {
+      call(() => callback.apply(this, args));
     };
   }
 
-  private followUntilSettled(): void {
-    startFollowing();
+  private trackUntilSettled(): void {
+    startTracking();
     void NOW.then(settled).then(() => {
-      this.handleLooseEnds();
-      stopFollowing();
+      this.catchRejections();
+      stopTracking();
     });
   }
 
-  private handleLooseEnds(): void {
-    const { made } = this;
-    this.made = [];
-    for (const promise of made)
-      if (followersOf(promise) === 0) promise.then(undefined, (reason: unknown) => this.rejected(promise, reason));
+  private catchRejections(): void {
+    const { newPromises } = this;
+    this.newPromises = [];
+    for (const promise of newPromises)
+      if (handlerCountOf(promise) === 0) promise.then(undefined, (reason: unknown) => this.rejected(promise, reason));
   }
 
   private rejected(promise: Promise<unknown>, reason: unknown): void {
@@ -132,6 +137,6 @@ export class Container {
 /** Runs workflows in this Node process. */
 export const IN_PROCESS: Platform = { settled, contain: (execution) => new Container(execution) };
 
-/** One follower is the container's own. V8 does not report those of a subclass's promise. */
+/** One handler is the container's own. V8 does not report the handlers of a promise whose class extends Promise. */
 const isUnhandled = (promise: Promise<unknown>) =>
-  followersOf(promise) <= 1 && Object.getPrototypeOf(promise) === Promise.prototype;
+  handlerCountOf(promise) <= 1 && Object.getPrototypeOf(promise) === Promise.prototype;

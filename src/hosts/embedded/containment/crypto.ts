@@ -4,17 +4,23 @@ import type { Container } from './container.ts';
 import { activeContainer } from './current.ts';
 import { intercept } from './replace.ts';
 
-/** Enough for an id or a token. More is taken for a pool, which a library hands out to other runs and to the application. */
-const MOST_BYTES = 64;
+/**
+ * Enough for an id or a token. A larger buffer is assumed to be a pool, which a library shares between runs and the
+ * application.
+ */
+const MAX_BYTES = 64;
 const LARGEST_POOL = 65_536;
 
-const RULE = 'unwind:random-values';
+const RANDOM_VALUES = 'unwind:random-values';
 const TYPED_ARRAY = Object.getPrototypeOf(Uint8Array.prototype) as object;
 
-/** Blocks the run whose code this is, and throws, so that a library does not go on with what it drew. */
+/**
+ * Blocks the current run, and throws so that a library cannot use the random value. It does nothing outside workflow
+ * code.
+ */
 function refuse(what: string, beforeThrowing?: () => void): void {
   const container = activeContainer();
-  if (!container?.isUnder(RULE)) return;
+  if (!container?.hasChange(RANDOM_VALUES)) return;
   const advice = 'use run.uuid() or crypto.randomUUID(), or do this in a step';
   const error = new Error(`${what} would not be the same on replay: ${advice}`);
   container.blame(error);
@@ -22,12 +28,15 @@ function refuse(what: string, beforeThrowing?: () => void): void {
   throw error;
 }
 
-const POOLED = `a value from a pool of over ${MOST_BYTES} random bytes, such as nanoid keeps,`;
+const POOLED = `a value from a pool of over ${MAX_BYTES} random bytes, such as nanoid keeps,`;
 
-/** Pools whose filling was cut short by `refuse`. Each seems empty once, which makes its library start over. */
+/** Pools whose refill `refuse` interrupted. Each reports a length of 0 once, which makes its library refill it. */
 const interrupted = new WeakSet<object>();
 
-/** A library takes from its pool without a call that could be seen. But it first reads the length, to see what is left. */
+/**
+ * Refuses workflow code the use of a pool. Taking bytes from it cannot be intercepted, but a library first reads its
+ * length.
+ */
 function guardPool(pool: ArrayBufferView | ArrayBuffer): void {
   if (pool.byteLength > LARGEST_POOL || !('length' in pool) || Object.hasOwn(pool, 'length')) return;
   Reflect.defineProperty(pool, 'length', {
@@ -39,18 +48,21 @@ function guardPool(pool: ArrayBufferView | ArrayBuffer): void {
   });
 }
 
-/** Overwrites real random bytes with the run's own. A pool keeps the real ones, since others will draw from it. */
+/**
+ * Overwrites real random bytes with the run's deterministic bytes. A pool keeps its real bytes, since other code shares
+ * it.
+ */
 function refilled(target: ArrayBufferView | ArrayBuffer, offset = 0, size?: number): unknown {
   const unit = (target as Partial<Uint8Array>).BYTES_PER_ELEMENT ?? 1;
   const length = size === undefined ? target.byteLength - offset * unit : size * unit;
-  if (length > MOST_BYTES) {
+  if (length > MAX_BYTES) {
     guardPool(target);
     refuse(POOLED, () => interrupted.add(target));
   } else {
     const { buffer, byteOffset } = ArrayBuffer.isView(target) ? target : new DataView(target);
     const container = activeContainer();
-    // This puts the rule in the history. A pool that starts small may be refilled at this same call on replay.
-    container?.isUnder(RULE);
+    // This records the change in the history, since on replay this same call may refill a pool that has grown.
+    container?.hasChange(RANDOM_VALUES);
     container?.draws.fill(new DataView(buffer, byteOffset + offset * unit, length));
   }
   return target;
@@ -58,25 +70,27 @@ function refilled(target: ArrayBufferView | ArrayBuffer, offset = 0, size?: numb
 
 function refuseCalls(holder: object, names: string[]): void {
   for (const name of names)
-    intercept(holder, name, (given, call) => {
+    intercept(holder, name, (args, call) => {
       refuse(`the result of crypto's ${name}`);
-      return call(given);
+      return call(args);
     });
 }
 
 /** The real function is called first, so that it checks the arguments. */
-function redrawResults(holder: object, name: string, redo: (real: never, given: never, by: Container) => unknown) {
-  intercept(holder, name, (given, call) => {
-    const real = call(given);
+function redrawResults(holder: object, name: string, redo: (real: never, args: never, by: Container) => unknown) {
+  intercept(holder, name, (args, call) => {
+    const real = call(args);
     const container = activeContainer();
     if (!container) return real;
-    if (typeof given.at(-1) !== 'function') return redo(real as never, given as never, container);
+    if (typeof args.at(-1) !== 'function') return redo(real as never, args as never, container);
     refuse(`what ${name} gives to a callback`);
     return real;
   });
 }
 
-/** Has `node:crypto` and Web Crypto give workflow code the run's own random values. Other code gets real ones. */
+/**
+ * Makes `node:crypto` and Web Crypto give deterministic values to workflow code. Other code gets real random values.
+ */
 export function standInForCrypto(): void {
   const web = Object.getPrototypeOf(crypto.webcrypto) as object;
   for (const holder of [crypto, web]) redrawResults(holder, 'randomUUID', (_, __, { draws }) => draws.uuid());
@@ -84,9 +98,9 @@ export function standInForCrypto(): void {
   redrawResults(crypto, 'randomInt', (_, [first, second]: [number, number?], { draws }) =>
     second === undefined ? draws.integer(0, first) : draws.integer(first, second),
   );
-  intercept(web, 'getRandomValues', (given, call) => refilled(call(given) as ArrayBufferView));
-  intercept(crypto, 'randomFillSync', (given, call) =>
-    refilled(call(given) as ArrayBufferView, given[1] as number | undefined, given[2] as number | undefined),
+  intercept(web, 'getRandomValues', (args, call) => refilled(call(args) as ArrayBufferView));
+  intercept(crypto, 'randomFillSync', (args, call) =>
+    refilled(call(args) as ArrayBufferView, args[1] as number | undefined, args[2] as number | undefined),
   );
   const generators = ['generateKey', 'generateKeyPair', 'generatePrime'].flatMap((name) => [name, `${name}Sync`]);
   refuseCalls(crypto, ['randomFill', 'randomUUIDv7', ...generators]);

@@ -1,10 +1,10 @@
 import type { Container } from './container.ts';
 
-// Apart from the rest, so that the stand-ins for `crypto` load without the engine.
+// This is a separate module so that the replacements for `crypto` can load without the engine.
 
 /** The container whose code is running. */
 export const current: { container: Container | undefined } = { container: undefined };
 
-/** The same, if what its code does now will be replayed. */
+/** The container whose code is running, if that code is handling an input or a query. */
 export const activeContainer = (): Container | undefined =>
   current.container?.isActive ? current.container : undefined;

@@ -8,7 +8,7 @@ import { type AnyFunction, intercept, replace } from './replace.ts';
 
 const activeRun = () => activeContainer()?.run;
 
-/** A plain function, since the application may call these in a tight loop. */
+/** Uses a plain function and not a Proxy, since the application may call these in a tight loop. */
 function replaceReading(holder: object, name: string, inWorkflow: (run: CoreRun) => unknown): void {
   replace(
     holder,
@@ -28,9 +28,9 @@ function standInForDate(real: AnyFunction): AnyFunction {
       const run = activeRun();
       return run ? String(new Real(run.host.now())) : Real();
     },
-    construct(_, given: unknown[], target) {
-      const run = given.length === 0 && activeRun();
-      return Reflect.construct(Real, run ? [run.host.now()] : given, target === standIn ? Real : target) as object;
+    construct(_, args: unknown[], target) {
+      const run = args.length === 0 && activeRun();
+      return Reflect.construct(Real, run ? [run.host.now()] : args, target === standIn ? Real : target) as object;
     },
   });
   // Libraries tell a date by `value.constructor === Date`.
@@ -38,13 +38,16 @@ function standInForDate(real: AnyFunction): AnyFunction {
   return standIn;
 }
 
-function contained(given: unknown[]): unknown[] {
+function contained(args: unknown[]): unknown[] {
   const { container } = current;
-  if (container && typeof given[0] === 'function') given[0] = container.contain(given[0] as AnyFunction);
-  return given;
+  if (container && typeof args[0] === 'function') args[0] = container.contain(args[0] as AnyFunction);
+  return args;
 }
 
-/** Gives workflow code the run's own time and random numbers, and contains its callbacks. For other code nothing changes. */
+/**
+ * Gives workflow code deterministic time and random numbers, and catches the errors of its callbacks. Other code is
+ * unaffected.
+ */
 export function standInForGlobals(): void {
   replaceReading(Math, 'random', (run) => drawsOf(run).fraction());
   replaceReading(Date, 'now', (run) => run.host.now());
@@ -56,13 +59,13 @@ export function standInForGlobals(): void {
 
   for (const holder of [globalThis, timers])
     for (const name of ['setTimeout', 'setInterval', 'setImmediate', 'queueMicrotask'])
-      intercept(holder, name, (given, call) => call(contained(given)));
+      intercept(holder, name, (args, call) => call(contained(args)));
   replace(
     process,
     'nextTick',
     (real) =>
-      (...given: unknown[]): unknown =>
-        real.apply(process, contained(given)),
+      (...args: unknown[]): unknown =>
+        real.apply(process, contained(args)),
   );
   syncBuiltinESMExports();
 }

@@ -2,29 +2,30 @@ import { promiseHooks } from 'node:v8';
 import type { Container } from './container.ts';
 import { current } from './current.ts';
 
-// Tells whose code is running, by following promises from the code that made them to their continuations. An
-// AsyncLocalStorage would do the same, but on Node 20 it slows every promise of the process for good. These hooks are on
-// only while some workflow is reacting.
+// Tracks which workflow's code is running, by tagging each promise with the container that created it. An
+// AsyncLocalStorage would do the same, but on Node 20 it permanently slows every promise in the process. These hooks
+// are installed only while a workflow is handling an input.
 
-const LINGER = 60_000;
+const EXTENSION = 60_000;
 
-/** The latest promise that was made to follow another, until anything else runs. */
+/** The latest promise that was chained to a parent. It is cleared as soon as any promise settles or continues. */
 let latest: Promise<unknown> | undefined;
 let latestParent: Promise<unknown> | undefined;
-let holders = 0;
-let lingering: NodeJS.Timeout | undefined;
+let trackers = 0;
+let extension: NodeJS.Timeout | undefined;
 let stopHooks: (() => void) | undefined;
 
-class Given {
+/** Its constructor returns the given object, so a subclass defines its fields on that object. */
+class Identity {
   constructor(object: object) {
     return object;
   }
 }
 
-/** Adds private fields to a promise. Nobody else can see them, and they cost far less than a WeakMap. */
-class Owned extends Given {
+/** Adds private fields to a promise. Other code cannot see them, and they cost far less than a WeakMap. */
+class PromiseTag extends Identity {
   readonly #owner: Container;
-  #followers = 0;
+  #handlers = 0;
 
   constructor(promise: object, owner: Container) {
     super(promise);
@@ -35,62 +36,66 @@ class Owned extends Given {
     return #owner in promise ? promise.#owner : undefined;
   }
 
-  static addFollowers(promise: object, count: number): number {
-    return #followers in promise ? (promise.#followers += count) : 0;
+  static addHandlers(promise: object, count: number): number {
+    return #handlers in promise ? (promise.#handlers += count) : 0;
   }
 }
 
 const HOOKS = {
   init(promise: Promise<unknown>, parent: Promise<unknown> | undefined) {
     if (parent) {
-      Owned.addFollowers(parent, 1);
+      PromiseTag.addHandlers(parent, 1);
       latest = promise;
       latestParent = parent;
     }
     const owner = current.container;
     if (!owner) return;
-    new Owned(promise, owner);
+    new PromiseTag(promise, owner);
     owner.add(promise);
   },
-  // To await a plain value V8 wraps it, and names the async function's own promise as the parent. That is no follower.
+  // To await a plain value, V8 wraps it in a promise whose parent is the async function's own promise. That adds no
+  // handler.
   settled(promise: Promise<unknown>) {
-    if (promise === latest) Owned.addFollowers(latestParent!, -1);
+    if (promise === latest) PromiseTag.addHandlers(latestParent!, -1);
     latest = undefined;
   },
   before(promise: Promise<unknown>) {
     latest = undefined;
-    current.container = Owned.ownerOf(promise);
+    current.container = PromiseTag.ownerOf(promise);
   },
   after() {
     current.container = undefined;
   },
 };
 
-/** Follows promises until as many calls of `stopFollowing`. */
-export function startFollowing(): void {
-  if (holders++ === 0) stopHooks = promiseHooks.createHook(HOOKS) as () => void;
+/** Tracks promises until `stopTracking` has been called as many times as this. */
+export function startTracking(): void {
+  if (trackers++ === 0) stopHooks = promiseHooks.createHook(HOOKS) as () => void;
 }
 
-export function stopFollowing(): void {
-  if (--holders > 0) return;
+export function stopTracking(): void {
+  if (--trackers > 0) return;
   stopHooks!();
   latest = latestParent = undefined;
 }
 
-/** Follows promises for a while longer. A blocked workflow may have started real I/O, and its code goes on when that ends. */
-export function keepFollowing(): void {
-  if (lingering) return void lingering.refresh();
-  startFollowing();
-  lingering = setTimeout(() => {
-    lingering = undefined;
-    stopFollowing();
-  }, LINGER).unref();
+/**
+ * Tracks promises for another minute. A blocked workflow may have started real I/O, and its code resumes when that
+ * ends.
+ */
+export function extendTracking(): void {
+  if (extension) return void extension.refresh();
+  startTracking();
+  extension = setTimeout(() => {
+    extension = undefined;
+    stopTracking();
+  }, EXTENSION).unref();
 }
 
-/** How many times an owned promise has been awaited, or given to `then`. */
-export const followersOf = (promise: Promise<unknown>): number => Owned.addFollowers(promise, 0);
+/** How many times a workflow's promise has been awaited, or had `then` called on it. */
+export const handlerCountOf = (promise: Promise<unknown>): number => PromiseTag.addHandlers(promise, 0);
 
-/** Runs `work`, and all that follows from it, as the code of `owner`. */
+/** Runs `work` as the code of `owner`, which then also owns the promises that `work` creates. */
 export function runAs<Result>(owner: Container | undefined, work: () => Result): Result {
   const outer = current.container;
   current.container = owner;

@@ -1,5 +1,5 @@
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- each stand-in states the parameters of its own function
-export type AnyFunction = (this: any, ...given: any[]) => any;
+export type AnyFunction = (this: any, ...args: any[]) => any;
 
 const standIns = new WeakSet<object>();
 
@@ -16,14 +16,14 @@ export function replace(holder: object, name: string, standInFor: (real: AnyFunc
 export function intercept(
   holder: object,
   name: string,
-  around: (given: unknown[], call: (given: unknown[]) => unknown) => unknown,
+  around: (args: unknown[], call: (args: unknown[]) => unknown) => unknown,
 ): void {
   replace(
     holder,
     name,
     (real) =>
       new Proxy(real, {
-        apply: (_, self, given: unknown[]) => around(given, (passed) => Reflect.apply(real, self, passed)),
+        apply: (_, self, args: unknown[]) => around(args, (passed) => Reflect.apply(real, self, passed)),
       }),
   );
 }

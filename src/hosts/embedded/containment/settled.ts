@@ -2,8 +2,8 @@ let waiting: (() => void) | undefined;
 let current: Promise<void> | undefined;
 
 /**
- * Resolves when no promise has anything left to do, so when every workflow has computed all it can. Call it from a
- * promise's continuation: a tick that is asked for there runs only after the whole queue of continuations.
+ * Resolves when the microtask queue is empty, so when every workflow has computed all that it can. Call it from a
+ * microtask: a `nextTick` that is queued there runs only after all other microtasks.
  */
 export function settled(): Promise<void> {
   if (!current) {

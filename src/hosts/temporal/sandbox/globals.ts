@@ -1,6 +1,6 @@
 import type { CoreRun } from '../../../core/run.ts';
 import { drawsOf, elapsedIn, withoutDrawing } from '../../../workflow/draws.ts';
-import { ignoreReads } from '../../../workflow/interest.ts';
+import { ignoreHostReads } from '../../../workflow/awaited.ts';
 import { watchRaces } from '../../../workflow/races.ts';
 
 // The SDK makes `Date` and `Math.random` the same on replay. It shares built-in objects between runs, and gives each run
@@ -22,7 +22,7 @@ for (const name of ['race', 'any'] as const)
   Reflect.set(Promise, name, watchRaces(name, Reflect.get(Promise, name) as never, currentRun));
 
 // The SDK's promise hook finds the sandbox through the `constructor` of each promise that settles.
-ignoreReads(() => /\bat getActivator\b/.test(new Error().stack ?? ''));
+ignoreHostReads(() => /\bat getActivator\b/.test(new Error().stack ?? ''));
 
 /** Gives a TypeScript workflow what it has on the embedded host. Each run loads its own modules, so no two runs share a library's pool of random bytes. */
 export function provideGlobals(run: CoreRun): void {
