@@ -33,6 +33,18 @@ test('a workflow that loops for ever is blocked with its line, even if it catche
   expect(world.calls).toHaveLength(1);
 });
 
+// A worker that is short of CPU can take this long over thousands of signals. This takes as long, and uses no CPU.
+const STALLS = `import { workflow } from 'unwind/workflow';
+export const slow = workflow(async () => {
+  await null;
+  return Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5500);
+});`;
+
+test("a worker survives a workflow task that passes the SDK's own limit of 5 s", async () => {
+  const engine = await (await server.setUp()).reopen({ paths: [scratchFolder().write('stalls.ts', STALLS)] });
+  expect(await (await engine.start('slow')).result()).toBe('timed-out');
+});
+
 test('a step that a worker lacks is made by one that has it', async () => {
   const world = await server.setUp({ replies: { ship: ['shipped'] } });
   const order = world.folder.write('order.yaml', file('do: [ { ship: { call: ship } } ]'));

@@ -1,7 +1,7 @@
 import { workflowInfo, type WorkflowInterceptors } from '@temporalio/workflow';
 import { TIME_CHECK } from '../wire/time-check.ts';
 
-// Temporal stops a workflow task that computes for 5 s by terminating the script, and a Node process that uses
+// Temporal stops a workflow task that computes for long by terminating the script, and a Node process that uses
 // AsyncLocalStorage does not survive that. So the bundler makes users' loops and functions call `check`, which throws first.
 
 const LONGEST_ACTIVATION = 3000;

@@ -35,6 +35,12 @@ const TUNING = {
   shutdownGraceTime: LONGEST_DURATION,
 } satisfies Partial<WorkerOptions>;
 
+/**
+ * The SDK terminates a script that runs for this long, which aborts the process: see sandbox/time-limit.ts. A worker that
+ * is short of CPU can pass the default of 5 s on a backlog of signals. The SDK reads this option but does not document it.
+ */
+const LONGEST_SCRIPT = '30s';
+
 function remotesOf({ steps }: HostSetup): SandboxSettings['remotes'] {
   const entries = steps.names.flatMap((step) => {
     const remote = remoteOf(steps.find(step));
@@ -63,6 +69,7 @@ export async function sandboxOptions(
     workflowBundle: { code: withSettings(code, settings) },
     dataConverter: server.sdkConverter,
     sinks: sinksOf(setup, blocked, onScheduled),
+    isolateExecutionTimeout: LONGEST_SCRIPT,
   };
 }
 

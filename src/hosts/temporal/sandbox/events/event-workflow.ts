@@ -8,7 +8,7 @@ import { Blobs } from '../blobs.ts';
 /** A larger state is shrunk before continuing as new, since the next history begins with it. */
 const MOST_BYTES_CARRIED = 1_000_000;
 
-/** The SDK ends workflow code that computes for 5 s on end, and thousands of messages may have waited for a worker. */
+/** The SDK limits how long workflow code computes on end, and thousands of messages may have waited for a worker. */
 const MESSAGES_AT_ONCE = 100;
 
 export const RESTART = Symbol('restart');
