@@ -6,7 +6,7 @@ import { loadSync } from '@grpc/proto-loader';
 import { expect, onTestFinished, test } from 'vitest';
 import { Cancelled } from '../../src/core/failure.ts';
 import { callGrpc } from '../../src/steps/connectors/grpc/index.ts';
-import { usesTls } from '../../src/steps/connectors/grpc/tls.ts';
+import { usesTls } from '../../src/steps/connectors/grpc/invoke.ts';
 import { playTasks, standard, workflowOf } from '../dsl/support.ts';
 import { codeIn } from '../docs/pages.ts';
 import { play, setUp } from '../support/engine.ts';

@@ -4,7 +4,7 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
-import { withGrace } from '../http/grace.ts';
+import { withGrace } from '../shared/stopping.ts';
 import { buildRequest } from '../http/request.ts';
 import { send } from '../http/send.ts';
 import { classifyByDefault } from '../http/statuses.ts';
@@ -12,7 +12,7 @@ import { messagesIn } from '../shared/rpc-over-http.ts';
 import { rpcErrorSchema, rpcFailure, unanswered, unusableAnswer } from '../shared/rpc.ts';
 import type { Agent } from './card.ts';
 
-/** A2A's own codes for what an agent will not do: no such task, too late to cancel, and what it does not support. */
+/** A2A's error codes for a refusal, as HTTP statuses: no such task, too late to cancel, or not supported. */
 const REFUSALS = {
   [-32001]: 404,
   [-32002]: 409,
@@ -28,7 +28,7 @@ const STREAMING = ['message/stream', 'tasks/resubscribe', 'SendStreamingMessage'
 
 const errorIn = (message: unknown) => z.object({ error: rpcErrorSchema }).safeParse(message).data?.error;
 
-/** One JSON-RPC request, and its results: one, or all those of a stream. */
+/** Sends one JSON-RPC request. Returns its result, or every result of a stream. */
 export async function ask(
   { uri, authentication, version }: Agent,
   method: string,
@@ -45,16 +45,16 @@ export async function ask(
   async function gather(lagging: AbortSignal) {
     const response = await send(request, { ...options, signal: step.signal, mask: step.mask }).catch(
       (thrown: unknown) => {
-        // Some agents send their error under an HTTP status of its own.
+        // Some agents send their JSON-RPC error with an HTTP error status.
         const error = thrown instanceof Failure && isObject(thrown.data) && errorIn(thrown.data.body);
         if (!error || ![400, 404, 500].includes(thrown.status)) throw thrown;
-        // A refusal leaves the outcome unknown only after a redirect, where it is not the first request's.
+        // A refusal leaves the outcome unknown only after a redirect, since the first request may have been acted on.
         throw rpcFailure(method, error, REFUSALS, thrown.status !== 500 && thrown.outcomeUnknown !== false);
       },
     );
     for await (const message of messagesIn(response, method, lagging)) {
       const error = errorIn(message);
-      // Once there are results, the agent has begun.
+      // An agent that has sent results has started the work.
       if (error) throw rpcFailure(method, error, REFUSALS, results.length > 0);
       const result = isObject(message) ? message.result : undefined;
       if (result === undefined) throw unusableAnswer(method, 'it is not a JSON-RPC response');

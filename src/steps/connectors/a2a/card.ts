@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ConnectorContext } from '../../context.ts';
 import type { Endpoint } from '../authentication/policy.ts';
 import { Cache } from '../shared/cache.ts';
-import { badDocument, cacheKey, locate, MOST_DOCUMENTS, readSource, type Source } from '../shared/source.ts';
+import { badDocument, cacheKey, locate, MOST_DOCUMENTS, readSource, type DocumentSource } from '../shared/source.ts';
 
 export interface Agent extends Endpoint {
   version: '0.3' | '1.0';
@@ -26,7 +26,7 @@ const cardSchema = z.object({
     .default([]),
 });
 
-async function load(source: Source, step: ConnectorContext): Promise<Agent> {
+async function load(source: DocumentSource, step: ConnectorContext): Promise<Agent> {
   const card = cardSchema.safeParse((await readSource(source, step)).content).data;
   if (!card) throw badDocument(source, 'is not an agent card');
   const older = [
@@ -49,7 +49,7 @@ async function load(source: Source, step: ConnectorContext): Promise<Agent> {
     const names = offered.map((one) => `${one.protocolBinding} ${one.protocolVersion}`).join(', ');
     throw badDocument(source, `offers no JSON-RPC interface of A2A 0.3 or 1.0. It offers: ${names || 'none'}`);
   }
-  // A card from the network could send the credentials anywhere. A local one is the author's own.
+  // A remote agent card could direct the credentials to any host. A local card is trusted, since the author wrote it.
   const isTrusted = source.url.protocol === 'file:' || URL.parse(chosen.url)?.origin === source.url.origin;
   return {
     uri: chosen.url,

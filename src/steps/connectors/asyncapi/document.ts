@@ -2,7 +2,7 @@ import type { Json, JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { Cache } from '../shared/cache.ts';
 import { ApiDocument, readDocument } from '../shared/references.ts';
-import { badDocument, cacheKey, MOST_DOCUMENTS, type Source } from '../shared/source.ts';
+import { badDocument, cacheKey, MOST_DOCUMENTS, type DocumentSource } from '../shared/source.ts';
 
 /** No call depends on these, and their references may lead to files in other formats. */
 const UNUSED = /^(?:payload|headers|schemas?|examples)$/;
@@ -25,7 +25,7 @@ export class AsyncApiDocument extends ApiDocument {
   }
 }
 
-async function load(source: Source, step: ConnectorContext): Promise<AsyncApiDocument> {
+async function load(source: DocumentSource, step: ConnectorContext): Promise<AsyncApiDocument> {
   const { spec } = await readDocument(source, (key, parent) => !UNUSED.test(key) || NAME_MAPS.test(parent), step);
   if (typeof spec.asyncapi !== 'string' || !/^[23]\.\d+\.\d+$/.test(spec.asyncapi))
     throw badDocument(source, 'is not AsyncAPI 2.x.y or 3.x.y');
@@ -34,5 +34,5 @@ async function load(source: Source, step: ConnectorContext): Promise<AsyncApiDoc
 
 const documents = new Cache<AsyncApiDocument>('the AsyncAPI document', MOST_DOCUMENTS);
 
-export const cachedDocument = (source: Source, step: ConnectorContext): Promise<AsyncApiDocument> =>
+export const cachedDocument = (source: DocumentSource, step: ConnectorContext): Promise<AsyncApiDocument> =>
   documents.get(cacheKey(source), step.signal, () => load(source, step));

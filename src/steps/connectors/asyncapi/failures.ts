@@ -1,10 +1,10 @@
 import { Failure, messageOf, standardFailure } from '../../../core/failure.ts';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import { classifyByDefault } from '../http/statuses.ts';
-import type { Route } from './route.ts';
+import type { ChannelRoute } from './route.ts';
 
 /** The server says that it did not act, for a reason that is given as an HTTP status. */
-export class Refused extends Error {
+export class BrokerRefusal extends Error {
   constructor(
     readonly status: number,
     reason: unknown,
@@ -13,19 +13,21 @@ export class Refused extends Error {
   }
 }
 
-/** Messages came that cannot be given to the run. */
-export class Dropped extends Error {}
+/** Messages arrived, but were too large or too many to deliver to the run. */
+export class MessagesDropped extends Error {}
 
-export const tooLarge = () => new Dropped(`a message is over the limit of ${PAYLOAD_LIMIT} bytes`);
+export const tooLarge = () => new MessagesDropped(`a message is over the limit of ${PAYLOAD_LIMIT} bytes`);
 
-export const showRoute = ({ url, address }: Route): string => `${address || '/'} at ${url.protocol}//${url.host}`;
+export const showRoute = ({ url, address }: ChannelRoute): string =>
+  `${address || '/'} at ${url.protocol}//${url.host}`;
 
-/** Anything but a refusal is taken for a lost connection. */
-export function failureOf(error: unknown, route: Route, sent: boolean): Failure {
+/** Any error other than a refusal or a drop is treated as a lost connection. */
+export function failureOf(error: unknown, route: ChannelRoute, sent: boolean): Failure {
   if (error instanceof Failure) return error;
   const detail = `${showRoute(route)}: ${messageOf(error)}`;
-  if (error instanceof Dropped) return standardFailure('communication', detail, { status: 413, retryable: false });
-  if (!(error instanceof Refused)) return standardFailure('communication', detail, { outcomeUnknown: sent });
+  if (error instanceof MessagesDropped)
+    return standardFailure('communication', detail, { status: 413, retryable: false });
+  if (!(error instanceof BrokerRefusal)) return standardFailure('communication', detail, { outcomeUnknown: sent });
   const { status } = error;
   return standardFailure('communication', detail, {
     status,

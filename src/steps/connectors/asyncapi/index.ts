@@ -8,7 +8,7 @@ import { cachedDocument } from './document.ts';
 import { findOperation } from './operation.ts';
 import { loadProtocol } from './protocols/index.ts';
 import { routeOf } from './route.ts';
-import { serve, subscriptionSchema } from './subscriptions.ts';
+import { runSubscriptionStep, subscriptionSchema } from './subscriptions.ts';
 
 const asyncApiCallSchema = z.strictObject({
   document: resourceSchema,
@@ -31,7 +31,7 @@ export const callAsyncApi: Connector = async (input, step, released, link) => {
     const route = routeOf(findOperation(document, call), call);
     return { route, protocol: await loadProtocol(route.protocol) };
   }
-  if (call.subscription) return serve(call.subscription, find, step, { released, link });
+  if (call.subscription) return runSubscriptionStep(call.subscription, find, step, { released, link });
   const { route, protocol } = await find();
   return protocol.publish(route, { payload: call.message?.payload, headers: call.message?.headers ?? {} }, step);
 };

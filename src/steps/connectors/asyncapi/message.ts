@@ -9,7 +9,7 @@ import { isJson } from '../http/media-type.ts';
 import { pointedAt } from '../shared/references.ts';
 import { tooLarge } from './failures.ts';
 import type { Inbound, Outbound } from './protocols/index.ts';
-import type { Route } from './route.ts';
+import type { ChannelRoute } from './route.ts';
 
 /** What an expression such as `$message.payload#/id` stands for. */
 export function valueAt(location: string | undefined, message: { payload?: Json; headers?: Json }): Json | undefined {
@@ -17,8 +17,11 @@ export function valueAt(location: string | undefined, message: { payload?: Json;
   return part && pointedAt(part === 'header' ? message.headers : message.payload, pointer);
 }
 
-export const bodyOf = async ({ payload }: Outbound, { contentType }: Route, step: ConnectorContext): Promise<Buffer> =>
-  Buffer.from(payload === undefined ? '' : (await encodeBody(payload, contentType, step)).body);
+export const bodyOf = async (
+  { payload }: Outbound,
+  { contentType }: ChannelRoute,
+  step: ConnectorContext,
+): Promise<Buffer> => Buffer.from(payload === undefined ? '' : (await encodeBody(payload, contentType, step)).body);
 
 /** A message's headers as text, with the trace's. A null is left out. */
 export function headersOf({ headers }: Outbound): Record<string, string> {
@@ -40,7 +43,7 @@ function payloadOf(body: Buffer, contentType: string, step: ConnectorContext): J
 }
 
 /** The standard's inbound message. */
-export function toMessage(inbound: Inbound, route: Route, step: ConnectorContext): JsonObject {
+export function toMessage(inbound: Inbound, route: ChannelRoute, step: ConnectorContext): JsonObject {
   if (inbound.body.length > PAYLOAD_LIMIT) throw tooLarge();
   const message = {
     payload: payloadOf(inbound.body, inbound.contentType || route.contentType, step),

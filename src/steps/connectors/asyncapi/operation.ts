@@ -10,9 +10,9 @@ export interface AsyncApiOperation {
   operation: JsonObject;
   channel: JsonObject;
   address: string;
-  /** The first of those that it may carry. */
+  /** The first of the operation's messages. */
   message: JsonObject;
-  /** By name: those that the channel is on. */
+  /** The servers that the channel is available on, with their names. */
   servers: [string, JsonObject][];
 }
 
@@ -47,7 +47,7 @@ function inVersion2(document: AsyncApiDocument, call: AsyncApiCall) {
   };
 }
 
-/** Its `action` is not looked at: a document may describe either end of the channel. */
+/** The operation's `action` is ignored, since a document may describe either end of the channel. */
 function inVersion3(document: AsyncApiDocument, { operation: reference }: AsyncApiCall) {
   if (reference === undefined)
     throw badDocument(document.source, 'is of version 3, so the call needs `operation` in place of `channel`');

@@ -11,13 +11,13 @@ import type { AsyncApiOperation } from './operation.ts';
 export type ProtocolName = (typeof ASYNCAPI_PROTOCOLS)[number];
 
 /** Where an operation's messages go, and how. */
-export interface Route {
+export interface ChannelRoute {
   protocol: ProtocolName;
-  /** The server's, with the scheme to connect by. */
+  /** The server's URL, with the scheme to connect by. */
   url: URL;
   authentication?: Authentication | null;
   address: string;
-  /** The protocol's own. */
+  /** The bindings for this protocol. */
   bindings: { channel: JsonObject; operation: JsonObject };
   contentType: string;
   /** Where in a message its correlation id is. */
@@ -26,7 +26,7 @@ export interface Route {
 
 const SECURE = /^(?:mqtts|secure-mqtt|amqps|https|wss|ssl|tls)$/;
 const WILDCARDS: Partial<Record<ProtocolName, string>> = { mqtt: '+', mqtt5: '+', nats: '*', amqp: '*' };
-/** What would take a value out of its part of an address. A URL's parts are encoded instead. */
+/** Characters that would let a value escape its segment of an address. For URLs, values are percent-encoded instead. */
 const SEPARATORS: Partial<Record<ProtocolName, RegExp>> = {
   mqtt: /[/+#]/,
   mqtt5: /[/+#]/,
@@ -37,7 +37,7 @@ const SEPARATORS: Partial<Record<ProtocolName, RegExp>> = {
 const textOf = (value: Json | undefined) =>
   typeof value === 'object' || value === undefined ? undefined : String(value);
 
-/** As the standard names it. */
+/** The server's protocol, under the name that the standard uses. */
 function protocolOf({ protocol, protocolVersion }: JsonObject): string {
   const name = (textOf(protocol) ?? 'none')
     .toLowerCase()
@@ -107,7 +107,7 @@ function addressOf(
   });
 }
 
-export function routeOf(found: AsyncApiOperation, call: AsyncApiCall): Route {
+export function routeOf(found: AsyncApiOperation, call: AsyncApiCall): ChannelRoute {
   const { document, message } = found;
   const server = chooseServer(found, call);
   const protocol = ASYNCAPI_PROTOCOLS.find((name) => name === protocolOf(server));
@@ -135,7 +135,7 @@ export function routeOf(found: AsyncApiOperation, call: AsyncApiCall): Route {
 }
 
 /** For HTTP and WebSocket, whose channels are paths below the server's. */
-export function channelUrl({ url, address }: Route): URL {
+export function channelUrl({ url, address }: ChannelRoute): URL {
   const below = address && `/${address.replace(/^\//, '')}`;
   const whole = new URL(url.origin + (below ? url.pathname.replace(/\/$/, '') : url.pathname) + below);
   whole.search ||= url.search;

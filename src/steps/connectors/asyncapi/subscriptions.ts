@@ -7,22 +7,22 @@ import { SUBSCRIPTION_ACTIONS } from '../../../core/calls.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext, RunLink } from '../../context.ts';
 import { unlessStopped } from '../shared/stopping.ts';
-import { Dropped, failureOf } from './failures.ts';
-import { Handover } from './handover.ts';
-import { Inbox } from './inbox.ts';
+import { MessagesDropped, failureOf } from './failures.ts';
+import { Forwarder } from './forwarder.ts';
+import { MessageBuffer } from './buffer.ts';
 import { toMessage } from './message.ts';
-import { leave } from './protocols/broker.ts';
+import { closeGracefully } from './protocols/broker.ts';
 import type { Inbound, Protocol, Subscriber } from './protocols/index.ts';
-import type { Route } from './route.ts';
+import type { ChannelRoute } from './route.ts';
 
 /** How long a connection is kept while the run is busy elsewhere. */
 const IDLE_LIMIT = 5 * 60_000;
-/** How long the step that makes a connection again waits for a message, before it reports the gap without one. */
+/** How long a step that reconnects waits for a message, before it reports the gap with no message. */
 const TIME_TO_REPORT = 1000;
 
 export const subscriptionSchema = z.object({
   id: z.string(),
-  /** Each of them first acknowledges the message that came with `cursor`. */
+  /** Every action first acknowledges the message that was returned with `cursor`. */
   action: z.enum(SUBSCRIPTION_ACTIONS),
   wait: z.number().default(0),
   /** From the output of the step before. */
@@ -30,27 +30,35 @@ export const subscriptionSchema = z.object({
   lastId: z.string().nullable(),
 });
 
-type Request = z.infer<typeof subscriptionSchema>;
-type Find = () => Promise<{ route: Route; protocol: Protocol }>;
-type Engine = { released?: AbortSignal; link?: RunLink };
+type SubscriptionRequest = z.infer<typeof subscriptionSchema>;
+type FindRoute = () => Promise<{ route: ChannelRoute; protocol: Protocol }>;
+type EngineHooks = { released?: AbortSignal; link?: RunLink };
 
 interface Session {
-  inbox: Inbox;
-  route: Route;
+  buffer: MessageBuffer;
+  route: ChannelRoute;
   subscriber?: Subscriber;
   /** Present if the server keeps no messages. */
-  handover?: Handover;
-  /** The cursor that the last step was given, and the one that it gave with a message. */
+  forwarder?: Forwarder;
+  /** `asked` is the cursor that the last step received. `given` is the cursor that it returned with a message. */
   asked: string | null;
   given?: { cursor: string; number: number };
   idle?: NodeJS.Timeout;
-  /** Unless the subscription is over, the run gets the messages that would be lost with the connection. */
+  /**
+   * Closes the connection. Unless the subscription is over, buffered messages that the server has not kept are
+   * forwarded to the run.
+   */
   end(options?: { isOver: boolean }): Promise<void>;
 }
 
 const sessions = new Map<string, Session>();
 
-async function open({ id, cursor, lastId }: Request, find: Find, step: ConnectorContext, { released, link }: Engine) {
+async function open(
+  { id, cursor, lastId }: SubscriptionRequest,
+  find: FindRoute,
+  step: ConnectorContext,
+  { released, link }: EngineHooks,
+) {
   const { route, protocol } = await find();
   const isReopened = cursor !== null || step.attempt > 1;
   const ended = new AbortController();
@@ -59,17 +67,17 @@ async function open({ id, cursor, lastId }: Request, find: Find, step: Connector
     link?.delayClose(ending);
   };
   const session: Session = {
-    inbox: new Inbox(),
+    buffer: new MessageBuffer(),
     route,
     asked: cursor,
     async end({ isOver } = { isOver: false }) {
       if (sessions.get(id) === session) sessions.delete(id);
       clearTimeout(session.idle);
-      await session.handover?.stop();
-      await leave(session.subscriber);
-      session.inbox.fail(new Error('the subscription was closed'));
+      await session.forwarder?.stop();
+      await closeGracefully(session.subscriber);
+      session.buffer.fail(new Error('the subscription was closed'));
       ended.abort();
-      if (!isOver) await session.handover?.send();
+      if (!isOver) await session.forwarder?.send();
       released?.removeEventListener('abort', onRelease);
     },
   };
@@ -79,7 +87,7 @@ async function open({ id, cursor, lastId }: Request, find: Find, step: Connector
   try {
     const subscribing = protocol.subscribe(
       route,
-      { id, lastId, isReopened, inbox: session.inbox, signal: ended.signal },
+      { id, lastId, isReopened, buffer: session.buffer, signal: ended.signal },
       step,
     );
     session.subscriber = await unlessStopped(subscribing, step.signal, 'subscribing');
@@ -95,30 +103,34 @@ async function open({ id, cursor, lastId }: Request, find: Find, step: Connector
       isReopened,
       isShared,
     };
-    session.handover = new Handover({ subscription: id, connection, inbox: session.inbox, route, step, link });
+    session.forwarder = new Forwarder({ subscription: id, connection, buffer: session.buffer, route, step, link });
   }
   sessions.set(id, session);
   return session;
 }
 
 /** The connection that the step before used, with that step's message acknowledged now that it is recorded. */
-async function resume({ id, cursor }: Request): Promise<Session | undefined> {
+async function resume({ id, cursor }: SubscriptionRequest): Promise<Session | undefined> {
   const session = sessions.get(id);
   if (!session) return undefined;
   clearTimeout(session.idle);
   if (cursor === session.given?.cursor) {
-    session.inbox.removeThrough(session.given.number);
+    session.buffer.removeThrough(session.given.number);
     session.asked = cursor;
     session.given = undefined;
   }
-  // Any other cursor comes from a worker that has served the run since. Lost messages are for the run to hear of.
-  const { isDead, error } = session.inbox;
-  if (cursor === session.asked && (!isDead || error instanceof Dropped)) return session;
+  // Any other cursor means that another worker has served the run since. A session that dropped messages is kept, so
+  // that the run gets the error.
+  const { isDead, error } = session.buffer;
+  if (cursor === session.asked && (!isDead || error instanceof MessagesDropped)) return session;
   await session.end();
   return undefined;
 }
 
-/** A message that has no id and comes again may be a new one that says the same, so it is kept, and the run is told. */
+/**
+ * A redelivered message with no id may be a new message with the same body, so it is kept and marked as a possible
+ * repeat.
+ */
 function provenanceOf(
   { id: given, body, acknowledge, isRedelivered, isAfterGap }: Inbound,
   lastId: string | null,
@@ -130,22 +142,22 @@ function provenanceOf(
 
 function keepOpen(session: Session): void {
   session.idle = setTimeout(() => void session.end(), IDLE_LIMIT).unref();
-  session.handover?.start();
+  session.forwarder?.start();
 }
 
 async function receive(
   session: Session,
-  { wait, cursor, lastId }: Request,
+  { wait, cursor, lastId }: SubscriptionRequest,
   step: ConnectorContext,
 ): Promise<JsonObject> {
-  const { inbox, handover } = session;
-  await handover?.stop();
-  const lossy = handover && { connection: handover.connection };
+  const { buffer, forwarder } = session;
+  await forwarder?.stop();
+  const lossy = forwarder && { connection: forwarder.connection };
   const over = new AbortController();
   const timer = setTimeout(() => over.abort(), wait);
   try {
     for (;;) {
-      const inbound = await unlessStopped(inbox.first(over.signal), step.signal, 'the subscription');
+      const inbound = await unlessStopped(buffer.first(over.signal), step.signal, 'the subscription');
       if (!inbound) return { idle: true, cursor, ...lossy };
       const { number } = inbound;
       if (!inbound.isRedelivered || inbound.id !== lastId) {
@@ -158,11 +170,12 @@ async function receive(
           ...(lossy && { ...lossy, number }),
         };
       }
-      inbox.removeThrough(number);
+      buffer.removeThrough(number);
     }
   } catch (error) {
-    // A step is also stopped for a suspension, or because messages were handed over. To hang up would make a gap.
-    if (handover && step.signal.aborted) keepOpen(session);
+    // A step is also stopped for a suspension, or because messages were forwarded. Disconnecting then would lose
+    // messages.
+    if (forwarder && step.signal.aborted) keepOpen(session);
     else await session.end();
     throw failureOf(error, session.route, false);
   } finally {
@@ -171,13 +184,20 @@ async function receive(
   }
 }
 
-export async function serve(request: Request, find: Find, step: ConnectorContext, engine: Engine): Promise<JsonObject> {
-  // A subscription that workers take turns at would otherwise do nothing but report gaps.
+export async function runSubscriptionStep(
+  request: SubscriptionRequest,
+  find: FindRoute,
+  step: ConnectorContext,
+  engine: EngineHooks,
+): Promise<JsonObject> {
+  // Only a worker's first reconnection reports a gap early. Otherwise, workers that alternate would do nothing but
+  // report gaps.
   const isNewHere = !sessions.has(request.id);
   let session = await resume(request);
   if (request.action === 'close') {
     await session?.end({ isOver: true });
-    // A broker lets go of what it keeps for a subscriber in the end, and the task's outcome is settled by now.
+    // Errors are ignored: the broker expires the subscriber's state eventually, and the task's outcome is already
+    // decided.
     await find()
       .then(({ route, protocol }) => protocol.forget?.(route, request.id, step))
       .catch(() => {});
@@ -185,7 +205,7 @@ export async function serve(request: Request, find: Find, step: ConnectorContext
   }
   if (request.action === 'receive') session ??= await open(request, find, step, engine);
   if (!session) return {};
-  const isBrief = isNewHere && session.handover?.connection.isReopened === true && request.wait > TIME_TO_REPORT;
+  const isBrief = isNewHere && session.forwarder?.connection.isReopened === true && request.wait > TIME_TO_REPORT;
   const wait = isBrief ? TIME_TO_REPORT : request.wait;
   const output = request.action === 'receive' ? await receive(session, { ...request, wait }, step) : {};
   keepOpen(session);

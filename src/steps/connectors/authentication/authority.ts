@@ -37,8 +37,8 @@ function parseAnswer(body: Buffer): Json {
 }
 
 /**
- * Only what a call needs of a token response, since the library refuses one for any member that is not by the book.
- * Authorities send null for what they lack, scopes as a list, and types such as `bot` for what is used as a bearer token.
+ * Keeps only the members of a token response that a call needs, since openid-client rejects any nonstandard member.
+ * Real authorities send nulls, scopes as a list, and types such as `bot` for a bearer token.
  */
 function tokenIn({ access_token: access = null, refresh_token: refresh, expires_in: life }: JsonObject): JsonObject {
   const seconds = typeof life === 'string' ? Number.parseFloat(life) : life;
@@ -50,10 +50,12 @@ function tokenIn({ access_token: access = null, refresh_token: refresh, expires_
   };
 }
 
-/** The library's requests go the way of any other, with the same signal, limits and classification. */
+/**
+ * Sends openid-client's requests through our HTTP transport, with the step's signal, limits and error classification.
+ */
 function fetcher(policy: TokenPolicy, step: ConnectorContext): oauth.CustomFetch {
   return async (url, { method, headers, body: form }) => {
-    // The authority may be a public one although the service is not.
+    // The authority may have a certificate from a public CA even when the service uses a private CA.
     const tls = policy.tls && tlsFor(policy.tls, true);
     const request: HttpRequest = { method, url: new URL(url), headers: { ...headers }, tls, onQueued: step.onQueued };
     if (request.url.protocol !== 'https:' && new URL(policy.authority).protocol === 'https:')
@@ -82,7 +84,7 @@ function fetcher(policy: TokenPolicy, step: ConnectorContext): oauth.CustomFetch
 /** The authority's endpoints, from the policy or by discovery, with the client's way to authenticate. */
 export async function connectTo(policy: TokenPolicy, step: ConnectorContext): Promise<oauth.Configuration> {
   const { authority, endpoints, client } = policy;
-  // The library wants an id even for a client that sends none.
+  // openid-client requires a client id even when none is sent.
   const settings = [client.id ?? 'anonymous', undefined, clientAuthentication(client)] as const;
   const fetch = fetcher(policy, step);
   if (!endpoints)
@@ -90,7 +92,7 @@ export async function connectTo(policy: TokenPolicy, step: ConnectorContext): Pr
       [oauth.customFetch]: fetch,
       execute: [oauth.allowInsecureRequests],
     });
-  // Below the authority, even with a leading slash: that is how the standard's examples reach into a realm.
+  // The path is relative to the authority's URL even with a leading slash, as the standard's examples expect.
   const endpoint = new URL(endpoints.token.replace(/^\/+/, ''), authority.replace(/\/?$/, '/'));
   const configuration = new oauth.Configuration({ issuer: authority, token_endpoint: endpoint.href }, ...settings);
   configuration[oauth.customFetch] = fetch;

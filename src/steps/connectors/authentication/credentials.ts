@@ -3,10 +3,13 @@ import { misconfigured } from '../http/input.ts';
 import type { Authentication, Login } from './policy.ts';
 import { withToken } from './tokens.ts';
 
-/** What a policy comes down to, where no challenge is involved. */
+/** The login or token that an authentication policy yields, for protocols with no challenge. */
 export type Credentials = { login: Login; token?: undefined } | { token: string; login?: undefined };
 
-/** Calls `use` with a policy's credentials, and once more with a new token if a cached one `isRefused`. */
+/**
+ * Calls `use` with a policy's credentials. If `isRefused` says that a cached token was rejected, retries once with a
+ * new token.
+ */
 export async function withCredentials<Result>(
   authentication: Authentication | null | undefined,
   step: ConnectorContext,

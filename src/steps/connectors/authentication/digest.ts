@@ -39,7 +39,7 @@ const asBytes = (text: string | Buffer) => Buffer.from(text).toString('latin1');
 const percentEncoded = (text: string) =>
   asBytes(text).replace(/[^\w.-]/g, (byte) => `%${Buffer.from(byte, 'latin1').toString('hex').toUpperCase()}`);
 
-/** The answer to a WWW-Authenticate header, unless it has no Digest challenge that can be met. */
+/** The Authorization header for a WWW-Authenticate header, or undefined if no Digest challenge is supported. */
 export function answerDigest(
   header: string,
   { method, url, body = '' }: HttpRequest,

@@ -7,13 +7,13 @@ import { showUrl } from '../http/request.ts';
 import { connectTo } from './authority.ts';
 import type { TokenPolicy } from './policy.ts';
 
-export interface Token {
+export interface AccessToken {
   access: string;
   refresh?: string;
   renewAt: number;
 }
 
-/** In seconds, where the authority does not say. */
+/** A token's lifetime in seconds, when the response has no `expires_in`. */
 const ASSUMED_LIFE = 300;
 /** A token is renewed in the last tenth of its life, but no more than this many seconds early. */
 const LONGEST_MARGIN = 30;
@@ -39,7 +39,7 @@ function parametersOf(policy: TokenPolicy): URLSearchParams {
   ]);
 }
 
-/** The `iss` of a JWT. It came straight from the authority, so its signature has nothing to add. */
+/** The `iss` claim of a JWT. The signature is not checked, since the token came directly from the authority. */
 function issuerOf(token: string): string | undefined {
   try {
     return (JSON.parse(Buffer.from(token.split('.')[1]!, 'base64url').toString()) as { iss?: string }).iss;
@@ -48,13 +48,17 @@ function issuerOf(token: string): string | undefined {
   }
 }
 
-/** The library wraps what its fetcher throws, which is already classified. */
+/** openid-client wraps the Failure that our fetch function throws. This finds the Failure again. */
 const failureIn = (error: unknown) => [error, (error as Error).cause].find((link) => link instanceof Failure);
 
-async function request(policy: TokenPolicy, stale: Token | undefined, step: ConnectorContext): Promise<Token> {
+async function request(
+  policy: TokenPolicy,
+  stale: AccessToken | undefined,
+  step: ConnectorContext,
+): Promise<AccessToken> {
   const authority = await connectTo(policy, step);
 
-  async function ask(grant: string, parameters: URLSearchParams): Promise<Token> {
+  async function ask(grant: string, parameters: URLSearchParams): Promise<AccessToken> {
     const askedAt = Date.now();
     const granted = await genericGrantRequest(authority, grant, parameters);
     const { access_token: access, expires_in: life = ASSUMED_LIFE } = granted;
@@ -69,19 +73,19 @@ async function request(policy: TokenPolicy, stale: Token | undefined, step: Conn
   if (stale?.refresh === undefined) return fromTheStart();
   step.conceal(stale.refresh);
   return ask('refresh_token', new URLSearchParams({ refresh_token: stale.refresh })).catch((error: unknown) => {
-    // A code or a refresh token that is presented twice may get all that came of it revoked.
+    // An authority may revoke every token from an authorization code or a refresh token that is presented twice.
     const isSpent = policy.grant === 'authorization_code' || policy.grant === 'refresh_token';
     if (isSpent || failureIn(error)?.retryable !== false) throw error;
     return fromTheStart();
   });
 }
 
-/** Asks the authority for a token: with the refresh token of the `stale` one, or else by the policy's grant. */
+/** Requests a token, with the stale token's refresh token if it has one, or else with the policy's grant. */
 export async function obtainToken(
   policy: TokenPolicy,
-  stale: Token | undefined,
+  stale: AccessToken | undefined,
   step: ConnectorContext,
-): Promise<Token> {
+): Promise<AccessToken> {
   const lacking = lackingForToken(policy);
   if (lacking) throw misconfigured(`authentication: ${lacking}`);
   try {
@@ -91,7 +95,7 @@ export async function obtainToken(
     const reason = cause?.detail ?? messageOf((error as Error).cause instanceof Error ? (error as Error).cause : error);
     const detail = `no token from ${showUrl(new URL(policy.authority))}: ${reason}`;
     const retryable = cause !== undefined && cause.retryable !== false;
-    // The status stays in the cause, or a catch would take the authority's for the service's.
+    // The authority's HTTP status goes only in the cause, or a `catch` would mistake it for the service's status.
     const more = { retryable, retryAfter: cause?.retryAfter, cause, outcomeUnknown: false };
     throw standardFailure(retryable ? 'communication' : 'authentication', detail, more);
   }

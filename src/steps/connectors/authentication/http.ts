@@ -29,7 +29,7 @@ export function authenticator(authentication: Authentication, step: ConnectorCon
 
   return async (request, ask) => {
     let reply = await ask(request);
-    // The second answer is for a nonce that went stale on the way.
+    // A second challenge is answered too, in case the first nonce expired in transit.
     for (let answered = 0; reply.status === 401 && answered < 2; answered++) {
       const answer = answerDigest(reply.headers['www-authenticate'] ?? '', request, digest);
       if (!answer || (answered > 0 && !answer.isStale)) break;

@@ -72,7 +72,7 @@ export const endpointSchema = z.preprocess(
 );
 
 export type Login = z.infer<typeof login>;
-/** Without `endpoints` it is OpenID Connect's, which discovers them. */
+/** An OAuth 2 policy, or an OpenID Connect policy, which has no `endpoints` and discovers them. */
 export type TokenPolicy = z.infer<typeof oidcSchema> & { endpoints?: { token: string }; tls?: Authentication['tls'] };
 export type Authentication = z.infer<typeof authenticationSchema>;
 export type Endpoint = z.infer<typeof endpointSchema>;

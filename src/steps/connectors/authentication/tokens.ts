@@ -1,14 +1,17 @@
 import { stringifyJson } from '../../../core/json-text.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { Cache } from '../shared/cache.ts';
-import type { Token } from './grant.ts';
+import type { AccessToken } from './grant.ts';
 import type { TokenPolicy } from './policy.ts';
 
 const MOST_TOKENS = 1000;
 
-const tokens = new Cache<Token>('an access token', MOST_TOKENS, ({ renewAt }) => Date.now() < renewAt);
+const tokens = new Cache<AccessToken>('an access token', MOST_TOKENS, ({ renewAt }) => Date.now() < renewAt);
 
-/** Calls `use` with an access token. One from the cache may have been revoked, so if it `isRefused` a new one is tried. */
+/**
+ * Calls `use` with an access token. A cached token may have been revoked, so a rejection is retried once with a new
+ * token.
+ */
 export async function withToken<Result>(
   policy: TokenPolicy,
   step: ConnectorContext,

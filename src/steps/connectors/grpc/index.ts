@@ -6,12 +6,11 @@ import { authenticationSchema } from '../authentication/policy.ts';
 import { mapSchema, misconfigured, parseInput } from '../http/input.ts';
 import { classifierFor } from '../http/statuses.ts';
 import { locate, resourceSchema } from '../shared/source.ts';
-import { invoke } from './invoke.ts';
+import { invoke, usesTls } from './invoke.ts';
 import { loadLibraries } from './libraries.ts';
 import { decode, encode } from './messages.ts';
 import { findMethod } from './proto.ts';
 import { failureOf, isUnauthenticated } from './statuses.ts';
-import { usesTls } from './tls.ts';
 
 const grpcCallSchema = z.strictObject({
   proto: resourceSchema,
@@ -43,13 +42,13 @@ export const callGrpc: Connector = async (input, step) => {
   }
   if (service.authentication?.tls) throw misconfigured("a policy's tls is only for calls over HTTP");
   const target = { address: `${service.host}:${service.port}`, tls: usesTls(service) };
-  const ending = await withCredentials(
+  const outcome = await withCredentials(
     service.authentication,
     step,
     (credentials) => invoke(target, method.path, message, credentials && authorization(credentials, step), step),
     ({ result }) => result !== undefined && isUnauthenticated(result),
   );
-  const failure = failureOf(method.path, ending, classify);
+  const failure = failureOf(method.path, outcome, classify);
   if (failure) throw failure;
-  return decode(libraries, method, ending);
+  return decode(libraries, method, outcome);
 };

@@ -2,23 +2,22 @@ import type { Client, Metadata, status, StatusObject } from '@grpc/grpc-js';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { traceHeaders } from '../../tracing.ts';
-import { withGrace } from '../http/grace.ts';
+import { unlessStopped, withGrace } from '../shared/stopping.ts';
 import { misconfigured } from '../http/input.ts';
-import { unlessStopped } from '../shared/stopping.ts';
 import { loadLibraries } from './libraries.ts';
 import { unusableResponse } from './statuses.ts';
 
-export type Code = keyof typeof status;
+export type StatusName = keyof typeof status;
 
-export interface Ending extends Omit<StatusObject, 'code'> {
-  code: Code;
+export interface GrpcResult extends Omit<StatusObject, 'code'> {
+  code: StatusName;
   messages: Buffer[];
   /** Until there is a connection, the server cannot have acted. */
   connected: boolean;
 }
 
 const CHANNEL_OPTIONS = {
-  // A connection of its own, for the reason that an HTTP request has one.
+  // Each call has its own connection, so its state shows whether the server may have received the request.
   'grpc.use_local_subchannel_pool': 1,
   // Only the task's policy retries.
   'grpc.enable_retries': 0,
@@ -27,7 +26,7 @@ const CHANNEL_OPTIONS = {
   'grpc.max_receive_message_length': PAYLOAD_LIMIT,
 };
 
-/** The library reports its own limit with the status of a busy server, in words that name the number. */
+/** grpc-js reports our receive limit as RESOURCE_EXHAUSTED, like a busy server, so the message tells them apart. */
 const OVER_OUR_LIMIT = new RegExp(`^Received message.* larger than .*\\b${PAYLOAD_LIMIT}\\)?$`);
 
 function fillMetadata(metadata: Metadata, authorization: string | undefined, step: ConnectorContext): Metadata {
@@ -39,14 +38,14 @@ function fillMetadata(metadata: Metadata, authorization: string | undefined, ste
   return metadata;
 }
 
-/** Sends one message and gathers the answers. On the wire, that is what a method of any of the four kinds takes. */
+/** Sends one message and collects the responses. On the wire, that works for unary and streaming methods alike. */
 export async function invoke(
   { address, tls }: { address: string; tls: boolean },
   path: string,
   message: Buffer,
   authorization: string | undefined,
   step: ConnectorContext,
-): Promise<Ending> {
+): Promise<GrpcResult> {
   const { Client, connectivityState, credentials, Metadata, status } = (await loadLibraries()).grpc;
   const metadata = fillMetadata(new Metadata(), authorization, step);
   const client = new Client(
@@ -66,7 +65,7 @@ export async function invoke(
   const asIs = (bytes: Buffer) => bytes;
   let call: ReturnType<Client['makeServerStreamRequest']> | undefined;
   const answer = () =>
-    new Promise<Ending>((resolve, reject) => {
+    new Promise<GrpcResult>((resolve, reject) => {
       const messages: Buffer[] = [];
       let size = 0;
       const tooLarge = () => reject(unusableResponse(path, `it is over the limit of ${PAYLOAD_LIMIT} bytes`));
@@ -84,9 +83,9 @@ export async function invoke(
         metadata,
       );
       call.on('error', () => {}).resume();
-      call.on('status', (ending: StatusObject) => {
-        if (ending.code === status.RESOURCE_EXHAUSTED && OVER_OUR_LIMIT.test(ending.details)) tooLarge();
-        else resolve({ ...ending, code: (status[ending.code] ?? 'UNKNOWN') as Code, messages, connected });
+      call.on('status', (outcome: StatusObject) => {
+        if (outcome.code === status.RESOURCE_EXHAUSTED && OVER_OUR_LIMIT.test(outcome.details)) tooLarge();
+        else resolve({ ...outcome, code: (status[outcome.code] ?? 'UNKNOWN') as StatusName, messages, connected });
       });
     });
   try {
@@ -99,4 +98,22 @@ export async function invoke(
     call?.cancel();
     client.close();
   }
+}
+
+interface GrpcService {
+  host: string;
+  port: number;
+  tls?: boolean;
+  authentication?: unknown;
+}
+
+const THIS_MACHINE = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/i;
+
+/** A host and a port do not say whether to encrypt. With credentials and a remote host, the task must say so itself. */
+export function usesTls({ host, port, tls, authentication }: GrpcService): boolean {
+  if (tls !== undefined || port === 443) return tls ?? true;
+  if (!authentication || THIS_MACHINE.test(host)) return false;
+  throw misconfigured(
+    `credentials would go to ${host}:${port} unencrypted: set service.tls to true, or to false if that is meant`,
+  );
 }

@@ -1,6 +1,6 @@
 import type { Field, ReflectionObject, Type } from 'protobufjs';
 import { isObject, type Json, type JsonObject, mapBigInts, member } from '../../../core/json.ts';
-import type { Ending } from './invoke.ts';
+import type { GrpcResult } from './invoke.ts';
 import type { GrpcLibraries } from './libraries.ts';
 import type { Method } from './proto.ts';
 import { unusableResponse } from './statuses.ts';
@@ -32,7 +32,7 @@ function asDouble(whole: bigint, path: string[]): number {
   throw new RangeError(`${path.join('.')} would be rounded: give it as text, or use a field of a 64-bit integer type`);
 }
 
-/** Strict, unlike the usual loader, which drops a misspelt field and sends "12.50" cents as 12. */
+/** Strict, unlike @grpc/proto-loader, which drops a misspelt field and sends "12.50" cents as 12. */
 export const encode = ({ protojson }: GrpcLibraries, type: Type, json: JsonObject): Buffer =>
   Buffer.from(type.encode(protojson.fromJson(type, withLongsAsText(type, json, []))).finish());
 
@@ -62,7 +62,7 @@ function addDefaults(type: Type, json: Json): Json {
 export function decode(
   { protojson }: GrpcLibraries,
   { path, response, streams }: Method,
-  { code, messages }: Ending,
+  { code, messages }: GrpcResult,
 ): Json {
   if (!streams && code !== 'OK') return null;
   try {

@@ -13,7 +13,7 @@ import {
   MOST_FILES,
   readText,
   referredTo,
-  type Source,
+  type DocumentSource,
 } from '../shared/source.ts';
 import { loadLibraries } from './libraries.ts';
 
@@ -25,17 +25,20 @@ export interface Method {
   streams: boolean;
 }
 
-/** Imports that come with the library as files. It holds the well-known types in code. */
+/** Imports that protobufjs ships as files. It has the other well-known types built in. */
 const SHIPPED = /^google\/(?:protobuf\/(?:api|descriptor|source_context|type)|api\/(?:annotations|http))\.proto$/;
 
-/** Imports start from the folder that the file's package is laid out below, or else from the file's own. */
+/**
+ * The root for imports: the folder above the package's folders if the path mirrors the package, or else the file's
+ * folder.
+ */
 function importRoot(file: URL, packageName = ''): URL {
   const folder = new URL('.', file);
   const parts = packageName.split('.');
   return folder.pathname.endsWith(`/${parts.join('/')}/`) ? new URL('../'.repeat(parts.length), folder) : folder;
 }
 
-async function load(source: Source, step: ConnectorContext): Promise<Root> {
+async function load(source: DocumentSource, step: ConnectorContext): Promise<Root> {
   const { protobuf } = await loadLibraries();
   const root = new protobuf.Root();
   let current = source;
@@ -74,9 +77,9 @@ const servicesIn = (space: ReflectionObject): Service[] =>
 
 const roots = new Cache<Root>('the proto file', MOST_DOCUMENTS);
 
-/** A service goes by its full name, or by its own where no other has that. */
+/** Finds a service by its full name, or by its short name if that is unique. */
 export async function findMethod(
-  source: Source,
+  source: DocumentSource,
   serviceName: string,
   name: string,
   step: ConnectorContext,

@@ -2,10 +2,10 @@ import { type Failure, messageOf, standardFailure } from '../../../core/failure.
 import { withoutCredentials } from '../http/headers.ts';
 import { parseRetryAfter } from '../http/retry-after.ts';
 import type { Classifier } from '../http/statuses.ts';
-import type { Code, Ending } from './invoke.ts';
+import type { StatusName, GrpcResult } from './invoke.ts';
 
 /** As google.rpc.Code maps them, so that filters and `statuses` work as they do for HTTP. */
-const HTTP_STATUSES: Partial<Record<Code, number>> = {
+const HTTP_STATUSES: Partial<Record<StatusName, number>> = {
   CANCELLED: 499,
   INVALID_ARGUMENT: 400,
   DEADLINE_EXCEEDED: 504,
@@ -22,7 +22,7 @@ const HTTP_STATUSES: Partial<Record<Code, number>> = {
 };
 
 /** Where a code says more than its HTTP status does. */
-const VERDICTS: Partial<Record<Code, 'retry' | 'permanent'>> = {
+const VERDICTS: Partial<Record<StatusName, 'retry' | 'permanent'>> = {
   CANCELLED: 'retry',
   ABORTED: 'retry',
   UNIMPLEMENTED: 'permanent',
@@ -30,13 +30,13 @@ const VERDICTS: Partial<Record<Code, 'retry' | 'permanent'>> = {
 };
 
 /**
- * These have the code of a refusal, but may come after the handler has run: a server's response that is over its own
- * limit, and the library's words for two resets of the stream.
+ * Errors that have a refusal's code but may follow the handler's work: a response over the server's own limit, and
+ * grpc-js's messages for two kinds of stream reset.
  */
 const AFTER_THE_HANDLER =
   /\bsen[dt] message larger than max|^Bandwidth exhausted or memory|^Protocol not secure enough/i;
 
-export const isUnauthenticated = ({ code, messages }: Ending): boolean =>
+export const isUnauthenticated = ({ code, messages }: GrpcResult): boolean =>
   code === 'UNAUTHENTICATED' && messages.length === 0;
 
 export const unusableResponse = (path: string, reason: unknown): Failure =>
@@ -46,14 +46,14 @@ export const unusableResponse = (path: string, reason: unknown): Failure =>
     outcomeUnknown: true,
   });
 
-export function failureOf(path: string, ending: Ending, classify: Classifier): Failure | undefined {
-  const { code, details, messages, connected } = ending;
+export function failureOf(path: string, outcome: GrpcResult, classify: Classifier): Failure | undefined {
+  const { code, details, messages, connected } = outcome;
   if (code === 'OK') return undefined;
   const status = HTTP_STATUSES[code] ?? 500;
-  // What `statuses` says is for a server's answers.
+  // The task's `statuses` applies only to a server's responses, not to a failure to connect.
   const verdict = connected ? classify(status, VERDICTS[code]) : 'retry';
   if (verdict === 'ok') return undefined;
-  const entries = Object.entries(ending.metadata.getMap());
+  const entries = Object.entries(outcome.metadata.getMap());
   const metadata = Object.fromEntries(
     entries.map(([key, value]) => [key, typeof value === 'string' ? value : value.toString('base64')]),
   );

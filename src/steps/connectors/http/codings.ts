@@ -3,12 +3,12 @@ import zlib from 'node:zlib';
 import { messageOf } from '../../../core/failure.ts';
 import type { HeaderMap } from './headers.ts';
 
-/** The body arrived, but cannot be used. Asking again would bring the same one. */
+/** The body arrived, but cannot be used. A retry would get the same body. */
 export class UnusableBody extends Error {}
 
 export const overLimit = (limit: number): UnusableBody => new UnusableBody(`it is over the limit of ${limit} bytes`);
 
-/** Each takes memory, and no server has a use for many. */
+/** Each decoder takes memory, and no real server applies more codings than this. */
 const MOST_CODINGS = 3;
 
 /** Some servers leave out the zlib header that RFC 9110 asks for. Its first byte ends in 8. */
@@ -57,7 +57,7 @@ async function* undo(coding: string, source: AsyncIterable<Buffer>, limit: numbe
   }
 }
 
-/** `limit` holds after each coding, so that a small reply cannot cost much at any stage. */
+/** `limit` applies after each decoding stage, which guards against decompression bombs. */
 async function* decoded(source: Readable, codings: string[], limit: number): AsyncGenerator<Buffer> {
   if (codings.length > MOST_CODINGS) throw new UnusableBody(`it has more than ${MOST_CODINGS} content codings`);
   yield* codings.reduceRight((inner: AsyncIterable<Buffer>, coding) => undo(coding, inner, limit), source);
@@ -69,7 +69,7 @@ export async function decodeBody(body: Buffer, codings: string[], limit: number)
   return Buffer.concat(chunks);
 }
 
-/** A stream has no end to its size. Its reader limits each event. */
+/** A stream has no total size limit. Its reader limits each event. */
 export function decodeStream(source: Readable, codings: string[]): Readable {
   const stream = Readable.from(decoded(source, codings, Infinity), { objectMode: false }).on('error', () => {});
   const destroy = stream._destroy.bind(stream);

@@ -1,19 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codingsOf, decodeBody, decodeStream } from './codings.ts';
 import type { HttpRequest } from './request.ts';
-import { Connection, type ReadOptions, type Reply } from './transport/connection.ts';
+import { Connection, type ReadOptions, type RawResponse } from './transport/connection.ts';
 import { type Destination, destinationOf, dial, isForwarded } from './transport/dial.ts';
 import { processPool } from './transport/pool.ts';
 import { isShortage } from './transport/shortage.ts';
 
 export interface ExchangeOptions extends ReadOptions {
-  /** Told how many copies of the request the server may have, whenever that changes. With none, it cannot have acted. */
+  /**
+   * Called whenever the number of copies of the request that the server may have changes. At 0, the server cannot have
+   * acted.
+   */
   onCopies?: (copies: number) => void;
   /** Called when the request begins to wait for a connection. It gives the function to call when the wait ends. */
   onQueued?: () => (() => void) | undefined;
 }
 
-/** A close that crosses a request arrives within a round trip. A later one is of a server that had the request. */
+/**
+ * If the server closed an idle connection just as we wrote to it, the close arrives within a round trip. After this
+ * many milliseconds, assume that the server received the request.
+ */
 const LONGEST_CROSSING = 1000;
 const [SHORTEST_PAUSE, LONGEST_PAUSE] = [20, 1000];
 
@@ -22,12 +28,15 @@ const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'D
 const isRepeatable = ({ method, headers, repeatable }: HttpRequest) =>
   repeatable ?? (IDEMPOTENT_METHODS.has(method) || Boolean(headers['idempotency-key']));
 
-/** In TLS 1.3 a server turns a client's certificate down after the client has begun to send, and reads none of that. */
+/**
+ * In TLS 1.3 a server rejects a client certificate after the client has begun to send, but reads none of the request.
+ */
 const isCertificateRefusal = (error: unknown) =>
   /^ERR_SSL_.*ALERT_.*(?:CERTIFICATE|UNKNOWN_CA)/.test((error as NodeJS.ErrnoException).code ?? '');
 
-/** How some servers close an idle connection. It says that they read no request. */
-const isIdleTimeout = ({ status, headers }: Reply) => status === 408 && headers.connection?.toLowerCase() === 'close';
+/** Some servers close an idle connection with a 408, which means that they read no request. */
+const isIdleTimeout = ({ status, headers }: RawResponse) =>
+  status === 408 && headers.connection?.toLowerCase() === 'close';
 
 function keyOf({ url, host, tls, proxy }: Destination): string {
   const direct = `${url.origin} ${host} ${tls.id}`;
@@ -57,10 +66,10 @@ async function connect(key: string, to: Destination, { signal, onQueued }: Excha
 }
 
 /**
- * A server may close an idle connection just as a request is written to it. So only a request that is safe to repeat
- * goes on one, and it is sent once more, on a new connection, if that seems to have happened.
+ * A server may close an idle connection just as a request is written. So only a request that is safe to repeat reuses a
+ * connection, and it is resent once, on a new connection, if that seems to have happened.
  */
-async function roundTrip(request: HttpRequest, options: ExchangeOptions): Promise<Reply> {
+async function roundTrip(request: HttpRequest, options: ExchangeOptions): Promise<RawResponse> {
   const { signal, onCopies, onQueued } = options;
   signal.throwIfAborted();
   const to = destinationOf(request.url, request.tls, request.headers.host);
@@ -71,7 +80,7 @@ async function roundTrip(request: HttpRequest, options: ExchangeOptions): Promis
     lease = await pool.wait(key, signal).finally(endWait);
   }
   let connection = lease.connection as Connection | undefined;
-  let reply: Reply | undefined;
+  let reply: RawResponse | undefined;
   let copies = 0;
   const count = (more: number) => {
     copies += more;
@@ -104,7 +113,7 @@ async function roundTrip(request: HttpRequest, options: ExchangeOptions): Promis
 }
 
 /** One request and its reply, decompressed. */
-export async function exchange(request: HttpRequest, options: ExchangeOptions): Promise<Reply> {
+export async function exchange(request: HttpRequest, options: ExchangeOptions): Promise<RawResponse> {
   const reply = await roundTrip(request, options);
   const { headers, body, stream } = reply;
   const codings = codingsOf(headers);

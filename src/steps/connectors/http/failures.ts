@@ -12,7 +12,7 @@ export function networkFailure(request: HttpRequest, error: unknown, outcomeUnkn
   return standardFailure('communication', detail, { outcomeUnknown });
 }
 
-/** The signal's reason says why the attempt ended. Only the call knows how far it had come. */
+/** The signal's reason says why the attempt ended, and the caller says whether the outcome is unknown. */
 export function stoppedFailure(what: string, reason: unknown, outcomeUnknown: boolean): Failure {
   if (reason instanceof Failure) return new Failure({ ...reason.toJSON(), outcomeUnknown });
   return standardFailure('communication', `${what} was stopped: ${messageOf(reason)}`, { outcomeUnknown });

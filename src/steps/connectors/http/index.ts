@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import type { Json } from '../../../core/json.ts';
-import type { Connector } from '../../context.ts';
+import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
+import type { Connector, ConnectorContext } from '../../context.ts';
 import { endpointSchema } from '../authentication/policy.ts';
-import { makeCall } from './call.ts';
-import { mapSchema, methodSchema, parseInput, responseOptions } from './input.ts';
-import { buildRequest } from './request.ts';
+import { mapSchema, methodSchema, parseInput, type ResponseOptions, responseOptions } from './input.ts';
+import { toOutput } from './output.ts';
+import { buildRequest, type HttpRequest } from './request.ts';
+import { send } from './send.ts';
+import { classifierFor } from './statuses.ts';
 
 const httpCallSchema = z.strictObject({
   method: methodSchema,
@@ -20,3 +23,16 @@ export const callHttp: Connector = async (input, step) => {
   const { endpoint, output, redirect, ...parts } = parseInput(httpCallSchema, input, 'with');
   return makeCall(await buildRequest({ ...parts, ...endpoint }, step), { output, redirect }, step);
 };
+
+/** Sends a step's request, and returns the step's output. */
+export async function makeCall(request: HttpRequest, options: ResponseOptions, step: ConnectorContext): Promise<Json> {
+  const redirect = options.redirect ?? false;
+  const response = await send(request, {
+    signal: step.signal,
+    redirect,
+    classify: classifierFor(step, redirect),
+    bodyLimit: PAYLOAD_LIMIT,
+    mask: step.mask,
+  });
+  return toOutput(request, response, options.output ?? 'content', step.mask);
+}

@@ -26,7 +26,10 @@ const fileSchema = z
   })
   .refine((file) => (file.base64 === undefined) !== (file.text === undefined), 'a file needs one of base64 and text');
 
-/** Any other map is data, which may well have a `filename` or a `text` of its own. */
+/**
+ * Whether a member of a multipart body describes a file. Any other map is JSON data, even if it has a `filename` or a
+ * `text`.
+ */
 export const isFile = (value: Json): boolean =>
   isObject(value) && ('base64' in value || ('text' in value && ('filename' in value || 'contentType' in value)));
 

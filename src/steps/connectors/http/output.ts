@@ -26,7 +26,7 @@ const FORMATS = {
 /** A successful response as the step's output. */
 export function toOutput(request: HttpRequest, response: HttpResponse, format: keyof typeof FORMATS, mask: Mask): Json {
   try {
-    // A body within the limit can pass it as base64 or with escapes, and by then the effect has been made.
+    // A body within the limit can exceed it once it is base64 or escaped, and by then the request has had its effect.
     return toPayload(FORMATS[format](request, response, mask), 'the output');
   } catch (error) {
     const reason = error instanceof Failure ? error.detail : error;

@@ -1,19 +1,19 @@
 import { keepHeaders } from './headers.ts';
 import { type HttpRequest, isHttp } from './request.ts';
-import type { Reply } from './transport/connection.ts';
+import type { RawResponse } from './transport/connection.ts';
 
 export const MOST_REDIRECTS = 10;
 
-/** Any header of the author's may hold a secret, so only these go on to another origin. */
+/** Any header that a workflow sets may hold a secret, so only these are sent on to another origin. */
 const PUBLIC_HEADERS = new Set(['accept', 'accept-language', 'content-type', 'idempotency-key', 'user-agent']);
 
-export const isRedirect = ({ status, headers }: Reply): boolean =>
+export const isRedirect = ({ status, headers }: RawResponse): boolean =>
   [301, 302, 303, 307, 308].includes(status) && headers.location !== undefined;
 
-/** The request that follows a redirect, or nothing if the target is not one to go to. */
+/** The request that follows a redirect, or undefined if the target is invalid or less secure. */
 export function redirected(
   request: HttpRequest,
-  { status, headers: { location = '' } }: Reply,
+  { status, headers: { location = '' } }: RawResponse,
 ): HttpRequest | undefined {
   const url = URL.parse(location, request.url.href);
   if (!url || !isHttp(url) || (request.url.protocol === 'https:' && url.protocol === 'http:')) return undefined;

@@ -56,7 +56,7 @@ export async function buildRequest(parts: RequestParts, step: ConnectorContext):
   if (authentication) delete headers.authorization;
   const authenticate = authentication ? authenticator(authentication, step) : undefined;
   const tls = tlsAt(url, parts.authentication);
-  // Each of these has the URL parsed again.
+  // Setting each of these members parses the URL again, so they are set only when needed.
   if (/[@#]/.test(url.href)) url.username = url.password = url.hash = '';
   if (method === 'POST' || method === 'PATCH') headers['idempotency-key'] ??= step.idempotencyKey;
 

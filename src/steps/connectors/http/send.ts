@@ -3,15 +3,15 @@ import { Failure } from '../../../core/failure.ts';
 import { UnusableBody } from './codings.ts';
 import { exchange } from './exchange.ts';
 import { abortFailure, networkFailure, redirectFailure, unusableBodyFailure } from './failures.ts';
-import { withGrace } from './grace.ts';
+import { withGrace } from '../shared/stopping.ts';
 import type { HeaderMap } from './headers.ts';
 import { isRedirect, MOST_REDIRECTS, redirected } from './redirect.ts';
 import { type HttpRequest, mayHaveEffect } from './request.ts';
 import { statusFailure } from './status-failure.ts';
 import { adviceIn, type Classifier, isRefusal } from './statuses.ts';
-import type { ReadOptions, Reply } from './transport/connection.ts';
+import type { ReadOptions, RawResponse } from './transport/connection.ts';
 
-export interface SendOptions extends ReadOptions {
+export interface HttpSendOptions extends ReadOptions {
   redirect: boolean;
   classify: Classifier;
   mask: (text: string) => string;
@@ -29,7 +29,7 @@ export interface HttpResponse {
 }
 
 /** Returns a response whose status counts as a success, or throws a Failure that says if the outcome is unknown. */
-export function send(first: HttpRequest, options: SendOptions): Promise<HttpResponse> {
+export function send(first: HttpRequest, options: HttpSendOptions): Promise<HttpResponse> {
   const { redirect, classify, bodyLimit, mask, keepsEvents } = options;
   // Whether any request so far, of the first and its redirects, may have been acted on.
   let mayHaveActed = false;
@@ -42,7 +42,7 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
     return networkFailure(request, error, mayHaveActed);
   }
 
-  async function ask(request: HttpRequest, signal: AbortSignal): Promise<Reply> {
+  async function ask(request: HttpRequest, signal: AbortSignal): Promise<RawResponse> {
     // A step that was told to stop waits for an effect that is under way, but does not start one.
     if (options.signal.aborted && mayHaveEffect(request))
       throw abortFailure(request, options.signal.reason, mayHaveActed);
@@ -52,24 +52,24 @@ export function send(first: HttpRequest, options: SendOptions): Promise<HttpResp
       wasResent ||= copies > 1 && mayHaveEffect(request);
       options.onSent?.();
     };
-    // An attempt that gives way is made again, which is free only while it has done nothing.
+    // An attempt that yields its place while queued is restarted, which is safe only before it has had an effect.
     const onQueued = () => (mayHaveActed ? undefined : first.onQueued?.());
     const reply = await exchange(request, { signal, bodyLimit, keepsEvents, onCopies, onQueued }).catch(
       (error: unknown) => {
         throw interrupted(request, error, signal);
       },
     );
-    // A refusal of the second copy says nothing of the first.
+    // If the request was resent, the first copy may have been acted on even though the second was refused.
     if (isRefusal(reply.status)) mayHaveActed = before || wasResent;
     return reply;
   }
 
-  async function askWithCredentials(request: HttpRequest, signal: AbortSignal): Promise<Reply> {
+  async function askWithCredentials(request: HttpRequest, signal: AbortSignal): Promise<RawResponse> {
     if (!request.authenticate) return ask(request, signal);
     return request
       .authenticate(request, (authorized) => ask(authorized, signal))
       .catch((error: unknown) => {
-        // A token that cannot be had says nothing of the request that led here.
+        // Failing to get a token does not change whether an earlier request, before a redirect, was acted on.
         throw error instanceof Failure ? new Failure({ ...error.toJSON(), outcomeUnknown: mayHaveActed }) : error;
       });
   }

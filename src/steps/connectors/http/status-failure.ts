@@ -7,7 +7,7 @@ import { withoutCredentials } from './headers.ts';
 import { isJson, mediaTypeOf, textOf } from './media-type.ts';
 import { type HttpRequest, showRequest } from './request.ts';
 import { parseRetryAfter } from './retry-after.ts';
-import type { Reply } from './transport/connection.ts';
+import type { RawResponse } from './transport/connection.ts';
 
 /** In characters. An error is recorded for every failed attempt, so it has to stay small. */
 export const DETAIL_LIMIT = 4096;
@@ -21,7 +21,7 @@ type Cut = (text: string) => string;
 /** The error for a response whose status is not a success. A body that cannot be read never hides the status. */
 export function statusFailure(
   request: HttpRequest,
-  { status, headers, body: bytes }: Reply,
+  { status, headers, body: bytes }: RawResponse,
   marks: { retryable: boolean; outcomeUnknown: boolean },
   mask: (text: string) => string,
 ): Failure {

@@ -4,7 +4,7 @@ import type { HeaderMap } from './headers.ts';
 import { parseInput } from './input.ts';
 
 export type Verdict = 'ok' | 'retry' | 'permanent';
-/** `usual` is for a protocol that knows better than the status does. */
+/** `usual` overrides the status's default verdict, for a protocol that gives more information. */
 export type Classifier = (status: number, usual?: Verdict) => Verdict;
 
 const statusList = z.array(z.int().min(100).max(599)).default([]);

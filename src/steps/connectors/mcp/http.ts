@@ -1,4 +1,4 @@
-// MCP's Streamable HTTP transport, without the stream for what a server says of its own accord.
+// MCP's Streamable HTTP transport, without the GET stream for server-initiated messages.
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
@@ -9,12 +9,12 @@ import { send } from '../http/send.ts';
 import { type Classifier, classifyByDefault } from '../http/statuses.ts';
 import { messagesIn } from '../shared/rpc-over-http.ts';
 import { unanswered } from '../shared/rpc.ts';
-import { type Link, TIME_TO_CLOSE } from './link.ts';
+import { type McpTransport, TIME_TO_CLOSE } from './transport.ts';
 
-export function httpLink(
+export function httpTransport(
   { endpoint, headers: given }: { endpoint: Endpoint; headers?: JsonObject | null },
   step: ConnectorContext,
-): Link {
+): McpTransport {
   const headers: JsonObject = { accept: 'application/json, text/event-stream', ...toHeaderMap(given ?? {}) };
   const closed = new AbortController();
   // A request that is still on its way when the call has failed must not arrive while the session is being ended.

@@ -4,9 +4,9 @@ import { VERSION } from '../../../core/version.ts';
 import type { Connector } from '../../context.ts';
 import { endpointSchema } from '../authentication/policy.ts';
 import { mapSchema, parseInput } from '../http/input.ts';
-import { converse } from './converse.ts';
-import { httpLink } from './http.ts';
-import { stdioLink } from './stdio.ts';
+import { callInSession } from './session.ts';
+import { httpTransport } from './http.ts';
+import { stdioTransport } from './stdio.ts';
 
 const scalar = z.union([z.string(), z.number(), z.bigint(), z.boolean()], 'expected text').transform(String);
 
@@ -30,6 +30,6 @@ const mcpCallSchema = z.strictObject({
 /** One attempt of `call: mcp`, in a session of its own. */
 export const callMcp: Connector = async (input, step) => {
   const { transport, parameters, ...call } = parseInput(mcpCallSchema, input, 'with');
-  const link = 'http' in transport ? httpLink(transport.http, step) : await stdioLink(transport.stdio, step);
-  return converse(link, { ...call, parameters: parameters ?? {} }, step);
+  const link = 'http' in transport ? httpTransport(transport.http, step) : await stdioTransport(transport.stdio, step);
+  return callInSession(link, { ...call, parameters: parameters ?? {} }, step);
 };

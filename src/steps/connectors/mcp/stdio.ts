@@ -4,15 +4,15 @@ import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { startProcess } from '../process/start.ts';
 import { unanswered, unusableAnswer } from '../shared/rpc.ts';
-import { type Link, loadSdk, TIME_TO_CLOSE } from './link.ts';
+import { type McpTransport, loadSdk, TIME_TO_CLOSE } from './transport.ts';
 
-interface Server {
+interface StdioServer {
   command: string;
   arguments: string[];
   environment: Record<string, string>;
 }
 
-/** In characters. More is kept than is shown, so that a secret is whole when it is masked. */
+/** In characters. More of stderr is kept than is shown, so that a secret is still whole when it is masked. */
 const [STDERR_KEPT, STDERR_SHOWN] = [65_536, 2000];
 
 /** Not the SDK's reader, which rounds large numbers. */
@@ -25,10 +25,10 @@ function messageIn(line: string, schema: { parse(value: unknown): unknown }): un
   }
 }
 
-export async function stdioLink(
-  { command, arguments: args, environment }: Server,
+export async function stdioTransport(
+  { command, arguments: args, environment }: StdioServer,
   step: ConnectorContext,
-): Promise<Link> {
+): Promise<McpTransport> {
   const [, { JSONRPCMessageSchema }] = await loadSdk();
   // Not the step's signal: a server is told of a cancellation before it is ended.
   const { child, closed, stop } = await startProcess(
@@ -51,7 +51,7 @@ export async function stdioLink(
         for (const message of lines.slice(0, -1).map((line) => messageIn(line, JSONRPCMessageSchema)))
           if (message) onMessage(message);
       });
-      // What it started may hold its output open.
+      // The server's descendants may keep its output open after it exits.
       child.once('exit', () => setTimeout(() => void stop(), TIME_TO_CLOSE).unref());
       void closed.then(({ code, signal }) => {
         const said = step.mask(stderr).trim().slice(-STDERR_SHOWN);

@@ -2,7 +2,7 @@ import { Failure, messageOf } from '../../../core/failure.ts';
 import type { ConnectorContext } from '../../context.ts';
 import { Cache } from '../shared/cache.ts';
 import { type ApiDocument, readDocument } from '../shared/references.ts';
-import { badDocument, cacheKey, MOST_DOCUMENTS, type Source } from '../shared/source.ts';
+import { badDocument, cacheKey, MOST_DOCUMENTS, type DocumentSource } from '../shared/source.ts';
 
 /** No request depends on these members, which are most of a large document. */
 const UNUSED = /^(?:schemas?|definitions|responses|examples?|callbacks|webhooks)$/;
@@ -11,13 +11,13 @@ const NAME_MAPS = /^(?:parameters|requestBodies|pathItems|securitySchemes|securi
 
 const documents = new Cache<ApiDocument>('the OpenAPI document', MOST_DOCUMENTS);
 
-export const cachedDocument = (source: Source, step: ConnectorContext): Promise<ApiDocument> =>
+export const cachedDocument = (source: DocumentSource, step: ConnectorContext): Promise<ApiDocument> =>
   documents.get(cacheKey(source), step.signal, () => load(source, step));
 
 /** YAML reads an unquoted `swagger: 2.0` as a number. */
 export const isVersion2 = ({ spec }: ApiDocument): boolean => spec.swagger === '2.0' || spec.swagger === 2;
 
-async function load(source: Source, step: ConnectorContext): Promise<ApiDocument> {
+async function load(source: DocumentSource, step: ConnectorContext): Promise<ApiDocument> {
   try {
     const document = await readDocument(source, (key, parent) => !UNUSED.test(key) || NAME_MAPS.test(parent), step);
     const { openapi } = document.spec;

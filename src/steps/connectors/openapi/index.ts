@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Connector } from '../../context.ts';
 import { authenticationSchema } from '../authentication/policy.ts';
-import { makeCall } from '../http/call.ts';
+import { makeCall } from '../http/index.ts';
 import { mapSchema, parseInput, responseOptions } from '../http/input.ts';
 import { buildRequest } from '../http/request.ts';
 import { locate, resourceSchema } from '../shared/source.ts';

@@ -5,21 +5,24 @@ import { type Failure, standardFailure } from '../../../core/failure.ts';
 import type { Json } from '../../../core/json.ts';
 import { PAYLOAD_LIMIT } from '../../../core/payload.ts';
 import type { ConnectorContext } from '../../context.ts';
-import { type Command, startProcess } from './start.ts';
+import { type ProcessCommand, startProcess } from './start.ts';
 
 export type Returned = 'stdout' | 'stderr' | 'code' | 'all' | 'none';
 
-export interface Finished {
-  /** As a shell reports it: 128 and the signal's number for a process that was killed. */
+export interface ProcessResult {
+  /** The exit status. For a killed process it is 128 plus the signal's number, as in a shell. */
   code: number;
   signal: string | null;
   stdout: string;
   stderr: string;
 }
 
-/** Of a stream that is not returned, in bytes. */
+/** How many bytes are kept from the end of a stream that the task does not return. */
 const KEPT_TAIL = 65_536;
-/** In characters. It is far less than is kept, so that a secret which the first cut split is not in it. */
+/**
+ * How many characters of stderr an error shows. Far fewer than KEPT_TAIL, so a secret that was cut in two there, and
+ * cannot be masked, is never shown.
+ */
 const SHOWN_TAIL = 2000;
 
 /** Keeps all of a stream, or only its end. */
@@ -38,10 +41,10 @@ function gather(stream: Readable, whole: boolean, onData: (isTooMuch: boolean) =
 
 /** Runs a process to its end. Whatever it prints counts as a heartbeat. */
 export async function runToEnd(
-  command: Command,
+  command: ProcessCommand,
   { stdin = '', returns }: { stdin?: string; returns: Returned },
   step: Pick<ConnectorContext, 'signal' | 'heartbeat'>,
-): Promise<Finished> {
+): Promise<ProcessResult> {
   const { child, closed, stop } = await startProcess(command, step.signal);
   const isReturned = (name: string) => returns === name || returns === 'all';
   let flooded: string | undefined;
@@ -56,14 +59,14 @@ export async function runToEnd(
   child.stdin.end(stdin);
 
   const { code, signal } = await closed;
-  // Even after a status of 0: a process that cleans up on SIGTERM has not done its work.
+  // This holds for exit status 0 too: a process that exits cleanly on SIGTERM has not done its work.
   if (step.signal.aborted) throw standardFailure('runtime', 'the process was stopped', { outcomeUnknown: true });
   if (flooded) {
     const detail = `the process wrote over ${PAYLOAD_LIMIT} bytes to ${flooded}: have it write a file, or change \`return\``;
     throw standardFailure('runtime', detail, { status: 413, retryable: false, outcomeUnknown: true });
   }
   const textOf = (name: string, bytes: Buffer) => {
-    // The stream of a process that has failed is only shown, so it may be garbled.
+    // A failed process's output is only displayed, so invalid UTF-8 is tolerated.
     if (isUtf8(bytes) || !isReturned(name) || (code !== 0 && returns !== 'all')) return bytes.toString();
     const detail = `the process wrote bytes that are not UTF-8 to ${name}: pipe them through base64, or change \`return\``;
     throw standardFailure('runtime', detail, { retryable: false, outcomeUnknown: true });
@@ -76,8 +79,12 @@ export async function runToEnd(
   };
 }
 
-/** A process that exits has said that it failed. One that was killed has said nothing. */
-export function exitFailure(what: string, { code, signal, stderr }: Finished, mask: (text: string) => string): Failure {
+/** A non-zero exit is a definite failure. A process that was killed has an unknown outcome. */
+export function exitFailure(
+  what: string,
+  { code, signal, stderr }: ProcessResult,
+  mask: (text: string) => string,
+): Failure {
   const shown = mask(stderr).slice(-SHOWN_TAIL).trim();
   const how = signal ? `was killed by ${signal}` : `exited with status ${code}`;
   return standardFailure('runtime', `${what} ${how}${shown && `: ${shown}`}`, {
@@ -88,7 +95,7 @@ export function exitFailure(what: string, { code, signal, stderr }: Finished, ma
 }
 
 /** The task's output. */
-export function resultOf(finished: Finished, returns: Returned, { mask }: ConnectorContext): Json {
+export function resultOf(finished: ProcessResult, returns: Returned, { mask }: ConnectorContext): Json {
   const { code, stdout, stderr } = finished;
   if (code !== 0 && returns !== 'code' && returns !== 'all') throw exitFailure('the process', finished, mask);
   return { stdout, stderr, code, all: { code, stdout, stderr }, none: null }[returns];

@@ -1,10 +1,10 @@
 import type { StepRequest } from '../../../core/host.ts';
 import { isObject } from '../../../core/json.ts';
 
-/** How the steps of `run.shell`, `run.script` and `run.container` are named. No step of a module can be. */
+/** Whether the step is `run.shell`, `run.script` or `run.container`. A user's step cannot have such a name. */
 export const isProcessStep = (name: string): boolean => name.startsWith('run:');
 
-/** The steps that a process must have to take a request on. MCP over stdio starts a process, as `run:shell` does. */
+/** The steps that a worker must have to execute a request. MCP over stdio starts a process, so it needs `run:shell`. */
 export function stepsNeededBy({ step, undoStep, input }: StepRequest): string[] {
   const overStdio = step === 'mcp' && isObject(input) && isObject(input.transport) && 'stdio' in input.transport;
   const steps = undoStep === undefined ? [step] : [step, undoStep];
@@ -17,7 +17,7 @@ let allowed = true;
 
 export const processesAllowed = (): boolean => allowed;
 
-/** Holds for every engine of this process, and cannot be taken back. */
+/** Applies to every engine of this process, and cannot be reversed. */
 export function forbidProcesses(): void {
   allowed = false;
 }

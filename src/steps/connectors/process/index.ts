@@ -6,11 +6,11 @@ import { parseInput } from '../http/input.ts';
 import { locate, readText } from '../shared/source.ts';
 import { resultOf, runToEnd } from './finish.ts';
 import { type ProcessInput, processMembers, shellArguments } from './input.ts';
-import { startAndLeave } from './start.ts';
+import { startDetached } from './start.ts';
 
 async function run(program: string, args: string[], input: ProcessInput, step: ConnectorContext): Promise<Json> {
   const command = { program, args, environment: { UNWIND_IDEMPOTENCY_KEY: step.idempotencyKey, ...input.environment } };
-  if (!input.await) return startAndLeave(command, input.stdin, step.signal).then(() => null);
+  if (!input.await) return startDetached(command, input.stdin, step.signal).then(() => null);
   return resultOf(await runToEnd(command, { stdin: input.stdin, returns: input.return }, step), input.return, step);
 }
 

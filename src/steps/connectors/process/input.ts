@@ -4,12 +4,15 @@ import { isObject, type Json } from '../../../core/json.ts';
 
 const asText = (value: Json) => (typeof value === 'string' ? value : stringifyJson(value));
 
-/** Text as it is, and anything else as JSON. Null is refused: `rm -r "$1"` must not get the word for a missing value. */
-export const datum = z
+/**
+ * Passes text unchanged, and any other value as JSON. Null is refused, so that `rm -r "$1"` never gets "null" for a
+ * missing value.
+ */
+export const textArgument = z
   .custom<Json>((value) => value !== null, 'is null, which is most likely a missing value')
   .transform(asText);
 
-/** The functions of the standard's own catalog give a map, and read it as options. */
+/** The standard's catalog functions give `arguments` as a map, which becomes a list of options. */
 const asOptions = (given: unknown) =>
   isObject(given)
     ? Object.entries(given)
@@ -19,8 +22,8 @@ const asOptions = (given: unknown) =>
 
 /** What every kind of process takes. */
 export const processMembers = {
-  arguments: z.preprocess(asOptions, z.array(datum).default([])),
-  environment: z.record(z.string().regex(/^[^=\0]+$/), datum).default({}),
+  arguments: z.preprocess(asOptions, z.array(textArgument).default([])),
+  environment: z.record(z.string().regex(/^[^=\0]+$/), textArgument).default({}),
   stdin: z
     .custom<Json>()
     .optional()
@@ -33,13 +36,13 @@ export type ProcessInput = z.infer<z.ZodObject<typeof processMembers>>;
 
 function isOneCommand(command: string): boolean {
   const unquoted = command.replace(/'[^']*'|"(?:[^"\\`]|\\.)*"|\\./gs, '_');
-  // After nothing but assignments, the first argument would be run.
+  // If the command had only variable assignments, the shell would run the first appended argument.
   return /^[^;&|<>#`()\n]+$/.test(unquoted) && !unquoted.split(/\s+/).every((word) => /^\w+=/.test(word));
 }
 
 /**
- * The arguments of `sh` for a command, which reads data as `$1` and so on. One simple command that does not is given
- * them after its own words.
+ * The arguments of `sh` for a command, which reads its data as `$1` and so on. A single simple command that uses none
+ * of those variables gets the data appended as arguments.
  */
 export function shellArguments(command: string, args: string[]): string[] {
   const isSimple = args.length > 0 && !command.includes('$') && isOneCommand(command.trim());

@@ -4,11 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** How long a process has after SIGTERM. It is well inside the grace period of an attempt. */
 const TIME_TO_STOP = 2000;
-const LOOK_EVERY = 25;
+const POLL_INTERVAL = 25;
 
 function statusOf(pid: string) {
   try {
-    // The name comes first, and may hold spaces and brackets.
+    // The command's name comes first in /proc/PID/stat, and may contain spaces and parentheses.
     const [state, parent, , session] = readFileSync(`/proc/${pid}/stat`, 'latin1')
       .replace(/^.*\) /s, '')
       .split(' ');
@@ -18,7 +18,9 @@ function statusOf(pid: string) {
   }
 }
 
-/** The living processes of these sessions. One that a member has started in a new session adds that to them. */
+/**
+ * The live processes in these sessions. When a member has a child in a new session, that session is added to the set.
+ */
 function membersOf(sessions: Set<number>): number[] {
   const all = readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
@@ -42,7 +44,10 @@ function signal(target: number, name: NodeJS.Signals | 0): boolean {
   }
 }
 
-/** Ends the leader of a session and all that it started. Its group is not enough: `timeout`, for one, leaves that. */
+/**
+ * Ends a session leader and its descendants. Signalling the process group would miss programs that leave it, such as
+ * `timeout`.
+ */
 export async function endTree(leader: number): Promise<void> {
   const sessions = new Set([leader]);
   const send = (name: NodeJS.Signals | 0) =>
@@ -50,15 +55,16 @@ export async function endTree(leader: number): Promise<void> {
   const deadline = performance.now() + TIME_TO_STOP;
   for (let left = send('SIGTERM'); left > 0; left = send(0)) {
     if (performance.now() > deadline) {
-      // Stopped first, so that none can start another in between.
+      // SIGSTOP comes first, so that no process can fork before it is killed.
       send('SIGSTOP');
       return void send('SIGKILL');
     }
-    await sleep(LOOK_EVERY);
+    await sleep(POLL_INTERVAL);
   }
 }
 
-// `membersOf` for when Node is gone. Each member is stopped as it is found. With no /proc, only the group is killed.
+// `membersOf` as a shell script, for when Node has died. Each member is stopped as it is found. Without /proc, only the
+// process group is killed.
 const WATCHER = `read -r _ && exit
 group=-$1 sessions=" $1 " members=" " before=
 until [ "$members" = "$before" ]; do
@@ -73,10 +79,10 @@ done
 kill -s KILL -- "$group" $members`;
 
 /**
- * Has a process and all that it started killed if Unwind dies, or the attempt that follows would run beside them. The
- * watcher reads a pipe that only Unwind holds. Returns the way to dismiss it.
+ * Starts a watcher that kills a process and its descendants if Unwind dies, so that they cannot overlap the next
+ * attempt. The watcher waits on a pipe that only Unwind holds. Returns a function that dismisses the watcher.
  */
-export function tieToUnwind(leader: number): () => void {
+export function killIfUnwindDies(leader: number): () => void {
   const watcher = spawn('/bin/sh', ['-c', WATCHER, 'unwind-watcher', String(leader)], {
     detached: true,
     env: {},

@@ -1,15 +1,15 @@
 import { unlessStopped } from './stopping.ts';
 
-interface Entry<Value> {
+interface CacheEntry<Value> {
   value?: Value;
-  /** With the signal of the step that started it. */
+  /** The load in progress, with the signal of the step that started it. */
   loading?: { result: Promise<Value>; signal: AbortSignal };
 }
 
-/** Keeps the values last used. Steps that want one at the same time share one load, and a failure is not kept. */
+/** An LRU cache. Steps that want the same key at once share one load, and a failed load is not cached. */
 export class Cache<Value> {
   /** Least recently used first. */
-  private readonly entries = new Map<string, Entry<Value>>();
+  private readonly entries = new Map<string, CacheEntry<Value>>();
 
   constructor(
     private readonly what: string,

@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import { isObject, type Json, type JsonObject, member, setMember } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
-import { badDocument, MOST_FILES, readSource, referredTo, type Source } from './source.ts';
+import { badDocument, MOST_FILES, readSource, referredTo, type DocumentSource } from './source.ts';
 
 /** The member of a document that holds the files that it refers to. */
 const BUNDLED = 'x-unwind-files';
@@ -20,7 +20,7 @@ export const pointedAt = (root: Json | undefined, pointer: string): Json | undef
 /** An OpenAPI or AsyncAPI document whose every `$ref` is internal. Calls share it, so nothing may change `spec`. */
 export class ApiDocument {
   constructor(
-    readonly source: Source,
+    readonly source: DocumentSource,
     readonly spec: JsonObject,
   ) {}
 
@@ -56,12 +56,12 @@ export class ApiDocument {
  * fetched here, and not by a library, so that they get the step's size limit, credentials and signal.
  */
 export async function readDocument(
-  root: Source,
+  root: DocumentSource,
   isNeeded: (key: string, parentKey: string) => boolean,
   step: ConnectorContext,
 ): Promise<ApiDocument> {
   const pointers = new Map([[root.url.href, '#']]);
-  const waiting: Source[] = [];
+  const waiting: DocumentSource[] = [];
 
   function internalize(reference: string, from: URL): string {
     const [file = '', fragment = ''] = reference.split('#');
@@ -86,7 +86,7 @@ export async function readDocument(
     return copy;
   }
 
-  async function read(source: Source) {
+  async function read(source: DocumentSource) {
     const file = await readSource(source, step);
     if (!pointers.has(file.url.href)) pointers.set(file.url.href, pointers.get(source.url.href)!);
     return { url: file.url, content: rewrite(file.content, file.url) };

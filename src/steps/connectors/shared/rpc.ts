@@ -22,7 +22,7 @@ export function rpcFailure(
   return standardFailure('runtime', `${method} failed: ${message}`, { ...marks, data: { code, message, data } });
 }
 
-/** An answer that would be no better the next time. */
+/** The failure for a response that a retry would not improve. */
 export const unusableAnswer = (method: string, reason: unknown): Failure =>
   standardFailure('runtime', `the answer to ${method} cannot be used: ${messageOf(reason)}`, {
     title: 'Unusable Response',
@@ -33,7 +33,7 @@ export const unusableAnswer = (method: string, reason: unknown): Failure =>
 export const unanswered = (method: string, reason: string): Failure =>
   standardFailure('runtime', `${method} was not answered: ${reason}`, { outcomeUnknown: true });
 
-/** A failure in transit keeps its status and marks, under the type that the standard asks for. */
+/** Gives a communication failure the `runtime` type, as the standard requires, and keeps its status and flags. */
 export function asRuntimeError(failure: Failure, outcomeUnknown = failure.outcomeUnknown): Failure {
   const type = standardName(failure.type) === 'communication' ? standardType('runtime') : failure.type;
   return new Failure({ ...failure.toJSON(), type, outcomeUnknown });

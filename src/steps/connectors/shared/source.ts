@@ -20,7 +20,7 @@ export const MOST_FILES = 200;
 export const resourceSchema = z.strictObject({ name: z.string().nullish(), endpoint: endpointSchema });
 
 /** Where a document is, and how to get at it. */
-export interface Source {
+export interface DocumentSource {
   /** Such as "OpenAPI document". */
   kind: string;
   url: URL;
@@ -28,12 +28,16 @@ export interface Source {
 }
 
 /** A server may show each caller a different document, or none. */
-export const cacheKey = ({ url, authentication }: Source): string => stringifyJson([url.href, authentication]);
+export const cacheKey = ({ url, authentication }: DocumentSource): string => stringifyJson([url.href, authentication]);
 
-export const badDocument = ({ kind, url }: Source, problem: string): Failure =>
+export const badDocument = ({ kind, url }: DocumentSource, problem: string): Failure =>
   misconfigured(`the ${kind} ${showUrl(url)} ${problem}`);
 
-export function locate(kind: string, { uri, authentication }: Endpoint, { settings }: ConnectorContext): Source {
+export function locate(
+  kind: string,
+  { uri, authentication }: Endpoint,
+  { settings }: ConnectorContext,
+): DocumentSource {
   // The standard writes file://app/greet.proto, which as a URL would be on a host named app.
   const path = uri.replace(/^file:\/\/(?!\/|localhost\/)/, '');
   const url = URL.parse(path, typeof settings.base === 'string' ? settings.base : undefined);
@@ -41,8 +45,11 @@ export function locate(kind: string, { uri, authentication }: Endpoint, { settin
   throw misconfigured(`the ${kind}'s endpoint: expected an http:, https: or file: URL, or a path from a workflow file`);
 }
 
-/** A file that `from` refers to. It gets the credentials of `root` only at the same origin. */
-export function referredTo(reference: string, from: URL, root: Source): Source {
+/**
+ * Resolves a reference from the file at `from`. The target gets the credentials of `root` only if it has the same
+ * origin.
+ */
+export function referredTo(reference: string, from: URL, root: DocumentSource): DocumentSource {
   const url = URL.parse(reference, from.href);
   if (url && (isHttp(url) || (url.protocol === 'file:' && from.protocol === 'file:')))
     return { kind: root.kind, url, authentication: url.origin === root.url.origin ? root.authentication : undefined };
@@ -51,13 +58,13 @@ export function referredTo(reference: string, from: URL, root: Source): Source {
 }
 
 /** The URL that comes back is the one after redirects, which relative references start from. */
-export async function readText(source: Source, step: ConnectorContext): Promise<{ url: URL; text: string }> {
+export async function readText(source: DocumentSource, step: ConnectorContext): Promise<{ url: URL; text: string }> {
   const { url, body } = await (isHttp(source.url) ? download(source, step) : readLocal(source));
   return { url, text: new TextDecoder().decode(body) };
 }
 
 /** Reads JSON or YAML. */
-export async function readSource(source: Source, step: ConnectorContext): Promise<{ url: URL; content: Json }> {
+export async function readSource(source: DocumentSource, step: ConnectorContext): Promise<{ url: URL; content: Json }> {
   const { url, text } = await readText(source, step);
   try {
     // Plain errors, because the pretty ones quote the file.
@@ -68,7 +75,7 @@ export async function readSource(source: Source, step: ConnectorContext): Promis
   }
 }
 
-async function readLocal(source: Source) {
+async function readLocal(source: DocumentSource) {
   const { url } = source;
   try {
     const stats = await stat(url);
@@ -80,7 +87,7 @@ async function readLocal(source: Source) {
   }
 }
 
-async function download({ kind, url, authentication }: Source, step: ConnectorContext) {
+async function download({ kind, url, authentication }: DocumentSource, step: ConnectorContext) {
   const request = await buildRequest({ method: 'GET', uri: url.href, authentication }, step);
   const { signal, mask } = step;
   const options = { signal, mask, redirect: true, classify: classifyByDefault, bodyLimit: DOCUMENT_LIMIT };
@@ -88,7 +95,7 @@ async function download({ kind, url, authentication }: Source, step: ConnectorCo
     if (!(error instanceof Failure) || step.signal.aborted) throw error;
     const detail = `the ${kind} ${showUrl(url)} cannot be loaded: ${error.detail}`;
     const { retryable, retryAfter } = error;
-    // The status stays in the cause, or a catch would take the document's 404 for the operation's.
+    // The status goes only in the cause, or a `catch` would mistake the document's 404 for the operation's.
     const type = retryable === false ? 'configuration' : 'communication';
     throw standardFailure(type, detail, { retryable, retryAfter, cause: error, outcomeUnknown: false });
   });

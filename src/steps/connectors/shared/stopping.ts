@@ -1,6 +1,7 @@
+import { Cancelled } from '../../../core/failure.ts';
 import { stoppedFailure } from '../http/failures.ts';
 
-/** Stops waiting for work that takes no signal. The caller still has to end it. */
+/** Rejects when the signal aborts, for work that takes no signal. The caller still has to end that work. */
 export function unlessStopped<Result>(
   work: Promise<Result>,
   signal: AbortSignal,
@@ -13,4 +14,32 @@ export function unlessStopped<Result>(
     signal.addEventListener('abort', stop);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
   });
+}
+
+export const CANCEL_GRACE = 3000;
+
+/**
+ * Runs `work` with a signal that aborts when `stop` does. A cancellation is delayed while an effect is in flight, since
+ * a known outcome can be undone, and an unknown outcome needs an operator.
+ */
+export async function withGrace<T>(
+  stop: AbortSignal,
+  effectUnderWay: () => boolean,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const controller = new AbortController();
+  const abort = () => controller.abort(stop.reason);
+  let timer: NodeJS.Timeout | undefined;
+  const onStop = () => {
+    if (stop.reason instanceof Cancelled && effectUnderWay()) timer = setTimeout(abort, CANCEL_GRACE);
+    else abort();
+  };
+  if (stop.aborted) abort();
+  stop.addEventListener('abort', onStop);
+  try {
+    return await work(controller.signal);
+  } finally {
+    stop.removeEventListener('abort', onStop);
+    clearTimeout(timer);
+  }
 }

@@ -7,11 +7,11 @@ import { traceHeaders } from '../../../tracing.ts';
 import { optionalPeer } from '../../../optional-peer.ts';
 import type { Credentials } from '../../authentication/credentials.ts';
 import { misconfigured } from '../../http/input.ts';
-import { Refused } from '../failures.ts';
+import { BrokerRefusal } from '../failures.ts';
 import { bodyOf, valueAt } from '../message.ts';
-import type { Route } from '../route.ts';
+import type { ChannelRoute } from '../route.ts';
 import { fromFieldTable, toFieldTable } from './amqp-headers.ts';
-import { bindingOf, loginOf, onConnection, requireAddress, signIn } from './broker.ts';
+import { bindingOf, loginOf, onConnection, requireAddress, connectWithCredentials } from './broker.ts';
 import type { Inbound, Protocol } from './index.ts';
 
 const loadClient = optionalPeer({
@@ -36,7 +36,7 @@ const operationSchema = z.object({
 });
 
 /** A named exchange and a routing key, or else the default exchange and the name of a queue. */
-function targetOf(route: Route) {
+function targetOf(route: ChannelRoute) {
   const { is, exchange, queue } = bindingOf(channelSchema, route, 'channel');
   const target =
     is !== 'queue' && exchange.name
@@ -49,19 +49,19 @@ function targetOf(route: Route) {
 
 const ownQueue = (id: string) => `unwind-${id}`;
 
-/** The reply codes with which a broker closes a channel are HTTP's, near enough. */
+/** AMQP's reply codes for a closed channel mostly match HTTP statuses. */
 function classified(error: unknown): unknown {
   const { code } = error as { code?: unknown };
-  if (/^Handshake terminated by server: 403/.test(messageOf(error))) return new Refused(401, error);
-  if (code === 403 || code === 404) return new Refused(code, error);
-  return code === 406 ? new Refused(400, error) : error;
+  if (/^Handshake terminated by server: 403/.test(messageOf(error))) return new BrokerRefusal(401, error);
+  if (code === 403 || code === 404) return new BrokerRefusal(code, error);
+  return code === 406 ? new BrokerRefusal(400, error) : error;
 }
 
 const rethrow = (error: unknown): never => {
   throw classified(error);
 };
 
-async function connect(route: Route, credentials: Credentials | undefined, signal: AbortSignal) {
+async function connect(route: ChannelRoute, credentials: Credentials | undefined, signal: AbortSignal) {
   const { protocol: scheme, hostname, port, pathname } = route.url;
   const { vhost } = targetOf(route);
   const server = {
@@ -126,8 +126,9 @@ export const protocol: Protocol = {
       ({ channel, lost }, onSent) => {
         onSent();
         const confirmed = new Promise((resolve, reject) => {
-          channel.on('return', () => reject(new Refused(404, 'no queue takes the message')));
-          // Some queues may have taken what another refused. And why a channel closed is told just after this.
+          channel.on('return', () => reject(new BrokerRefusal(404, 'no queue takes the message')));
+          // A nack is no refusal, since other queues may have taken the message. The delay lets the channel's close
+          // reason arrive first.
           channel.publish(exchange, key, body, options, (error: unknown) =>
             error ? setImmediate(reject, error) : resolve(null),
           );
@@ -137,11 +138,11 @@ export const protocol: Protocol = {
     );
   },
 
-  async subscribe(route, { id, inbox, signal }, step) {
+  async subscribe(route, { id, buffer, signal }, step) {
     const { exchange, key } = targetOf(route);
-    const connection = await signIn(route, step, (credentials) => connect(route, credentials, signal));
+    const connection = await connectWithCredentials(route, step, (credentials) => connect(route, credentials, signal));
     const { channel, lost } = connection;
-    lost.catch(inbox.fail);
+    lost.catch(buffer.fail);
     const queue = exchange ? ownQueue(id) : key;
     try {
       if (exchange) {
@@ -151,8 +152,8 @@ export const protocol: Protocol = {
       await channel.prefetch(1);
       await channel.consume(queue, (message) =>
         message
-          ? inbox.put(toInbound(message, () => channel.ack(message)))
-          : inbox.fail(new Error('the broker cancelled the consumer')),
+          ? buffer.put(toInbound(message, () => channel.ack(message)))
+          : buffer.fail(new Error('the broker cancelled the consumer')),
       );
     } catch (error) {
       rethrow(error);

@@ -3,42 +3,49 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { z } from 'zod';
 import type { ConnectorContext } from '../../../context.ts';
 import { type Credentials, withCredentials } from '../../authentication/credentials.ts';
-import { withGrace } from '../../http/grace.ts';
+import { unlessStopped, withGrace } from '../../shared/stopping.ts';
 import { misconfigured, parseInput } from '../../http/input.ts';
-import { unlessStopped } from '../../shared/stopping.ts';
-import { failureOf, Refused, showRoute } from '../failures.ts';
-import type { Route } from '../route.ts';
+import { failureOf, BrokerRefusal, showRoute } from '../failures.ts';
+import type { ChannelRoute } from '../route.ts';
 import type { Subscriber } from './index.ts';
 
-const TIME_TO_LEAVE = 1000;
+const TIME_TO_CLOSE = 1000;
 
 /** For a protocol that has only a login, a token is the password. */
 export const loginOf = (credentials?: Credentials) =>
   credentials && (credentials.login ?? { username: 'unwind', password: credentials.token });
 
-export function requireAddress({ address }: Route): string {
+export function requireAddress({ address }: ChannelRoute): string {
   if (address === '') throw misconfigured('the channel has no address');
   return address;
 }
 
-export const bindingOf = <Binding>(schema: z.ZodType<Binding>, route: Route, of: 'channel' | 'operation'): Binding =>
-  parseInput(schema, route.bindings[of], `the ${of}'s bindings`);
+export const bindingOf = <Binding>(
+  schema: z.ZodType<Binding>,
+  route: ChannelRoute,
+  of: 'channel' | 'operation',
+): Binding => parseInput(schema, route.bindings[of], `the ${of}'s bindings`);
 
-export const signIn = <Connection>(
-  route: Route,
+export const connectWithCredentials = <Connection>(
+  route: ChannelRoute,
   step: ConnectorContext,
   connect: (credentials?: Credentials) => Promise<Connection>,
 ) =>
-  withCredentials(route.authentication, step, connect, ({ error }) => error instanceof Refused && error.status === 401);
+  withCredentials(
+    route.authentication,
+    step,
+    connect,
+    ({ error }) => error instanceof BrokerRefusal && error.status === 401,
+  );
 
-/** A connection that has failed cannot be closed in good order, and need not be. */
-export async function leave(connection: Subscriber | undefined): Promise<void> {
-  await Promise.race([connection?.close().catch(() => {}), sleep(TIME_TO_LEAVE, undefined, { ref: false })]);
+/** Closes gracefully, within a time limit. Errors are ignored, since a failed connection needs no close. */
+export async function closeGracefully(connection: Subscriber | undefined): Promise<void> {
+  await Promise.race([connection?.close().catch(() => {}), sleep(TIME_TO_CLOSE, undefined, { ref: false })]);
 }
 
-/** Does one thing on a connection of its own, which `signal` drops. `act` calls `onSent` before it has an effect. */
+/** Runs `act` on a new connection, which aborting `signal` drops. `act` must call `onSent` before it has any effect. */
 export async function onConnection<Connection extends Subscriber>(
-  route: Route,
+  route: ChannelRoute,
   step: ConnectorContext,
   connect: (credentials: Credentials | undefined, signal: AbortSignal) => Promise<Connection>,
   act: (connection: Connection, onSent: () => void) => Promise<unknown>,
@@ -51,7 +58,10 @@ export async function onConnection<Connection extends Subscriber>(
     sent = true;
   };
   const work = async () =>
-    act((connection = await signIn(route, step, (credentials) => connect(credentials, over.signal))), onSent);
+    act(
+      (connection = await connectWithCredentials(route, step, (credentials) => connect(credentials, over.signal))),
+      onSent,
+    );
   try {
     await withGrace(
       step.signal,
@@ -62,7 +72,7 @@ export async function onConnection<Connection extends Subscriber>(
   } catch (error) {
     throw failureOf(error, route, sent);
   } finally {
-    await leave(connection);
+    await closeGracefully(connection);
     over.abort();
   }
 }

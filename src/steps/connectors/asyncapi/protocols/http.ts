@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { PAYLOAD_LIMIT } from '../../../../core/payload.ts';
 import type { ConnectorContext } from '../../../context.ts';
-import { makeCall } from '../../http/call.ts';
+import { makeCall } from '../../http/index.ts';
 import { eventsIn } from '../../http/events.ts';
 import { UnusableBody } from '../../http/codings.ts';
 import { toHeaderMap, withoutCredentials } from '../../http/headers.ts';
@@ -12,9 +12,9 @@ import { buildRequest } from '../../http/request.ts';
 import { send } from '../../http/send.ts';
 import { classifyByDefault } from '../../http/statuses.ts';
 import { tooLarge } from '../failures.ts';
-import { channelUrl, type Route } from '../route.ts';
+import { channelUrl, type ChannelRoute } from '../route.ts';
 import { bindingOf } from './broker.ts';
-import type { Protocol, Subscription } from './index.ts';
+import type { Protocol, SubscribeOptions } from './index.ts';
 
 /** The shortest time from the start of one request to the next. */
 const POLL_INTERVAL = 1000;
@@ -22,8 +22,8 @@ const POLL_INTERVAL = 1000;
 const bindingSchema = z.object({ method: methodSchema.optional() });
 
 /** A stream of server-sent events gives a message for each, and any other response with a body gives one. */
-async function poll(route: Route, subscription: Subscription, step: ConnectorContext): Promise<never> {
-  const { inbox, signal, lastId, isReopened } = subscription;
+async function poll(route: ChannelRoute, subscription: SubscribeOptions, step: ConnectorContext): Promise<never> {
+  const { buffer, signal, lastId, isReopened } = subscription;
   const { method = 'GET' } = bindingOf(bindingSchema, route, 'operation');
   const options = {
     signal,
@@ -34,7 +34,7 @@ async function poll(route: Route, subscription: Subscription, step: ConnectorCon
     keepsEvents: true,
   };
   for (let id = lastId ?? undefined, isFirst = !isReopened; ; isFirst = false) {
-    await inbox.awaited(signal);
+    await buffer.awaited(signal);
     const startedAt = performance.now();
     const headers = { accept: 'text/event-stream, application/json, */*;q=0.8', 'last-event-id': id ?? null };
     const request = await buildRequest(
@@ -45,18 +45,18 @@ async function poll(route: Route, subscription: Subscription, step: ConnectorCon
     delete request.headers['idempotency-key'];
     const { stream, body, headers: received } = await send(request, options);
     if (body.length > 0)
-      inbox.put({ body, headers: withoutCredentials(received), contentType: received['content-type'] });
+      buffer.put({ body, headers: withoutCredentials(received), contentType: received['content-type'] });
     let isAfterGap = !isFirst && id === undefined;
     for await (const { data, ...fields } of stream ? eventsIn(addAbortSignal(signal, stream)) : []) {
       id = fields.id ?? id;
-      inbox.put({
+      buffer.put({
         body: Buffer.from(data),
         headers: { event: fields.event ?? 'message', id: id ?? null },
         id,
         isAfterGap,
       });
       isAfterGap = false;
-      await inbox.awaited(signal);
+      await buffer.awaited(signal);
     }
     await sleep(Math.max(0, startedAt + POLL_INTERVAL - performance.now()), undefined, { signal });
   }
@@ -72,7 +72,7 @@ export const protocol: Protocol = {
 
   subscribe(route, subscription, step) {
     poll(route, subscription, step).catch((error: unknown) =>
-      subscription.inbox.fail(error instanceof UnusableBody ? tooLarge() : error),
+      subscription.buffer.fail(error instanceof UnusableBody ? tooLarge() : error),
     );
     return Promise.resolve({ close: () => Promise.resolve() });
   },

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from '../../../../core/json.ts';
 import type { ConnectorContext } from '../../../context.ts';
-import type { Inbox } from '../inbox.ts';
-import type { ProtocolName, Route } from '../route.ts';
+import type { MessageBuffer } from '../buffer.ts';
+import type { ProtocolName, ChannelRoute } from '../route.ts';
 
 export interface Outbound {
   payload?: Json;
@@ -13,30 +13,33 @@ export interface Inbound {
   headers?: JsonObject;
   contentType?: string;
   correlationId?: string;
-  /** The publisher's id for it, by which a second delivery is known. */
+  /** The publisher's message id, which identifies a redelivery. */
   id?: string;
   isRedelivered?: boolean;
-  /** The first of a stream that could not be taken up where the last one ended. */
+  /** Set on the first message of a stream that could not resume where the previous stream ended. */
   isAfterGap?: boolean;
   acknowledge?: () => void;
 }
 
-export interface Subscription {
-  /** The same after a restart, for a broker that can keep messages in the meantime. */
+export interface SubscribeOptions {
+  /** Stable across restarts, so that a broker can keep the subscription's messages in the meantime. */
   id: string;
-  /** Of the last message that the run recorded. */
+  /** The id of the last message that the run recorded. */
   lastId: string | null;
   /** The subscription has had, or tried to make, a connection before. */
   isReopened: boolean;
-  inbox: Inbox;
+  buffer: MessageBuffer;
   /** Drops the connection. */
   signal: AbortSignal;
 }
 
 export interface Subscriber {
-  /** Takes leave in good order. */
+  /** Closes the connection gracefully. */
   close(): Promise<unknown>;
-  /** The server keeps nothing, so a message that has come exists only here, and one that finds no connection is lost. */
+  /**
+   * The server stores no messages, so a received message exists only in this process, and one sent while disconnected
+   * is lost.
+   */
   isLossy?: boolean;
   /** The server gives each message to only one subscriber. */
   isShared?: boolean;
@@ -46,10 +49,10 @@ export interface Protocol {
   /** Imports the optional package that speaks the protocol. */
   loadClient?: () => Promise<unknown>;
   /** Gives the step's output. */
-  publish(route: Route, message: Outbound, step: ConnectorContext): Promise<Json>;
-  subscribe(route: Route, subscription: Subscription, step: ConnectorContext): Promise<Subscriber>;
+  publish(route: ChannelRoute, message: Outbound, step: ConnectorContext): Promise<Json>;
+  subscribe(route: ChannelRoute, subscription: SubscribeOptions, step: ConnectorContext): Promise<Subscriber>;
   /** Removes what the broker keeps for a subscription. */
-  forget?(route: Route, id: string, step: ConnectorContext): Promise<void>;
+  forget?(route: ChannelRoute, id: string, step: ConnectorContext): Promise<void>;
 }
 
 const LOADERS: Record<ProtocolName, () => Promise<{ protocol: Protocol }>> = {

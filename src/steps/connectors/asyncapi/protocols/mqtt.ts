@@ -3,11 +3,11 @@ import { z } from 'zod';
 import { optionalPeer } from '../../../optional-peer.ts';
 import type { Credentials } from '../../authentication/credentials.ts';
 import { misconfigured } from '../../http/input.ts';
-import { Refused } from '../failures.ts';
-import type { Inbox } from '../inbox.ts';
+import { BrokerRefusal } from '../failures.ts';
+import type { MessageBuffer } from '../buffer.ts';
 import { bodyOf, headersOf } from '../message.ts';
-import type { Route } from '../route.ts';
-import { bindingOf, loginOf, onConnection, requireAddress, signIn } from './broker.ts';
+import type { ChannelRoute } from '../route.ts';
+import { bindingOf, loginOf, onConnection, requireAddress, connectWithCredentials } from './broker.ts';
 import type { Inbound, Protocol } from './index.ts';
 
 const loadClient = optionalPeer({
@@ -17,7 +17,10 @@ const loadClient = optionalPeer({
   load: (explain) => import('mqtt').catch(explain),
 });
 
-/** In seconds. While a message is held back the client reads nothing, so this is longer than a subscription may idle. */
+/**
+ * In seconds. The client reads nothing while a message is unacknowledged, so this is longer than a subscription's idle
+ * limit.
+ */
 const KEEP_ALIVE = 600;
 const SESSION_EXPIRY = 24 * 60 * 60;
 const LONGEST_TEXT = 65_535;
@@ -37,7 +40,7 @@ function classified(error: unknown, isConnecting = false): unknown {
   const reason = packet?.granted?.[0] === 0x80 ? 0x87 : (packet?.granted?.[0] ?? code);
   if (typeof reason !== 'number') return error;
   const status = [...STATUSES].find(([, codes]) => codes.includes(reason))?.[0] ?? 503;
-  return new Refused(isConnecting && reason === 0x87 ? 401 : status, error);
+  return new BrokerRefusal(isConnecting && reason === 0x87 ? 401 : status, error);
 }
 
 /** The client cannot write a longer text, and a broker may hang up at a control character. */
@@ -64,11 +67,11 @@ function toInbound({ payload, dup, properties = {} }: IPublishPacket, acknowledg
 }
 
 async function connect(
-  route: Route,
+  route: ChannelRoute,
   credentials: Credentials | undefined,
   signal: AbortSignal,
   options: IClientOptions = {},
-  inbox?: Inbox,
+  buffer?: MessageBuffer,
 ) {
   const { default: mqtt } = await loadClient();
   signal.throwIfAborted();
@@ -82,7 +85,7 @@ async function connect(
   });
   signal.addEventListener('abort', () => client.end(true).stream.destroy());
   // The client acknowledges a message, and reads the next, only once this has called back.
-  if (inbox) client.handleMessage = (packet, done) => inbox.put(toInbound(packet, () => done()));
+  if (buffer) client.handleMessage = (packet, done) => buffer.put(toInbound(packet, () => done()));
   const lost = new Promise<never>((_, reject) =>
     client.on('error', reject).on('close', () => reject(new Error('the connection was closed'))),
   );
@@ -120,16 +123,18 @@ export const protocol: Protocol = {
     );
   },
 
-  async subscribe(route, { id, inbox, signal }, step) {
+  async subscribe(route, { id, buffer, signal }, step) {
     const topic = checkText('topic', requireAddress(route));
     // QoS 2 would have the client confirm a message before the run has recorded it.
     const qos = bindingOf(bindingSchema, route, 'operation').qos === 0 ? 0 : 1;
     const options = { clientId: clientIdOf(id), clean: false, properties: { sessionExpiryInterval: SESSION_EXPIRY } };
-    const connection = await signIn(route, step, (credentials) => connect(route, credentials, signal, options, inbox));
-    connection.lost.catch(inbox.fail);
-    // Not waited for: the answer comes behind the messages that the broker has kept.
-    connection.client.subscribeAsync(topic, { qos, rh: 1 }).catch((error: unknown) => inbox.fail(classified(error)));
-    // A client that holds a message back would not see the broker take leave.
+    const connection = await connectWithCredentials(route, step, (credentials) =>
+      connect(route, credentials, signal, options, buffer),
+    );
+    connection.lost.catch(buffer.fail);
+    // Not awaited: the SUBACK arrives after the messages that the broker has stored.
+    connection.client.subscribeAsync(topic, { qos, rh: 1 }).catch((error: unknown) => buffer.fail(classified(error)));
+    // Ends the socket directly, since a client with an unacknowledged message would never read the broker's close.
     const close = () => new Promise((resolve) => setImmediate(() => connection.client.stream.end(resolve)));
     return { close, isLossy: qos === 0 };
   },

@@ -4,10 +4,10 @@ import { messageOf } from '../../../../core/failure.ts';
 import { optionalPeer } from '../../../optional-peer.ts';
 import type { Credentials } from '../../authentication/credentials.ts';
 import { misconfigured } from '../../http/input.ts';
-import { Refused } from '../failures.ts';
+import { BrokerRefusal } from '../failures.ts';
 import { bodyOf, headersOf } from '../message.ts';
-import type { Route } from '../route.ts';
-import { bindingOf, onConnection, requireAddress, signIn } from './broker.ts';
+import type { ChannelRoute } from '../route.ts';
+import { bindingOf, onConnection, requireAddress, connectWithCredentials } from './broker.ts';
 import type { Inbound, Protocol } from './index.ts';
 
 const loadClient = optionalPeer({
@@ -19,18 +19,18 @@ const loadClient = optionalPeer({
 
 const bindingSchema = z.object({ queue: z.string().regex(/^\S+$/).optional() });
 
-function subjectOf(route: Route): string {
+function subjectOf(route: ChannelRoute): string {
   if (/\s/.test(route.address)) throw misconfigured('a subject cannot hold white space');
   return requireAddress(route);
 }
 
-async function connect({ url }: Route, credentials: Credentials | undefined, signal: AbortSignal) {
+async function connect({ url }: ChannelRoute, credentials: Credentials | undefined, signal: AbortSignal) {
   const nats = await loadClient();
   const classified = (error: unknown) =>
     error instanceof nats.PermissionViolationError
-      ? new Refused(403, error)
+      ? new BrokerRefusal(403, error)
       : error instanceof nats.AuthorizationError
-        ? new Refused(401, error)
+        ? new BrokerRefusal(401, error)
         : error;
   const { login, token } = credentials ?? {};
   const tls = url.protocol === 'tls:' ? {} : undefined;
@@ -40,13 +40,13 @@ async function connect({ url }: Route, credentials: Credentials | undefined, sig
   });
   if (signal.aborted) await client.close();
   signal.addEventListener('abort', () => void client.close());
-  // A server says what it will not do on the side, and carries on.
+  // A NATS server reports refusals as asynchronous status events, and keeps the connection open.
   const lost = (async (): Promise<never> => {
     for await (const status of client.status()) if (status.type === 'error') throw classified(status.error);
     throw new Error('the connection was closed');
   })();
   lost.catch(() => {});
-  /** The server has read all that was sent, and any complaint of its has come through. */
+  /** Resolves once the server has read everything sent, and any error from the server has arrived. */
   const confirmed = () => Promise.race([lost, client.flush().then(() => new Promise(setImmediate))]);
   return { client, lost, confirmed, classified, close: () => client.close() };
 }
@@ -87,7 +87,7 @@ export const protocol: Protocol = {
       ({ client, confirmed }, onSent) => {
         const limit = client.info!.max_payload;
         if (body.length + (headers as MsgHdrsImpl).encode().length > limit)
-          throw new Refused(413, `the server takes messages of up to ${limit} bytes`);
+          throw new BrokerRefusal(413, `the server takes messages of up to ${limit} bytes`);
         onSent();
         client.publish(subject, body, { headers });
         return confirmed();
@@ -95,13 +95,14 @@ export const protocol: Protocol = {
     );
   },
 
-  async subscribe(route, { inbox, signal }, step) {
+  async subscribe(route, { buffer, signal }, step) {
     const [subject, { queue }] = [subjectOf(route), bindingOf(bindingSchema, route, 'operation')];
-    const connection = await signIn(route, step, (credentials) => connect(route, credentials, signal));
-    connection.lost.catch(inbox.fail);
+    const connection = await connectWithCredentials(route, step, (credentials) => connect(route, credentials, signal));
+    connection.lost.catch(buffer.fail);
     connection.client.subscribe(subject, {
       queue,
-      callback: (error, message) => (error ? inbox.fail(connection.classified(error)) : inbox.put(toInbound(message))),
+      callback: (error, message) =>
+        error ? buffer.fail(connection.classified(error)) : buffer.put(toInbound(message)),
     });
     await connection.confirmed();
     // Draining reads the messages that the server has already sent.

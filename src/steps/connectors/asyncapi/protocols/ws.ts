@@ -6,11 +6,11 @@ import { authorization, type Credentials } from '../../authentication/credential
 import { type HeaderMap, toHeaderMap } from '../../http/headers.ts';
 import { tlsAt } from '../../http/request.ts';
 import { destinationOf, dial } from '../../http/transport/dial.ts';
-import { Refused, tooLarge } from '../failures.ts';
-import type { Inbox } from '../inbox.ts';
+import { BrokerRefusal, tooLarge } from '../failures.ts';
+import type { MessageBuffer } from '../buffer.ts';
 import { bodyOf, headersOf } from '../message.ts';
-import { channelUrl, type Route } from '../route.ts';
-import { onConnection, signIn } from './broker.ts';
+import { channelUrl, type ChannelRoute } from '../route.ts';
+import { onConnection, connectWithCredentials } from './broker.ts';
 import type { Protocol } from './index.ts';
 
 /** The close codes by which a server turns a message down, as HTTP statuses. */
@@ -20,13 +20,13 @@ const PING_INTERVAL = 30_000;
 
 function closing({ code, reason }: { code: number; reason: string }): Error {
   const text = `the connection was closed with ${code}${reason && `: ${reason}`}`;
-  return REFUSALS[code] ? new Refused(REFUSALS[code], text) : new Error(text);
+  return REFUSALS[code] ? new BrokerRefusal(REFUSALS[code], text) : new Error(text);
 }
 
 async function connect(
-  route: Route,
+  route: ChannelRoute,
   credentials: Credentials | undefined,
-  { signal, headers, inbox }: { signal: AbortSignal; headers?: HeaderMap; inbox?: Inbox },
+  { signal, headers, buffer }: { signal: AbortSignal; headers?: HeaderMap; buffer?: MessageBuffer },
   step: ConnectorContext,
 ) {
   signal.throwIfAborted();
@@ -40,18 +40,18 @@ async function connect(
   const options = { headers: authorized, maxPayload: PAYLOAD_LIMIT, createConnection: () => dialled };
   const socket = new WebSocket(url, options);
   signal.addEventListener('abort', () => socket.terminate());
-  socket.on('message', (body: Buffer) => inbox?.put({ body }));
+  socket.on('message', (body: Buffer) => buffer?.put({ body }));
   const closed = new Promise<{ code: number; reason: string }>((resolve) =>
     socket.on('close', (code, reason) => resolve({ code, reason: reason.toString() })),
   );
   await new Promise((resolve, reject) => {
     socket.on('open', resolve).on('error', reject);
     socket.on('unexpected-response', (_, { statusCode }) =>
-      reject(new Refused(statusCode!, `the handshake was answered ${statusCode}`)),
+      reject(new BrokerRefusal(statusCode!, `the handshake was answered ${statusCode}`)),
     );
   });
   socket.on('error', (error: NodeJS.ErrnoException) =>
-    inbox?.fail(error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' ? tooLarge() : error),
+    buffer?.fail(error.code === 'WS_ERR_UNSUPPORTED_MESSAGE_LENGTH' ? tooLarge() : error),
   );
   const close = () => {
     socket.close(NORMAL);
@@ -60,12 +60,12 @@ async function connect(
   return { socket, closed, close };
 }
 
-/** A connection that has died in silence would lose every message from then on. */
-function watchForSilence(socket: WebSocket, inbox: Inbox): void {
+/** Pings the server, since a connection that died unnoticed would lose every later message. */
+function watchForSilence(socket: WebSocket, buffer: MessageBuffer): void {
   let isHeard = true;
   const pings = setInterval(() => {
     if (isHeard) socket.ping();
-    else inbox.fail(new Error(`the server did not answer a ping within ${PING_INTERVAL / 1000} s`));
+    else buffer.fail(new Error(`the server did not answer a ping within ${PING_INTERVAL / 1000} s`));
     isHeard = false;
   }, PING_INTERVAL).unref();
   const hear = () => (isHeard = true);
@@ -99,9 +99,11 @@ export const protocol: Protocol = {
   },
 
   async subscribe(route, subscription, step) {
-    const connection = await signIn(route, step, (credentials) => connect(route, credentials, subscription, step));
-    void connection.closed.then((ending) => subscription.inbox.fail(closing(ending)));
-    watchForSilence(connection.socket, subscription.inbox);
+    const connection = await connectWithCredentials(route, step, (credentials) =>
+      connect(route, credentials, subscription, step),
+    );
+    void connection.closed.then((ending) => subscription.buffer.fail(closing(ending)));
+    watchForSilence(connection.socket, subscription.buffer);
     return { ...connection, isLossy: true };
   },
 };

@@ -15,10 +15,10 @@ const IDLE_TIMES = { keepAliveTimeout: 4000, keepAliveTimeoutThreshold: 2000, ke
 
 const NOTHING = Buffer.alloc(0);
 
-export interface Reply {
+export interface RawResponse {
   status: number;
   headers: HeaderMap;
-  /** Or why it could not be read. The status still says what became of the request. */
+  /** The body, or the error that stopped it from being read. The status is valid either way. */
   body: Buffer | Error;
   /** In place of the body, for server-sent events. The connection is open until this ends or is destroyed. */
   stream?: Readable;
@@ -42,9 +42,11 @@ function joined(received: Record<string, string | string[] | undefined>): Header
 export class Connection implements Pooled {
   private readonly client: Client;
   private readonly expectStatus: () => void;
-  /** How things stood when the latest request was written. */
+  /** The socket's and the event loop's counters when the latest request was written. */
   private written: { bytesRead: number; idleTime: number } | undefined;
-  /** undici reports the last, which after a TLS alert only says that the server has closed. */
+  /**
+   * undici reports the socket's last error, which after a TLS alert only says that the server closed the connection.
+   */
   private firstError: Error | undefined;
 
   constructor(
@@ -67,8 +69,8 @@ export class Connection implements Pooled {
   }
 
   /**
-   * For how long the process has waited on the latest request, or undefined if the server has begun to answer. Time in
-   * which the process was busy does not count, since what came meanwhile is only seen afterwards.
+   * How long the process has been idle since the latest request, or undefined if the response has begun. Busy time does
+   * not count, since the process cannot see the socket close while it is busy.
    */
   get silence(): number | undefined {
     const { written, socket } = this;
@@ -80,7 +82,7 @@ export class Connection implements Pooled {
   }
 
   /** Rejects if no status arrives. `onWrite` is called just before the first byte is sent. */
-  send(request: HttpRequest, to: Destination, options: ReadOptions, onWrite: () => void): Promise<Reply> {
+  send(request: HttpRequest, to: Destination, options: ReadOptions, onWrite: () => void): Promise<RawResponse> {
     const { method, url, body } = request;
     const { signal, bodyLimit, keepsEvents } = options;
     const forwarded = isForwarded(to);
@@ -92,7 +94,7 @@ export class Connection implements Pooled {
       signal.throwIfAborted();
       const chunks: Buffer[] = [];
       let size = 0;
-      let reply: Reply | undefined;
+      let reply: RawResponse | undefined;
       const fail = (error: Error) => {
         signal.removeEventListener('abort', stop);
         this.close();
@@ -113,7 +115,8 @@ export class Connection implements Pooled {
           reply = { status, headers: joined(received), body: NOTHING };
           if (!keepsEvents || status !== 200 || mediaTypeOf(reply.headers['content-type']) !== 'text/event-stream')
             return;
-          // Its reader learns of an error, however early that comes.
+          // The empty listener covers an error that comes before the stream has a reader. The reader still gets that
+          // error.
           reply.stream = new Readable({ read: () => controller.resume() }).on('error', () => {}).once('close', stop);
           resolve(reply);
         },

@@ -1,13 +1,13 @@
 import type { Socket } from 'node:net';
 
-/** 101 is no interim reply: it ends HTTP on the connection. */
+/** 101 is not an interim response: it switches the connection to another protocol. */
 const INTERIM = /^HTTP\/1\.\d 1(?!01)\d\d/;
 const STATUS_LENGTH = 'HTTP/1.1 100'.length;
 const LONGEST_INTERIM = 16_384;
 
 /**
- * Takes the 1xx replies out of what a socket receives. RFC 9110 has a client accept them unasked, but undici drops the
- * connection at a 100. Returns the function to call as each request is written.
+ * Removes 1xx responses from what a socket receives. RFC 9110 requires a client to accept unsolicited ones, but undici
+ * drops the connection on a 100. Returns a function to call whenever a request is written.
  */
 export function skipInterimReplies(socket: Socket): () => void {
   const push = socket.push.bind(socket);

@@ -14,7 +14,7 @@ export interface Lease {
   connection: Pooled | undefined;
 }
 
-interface Server {
+interface ServerConnections {
   leases: number;
   /** The most recently used is last, and is taken first, so that the rest expire. */
   idle: Pooled[];
@@ -23,8 +23,8 @@ interface Server {
 
 /** Bounds the connections that are open, and shares them out so that a slow server cannot take them all. */
 export class Pool {
-  private readonly servers = new Map<string, Server>();
-  private readonly crowded = new Set<Server>();
+  private readonly servers = new Map<string, ServerConnections>();
+  private readonly crowded = new Set<ServerConnections>();
   /** The longest idle is first. */
   private readonly idle = new Set<Pooled>();
   private leases = 0;
@@ -82,19 +82,22 @@ export class Pool {
     for (const connection of this.idle) this.evict(connection);
   }
 
-  private serverAt(key: string): Server {
+  private serverAt(key: string): ServerConnections {
     let server = this.servers.get(key);
     if (!server) this.servers.set(key, (server = { leases: 0, idle: [], waiting: new Set() }));
     return server;
   }
 
-  /** A server gets no more than it leaves for the others, and the last quarter is for servers that have none. */
-  private hasRoomFor({ leases }: Server): boolean {
+  /**
+   * A server may hold no more connections than remain free, and the last quarter is reserved for servers that have
+   * none.
+   */
+  private hasRoomFor({ leases }: ServerConnections): boolean {
     const free = this.limit - this.leases;
     return leases === 0 ? free > 0 : free > Math.max(leases, this.limit / 4);
   }
 
-  private lend(server: Server): Lease {
+  private lend(server: ServerConnections): Lease {
     server.leases++;
     this.leases++;
     const connection = server.idle.pop();
@@ -106,7 +109,7 @@ export class Pool {
   /** The server with the fewest connections goes first. */
   private admitWaiting(): void {
     for (;;) {
-      let next: Server | undefined;
+      let next: ServerConnections | undefined;
       for (const server of this.crowded) {
         if (!next || server.leases < next.leases) next = server;
         if (next.leases === 0) break;
@@ -118,19 +121,22 @@ export class Pool {
     }
   }
 
-  /** Also sends the server to the back, so that servers with as many connections take turns. */
-  private dequeue(server: Server, admit: (lease: Lease) => void): void {
+  /** Also moves the server to the back of the queue, so that servers with equally many connections alternate. */
+  private dequeue(server: ServerConnections, admit: (lease: Lease) => void): void {
     server.waiting.delete(admit);
     this.crowded.delete(server);
     if (server.waiting.size > 0) this.crowded.add(server);
   }
 
-  private forgetIfUnused(key: string, { leases, idle, waiting }: Server): void {
+  private forgetIfUnused(key: string, { leases, idle, waiting }: ServerConnections): void {
     if (leases + idle.length + waiting.size === 0) this.servers.delete(key);
   }
 }
 
-/** Linux says what it is. Elsewhere Node raises it at start to more than the pool will use. */
+/**
+ * The process's limit on open files, on Linux. On other systems Node raises the limit at start to more than the pool
+ * uses.
+ */
 function openFileLimit(): number {
   try {
     return Number(/^Max open files\s+(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))?.[1] ?? Infinity);
@@ -141,7 +147,10 @@ function openFileLimit(): number {
 
 let shared: Pool | undefined;
 
-/** There is one for the process, as its limit on open files is. Half of those are left for the application. */
+/**
+ * One pool serves the whole process, since the limit on open files is per process. Half of that limit is left for the
+ * application.
+ */
 export const processPool = (): Pool =>
   (shared ??= new Pool(Math.min(MOST_CONNECTIONS, Math.floor(openFileLimit() / 2))));
 

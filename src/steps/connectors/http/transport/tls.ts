@@ -4,7 +4,7 @@ import { buildConnector } from 'undici';
 import { RecentMap } from '../../../recent-map.ts';
 import { misconfigured } from '../input.ts';
 
-/** Each is PEM text, but for the passphrase. */
+/** All members are PEM text, except the passphrase. */
 export interface TlsSettings {
   certificate?: string;
   key?: string;
@@ -13,7 +13,7 @@ export interface TlsSettings {
   ca?: string;
 }
 
-/** A way to make TLS connections. It remembers sessions, so two identities must never share one. */
+/** A connector for TLS connections. It caches TLS sessions, so two client identities must never share a connector. */
 export interface Tls {
   id: number;
   connect: buildConnector.connector;
@@ -21,7 +21,7 @@ export interface Tls {
 
 const MOST_IDENTITIES = 100;
 
-// The request's signal is the only clock.
+// No connect timeout: the request's signal sets the time limit.
 export const DEFAULT_TLS: Tls = { id: 0, connect: buildConnector({ timeout: 0 }) };
 
 const identities = new RecentMap<Tls>(MOST_IDENTITIES);
@@ -31,7 +31,7 @@ function contextFor({ certificate: cert, key, passphrase, ca }: TlsSettings, tru
   if ((cert === undefined) !== (key === undefined))
     throw misconfigured('tls needs both certificate and key, or neither');
   try {
-    // Node passes over a CA that it cannot read, and would then trust no server.
+    // Node silently ignores a CA that it cannot parse, and would then trust no server.
     if (ca !== undefined) new X509Certificate(ca);
     return createSecureContext({ cert, key, passphrase, ca: ca && trustsPublic ? [ca, ...rootCertificates] : ca });
   } catch (error) {

@@ -4,12 +4,11 @@ import { Failure, standardFailure } from '../../../core/failure.ts';
 import { stringifyJson } from '../../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../../core/json.ts';
 import type { ConnectorContext } from '../../context.ts';
-import { withGrace } from '../http/grace.ts';
+import { unlessStopped, withGrace } from '../shared/stopping.ts';
 import { asRuntimeError, rpcErrorSchema, rpcFailure, unusableAnswer } from '../shared/rpc.ts';
-import { unlessStopped } from '../shared/stopping.ts';
-import { type Link, loadSdk } from './link.ts';
+import { type McpTransport, loadSdk } from './transport.ts';
 
-interface Call {
+interface McpCall {
   protocolVersion: string;
   method: string;
   parameters: JsonObject;
@@ -20,10 +19,10 @@ interface Call {
 const REFUSALS = { [-32002]: 404 };
 /** The SDK's server checks a tool's result once the tool has run, and complains with the code for invalid parameters. */
 const ABOUT_THE_RESULT = /Invalid (?:tools\/call|task creation) result|structured content/;
-/** The attempt's signal is the only clock. */
+/** No SDK timeout: the attempt's signal sets the time limit. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
-/** A tool that reports an error may have got part of the way, and few can be called twice without harm. */
+/** A tool that reports an error may have done part of its work, and few tools are safe to call twice. */
 function toolFailure(name: Json | undefined, result: JsonObject): Failure {
   const parts = Array.isArray(result.content) ? result.content : [];
   const text = parts.flatMap((part) => (isObject(part) && typeof part.text === 'string' ? [part.text] : [])).join('\n');
@@ -32,10 +31,10 @@ function toolFailure(name: Json | undefined, result: JsonObject): Failure {
 }
 
 /** Initializes a session, makes the call in it, and ends it. */
-export async function converse(link: Link, call: Call, step: ConnectorContext): Promise<Json> {
+export async function callInSession(link: McpTransport, call: McpCall, step: ConnectorContext): Promise<Json> {
   const [{ Client }, { isJSONRPCErrorResponse, JSONRPCMessageSchema, ResultSchema }] = await loadSdk();
   const { method, parameters, protocolVersion } = call;
-  let asking = 'initialize';
+  let currentMethod = 'initialize';
   let sent = false;
   let requestId: unknown;
   let hasProgressed = false;
@@ -60,11 +59,11 @@ export async function converse(link: Link, call: Call, step: ConnectorContext): 
   function failureFor({ id, error }: JSONRPCErrorResponse) {
     // An error that answers something else, such as a notification, does not say that the call was turned down.
     const hasBegun = id !== requestId || hasProgressed || ABOUT_THE_RESULT.test(error.message);
-    return rpcFailure(asking, rpcErrorSchema.parse(error), REFUSALS, hasBegun);
+    return rpcFailure(currentMethod, rpcErrorSchema.parse(error), REFUSALS, hasBegun);
   }
   link.listen((received) => {
     const message = JSONRPCMessageSchema.safeParse(received).data;
-    if (!message) fail(unusableAnswer(asking, 'it is not a JSON-RPC message'));
+    if (!message) fail(unusableAnswer(currentMethod, 'it is not a JSON-RPC message'));
     else if (isJSONRPCErrorResponse(message)) fail(failureFor(message));
     else {
       hasProgressed ||= 'method' in message && message.method === 'notifications/progress';
@@ -76,7 +75,7 @@ export async function converse(link: Link, call: Call, step: ConnectorContext): 
   async function ask(signal: AbortSignal) {
     await client.connect(transport, { timeout: NO_TIMEOUT });
     step.signal.throwIfAborted();
-    asking = method;
+    currentMethod = method;
     const _meta = {
       'unwind/idempotency-key': step.idempotencyKey,
       ...(isObject(parameters._meta) && parameters._meta),
@@ -94,7 +93,7 @@ export async function converse(link: Link, call: Call, step: ConnectorContext): 
     if (method === 'tools/call' && result.isError === true) throw toolFailure(parameters.name, result);
     return result;
   } catch (error) {
-    const failure = error instanceof Failure ? error : unusableAnswer(asking, error);
+    const failure = error instanceof Failure ? error : unusableAnswer(currentMethod, error);
     throw asRuntimeError(failure, sent && failure.outcomeUnknown);
   } finally {
     await link.close();

@@ -1,19 +1,19 @@
 import { EventEmitter, once } from 'node:events';
-import { Dropped } from './failures.ts';
+import { MessagesDropped } from './failures.ts';
 import type { Inbound } from './protocols/index.ts';
 
-/** In bytes, for the protocols that cannot hold a sender back. */
+/** The buffer's size in bytes. It matters only for protocols without flow control. */
 const LIMIT = 32_000_000;
 const OVERHEAD = 500;
 
 /** `number` counts the messages of the connection, from 1. */
-export type Arrival = Inbound & { number: number; at: number };
+export type BufferedMessage = Inbound & { number: number; at: number };
 
-/** The messages that have come and that the run has yet to record, oldest first. */
-export class Inbox {
-  /** Why no more will come. */
+/** The messages that have arrived and that the run has not yet recorded, oldest first. */
+export class MessageBuffer {
+  /** The reason why no more messages will arrive. */
   error: unknown;
-  readonly messages: Arrival[] = [];
+  readonly messages: BufferedMessage[] = [];
   private count = 0;
   private size = 0;
   private isAwaited = false;
@@ -27,7 +27,7 @@ export class Inbox {
     if (this.error !== undefined) return;
     if (this.size > LIMIT)
       return this.fail(
-        new Dropped(`messages came faster than they were handled, and those beyond ${LIMIT} bytes were lost`),
+        new MessagesDropped(`messages came faster than they were handled, and those beyond ${LIMIT} bytes were lost`),
       );
     this.size += message.body.length + OVERHEAD;
     this.messages.push({ ...message, number: ++this.count, at: Date.now() });
@@ -41,7 +41,7 @@ export class Inbox {
   };
 
   /** The oldest message, which stays until it is removed, or nothing if `signal` aborts first. */
-  async first(signal: AbortSignal): Promise<Arrival | undefined> {
+  async first(signal: AbortSignal): Promise<BufferedMessage | undefined> {
     if (this.messages.length === 0 && this.error === undefined) {
       this.isAwaited = true;
       this.changes.emit('awaited');
@@ -60,7 +60,7 @@ export class Inbox {
     }
   }
 
-  /** For a protocol that has to ask for each message. */
+  /** Resolves when a step is waiting for a message. Polling protocols use this as flow control. */
   async awaited(signal: AbortSignal): Promise<void> {
     if (!this.isAwaited) await once(this.changes, 'awaited', { signal });
   }

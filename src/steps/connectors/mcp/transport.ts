@@ -15,10 +15,10 @@ export const loadSdk = optionalPeer({
 });
 
 /**
- * A way to a server. The SDK's own transports are not used: they cannot tell whether a request that failed was
- * received, and the one for stdio would start a process outside the rules for processes.
+ * A transport to an MCP server. The SDK's transports cannot tell whether a failed request was received, and its stdio
+ * transport would bypass our rules for child processes.
  */
-export interface Link {
+export interface McpTransport {
   /** Called first, and once. */
   listen(onMessage: (message: unknown) => void, onFailure: (failure: Failure) => void): void;
   /** Rejects with a Failure that says whether the server may have the message. */
@@ -27,5 +27,5 @@ export interface Link {
   close(): Promise<void>;
 }
 
-/** How long a server has to take leave. */
+/** How long a server has to shut down. */
 export const TIME_TO_CLOSE = 1000;

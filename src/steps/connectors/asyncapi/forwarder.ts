@@ -5,44 +5,44 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import { mapStrings } from '../../../core/json.ts';
 import { PAYLOAD_LIMIT, toPayload } from '../../../core/payload.ts';
 import type { ConnectorContext, RunLink } from '../../context.ts';
-import type { Arrival, Inbox } from './inbox.ts';
+import type { BufferedMessage, MessageBuffer } from './buffer.ts';
 import { toMessage } from './message.ts';
-import type { Route } from './route.ts';
+import type { ChannelRoute } from './route.ts';
 
 const INTERVAL = 1000;
 const BYTES_IN_AN_EVENT = PAYLOAD_LIMIT / 2;
-/** A run that has this much to work through is sent no more until it asks, or the connection ends. */
+/** Once this many bytes are forwarded, forwarding pauses until the run receives again or the connection ends. */
 const MOST_BYTES_AHEAD = PAYLOAD_LIMIT;
 
-interface Source {
+interface ForwarderOptions {
   subscription: string;
   connection: SubscriptionConnection;
-  inbox: Inbox;
-  route: Route;
+  buffer: MessageBuffer;
+  route: ChannelRoute;
   step: ConnectorContext;
   link: RunLink | undefined;
 }
 
 /**
- * Sends a run the messages that no step has come for, when the server has no copy of them. The run may be busy,
- * suspended or in another process, and has them on disk all the same.
+ * Forwards buffered messages to the run as events, for protocols whose server keeps no copy. The messages are then
+ * stored even if the run is busy, suspended or in another process.
  */
-export class Handover {
+export class Forwarder {
   readonly connection: SubscriptionConnection;
   private timer: NodeJS.Timeout | undefined;
   private sending: Promise<void> = Promise.resolve();
   private bytesAhead = 0;
 
-  constructor(private readonly source: Source) {
-    this.connection = source.connection;
+  constructor(private readonly options: ForwarderOptions) {
+    this.connection = options.connection;
   }
 
-  /** For the time between two steps that receive. */
+  /** Forwards periodically, between two receiving steps. */
   start(): void {
     this.timer ??= setInterval(() => void this.send(MOST_BYTES_AHEAD), INTERVAL).unref();
   }
 
-  /** Resolves once the run has what was on its way, so that the messages which follow do not overtake it. */
+  /** Resolves once the messages in flight have reached the run, so that later messages cannot overtake them. */
   async stop(): Promise<void> {
     clearInterval(this.timer);
     this.timer = undefined;
@@ -50,27 +50,27 @@ export class Handover {
     this.bytesAhead = 0;
   }
 
-  /** If this fails the messages stay, and if the connection then ends the run reports a gap. */
+  /** If sending fails, the messages stay buffered. If the connection then ends, the run reports a gap. */
   send(mostBytesAhead = Infinity): Promise<void> {
     return (this.sending = this.sending.then(() => this.sendAll(mostBytesAhead)).catch(() => {}));
   }
 
   private async sendAll(mostBytesAhead: number): Promise<void> {
-    const { subscription, inbox, step, link } = this.source;
+    const { subscription, buffer, step, link } = this.options;
     while (link && this.bytesAhead < mostBytesAhead) {
       const { batch, bytes } = this.nextBatch();
       if (batch.length === 0) return;
       const attributes = { id: randomUUID(), source: '/unwind/asyncapi', type: MESSAGES_EVENT, subject: subscription };
       await link.send(step.runId, { ...attributes, data: batch });
       this.bytesAhead += bytes;
-      inbox.removeThrough(batch.at(-1)!.number);
+      buffer.removeThrough(batch.at(-1)!.number);
     }
   }
 
   private nextBatch(): { batch: NumberedMessage[]; bytes: number } {
     const batch = [];
     let bytes = 0;
-    for (const arrival of this.source.inbox.messages) {
+    for (const arrival of this.options.buffer.messages) {
       const numbered = this.recordable(arrival);
       if (!numbered) break;
       const size = Buffer.byteLength(stringifyJson(numbered));
@@ -81,9 +81,12 @@ export class Handover {
     return { batch, bytes };
   }
 
-  /** One that is over the limits is left for a step, which fails with the reason. */
-  private recordable(arrival: Arrival): NumberedMessage | undefined {
-    const { route, step } = this.source;
+  /**
+   * Undefined for a message over the payload limits. That message is left for a receiving step, which fails with the
+   * reason.
+   */
+  private recordable(arrival: BufferedMessage): NumberedMessage | undefined {
+    const { route, step } = this.options;
     try {
       const message = mapStrings(toPayload(toMessage(arrival, route, step), 'a message'), step.mask);
       return { message, connection: this.connection.id, number: arrival.number, at: arrival.at };
