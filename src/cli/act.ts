@@ -23,7 +23,7 @@ export const withNote = (command: Command): Command => command.option('--note <t
 /** Not implied by --workflows alone: without its steps, this process would block the run at its next call. */
 export const waits = ({ wait, steps }: ActionOptions): boolean => wait ?? steps !== undefined;
 
-/** Does `action`, then either follows the run or says who will. */
+/** Runs `action`. Then follows the run, or says how the run will be continued. */
 export async function act(
   id: string,
   options: ActionOptions,
@@ -34,18 +34,18 @@ export async function act(
   await withEngine(options, { log: wait ? progressOf(id) : () => {} }, async (engine) => {
     const run = engine.run(id);
     await action(run);
-    // Said before anything else can go wrong, so that nobody sends an event twice.
+    // Printed before anything else can fail, so that the user does not repeat the command.
     console.error(done);
-    if (!wait) return sayWhoGoesOn(run, options);
+    if (!wait) return sayHowToContinue(run, options);
     const again = carryOnCommand(id, options);
     process.exitCode = await follow(run, { options, interrupted: interruption(), again });
   });
 }
 
-async function sayWhoGoesOn(run: RunHandle, options: ActionOptions): Promise<void> {
+async function sayHowToContinue(run: RunHandle, options: ActionOptions): Promise<void> {
   const view = await run.show({ detail: 'state' });
   if (view.held) return console.error(heldAdvice(run.id, options).join('\n  '));
-  // Its owner may not have read the command yet, so the status would be old news.
+  // The run's owner may not have read the command yet, so the status would be stale.
   if (view.owned || options.server !== undefined) return;
   const { status, pending } = view;
   const hasWork = isLeftAlone(view) || status === 'suspended' || pending.length > 0;

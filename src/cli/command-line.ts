@@ -25,7 +25,7 @@ export function commandLine(verb: string, operands: string[], flags: string[]): 
   return [...programWords(), verb, ...words].map(quoted).join(' ');
 }
 
-/** The flags that lead another command to the same runs and the same code. */
+/** The flags that give another command the same host and the same code. */
 export const sharedFlags = ({ db, server, steps, workflows = [], ...others }: HostOptions & CodeOptions): string[] => [
   ...(steps === undefined ? [] : ['--steps', steps]),
   ...workflows.flatMap((path) => ['--workflows', path]),

@@ -25,7 +25,7 @@ export function interruption(): Promise<NodeJS.Signals> {
   });
 }
 
-interface Following {
+interface FollowOptions {
   options: HostOptions & CodeOptions & { virtualTime?: boolean };
   interrupted: Promise<NodeJS.Signals>;
   /** The command that carries the run on. */
@@ -41,7 +41,7 @@ function sayInterrupted({ db }: HostOptions, again: string): void {
 }
 
 /** Works on a run until it stops, prints how it ended, and gives the exit status for that. */
-export async function follow(run: RunHandle, { options, interrupted, again }: Following): Promise<number> {
+export async function follow(run: RunHandle, { options, interrupted, again }: FollowOptions): Promise<number> {
   if ((await run.show({ detail: 'state' })).held) console.error(heldAdvice(run.id, options).join('\n  '));
   const working = run.carryOn({ virtualTime: options.virtualTime });
   const stopped = await Promise.race([working, interrupted]);

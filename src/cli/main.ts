@@ -21,10 +21,9 @@ import { addServe } from './commands/serve.ts';
 import { addShow } from './commands/show.ts';
 import { addTemporal } from './commands/temporal.ts';
 import { addValidate } from './commands/validate.ts';
-import { EXIT, exitOnceWritten } from './exit.ts';
+import { EXIT, exitOnceWritten, maskUncaughtErrors } from './exit.ts';
 import { printableLines, printError } from './print.ts';
 import { exportSpans } from './tracing.ts';
-import { maskUncaughtErrors } from './uncaught.ts';
 
 const program = new Command('unwind')
   .description('Runs workflows that must not be left half done.')
@@ -65,7 +64,7 @@ function report(error: unknown): number {
   return EXIT.usage;
 }
 
-// A reader that has seen enough, such as `head`, is no reason to stop a run.
+// A closed pipe, as after `head`, must not stop a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 maskUncaughtErrors();

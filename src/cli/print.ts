@@ -20,12 +20,12 @@ export function paint(style: Style | undefined, text: string, stream: NodeJS.Wri
 
 export const printableLines = (text: string): string[] => text.split('\n').map(printable);
 
-/** JSON allows some signs that steer a terminal. Escaped, they still parse to the same text. */
+/** JSON allows some terminal control characters. Escaping them does not change the parsed text. */
 export function printJson(value: unknown): void {
   console.log(printableLines(stringifyJson(value ?? null, 2)).join('\n'));
 }
 
-/** The same, without ever holding the whole text. */
+/** Like `printJson`, but streams the text in pieces. */
 export async function printLongJson(value: object): Promise<void> {
   // As with `console.log`, it is no error if the reader stops early.
   process.stdout.once('error', () => {});
@@ -38,7 +38,10 @@ export async function printLongJson(value: object): Promise<void> {
 
 export const printError = (message: string): void => console.error(`error: ${printableLines(message).join('\n  ')}`);
 
-/** With `own`, the line is live: a terminal gets only the time of day, and a line about another run names that run. */
+/**
+ * `own` is the id of the run being followed. With it, a terminal shows only the time of day, and a line about another
+ * run names that run.
+ */
 export function formatLine(
   { at, level, run, task, message }: LogLine,
   stream: NodeJS.WriteStream,

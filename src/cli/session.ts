@@ -10,7 +10,7 @@ import { StepRegistry } from '../steps/registry.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
 import { hostOf } from './temporal-flags.ts';
 
-export interface Code {
+export interface LoadedCode {
   loaded: Loaded;
   steps: StepRegistry;
 }
@@ -19,14 +19,14 @@ export interface Code {
 export async function loadCode(
   { steps: module, workflows = [] }: CodeOptions,
   checkCalls = module !== undefined,
-): Promise<Code> {
+): Promise<LoadedCode> {
   const steps = new StepRegistry(module === undefined ? {} : await importModule(module));
   const loaded = await loadWorkflows(workflows, checkCalls ? steps.names : undefined);
   for (const remark of loaded.remarks) if (remark.severity === 'warning') console.error(formatDiagnostic(remark));
   return { loaded, steps };
 }
 
-/** A mistyped path, or the wrong folder, would otherwise pass for a database that has no runs. */
+/** Says when a database is created, since a mistyped path would otherwise look like a database with no runs. */
 export async function sayingIfCreated({ db, temporal }: HostOptions, open: () => Promise<Engine>): Promise<Engine> {
   const isNew = !temporal && db !== ':memory:' && !existsSync(db);
   const engine = await open();
@@ -34,8 +34,8 @@ export async function sayingIfCreated({ db, temporal }: HostOptions, open: () =>
   return engine;
 }
 
-interface Use {
-  code?: Code;
+interface SessionOptions {
+  code?: LoadedCode;
   log?: (line: LogLine) => void;
   create?: boolean;
 }
@@ -43,7 +43,7 @@ interface Use {
 /** Opens an engine for one command. It works on no run but those that the command names. */
 export async function withEngine<Result>(
   options: HostOptions & CodeOptions,
-  { code, log, create = false }: Use,
+  { code, log, create = false }: SessionOptions,
   use: (engine: Engine) => Promise<Result>,
 ): Promise<Result> {
   const { loaded, steps } = code ?? (await loadCode(options));

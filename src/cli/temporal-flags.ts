@@ -4,7 +4,7 @@ import type { EngineOptions } from '../engine/open.ts';
 import { DEFAULT_TASK_QUEUE } from '../hosts/temporal/options.ts';
 
 export interface TemporalFlags {
-  /** `true`: wherever Temporal's own configuration says. */
+  /** The server's address, or `true` to use Temporal's own configuration. */
   temporal?: string | true;
   taskQueue?: string;
   namespace?: string;
@@ -26,7 +26,7 @@ export const withTemporalFlags = (command: Command, parseDuration: (text: string
     .option('--worker-timeout <duration>', "the silence after which a worker's attempts are lost (20s)", parseDuration)
     .optionsGroup('Options:');
 
-/** The flags again, for a command that is printed. The API key is left out. */
+/** These flags as words, for a suggested command. The API key is left out. */
 export function temporalWords({ temporal, taskQueue, namespace, tls, bundle }: TemporalFlags): string[] {
   if (temporal === undefined) return [];
   const valued = Object.entries({ '--task-queue': taskQueue, '--namespace': namespace, '--bundle': bundle });
@@ -37,7 +37,7 @@ export function temporalWords({ temporal, taskQueue, namespace, tls, bundle }: T
   ];
 }
 
-/** Where the runs are. */
+/** The engine options that choose the host. */
 export function hostOf(flags: TemporalFlags & { db: string }): Pick<EngineOptions, 'db' | 'temporal'> {
   const { db, temporal, taskQueue, namespace, tls, apiKey, bundle, workerTimeout } = flags;
   const settings = { taskQueue, namespace, tls, apiKey, bundle, workerTimeout };

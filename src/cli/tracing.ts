@@ -58,7 +58,7 @@ async function chosenExporter(): Promise<SpanExporter | undefined> {
   try {
     return new (await PROTOCOLS[protocol!]!()).OTLPTraceExporter();
   } catch (error) {
-    // Runs matter more than their spans.
+    // A tracing problem must not stop runs.
     console.error(printable(`No spans will be sent: ${messageOf(error)}`));
     return undefined;
   }
@@ -71,8 +71,8 @@ async function chosenPropagator(): Promise<TextMapPropagator> {
 }
 
 /**
- * Exports spans if OpenTelemetry's own variables ask for that. Resolves with the way to send the last of them.
- * An SDK that the user has registered first, with `node --import`, stays in place.
+ * Exports spans if OpenTelemetry's variables ask for that, and resolves with a function that flushes them. An SDK that
+ * the user has registered first, with `node --import`, stays in place.
  */
 export async function exportSpans(): Promise<(() => Promise<void>) | undefined> {
   const exporter = isExporting() && (await chosenExporter());

@@ -3,7 +3,7 @@ import { EngineError } from '../core/engine-error.ts';
 import { suggestion } from '../core/suggest.ts';
 import type { Loaded, WorkflowSource } from './load.ts';
 
-/** The one named, or the only one in the source, or the one named like the file. */
+/** The name of the workflow to run: the wanted one, or the only one in the source, or the one named like the file. */
 export function chooseWorkflow({ workflows }: Loaded, source: WorkflowSource, wanted: string | undefined): string {
   const isFile = typeof source === 'string';
   const names = workflows

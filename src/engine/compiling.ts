@@ -26,7 +26,7 @@ function withoutEndings(project: Project) {
   return { visitor: { Program } };
 }
 
-/** The cache of compiled files takes no account of these settings, so each choice but the usual has its own. */
+/** jiti's cache key ignores the JSX settings, so any settings other than the default get their own cache folder. */
 function cacheFor(jsx: Jsx): { fsCache?: string } {
   if (jsx.importSource === 'react') return {};
   const name = createHash('sha256').update(JSON.stringify(jsx)).digest('hex').slice(0, 16);

@@ -19,13 +19,13 @@ import { type SecretProvider, Secrets, secretsFromEnvironment } from '../steps/s
 const TIME_TO_READ = 30_000;
 
 /** How the functions and schemas that a workflow file names are read. */
-export interface Reading {
+export interface ReadResourceOptions {
   secrets?: SecretProvider;
-  /** Reads local files only. The rest is left unchecked, and the workflow cannot be run. */
+  /** Reads local files only. Remote resources are left unchecked, and the workflow cannot be run. */
   offline?: boolean;
 }
 
-/** As an attempt of a step, which is what reveals secrets, masks them and keeps time. */
+/** Downloads a resource as a step's attempt, in order to reuse the attempt's secrets, masking and timeout. */
 async function download(
   { kind, url, authentication, site }: MissingResource,
   provider: SecretProvider,
@@ -67,12 +67,12 @@ function problemOf(error: unknown): string {
   return `in ${file}:${line}:${column}: ${message}`;
 }
 
-/** Reads what a workflow file wants, and what that wants in turn, until it can be pinned as a whole. */
+/** Reads the resources that a workflow file refers to, recursively, until the whole definition can be pinned. */
 export async function readWithExternals(
   first: WorkflowFile,
   text: string,
   options: ReadWorkflowOptions,
-  { secrets = secretsFromEnvironment, offline }: Reading,
+  { secrets = secretsFromEnvironment, offline }: ReadResourceOptions,
 ): Promise<WorkflowFile> {
   const resources = new Map<string, Json>();
   const unreadable: Record<string, string> = {};

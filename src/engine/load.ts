@@ -15,10 +15,11 @@ import { SOURCE_FILE } from '../hosts/project.ts';
 import { NOT_ALLOWED, processesAllowed } from '../steps/connectors/process/gate.ts';
 import { bodyOf } from '../workflow/define.ts';
 import { runCode } from '../workflow/program.ts';
-import type { Reading } from './externals.ts';
+import type { ReadResourceOptions } from './externals.ts';
 import { exportsOfModule } from './modules.ts';
 
-// Not left until a workflow is loaded, since libraries such as uuid keep the functions that they find when imported.
+// Done at import, not when a workflow loads, since libraries such as uuid keep the functions that they find when
+// imported.
 standInForCrypto();
 
 /** A file, a folder of files, or the exports of a module of TypeScript workflows. */
@@ -31,7 +32,7 @@ export interface Loaded {
   unread?: string[];
 }
 
-/** Beyond any limit on what a file holds, so that the error for that can be the precise one. */
+/** Larger than the limits on a file's contents, so that those limits give their more precise errors first. */
 const LARGEST_FILE = 16_000_000;
 
 export const isModule = (file: string): boolean => SOURCE_FILE.test(file);
@@ -89,7 +90,11 @@ async function loadCode(exportsOf: () => object | Promise<object>, file?: string
 }
 
 /** With `steps`, a workflow file may call only those. */
-export async function loadFile(file: string, steps?: readonly string[], reading: Reading = {}): Promise<Loaded> {
+export async function loadFile(
+  file: string,
+  steps?: readonly string[],
+  reading: ReadResourceOptions = {},
+): Promise<Loaded> {
   if (isModule(file)) return loadCode(() => importModule(file), file);
   const text = await readText(file);
   const options = {
@@ -126,7 +131,7 @@ export async function filesAt(path: string): Promise<string[]> {
 async function loadSource(
   source: WorkflowSource,
   steps: readonly string[] | undefined,
-  reading?: Reading,
+  reading?: ReadResourceOptions,
 ): Promise<Loaded> {
   if (typeof source !== 'string') return loadCode(() => source);
   const results = await Promise.allSettled((await filesAt(source)).map((file) => loadFile(file, steps, reading)));
@@ -145,7 +150,7 @@ async function loadSource(
 export async function loadWorkflows(
   sources: readonly WorkflowSource[],
   steps?: readonly string[],
-  reading?: Reading,
+  reading?: ReadResourceOptions,
 ): Promise<Loaded> {
   const byName = new Map<string, LoadedWorkflow>();
   const remarks = [];

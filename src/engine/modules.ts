@@ -9,7 +9,8 @@ import { IS_BUNDLED } from '../steps/package-files.ts';
 
 async function importNatively(path: string): Promise<unknown> {
   const namespace = (await import(pathToFileURL(path).href)) as { default?: unknown };
-  // Node names only those exports of CommonJS that it can spot in the text. It keeps such a module in require's cache.
+  // Node's namespace has only the CommonJS exports that it detects statically. `require.cache` has the whole
+  // `module.exports`.
   const require = createRequire(path);
   const cached = require.cache[require.resolve(path)];
   return cached && cached.exports === namespace.default ? namespace.default : namespace;

@@ -8,7 +8,8 @@ import type { EngineOptions } from './open.ts';
 
 // A module of steps imports this package for `Failure`, and should not have to wait for the whole engine to load.
 
-// This much cannot wait: a library that is imported next may keep `randomUUID`, or fill a pool of random bytes.
+// This cannot be deferred: a library that is imported next may keep a reference to `randomUUID`, or fill a pool of
+// random bytes.
 standInForCrypto();
 
 /** Temporal's SDK reads this package's files from disk, so on Temporal a bundled application uses the installed package. */

@@ -1,7 +1,10 @@
 import { EngineError } from '../core/engine-error.ts';
 import { suggestion } from '../core/suggest.ts';
 
-/** Callers may not be type checked, and an ignored `ID` would start a second run, as an ignored `dryrun` would delete. */
+/**
+ * Callers may not be type checked. Ignoring a misspelt `ID` would start a second run, and ignoring `dryrun` would
+ * delete runs.
+ */
 export function refuseUnknownOptions<Options extends object>(
   call: string,
   options: Options,

@@ -4,7 +4,7 @@ import { toPayload } from '../core/payload.ts';
 import type { Backend } from '../hosts/backend.ts';
 import { INCIDENT_NAMES, type IncidentView, type PendingStep, type RunView, taskName } from '../hosts/run-view.ts';
 
-// Works out what an operator means, and refuses what would be a guess.
+// Finds the target of an operator's repair, and refuses a command that is ambiguous.
 
 export interface RepairOptions {
   /** The id of an incident or of a pending step, or a task's name. It can be left out where there is only one. */
@@ -25,14 +25,14 @@ export interface ResolveOptions extends RepairOptions {
   output?: unknown;
 }
 
-type Target = IncidentView | PendingStep;
+type RepairTarget = IncidentView | PendingStep;
 
 const CHECK_FOR_DOUBLE = 'If you undid something by hand, check in its timeline that the run has not undone it too';
 
-const isIncident = (target: Target): target is IncidentView => 'kind' in target;
+const isIncident = (target: RepairTarget): target is IncidentView => 'kind' in target;
 const conflict = (view: RunView, reason: string) =>
   new EngineError('conflict', `the run ${JSON.stringify(view.id)} ${reason}`);
-const listed = (targets: Target[]) =>
+const listed = (targets: RepairTarget[]) =>
   targets
     .map(
       (target) =>
@@ -40,7 +40,7 @@ const listed = (targets: Target[]) =>
     )
     .join(', ');
 
-function choose(view: RunView, verb: string, candidates: Target[], name: string | undefined): Target {
+function choose(view: RunView, verb: string, candidates: RepairTarget[], name: string | undefined): RepairTarget {
   const exact = candidates.filter(({ id }) => id === name);
   const matches =
     exact.length > 0
@@ -54,26 +54,28 @@ function choose(view: RunView, verb: string, candidates: Target[], name: string 
   throw conflict(view, `has several things to ${verb}, so name one: ${listed(matches)}`);
 }
 
-/** The unknown outcome of the very step that failed past the point of no return is settled by sending that step again. */
+/**
+ * The incidents that a repair can target. A `past-commit` incident covers the same step's `unknown-outcome` incident.
+ */
 function candidatesOf({ incidents }: RunView): IncidentView[] {
   const failed = incidents.find(({ kind }) => kind === 'past-commit');
   return incidents.filter(({ kind, task }) => kind !== 'unknown-outcome' || task !== failed?.task);
 }
 
 /** A child's failed undo counts too: a redrive would make its effect a second time. */
-async function refuseIfIncidentsStand(backend: Backend, view: RunView, redriven = view): Promise<void> {
-  const standing = candidatesOf(view).filter(({ kind }) => kind !== 'past-commit');
+async function refuseIfIncidentsRemain(backend: Backend, view: RunView, redriven = view): Promise<void> {
+  const unresolved = candidatesOf(view).filter(({ kind }) => kind !== 'past-commit');
   const whose = view === redriven ? 'these' : `these, of its child ${JSON.stringify(view.id)},`;
-  if (standing.length > 0)
-    throw conflict(redriven, `cannot be redriven until ${whose} are retried or resolved: ${listed(standing)}`);
+  if (unresolved.length > 0)
+    throw conflict(redriven, `cannot be redriven until ${whose} are retried or resolved: ${listed(unresolved)}`);
   if (view.status !== 'blocked' && view.needsAttention)
     throw conflict(redriven, `cannot be redriven until the repair of ${JSON.stringify(view.id)} has ended`);
   for (const child of view.children)
-    await refuseIfIncidentsStand(backend, await backend.show(child.id, 'state'), redriven);
+    await refuseIfIncidentsRemain(backend, await backend.show(child.id, 'state'), redriven);
 }
 
-/** A new key is for a step that is known to have failed. */
-function refuseNewKey(view: RunView, target: Target): void {
+/** Refuses a new key for a step whose outcome is unknown. */
+function refuseNewKey(view: RunView, target: RepairTarget): void {
   const inDoubt = view.incidents.find(({ kind, task }) => kind === 'unknown-outcome' && task === target.task);
   if (inDoubt)
     throw conflict(
@@ -105,7 +107,7 @@ export async function retry(backend: Backend, id: string, options: RunRetryOptio
     if (newKey) refuseNewKey(view, target);
     if (isIncident(target) && !pastWindow) refuseIfKeyExpired(backend, view, target);
     if (isIncident(target) && target.kind === 'past-commit') {
-      await refuseIfIncidentsStand(backend, view);
+      await refuseIfIncidentsRemain(backend, view);
       await backend.redrive(id, { note, newKey });
     } else if (isIncident(target) && target.kind === 'needs-review')
       throw conflict(view, `has nothing to send again for ${target.id}: check it by hand, then resolve it`);
@@ -123,7 +125,7 @@ function resolutionOf({
 }
 
 /** Whether the resolve says that the operator has taken the effect back. */
-function isUndoneByHand(target: Target, resolution: Resolution | undefined): boolean {
+function isUndoneByHand(target: RepairTarget, resolution: Resolution | undefined): boolean {
   if (!isIncident(target)) return target.undo && resolution?.status !== 'failed';
   return target.kind === 'failed-undo' || (target.kind === 'unknown-outcome' && !resolution);
 }
@@ -150,7 +152,7 @@ export async function resolve(backend: Backend, id: string, options: ResolveOpti
   if (goesOnWithAnswer && !resolution)
     throw conflict(view, `goes on according to how ${taskName(target.task)} ended: say whether it succeeded or failed`);
   if (isIncident(target) && target.kind === 'past-commit' && resolution?.status === 'succeeded') {
-    await refuseIfIncidentsStand(backend, view);
+    await refuseIfIncidentsRemain(backend, view);
     return backend.redrive(id, { note, result: resolution });
   }
   const undoneByHand = isUndoneByHand(target, resolution) ? target.task : undefined;
@@ -177,7 +179,7 @@ export async function redrive(
     throw conflict(view, `is ${view.status}, and only a faulted run can be redriven`);
   if (view.parent !== undefined && view.status === 'faulted')
     throw conflict(view, `has reported its failure to its parent: redrive ${JSON.stringify(view.parent)}`);
-  await refuseIfIncidentsStand(backend, view);
+  await refuseIfIncidentsRemain(backend, view);
   if (newKey) for (const incident of view.incidents) refuseNewKey(view, incident);
   return backend.redrive(id, { note, newKey });
 }

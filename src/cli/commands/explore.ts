@@ -11,7 +11,7 @@ import { type InputOptions, readInput, withInput } from '../input.ts';
 import { type CodeOptions, withCode } from '../options.ts';
 import { printJson } from '../print.ts';
 
-interface Options extends CodeOptions, InputOptions, Record<keyof typeof DEFAULTS, number> {
+interface ExploreFlags extends CodeOptions, InputOptions, Record<keyof typeof DEFAULTS, number> {
   workflow?: string;
   setup?: string;
   call?: string[];
@@ -40,7 +40,7 @@ async function readSetup(file: string | undefined): Promise<ExploreSetup> {
   );
 }
 
-/** A terminal gets one line that changes, and a log a line now and then. */
+/** Shows progress as one updating line on a terminal, and as occasional lines in a log. */
 function progressLine() {
   const { stderr } = process;
   let due = Date.now() + FIRST_PROGRESS_AFTER;
@@ -56,8 +56,8 @@ function progressLine() {
   return { show, clear };
 }
 
-/** The flags that decide what a token means. */
-function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call }: Options): string[] {
+/** The flags that must be repeated for a replay token to reproduce the same run. */
+function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call }: ExploreFlags): string[] {
   const flags = {
     workflow,
     steps,
@@ -72,7 +72,7 @@ function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call
   );
 }
 
-async function exploreFile(file: string, options: Options): Promise<void> {
+async function exploreFile(file: string, options: ExploreFlags): Promise<void> {
   const { workflow, workflows, call, faults, maxSchedules, random, seed, replay } = options;
   const [{ explore }, { linesOf }] = await Promise.all([
     import('../../verify/explore/index.ts'),

@@ -12,7 +12,7 @@ import { EXIT } from '../exit.ts';
 import { paint, printError, printJson } from '../print.ts';
 import { loadCode } from '../session.ts';
 
-interface Options {
+interface LintFlags {
   steps?: string;
   json?: boolean;
   sarif?: boolean;
@@ -44,7 +44,7 @@ function printText(findings: LintFinding[], files: number): void {
   if (findings.length > 0) console.log('To accept one, put the comment "lint-ignore RULE" on its line or above it.');
 }
 
-async function lint(paths: string[], { json, sarif, ...options }: Options): Promise<void> {
+async function lint(paths: string[], { json, sarif, ...options }: LintFlags): Promise<void> {
   const steps = options.steps === undefined ? undefined : (await loadCode(options)).steps;
   const problems: string[] = [];
   const refused = (error: unknown): undefined => {

@@ -8,7 +8,7 @@ import { type CodeOptions, type HostOptions, parseJson, runCommand, withCode } f
 import { printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
-interface SendOptions extends ActionOptions {
+interface SendFlags extends ActionOptions {
   to?: string;
   type: string;
   data?: GivenJson;
@@ -16,7 +16,7 @@ interface SendOptions extends ActionOptions {
   source?: string;
 }
 
-type AskOptions = HostOptions & CodeOptions & { input?: GivenJson };
+type AskFlags = HostOptions & CodeOptions & { input?: GivenJson };
 
 const SLOW_REPLY = 2000;
 const NO_REPLY_YET =
@@ -24,7 +24,7 @@ const NO_REPLY_YET =
 const NO_WORKER_YET = 'The update needs a worker that has the workflow. Temporal stores it only once one has taken it.';
 
 function ask(kind: 'query' | 'update') {
-  return (id: string, name: string, options: AskOptions) =>
+  return (id: string, name: string, options: AskFlags) =>
     withEngine(options, {}, async (engine) => {
       const run = engine.run(id);
       const why = options.temporal ? NO_WORKER_YET : NO_REPLY_YET;
@@ -46,7 +46,7 @@ export function addMessages(program: Command): void {
     .option('--data <json>', "the event's data", parseJson)
     .option('--event-id <id>', 'an event that repeats the id and source of another is dropped')
     .option('--source <uri>', "the event's source")
-    .action((options: SendOptions) => {
+    .action((options: SendFlags) => {
       const { to, type, data, eventId: id, source } = options;
       const event = { type, data: data?.value, id, source };
       if (to !== undefined) return act(to, options, 'Sent.', (run) => run.send(event));

@@ -6,13 +6,13 @@ import { type HostOptions, hostCommand } from '../options.ts';
 import { printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
-interface Options extends HostOptions {
+interface ReplayFlags extends HostOptions {
   steps?: string;
   finished?: boolean;
   json?: boolean;
 }
 
-function replay(workflows: string[], options: Options): Promise<void> {
+function replay(workflows: string[], options: ReplayFlags): Promise<void> {
   return withEngine({ ...options, workflows }, {}, async (engine) => {
     const [problems, changed]: [ReplayResult[], ReplayResult[]] = [[], []];
     let checked = 0;

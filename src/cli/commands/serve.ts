@@ -9,7 +9,7 @@ import { loadCode, sayingIfCreated } from '../session.ts';
 import { type SinkFlags, sinkOf, withSinkFlags } from '../sink-flags.ts';
 import { hostOf } from '../temporal-flags.ts';
 
-interface Options extends HostOptions, CodeOptions, SinkFlags {
+interface ServeFlags extends HostOptions, CodeOptions, SinkFlags {
   host: string;
   port: number;
   grace: number;
@@ -21,7 +21,7 @@ interface Options extends HostOptions, CodeOptions, SinkFlags {
   allowProcesses?: boolean;
 }
 
-async function runServer(options: Options): Promise<void> {
+async function runServer(options: ServeFlags): Promise<void> {
   const { db, workflows: paths, host: address } = options;
   if (!paths) throw new EngineError('invalid', 'say what to serve: --workflows FOLDER');
   if (options.temporal && options.retention !== undefined)

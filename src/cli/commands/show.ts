@@ -53,7 +53,7 @@ function pendingLines(step: PendingStep): string[] {
 
 function describe(view: RunView, options: HostOptions): string[] {
   const { status, error, bug } = view;
-  // A server takes a run up again when it is due.
+  // A server reloads a run when it is due.
   const isAlone = isLeftAlone(view) && options.server === undefined;
   const head = fields({
     run: view.id,

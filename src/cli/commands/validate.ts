@@ -8,7 +8,7 @@ import { EXIT } from '../exit.ts';
 import { printError } from '../print.ts';
 import { loadCode } from '../session.ts';
 
-interface Options {
+interface ValidateFlags {
   steps?: string;
   portable?: boolean;
   fetch?: boolean;
@@ -18,7 +18,7 @@ async function check(
   file: string,
   isNamed: boolean,
   steps: string[] | undefined,
-  { portable, fetch }: Options,
+  { portable, fetch }: ValidateFlags,
 ): Promise<number> {
   const { workflows, remarks, unread = [] } = await loadFile(file, steps, { offline: !fetch });
   if (workflows.length === 0 && !isNamed) return EXIT.ok;
@@ -32,7 +32,7 @@ async function check(
   return isUnportable ? EXIT.findings : EXIT.ok;
 }
 
-async function validate(paths: string[], options: Options): Promise<void> {
+async function validate(paths: string[], options: ValidateFlags): Promise<void> {
   const steps = options.steps === undefined ? undefined : (await loadCode(options)).steps.names;
   let worst: number = EXIT.ok;
   const refused = (error: unknown) => {
