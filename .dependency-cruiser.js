@@ -4,7 +4,7 @@ const LAYERS = [
   'jq',
   'dsl|workflow',
   'codec',
-  'steps',
+  'steps|store',
   'hosts',
   'engine',
   'verify',
@@ -33,12 +33,28 @@ export default {
   forbidden: [
     ...importsPointDown,
     keptApart('dsl|workflow'),
+    keptApart('steps|store'),
     keptApart('hosts/embedded|hosts/temporal'),
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: { path: '^src/(hosts|store)/' },
+      to: { circular: true },
+    },
+    {
+      name: 'hosts-know-only-the-store-interface',
+      severity: 'error',
+      from: { path: '^src/hosts/' },
+      to: { path: '^src/store/.+/|/better-sqlite3/' },
+    },
     {
       name: 'only-types-from-the-server',
       severity: 'error',
       from: { path: '^src/console/' },
-      to: { path: '^src/(codec|steps|hosts/.+/|engine|verify|testing|server|cli)', dependencyTypesNot: ['type-only'] },
+      to: {
+        path: '^src/(codec|steps|store|hosts/.+/|engine|verify|testing|server|cli)',
+        dependencyTypesNot: ['type-only'],
+      },
     },
     {
       name: 'no-node-in-the-sandbox',

@@ -1,4 +1,5 @@
-import { type IncidentView, isFinished, type RunView } from '../hosts/run-view.ts';
+import { isFinished } from '../core/status.ts';
+import type { IncidentView, RunView } from '../hosts/run-view.ts';
 import { commandLine, sharedFlags } from './command-line.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
 

@@ -1,7 +1,8 @@
 import { EngineError } from '../core/engine-error.ts';
+import { isFinished } from '../core/status.ts';
 import type { Backend } from '../hosts/backend.ts';
 import { cannotForce, isMismatch, PAST_COMMIT } from '../hosts/commands.ts';
-import { isFinished, type RunView } from '../hosts/run-view.ts';
+import type { RunView } from '../hosts/run-view.ts';
 
 /** A run that is waiting shows that the deployed code does not fit it only when something wakes it, as a cancel does. */
 async function isStuck(backend: Backend, view: RunView): Promise<boolean> {

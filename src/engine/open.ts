@@ -1,15 +1,16 @@
+import type * as TemporalHost from '../hosts/temporal/index.ts';
 import { aesGcmCodec } from '../codec/aes-gcm.ts';
 import type { Codec } from '../codec/codec.ts';
 import { EngineError } from '../core/engine-error.ts';
 import type { Backend, HostSetup } from '../hosts/backend.ts';
-import { openEmbedded } from '../hosts/embedded/index.ts';
+import { EmbeddedHost } from '../hosts/embedded/index.ts';
 import { checkSink, type SinkOptions } from '../hosts/events/sink-options.ts';
 import type { LogLine } from '../hosts/run-view.ts';
-import type * as TemporalHost from '../hosts/temporal/index.ts';
 import { checkOptions, type TemporalOptions, withTemporal } from '../hosts/temporal/options.ts';
 import { detached, withDetachedMethods } from '../steps/detached.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import { type SecretProvider, secretsFromEnvironment } from '../steps/secrets.ts';
+import { openSqliteStore } from '../store/sqlite/index.ts';
 import { Engine } from './engine.ts';
 import { type Loaded, loadWorkflows, type WorkflowSource } from './load.ts';
 import { logToStandardError } from './log.ts';
@@ -103,7 +104,9 @@ export async function openLoaded(
     const { openTemporal } = await withTemporal(importing);
     return engineOn(() => openTemporal(setup, temporal));
   }
-  return engineOn(() => openEmbedded(setup, { file: db, create, mostResident: maxResidentRuns }));
+  return engineOn(async () =>
+    EmbeddedHost.open(await openSqliteStore(db, { create }), setup, { mostWaiting: maxResidentRuns }),
+  );
 }
 
 export async function openEngine(options: EngineOptions = {}): Promise<Engine> {

@@ -2,21 +2,13 @@ import type { Codec } from '../codec/codec.ts';
 import type { Json } from '../core/json.ts';
 import type { Program } from '../core/run.ts';
 import type { Ending, RunEvent, RunInfo } from '../core/state.ts';
+import type { RunStatus } from '../core/status.ts';
 import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { Command } from './commands.ts';
 import type { SinkOptions } from './events/sink-options.ts';
-import type {
-  CauseGroup,
-  DueRuns,
-  LogLine,
-  RunFilter,
-  RunStatus,
-  RunSummary,
-  RunView,
-  ViewDetail,
-} from './run-view.ts';
+import type { CauseGroup, DueRuns, LogLine, RunFilter, RunSummary, RunView, ViewDetail } from './run-view.ts';
 
 /** A workflow in either language, ready to run. */
 export interface LoadedWorkflow {

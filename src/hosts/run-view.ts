@@ -2,24 +2,9 @@ import type { Duration } from '../core/duration.ts';
 import { isObject, type Json } from '../core/json.ts';
 import type { LogLevel } from '../core/notes.ts';
 import { type Problem, shortType } from '../core/problem.ts';
+import type { RunStatus } from '../core/status.ts';
 
 // What every host tells about a run. Times are ISO 8601.
-
-export const RUN_STATUSES = [
-  'pending',
-  'running',
-  'waiting',
-  'suspended',
-  'undoing',
-  'blocked',
-  'completed',
-  'faulted',
-  'cancelled',
-] as const;
-export type RunStatus = (typeof RUN_STATUSES)[number];
-
-export const isFinished = (status: RunStatus): boolean =>
-  status === 'completed' || status === 'faulted' || status === 'cancelled';
 
 export interface RunFilter {
   workflow?: string;

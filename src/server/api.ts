@@ -1,7 +1,8 @@
 import type { Json } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
+import type { RunStatus } from '../core/status.ts';
 import type { Pinned } from '../dsl/definition.ts';
-import type { CauseGroup, DueRuns, RunStatus, RunSummary } from '../hosts/run-view.ts';
+import type { CauseGroup, DueRuns, RunSummary } from '../hosts/run-view.ts';
 
 // The bodies of the HTTP API, for its routes and for their clients. It holds only types, so a browser can import it.
 

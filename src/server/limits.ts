@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import type { MiddlewareHandler } from 'hono';
+import { isFinished, RUN_STATUSES, type RunStatus } from '../core/status.ts';
 import type { Engine } from '../engine/engine.ts';
-import { isFinished, RUN_STATUSES, type RunStatus } from '../hosts/run-view.ts';
-import { RunLimit } from './run-limit.ts';
 import type { ApiContext, ApiEnvironment } from './context.ts';
 import { RequestError } from './problems.ts';
+import { RunLimit } from './run-limit.ts';
 
 export interface LimitOptions {
   maxRequests: number;

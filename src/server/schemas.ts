@@ -1,8 +1,8 @@
 import { z } from '@hono/zod-openapi';
+import type * as Api from './api.ts';
 import type { Json } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
-import { RUN_STATUSES } from '../hosts/run-view.ts';
-import type * as Api from './api.ts';
+import { RUN_STATUSES } from '../core/status.ts';
 
 // The API's responses, for /openapi.json. `satisfies` keeps each schema in line with its type.
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { backUp } from '../../src/hosts/embedded/storage/backup.ts';
+import { backUp } from '../../src/store/sqlite/backup.ts';
 import { workflowOf } from '../dsl/support.ts';
 import { BY_ORDER, hear } from '../hosts/contract/events.ts';
 import { scheduled } from '../hosts/contract/schedules.ts';

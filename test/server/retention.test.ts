@@ -4,7 +4,7 @@ import Sqlite from 'better-sqlite3';
 import { aesGcmCodec } from 'unwind';
 import { workflow } from 'unwind/workflow';
 import { expect, test } from 'vitest';
-import { backUp } from '../../src/hosts/embedded/storage/backup.ts';
+import { backUp } from '../../src/store/sqlite/backup.ts';
 import { saga, sagaReplies, shown } from '../hosts/contract/shared.ts';
 import { setUp } from '../support/engine.ts';
 import { hang, permanent } from '../support/steps.ts';

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
 import { printable } from '../../engine/log.ts';
 import { DEFAULT_DATABASE } from '../../engine/open.ts';
-import { backUp } from '../../hosts/embedded/storage/backup.ts';
+import { backUp } from '../../store/sqlite/backup.ts';
 
 export function addBackup(program: Command): void {
   program

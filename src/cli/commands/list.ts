@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import { RUN_STATUSES } from '../../core/status.ts';
 import type { ListOptions } from '../../engine/engine.ts';
-import { RUN_STATUSES, type RunSummary } from '../../hosts/run-view.ts';
+import type { RunSummary } from '../../hosts/run-view.ts';
 import { type HostOptions, parseDuration, runCommand } from '../options.ts';
 import { formatTable, printJson } from '../print.ts';
 import { withEngine } from '../session.ts';

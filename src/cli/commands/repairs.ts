@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { isFinished } from '../../hosts/run-view.ts';
+import { isFinished } from '../../core/status.ts';
 import { act, actionCommand, type ActionOptions, waits, withNote } from '../act.ts';
 import { commandLine, sharedFlags } from '../command-line.ts';
 import type { GivenJson } from '../json.ts';

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
+import { isFinished } from '../../core/status.ts';
 import { chooseWorkflow } from '../../engine/choose.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { isModule } from '../../engine/load.ts';
-import { isFinished, type RunView } from '../../hosts/run-view.ts';
+import type { RunView } from '../../hosts/run-view.ts';
 import { carryOnCommand } from '../advice.ts';
 import { commandLine, sharedFlags } from '../command-line.ts';
 import { follow, interruption, progressOf } from '../follow.ts';

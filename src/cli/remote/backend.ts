@@ -4,18 +4,11 @@ import { EngineError } from '../../core/engine-error.ts';
 import { parseJson } from '../../core/json-text.ts';
 import { type Json, sameJson } from '../../core/json.ts';
 import type { Ending, RunEvent } from '../../core/state.ts';
+import { isFinished, type RunStatus } from '../../core/status.ts';
 import { Engine } from '../../engine/engine.ts';
 import type { Backend, LoadedWorkflow, RedriveOptions } from '../../hosts/backend.ts';
 import type { Command } from '../../hosts/commands.ts';
-import {
-  isFinished,
-  type LogLine,
-  type RunFilter,
-  type RunStatus,
-  type RunSummary,
-  type RunView,
-  type ViewDetail,
-} from '../../hosts/run-view.ts';
+import type { LogLine, RunFilter, RunSummary, RunView, ViewDetail } from '../../hosts/run-view.ts';
 import type {
   ReleaseResult,
   RepairAction,

@@ -1,5 +1,5 @@
 import { QueryClient, useQuery } from '@tanstack/preact-query';
-import { isFinished } from '../../hosts/run-view.ts';
+import { isFinished } from '../../core/status.ts';
 import type {
   Attention,
   RunCounts,

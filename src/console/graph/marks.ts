@@ -1,5 +1,6 @@
+import { isFinished } from '../../core/status.ts';
 import { END, type Graph, START } from '../../dsl/graph/model.ts';
-import { type AttemptView, type IncidentView, isFinished, type LogLine, type RunView } from '../../hosts/run-view.ts';
+import type { AttemptView, IncidentView, LogLine, RunView } from '../../hosts/run-view.ts';
 import type { Tone } from '../parts/status.tsx';
 import type { TimelineEntry } from '../run/entries.ts';
 import { nodeIdOf } from './history.ts';

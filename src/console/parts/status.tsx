@@ -1,4 +1,4 @@
-import type { RunStatus } from '../../hosts/run-view.ts';
+import type { RunStatus } from '../../core/status.ts';
 
 /** A CSS class that sets a colour. Text always accompanies it, so colour is never the only signal. */
 export type Tone = 'good' | 'bad' | 'warn' | 'busy' | 'back' | 'quiet';

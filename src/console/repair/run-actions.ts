@@ -1,4 +1,5 @@
-import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
+import { isFinished } from '../../core/status.ts';
+import type { RunSummary } from '../../hosts/run-view.ts';
 import type { ServerInfo } from '../../server/api.ts';
 import { useServer } from '../data/queries.ts';
 import type { RepairOption } from './repairs.ts';

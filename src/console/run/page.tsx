@@ -1,21 +1,21 @@
 import { useMemo } from 'preact/hooks';
-import { isFinished } from '../../hosts/run-view.ts';
+import { isFinished } from '../../core/status.ts';
 import type { RunView } from '../../server/api.ts';
 import { useRun, useWorkflows } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { GraphPanel } from '../graph/panel.tsx';
-import { ErrorBoundary } from '../parts/error-boundary.tsx';
 import { Data, Facts } from '../parts/data.tsx';
+import { ErrorBoundary } from '../parts/error-boundary.tsx';
 import { Heading } from '../parts/heading.tsx';
 import { Loaded } from '../parts/loaded.tsx';
 import { Status } from '../parts/status.tsx';
 import { Ago } from '../parts/time.tsx';
 import { RepairButtons } from '../repair/host.tsx';
 import { useRunActions } from '../repair/run-actions.ts';
-import { Children, Pending } from './pending.tsx';
 import { timelineEntriesOf } from './entries.ts';
-import { Timeline } from './timeline.tsx';
+import { Children, Pending } from './pending.tsx';
 import { Problems } from './problems.tsx';
+import { Timeline } from './timeline.tsx';
 
 function RunActions({ view }: { view: RunView }) {
   const isRefused = (action: string) =>

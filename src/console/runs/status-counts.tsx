@@ -1,4 +1,4 @@
-import { RUN_STATUSES } from '../../hosts/run-view.ts';
+import { RUN_STATUSES } from '../../core/status.ts';
 import { useCounts } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { STATUS_TONES } from '../parts/status.tsx';

@@ -1,95 +1,140 @@
-import { randomUUID } from 'node:crypto';
 import { Sealer } from '../../codec/sealer.ts';
 import { EngineError } from '../../core/engine-error.ts';
-import { Failure } from '../../core/failure.ts';
 import type { Json } from '../../core/json.ts';
 import type { Ending, RunEvent } from '../../core/state.ts';
+import type { RunStatus } from '../../core/status.ts';
 import type { Pinned } from '../../dsl/definition.ts';
 import { Secrets } from '../../steps/secrets.ts';
-import { MACHINE_TIME } from '../../steps/time.ts';
+import { MACHINE_TIME, type Time } from '../../steps/time.ts';
+import type { StoredRun } from '../../store/rows.ts';
+import { Fenced, type Store } from '../../store/store.ts';
 import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
 import type { Command } from '../commands.ts';
-import {
-  type CauseGroup,
-  type DueRuns,
-  isFinished,
-  type RunFilter,
-  type RunStatus,
-  type RunSummary,
-  type RunView,
-  type ViewDetail,
-} from '../run-view.ts';
-import { Duties } from './events/duties.ts';
-import { causeGroups } from './operations/causes.ts';
-import { dueRuns } from './operations/due.ts';
+import type { CauseGroup, DueRuns, RunFilter, RunSummary, RunView, ViewDetail } from '../run-view.ts';
+import { Isolation } from '../shared/isolation.ts';
+import { drainAttempts, type Interruption } from '../shared/shutdown.ts';
+import { WaitQueues } from '../shared/wait-queue.ts';
+import { settled } from './containment/settled.ts';
+import type { OtherRuns } from './drivers/child.ts';
+import { Background } from './events/background.ts';
 import { forceCancel } from './operations/force.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
+import { causeGroupOf, queryOf, summaryOf } from './operations/lists.ts';
 import { Pruning } from './operations/prune.ts';
 import { noteRestore, release, releaseAll } from './operations/release.ts';
 import { move, redrive } from './operations/rewrite.ts';
-import { Isolation } from '../shared/isolation.ts';
-import { WaitQueues } from '../shared/wait-queue.ts';
-import { committerFor } from './running/committing.ts';
+import { ending, stopped, update } from './operations/waits.ts';
+import { Adoptions } from './running/adoptions.ts';
 import { CrashGuard } from './running/crash-guard.ts';
-import { readEnding, rowOf } from './running/reading.ts';
-import { Residents } from './running/residents.ts';
+import { Loader } from './running/loader.ts';
+import { Messenger } from './running/messenger.ts';
+import { RunCache } from './running/run-cache.ts';
 import type { Runtime } from './running/runtime.ts';
-import { Scheduler } from './running/scheduler.ts';
-import { type Database, openDatabase, sqliteCode, storageError } from './storage/database.ts';
-import { Owners } from './storage/owners.ts';
-import { type RunRow, summaryOf } from './storage/runs.ts';
-import { Store } from './storage/store.ts';
+import { Scheduler, wakeBlocked } from './running/scheduler.ts';
+import { Starter } from './running/starter.ts';
+import { Watchers } from './running/watchers.ts';
+import { Committer } from './storage/committer.ts';
+import { Definitions } from './storage/definitions.ts';
+import { Records } from './storage/records.ts';
 
 export interface EmbeddedOptions {
-  file: string;
-  create: boolean;
-  mostResident: number;
+  /** How many waiting runs stay in memory. */
+  mostWaiting: number;
+  /** A test brings its own time, and then calls `comeToRest` in place of the scheduler's timer. */
+  time?: Time;
 }
 
-/** Runs on SQLite, in this process. */
+/** Runs workflows in this process, and keeps them in a store. */
 export class EmbeddedHost implements Backend {
   private readonly runtime: Runtime;
-  private readonly residents: Residents;
-  private readonly duties: Duties;
+  private readonly watchers = new Watchers();
+  private readonly cache: RunCache;
+  private readonly loader: Loader;
+  private readonly messenger: Messenger;
+  private readonly starter: Starter;
+  private readonly background: Background;
   private readonly scheduler: Scheduler;
 
-  constructor(db: Database, setup: HostSetup, mostResident: number, time = MACHINE_TIME) {
-    const store = new Store(db, new Sealer(setup.codec));
-    const owners = new Owners(db);
-    const committer = committerFor(db, { owners, log: setup.log, time }, (error) => this.failWatchers(error));
-    this.runtime = {
+  /** The host closes the store when it is closed itself, or if it cannot open. */
+  static async open(store: Store, setup: HostSetup, options: EmbeddedOptions): Promise<EmbeddedHost> {
+    try {
+      const host = new EmbeddedHost(store, setup, options);
+      await host.begin();
+      return host;
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  private constructor(store: Store, setup: HostSetup, { mostWaiting, time = MACHINE_TIME }: EmbeddedOptions) {
+    const sealer = new Sealer(setup.codec);
+    const committer = new Committer(store, {
+      onCommit: () => this.scheduler.noteCommit(),
+      onError: (error) => this.commitFailed(error),
+    });
+    const runtime = (this.runtime = {
       ...setup,
       time,
       store,
-      owners,
       committer,
-      crashGuard: new CrashGuard(owners, committer, setup.workflows),
+      records: new Records(store, sealer),
+      definitions: new Definitions(store, sealer, committer),
+      crashGuard: new CrashGuard(store, committer, setup.workflows),
       secrets: new Secrets(setup.secrets),
       waitQueues: new WaitQueues(),
       virtualWaitQueues: new WaitQueues(),
       isolation: new Isolation(time),
+    });
+    const { watchers } = this;
+    const adoptions = new Adoptions(setup);
+    const otherRuns: OtherRuns = {
+      startChild: (parent, request) => this.starter.startChild(parent, request),
+      cancel: (id) => this.messenger.send(id, { kind: 'cancel' }),
+      wake: (ids) => this.messenger.wake(ids),
     };
-    this.residents = new Residents(this.runtime, mostResident);
-    setup.steps.sendToRun = (id, event) => this.residents.command(id, { kind: 'event', event });
-    owners.buryDead();
-    noteRestore(this.runtime);
-    if (setup.resume) store.runs.wakeBlocked([...setup.workflows.keys()]);
-    this.duties = new Duties(this.runtime, this.residents);
-    this.scheduler = new Scheduler(this.runtime, this.residents, this.duties);
-    this.scheduler.tick();
-    if (time === MACHINE_TIME) this.scheduler.keepTicking();
+    const cache = (this.cache = new RunCache(runtime, watchers, adoptions, otherRuns, mostWaiting));
+    const loader = (this.loader = new Loader(runtime, cache, adoptions, watchers));
+    this.messenger = new Messenger(runtime, cache, loader);
+    this.starter = new Starter(
+      runtime,
+      cache,
+      adoptions,
+      loader,
+      () => this.scheduler.agenda?.sink?.lifecycle ?? undefined,
+    );
+    this.background = new Background(runtime, this.starter);
+    this.scheduler = new Scheduler(runtime, { cache, loader, adoptions, watchers, background: this.background });
+    setup.steps.sendToRun = (id, event) => this.messenger.send(id, { kind: 'event', event });
   }
 
-  /** For whoever brings a time of their own: takes up what is due, and says if all now waits for steps or the clock. */
-  comeToRest(): boolean {
-    const { all, loading } = this.residents;
+  private async begin(): Promise<void> {
+    const { runtime } = this;
+    await runtime.store.reap();
+    await noteRestore(runtime);
+    await wakeBlocked(runtime, { bugsOnly: false });
+    await this.background.open();
+    await this.scheduler.tick();
+    if (runtime.time === MACHINE_TIME) this.scheduler.keepTicking();
+  }
+
+  /** For a test's time: takes up what is due, and says whether everything now waits for steps or the clock. */
+  async comeToRest(): Promise<boolean> {
     const isAtRest = () =>
       this.runtime.committer.isIdle &&
-      this.duties.isIdle &&
-      loading.size === 0 &&
-      [...all.values()].every(({ run }) => run.isAtRest);
-    if (isAtRest()) this.scheduler.tick();
+      this.background.isIdle &&
+      this.loader.loading === 0 &&
+      this.cache.all().every((run) => run.isAtRest);
+    if (!isAtRest()) return false;
+    await this.scheduler.tick();
+    // What the tick set going has shown itself, or ended, once no promise has anything left to do.
+    await settled();
     return isAtRest();
+  }
+
+  /** For a test's time: when the first run of each workflow that is not in memory is due, as of `comeToRest`. */
+  get wakeTimes(): number[] {
+    return [...(this.scheduler.agenda?.runsDueAt.values() ?? [])];
   }
 
   now(): number {
@@ -100,183 +145,131 @@ export class EmbeddedHost implements Backend {
     return this.runtime.committer.isFailing;
   }
 
-  /** Names the database in an error of SQLite's, such as one for a damaged page. */
-  private readonly explain = (error: unknown): never => {
-    throw sqliteCode(error) ? storageError(this.runtime.store.db.name, error) : error;
-  };
-
-  private readonly row = (id: string): RunRow => rowOf(this.runtime.store, id);
-
-  start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
-    this.runtime.store.encryption.check();
-    return this.residents.starter.start(workflow, id, input, virtualTime, trace && { trace }).catch(this.explain);
+  async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
+    await this.runtime.records.refuseIfKeyIsMissing();
+    await this.starter.start(workflow, id, input, virtualTime, trace && { trace });
   }
 
   ending(id: string): Promise<Ending> {
-    const { residents } = this;
-    return residents.watchers.until(id, () => {
-      if (residents.justEnded?.id === id) return residents.justEnded.ending;
-      const resident = residents.all.get(id);
-      return resident && !resident.run.ending
-        ? undefined
-        : (resident?.ending ?? readEnding(this.runtime.store, this.row(id)));
-    });
+    return ending(this.runtime, this.parts, id);
   }
 
   async carryOn(id: string, { virtualTime }: { virtualTime?: boolean }): Promise<RunStatus> {
-    const { residents } = this;
-    await residents.adopt(id, virtualTime).catch(this.explain);
-    return residents.watchers.until(id, () => {
-      if (residents.all.has(id)) return undefined;
-      const { key, status, owner, wakeAt } = this.row(id);
-      if (owner !== null) return undefined;
-      const hasStopped = isFinished(status)
-        ? wakeAt === null && !this.runtime.store.runs.lines.has(key)
-        : status === 'blocked' && (wakeAt ?? Infinity) > this.runtime.time.now();
-      return hasStopped ? status : undefined;
-    });
+    await this.loader.adopt(id, virtualTime);
+    return stopped(this.runtime, this.parts, id);
   }
 
-  summary(id: string): Promise<RunSummary> {
-    return Promise.resolve(id)
-      .then((known) => summaryOf(this.row(known)))
-      .catch(this.explain);
+  async summary(id: string): Promise<RunSummary> {
+    return summaryOf(await this.find(id));
   }
 
-  show(id: string, detail?: ViewDetail): Promise<RunView> {
-    return show(this.runtime, () => this.row(id), detail).catch(this.explain);
+  async show(id: string, detail?: ViewDetail): Promise<RunView> {
+    return show(this.runtime, await this.find(id), detail);
   }
 
   async command(id: string, command: Command): Promise<void> {
-    const { runtime, residents } = this;
-    const isForced = command.kind === 'cancel' && command.force;
-    await (isForced ? forceCancel(runtime, residents, id, command) : residents.command(id, command)).catch(
-      this.explain,
-    );
-    // If this process took the run in, what came of the command is on disk with the next commit.
-    if (this.residents.all.has(id)) await this.runtime.committer.write(() => {});
+    if (command.kind === 'cancel' && command.force) await forceCancel(this.runtime, this.parts, id, command);
+    else await this.messenger.send(id, command);
+    await this.messenger.flushed([id]);
   }
 
   publish(event: RunEvent): Promise<void> {
-    this.runtime.store.encryption.check();
-    return this.residents.router.publish(event);
+    return this.messenger.publish(event);
   }
 
   async query(id: string, name: string, input: Json): Promise<Json> {
-    return query(this.runtime, this.row(id), name, input);
+    return query(this.runtime, await this.find(id), name, input);
   }
 
-  async update(id: string, name: string, input: Json): Promise<Json> {
-    const { store } = this.runtime;
-    const updateId = randomUUID();
-    let from = store.lastSeq(this.row(id));
-    await this.residents.command(id, { kind: 'update', id: updateId, name, input });
-    const reply = await this.residents.watchers.until(id, async () => {
-      const row = this.row(id);
-      const { entries, lastSeq } = await store.history(row, { from });
-      const found = entries.flatMap((entry) =>
-        entry.t === 'note' && entry.note.kind === 'reply' && entry.note.id === updateId ? [entry.note] : [],
-      )[0];
-      if (found) return found;
-      if (isFinished(row.status))
-        throw new EngineError('conflict', `the run ${JSON.stringify(id)} ${row.status} before it answered`);
-      return void (from = lastSeq);
-    });
-    if (reply.error) throw Failure.from(reply.error);
-    return reply.output ?? null;
+  update(id: string, name: string, input: Json): Promise<Json> {
+    return update(this.runtime, this.parts, id, { name, input });
   }
 
   async redrive(id: string, options: RedriveOptions): Promise<void> {
-    await redrive(this.runtime, this.row(id), options);
-    await this.residents.poke(id);
+    await redrive(this.runtime, await this.find(id), options);
+    await this.loader.wake(id);
   }
 
   async move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
-    await this.residents.starter.define(workflow.pinned!);
-    await move(this.runtime, this.row(id), workflow, note);
-    await this.residents.poke(id);
+    await this.runtime.definitions.addForMove(workflow.pinned!);
+    await move(this.runtime, await this.find(id), workflow, note);
+    await this.loader.wake(id);
   }
 
   async release(id: string, note: string | undefined): Promise<void> {
-    await release(this.runtime, [this.row(id)], note).catch(this.explain);
-    await this.residents.poke(id);
+    await release(this.runtime, [await this.find(id)], note);
+    await this.loader.wake(id);
   }
 
   releaseAll(note: string | undefined): Promise<number> {
-    return releaseAll(this.runtime, note).catch(this.explain);
+    return releaseAll(this.runtime, note);
   }
 
   async replay(id: string): Promise<ReplayResult> {
-    return checkReplay(this.runtime, this.row(id));
+    return checkReplay(this.runtime, await this.find(id));
   }
 
-  list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
-    return Promise.resolve()
-      .then(() => {
-        if (filter.before !== undefined) this.row(filter.before);
-        return this.runtime.store.runs.list(filter, limit, this.runtime.time.now()).map(summaryOf);
-      })
-      .catch(this.explain);
+  async list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
+    if (filter.before !== undefined) await this.find(filter.before);
+    return (await this.runtime.store.listRuns(queryOf(filter, this.now()), limit)).map(summaryOf);
   }
 
-  count(filter: RunFilter): Promise<number> {
-    return Promise.resolve()
-      .then(() => this.runtime.store.runs.count(filter, this.runtime.time.now()))
-      .catch(this.explain);
+  async count(filter: RunFilter): Promise<number> {
+    return this.runtime.store.countRuns(queryOf(filter, this.now()));
   }
 
   async definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
-    const { definition: hash } = this.row(id);
-    return hash === null ? undefined : { hash, pinned: await this.runtime.store.definitions.read(hash) };
+    const { definition: hash } = await this.find(id);
+    return hash === null ? undefined : { hash, pinned: await this.runtime.definitions.read(hash) };
   }
 
   due(): Promise<DueRuns[]> {
-    return Promise.resolve().then(() => dueRuns(this.runtime.store.db, this.runtime.time.now()));
+    return this.runtime.store.overdueRuns(this.now());
   }
 
-  causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
-    const { store, time } = this.runtime;
-    return Promise.resolve().then(() => causeGroups(store.db, time.now() - retryingFor, limit));
+  async causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
+    return (await this.runtime.store.causes(this.now() - retryingFor, limit)).map(causeGroupOf);
   }
 
-  async prune(age: number, dryRun: boolean): Promise<number> {
-    return new Pruning(this.runtime, this.residents, this.runtime.time.now() - age).run(dryRun);
+  prune(age: number, dryRun: boolean): Promise<number> {
+    return new Pruning(this.runtime, this.cache, this.now() - age).run(dryRun);
   }
 
   async close(grace: number): Promise<void> {
-    const { committer, owners, store } = this.runtime;
-    await this.scheduler.stop(grace);
-    await this.runtime.steps.release();
-    await this.duties.stop(grace);
-    await committer.drain();
-    this.failWatchers(
-      new EngineError(
-        'unavailable',
-        'the engine was closed first. The run is intact, and goes on when an engine opens its database',
-      ),
+    const { committer, store, steps } = this.runtime;
+    const { cache, watchers } = this;
+    this.scheduler.stop();
+    this.background.stopStarting();
+    cache.close();
+    await this.loader.allLoaded();
+    const released = cache.all().map(({ info: { id } }) => watchers.until(id, () => !cache.has(id) || undefined));
+    const interrupt = (how: Interruption) => cache.all().forEach((run) => run.interruptAttempts(how));
+    await drainAttempts(
+      { drained: Promise.allSettled(released), interrupt, canRecord: () => !committer.isFailing },
+      grace,
     );
-    try {
-      owners.leave();
-    } finally {
-      store.db.close();
-    }
+    await steps.release();
+    await this.background.close(grace);
+    await committer.drain();
+    await this.scheduler.idle();
+    const why = 'the engine was closed first. The run is intact, and goes on when an engine opens its database';
+    watchers.failAll(new EngineError('unavailable', why));
+    await store.close();
   }
 
-  private failWatchers(error: Error): void {
-    const { watchers } = this.residents;
-    for (const id of watchers.runs) watchers.fail(id, error);
+  private get parts() {
+    const { cache, watchers, loader, messenger } = this;
+    return { cache, watchers, loader, messenger };
   }
-}
 
-export async function openEmbedded(
-  setup: HostSetup,
-  { file, create, mostResident }: EmbeddedOptions,
-): Promise<Backend> {
-  const db = await openDatabase(file, { create });
-  try {
-    return new EmbeddedHost(db, setup, mostResident);
-  } catch (error) {
-    db.close();
-    throw storageError(file, error);
+  private find(id: string): Promise<StoredRun> {
+    return this.runtime.records.find(id);
+  }
+
+  private commitFailed(error: Error): void {
+    const isFinal = error instanceof Fenced;
+    const message = isFinal ? error.message : `${error.message}. Runs wait until it can`;
+    this.runtime.log({ at: new Date().toISOString(), level: 'error', message });
+    if (isFinal) this.watchers.failAll(error);
   }
 }

@@ -1,18 +1,11 @@
 import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { dirname } from 'node:path';
+import type { ScheduleSource } from '../../store/rows.ts';
 import type { LoadedWorkflow } from '../backend.ts';
 
 /** Enough to recognise the next release of an application by. */
 const MOST_COMPANIONS = 5;
-
-/** Where a stored schedule came from, so that a later process can tell a removed file from one that it does not load. */
-export type ScheduleSource = {
-  file: string;
-  machine: string;
-  /** Some of the workflows that were loaded with it. */
-  companions: { name: string; file: string }[];
-};
 
 type Workflows = ReadonlyMap<string, LoadedWorkflow>;
 

@@ -3,10 +3,10 @@ import { expiryOfIncident } from '../../core/key-window.ts';
 import { keyOf } from '../../core/keys.ts';
 import type { Note } from '../../core/notes.ts';
 import type { Incident } from '../../core/state.ts';
+import { isFinished } from '../../core/status.ts';
 import {
   type AttemptView,
   type IncidentView,
-  isFinished,
   type PendingStep,
   type RunSummary,
   type RunView,

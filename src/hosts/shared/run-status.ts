@@ -1,6 +1,7 @@
 import { type Problem, shortType } from '../../core/problem.ts';
+import type { RunStatus } from '../../core/status.ts';
 import { causeId } from '../causes.ts';
-import type { Cause, RunStatus } from '../run-view.ts';
+import type { Cause } from '../run-view.ts';
 
 /** A step, or the body of a `try`, that is being retried. */
 export interface Retrying {

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../core/engine-error.ts';
-import { isFinished, type RunStatus } from '../run-view.ts';
+import { isFinished, type RunStatus } from '../../core/status.ts';
+import { readCloseResult } from './client/close-result.ts';
+import { type DescribedRun, find, isAtRest, summaryOf } from './client/describe.ts';
+import { checkKey } from './client/messages.ts';
 import type { HostContext } from './context.ts';
 import type { ServerCalls } from './server-calls.ts';
-import { readCloseResult } from './client/close-result.ts';
-import { checkKey } from './client/messages.ts';
-import { find, type DescribedRun, isAtRest, summaryOf } from './client/describe.ts';
 import type { WorkerManager } from './worker-manager.ts';
 
 /** The server tells of a run's end, but has to be asked whether it is blocked. */

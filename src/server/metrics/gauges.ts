@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Gauge, type Registry } from 'prom-client';
+import { isFinished, RUN_STATUSES } from '../../core/status.ts';
 import { Engine } from '../../engine/engine.ts';
-import { isFinished, RUN_STATUSES } from '../../hosts/run-view.ts';
 import { causeGroups, LONG_RETRY } from '../attention.ts';
 import type { Service } from '../context.ts';
 import { bounded } from './labels.ts';

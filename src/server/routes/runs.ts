@@ -3,12 +3,13 @@ import { z } from '@hono/zod-openapi';
 import { streamSSE } from 'hono/streaming';
 import { jsonInPieces } from '../../core/json-pieces.ts';
 import { stringifyJson } from '../../core/json-text.ts';
-import { isFinished, RUN_STATUSES, VIEW_DETAILS } from '../../hosts/run-view.ts';
+import { isFinished, RUN_STATUSES } from '../../core/status.ts';
+import { VIEW_DETAILS } from '../../hosts/run-view.ts';
 import type { RunCounts } from '../api.ts';
 import type { Api, Service } from '../context.ts';
 import { runCounts, runPage, runView } from '../schemas.ts';
 import { waitUntil } from '../waiting.ts';
-import { jsonResponse, byId, cursor, pageOf, REFUSED, runFilter } from './shapes.ts';
+import { byId, cursor, jsonResponse, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const LARGEST_PAGE = 1000;
 /** Proxies close a connection that has been silent for long. */

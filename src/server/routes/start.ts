@@ -2,14 +2,15 @@ import { z } from '@hono/zod-openapi';
 import { context as tracing, propagation, ROOT_CONTEXT } from '@opentelemetry/api';
 import { toMilliseconds } from '../../core/duration.ts';
 import { EngineError } from '../../core/engine-error.ts';
+import { isFinished } from '../../core/status.ts';
 import { Engine } from '../../engine/engine.ts';
-import { isFinished, type RunSummary } from '../../hosts/run-view.ts';
+import type { RunSummary } from '../../hosts/run-view.ts';
 import type { RunResult, StartRequest } from '../api.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
 import { RequestError } from '../problems.ts';
 import { runResult } from '../schemas.ts';
 import { waitUntil } from '../waiting.ts';
-import { jsonResponse, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
+import { byId, jsonBody, jsonResponse, REFUSED, waitQuery } from './shapes.ts';
 
 const startRequest = z.strictObject({
   workflow: z.string().describe('The name of a workflow that the server has loaded from disk.'),

@@ -6,11 +6,11 @@ import { loadWorkflows, type WorkflowSource } from '../../engine/load.ts';
 import { guarded } from '../../engine/open.ts';
 import { refuseUnknownOptions } from '../../engine/options.ts';
 import type { LoadedWorkflow } from '../../hosts/backend.ts';
-import { openDatabase } from '../../hosts/embedded/storage/database.ts';
 import type { LogLine } from '../../hosts/run-view.ts';
 import { stepsIn } from '../../steps/members.ts';
+import { openDatabase } from '../../store/sqlite/database.ts';
 import { type Replies, Script } from './script.ts';
-import type { ProcessSetup } from './simulated-process.ts';
+import { type ProcessSetup, SimulatedProcess } from './simulated-process.ts';
 import { Simulation } from './simulation.ts';
 import { TestEngine } from './test-engine.ts';
 
@@ -91,5 +91,6 @@ export async function openTestEngine(options: TestEngineOptions): Promise<TestEn
   if (!(now >= 0)) throw new EngineError('invalid', '`now` is a date from 1970 on, such as 2030-01-31T09:00:00Z');
   const setup = await prepareProcess(options);
   const db = await openDatabase(':memory:', { create: true });
-  return new TestEngine(new Simulation(db, setup, now), setup.script, setup.workflows);
+  const process = await new SimulatedProcess(db, setup, now).open();
+  return new TestEngine(new Simulation(process, setup), setup.script, setup.workflows);
 }

@@ -3,8 +3,9 @@ import { formatDuration } from '../../core/duration.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import type { HostSetup } from '../../hosts/backend.ts';
 import { EmbeddedHost } from '../../hosts/embedded/index.ts';
-import type { Database } from '../../hosts/embedded/storage/database.ts';
-import { Runs } from '../../hosts/embedded/storage/runs.ts';
+import type { Database } from '../../store/sqlite/database.ts';
+import { sqliteStore } from '../../store/sqlite/index.ts';
+import type { Store } from '../../store/store.ts';
 import type { Script } from './script.ts';
 import { ScriptedSteps } from './scripted-steps.ts';
 import { VirtualTime } from './virtual-time.ts';
@@ -16,14 +17,14 @@ export interface ProcessSetup extends Pick<HostSetup, 'workflows' | 'secrets' | 
   patience: number;
 }
 
-const MOST_RESIDENT = 5000;
+const MOST_WAITING = 5000;
 
 /** The embedded host, from when it opens a database in memory until it dies, under a clock that the test moves. */
 export class SimulatedProcess {
   readonly time: VirtualTime;
-  readonly host: EmbeddedHost;
   private readonly steps: ScriptedSteps;
-  private readonly runs: Runs;
+  private readonly store: Store;
+  private opened: EmbeddedHost | undefined;
   private death: Error | undefined;
 
   constructor(
@@ -31,12 +32,21 @@ export class SimulatedProcess {
     private readonly setup: ProcessSetup,
     now: number,
   ) {
-    const { workflows, secrets, log } = setup;
     this.time = new VirtualTime(now);
     this.steps = new ScriptedSteps(setup.steps, setup.script, this.time);
-    this.runs = new Runs(db);
+    this.store = sqliteStore(db);
+  }
+
+  /** It is there once `open` has resolved. */
+  get host(): EmbeddedHost {
+    return this.opened!;
+  }
+
+  async open(): Promise<this> {
+    const { workflows, secrets, log } = this.setup;
     const hostSetup = { workflows, secrets, log, steps: this.steps, codec: undefined, verbose: true, resume: true };
-    this.host = new EmbeddedHost(db, hostSetup, MOST_RESIDENT, this.time);
+    this.opened = await EmbeddedHost.open(this.store, hostSetup, { mostWaiting: MOST_WAITING, time: this.time });
+    return this;
   }
 
   /** Kills the process: its timers never fire and its steps are never called. Anything waiting on it gets `reason`. */
@@ -48,7 +58,7 @@ export class SimulatedProcess {
   /** Resolves once a dead process has made its last write. */
   async drain(): Promise<void> {
     do await nextTurn();
-    while (!this.host.comeToRest());
+    while (!(await this.host.comeToRest()));
   }
 
   /**
@@ -58,7 +68,7 @@ export class SimulatedProcess {
   async runUntil(limit: number, isDone = () => false): Promise<void> {
     for (;;) {
       await (this.steps.running.size > 0 ? sleep(1) : nextTurn());
-      if (!this.isIdle()) continue;
+      if (!(await this.isIdle())) continue;
       if (isDone()) return;
       const next = Math.min(this.time.nextAt, this.nextWake());
       if (next > limit || next === Infinity) return limit < Infinity ? this.time.moveTo(limit) : undefined;
@@ -66,7 +76,7 @@ export class SimulatedProcess {
     }
   }
 
-  private isIdle(): boolean {
+  private async isIdle(): Promise<boolean> {
     const { running, unanswered } = this.steps;
     const problem = this.death ?? unanswered;
     if (problem) throw problem;
@@ -76,12 +86,11 @@ export class SimulatedProcess {
       const advice = 'Give slow() or hang() as its reply to have it wait in virtual time, or raise `patience`';
       throw new EngineError('unavailable', `${oldest.step} has not returned in ${formatDuration(patience)}. ${advice}`);
     }
-    return !oldest && this.host.comeToRest();
+    return !oldest && (await this.host.comeToRest()) && running.size === 0;
   }
 
   /** A blocked run leaves memory, and its timers with it. */
   private nextWake(): number {
-    const due = [...this.setup.workflows.keys()].flatMap((name) => this.runs.due(name, Number.MAX_SAFE_INTEGER, 1));
-    return Math.min(...due.map(({ wakeAt }) => wakeAt!).filter((time) => time > this.time.now()));
+    return Math.min(...this.host.wakeTimes.filter((time) => time > this.time.now()));
   }
 }

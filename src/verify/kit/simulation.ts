@@ -1,6 +1,5 @@
 import { EngineError } from '../../core/engine-error.ts';
 import type { Backend } from '../../hosts/backend.ts';
-import type { Database } from '../../hosts/embedded/storage/database.ts';
 import { describeProblem, type RunView, taskName } from '../../hosts/run-view.ts';
 import { isInStep } from './scripted-steps.ts';
 import { type ProcessSetup, SimulatedProcess } from './simulated-process.ts';
@@ -20,8 +19,6 @@ function describeStatus({ status, error, pending: [step], tasks }: RunView): str
 
 /** Runs one simulated process at a time on an in-memory database. */
 export class Simulation {
-  private process: SimulatedProcess;
-
   /**
    * The host's methods. A command resolves once its immediate consequences have happened. A wait advances the clock
    * until it is over.
@@ -40,12 +37,9 @@ export class Simulation {
   });
 
   constructor(
-    db: Database,
+    private process: SimulatedProcess,
     private readonly setup: ProcessSetup,
-    now: number,
-  ) {
-    this.process = new SimulatedProcess(db, setup, now);
-  }
+  ) {}
 
   get now(): number {
     return this.process.time.now();
@@ -59,7 +53,7 @@ export class Simulation {
     // Let the old host become idle, so that it writes nothing after the new host takes over.
     await this.advance(0);
     this.process.die(new EngineError('unavailable', 'the engine crashed first: ask again'));
-    this.process = new SimulatedProcess(this.process.db, this.setup, this.now + downtime);
+    this.process = await new SimulatedProcess(this.process.db, this.setup, this.now + downtime).open();
     await this.advance(0);
   }
 

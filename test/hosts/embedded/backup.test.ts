@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { link } from 'node:fs/promises';
 import { expect, test, vi } from 'vitest';
-import { backUp } from '../../../src/hosts/embedded/storage/backup.ts';
+import { backUp } from '../../../src/store/sqlite/backup.ts';
 import { file, setUp } from '../../support/engine.ts';
 
 // The real file system, with the refusals of Windows on a volume that has no hard links.

@@ -1,8 +1,8 @@
 import { workflow } from 'unwind/workflow';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { dueRuns } from '../../../src/hosts/embedded/operations/due.ts';
-import { Runs } from '../../../src/hosts/embedded/storage/runs.ts';
+import { RunCache } from '../../../src/hosts/embedded/running/run-cache.ts';
 import { Scheduler } from '../../../src/hosts/embedded/running/scheduler.ts';
+import { openSqliteStore } from '../../../src/store/sqlite/index.ts';
 import { withDatabase } from '../../privacy/support.ts';
 import { file, setUp } from '../../support/engine.ts';
 import { hang, held, unavailable } from '../../support/steps.ts';
@@ -23,7 +23,7 @@ function spyOn(prototype, method) {
 }
 
 /** A run is claimed each time that it is read back. */
-const spyOnLoads = () => spyOn(Runs.prototype, 'claim');
+const spyOnLoads = () => spyOn(RunCache.prototype, 'addClaimed');
 
 describe('a long line at a dependency', () => {
   const paying = (more = '', limits = 'concurrency: 1', name = 'test') =>
@@ -94,7 +94,8 @@ do: [ { pay: { call: pay, with: { n: '\${ .n }' }, dependency: bank, ${more} } }
     first.release();
     await closing;
     // A server that lacks the workflow can tell that the line is stalled.
-    expect(withDatabase(world.db, (db) => dueRuns(db, Date.now()))).toEqual([
+    const store = await openSqliteStore(world.db, { create: false });
+    expect(await store.overdueRuns(Date.now()).finally(store.close)).toEqual([
       { workflow: 'test', count: 50, first: runs[1].id },
     ]);
     const engine = await world.open();

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { jsonInPieces } from '../../../src/core/json-pieces.ts';
 import { stringifyJson } from '../../../src/core/json-text.ts';
 import { RunViewer } from '../../../src/hosts/journal/view.ts';
-import { Store } from '../../../src/hosts/embedded/storage/store.ts';
+import { Records } from '../../../src/hosts/embedded/storage/records.ts';
 import { setUp } from '../../support/engine.ts';
 import { shown } from '../contract/shared.ts';
 
@@ -32,7 +32,7 @@ const mostRows = (parts) => Math.max(...parts.map(({ rows }) => new Set(rows).si
 
 test('a large run is shown from a few rows at a time, in as much detail as is asked for', async () => {
   const { run } = await largeRun();
-  const parts = resultsOf(Store.prototype, 'history');
+  const parts = resultsOf(Records.prototype, 'history');
   const full = await run.show();
   expect(mostRows(await parts())).toBeLessThanOrEqual(4);
   expect(full.attempts.map(({ output }) => output === page)).toEqual(Array(PAGES).fill(true));
@@ -53,7 +53,7 @@ test('commands and pruning keep none of the past of a large run', async () => {
   expect((await views()).map(({ attempts, timeline }) => attempts.length + timeline.length)).toEqual([0, 0, 0, 0, 0]);
 
   await run.carryOn();
-  const parts = resultsOf(Store.prototype, 'history');
+  const parts = resultsOf(Records.prototype, 'history');
   expect(await engine.prune({ olderThan: 0 })).toBe(1);
   expect(mostRows(await parts())).toBeLessThanOrEqual(4);
 });

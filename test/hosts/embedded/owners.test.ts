@@ -86,11 +86,12 @@ test("many waiting callers are not all looked up after each of another connectio
   const runs = await Promise.all(Array.from({ length: 1000 }, () => world.start()));
   const onlooker = await world.open({ workflows: [], resume: false });
   const ended = Promise.all(runs.map(({ id }) => onlooker.run(id).result()));
-  const looks = vi.spyOn(Watchers.prototype, 'changed');
+  const looks = vi.spyOn(Watchers.prototype, 'seen');
   onTestFinished(() => looks.mockRestore());
   for (let tick = 0; tick < 10; tick++) {
     await world.start();
     vi.advanceTimersByTime(50);
+    await new Promise(setImmediate);
   }
   expect(looks.mock.calls.filter(([id]) => id === runs[0].id)).toHaveLength(2);
 

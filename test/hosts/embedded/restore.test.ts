@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { workflow } from 'unwind/workflow';
 import { expect, onTestFinished, test } from 'vitest';
-import { backUp } from '../../../src/hosts/embedded/storage/backup.ts';
+import { backUp } from '../../../src/store/sqlite/backup.ts';
 import { unwind } from '../../support/command.ts';
 import { file, setUp } from '../../support/engine.ts';
 import { hang, permanent } from '../../support/steps.ts';

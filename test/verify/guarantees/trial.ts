@@ -1,7 +1,7 @@
 import Sqlite from 'better-sqlite3';
 import { Engine } from '../../../src/engine/engine.ts';
 import { loadWorkflows } from '../../../src/engine/load.ts';
-import { openDatabase } from '../../../src/hosts/embedded/storage/database.ts';
+import { openDatabase } from '../../../src/store/sqlite/database.ts';
 import { Script } from '../../../src/verify/kit/script.ts';
 import { SimulatedProcess } from '../../../src/verify/kit/simulated-process.ts';
 import { World } from './world.ts';
@@ -100,9 +100,8 @@ export class Trial {
       life.process.die(DIED);
     };
     watchWrites(db, () => {
-      if (!life.process || life.died || life.left) return;
-      if (this.scenario.restartsHistory)
-        for (const { run } of life.process.host.residents.all.values()) run.entriesLeft = 0;
+      if (!life.process?.host || life.died || life.left) return;
+      if (this.scenario.restartsHistory) for (const run of life.process.host.cache.all()) run.entriesLeft = 0;
       life.died = life.edges++ === fatalEdge;
       if (life.died) leave();
     });
@@ -116,6 +115,7 @@ export class Trial {
     };
     this.lives.push(life);
     life.process = new SimulatedProcess(db, setup, this.now);
+    await life.process.open();
     const engine = new Engine(life.process.host, workflows);
     life.found = await viewsOf(engine);
     try {

@@ -1,14 +1,16 @@
 import { type ChildRequest, DETACHED_ENDING } from '../../../core/host.ts';
 import type { Scope } from '../../../core/scope.ts';
-import type { Ending } from '../../../core/state.ts';
+import type { Ending, RunInfo } from '../../../core/state.ts';
 import type { DrivenRun, Driver } from './driver.ts';
-import { runErrand } from './errand.ts';
+import { runStoreOperation } from './store-operation.ts';
 
-/** How a parent reaches its children. Both calls can be repeated after a crash. */
-export interface Family {
+/** How a run reaches other runs. Each call can be repeated after a crash. */
+export interface OtherRuns {
   /** Resolves with the child's ending if that is already past. Otherwise the ending comes as a command. */
-  start(request: ChildRequest): Promise<Ending | undefined>;
-  cancel(runId: string): Promise<void>;
+  startChild(parent: RunInfo, request: ChildRequest): Promise<Ending | undefined>;
+  cancel(id: string): Promise<void>;
+  /** Has the runs look at their commands. */
+  wake(ids: string[]): Promise<void>;
 }
 
 export class ChildDriver implements Driver {
@@ -18,7 +20,7 @@ export class ChildDriver implements Driver {
 
   constructor(
     private readonly run: DrivenRun,
-    private readonly family: Family,
+    private readonly otherRuns: OtherRuns,
     readonly request: ChildRequest,
     scope: Scope,
   ) {
@@ -38,7 +40,7 @@ export class ChildDriver implements Driver {
   advance(): void {
     const { run } = this;
     if (!run.mayWork || run.busy.has(this) || this.dueAt > 0) return;
-    runErrand(run, this, () => this.reachChild());
+    runStoreOperation(run, this, () => this.reachChild());
   }
 
   pause(): void {}
@@ -50,11 +52,11 @@ export class ChildDriver implements Driver {
 
   private async reachChild(): Promise<void> {
     if (this.started) {
-      await this.family.cancel(this.request.runId);
+      await this.otherRuns.cancel(this.request.runId);
       this.cancel = 'sent';
       return;
     }
-    const ending = await this.family.start(this.request);
+    const ending = await this.otherRuns.startChild(this.run.info, this.request);
     this.started = true;
     if (this.request.detached) this.ended(DETACHED_ENDING);
     else if (ending) this.ended(ending);

@@ -1,10 +1,10 @@
 import type { SmallMap, SmallSet } from '../../../core/small-map.ts';
 import type { RunInfo } from '../../../core/state.ts';
+import type { QueuePlace } from '../../../store/rows.ts';
 import type { Input } from '../../journal/entries.ts';
 import type { Clock } from '../running/clock.ts';
 import type { Journal } from '../running/journal.ts';
 import type { Runtime } from '../running/runtime.ts';
-import type { Place } from '../storage/lines.ts';
 
 /** Brings about one thing that a workflow is waiting for, and hands it the result. */
 export interface Driver {
@@ -15,9 +15,9 @@ export interface Driver {
   /** When, by the run's clock, the run would need an owner for this. */
   readonly dueAt: number;
   /** Set while it waits for a dependency. If that place is stored, the run needs no owner before the `deadline`. */
-  readonly place?: (Place & { deadline: number }) | undefined;
-  /** How many callers in memory are ahead of it in that line. */
-  readonly positionInLine?: number | undefined;
+  readonly place?: (QueuePlace & { deadline: number }) | undefined;
+  /** How many steps in memory are ahead of it in that queue. */
+  readonly positionInQueue?: number | undefined;
 }
 
 type WithoutTime<Each> = Each extends Input ? Omit<Each, 'at'> : never;
@@ -40,10 +40,10 @@ export interface DrivenRun {
   readonly mayWork: boolean;
   /** The drivers that have something in flight, which keeps the run in this process. */
   readonly busy: SmallSet<Driver>;
-  /** The drivers that wait for other runs, which keeps virtual time still, each with the line that it stands in. */
+  /** The drivers that wait for other runs, which keeps virtual time still, each with the queue that it is in. */
   readonly waitingOnOthers: SmallMap<Driver, string | undefined>;
-  /** The lines that this run is at the head of, and that only its clock holds up. */
-  readonly watchedLines: SmallSet<string>;
+  /** The queues that this run is at the front of, and that only its clock holds up. */
+  readonly watchedQueues: SmallSet<string>;
   /** `also` runs when the result is recorded. */
   deliver(driver: Driver, result: Result, also?: () => void): void;
   /** Runs `action` once the workflow's reaction is recorded, and never if that is dropped. */

@@ -1,10 +1,10 @@
 import type { Json } from '../../../core/json.ts';
 import { SmallMap } from '../../../core/small-map.ts';
+import type { QueuePlace } from '../../../store/rows.ts';
 import type { Operation } from '../../replay/operations.ts';
-import type { Place } from '../storage/lines.ts';
-import { ChildDriver, type Family } from './child.ts';
+import { ChildDriver, type OtherRuns } from './child.ts';
 import type { DrivenRun, Driver } from './driver.ts';
-import { QuestionDriver } from './question.ts';
+import { LookupDriver } from './lookup.ts';
 import { StepDriver } from './step.ts';
 import { TimerDriver } from './timer.ts';
 
@@ -14,7 +14,7 @@ export class Drivers {
 
   constructor(
     private readonly run: DrivenRun,
-    private readonly links: { family(): Family },
+    private readonly otherRuns: OtherRuns,
   ) {}
 
   get isEmpty(): boolean {
@@ -32,15 +32,15 @@ export class Drivers {
     return dueAt;
   }
 
-  /** What should bring the run back once it has left memory: a time, or its turn in a line. */
-  wakeUp({ keepsPlaces }: { keepsPlaces: boolean }): { dueAt: number; places: Place[] | undefined } {
+  /** What should bring the run back once it has left memory: a time, or the front of a queue. */
+  wakeUp({ keepsPlaces }: { keepsPlaces: boolean }): { dueAt: number; places: QueuePlace[] | undefined } {
     let dueAt = Infinity;
-    let earliest: Map<string, Place> | undefined;
+    let earliest: Map<string, QueuePlace> | undefined;
     for (const driver of this.all) {
       const place = keepsPlaces ? driver.place : undefined;
       dueAt = Math.min(dueAt, place ? place.deadline : driver.dueAt);
-      if (place && place.since < (earliest?.get(place.line)?.since ?? Infinity))
-        (earliest ??= new Map()).set(place.line, place);
+      if (place && place.since < (earliest?.get(place.queue)?.since ?? Infinity))
+        (earliest ??= new Map()).set(place.queue, { queue: place.queue, since: place.since });
     }
     return { dueAt, places: earliest && [...earliest.values()] };
   }
@@ -61,8 +61,8 @@ export class Drivers {
     let driver: Driver;
     if (operation.kind === 'step') driver = new StepDriver(run, operation, lastHeartbeat);
     else if (operation.kind === 'timer') driver = new TimerDriver(run, id, operation.entry.until);
-    else if (operation.kind === 'question') driver = new QuestionDriver(run, id, operation.question);
-    else driver = new ChildDriver(run, this.links.family(), operation.request, operation.scope);
+    else if (operation.kind === 'question') driver = new LookupDriver(run, id, operation.question);
+    else driver = new ChildDriver(run, this.otherRuns, operation.request, operation.scope);
     this.byId.set(id, driver);
     return driver;
   }

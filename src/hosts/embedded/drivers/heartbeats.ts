@@ -1,4 +1,3 @@
-import type { Stored } from '../../../codec/sealer.ts';
 import type { Json } from '../../../core/json.ts';
 import type { DrivenRun } from './driver.ts';
 
@@ -27,20 +26,18 @@ export class Heartbeats {
   }
 
   forget(): void {
-    const { journal, runtime } = this.run;
-    journal.alsoWrite({ apply: () => runtime.store.forgetBeat(journal.row.key, this.step) });
+    this.run.journal.addEffect({ kind: 'forget-heartbeat', step: this.step });
   }
 
   private write(): void {
     const { unwritten, step } = this;
-    const { journal, runtime } = this.run;
+    const { journal, runtime, info } = this.run;
     this.cancelPause?.();
     this.cancelPause = this.unwritten = undefined;
     if (!unwritten) return;
-    let sealed: Stored;
-    journal.alsoWrite({
-      prepare: async () => void (sealed = await runtime.store.sealProgress(journal.row.id, step, unwritten.progress)),
-      apply: () => runtime.store.beat(journal.row.key, step, unwritten.at, sealed),
+    journal.addEffect(async () => {
+      const progress = await runtime.records.sealProgress(info.id, step, unwritten.progress);
+      return { kind: 'heartbeat', step, at: unwritten.at, progress };
     });
     this.cancelPause = runtime.time.setTimeout(() => this.write(), LEAST_INTERVAL);
   }

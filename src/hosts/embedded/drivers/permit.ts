@@ -2,12 +2,12 @@ import type { StepPolicy } from '../../../core/policy.ts';
 import { acquirePermit, type PermitRequest, type PermitWait } from '../../shared/permits.ts';
 import type { WaiterClock } from '../../shared/wait-queue.ts';
 import type { DrivenRun, Driver } from './driver.ts';
-import type { Line } from './line.ts';
+import type { StoredQueue } from './stored-queue.ts';
 
 const isVirtual = ({ virtualTime, clock }: DrivenRun) => virtualTime || clock.skipped > 0;
 
 /** Which stored wait queue a step with this policy belongs in. */
-export function queueOf(run: DrivenRun, { dependency, failFast = false }: StepPolicy): Line | undefined {
+export function queueOf(run: DrivenRun, { dependency, failFast = false }: StepPolicy): StoredQueue | undefined {
   return dependency && { dependency: dependency.name, isVirtual: isVirtual(run), failFast };
 }
 
@@ -18,10 +18,10 @@ export function waitForPermit(run: DrivenRun, driver: Driver, request: PermitReq
   const clock: WaiterClock = {
     now: () => run.clock.now(),
     at(time, callback) {
-      run.watchedLines.add(dependency!);
+      run.watchedQueues.add(dependency!);
       run.reconsider();
       const cancel = run.clock.at(time, callback);
-      return () => (cancel(), void run.watchedLines.delete(dependency!));
+      return () => (cancel(), void run.watchedQueues.delete(dependency!));
     },
   };
   run.waitingOnOthers.set(driver, dependency);

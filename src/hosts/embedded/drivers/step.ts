@@ -14,8 +14,8 @@ import type { PermitRequest, PermitWait } from '../../shared/permits.ts';
 import { NOT_STARTED } from '../../shared/wait-queue.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import { Heartbeats } from './heartbeats.ts';
-import { nameOfLine } from './line.ts';
 import { queueOf, waitForPermit } from './permit.ts';
+import { nameOfStoredQueue } from './stored-queue.ts';
 
 /** A run that left memory without storing its place in a wait queue is loaded again after this long. */
 const REJOIN_QUEUE_AFTER = 1000;
@@ -43,8 +43,7 @@ export class StepDriver implements Driver, AttemptHost {
     // A step that was under way at the upgrade must still finish, so its default window begins only then.
     const { at, lastRun } = run.runtime.store.upgrade;
     const earlier = at - operation.attempts.scheduledAt;
-    if (earlier > 0 && run.journal.isStored && run.journal.row.key <= lastRun)
-      this.policy.keyWindow ??= DEFAULT_KEY_WINDOW + earlier;
+    if (earlier > 0 && (run.journal.key ?? Infinity) <= lastRun) this.policy.keyWindow ??= DEFAULT_KEY_WINDOW + earlier;
     this.loop = new AttemptLoop(this, operation.request, this.policy, operation.attempts);
     if (lastHeartbeat) this.heartbeats = new Heartbeats(run, operation.entry.id);
     this.forgetScope = operation.scope.onCancel(() =>
@@ -63,10 +62,10 @@ export class StepDriver implements Driver, AttemptHost {
   get place(): Driver['place'] {
     const queue = queueOf(this.run, this.policy);
     if (!queue || this.operation.queuedAt === undefined) return undefined;
-    return { line: nameOfLine(queue), since: this.queuedSince, deadline: this.deadline };
+    return { queue: nameOfStoredQueue(queue), since: this.queuedSince, deadline: this.deadline };
   }
 
-  get positionInLine(): number | undefined {
+  get positionInQueue(): number | undefined {
     return this.permitWait && this.policy.dependency && (this.permitWait.position() ?? 0);
   }
 
@@ -115,8 +114,10 @@ export class StepDriver implements Driver, AttemptHost {
     else this.attempt?.stop();
   }
 
-  /** For a run that was never stored. */
+  /** For a run that is not this process's. An attempt in flight is abandoned, and one that was about to start never does. */
   discard(): void {
+    this.attempt?.stop();
+    this.attempt?.abandon();
     this.loop.discard();
   }
 

@@ -1,12 +1,13 @@
 import type { Stored } from '../../../codec/sealer.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { RunEvent } from '../../../core/state.ts';
-import type { PartialMatch, TriggeredStart, Trigger } from '../../../dsl/events/trigger.ts';
+import type { PartialMatch, Trigger, TriggeredStart } from '../../../dsl/events/trigger.ts';
+import type { Agenda, GroupRow, TriggerRow } from '../../../store/rows.ts';
 import { eventsDropped, filterFailed } from '../../events/log-lines.ts';
 import { Backoff } from '../../shared/backoff.ts';
 import type { Runtime } from '../running/runtime.ts';
-import { eventPlace } from '../storage/events.ts';
-import type { GroupRow, TriggerRow } from '../storage/schedules.ts';
+import { eventPlace } from '../storage/records.ts';
+import type { BackgroundWork } from './background-task.ts';
 
 const TRIGGERS_AT_ONCE = 100;
 
@@ -16,22 +17,19 @@ const FIRST_RETRY_AFTER = 10_000;
 const LONGEST_RETRY_AFTER = 600_000;
 
 /** A correlation group, as a batch of events has changed it. */
-interface Group {
+interface CorrelationGroup {
   /** As they were read. */
   rows: GroupRow[];
   /** The keys of the rows that could not be read, which stay as they are. */
   unreadable: string[];
-  gatherings: PartialMatch[];
+  partialMatches: PartialMatch[];
 }
-
-const isSameRow = (one: GroupRow, other: GroupRow | undefined) =>
-  one.key === other?.key && Buffer.from(one.stored).equals(Buffer.from(other.stored));
 
 /**
  * Feeds the events that wait for one workflow's `schedule.on` to its trigger, in order. A record that cannot be read is
  * passed over and never deleted, since its key may come back, or another process may have it.
  */
-export class TriggerQueue {
+export class TriggerQueue implements BackgroundWork {
   /** The places of the records that were passed over. */
   private readonly passedOver = new Set<string>();
   /** The last event that was passed over, and when to go back to the first. */
@@ -46,17 +44,22 @@ export class TriggerQueue {
     private readonly start: (start: TriggeredStart) => Promise<void>,
   ) {}
 
-  next(): Promise<void> | undefined {
+  isDue({ triggered }: Agenda): boolean {
+    return triggered.has(this.name);
+  }
+
+  async step(): Promise<boolean> {
     if (this.runtime.time.now() >= this.cursor.retryAt) this.cursor = { after: 0, retryAt: Infinity };
-    const rows = this.runtime.store.schedules.triggers(this.name, this.cursor.after, TRIGGERS_AT_ONCE);
-    if (rows.length > 0) return this.consume(rows);
-    return (this.unreadableSince = undefined);
+    const rows = await this.runtime.store.triggers(this.name, this.cursor.after, TRIGGERS_AT_ONCE);
+    if (rows.length > 0) await this.consume(rows);
+    else this.unreadableSince = undefined;
+    return rows.length > 0;
   }
 
   private async consume(rows: TriggerRow[]): Promise<void> {
     const { name, trigger } = this;
     const { log, time } = this.runtime;
-    const groups = new Map<string, Group>();
+    const groups = new Map<string, CorrelationGroup>();
     const consumed = [];
     const starts = [];
     let lastPassedOver;
@@ -71,10 +74,10 @@ export class TriggerQueue {
       if (hash === null) log(filterFailed(undefined, `the schedule of ${name}`, event));
       if (!hash) continue;
       const group = groups.get(hash) ?? (await this.readGroup(hash));
-      const { partialMatches: gatherings, start, dropReason: trouble } = trigger.add(name, group.gatherings, event, at);
-      groups.set(hash, { ...group, gatherings });
+      const { partialMatches, start, dropReason } = trigger.add(name, group.partialMatches, event, at);
+      groups.set(hash, { ...group, partialMatches });
       if (start) starts.push(start);
-      if (trouble) log(eventsDropped(name, trouble));
+      if (dropReason) log(eventsDropped(name, dropReason));
     }
     if (consumed.length > 0 && !(await this.commit(consumed, groups, starts))) return;
     if (lastPassedOver === undefined) return;
@@ -83,45 +86,33 @@ export class TriggerQueue {
   }
 
   /** False if another process got there first. The groups that were read may then hold these events already. */
-  private async commit(events: number[], groups: Map<string, Group>, starts: TriggeredStart[]) {
-    const { store, committer, time } = this.runtime;
-    const { schedules, sealer } = store;
-    const { name } = this;
-    const isStillMine = () =>
-      events.every((event) => schedules.isWaiting(name, event)) &&
-      [...groups].every(([hash, { rows }]) => {
-        const now = schedules.gathered(name, hash);
-        return now.length === rows.length && now.every((row, index) => isSameRow(row, rows[index]));
-      });
-    if (!isStillMine()) return false;
+  private async commit(events: number[], groups: Map<string, CorrelationGroup>, starts: TriggeredStart[]) {
+    const { store, records, committer, time } = this.runtime;
+    const snapshot = { workflow: this.name, events, groups: [...groups].map(([hash, { rows }]) => ({ hash, rows })) };
+    if (!(await store.isCurrent(snapshot))) return false;
 
     await Promise.all(starts.map((start) => this.start(start)));
     const changes = new Map<string, Stored | undefined>();
-    for (const [hash, { rows, unreadable, gatherings }] of groups) {
+    for (const [hash, { rows, unreadable, partialMatches }] of groups) {
       for (const { key } of rows) if (!unreadable.includes(key)) changes.set(key, undefined);
       let key = hash;
       for (let spare = 1; unreadable.includes(key); spare++) key = `${hash}/${spare}`;
-      if (gatherings.length > 0) changes.set(key, await sealer.seal(gatherings, this.placeOf(key)));
+      if (partialMatches.length > 0) changes.set(key, await records.sealer.seal(partialMatches, this.placeOf(key)));
     }
-    let isCommitted = false;
-    await committer.write(() => {
-      if (!(isCommitted = isStillMine())) return;
-      for (const event of events) schedules.consume(name, event);
-      for (const [key, stored] of changes) schedules.gather(name, key, stored, time.now());
-    });
-    return isCommitted;
+    const changed = [...changes].map(([key, stored]) => ({ key, stored }));
+    return committer.apply({ kind: 'consume-triggers', snapshot, groups: changed, now: time.now() });
   }
 
   /** A group has one row, and a further one beside each that could not be read. They are joined when they can be. */
-  private async readGroup(hash: string): Promise<Group> {
-    const group: Group = {
-      rows: this.runtime.store.schedules.gathered(this.name, hash),
+  private async readGroup(hash: string): Promise<CorrelationGroup> {
+    const group: CorrelationGroup = {
+      rows: await this.runtime.store.correlationGroup(this.name, hash),
       unreadable: [],
-      gatherings: [],
+      partialMatches: [],
     };
     for (const { key, stored } of group.rows) {
-      const gatherings = await this.open<PartialMatch[]>(stored, this.placeOf(key));
-      if (gatherings) group.gatherings.push(...gatherings);
+      const partialMatches = await this.open<PartialMatch[]>(stored, this.placeOf(key));
+      if (partialMatches) group.partialMatches.push(...partialMatches);
       else group.unreadable.push(key);
     }
     return group;
@@ -133,9 +124,9 @@ export class TriggerQueue {
 
   /** Undefined for a record to pass over. It throws while the failure may be brief, so that events keep their order. */
   private async open<Value>(stored: Stored, place: string): Promise<Value | undefined> {
-    const { store, log } = this.runtime;
+    const { records, log } = this.runtime;
     try {
-      const value = await store.sealer.open<Value>(stored, place);
+      const value = await records.sealer.open<Value>(stored, place);
       this.passedOver.delete(place);
       return value;
     } catch (error) {
@@ -151,7 +142,7 @@ export class TriggerQueue {
 
   /** Throws if the codec cannot read even what it has just written, as when a key service is down. */
   private async checkCodec(): Promise<void> {
-    const { sealer } = this.runtime.store;
+    const { sealer } = this.runtime.records;
     const place = 'a test of the codec';
     try {
       await sealer.open(await sealer.seal(null, place), place);

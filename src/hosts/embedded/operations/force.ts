@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Program } from '../../../core/run.ts';
-import type { RunState, Undo } from '../../../core/state.ts';
+import type { RunState } from '../../../core/state.ts';
+import { isFinished } from '../../../core/status.ts';
+import { HOLDER, type RunRow } from '../../../store/rows.ts';
 import { cannotForce, type Command, PAST_COMMIT } from '../../commands.ts';
 import { rebuildState } from '../../forced/rebuild.ts';
 import type { Base, Entry } from '../../journal/entries.ts';
-import { isFinished } from '../../run-view.ts';
-import { recordedCalls } from './recorded-calls.ts';
 import { replay } from '../../replay/replay.ts';
 import { IN_PROCESS } from '../containment/container.ts';
-import { infoIn, programFor, readRecent, rowOf } from '../running/reading.ts';
-import type { Residents } from '../running/residents.ts';
+import type { Loader } from '../running/loader.ts';
+import type { Messenger } from '../running/messenger.ts';
+import { infoIn, programFor, readRecent, readUndos } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
-import { HOLDER } from '../storage/holds.ts';
-import type { RunRow } from '../storage/runs.ts';
+import { recordedCalls } from './recorded-calls.ts';
 import { append } from './rewrite.ts';
 
 type Force = Extract<Command, { kind: 'cancel' }>;
@@ -38,15 +38,10 @@ function clockOf(entries: Entry[], now: number): { at: number; skipped: number }
   return { at: Math.max(latest, now + skipped), skipped };
 }
 
-async function withSegments({ store }: Runtime, row: RunRow, state: RunState): Promise<RunState> {
-  const older: Undo[][] = [];
-  for (const { reference } of state.segments) {
-    const { row: seq, last } = reference as { row: number; last: number };
-    const { entries } = await store.history(row, { from: seq, to: seq });
-    for (const entry of entries)
-      if (entry.t === 'segment' && entry.undos.at(-1)!.order === last) older.push(entry.undos);
-  }
-  return { ...state, undos: [...older.flat(), ...state.undos], segments: [] };
+/** The parts of the host through which a forced cancel reaches runs. */
+interface ForceParts {
+  loader: Loader;
+  messenger: Messenger;
 }
 
 /** A workflow file is pinned, so it can be trusted to take the run back, once its mistakes no longer block. */
@@ -60,7 +55,7 @@ async function throughFile(runtime: Runtime, row: RunRow, entries: Entry[], prog
   return suspended ? [resume, cancel] : [cancel];
 }
 
-/** The entries that restart the run from a state that is going back. */
+/** The entries that restart the run from a state in which it is undoing. */
 async function fromRecords(
   runtime: Runtime,
   row: RunRow,
@@ -71,7 +66,7 @@ async function fromRecords(
   const info = infoIn(entries, row)!;
   const { at, skipped } = clockOf(entries, runtime.time.now());
   const { state: first } = entries[0] as Base;
-  const base = first && (await withSegments(runtime, row, first));
+  const base = first && { ...first, undos: await readUndos(runtime.records, row, first), segments: [] };
   const recordOf = await recordedCalls(entries, info, program, bugIn(entries)?.error);
   const state = rebuildState({ info, base, entries, recordOf }, at);
   const shown = new Set(base?.incidents.flatMap(({ id, quiet }) => (quiet ? [] : id)));
@@ -95,14 +90,14 @@ function shouldAdopt({ workflows, steps }: Runtime, row: RunRow, { undos }: RunS
 }
 
 /** False if a process is working on the run. */
-async function tryToForce(runtime: Runtime, residents: Residents, id: string, command: Force): Promise<boolean> {
-  const row = rowOf(runtime.store, id);
+async function tryToForce(runtime: Runtime, parts: ForceParts, id: string, command: Force): Promise<boolean> {
+  const row = await runtime.records.find(id);
   if (isFinished(row.status)) throw cannotForce(id, `it has already ended: it is ${row.status}`);
-  const [{ entries, lastSeq }, loaded] = await Promise.all([readRecent(runtime.store, row), programFor(runtime, row)]);
-  runtime.crashGuard.refresh();
+  const [{ entries }, loaded] = await Promise.all([readRecent(runtime.records, row), programFor(runtime, row)]);
+  await runtime.crashGuard.refresh();
   const info = infoIn(entries, row)!;
   const program = loaded && runtime.crashGuard.safeProgram(info, loaded);
-  // A waiting run shows that the deployed code does not fit it only when it is next taken in.
+  // A waiting run shows that the deployed code does not fit it only when it is next read back.
   const fits = async () => {
     if (!program) return false;
     const { execution } = await runtime.crashGuard.watch(info, undefined, () =>
@@ -111,7 +106,7 @@ async function tryToForce(runtime: Runtime, residents: Residents, id: string, co
     return !execution.hasBug;
   };
   if (!bugIn(entries) && (row.owner !== null || (await fits()))) {
-    await residents.command(id, command);
+    await parts.messenger.send(id, command);
     return true;
   }
   if (row.owner === HOLDER) throw cannotForce(id, 'it is held in a restored backup: release it first');
@@ -121,21 +116,21 @@ async function tryToForce(runtime: Runtime, residents: Residents, id: string, co
   const { added, state } = viaFile
     ? { added: viaFile, state: undefined }
     : await fromRecords(runtime, row, entries, program, command);
-  if (!(await append(runtime, row, lastSeq, added))) return false;
+  if (!(await append(runtime, row, added))) return false;
   for (const { runId } of state?.children ?? []) {
     // A child that has ended, or is past its point of no return, is waited for as after any cancel.
-    await forceCancel(runtime, residents, runId, command).catch((error: unknown) => {
+    await forceCancel(runtime, parts, runId, command).catch((error: unknown) => {
       if (!(error instanceof EngineError)) throw error;
     });
   }
-  await (state && shouldAdopt(runtime, row, state) ? residents.adopt(id) : residents.poke(id));
+  await (state && shouldAdopt(runtime, row, state) ? parts.loader.adopt(id) : parts.loader.wake(id));
   return true;
 }
 
 /** Cancels a run whether or not its code can run. One whose code can is cancelled in the ordinary way. */
-export async function forceCancel(runtime: Runtime, residents: Residents, id: string, command: Force): Promise<void> {
+export async function forceCancel(runtime: Runtime, parts: ForceParts, id: string, command: Force): Promise<void> {
   for (const pause of PAUSES_FOR_OWNER) {
-    if (await tryToForce(runtime, residents, id, command)) return;
+    if (await tryToForce(runtime, parts, id, command)) return;
     await sleep(pause);
   }
   throw cannotForce(id, 'a process is still working on it: try again when its attempts in flight have ended');

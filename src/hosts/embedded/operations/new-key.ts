@@ -2,7 +2,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import type { Problem } from '../../../core/problem.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { failedRequest, newKeyEntry } from '../../replay/redrive.ts';
-import { readEnding, rowOf } from '../running/reading.ts';
+import { readEnding } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
 
 /** The step that the error began with, in the run or in a child, and the history of the run that made it. */
@@ -13,11 +13,15 @@ async function failedStep(
 ): Promise<{ position: string; id: string; journal: Entry[] }> {
   const request = failedRequest(journal, error);
   if (request?.t === 'step') return { position: request.id, id: request.id, journal };
-  const child = request && rowOf(runtime.store, request.runId);
-  const ending = child && (await readEnding(runtime.store, child));
+  const child = request && (await runtime.records.find(request.runId));
+  const ending = child && (await readEnding(runtime.records, child));
   if (ending?.status !== 'faulted')
     throw new EngineError('conflict', "the run's error did not begin with a step, so there is no key to renew");
-  const inner = await failedStep(runtime, (await runtime.store.history(child!)).entries, ending.error);
+  const inner = await failedStep(
+    runtime,
+    (await runtime.records.history(child!, 0, child!.lastSeq)).entries,
+    ending.error,
+  );
   return { ...inner, position: request!.id + inner.position };
 }
 
@@ -27,8 +31,8 @@ export async function renewFailedKey(runtime: Runtime, journal: Entry[], error: 
   const notes = step.journal.flatMap((entry) => (entry.t === 'note' && entry.note.kind === 'key' ? [entry.note] : []));
   const left = notes.findLast(({ position }) => position === step.id)?.change;
   if (left) {
-    const refuse = () => runtime.store.businessKeys.change({ ...left, action: 'refuse' });
-    if ((await runtime.committer.write(refuse)).verdict === 'shared')
+    const { verdict } = await runtime.committer.apply({ kind: 'change-key', change: { ...left, action: 'refuse' } });
+    if (verdict === 'shared')
       throw new EngineError('conflict', "another run uses the failed step's business key, so that cannot be renewed");
   }
   return newKeyEntry(journal, step.position);

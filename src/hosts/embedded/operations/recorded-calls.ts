@@ -3,8 +3,8 @@ import type { Program } from '../../../core/run.ts';
 import type { RunInfo, Undo } from '../../../core/state.ts';
 import { cannotForce, PAST_COMMIT } from '../../commands.ts';
 import type { RecordedCall, StepEntry } from '../../forced/calls.ts';
-import { ReplayMismatch } from '../../replay/matcher.ts';
 import type { Entry } from '../../journal/entries.ts';
+import { ReplayMismatch } from '../../replay/matcher.ts';
 import { replay } from '../../replay/replay.ts';
 import { IN_PROCESS } from '../containment/container.ts';
 

@@ -2,16 +2,16 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import { keyOf } from '../../../core/keys.ts';
 import type { Program } from '../../../core/run.ts';
 import type { RunInfo } from '../../../core/state.ts';
+import { ANY_WORKFLOW, type CrashCount } from '../../../store/rows.ts';
+import type { CrashMarker, Store } from '../../../store/store.ts';
 import type { HostSetup } from '../../backend.ts';
 import { CrashLoop } from '../../journal/bugs.ts';
 import type { Input } from '../../journal/entries.ts';
 import { settled } from '../containment/settled.ts';
 import type { Committer } from '../storage/committer.ts';
-import { ANY_WORKFLOW, type CrashCount } from '../storage/crashes.ts';
-import type { Owners } from '../storage/owners.ts';
 import { fingerprintOf } from './fingerprint.ts';
 
-/** One ordinary kill can land in any run's code. This many, with the code never getting through in between, cannot. */
+/** One ordinary kill can land in any run's code. This many in a row, at the same place, are the fault of that code. */
 const CRASHES_BEFORE_BLOCKED = 3;
 /** For this long after a process has died inside workflow code, runs react one at a time. */
 const ONE_AT_A_TIME_FOR = 3_600_000;
@@ -28,25 +28,29 @@ const namesOf = ({ id, workflow, input }: RunInfo, withInput: boolean) =>
  * Finds the run whose code hangs or kills the process, and keeps that code from running again.
  *
  * The owner's marker is set while workflow code runs, so whoever finds the owner dead knows whether it died there. Runs
- * normally react together, and the marker names none. After such a death they take turns, and the marker names each.
+ * normally react together, and the marker names none. After such a death they react one at a time, and it names each.
  */
 export class CrashGuard {
-  /** Whether a process has died inside workflow code lately. */
-  takesTurns = false;
+  private isOneAtATime = false;
   private counts = new Map<string, CrashCount>();
-  private lastTurn: Promise<unknown> = Promise.resolve();
+  private lastReaction: Promise<unknown> = Promise.resolve();
   private reacting = 0;
 
   constructor(
-    private readonly owners: Owners,
+    private readonly store: Store,
     private readonly committer: Committer,
     private readonly workflows: HostSetup['workflows'],
   ) {}
 
+  /** Whether runs react one at a time, because a process has died inside workflow code lately. */
+  get isSerial(): boolean {
+    return this.isOneAtATime && this.workflowCrashedSince(Date.now() - ONE_AT_A_TIME_FOR);
+  }
+
   /** Reads the counts again, since any process may have found a dead owner. */
-  refresh(): void {
-    this.counts = this.owners.crashes.all();
-    this.takesTurns = this.workflowCrashedSince(Date.now() - ONE_AT_A_TIME_FOR);
+  async refresh(): Promise<void> {
+    this.counts = new Map((await this.store.crashCounts()).map((count) => [count.subject, count]));
+    this.isOneAtATime = this.workflowCrashedSince(Date.now() - ONE_AT_A_TIME_FOR);
   }
 
   workflowCrashedSince(time: number): boolean {
@@ -55,9 +59,9 @@ export class CrashGuard {
 
   /** Runs a run's code: its reaction to `input`, or else its replay. Call it from a promise's continuation. */
   watch<Result>(info: RunInfo, input: Input | undefined, work: () => Promise<Result>): Promise<Result> {
-    const { marker } = this.owners;
+    const marker = this.store.session?.marker;
     if (!marker) return work();
-    if (this.takesTurns) return this.inTurn(info, input, work);
+    if (this.isSerial) return this.runAlone(marker, info, input, work);
     if (this.reacting++ === 0) marker.set();
     const working = work();
     working.then(this.reacted, this.reacted);
@@ -72,13 +76,13 @@ export class CrashGuard {
     return { ...program, main: (run) => run.host.bug(new CrashLoop(info.workflow, times)) };
   }
 
-  /** Lets the run's code be tried again, in any version, since this process may have none. Call it inside a commit. */
-  forgive(info: RunInfo): void {
-    for (const name of namesOf(info, true)) this.owners.crashes.remove(name);
+  /** Lets the run's code be tried again, in any version, since this process may have none. */
+  forgive(info: RunInfo): Promise<void> {
+    return this.committer.apply({ kind: 'forget-crashes', prefixes: namesOf(info, true) });
   }
 
   private readonly reacted = (): void => {
-    if (--this.reacting === 0) this.owners.marker!.clear();
+    if (--this.reacting === 0) this.store.session?.marker?.clear();
   };
 
   /**
@@ -92,11 +96,15 @@ export class CrashGuard {
   }
 
   /** It never waits for the event loop, so a reaction is still in one commit with what led to it. */
-  private inTurn<Result>(info: RunInfo, input: Input | undefined, work: () => Promise<Result>): Promise<Result> {
-    const marker = this.owners.marker!;
+  private runAlone<Result>(
+    marker: CrashMarker,
+    info: RunInfo,
+    input: Input | undefined,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
     const place = placeOf(input);
     const subjects = this.subjectsOf(info, place === FROM_THE_START);
-    const take = async () => {
+    const react = async () => {
       // Steps and the application first do what they can, so that a crash of theirs is not held against this run.
       await settled();
       await settled();
@@ -105,16 +113,16 @@ export class CrashGuard {
       for (const subject of subjects) this.gotThrough(subject, place);
       return result;
     };
-    const turn = this.lastTurn.then(take);
-    this.lastTurn = turn.catch(() => {});
-    return turn;
+    const reaction = this.lastReaction.then(react);
+    this.lastReaction = reaction.catch(() => {});
+    return reaction;
   }
 
   private gotThrough(subject: string, place: string): void {
     const count = this.counts.get(subject);
     if (count?.place !== place || count.times >= CRASHES_BEFORE_BLOCKED) return;
     this.counts.delete(subject);
-    // If this write fails, the count is read again and cleared by a later turn.
-    this.committer.write(() => this.owners.crashes.remove(subject)).catch(() => {});
+    // If this write fails, the count is read again and cleared by a later reaction.
+    this.committer.apply({ kind: 'forget-crashes', prefixes: [subject] }).catch(() => {});
   }
 }

@@ -1,8 +1,8 @@
-import { readCause } from '../../causes.ts';
+import type { Agenda, RunRow } from '../../../store/rows.ts';
 import { isInput } from '../../journal/entries.ts';
 import { findMissing } from '../../shared/find-missing.ts';
-import { Offers } from '../storage/offers.ts';
-import type { RunRow } from '../storage/runs.ts';
+import type { Adoptions } from './adoptions.ts';
+import type { Loader } from './loader.ts';
 import type { Recovered } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -10,50 +10,44 @@ const MOST_REMEMBERED = 10_000;
 
 /**
  * Moves a run from a process that lacks its step, or whose code does not fit it, to one that can go on with it. The
- * first offers the run. Each other replays it without claiming it, and writes nothing unless its own code gets further.
+ * first process offers the run. Each other replays it without claiming it, and claims it only if its code gets further.
  */
 export class Handover {
-  private readonly offers: Offers;
-  private lastSeen: number;
-  /** How far each run had got when it was taken here. A bug that shows only after a replay would else go to and fro. */
-  private readonly taken = new Map<string, string>();
+  /** Undefined until the first look. An engine that opens tries all its blocked runs anyway, so it skips older offers. */
+  private lastSeen: number | undefined;
+  /** How far each run had got when it was claimed here, so that a bug which shows only later does not send it to and fro. */
+  private readonly claimed = new Map<string, string>();
 
-  constructor(private readonly runtime: Runtime) {
-    this.offers = new Offers(runtime.store.db);
-    // An engine that opens tries all its blocked runs anyway.
-    this.lastSeen = this.offers.last;
-    if (runtime.resume) this.offers.tidy();
-  }
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly adoptions: Adoptions,
+    private readonly loader: Loader,
+  ) {}
 
-  /** For a run that this process has just given up. */
-  offerIfBlocked({ key, cause }: RunRow): void {
-    if (cause === null || readCause(cause).kind !== 'bug') return;
-    const { committer, owners } = this.runtime;
-    // If this write fails, the run stays blocked until an engine opens or closes.
-    committer.write(() => this.offers.add(key, owners.id)).catch(() => {});
-  }
-
-  /** The ids of up to `limit` runs that others have offered. It stops at one that cannot be looked at yet. */
-  nextOffered(limit: number, isBusy: (id: string) => boolean): string[] {
-    const ids = [];
-    for (const { number, id, owner } of this.offers.after(this.lastSeen, limit)) {
-      if (isBusy(id)) break;
+  /** Looks at up to `limit` runs that other processes have offered. Resolves with the ids of those that it reads. */
+  async tryOffered({ lastOffer }: Agenda, limit: number): Promise<string[]> {
+    const { store, committer, resume } = this.runtime;
+    if (this.lastSeen === undefined && lastOffer > 0 && resume) await committer.apply({ kind: 'tidy-offers' });
+    this.lastSeen ??= lastOffer;
+    if (lastOffer <= this.lastSeen || limit <= 0) return [];
+    const offered = [];
+    for (const { number, id, owner } of await store.offers(this.lastSeen, limit)) {
+      // The reading that is under way may have seen the run before it was offered.
+      if (this.loader.isLoading(id)) break;
       this.lastSeen = number;
-      if (owner !== this.runtime.owners.id) ids.push(id);
+      if (owner !== store.session?.owner) offered.push(id);
     }
-    return ids;
+    const ours = (await store.findRuns(offered)).filter((row) => row.attention && this.adoptions.executes(row));
+    for (const { id } of ours) this.loader.tryOut(id, (row, recovered) => this.accept(row, recovered));
+    return ours.map(({ id }) => id);
   }
 
-  /** Whether to claim an offered run, given its replay. */
-  accepts(
-    { id, base }: RunRow,
-    { replayed: { execution }, entries }: Pick<Recovered, 'replayed' | 'entries'>,
-  ): boolean {
+  private accept({ id, base }: RunRow, { replayed: { execution }, entries }: Recovered): boolean {
     if (execution.hasBug || findMissing(execution.operations.values(), this.runtime)) return false;
     const progress = `${base} ${entries.filter(isInput).length}`;
-    if (this.taken.get(id) === progress) return false;
-    this.taken.set(id, progress);
-    if (this.taken.size > MOST_REMEMBERED) this.taken.delete(this.taken.keys().next().value!);
+    if (this.claimed.get(id) === progress) return false;
+    this.claimed.set(id, progress);
+    if (this.claimed.size > MOST_REMEMBERED) this.claimed.delete(this.claimed.keys().next().value!);
     return true;
   }
 }

@@ -1,8 +1,11 @@
-import { isFinished } from '../../run-view.ts';
-import type { RunRow } from '../storage/runs.ts';
-import type { WaitingLines } from './lines.ts';
-import type { Residents } from './residents.ts';
+import { isFinished } from '../../../core/status.ts';
+import type { Agenda, RunName, RunRow } from '../../../store/rows.ts';
+import type { Adoptions } from './adoptions.ts';
+import type { Handover } from './handover.ts';
+import type { Loader } from './loader.ts';
+import type { RunCache } from './run-cache.ts';
 import type { Runtime } from './runtime.ts';
+import type { StoredQueues } from './stored-queues.ts';
 
 const MOST_LOADING = 200;
 /** Runs with work to do get more room than those that only wait. */
@@ -10,15 +13,22 @@ const BUSY_FOR_EACH_WAITING = 50;
 const SMALLEST_RESERVE = 10;
 
 /** Why a run is wanted. `fresh`: it fell due after its workflow's backlog had run out of room. */
-type Reason = 'due' | 'fresh' | 'command' | 'turn' | 'offer';
-type Candidate = Pick<RunRow, 'id' | 'workflow'>;
+type Reason = 'due' | 'fresh' | 'command' | 'queue' | 'offer';
 
 /** The runs of one workflow that are wanted for one reason. */
 interface Lane {
-  /** How many of those that it took in are still being read, or have work in flight. */
+  /** How many of the runs that it took in are still being read, or have work in flight. */
   busy: number;
   /** Since when it has had no room. */
   fullSince?: number | undefined;
+}
+
+export interface IntakeSources {
+  cache: RunCache;
+  loader: Loader;
+  adoptions: Adoptions;
+  queues: StoredQueues;
+  handover: Handover;
 }
 
 /**
@@ -36,29 +46,30 @@ export class Intake {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly residents: Residents,
-    private readonly lines: WaitingLines,
+    private readonly sources: IntakeSources,
   ) {
-    this.shared = residents.mostWaiting * BUSY_FOR_EACH_WAITING + MOST_LOADING;
-    this.reserve = Math.max(2 * residents.mostWaiting, SMALLEST_RESERVE);
+    const { mostWaiting } = sources.cache;
+    this.shared = mostWaiting * BUSY_FOR_EACH_WAITING + MOST_LOADING;
+    this.reserve = Math.max(2 * mostWaiting, SMALLEST_RESERVE);
   }
 
-  /** If more runs may be ready than it took, gives a promise of having read those. */
-  takeIn(): Promise<unknown> | undefined {
-    const { residents } = this;
-    const room = MOST_LOADING - residents.loading.size;
-    if (room <= 0) return undefined;
+  /** If more runs may be ready than it took, `onBacklog` is called once those that it took have been read. */
+  async takeIn(agenda: Agenda, onBacklog: () => void): Promise<void> {
+    const { loader, handover, queues } = this.sources;
+    const room = MOST_LOADING - loader.loading;
+    if (room <= 0) return;
     this.countBusy();
     const offers = this.laneOf('', 'offer');
-    for (const id of residents.takeOffered(Math.max(0, Math.min(room, this.roomIn(offers))))) this.count(id, offers);
+    for (const id of await handover.tryOffered(agenda, Math.min(room, this.roomIn(offers)))) this.count(id, offers);
+
     const loads = [];
-    for (const [id, lane] of inTurns(this.candidates(room))) {
+    for (const [id, lane] of interleave(await this.candidates(agenda, room))) {
       if (loads.length === room) break;
-      if (residents.loading.has(id) || this.roomIn(lane) <= 0) continue;
+      if (loader.isLoading(id) || this.roomIn(lane) <= 0) continue;
       this.count(id, lane);
-      loads.push(residents.poke(id));
+      loads.push(loader.wake(id));
     }
-    return loads.length >= Math.min(room, this.lines.fullHead) ? Promise.all(loads) : undefined;
+    if (loads.length >= Math.min(room, queues.fullHead)) void Promise.all(loads).then(onBacklog);
   }
 
   private count(id: string, lane: Lane): void {
@@ -69,12 +80,12 @@ export class Intake {
 
   /** Idle runs are bounded by eviction. */
   private countBusy(): void {
-    const { all, loading } = this.residents;
+    const { cache, loader } = this.sources;
     this.busy = 0;
     for (const lane of this.lanes.values()) lane.busy = 0;
     for (const [id, lane] of this.taken) {
-      const run = all.get(id)?.run;
-      if (!run && !loading.has(id)) this.taken.delete(id);
+      const run = cache.get(id);
+      if (!run && !loader.isLoading(id)) this.taken.delete(id);
       else if (!run?.isIdle) this.count(id, lane);
     }
   }
@@ -90,44 +101,46 @@ export class Intake {
   }
 
   /** For each lane, the ids of the runs that it would take, in order. */
-  private candidates(room: number): Map<Lane, string[]> {
+  private async candidates({ runsDueAt, hasQueuedRuns }: Agenda, room: number): Promise<Map<Lane, string[]>> {
     const { store, workflows, resume, time } = this.runtime;
-    const { loading, setbacks } = this.residents;
+    const { loader, queues } = this.sources;
     const now = time.now();
     const candidates = new Map<Lane, string[]>();
-    const add = (reason: Reason, runs: Candidate[]) => {
+    const add = (reason: Reason, runs: RunName[]) => {
       for (const { id, workflow } of runs) {
-        if (loading.has(id) || setbacks.isPaused(id)) continue;
+        if (loader.isLoading(id) || loader.isBackingOff(id)) continue;
         const lane = this.laneOf(workflow, reason);
         if (!candidates.has(lane)) candidates.set(lane, []);
         candidates.get(lane)!.push(id);
       }
     };
-    const skipped = loading.size + setbacks.runs.length;
-    const read = (workflow: string, reason: Reason, after?: number) => {
+    const skipped = loader.loading + loader.failing.length;
+    const addDue = async (workflow: string, reason: Reason, after: number) => {
       const limit = Math.min(room, this.roomIn(this.laneOf(workflow, reason)));
-      if (limit > 0) add(reason, store.runs.due(workflow, now, limit + skipped, after));
+      const hasAny = (runsDueAt.get(workflow) ?? Infinity) <= now;
+      if (limit > 0 && hasAny) add(reason, await store.dueRuns(workflow, after, now, limit + skipped));
     };
 
-    add('due', this.adoptedAndDue(now));
+    add('due', await this.adoptedAndDue(now));
     for (const workflow of resume ? workflows.keys() : []) {
       const backlog = this.laneOf(workflow, 'due');
-      read(workflow, 'due');
+      await addDue(workflow, 'due', -1);
       // A backlog that only trickles in, as slow calls end, is still in the way of what falls due behind it.
       const isHeldUp = this.roomIn(backlog) <= (candidates.get(backlog)?.length ?? 0);
       backlog.fullSince = isHeldUp ? (backlog.fullSince ?? now) : undefined;
-      if (!isHeldUp) continue;
-      read(workflow, 'fresh', backlog.fullSince);
-      add('command', store.runs.commanded(workflow, MOST_LOADING));
+      if (backlog.fullSince === undefined) continue;
+      await addDue(workflow, 'fresh', backlog.fullSince);
+      add('command', await store.commandedRuns(workflow, MOST_LOADING));
     }
-    add('turn', this.lines.nearTheirTurn());
+    if (hasQueuedRuns) add('queue', await queues.nearTheFront());
     return candidates;
   }
 
-  private adoptedAndDue(now: number): RunRow[] {
-    const { all, adopted } = this.residents;
-    const rows = [...adopted.keys()].flatMap((id) => (all.has(id) ? [] : (this.runtime.store.runs.byId(id) ?? [])));
-    for (const { id, status, attention } of rows) if (isFinished(status) && !attention) adopted.delete(id);
+  private async adoptedAndDue(now: number): Promise<RunRow[]> {
+    const { cache, adoptions } = this.sources;
+    const absent = adoptions.ids.filter((id) => !cache.has(id));
+    const rows = absent.length > 0 ? await this.runtime.store.findRuns(absent) : [];
+    for (const { id, status, attention } of rows) if (isFinished(status) && !attention) adoptions.remove(id);
     return rows
       .filter(({ wakeAt }) => wakeAt !== null && wakeAt <= now)
       .sort((one, other) => one.wakeAt! - other.wakeAt!);
@@ -135,7 +148,7 @@ export class Intake {
 }
 
 /** The first run of every lane, then the second of every lane, and so on. */
-function inTurns(candidates: Map<Lane, string[]>): [id: string, lane: Lane][] {
+function interleave(candidates: Map<Lane, string[]>): [id: string, lane: Lane][] {
   return [...candidates]
     .flatMap(([lane, ids]) => ids.map((id, rank) => ({ id, lane, rank })))
     .sort((one, other) => one.rank - other.rank)

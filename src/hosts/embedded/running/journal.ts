@@ -1,200 +1,198 @@
+import type { RunStatus } from '../../../core/status.ts';
+import type { NewRun, RunColumns, StatusColumns } from '../../../store/rows.ts';
+import {
+  type BatchResult,
+  type Claim,
+  type Effect,
+  type EffectKind,
+  type EffectOf,
+  type EffectResult,
+  FIRST_EPOCH,
+  type Release,
+  type RunEffect,
+} from '../../../store/writes.ts';
 import { type Entry, isBase } from '../../journal/entries.ts';
-import type { Appender, SealedRow } from '../storage/appender.ts';
-import type { Place } from '../storage/lines.ts';
-import { applyChange, REFUSED, type RunChange } from '../storage/run-change.ts';
-import { type RunRow, type Standing, valuesToInsert, valuesToUpdate } from '../storage/runs.ts';
-import type { PlainWrite, Write, Writer } from '../storage/write.ts';
+import type { Write, Writer } from '../storage/committer.ts';
 import type { Runtime } from './runtime.ts';
 
 /** A run's `updatedAt` is refreshed this often while nothing else about its row changes. */
 const STALE_AFTER = 1000;
 
-/** Something that must be written in the same commit as a run's entries. */
-export type SideWrite = Pick<Write, 'prepare'> & { apply(): void };
-
-/** Given when the run is to leave this process. */
-export interface Release {
-  wakeAt: number | null;
-  /** Whether a command that waits for the run is a reason to wake it. */
-  takesCommands: boolean;
-  /** The lines that it waits in. It is read back when its turn is near in one of them, or else at `wakeAt`. */
-  places: Place[] | undefined;
-}
-
-export interface JournalOwner {
-  /** Asked as each commit begins. */
-  standing(): Standing & { release?: Release };
-  committed(entries: Entry[], released: boolean): void;
-  /** A new run could not be stored: for this error, or else because its id is taken. */
+/** What a journal needs of its run. */
+export interface JournalHooks {
+  status(): StatusColumns;
+  /** Called as each commit begins. If the run has nothing left to do here, it stops, and says how to release it. */
+  releaseIfIdle(status: RunStatus): Release | undefined;
+  committed: (entries: Entry[], isReleased: boolean) => void;
+  /** The run is not this process's: it could not be stored for this error, its id is taken, or another process has it. */
   refused(error?: Error): void;
 }
 
-const NOTHING: Write = { apply() {}, committed() {} };
+/** Where a journal goes on from. A new run has no claim. */
+export interface JournalStart {
+  run: NewRun;
+  columns: RunColumns;
+  claim?: Claim;
+  seq: number;
+}
 
-/** Gathers what a run does into one row for each commit, and holds its side effects back until that row is on disk. */
+type AnyEffect = Effect | RunEffect;
+
+interface PendingEffect {
+  /** A function is for an effect that needs the codec. It is called again if the commit fails. */
+  effect: AnyEffect | (() => Promise<AnyEffect>);
+  onResult: ((result: never) => void) | undefined;
+}
+
+/** What a run adds in one commit. */
+class Pending {
+  readonly entries: Entry[] = [];
+  readonly actions: (() => void)[] = [];
+  effects: PendingEffect[] | undefined;
+  consumed: number[] | undefined;
+  columns: RunColumns | undefined;
+  release: Release | undefined;
+
+  constructor(readonly seq: number) {}
+}
+
+const isSameStatus = (one: StatusColumns, other: StatusColumns) =>
+  one.status === other.status &&
+  one.errorType === other.errorType &&
+  one.attention === other.attention &&
+  one.retryingSince === other.retryingSince &&
+  one.cause === other.cause;
+
+/** Gathers what a run does into one row for each commit, and holds its actions back until that row is durable. */
 export class Journal implements Writer {
-  /** Whether the run is in the database. Until then `row.key` means nothing. */
-  isStored: boolean;
-  /** Sees each entry as it is added. */
-  tap: ((entry: Entry) => void) | undefined;
-  /** Whether a write has been taken, and its effects are yet to run. */
-  isWriting = false;
+  private readonly run: NewRun;
+  private claim: Claim | undefined;
+  /** As the latest write has them. */
+  private columns: RunColumns;
+  private base: number;
+  private pending: Pending;
+  /** The run has been released or refused, so nothing more is written. */
   private isOver = false;
   /** Whether the committer will ask for a write. */
   private isListed = false;
-  private base: number;
-  private batch: Batch;
 
   constructor(
-    readonly runtime: Runtime,
-    readonly owner: JournalOwner,
-    public row: RunRow,
-    seq: number,
+    private readonly runtime: Pick<Runtime, 'committer' | 'records' | 'time'>,
+    private readonly hooks: JournalHooks,
+    { run, columns, claim, seq }: JournalStart,
+    /** Sees each entry as it is added. */
+    private readonly onEntry?: (entry: Entry) => void,
   ) {
-    this.isStored = seq > 0;
-    this.base = row.base;
-    this.batch = new Batch(this, seq);
+    this.run = run;
+    this.claim = claim;
+    this.columns = columns;
+    this.base = columns.base;
+    this.pending = new Pending(seq);
+  }
+
+  /** Undefined until a new run has been stored. */
+  get key(): number | undefined {
+    return this.claim?.key;
   }
 
   /** The row that entries are going into. */
   get seq(): number {
-    return this.batch.seq;
+    return this.pending.seq;
   }
 
-  get isPlain(): boolean {
-    return !this.isWriting && !this.isOver && this.batch.sideWrites === undefined;
+  get needsAttention(): boolean {
+    return this.columns.attention === 1;
   }
 
   add(entry: Entry): void {
-    this.tap?.(entry);
+    this.onEntry?.(entry);
     if (isBase(entry)) this.base = this.seq;
-    this.batch.entries.push(entry);
+    this.pending.entries.push(entry);
     this.touch();
   }
 
-  alsoWrite(write: SideWrite): void {
-    (this.batch.sideWrites ??= []).push(write);
+  /** For an entry that lifecycle events need, and the journal does not keep. */
+  announceOnly(entry: Entry): void {
+    this.onEntry?.(entry);
+  }
+
+  /** The effect is applied in the same commit as the entries. `onResult` is called once that is durable. */
+  addEffect<Kind extends EffectKind>(
+    effect: (EffectOf<Kind> & { kind: Kind }) | (() => Promise<EffectOf<Kind> & { kind: Kind }>),
+    onResult?: (result: EffectResult<Kind>) => void,
+  ): void {
+    (this.pending.effects ??= []).push({ effect: effect as PendingEffect['effect'], onResult });
     this.touch();
   }
 
-  /** Runs `effect` once everything added so far is on disk. */
-  after(effect: () => void): void {
-    this.batch.effects.push(effect);
+  /** Removes a command from its table, in the same commit as the entries that say what came of it. */
+  consume(command: number): void {
+    (this.pending.consumed ??= []).push(command);
     this.touch();
   }
 
-  /** Asks for a commit, if only to bring the run's standing up to date. */
+  /** Runs `action` once everything added so far is durable. */
+  after(action: () => void): void {
+    this.pending.actions.push(action);
+    this.touch();
+  }
+
+  /** Asks for a commit, if only to bring the run's status up to date. */
   touch(): void {
     if (this.isOver || this.isListed) return;
     this.isListed = true;
     this.runtime.committer.add(this);
   }
 
-  takeWrite(): Write {
+  takeWrite(): Write | undefined {
+    if (this.isOver) return undefined;
+    const { pending, columns: before, base } = this;
+    const current = this.hooks.status();
+    // The run may add effects as it is released, so the write is closed only afterwards.
+    pending.release = this.hooks.releaseIfIdle(current.status);
+    this.pending = new Pending(pending.entries.length > 0 ? pending.seq + 1 : pending.seq);
     this.isListed = false;
-    if (this.isOver) return NOTHING;
-    this.isWriting = true;
-    const { batch, row: before } = this;
-    this.batch = new Batch(this, batch.entries.length > 0 ? batch.seq + 1 : batch.seq);
-    const { status, errorType, attention, retryingSince, cause, release } = this.owner.standing();
-    const now = this.runtime.time.now();
-    this.isOver = release !== undefined;
-    batch.release = release;
-    if (
-      release ||
-      status !== before.status ||
-      this.base !== before.base ||
-      errorType !== before.errorType ||
-      attention !== before.attention ||
-      retryingSince !== before.retryingSince ||
-      cause !== before.cause ||
-      now - before.updatedAt > STALE_AFTER
-    ) {
-      // Spelt out, since a spread costs several times as much here.
-      batch.row = this.row = {
-        key: before.key,
-        id: before.id,
-        workflow: before.workflow,
-        definition: before.definition,
-        status,
-        owner: release ? null : before.owner,
-        wakeAt: release ? release.wakeAt : null,
-        base: this.base,
-        startedAt: before.startedAt,
-        updatedAt: now,
-        errorType,
-        attention,
-        retryingSince,
-        cause,
-      };
+    this.isOver = pending.release !== undefined;
+
+    const updatedAt = this.runtime.time.now();
+    const isUnchanged =
+      base === before.base && isSameStatus(current, before) && updatedAt - before.updatedAt <= STALE_AFTER;
+    if (pending.release || !this.claim || !isUnchanged) {
+      const { status, errorType, attention, retryingSince, cause } = current;
+      pending.columns = this.columns = { status, errorType, attention, retryingSince, cause, base, updatedAt };
     }
-    return batch;
-  }
-
-  refuse(error?: Error): void {
-    this.row.key = REFUSED;
-    this.isOver = true;
-    this.owner.refused(error);
-  }
-}
-
-/** What a run adds in one commit. */
-class Batch implements PlainWrite {
-  readonly entries: Entry[] = [];
-  readonly effects: (() => void)[] = [];
-  sideWrites: SideWrite[] | undefined;
-  /** The run's row, if it has changed. */
-  row: RunRow | undefined;
-  release: Release | undefined;
-  private sealed: SealedRow | undefined;
-
-  constructor(
-    private readonly journal: Journal,
-    readonly seq: number,
-  ) {}
-
-  prepare(): Promise<unknown> | undefined {
-    const { entries, journal, sideWrites } = this;
-    const sealing = entries.length > 0 ? journal.runtime.store.sealRow(journal.row.id, this.seq, entries) : undefined;
-    const wait =
-      sealing instanceof Promise ? sealing.then((done) => (this.sealed = done)) : void (this.sealed = sealing);
-    return sideWrites ? Promise.all([wait, ...sideWrites.map(async (write) => write.prepare?.())]) : wait;
-  }
-
-  change(): RunChange {
-    const { journal, seq, row, sealed, release } = this;
-    const values = seq === 0 ? valuesToInsert(row ?? journal.row) : row && valuesToUpdate(row);
-    const takesCommands = release?.takesCommands === true;
-    return [seq, journal.row.key, values, sealed?.entries, sealed?.outline ?? null, takesCommands, release?.places];
-  }
-
-  apply(rows: Appender): void {
-    const { journal, sideWrites } = this;
-    const alsoApply =
-      sideWrites &&
-      ((key: number) => {
-        this.applied(key);
-        for (const write of sideWrites) write.apply();
-      });
-    this.applied(applyChange(journal.runtime.store.runs, rows, this.change(), alsoApply));
-  }
-
-  applied(key: number): void {
-    this.journal.row.key = key;
-  }
-
-  committed(): void {
-    const { journal } = this;
-    if (journal.row.key === REFUSED) return this.seq === 0 ? journal.refuse() : undefined;
-    journal.isStored = true;
-    journal.isWriting = false;
-    journal.owner.committed(this.entries, this.release !== undefined);
-    for (const effect of this.effects) effect();
+    return { writer: this, seal: () => this.seal(pending), committed: (result) => this.committed(pending, result) };
   }
 
   /** Whoever starts a run is told of a failure. A run that has started must wait it out. */
-  failed(error: Error): boolean {
-    if (this.seq === 0) this.journal.refuse(error);
-    return this.seq === 0;
+  giveUp(error: Error): boolean {
+    if (!this.claim) this.refuse(error);
+    return !this.claim;
+  }
+
+  private seal({ seq, entries, effects, consumed, columns, release }: Pending): ReturnType<Write['seal']> {
+    if (entries.length === 0 && !effects && !consumed && !columns) return undefined;
+    const run = this.claim ?? this.run;
+    const row = entries.length > 0 ? this.runtime.records.sealRow(this.run.id, seq, entries) : undefined;
+    if (!effects && !(row instanceof Promise)) return { run, row, columns, release, consumed };
+    const sealing = Promise.all(
+      (effects ?? []).map(async ({ effect }) => (typeof effect === 'function' ? effect() : effect)),
+    );
+    return Promise.all([row, sealing]).then(([sealedRow, sealed]) => {
+      return { run, row: sealedRow, columns, release, consumed, effects: effects && sealed };
+    });
+  }
+
+  private committed({ entries, effects, actions, release }: Pending, result: BatchResult | undefined): void {
+    if (result && result.status !== 'ok') return this.refuse();
+    this.claim ??= { key: result!.key, epoch: FIRST_EPOCH };
+    this.hooks.committed(entries, release !== undefined);
+    effects?.forEach(({ onResult }, index) => onResult?.(result!.effects![index] as never));
+    for (const action of actions) action();
+  }
+
+  private refuse(error?: Error): void {
+    this.isOver = true;
+    this.hooks.refused(error);
   }
 }

@@ -1,9 +1,9 @@
 import { type NotApplied, notApplied } from '../../../core/notes.ts';
 import { initialState, type RunState } from '../../../core/state.ts';
+import type { StoredRun } from '../../../store/rows.ts';
 import { type Command, isMissed } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
-import type { RunRow } from '../storage/runs.ts';
-import type { Delivery, Store } from '../storage/store.ts';
+import type { Delivery, Records } from '../storage/records.ts';
 
 /** The line of a run's history for a command that came to nothing. */
 export const notAppliedEntry = (command: Command, why: NotApplied['why'], at: number): Entry =>
@@ -19,11 +19,11 @@ export function entriesForLate(command: Command | Delivery, status: string, at: 
  * A run that ends with nothing to repair keeps no state. If an operator's resolve came just too late for it, and may have
  * doubled an undo, this makes the closing entry from which the run can read that resolve and open an incident.
  */
-export async function reopened(store: Store, row: RunRow): Promise<Entry[] | undefined> {
-  const letters = await store.commands(row, 0);
-  if (!letters.some(({ command }) => command.kind === 'resolve' && command.undoneByHand !== undefined))
+export async function reopened(records: Records, row: StoredRun): Promise<Entry[] | undefined> {
+  const commands = await records.commands(row);
+  if (!commands.some(({ command }) => command.kind === 'resolve' && command.undoneByHand !== undefined))
     return undefined;
-  const { entries } = await store.history(row, { from: 0 });
+  const { entries } = await records.history(row, 0, row.lastSeq);
   const { info } = entries.findLast((entry) => entry.t === 'start')!;
   const close = entries.findLast((entry) => entry.t === 'close')!;
   const state: RunState = { ...initialState(), ending: close.ending };

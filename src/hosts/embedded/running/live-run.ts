@@ -2,27 +2,29 @@ import { parseRecord, stringifyRecord } from '../../../core/json-text.ts';
 import { sameJson } from '../../../core/json.ts';
 import { SmallMap, SmallSet } from '../../../core/small-map.ts';
 import type { Ending, RunEvent, RunInfo, RunState } from '../../../core/state.ts';
+import type { RunStatus } from '../../../core/status.ts';
+import type { StatusColumns } from '../../../store/rows.ts';
+import type { Release } from '../../../store/writes.ts';
+import { describeBug } from '../../journal/bugs.ts';
+import type { HostRecord, Input } from '../../journal/entries.ts';
+import { Execution, type ExecutionHooks } from '../../replay/execution.ts';
+import type { Operation } from '../../replay/operations.ts';
+import { findMissing } from '../../shared/find-missing.ts';
+import type { Interruption } from '../../shared/shutdown.ts';
+import { IN_PROCESS } from '../containment/container.ts';
+import { runAs } from '../containment/promises.ts';
 import type { DrivenRun, Driver, Result } from '../drivers/driver.ts';
 import { Drivers } from '../drivers/drivers.ts';
 import { StepDriver } from '../drivers/step.ts';
-import { announcing } from '../events/announce.ts';
-import type { Router } from '../events/router.ts';
-import { resubscribe } from '../events/run-events.ts';
-import { describeBug } from '../../journal/bugs.ts';
-import { findMissing } from '../../shared/find-missing.ts';
-import type { Entry, HostRecord, Input } from '../../journal/entries.ts';
-import { Execution, type ExecutionHooks } from '../../replay/execution.ts';
-import type { Operation } from '../../replay/operations.ts';
-import { IN_PROCESS } from '../containment/container.ts';
-import { runAs } from '../containment/promises.ts';
 import { Clock } from './clock.ts';
-import { Journal, type JournalOwner, type Release } from './journal.ts';
+import { Journal, type JournalHooks } from './journal.ts';
+import { announcing } from './lifecycle-events.ts';
 import { Mailbox } from './mailbox.ts';
-import type { Links, Recovered, RunSetup } from './run-setup.ts';
+import { addEffectsOfNote, announceEnding, resubscribe } from './run-effects.ts';
+import type { Recovered, RunHooks, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
-import { followNote, tellOfEnding } from './side-writes.ts';
-import { standingOf } from './standing.ts';
-import { type QueueOwner, WorkQueue } from './work-queue.ts';
+import { statusOf } from './status.ts';
+import { WorkQueue } from './work-queue.ts';
 
 /** A history is restarted from the state after this many entries, or more if the state is large. */
 const ENTRIES_BEFORE_RESTART = 3000;
@@ -32,58 +34,78 @@ const LONG_WAIT = 1000;
 type Blocked = Extract<HostRecord, { t: 'blocked' }>;
 
 /** A run that this process owns. It feeds the workflow one input at a time, and records each with its reaction. */
-export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOwner {
+export class LiveRun implements DrivenRun {
   readonly info: RunInfo;
   readonly executes: boolean;
   readonly journal: Journal;
   readonly clock: Clock;
-  readonly mailbox = new Mailbox(this);
   readonly drivers: Drivers;
   readonly busy = new SmallSet<Driver>();
   readonly waitingOnOthers = new SmallMap<Driver, string | undefined>();
-  readonly watchedLines = new SmallSet<string>();
-  readonly router: Router;
-  eventsOnTheirWay = 0;
-  virtualTime: boolean;
-  suspended: boolean;
-  ending: Ending | undefined;
+  readonly watchedQueues = new SmallSet<string>();
 
   private execution: Execution;
-  private readonly queue = new WorkQueue(this);
+  private readonly mailbox = new Mailbox(this);
+  private readonly queue = new WorkQueue(
+    () => this.skipAheadIfIdle(),
+    (error) => this.halt(error),
+  );
   private afterThisReaction: (() => void)[] = [];
   private bug: Blocked | undefined;
   /** The bug that the journal ends in, so that meeting it again adds nothing. */
   private recordedBug: Blocked | undefined;
   private entriesLeft = ENTRIES_BEFORE_RESTART;
-  /** It is new, and was started in a burst. If it begins with a long wait, it leaves with its first commit. */
-  private isSurplus: boolean;
+  /** How many events may be on their way to runs. Virtual time must not skip to a timeout meanwhile. */
+  private deliveries = 0;
+  /** The run is new, and was started in a burst. If it begins with a long wait, it leaves with its first commit. */
+  private isEvictable: boolean;
+  private isVirtual: boolean;
+  private suspended: boolean;
+  private ended: Ending | undefined;
   private leaving = false;
   private released = false;
 
   constructor(
     readonly runtime: Runtime,
     private readonly setup: RunSetup,
-    private readonly links: Links,
+    private readonly hooks: RunHooks,
     recovered?: Recovered,
   ) {
-    const { row, info, program } = setup;
+    const { info, program } = setup;
     const replayed = recovered?.replayed;
     this.info = info;
-    this.router = links.router;
-    this.isSurplus = links.isCrowded && !recovered && !setup.virtualTime;
-    this.drivers = new Drivers(this, links);
+    this.isEvictable = hooks.isCrowded && !recovered && !setup.virtualTime;
+    this.drivers = new Drivers(this, hooks.otherRuns);
     this.executes = setup.executes;
-    this.virtualTime = setup.virtualTime;
+    this.isVirtual = setup.virtualTime;
     this.suspended = replayed?.suspended ?? false;
     this.clock = new Clock(runtime.time, replayed?.skipped, replayed?.latest ?? info.startedAt, (milliseconds) =>
       this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds, setBack: true }),
     );
-    this.journal = new Journal(runtime, this, row, recovered ? recovered.lastSeq + 1 : 0);
-    this.execution = replayed?.execution ?? new Execution(IN_PROCESS, info, program, undefined, this);
-    if (info.lifecycle) this.journal.tap = announcing(this, () => this.execution.run.openTasks?.values());
+    const journalHooks: JournalHooks = {
+      status: () => this.status(),
+      releaseIfIdle: (status) => this.releaseIfIdle(status),
+      committed: hooks.committed,
+      refused: (error) => this.drop(error),
+    };
+    const announce = info.lifecycle && announcing(this, () => this.execution.run.openTasks?.values());
+    this.journal = new Journal(runtime, journalHooks, setup.journal, announce);
+    this.execution = replayed?.execution ?? new Execution(IN_PROCESS, info, program, undefined, this.executionHooks());
     if (!recovered) this.journal.add({ t: 'start', info });
     this.enqueue(() => (recovered ? this.recover(recovered) : this.react({ t: 'begin', at: info.startedAt })));
-    if (recovered) this.mailbox.take(recovered.letters);
+    if (recovered) this.mailbox.take(recovered.commands);
+  }
+
+  get virtualTime(): boolean {
+    return this.isVirtual;
+  }
+
+  get isSuspended(): boolean {
+    return this.suspended;
+  }
+
+  get ending(): Ending | undefined {
+    return this.ended;
   }
 
   get isStopping(): boolean {
@@ -99,9 +121,17 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
     return this.busy.size === 0 && this.queue.isEmpty;
   }
 
-  get isInLine(): boolean {
+  /** Whether a step waits in the queue of a dependency. */
+  get isQueued(): boolean {
     for (const dependency of this.waitingOnOthers.values()) if (dependency !== undefined) return true;
     return false;
+  }
+
+  /** How many steps in memory are ahead of the step of this run that is nearest the front of a queue. */
+  get positionInQueue(): number {
+    let position = Infinity;
+    for (const driver of this.waitingOnOthers.keys()) position = Math.min(position, driver.positionInQueue ?? Infinity);
+    return position;
   }
 
   /** Whether only a step, the clock or a command can move it on. */
@@ -117,14 +147,31 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
     return this.execution.run.state.forced === true;
   }
 
-  /** Whether a repair aimed at `id` is for the workflow, and not for the host. */
-  answersRepair(id: string): boolean {
+  handlesRepair(id: string): boolean {
     const { run } = this.execution;
     return run.retryWaits?.has(id) || run.state.incidents.some((incident) => incident.id === id);
   }
 
   wants(event: RunEvent, onError: (task: string) => void): boolean {
     return this.execution.wants(event, this.clock.now(), onError);
+  }
+
+  readCommands(): Promise<void> {
+    return this.mailbox.read();
+  }
+
+  useVirtualTime(): void {
+    this.isVirtual = true;
+    this.reconsider();
+  }
+
+  expectDelivery(): (ids: string[]) => void {
+    const done = () => {
+      if (--this.deliveries === 0 && this.isVirtual) this.reconsider();
+    };
+    this.deliveries++;
+    // The commands are stored, so if waking fails the scheduler finds them.
+    return (ids) => void this.hooks.otherRuns.wake(ids).then(done, done);
   }
 
   /** Work that a bug makes pointless is dropped: its cause is still there for the next owner. */
@@ -144,7 +191,7 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
       input.at = this.clock.now();
       if (this.bug) return this.journal.add({ ...input, unseen: true });
       const isResent = driver instanceof StepDriver && driver.operation.attempts.unknownSince !== undefined;
-      return isResent && this.runtime.crashGuard.takesTurns ? this.recordThenReact(input) : this.react(input);
+      return isResent && this.runtime.crashGuard.isSerial ? this.recordThenReact(input) : this.react(input);
     });
   }
 
@@ -222,14 +269,14 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
     this.journal.touch();
   }
 
-  interruptAttempts(abandon: boolean): void {
-    for (const driver of this.busy.values()) if (driver instanceof StepDriver) driver.interrupt(abandon);
+  interruptAttempts(how: Interruption): void {
+    for (const driver of this.busy.values()) if (driver instanceof StepDriver) driver.interrupt(how === 'abandon');
   }
 
   private recover({ replayed, entries, heartbeats }: Recovered): Promise<void> | void {
     const { execution } = this;
-    execution.hooks = this;
-    this.ending = entries[0]!.t === 'close' ? entries[0]!.ending : undefined;
+    execution.hooks = this.executionHooks();
+    this.ended = entries[0]!.t === 'close' ? entries[0]!.ending : undefined;
     this.entriesLeft -= entries.length;
     this.recordedBug = replayed.blocked;
     if (!this.isSound(execution.operations.values())) return;
@@ -260,11 +307,11 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
 
   private recordReaction(): void {
     for (const entry of this.execution.takeUnrecorded()) {
-      if (entry.t === 'note' && entry.note.kind === 'task-ended') this.journal.tap?.(entry);
+      if (entry.t === 'note' && entry.note.kind === 'task-ended') this.journal.announceOnly(entry);
       else this.journal.add(entry);
       this.entriesLeft--;
       if (entry.t === 'timer-stopped') this.drivers.drop(entry.id);
-      else if (entry.t === 'note') followNote(this, entry.note);
+      else if (entry.t === 'note') addEffectsOfNote(this, entry.note);
     }
   }
 
@@ -301,8 +348,8 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
       skipped: clock.skipped || undefined,
       ...(needsRepair && { info, state }),
     });
-    if (!this.ending) tellOfEnding(this, ending);
-    this.ending = ending;
+    if (!this.ended) announceEnding(this, ending);
+    this.ended = ending;
     this.suspended = false;
     if (needsRepair) return this.executeFrom(state);
     this.leaving = true;
@@ -315,72 +362,72 @@ export class LiveRun implements DrivenRun, JournalOwner, ExecutionHooks, QueueOw
     this.drivers.dropAll();
     this.afterThisReaction = [];
     this.entriesLeft = Math.max(ENTRIES_BEFORE_RESTART, text.length / STATE_BYTES_PER_ENTRY);
-    this.execution = new Execution(IN_PROCESS, this.info, this.setup.program, parseRecord<RunState>(text), this, {
-      ...deadlines,
-    });
+    this.execution = new Execution(
+      IN_PROCESS,
+      this.info,
+      this.setup.program,
+      parseRecord<RunState>(text),
+      this.executionHooks(),
+      {
+        ...deadlines,
+      },
+    );
   }
 
-  changed(): boolean {
-    return true;
+  private executionHooks(): ExecutionHooks {
+    return {
+      changed: () => true,
+      shouldRestart: () => this.entriesLeft <= 0,
+      row: () => this.journal.seq,
+      // The caller is the workflow's code, and what the host does next must not count as part of that code.
+      onBugBetweenInputs: () => runAs(undefined, () => this.enqueue(() => void this.isSound([]))),
+    };
   }
 
-  shouldRestart(): boolean {
-    return this.entriesLeft <= 0;
-  }
-
-  row(): number {
-    return this.journal.seq;
-  }
-
-  onBugBetweenInputs(): void {
-    // The caller is the workflow's code, and what the host does next must not count as part of that code.
-    runAs(undefined, () => this.enqueue(() => void this.isSound([])));
-  }
-
-  committed(entries: Entry[], released: boolean): void {
-    this.links.committed(entries, released);
-  }
-
-  refused(error?: Error): void {
+  /** The run is not this process's, so its attempts are abandoned and nothing more is recorded. */
+  private drop(error?: Error): void {
     this.released = true;
     this.drivers.pause();
     for (const driver of this.busy.values()) if (driver instanceof StepDriver) driver.discard();
-    this.links.refused(error);
+    this.hooks.refused(error);
   }
 
   /** Virtual time skips ahead when only the clock holds the run up. */
-  onIdle(): void {
-    if (!this.virtualTime || !this.mayWork || this.busy.size > 0 || this.eventsOnTheirWay > 0) return;
-    for (const line of this.waitingOnOthers.values()) if (line === undefined || !this.watchedLines.has(line)) return;
+  private skipAheadIfIdle(): void {
+    if (!this.isVirtual || !this.mayWork || this.busy.size > 0 || this.deliveries > 0) return;
+    for (const queue of this.waitingOnOthers.values())
+      if (queue === undefined || !this.watchedQueues.has(queue)) return;
     if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
     const milliseconds = this.clock.skipAhead();
     if (milliseconds > 0) this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds });
   }
 
-  standing(): ReturnType<JournalOwner['standing']> {
-    const { ending, suspended, drivers } = this;
-    const isBusy = this.busy.size > 0;
-    const standing: ReturnType<JournalOwner['standing']> = standingOf({
-      run: this.execution.run,
+  private status(): StatusColumns {
+    const { execution, ended: ending, bug, suspended, busy, drivers } = this;
+    return statusOf({
+      run: execution.run,
       ending,
-      bug: this.bug?.error,
+      bug: bug?.error,
       suspended,
-      isBusy,
+      isBusy: busy.size > 0,
       drivers: drivers.all,
     });
-    const waitsLong = this.isSurplus && !isBusy && !this.isInLine && drivers.dueAt - this.clock.now() > LONG_WAIT;
-    this.isSurplus = false;
-    const hasNothingToDo = !this.mayWork || standing.status === 'blocked' || (ending && drivers.isEmpty) || waitsLong;
-    if (hasNothingToDo && !isBusy && this.queue.isEmpty) standing.release = this.release(standing.status === 'blocked');
-    return standing;
   }
 
-  private release(isBlocked: boolean): Release {
+  private releaseIfIdle(status: RunStatus): Release | undefined {
+    const { drivers, journal, clock, isEvictable } = this;
+    this.isEvictable = false;
+    if (!this.isIdle) return undefined;
+    const waitsLong = isEvictable && !this.isQueued && drivers.dueAt - clock.now() > LONG_WAIT;
+    if (this.mayWork && status !== 'blocked' && !(this.ended && drivers.isEmpty) && !waitsLong) return undefined;
+
     this.released = true;
-    this.drivers.pause();
-    if (this.bug || this.suspended) return { wakeAt: null, takesCommands: !this.bug, places: undefined };
-    // A blocked run leaves as soon as it is read, so a place near the head would have it read at every tick.
-    const { dueAt, places } = this.drivers.wakeUp({ keepsPlaces: this.executes && !isBlocked });
-    return { wakeAt: dueAt === Infinity ? null : Math.max(0, dueAt - this.clock.skipped), takesCommands: true, places };
+    drivers.pause();
+    if (this.bug) journal.addEffect({ kind: 'offer' });
+    if (this.bug || this.suspended) return { wakeAt: null, wakesForCommands: !this.bug };
+    // A blocked run leaves as soon as it is read, so a place near the front of a queue would have it read at every tick.
+    const { dueAt, places } = drivers.wakeUp({ keepsPlaces: this.executes && status !== 'blocked' });
+    if (places) journal.addEffect({ kind: 'queue', places });
+    return { wakeAt: dueAt === Infinity ? null : Math.max(0, dueAt - clock.skipped), wakesForCommands: true };
   }
 }

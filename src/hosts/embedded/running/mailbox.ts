@@ -1,16 +1,29 @@
-import type { RunEvent } from '../../../core/state.ts';
+import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import { filterFailed } from '../../events/log-lines.ts';
+import type { Input } from '../../journal/entries.ts';
 import { dispatch } from '../../shared/dispatch.ts';
 import { ChildDriver } from '../drivers/child.ts';
+import type { DrivenRun } from '../drivers/driver.ts';
+import type { Drivers } from '../drivers/drivers.ts';
 import { StepDriver } from '../drivers/step.ts';
-import type { ChildClosed, Delivery } from '../storage/store.ts';
+import type { ChildClosed, StoredCommand } from '../storage/records.ts';
 import { entriesForLate, notAppliedEntry } from './late-commands.ts';
-import type { LiveRun } from './live-run.ts';
 
-export interface Letter {
-  id: number;
-  command: Delivery;
+/** A run, as its commands need it. */
+export interface CommandedRun extends Pick<DrivenRun, 'runtime' | 'info' | 'journal' | 'clock'> {
+  readonly drivers: Drivers;
+  readonly ending: Ending | undefined;
+  readonly isSuspended: boolean;
+  readonly isCommitted: boolean;
+  /** Whether a repair aimed at `id` is for the workflow, and not for the host. */
+  handlesRepair(id: string): boolean;
+  wants(event: RunEvent, onError: (task: string) => void): boolean;
+  /** The methods below may be called only from work that was given to this one. */
+  enqueue(work: () => Promise<void> | void): void;
+  fireTimersDueBy(time: number): Promise<void>;
+  setSuspended(isSuspended: boolean): void;
+  react(input: Input): Promise<void>;
 }
 
 /** Carries out a run's commands in order. Each leaves its table in the commit that records what came of it. */
@@ -18,27 +31,28 @@ export class Mailbox {
   private lastTaken = 0;
   private nextReading: Promise<void> | undefined;
 
-  constructor(private readonly run: LiveRun) {}
+  constructor(private readonly run: CommandedRun) {}
 
   /** All who ask before the reading has begun share it, or a burst of commands would be read once for each. */
-  collect(): Promise<void> {
-    const { journal, runtime } = this.run;
+  read(): Promise<void> {
+    const { journal, runtime, info } = this.run;
     return (this.nextReading ??= Promise.resolve().then(async () => {
       this.nextReading = undefined;
-      if (journal.isStored) this.take(await runtime.store.commands(journal.row, this.lastTaken));
+      const { key } = journal;
+      if (key !== undefined) this.take(await runtime.records.commands({ key, id: info.id }, this.lastTaken));
     }));
   }
 
-  take(letters: Letter[]): void {
+  take(commands: StoredCommand[]): void {
     const { run } = this;
-    for (const { id, command } of letters.filter((letter) => letter.id > this.lastTaken)) {
+    for (const { id, command } of commands.filter((stored) => stored.id > this.lastTaken)) {
       this.lastTaken = id;
-      const consume = () => run.journal.alsoWrite({ apply: () => run.runtime.store.removeCommand(id) });
+      const consume = () => run.journal.consume(id);
       const { sentAt, eventId, ...rest } = command;
       // While no process had the run, a deadline may have passed before the command came, or only after.
       // A suspension holds timers, but must not let what comes late pass for being in time.
       const mayBeLate = rest.kind === 'event' || rest.kind === 'update';
-      run.enqueue(() => (run.suspended && !mayBeLate ? undefined : run.fireTimersDueBy(sentAt + run.clock.skipped)));
+      run.enqueue(() => (run.isSuspended && !mayBeLate ? undefined : run.fireTimersDueBy(sentAt + run.clock.skipped)));
       run.enqueue(() => {
         if (rest.kind === 'child-closed') return this.endChild(rest, consume);
         if (rest.kind === 'event' && eventId !== undefined && !this.takes(rest.event, eventId)) return consume();
@@ -52,7 +66,7 @@ export class Mailbox {
     const { journal, runtime, info } = this.run;
     const warn = (task: string) => runtime.log(filterFailed(info.id, task, event));
     if (!this.run.wants(event, warn)) return false;
-    journal.alsoWrite({ apply: () => runtime.store.events.markTaken(id, journal.row.key) });
+    journal.addEffect({ kind: 'take-event', event: id });
     return true;
   }
 
@@ -70,9 +84,9 @@ export class Mailbox {
     };
     const next = dispatch(command, {
       hasEnded: run.ending !== undefined,
-      isSuspended: run.suspended,
+      isSuspended: run.isSuspended,
       isCommitted: run.isCommitted,
-      workflowHandles: (id) => run.answersRepair(id),
+      workflowHandles: (id) => run.handlesRepair(id),
       findStep(id) {
         const driver = run.drivers.get(id);
         return driver instanceof StepDriver && !driver.finished ? driver : undefined;

@@ -1,20 +1,20 @@
+import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
-import { drainAttempts, type Interruption } from '../../shared/shutdown.ts';
-import type { Duties } from '../events/duties.ts';
-import { Intake } from './intake.ts';
-import { WaitingLines } from './lines.ts';
-import type { Resident } from './resident.ts';
-import type { Residents } from './residents.ts';
+import type { Agenda } from '../../../store/rows.ts';
+import { Handover } from './handover.ts';
+import { Intake, type IntakeSources } from './intake.ts';
 import type { Runtime } from './runtime.ts';
+import { StoredQueues } from './stored-queues.ts';
+import type { Watchers } from './watchers.ts';
 
 const TICK = 50;
-const TICKS_BETWEEN_BURIALS = 5;
-/** How many runs that callers wait for, and that are not in memory, are read again for each tick that passes. */
+const TICKS_BETWEEN_REAPS = 5;
+/** How many runs that callers wait for, and that are not in memory, are read again in each tick. */
 const WATCHED_FOR_EACH_TICK = 200;
 
-function keepNewest(residents: Resident[], most: number): void {
-  if (residents.length <= most) return;
-  for (const { run } of residents.sort((one, other) => other.usedAt - one.usedAt).slice(most)) run.leave();
+export interface SchedulerParts extends Pick<IntakeSources, 'cache' | 'loader' | 'adoptions'> {
+  watchers: Watchers;
+  background: { tick(agenda: Agenda): Promise<void> };
 }
 
 /**
@@ -23,113 +23,137 @@ function keepNewest(residents: Resident[], most: number): void {
  */
 export class Scheduler {
   private timer: NodeJS.Timeout | undefined;
+  private ticking: Promise<void> | undefined;
   private ticks = 0;
-  private version: number | undefined;
-  private owesSweep = false;
-  private ticksUntilSweep = 0;
+  private latest: Agenda | undefined;
+  private isAgendaStale = true;
+  /** The workflows that the agenda was read for. */
+  private agendaFor = '';
+  /** The watched runs that have yet to be read again, and whether they all must be after that. */
+  private unchecked: string[] = [];
+  private owesCheck = false;
   private lastCommand = 0;
   private lastError: string | undefined;
-  private commitsAtEviction = 0;
-  private readonly lines: WaitingLines;
+  private readonly queues: StoredQueues;
   private readonly intake: Intake;
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly residents: Residents,
-    private readonly duties: Duties,
+    private readonly parts: SchedulerParts,
   ) {
-    this.lines = new WaitingLines(runtime, residents);
-    this.intake = new Intake(runtime, residents, this.lines);
+    const { cache, loader, adoptions } = parts;
+    this.queues = new StoredQueues(runtime, adoptions, loader, cache.mostWaiting);
+    const handover = new Handover(runtime, adoptions, loader);
+    this.intake = new Intake(runtime, { cache, loader, adoptions, handover, queues: this.queues });
+  }
+
+  /** As it was last read. */
+  get agenda(): Agenda | undefined {
+    return this.latest;
+  }
+
+  /** This process has written something, so the agenda must be read again. */
+  noteCommit(): void {
+    this.isAgendaStale = true;
   }
 
   keepTicking(): void {
-    this.timer = setInterval(() => this.tick(), TICK);
+    this.timer = setInterval(() => void this.tick(), TICK);
   }
 
-  tick(): void {
-    try {
-      if (this.ticks++ % TICKS_BETWEEN_BURIALS === 0) this.takeOver();
-      this.hearOthers();
-      this.passOnCommands();
-      this.evict();
-      this.wakeDue();
-      this.duties.tick();
-      this.lastError = undefined;
-    } catch (error) {
-      const message = `the database ${this.runtime.store.db.name} cannot be used: ${messageOf(error)}`;
-      if (message !== this.lastError) this.runtime.log({ at: new Date().toISOString(), level: 'error', message });
-      this.lastError = message;
-    }
+  /** Does nothing more while a tick is under way. It never rejects. */
+  tick(): Promise<void> {
+    return (this.ticking ??= this.poll()
+      .then(
+        () => void (this.lastError = undefined),
+        (error: unknown) => this.logOnce(error),
+      )
+      .finally(() => (this.ticking = undefined)));
   }
 
-  /** Gives every run up. Attempts in flight get `grace` milliseconds, are then told to stop, and at last abandoned. */
-  async stop(grace: number): Promise<void> {
-    const { residents } = this;
+  stop(): void {
     clearInterval(this.timer);
-    residents.closing = true;
-    for (const { run } of residents.all.values()) run.leave();
-    await Promise.allSettled(residents.loading.values());
-    const drained = Promise.allSettled(
-      [...residents.all.keys()].map((id) => residents.watchers.until(id, () => !residents.all.has(id) || undefined)),
-    );
-    const interrupt = (how: Interruption) => {
-      for (const { run } of residents.all.values()) run.interruptAttempts(how === 'abandon');
-    };
-    await drainAttempts({ drained, interrupt, canRecord: () => !this.runtime.committer.isFailing }, grace);
+  }
+
+  /** Resolves when the tick that is under way has ended. */
+  async idle(): Promise<void> {
+    await this.ticking;
+  }
+
+  private async poll(): Promise<void> {
+    const { cache, background } = this.parts;
+    if (cache.isClosing) return;
+    const queued = cache.evict();
+    if (queued) this.queues.evict(queued);
+    if (this.ticks++ % TICKS_BETWEEN_REAPS === 0) await this.reap();
+    const agenda = await this.readAgenda();
+    await this.passOnCommands(agenda);
+    await this.checkWatched();
+    // A backlog does not wait for the next tick.
+    await this.intake.takeIn(agenda, () => setImmediate(() => void this.tick()));
+    await background.tick(agenda);
+  }
+
+  private logOnce(error: unknown): void {
+    const { store, log } = this.runtime;
+    const message =
+      error instanceof EngineError ? error.message : `the database ${store.name} cannot be used: ${messageOf(error)}`;
+    if (message !== this.lastError) log({ at: new Date().toISOString(), level: 'error', message });
+    this.lastError = message;
+    this.isAgendaStale = true;
   }
 
   /** In a rolling deploy, the process that has gone may have blocked runs on a bug that is corrected here. */
-  private takeOver(): void {
-    const { owners, resume, store, workflows } = this.runtime;
-    if (owners.buryDead() && resume) store.runs.wakeBlocked([...workflows.keys()], { bugsOnly: true });
-    this.runtime.crashGuard.refresh();
+  private async reap(): Promise<void> {
+    if (await this.runtime.store.reap()) await wakeBlocked(this.runtime, { bugsOnly: true });
   }
 
-  private hearOthers(): void {
-    const { version } = this.runtime.store;
-    if (version !== this.version) {
-      this.version = version;
-      this.runtime.store.outbox.refresh();
-      this.owesSweep = true;
+  private async readAgenda(): Promise<Agenda> {
+    const { store, resume, workflows, crashGuard } = this.runtime;
+    const names = resume ? [...workflows.keys()] : [];
+    const hasNews = await store.hasNews();
+    if (this.latest && !hasNews && !this.isAgendaStale && names.join() === this.agendaFor) return this.latest;
+    this.isAgendaStale = false;
+    this.owesCheck ||= hasNews;
+    this.agendaFor = names.join();
+    const agenda = await store.agenda(names);
+    if (agenda.hasCrashes || this.latest?.hasCrashes) await crashGuard.refresh();
+    return (this.latest = agenda);
+  }
+
+  private async passOnCommands({ lastCommand }: Agenda): Promise<void> {
+    const { store } = this.runtime;
+    const { cache, loader } = this.parts;
+    const owner = store.session?.owner;
+    const ids =
+      owner && lastCommand > this.lastCommand ? await store.ownedRunsWithCommands(owner, this.lastCommand) : [];
+    this.lastCommand = Math.max(this.lastCommand, lastCommand);
+    const unread = loader.failing.filter((id) => cache.has(id) && !loader.isBackingOff(id));
+    for (const id of new Set([...ids, ...unread])) void loader.wake(id);
+  }
+
+  /** Another process may have moved on the runs that callers here wait for. */
+  private async checkWatched(): Promise<void> {
+    const { watchers, cache } = this.parts;
+    if (this.unchecked.length === 0 && this.owesCheck) {
+      this.unchecked = watchers.runs.filter((id) => !cache.has(id));
+      this.owesCheck = false;
     }
-    if (--this.ticksUntilSweep <= 0 && this.owesSweep) this.sweepWatchers();
-  }
-
-  /** Under load another connection commits in every tick, if only this process's own second thread. */
-  private sweepWatchers(): void {
-    const { watchers, all } = this.residents;
-    const absent = watchers.runs.filter((id) => !all.has(id));
-    this.owesSweep = false;
-    this.ticksUntilSweep = absent.length / WATCHED_FOR_EACH_TICK;
-    for (const id of absent) watchers.changed(id);
-  }
-
-  private passOnCommands(): void {
-    const { ids, last } = this.runtime.store.commanded(this.runtime.owners.id, this.lastCommand);
-    this.lastCommand = last;
-    const { all, setbacks } = this.residents;
-    const unread = setbacks.runs.filter((id) => all.has(id) && !setbacks.isPaused(id));
-    for (const id of new Set([...ids, ...unread])) void this.residents.poke(id);
-  }
-
-  private evict(): void {
-    const { all, commits, mostWaiting } = this.residents;
-    // A run comes to rest with a commit, so a crowd in which nothing happens costs nothing.
-    if (commits === this.commitsAtEviction) return;
-    this.commitsAtEviction = commits;
-    const waiting = [];
-    const inLine = [];
-    for (const resident of all.values()) {
-      if (!resident.run.isIdle) continue;
-      if (resident.run.isInLine) inLine.push(resident.run);
-      else waiting.push(resident);
+    if (this.unchecked.length === 0) return;
+    const ids = this.unchecked.slice(0, WATCHED_FOR_EACH_TICK);
+    const rows = new Map((await this.runtime.store.findRuns(ids)).map((row) => [row.id, row]));
+    this.unchecked.splice(0, ids.length);
+    for (const id of ids) {
+      const { status, owner, wakeAt, lastSeq, queues } = rows.get(id) ?? {};
+      watchers.seen(id, [status, owner, wakeAt, lastSeq, queues].join());
     }
-    keepNewest(waiting, mostWaiting);
-    this.lines.evict(inLine);
   }
+}
 
-  /** A backlog does not wait for the next tick. */
-  private wakeDue(): void {
-    void this.intake.takeIn()?.then(() => setImmediate(() => this.residents.closing || this.tick()));
-  }
+/** Makes the runs that need attention due, since the code may have been corrected since they blocked. */
+export async function wakeBlocked(runtime: Runtime, { bugsOnly }: { bugsOnly: boolean }): Promise<void> {
+  const { store, committer, workflows, resume } = runtime;
+  // Most engines find none, and then write nothing.
+  if (resume && (await store.listRuns({ needsAttention: true }, 1)).length > 0)
+    await committer.apply({ kind: 'wake-blocked', workflows: [...workflows.keys()], bugsOnly });
 }

@@ -1,31 +1,32 @@
 import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
-import { NEVER_STARTED_ENDING } from '../../../core/host.ts';
+import { type ChildRequest, NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import { type Json, sameJson } from '../../../core/json.ts';
-import type { RunInfo } from '../../../core/state.ts';
+import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
+import { isFinished } from '../../../core/status.ts';
+import { pendingColumns } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
-import { isFinished } from '../../run-view.ts';
-import type { Family } from '../drivers/child.ts';
-import type { RunRow } from '../storage/runs.ts';
-import { readEnding, readInfo, rowOf } from './reading.ts';
-import type { Residents } from './residents.ts';
+import type { Adoptions } from './adoptions.ts';
+import type { Loader } from './loader.ts';
+import { readEnding, readInfo } from './reading.ts';
+import type { RunCache } from './run-cache.ts';
 import type { Runtime } from './runtime.ts';
 
-type Lineage = Partial<
+/** What a run gets from whatever started it. */
+export type Lineage = Partial<
   Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'answers' | 'undoable' | 'wanted' | 'trace' | 'trigger'>
 >;
 
-/** Starts runs, for callers and for parents. Starting an id again finds the run that has it. */
+/** Starts runs, for callers, schedules and parents. Starting an id again finds the run that has it. */
 export class Starter {
-  // Workflow files, by hash.
-  private readonly defined = new Map<string, Promise<void>>();
-  private readonly onDisk = new Set<string>();
-  private readonly movedTo = new Set<string>();
-
   constructor(
     private readonly runtime: Runtime,
-    private readonly residents: Residents,
+    private readonly cache: RunCache,
+    private readonly adoptions: Adoptions,
+    private readonly loader: Loader,
+    /** Which lifecycle events the sink wants. */
+    private readonly lifecycle: () => Lifecycle['level'] | undefined,
   ) {}
 
   async start(
@@ -35,123 +36,65 @@ export class Starter {
     virtualTime: boolean,
     lineage?: Lineage,
   ): Promise<void> {
-    const { store } = this.runtime;
+    const { runtime, cache } = this;
+    const { store, records, definitions } = runtime;
     const { pinned } = workflow;
-    while (pinned && !this.onDisk.has(pinned.hash) && this.isFree(id)) await this.storeDefinition(pinned);
-    // Nothing may be awaited from here to `create`, or the id could be taken and its run adopted meanwhile.
-    if (this.isFree(id)) {
-      if (this.residents.closing) throw new EngineError('unavailable', 'the engine is closed');
-      if (await this.create(workflow, id, input, virtualTime, lineage)) return;
+    while (!cache.has(id) && !(await store.hasRun(id))) {
+      if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
+      if (!store.session) await store.join();
+      else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
+      else if (cache.has(id)) break;
+      else if (await this.create(workflow, id, input, virtualTime, lineage)) return;
+      else break;
     }
-    await this.residents.all.get(id)?.stored;
-    const row = rowOf(store, id);
+
+    await cache.storing(id);
+    const row = await records.find(id);
     const differs =
       row.workflow !== workflow.name
         ? `of the workflow ${row.workflow}`
-        : !sameJson((await readInfo(store, row)).input, input) && 'with another input';
+        : !sameJson((await readInfo(records, row)).input, input) && 'with another input';
     if (differs)
       throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
-    if (!isFinished(row.status)) await this.residents.adopt(id, virtualTime);
+    if (!isFinished(row.status)) await this.loader.adopt(id, virtualTime);
   }
 
-  private isFree(id: string): boolean {
-    return !this.residents.all.has(id) && !this.runtime.store.runs.has(id);
-  }
-
-  /** Stores a workflow file that a run is about to be moved to. */
-  define(pinned: NonNullable<LoadedWorkflow['pinned']>): Promise<void> {
-    this.movedTo.add(pinned.hash);
-    return this.storeDefinition(pinned);
-  }
-
-  /** Lets a stored workflow file go, so that the next start stores it again. False if a run is about to need it. */
-  release(hash: string): boolean {
-    const isBeingStored = this.defined.has(hash) && !this.onDisk.has(hash);
-    const isStarting = [...this.residents.all.values()].some(({ run }) => run.info.definition === hash);
-    if (isBeingStored || isStarting || this.movedTo.has(hash)) return false;
-    this.defined.delete(hash);
-    this.onDisk.delete(hash);
-    return true;
-  }
-
-  /** Stores a workflow file before the first run that is pinned to it. */
-  private storeDefinition({ hash, definition }: NonNullable<LoadedWorkflow['pinned']>): Promise<void> {
-    const { store, committer, owners } = this.runtime;
-    if (!this.defined.has(hash)) {
-      owners.join();
-      const writing = store.definitions
-        .prepare(hash, definition.settings.pinned, owners.id)
-        .then((write) => committer.write(() => (write(), store.events.addSelectors(definition.selectors))));
-      this.defined.set(hash, writing);
-      writing.then(
-        () => this.onDisk.add(hash),
-        () => this.defined.delete(hash),
-      );
+  /** Resolves with the child's ending if that is already past. It can be repeated after a crash. */
+  async startChild(parent: RunInfo, request: ChildRequest): Promise<Ending | undefined> {
+    const { store, records, workflows } = this.runtime;
+    const { id: operation, workflow, runId, input, keys, detached, isInherited } = request;
+    const virtualTime = this.adoptions.hasVirtualTime(parent.id);
+    const existing = await store.findRun(runId);
+    if (existing) {
+      if (!isFinished(existing.status)) await this.loader.adopt(runId, virtualTime);
+      return readEnding(records, existing);
     }
-    return this.defined.get(hash)!;
+    // Only a run that was cancelled by force gets here without the workflow.
+    if (isInherited || !workflows.has(workflow)) return NEVER_STARTED_ENDING;
+    const lineage = { ...keys, parent: detached ? undefined : { id: parent.id, operation }, trace: parent.trace };
+    return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, lineage));
   }
 
-  familyOf(parentId: string): Family {
-    const { store, workflows } = this.runtime;
-    return {
-      start: async ({ id: operation, workflow, runId, input, keys, detached, isInherited }) => {
-        const virtualTime = this.residents.adopted.get(parentId)?.virtualTime ?? false;
-        const existing = store.runs.byId(runId);
-        // Only a run that was cancelled by force gets here without the workflow.
-        if (!existing && (isInherited || !workflows.has(workflow))) return NEVER_STARTED_ENDING;
-        if (!existing)
-          return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, {
-            ...keys,
-            parent: detached ? undefined : { id: parentId, operation },
-            trace: this.residents.all.get(parentId)?.run.info.trace,
-          }));
-        if (!isFinished(existing.status)) await this.residents.adopt(runId, virtualTime);
-        return readEnding(store, existing);
-      },
-      cancel: (runId) => this.residents.command(runId, { kind: 'cancel' }),
-    };
-  }
-
-  /** The run starts at once, in memory. Its row is inserted with its first commit, before which it has no effect. */
   private create(
-    { name, program, pinned }: LoadedWorkflow,
+    { name: workflow, program, pinned }: LoadedWorkflow,
     id: string,
     input: Json,
     virtualTime: boolean,
     lineage: Lineage | undefined,
   ): Promise<boolean> {
-    const { owners, resume } = this.runtime;
-    owners.join();
-    const startedAt = this.runtime.time.now();
-    const info: RunInfo = {
-      id,
-      workflow: name,
-      nonce: randomUUID(),
-      input,
-      startedAt,
-      definition: pinned?.hash,
-      ...lineage,
-    };
-    const { lifecycle } = this.runtime.store.outbox;
-    if (lifecycle) info.lifecycle = lifecycleOf(lifecycle, pinned?.definition.settings.pinned);
-    const row: RunRow = {
-      key: 0,
-      id,
-      workflow: name,
-      definition: pinned?.hash ?? null,
-      status: 'pending',
-      owner: owners.id,
-      wakeAt: null,
-      base: 0,
-      startedAt,
-      updatedAt: startedAt,
-      errorType: null,
-      attention: 0,
-      retryingSince: null,
-      cause: null,
-    };
-    if (!resume || virtualTime) this.residents.adopted.set(id, { virtualTime });
-    const safe = this.runtime.crashGuard.safeProgram(info, program);
-    return this.residents.admit({ row, info, program: safe, executes: true, virtualTime }).stored!;
+    const { time, crashGuard } = this.runtime;
+    const startedAt = time.now();
+    const info: RunInfo = { id, workflow, nonce: randomUUID(), input, startedAt, definition: pinned?.hash, ...lineage };
+    const level = this.lifecycle();
+    if (level) info.lifecycle = lifecycleOf(level, pinned?.definition.settings.pinned);
+    const run = { id, workflow, definition: pinned?.hash ?? null, startedAt };
+    const journal = { run, columns: pendingColumns(0, startedAt), seq: 0 };
+    return this.cache.addNew({
+      info,
+      program: crashGuard.safeProgram(info, program),
+      journal,
+      executes: true,
+      virtualTime,
+    });
   }
 }

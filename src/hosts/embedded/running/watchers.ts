@@ -1,48 +1,19 @@
 import { SmallSet } from '../../../core/small-map.ts';
-import { PassingMap } from './passing-map.ts';
+import { ShortLivedMap } from './short-lived-map.ts';
 
 type Look<Answer> = () => Answer | undefined | Promise<Answer | undefined>;
 
-class Watcher<Answer = unknown> {
-  readonly answer: Promise<Answer>;
-  private resolve!: (answer: never) => void;
-  private reject!: (error: unknown) => void;
-
-  constructor(
-    private readonly look: Look<Answer>,
-    private readonly onEnd: () => void,
-  ) {
-    this.answer = new Promise((resolve, reject) => ((this.resolve = resolve), (this.reject = reject)));
-  }
-
-  check(): void {
-    try {
-      const answer = this.look();
-      if (!(answer instanceof Promise)) return this.consider(answer);
-      answer.then(
-        (later) => this.consider(later),
-        (error) => this.fail(error),
-      );
-    } catch (error) {
-      this.fail(error);
-    }
-  }
-
-  fail(error: unknown): void {
-    this.onEnd();
-    this.reject(error);
-  }
-
-  private consider(answer: Answer | undefined): void {
-    if (answer === undefined) return;
-    this.onEnd();
-    this.resolve(answer as never);
-  }
+interface Watcher {
+  look: Look<unknown>;
+  resolve(answer: never): void;
+  reject(error: unknown): void;
+  /** The state of the run's row when it was last seen. */
+  seen: string | undefined;
 }
 
-/** Those who wait for something to become true of a run. */
+/** The callers who wait for something to become true of a run. */
 export class Watchers {
-  private readonly byRun = new PassingMap<SmallSet<Watcher>>();
+  private readonly byRun = new ShortLivedMap<SmallSet<Watcher>>();
 
   get runs(): string[] {
     return [...this.byRun.keys()];
@@ -53,21 +24,46 @@ export class Watchers {
    * an update or changed hands.
    */
   until<Answer>(id: string, look: Look<Answer>): Promise<Answer> {
-    const watchers = this.byRun.get(id) ?? new SmallSet();
-    this.byRun.set(id, watchers);
-    const watcher: Watcher<Answer> = new Watcher(look, () => {
-      if (watchers.delete(watcher) && watchers.size === 0) this.byRun.delete(id);
+    return new Promise((resolve, reject) => {
+      const watcher = { look, resolve, reject, seen: undefined };
+      if (!this.byRun.has(id)) this.byRun.set(id, new SmallSet());
+      this.byRun.get(id)!.add(watcher);
+      this.check(id, watcher);
     });
-    watchers.add(watcher);
-    watcher.check();
-    return watcher.answer;
   }
 
   changed(id: string): void {
-    for (const watcher of this.byRun.get(id)?.values() ?? []) watcher.check();
+    for (const watcher of this.byRun.get(id)?.values() ?? []) this.check(id, watcher);
+  }
+
+  /** Gives the state of the run's row, as text. Callers look again only if that is new to them. */
+  seen(id: string, state: string): void {
+    for (const watcher of this.byRun.get(id)?.values() ?? []) {
+      if (watcher.seen === state) continue;
+      watcher.seen = state;
+      this.check(id, watcher);
+    }
   }
 
   fail(id: string, error: unknown): void {
-    for (const watcher of this.byRun.get(id)?.values() ?? []) watcher.fail(error);
+    for (const watcher of this.byRun.get(id)?.values() ?? []) this.remove(id, watcher).reject(error);
+  }
+
+  failAll(error: Error): void {
+    for (const id of this.runs) this.fail(id, error);
+  }
+
+  private check(id: string, watcher: Watcher): void {
+    const consider = (answer: unknown) =>
+      void (answer !== undefined && this.remove(id, watcher).resolve(answer as never));
+    const answer = watcher.look();
+    if (answer instanceof Promise) answer.then(consider, (error: unknown) => this.remove(id, watcher).reject(error));
+    else consider(answer);
+  }
+
+  private remove(id: string, watcher: Watcher): Watcher {
+    const watchers = this.byRun.get(id);
+    if (watchers?.delete(watcher) && watchers.size === 0) this.byRun.delete(id);
+    return watcher;
   }
 }

@@ -1,11 +1,5 @@
 type Work = () => Promise<void> | void;
 
-export interface QueueOwner {
-  onIdle(): void;
-  /** A piece of work has thrown. */
-  halt(error: unknown): void;
-}
-
 const NOW = Promise.resolve();
 
 /** Does one piece of work at a time, in order, from a promise's continuation. */
@@ -13,7 +7,11 @@ export class WorkQueue {
   private readonly waiting: (Work | undefined)[] = [];
   private taken = 0;
 
-  constructor(private readonly owner: QueueOwner) {}
+  constructor(
+    private readonly onIdle: () => void,
+    /** A piece of work has thrown. */
+    private readonly onError: (error: unknown) => void,
+  ) {}
 
   get isEmpty(): boolean {
     return this.waiting.length === 0;
@@ -32,16 +30,16 @@ export class WorkQueue {
         const working = work();
         if (working) return void working.then(this.drain, this.failed);
       } catch (error) {
-        this.owner.halt(error);
+        this.onError(error);
       }
     }
     // Popping keeps the list's storage, which setting its length would not.
     for (; this.taken > 0; this.taken--) waiting.pop();
-    this.owner.onIdle();
+    this.onIdle();
   };
 
   private readonly failed = (error: unknown): void => {
-    this.owner.halt(error);
+    this.onError(error);
     this.drain();
   };
 }

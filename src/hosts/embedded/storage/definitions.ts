@@ -1,49 +1,32 @@
-import type { Sealer, Stored } from '../../../codec/sealer.ts';
+import type { Sealer } from '../../../codec/sealer.ts';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
-import type { Database } from './database.ts';
+import type { Session, Store } from '../../../store/store.ts';
+import type { LoadedWorkflow } from '../../backend.ts';
+import type { Committer } from './committer.ts';
+
+type PinnedFile = NonNullable<LoadedWorkflow['pinned']>;
 
 const placeOf = (hash: string) => `the definition ${hash}`;
 
 /** The workflow files that runs are pinned to, by content hash. */
 export class Definitions {
-  private readonly statements;
+  /** The files that this process has stored, or is storing. They stay while its session lasts. */
+  private readonly stored = new Map<string, { writing: Promise<void>; session?: Session }>();
+  /** The files that an operator has moved a run to. That run is not in memory to show that it needs the file. */
+  private readonly movedTo = new Set<string>();
 
   constructor(
-    db: Database,
+    private readonly store: Store,
     private readonly sealer: Sealer,
-  ) {
-    this.statements = {
-      copies: db.prepare<[string], { copy: number; pinned: Stored }>(
-        'SELECT copy, pinned FROM definitions WHERE hash = ?',
-      ),
-      newest: db.prepare<[], string>('SELECT hash FROM definitions ORDER BY copy DESC LIMIT 1').pluck(),
-      add: db.prepare('INSERT INTO definitions (hash, pinned) VALUES (?, ?)'),
-      remove: db.prepare('DELETE FROM definitions WHERE copy = ?'),
-      addUser: db.prepare('INSERT OR IGNORE INTO definition_users VALUES (?, ?)'),
-      forgetDeadUsers: db.prepare('DELETE FROM definition_users WHERE owner NOT IN (SELECT id FROM owners)'),
-      unused: db
-        .prepare<[string], string>(
-          `SELECT hash FROM definitions
-          EXCEPT SELECT hash FROM definition_users JOIN owners ON id = owner WHERE owner != ?
-          EXCEPT SELECT definition FROM runs`,
-        )
-        .pluck(),
-      removeAll: ['definitions', 'definition_users'].map((table) => db.prepare(`DELETE FROM ${table} WHERE hash = ?`)),
-    };
-  }
-
-  /** Throws unless this process can read what the workers wrote last. */
-  async checkKey(): Promise<void> {
-    const hash = this.statements.newest.get();
-    if (hash !== undefined) await this.read(hash);
-  }
+    private readonly committer: Committer,
+  ) {}
 
   async read(hash: string): Promise<Pinned> {
     let failure: unknown = new EngineError('encoding', `cannot read ${placeOf(hash)}: it is missing`);
-    for (const { pinned } of this.statements.copies.all(hash)) {
+    for (const { stored } of await this.store.definitionCopies(hash)) {
       try {
-        return await this.sealer.open<Pinned>(pinned, placeOf(hash));
+        return await this.sealer.open<Pinned>(stored, placeOf(hash));
       } catch (error) {
         failure = error;
       }
@@ -51,32 +34,62 @@ export class Definitions {
     throw failure;
   }
 
-  /** The definitions that no run is pinned to, and that no living process but `owner` counts on. */
-  unused(owner: string): string[] {
-    return this.statements.unused.all(owner);
+  /** Throws unless this process can read what the workers wrote last. */
+  async refuseIfKeyIsWrong(): Promise<void> {
+    const hash = await this.store.newestDefinition();
+    if (hash !== undefined) await this.read(hash);
   }
 
-  remove(hash: string): void {
-    for (const statement of this.statements.removeAll) statement.run(hash);
+  /** Whether a run can be pinned to the file now, with no `add` first. */
+  has(hash: string): boolean {
+    const session = this.stored.get(hash)?.session;
+    return session !== undefined && session === this.store.session;
+  }
+
+  /** Stores a file before the first run that is pinned to it. */
+  add(file: PinnedFile): Promise<void> {
+    const { hash } = file;
+    const known = this.stored.get(hash);
+    if (known && (!known.session || this.has(hash))) return known.writing;
+    const writing = this.write(file).then(
+      (session) => void this.stored.set(hash, { writing, session }),
+      (error: unknown) => (this.stored.delete(hash), Promise.reject(error)),
+    ) as Promise<void>;
+    this.stored.set(hash, { writing });
+    return writing;
+  }
+
+  addForMove(file: PinnedFile): Promise<void> {
+    this.movedTo.add(file.hash);
+    return this.add(file);
+  }
+
+  /** Removes the files that no run and no other process needs. `inMemory` gives those of this process's runs. */
+  async removeUnused(inMemory: () => Set<string | undefined>): Promise<void> {
+    const unused = await this.store.unusedDefinitions(this.store.session?.owner);
+    const needed = inMemory();
+    const isBeingStored = (hash: string) => this.stored.has(hash) && !this.stored.get(hash)!.session;
+    const hashes = unused.filter((hash) => !needed.has(hash) && !this.movedTo.has(hash) && !isBeingStored(hash));
+    // The next start stores the file again, in a later write.
+    for (const hash of hashes) this.stored.delete(hash);
+    if (hashes.length > 0) await this.committer.apply({ kind: 'remove-definitions', hashes });
   }
 
   /**
-   * The write that stores a definition under the current key. It replaces the copies that this process can read, so that
-   * an old key can be retired, and spares the others, so that a wrong key harms no run. It stays for as long as
-   * `owner` lives, unless that process removes it.
+   * The new copy is under the current key. It replaces the copies that this process can read, so that an old key can be
+   * retired, and spares the others, so that a wrong key harms no run.
    */
-  async prepare(hash: string, pinned: Pinned, owner: string): Promise<() => void> {
-    const sealed = await this.sealer.seal(pinned, placeOf(hash));
-    const alike = this.statements.copies
-      .all(hash)
-      .filter((stored) => (typeof stored.pinned === 'string') === (typeof sealed === 'string'));
-    const opened = await Promise.allSettled(alike.map((stored) => this.sealer.open(stored.pinned, placeOf(hash))));
-    const replaced = alike.filter((_, index) => opened[index]!.status === 'fulfilled');
-    return () => {
-      for (const { copy } of replaced) this.statements.remove.run(copy);
-      this.statements.add.run(hash, sealed);
-      this.statements.forgetDeadUsers.run();
-      this.statements.addUser.run(hash, owner);
-    };
+  private async write({ hash, definition }: PinnedFile): Promise<Session> {
+    const { store, sealer, committer } = this;
+    const session = await store.join();
+    const stored = await sealer.seal(definition.settings.pinned, placeOf(hash));
+    const alike = (await store.definitionCopies(hash)).filter((copy) => typeof copy.stored === typeof stored);
+    const opened = await Promise.allSettled(alike.map((copy) => sealer.open(copy.stored, placeOf(hash))));
+    const replaces = alike.filter((_, index) => opened[index]!.status === 'fulfilled').map(({ copy }) => copy);
+    await Promise.all([
+      committer.apply({ kind: 'add-definition', hash, stored, replaces }),
+      committer.apply({ kind: 'add-selectors', selectors: definition.selectors }),
+    ]);
+    return session;
   }
 }

@@ -1,6 +1,7 @@
 import { optionalTsToMs, tsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
-import type { IncidentView, RunStatus, RunSummary } from '../../run-view.ts';
+import type { RunStatus } from '../../../core/status.ts';
+import type { IncidentView, RunSummary } from '../../run-view.ts';
 import { reportStatus, type RunFacts, type StatusReport } from '../../shared/run-status.ts';
 import { EVENT_WORKFLOWS } from '../wire/events.ts';
 import { BLOB_WORKFLOW, REPAIR, repairIdOf } from '../wire/protocol.ts';

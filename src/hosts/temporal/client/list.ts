@@ -1,12 +1,13 @@
 import { toMilliseconds } from '../../../core/duration.ts';
 import { shortType } from '../../../core/problem.ts';
+import { isFinished } from '../../../core/status.ts';
 import { readCause } from '../../causes.ts';
-import { type CauseGroup, isFinished, type RunFilter, type RunSummary } from '../../run-view.ts';
+import type { CauseGroup, RunFilter, RunSummary } from '../../run-view.ts';
 import { EVENT_WORKFLOWS } from '../wire/events.ts';
 import { BLOB_WORKFLOW, REPAIR } from '../wire/protocol.ts';
+import { type DescribedRun, find, statusOf, summaryOf, wasCutOff } from './describe.ts';
 import { scan } from './scan.ts';
 import type { Server } from './server.ts';
-import { find, type DescribedRun, statusOf, summaryOf, wasCutOff } from './describe.ts';
 
 // Unwind registers no search attributes. The server's own narrow the search, and each open run is then described.
 

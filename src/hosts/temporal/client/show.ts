@@ -2,17 +2,18 @@ import { tsToMs } from '@temporalio/common';
 import { throughJson } from '../../../core/json-text.ts';
 import type { Json } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
+import { isFinished } from '../../../core/status.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { viewOf } from '../../journal/view.ts';
-import { isFinished, type RunView } from '../../run-view.ts';
+import type { RunView } from '../../run-view.ts';
 import { envelopeOf } from './activity-entries.ts';
-import { readStartEvent, replacedBy } from './start-event.ts';
-import { memoOf } from './close-result.ts';
-import { HistoryReader } from './entries.ts';
 import type { BlobStore } from './blob-store.ts';
+import { memoOf } from './close-result.ts';
+import { type DescribedRun, incidentsOf, summaryOf } from './describe.ts';
+import { HistoryReader } from './entries.ts';
 import { recordOf } from './pending.ts';
 import { type Description, type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
-import { type DescribedRun, incidentsOf, summaryOf } from './describe.ts';
+import { readStartEvent, replacedBy } from './start-event.ts';
 
 /** Of a run that has continued as new, the latest are shown. */
 const MOST_EXECUTIONS = 3;

@@ -5,11 +5,11 @@ import { member, sameJson } from '../../../core/json.ts';
 import type { Selector } from '../../../core/route.ts';
 import type { Lifecycle } from '../../../core/state.ts';
 import type { Timing } from '../../../dsl/events/timing.ts';
-import type { ScheduleSource } from '../../events/schedule-source.ts';
+import type { ScheduleSource } from '../../../store/rows.ts';
 import type { HistoryEvent, Server } from '../client/server.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import { CLEAR, BLOB_WORKFLOW } from '../wire/protocol.ts';
+import { BLOB_WORKFLOW, CLEAR } from '../wire/protocol.ts';
 
 export type ScheduleEntry = {
   timing: Timing;

@@ -181,8 +181,8 @@ class Trial {
   }
 
   #evict() {
-    const idle = [...this.process.host.residents.all.values()].filter(({ run }) => run.isIdle && !run.isStopping);
-    for (const { run } of idle) run.leave();
+    const idle = this.process.host.cache.all().filter((run) => run.isIdle && !run.isStopping);
+    for (const run of idle) run.leave();
     if (idle.length > 0) this.traits.add('evicted');
     return idle.length > 0;
   }
@@ -255,12 +255,11 @@ class Trial {
     const db = new Sqlite(disk);
     watchWrites(db, () => {
       if (this.process?.db !== db || this.#remains) return;
-      if (this.story.restartsHistory)
-        for (const { run } of this.process.host.residents.all.values()) run.entriesLeft = 0;
+      if (this.story.restartsHistory) for (const run of this.process.host.cache.all()) run.entriesLeft = 0;
       if (this.#crash && !this.#isSpared && this.#crash.edge-- === 0) this.#die();
     });
     const setup = { workflows, script: new Script(this.replies), secrets() {}, log() {}, patience: Infinity };
-    this.process = new SimulatedProcess(db, setup, now);
+    this.process = await new SimulatedProcess(db, setup, now).open();
     this.engine = new Engine(this.process.host, workflows);
   }
 }

@@ -1,0 +1,88 @@
+import { EngineError } from '../../../core/engine-error.ts';
+import { isFinished } from '../../../core/status.ts';
+import { nextTime, type Timing } from '../../../dsl/events/timing.ts';
+import type { TriggeredStart } from '../../../dsl/events/trigger.ts';
+import type { Agenda, ScheduleRow } from '../../../store/rows.ts';
+import type { LoadedWorkflow } from '../../backend.ts';
+import type { Runtime } from '../running/runtime.ts';
+import type { Starter } from '../running/starter.ts';
+import type { BackgroundWork } from './background-task.ts';
+import { skippedTimes } from './schedules.ts';
+
+/**
+ * Starts the runs of one workflow's schedule. A run's id comes from what is stored, and the schedule moves on only after
+ * the start. So a crash in between loses nothing, and two processes that both get there start the same run.
+ */
+export class ScheduleRunner implements BackgroundWork {
+  /** The agenda at which the schedule was last read, and when it was due by that reading. */
+  private lastReading: { agenda: Agenda; dueAt: number } | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly starter: Starter,
+    private readonly workflow: LoadedWorkflow,
+  ) {}
+
+  isDue(agenda: Agenda): boolean {
+    if (this.lastReading?.agenda !== agenda)
+      this.lastReading = { agenda, dueAt: agenda.schedulesDueAt.get(this.workflow.name) ?? Infinity };
+    return this.lastReading.dueAt <= this.runtime.time.now();
+  }
+
+  /** The times are those of the process that loaded the workflow last, so that all agree during a deploy. */
+  async step(): Promise<boolean> {
+    const { store, committer, time } = this.runtime;
+    const { name } = this.workflow;
+    const { lastReading } = this;
+    const row = await store.schedule(name);
+    if (!row) return false;
+    const { timing, nextAt, passes } = row;
+    const nextPassAt = await this.nextPassAt(row);
+    const now = time.now();
+    if (nextAt !== null && nextAt <= now) await this.startAt(nextAt, timing, now);
+    else if (nextPassAt <= now) {
+      await this.start({ id: `${name}-after-${passes + 1}`, input: {} });
+      await committer.apply({ kind: 'count-pass', workflow: name, passes });
+    } else {
+      if (lastReading) lastReading.dueAt = Math.min(nextAt ?? Infinity, nextPassAt);
+      return false;
+    }
+    return true;
+  }
+
+  /** Does nothing if a run with this id was already started. */
+  async start({ id, input, trigger }: TriggeredStart): Promise<void> {
+    await this.runtime.records.refuseIfKeyIsMissing();
+    try {
+      await this.starter.start(this.workflow, id, input, false, { trigger });
+    } catch (error) {
+      if (!(error instanceof EngineError && (error.code === 'conflict' || error.code === 'removed'))) throw error;
+    }
+  }
+
+  private async startAt(due: number, timing: Timing, now: number): Promise<void> {
+    const { committer, log } = this.runtime;
+    const { name } = this.workflow;
+    const id = `${name}-${new Date(due).toISOString().replace('.000', '')}`;
+    await this.start({ id, input: {} });
+    const hasAdvanced = await committer.apply({
+      kind: 'advance-schedule',
+      workflow: name,
+      from: due,
+      to: nextTime(timing, now),
+    });
+    const skipped = hasAdvanced && skippedTimes(name, timing, due, now, `they were overdue, and ${id} runs for all`);
+    if (skipped) log(skipped);
+  }
+
+  private async nextPassAt({ timing: { after }, passes }: ScheduleRow): Promise<number> {
+    if (after === undefined) return Infinity;
+    const { store } = this.runtime;
+    const id = `${this.workflow.name}-after-${passes}`;
+    const last = await store.findRun(id);
+    if (last && !isFinished(last.status)) return Infinity;
+    const endedAt = last?.updatedAt ?? (await store.removedRun(id))?.endedAt ?? -Infinity;
+    // After a restore, `after` counts from then: the original database may have had later runs.
+    return Math.max(endedAt, (await store.backup())?.restoredAt ?? -Infinity) + after;
+  }
+}

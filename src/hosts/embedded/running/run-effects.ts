@@ -1,0 +1,83 @@
+// What other runs and processes must learn in the very commit in which it happens to a run.
+import type { Inbox } from '../../../core/inbox.ts';
+import { keyOf } from '../../../core/keys.ts';
+import type { Note } from '../../../core/notes.ts';
+import type { EventRoute } from '../../../core/route.ts';
+import type { Ending, RunEvent } from '../../../core/state.ts';
+import { runEnded } from '../../../steps/reports.ts';
+import type { EffectOf } from '../../../store/writes.ts';
+import type { DrivenRun } from '../drivers/driver.ts';
+import type { Runtime } from './runtime.ts';
+
+/** The scheduler takes up the rest of a large audience, as memory allows. */
+const MOST_WOKEN_AT_ONCE = 100;
+
+/** A run, as its effects need it. */
+export interface EffectSource extends Pick<DrivenRun, 'runtime' | 'info' | 'journal' | 'clock'> {
+  /** Says that an event may be on its way to runs. Call the result with their ids, once the commit has told which. */
+  expectDelivery(): (ids: string[]) => void;
+}
+
+/** Only what a run emits goes to the sink too, or a sink that publishes would make a loop. */
+export async function publishEffect(
+  { records, time }: Runtime,
+  event: RunEvent,
+  { isEmitted }: { isEmitted: boolean },
+): Promise<EffectOf<'publish'>> {
+  const sealed = await records.sealEvent(event);
+  return { kind: 'publish', event, sealed, isEmitted, now: time.now(), most: MOST_WOKEN_AT_ONCE };
+}
+
+function subscribe(run: EffectSource, listen: string, routes: EventRoute[]): void {
+  const { journal, runtime, info } = run;
+  const deliver = routes.length > 0 ? run.expectDelivery() : undefined;
+  journal.addEffect(
+    { kind: 'subscribe', listen, routes, now: runtime.time.now(), triggeredAt: info.trigger?.at },
+    (hasEvents) => deliver?.(hasEvents ? [info.id] : []),
+  );
+}
+
+export function addEffectsOfNote(run: EffectSource, note: Note): void {
+  const { journal, runtime } = run;
+  switch (note.kind) {
+    case 'rekeyed':
+      // The next run that builds a key from this business id gets a new one.
+      return (
+        note.shared && journal.addEffect({ kind: 'renew-key', name: note.shared.name, undone: note.shared.undone + 1 })
+      );
+    case 'key':
+      return journal.addEffect({ kind: 'change-key', change: note.change });
+    case 'listening':
+      return subscribe(run, note.position, note.routes);
+    case 'listened':
+      subscribe(run, note.position, []);
+      return note.unread && journal.addEffect({ kind: 'return-events', identities: note.unread.map(keyOf) });
+    case 'emit':
+      return journal.addEffect(() => publishEffect(runtime, note.event, { isEmitted: true }), run.expectDelivery());
+    default:
+  }
+}
+
+/** A redrive or a move may have put the run back inside a `listen`, with no note of its start to record. */
+export function resubscribe(run: EffectSource, { listens }: Inbox): void {
+  if (!listens) return;
+  run.journal.addEffect({ kind: 'unsubscribe-others', listens: [...listens.keys()] });
+  for (const [position, { routes }] of listens) subscribe(run, position, routes);
+}
+
+/** Tells the run's parent, and whoever observes the process. */
+export function announceEnding({ info, journal, clock, runtime }: EffectSource, ending: Ending): void {
+  const { id: runId, parent, workflow, startedAt } = info;
+  if (parent) {
+    const command = {
+      kind: 'child-closed',
+      operation: parent.operation,
+      runId,
+      ending,
+      sentAt: runtime.time.now(),
+    } as const;
+    journal.addEffect(() => runtime.records.commandEffect(parent.id, command));
+  }
+  if (runEnded.hasSubscribers)
+    journal.after(() => runEnded.publish({ ...ending, workflow, took: clock.now() - startedAt }));
+}

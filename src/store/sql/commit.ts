@@ -1,0 +1,61 @@
+import type { BatchResult, Commit, CommitResult, Effect, RunEffect } from '../writes.ts';
+import { businessKeyEffects } from './business-keys.ts';
+import { definitionEffects } from './definitions.ts';
+import { retentionEffects } from './event-retention.ts';
+import { eventEffects } from './events.ts';
+import type { Handlers } from './handlers.ts';
+import { holdEffects } from './holds.ts';
+import { journalEffects } from './journal.ts';
+import { outboxEffects } from './outbox.ts';
+import { crashEffects } from './owners.ts';
+import { change, type Query, value } from './query.ts';
+import { queueEffects } from './queues.ts';
+import { runEffects } from './runs.ts';
+import { scheduleEffects } from './schedules.ts';
+
+const HANDLERS: Handlers = {
+  ...runEffects,
+  ...crashEffects,
+  ...journalEffects,
+  ...queueEffects,
+  ...businessKeyEffects,
+  ...definitionEffects,
+  ...eventEffects,
+  ...retentionEffects,
+  ...outboxEffects,
+  ...scheduleEffects,
+  ...holdEffects,
+};
+
+/** The key that is passed with an effect outside any batch. Such effects do not use it. */
+const NO_RUN = 0;
+
+function* applyAll(effects: (RunEffect | Effect)[], run: number, { owner }: Commit): Query<unknown[]> {
+  const results = [];
+  for (const effect of effects)
+    results.push((yield* HANDLERS[effect.kind](effect as never, run, owner ?? null)) ?? null);
+  return results;
+}
+
+/**
+ * The body of a commit's transaction. `writer` names the store that makes it. The result is stored with the writes, so
+ * that a repeat finds the result and writes nothing. `writeBatches` is each database's own, since it is the hot path.
+ */
+export function* commitOnce(writer: string, commit: Commit, writeBatches: Query<BatchResult[]>): Query<CommitResult> {
+  const { number } = commit;
+  const earlier = yield* value<string>`SELECT result FROM commits WHERE writer = ${writer} AND number >= ${number}`;
+  if (earlier !== undefined) return JSON.parse(earlier) as CommitResult;
+
+  const batches = yield* writeBatches;
+  for (const [index, result] of batches.entries()) {
+    const { effects } = commit.batches[index]!;
+    if (effects && result.status === 'ok') result.effects = yield* applyAll(effects, result.key, commit);
+  }
+  const result = { batches, effects: yield* applyAll(commit.effects, NO_RUN, commit) };
+  yield* change`INSERT INTO commits VALUES (${writer}, ${number}, ${Date.now()}, ${JSON.stringify(result)})
+    ON CONFLICT (writer) DO UPDATE SET number = excluded.number, at = excluded.at, result = excluded.result`;
+  return result;
+}
+
+/** For a store that closes, and so will repeat no commit. */
+export const forgetCommits = (writer: string): Query<number> => change`DELETE FROM commits WHERE writer = ${writer}`;

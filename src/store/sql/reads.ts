@@ -1,0 +1,41 @@
+import type { Store } from '../store.ts';
+import { agenda } from './agenda.ts';
+import { definitionReads } from './definitions.ts';
+import { retentionReads } from './event-retention.ts';
+import { holdReads } from './holds.ts';
+import { journalReads } from './journal.ts';
+import { outboxReads } from './outbox.ts';
+import { crashReads } from './owners.ts';
+import { first, type Query } from './query.ts';
+import { queueReads } from './queues.ts';
+import { runReads } from './runs.ts';
+import { scheduleReads } from './schedules.ts';
+
+const READS = {
+  agenda,
+  ...runReads,
+  ...crashReads,
+  ...journalReads,
+  ...queueReads,
+  ...definitionReads,
+  ...retentionReads,
+  ...outboxReads,
+  ...scheduleReads,
+  ...holdReads,
+};
+
+type Reads = {
+  [Name in keyof typeof READS]: (typeof READS)[Name] extends (...given: infer Given) => Query<infer Result>
+    ? (...given: Given) => Promise<Result>
+    : never;
+};
+
+/** The methods of a store that only read, given the way to run a query. */
+export function readsThrough(run: <Result>(query: Query<Result>) => Promise<Result>): Reads {
+  const reads = Object.entries(READS) as [string, (...given: unknown[]) => Query<unknown>][];
+  return Object.fromEntries(reads.map(([name, read]) => [name, (...given: unknown[]) => run(read(...given))])) as Reads;
+}
+
+export function* readUpgrade(): Query<Store['upgrade']> {
+  return (yield* first<Store['upgrade']>`SELECT at, last_run AS "lastRun" FROM upgrade`)!;
+}

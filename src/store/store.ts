@@ -1,0 +1,153 @@
+import type { Stored } from '../codec/sealer.ts';
+import { EngineError } from '../core/engine-error.ts';
+import type {
+  Agenda,
+  BackupRow,
+  CauseRow,
+  CommandRow,
+  CrashCount,
+  CrashMark,
+  GroupRow,
+  HeartbeatRow,
+  JournalRow,
+  Offer,
+  OutboxRow,
+  OverdueRuns,
+  QueuedRun,
+  RemovedRun,
+  RunName,
+  RunQuery,
+  RunRow,
+  ScheduleRow,
+  StoredRun,
+  TriggerRow,
+  TriggerSnapshot,
+} from './rows.ts';
+import type { Commit, CommitResult } from './writes.ts';
+
+/**
+ * One process's connection to the database of the embedded host. The store never sees user data except through the
+ * codec, and takes no callbacks: every write is plain data. A failure is an `EngineError` that names the database.
+ */
+export interface Store {
+  /** For messages. It holds no password. */
+  readonly name: string;
+  /** Runs up to the key `lastRun` were stored in SQLite's format 1, which was upgraded at the time `at`. */
+  readonly upgrade: { at: number; lastRun: number };
+
+  /** Absent until this process has joined. A process that only looks at runs never joins. */
+  readonly session: Session | undefined;
+  /** Registers this process as an owner of runs, unless it is one already. */
+  join(): Promise<Session>;
+  isAlive(owner: string): Promise<boolean>;
+  /** Frees the runs of every owner that has died. Resolves with whether any owner has gone since the last call. */
+  reap(): Promise<boolean>;
+  /** Frees the runs that this process still owns, and disconnects. */
+  close(): Promise<void>;
+
+  /**
+   * Makes all of the commit's writes durable, or none. Repeating the latest commit changes nothing, and gives the same
+   * result. Call it for one commit at a time.
+   */
+  commit(commit: Commit): Promise<CommitResult>;
+
+  /** Whether another process may have written since the last call. It is cheap enough to call many times a second. */
+  hasNews(): Promise<boolean>;
+  /** What there is to do for these workflows. */
+  agenda(workflows: string[]): Promise<Agenda>;
+
+  hasRun(id: string): Promise<boolean>;
+  findRun(id: string): Promise<StoredRun | undefined>;
+  findRuns(ids: string[]): Promise<StoredRun[]>;
+  /** How a run that retention has removed ended. */
+  removedRun(id: string): Promise<RemovedRun | undefined>;
+  /** Newest first. */
+  listRuns(query: RunQuery, limit: number): Promise<RunRow[]>;
+  countRuns(query: RunQuery): Promise<number>;
+  /** The largest groups of runs that need attention, or have been failing since `failingSince`. */
+  causes(failingSince: number, limit: number): Promise<CauseRow[]>;
+  /** For each workflow, the runs that are due and have no owner, with the runs that are queued behind them. */
+  overdueRuns(now: number): Promise<OverdueRuns[]>;
+  /** Runs with no owner that fell due after the time `after` and by `now`, the longest overdue first. */
+  dueRuns(workflow: string, after: number, now: number, limit: number): Promise<RunName[]>;
+  /** The runs with no owner that one of the `newest` commands has woken. */
+  commandedRuns(workflow: string, newest: number): Promise<RunName[]>;
+  /** The ids of the owner's runs that have a command with a number above `after`. */
+  ownedRunsWithCommands(owner: string, after: number): Promise<string[]>;
+  /** Runs that ended by `endedBy` with nothing left to repair: the next after a key, or those among some ids. */
+  expiredRuns(endedBy: number, which: { after: number; limit: number } | { ids: string[] }): Promise<StoredRun[]>;
+  /** The offers with a number above `after`, in order. */
+  offers(after: number, limit: number): Promise<Offer[]>;
+  crashCounts(): Promise<CrashCount[]>;
+
+  /** The rows from `from` to `to`, both included. */
+  journal(run: number, from: number, to: number): Promise<JournalRow[]>;
+  /** The size in bytes of each of those rows. */
+  journalSizes(run: number, from: number, to: number): Promise<number[]>;
+  /** Whether the newest row of any journal went through a codec. */
+  isEncrypted(): Promise<boolean>;
+  /** The run's commands with a number above `after`, in order. */
+  commands(run: number, after: number): Promise<CommandRow[]>;
+  heartbeats(run: number): Promise<HeartbeatRow[]>;
+
+  /** The next wait queue by name. It costs the same however long the queues are. */
+  queueAfter(queue: string): Promise<string | undefined>;
+  workflowsInQueue(queue: string): Promise<string[]>;
+  /** The runs with no owner that have waited longest, of all or `among` some ids. */
+  queuedRuns(queue: string, workflow: string, limit: number, among?: string[]): Promise<QueuedRun[]>;
+
+  /** A workflow file has one copy for each set of keys that cannot read the other copies. */
+  definitionCopies(hash: string): Promise<{ copy: number; stored: Stored }[]>;
+  /** The hash of the workflow file that was stored last. */
+  newestDefinition(): Promise<string | undefined>;
+  /** The hashes of the workflow files that no run is pinned to, and that no owner but `owner` may start a run from. */
+  unusedDefinitions(owner: string | undefined): Promise<string[]>;
+
+  /** Looks at a page of events after the number `after`. Gives those that nothing can take any more, and where to go on. */
+  needlessEvents(after: number, now: number): Promise<{ events: number[]; next: number | undefined }>;
+  /** Whether the effect `expire-events` has anything to remove. */
+  hasExpiredEvents(now: number): Promise<boolean>;
+  /** The living process that sends to the sink. */
+  sinkOwner(): Promise<string | undefined>;
+  /** In the order that they were added, with those that the sink has refused last. */
+  dueOutbox(now: number, limit: number): Promise<OutboxRow[]>;
+
+  schedule(workflow: string): Promise<ScheduleRow | undefined>;
+  schedules(): Promise<ScheduleRow[]>;
+  /** The events with a number above `after` that the workflow's schedule has yet to look at, in order. */
+  triggers(workflow: string, after: number, limit: number): Promise<TriggerRow[]>;
+  correlationGroup(workflow: string, hash: string): Promise<GroupRow[]>;
+  /** False if another process has consumed one of the snapshot's events, or changed one of its groups. */
+  isCurrent(snapshot: TriggerSnapshot): Promise<boolean>;
+
+  /** Absent unless this database is a backup, or was restored from one. */
+  backup(): Promise<BackupRow | undefined>;
+}
+
+/** This process as an owner of runs. */
+export interface Session {
+  readonly owner: string;
+  /** Absent where nothing outlives the process, as with a database in memory. */
+  readonly marker: CrashMarker | undefined;
+}
+
+/** Tells whoever finds this process dead whether it died inside workflow code. */
+export interface CrashMarker {
+  /** Without a mark, the code of many runs may be running at once. */
+  set(mark?: CrashMark): void;
+  clear(): void;
+}
+
+/** Other processes took this one for dead, and may have its runs. The commit was not made. */
+export class Fenced extends EngineError {
+  constructor(message: string) {
+    super('unavailable', message);
+  }
+}
+
+/** The commit may have been made. Repeating it is the way to find out. */
+export class CommitInDoubt extends EngineError {
+  constructor(message: string, options: ErrorOptions) {
+    super('unavailable', message, options);
+  }
+}

@@ -1,0 +1,20 @@
+import { describe } from 'vitest';
+import { eventsContract } from './events.ts';
+import { ownersContract } from './owners.ts';
+import { readsContract } from './reads.ts';
+import { runsContract } from './runs.ts';
+import { schedulesContract } from './schedules.ts';
+import { clientsOf } from './support.ts';
+
+/**
+ * What every store must do. `createDatabase` makes an empty database for one test, and gives `open`, which opens a store
+ * on it as one more process would, and `kill`, which makes an owner look dead to the others.
+ */
+export function storeContract(createDatabase) {
+  const setUp = () => clientsOf(createDatabase);
+  describe('runs', () => runsContract(setUp));
+  describe('owners', () => ownersContract(setUp));
+  describe('reads', () => readsContract(setUp));
+  describe('events', () => eventsContract(setUp));
+  describe('schedules', () => schedulesContract(setUp));
+}
