@@ -1,7 +1,7 @@
 // Values that JSON would silently drop or change. They are recognised by their `toString` tags, since `instanceof`
 // fails across the border of Temporal's sandbox.
 
-export interface Loss {
+export interface JsonLoss {
   /** Such as "a Set". */
   kind: string;
   advice: string;
@@ -20,7 +20,7 @@ const LOSSES: [tag: RegExp, kind: string, advice: string][] = [
 
 export const tagOf = (value: unknown): string => Object.prototype.toString.call(value).slice('[object '.length, -1);
 
-export function lossOfScalar(value: unknown): Loss {
+export function lossOfScalar(value: unknown): JsonLoss {
   if (typeof value === 'function') return { kind: 'a function', advice: 'call it, or leave it out' };
   if (typeof value === 'symbol') return { kind: 'a symbol', advice: 'pass text' };
   if (Number.isNaN(value)) return { kind: 'NaN', advice: 'pass a number, or null' };
@@ -34,7 +34,7 @@ function hidesItsData(object: object, prototype: object): boolean {
 }
 
 /** The loss for an object that is not an array, if any. An object with `toJSON` loses nothing. */
-export function lossOfObject(object: object): Loss | undefined {
+export function lossOfObject(object: object): JsonLoss | undefined {
   const prototype = Object.getPrototypeOf(object) as { constructor?: { name?: string } } | null;
   if (prototype === Object.prototype || prototype === null) return undefined;
   const tag = tagOf(object);

@@ -1,7 +1,7 @@
 import { type Failure, standardFailure } from './failure.ts';
 import { stringifyJson } from './json-text.ts';
 import { type Json, type JsonObject, setMember } from './json.ts';
-import { type Loss, lossOfObject, lossOfScalar, tagOf } from './losses.ts';
+import { type JsonLoss, lossOfObject, lossOfScalar, tagOf } from './losses.ts';
 import { fromBigInt, isNumeric } from './numbers.ts';
 
 /** Bytes of JSON. It leaves room for encryption under Temporal's limit of 2 MiB, so that both hosts agree. */
@@ -66,7 +66,7 @@ class PayloadCopier {
     return this.copy(toJSON.call(given), depth + 1);
   }
 
-  private replacement({ kind, advice }: Loss, part: unknown, depth: number): Json | undefined {
+  private replacement({ kind, advice }: JsonLoss, part: unknown, depth: number): Json | undefined {
     // Nothing else will handle this promise's rejection, which would end the process. Copying continues after a loss so
     // that it finds every promise.
     if (tagOf(part) === 'Promise') (part as Promise<unknown>).catch(() => {});

@@ -40,7 +40,7 @@ export interface Program {
 }
 
 /** The query and update handlers of a TypeScript workflow. */
-export interface Handlers {
+export interface WorkflowHandlers {
   query(name: string, input: Json): Json;
   update(id: string, name: string, input: Json): void;
 }
@@ -53,7 +53,7 @@ export class CoreRun {
   readonly undos: UndoStack;
   readonly incidents = new Incidents(this);
   readonly inbox: Inbox;
-  handlers: Handlers | undefined;
+  handlers: WorkflowHandlers | undefined;
   /** The pointers of the tasks in progress, by activation. Only kept if the run emits lifecycle events for tasks. */
   openTasks: Map<object, string> | undefined;
   /** How many undos are running. */

@@ -4,7 +4,7 @@ import type { Json } from '../core/json.ts';
 import { toPayload } from '../core/payload.ts';
 import { cancellation, type Problem } from '../core/problem.ts';
 import { recordable } from '../core/recordable.ts';
-import type { Handlers, CoreRun } from '../core/run.ts';
+import type { WorkflowHandlers, CoreRun } from '../core/run.ts';
 import { suggestion } from '../core/suggest.ts';
 import { ReceiveTracker } from './receives.ts';
 import { type Region, unwrapAggregate } from './region.ts';
@@ -15,7 +15,7 @@ type Handler = (input: never) => unknown;
 const copy = (value: Json | undefined) => toPayload(value, 'a message') as never;
 
 /** The signal, query and update handlers that a TypeScript workflow has registered. */
-export class MessageHandlers implements Handlers {
+export class MessageHandlers implements WorkflowHandlers {
   // These are created on first use, since most workflows register no handler.
   queries: Map<string, Handler> | undefined;
   updates: Map<string, { handler: Handler; validate?: Handler }> | undefined;

@@ -30,7 +30,7 @@ async function findRun(engine: Engine, id: string): Promise<RunView | undefined>
 }
 
 /** Without this, a run that is found in one of these states would end or wait without a word. */
-function standingOf({ id, status, owned }: RunView, options: HostOptions & CodeOptions): string {
+function describeExisting({ id, status, owned }: RunView, options: HostOptions & CodeOptions): string {
   if (isFinished(status)) return `has already ended: it is ${status}`;
   if (status === 'suspended') return `is suspended until: ${commandLine('resume', [id], sharedFlags(options))}`;
   return owned ? 'is with another process: waiting for it to end, or to take over' : `is known, and was ${status}`;
@@ -74,7 +74,7 @@ async function run(file: string, options: Options): Promise<void> {
     if (options.id === undefined) say(`${workflow}, with the id ${id}`);
     // A run that is carried on needs no input. If one is given, it must be the same.
     if (input || known?.workflow !== workflow) await engine.start(workflow, input?.value, { id, virtualTime });
-    if (known) say(`${id} ${standingOf(known, { ...options, steps: undefined, workflows: [] })}`);
+    if (known) say(`${id} ${describeExisting(known, { ...options, steps: undefined, workflows: [] })}`);
     // A repair finds a workflow file in the database, but has to be given a module.
     const repairOptions = isModule(file) && server === undefined ? { ...options, workflows } : options;
     const status = await follow(engine.run(id), { options: repairOptions, interrupted, again });

@@ -72,7 +72,7 @@ export const useRun = (id: string, isLive = true) =>
     refetchInterval: ({ state }) => isLive && pollInterval(state.data),
   });
 
-/** It changes only when a blocked run is moved. */
+/** A run's definition changes only when a blocked run is moved. */
 export const useDefinition = ({ id, bug }: RunView) =>
   useQuery({
     queryKey: ['definition', id, bug],

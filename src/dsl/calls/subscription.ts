@@ -16,7 +16,7 @@ import { secretsOf } from '../compile/step.ts';
 import { compileIterator } from '../events/iterator.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { boundary, type ListFrame } from '../interpret/list.ts';
-import { MessageBuffer, type MessageBufferState } from './message-buffer.ts';
+import { SubscriptionBuffer, type SubscriptionBufferState } from './subscription-buffer.ts';
 import type { Series } from './call-input.ts';
 
 /** A step waits this long for a message before another takes its place. */
@@ -42,7 +42,7 @@ export const subscriptionShape = z.lazy(() =>
 );
 
 /** A subscription's progress, which is saved in the run's state. */
-interface SubscriptionState extends MessageBufferState {
+interface SubscriptionState extends SubscriptionBufferState {
   /** The call's `with`, evaluated once: a later `$context` must not lead to another channel. */
   input: JsonObject;
   endsAt?: number;
@@ -119,7 +119,7 @@ export function compileSubscription(
         level: 'warn',
         message: `the subscription at ${active.task.pointer} ${WARNINGS[doubt]}`,
       });
-    const buffer = new MessageBuffer(active.run, id, state, () => warn('gap'));
+    const buffer = new SubscriptionBuffer(active.run, id, state, () => warn('gap'));
     /** The scope of the step that is waiting for a message. */
     let receiving: Scope | undefined;
 

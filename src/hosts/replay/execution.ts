@@ -223,8 +223,8 @@ export class Execution implements Host {
     return new Promise((resolve) => this.add({ kind: 'child', entry, request, scope, resolve }));
   }
 
-  lookUp(id: string, question: Lookup): Promise<Json> {
-    return new Promise((resolve) => this.add({ kind: 'question', entry: { t: 'question', id }, question, resolve }));
+  lookUp(id: string, lookup: Lookup): Promise<Json> {
+    return new Promise((resolve) => this.add({ kind: 'question', entry: { t: 'question', id }, lookup, resolve }));
   }
 
   until(holds: () => boolean): Promise<void> {

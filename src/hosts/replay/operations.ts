@@ -27,7 +27,7 @@ export type Operation =
   | StepOperation
   | { kind: 'timer'; entry: EntryOf<'timer'>; resolve(fired: boolean): void }
   | { kind: 'child'; entry: EntryOf<'child'>; request: ChildRequest; scope: Scope; resolve(ending: Ending): void }
-  | { kind: 'question'; entry: EntryOf<'question'>; question: Lookup; resolve(answer: Json): void };
+  | { kind: 'question'; entry: EntryOf<'question'>; lookup: Lookup; resolve(answer: Json): void };
 
 export function stepEntry(request: StepRequest, isTypeScript = false): EntryOf<'step'> {
   const { id, task, step, input, keySeed, undoing, committing } = request;

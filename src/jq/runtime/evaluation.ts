@@ -27,9 +27,9 @@ const UNCHECKED_BYTES = 400;
 
 let current: Environment | undefined;
 
-export function callEnvironment<T>(question: (environment: Environment) => T): T {
+export function callEnvironment<T>(read: (environment: Environment) => T): T {
   try {
-    return question(current as Environment);
+    return read(current as Environment);
   } catch (cause) {
     throw new EnvironmentFailure('the environment failed', { cause });
   }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
-import { Attempts } from '../../../src/verify/explore/play/attempts.ts';
+import { SimulatedAttempts } from '../../../src/verify/explore/play/attempts.ts';
 import { SimulatedRun } from '../../../src/verify/explore/play/simulated-run.ts';
 import { scratchFolder } from '../../support/folder.ts';
 import { replace } from '../guarantees/replace.ts';
@@ -97,7 +97,7 @@ const without = (member) => () =>
 test.each([
   ['forgets how long a key is kept', without('keptUntil')],
   ['forgets that an outcome is unknown', without('unknownSince')],
-  ['retries ahead of a timer that is due first', () => replace(Attempts, 'dueAt', () => 0)],
+  ['retries ahead of a timer that is due first', () => replace(SimulatedAttempts, 'dueAt', () => 0)],
 ])('the comparison fails if the explorer %s', { timeout: numRuns * 2000 }, async (_, sabotage) => {
   sabotage();
   await expect(compare({ endOnFailure: true })).rejects.toThrow('the explorer and the host differ');

@@ -61,7 +61,7 @@ export class Drivers {
     let driver: Driver;
     if (operation.kind === 'step') driver = new StepDriver(run, operation, lastHeartbeat);
     else if (operation.kind === 'timer') driver = new TimerDriver(run, id, operation.entry.until);
-    else if (operation.kind === 'question') driver = new LookupDriver(run, id, operation.question);
+    else if (operation.kind === 'question') driver = new LookupDriver(run, id, operation.lookup);
     else driver = new ChildDriver(run, this.otherRuns, operation.request, operation.scope);
     this.byId.set(id, driver);
     return driver;

@@ -42,7 +42,7 @@ const CHILD_ENDINGS = {
   childWorkflowExecutionCanceledEventAttributes: 'cancelled',
 } as const;
 
-export const trailIn = ({ workflowPropertiesModifiedEventAttributes: modified }: HistoryEvent) =>
+export const bufferedEntriesIn = ({ workflowPropertiesModifiedEventAttributes: modified }: HistoryEvent) =>
   valueOf<Memo['unwindTrail']>(modified?.upsertedMemo?.fields?.unwindTrail) ?? [];
 
 function commandIn(event: HistoryEvent): Entry | undefined {
@@ -114,7 +114,7 @@ export class HistoryReader {
     const at = timeOf(event);
     const command = commandIn(event);
     if (command) return this.place(at, command);
-    for (const entry of trailIn(event)) {
+    for (const entry of bufferedEntriesIn(event)) {
       if (entry.t === 'step') this.remotes.set(keyOf(entry.keySeed), entry);
       else this.placeNoted(at, entry);
     }

@@ -5,7 +5,7 @@ import type { RedriveOptions } from '../../backend.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { RESET, type ResetRequest } from '../wire/protocol.ts';
 import { envelopeOf } from './activity-entries.ts';
-import { trailIn } from './entries.ts';
+import { bufferedEntriesIn } from './entries.ts';
 import { checkKey } from './messages.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
 import { eventsOf } from './show.ts';
@@ -39,7 +39,7 @@ export async function resetToFailedStep(server: Server, found: DescribedRun, opt
   const request = scheduled && envelopeOf(scheduled)?.request;
   const task = events.slice(last).find((event) => event.workflowTaskCompletedEventAttributes);
   const isCommit = (entry: Entry) => entry.t === 'note' && entry.note.kind === 'committed';
-  const committedSince = events.slice(last).some((event) => trailIn(event).some(isCommit));
+  const committedSince = events.slice(last).some((event) => bufferedEntriesIn(event).some(isCommit));
   // Going back past other work would repeat it, or forget that it was undone or committed.
   if (
     !request ||

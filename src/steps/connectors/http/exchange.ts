@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codingsOf, decodeBody, decodeStream } from './codings.ts';
 import type { HttpRequest } from './request.ts';
-import { Connection, type ReadOptions, type RawResponse } from './transport/connection.ts';
+import { HttpConnection, type ReadOptions, type RawResponse } from './transport/connection.ts';
 import { type Destination, destinationOf, dial, isForwarded } from './transport/dial.ts';
 import { processPool } from './transport/pool.ts';
 import { isShortage } from './transport/shortage.ts';
@@ -44,13 +44,13 @@ function keyOf({ url, host, tls, proxy }: Destination): string {
 }
 
 /** Waits out this machine's lack of file descriptors or ports, which is no fault of the server's. */
-async function connect(key: string, to: Destination, { signal, onQueued }: ExchangeOptions): Promise<Connection> {
+async function connect(key: string, to: Destination, { signal, onQueued }: ExchangeOptions): Promise<HttpConnection> {
   let endWait: (() => void) | undefined;
   try {
     for (let pause = SHORTEST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
       try {
         const socket = await dial(to, signal, isForwarded(to));
-        const connection = new Connection(key, socket, to.url.origin);
+        const connection = new HttpConnection(key, socket, to.url.origin);
         socket.once('close', () => processPool().evict(connection));
         return connection;
       } catch (error) {
@@ -79,7 +79,7 @@ async function roundTrip(request: HttpRequest, options: ExchangeOptions): Promis
     const endWait = onQueued?.();
     lease = await pool.wait(key, signal).finally(endWait);
   }
-  let connection = lease.connection as Connection | undefined;
+  let connection = lease.connection as HttpConnection | undefined;
   let reply: RawResponse | undefined;
   let copies = 0;
   const count = (more: number) => {

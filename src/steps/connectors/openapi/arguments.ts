@@ -2,10 +2,10 @@ import { isObject, type Json, type JsonObject, member } from '../../../core/json
 import { misconfigured } from '../http/input.ts';
 import { isFile } from '../http/multipart.ts';
 import { isVersion2 } from './document.ts';
-import { type OpenApiOperation, type Parameter, qualifiedName } from './operation.ts';
+import { type OpenApiOperation, type OpenApiParameter, qualifiedName } from './operation.ts';
 
 export interface Argument {
-  parameter: Parameter;
+  parameter: OpenApiParameter;
   value: NonNullable<Json>;
 }
 
@@ -47,7 +47,10 @@ export function bindArguments(operation: OpenApiOperation, given: JsonObject, id
   return { bound, body };
 }
 
-function fallback({ name, in: place, required, default: value }: Parameter, idempotencyKey: string): Json | undefined {
+function fallback(
+  { name, in: place, required, default: value }: OpenApiParameter,
+  idempotencyKey: string,
+): Json | undefined {
   if (place === 'header' && name.toLowerCase() === 'idempotency-key') return idempotencyKey;
   return required ? value : undefined;
 }

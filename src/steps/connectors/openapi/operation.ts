@@ -28,7 +28,7 @@ const operationSchema = z.object({
   security: z.array(z.record(z.string(), z.unknown())).default([]),
 });
 
-export type Parameter = z.infer<typeof parameterSchema>;
+export type OpenApiParameter = z.infer<typeof parameterSchema>;
 
 /** An operation, with all that it inherits from its path and its document. */
 export interface OpenApiOperation extends Omit<z.infer<typeof operationSchema>, 'security'> {
@@ -41,7 +41,7 @@ export interface OpenApiOperation extends Omit<z.infer<typeof operationSchema>, 
 }
 
 /** Unique within an operation, and also how a workflow tells apart two parameters of one name. */
-export const qualifiedName = (parameter: Parameter): string => `${parameter.in}.${parameter.name}`;
+export const qualifiedName = (parameter: OpenApiParameter): string => `${parameter.in}.${parameter.name}`;
 
 export function findOperation(document: ApiDocument, id: string): OpenApiOperation {
   const { spec, source } = document;
@@ -83,7 +83,7 @@ function requestBodyOf(document: ApiDocument, value: Json): JsonObject {
 }
 
 /** The standard has no policy for an API key, so a workflow passes the key as a parameter. */
-function apiKeys(document: ApiDocument, security: Record<string, unknown>[]): Parameter[] {
+function apiKeys(document: ApiDocument, security: Record<string, unknown>[]): OpenApiParameter[] {
   const { securityDefinitions, components } = document.spec;
   const schemes = document.map(securityDefinitions ?? document.map(components).securitySchemes);
   return security

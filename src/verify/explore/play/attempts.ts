@@ -81,7 +81,7 @@ class SimulatedStep implements AttemptHost {
 }
 
 /** Takes steps through the hosts' attempt loop, with the faults that the schedule chooses. */
-export class Attempts {
+export class SimulatedAttempts {
   isEndless = false;
   private readonly steps = new Map<StepOperation, SimulatedStep>();
   /** The failures that keep coming, by task and input. A streak with no `fault` is of a fake's own errors. */

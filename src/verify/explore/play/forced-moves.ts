@@ -4,18 +4,18 @@ import type { Ending } from '../../../core/state.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
 import { turnName } from './choices.ts';
 import { REFUSAL } from './faults.ts';
-import type { Simulation } from './moves.ts';
+import type { PlayContext } from './moves.ts';
 import { SimulatedRun } from './simulated-run.ts';
 import { answerSubscription } from './subscriptions.ts';
 import type { World } from './world.ts';
 
-function answerTo(question: Lookup, { subject, businessKeys, segments }: World): Json {
-  if (question.kind === 'key') return businessKeys.change(question.change);
+function answerTo(lookup: Lookup, { subject, businessKeys, segments }: World): Json {
+  if (lookup.kind === 'key') return businessKeys.change(lookup.change);
   // Only an operator's repair asks this, and the explorer plays none.
-  if (question.kind === 'undo') return null;
-  if (question.kind === 'segment') return segments[question.reference as number] as unknown as Json;
+  if (lookup.kind === 'undo') return null;
+  if (lookup.kind === 'segment') return segments[lookup.reference as number] as unknown as Json;
   const files = Array.from(subject.outlines.values(), ({ workflow }) => workflow.pinned);
-  return files.find((pinned) => pinned?.hash === question.hash)!.definition.settings.pinned;
+  return files.find((pinned) => pinned?.hash === lookup.hash)!.definition.settings.pinned;
 }
 
 /** A child that is not among the workflows given completes with a guess, or faults. */
@@ -43,7 +43,7 @@ function startChild(world: World, run: SimulatedRun, operation: Extract<Operatio
 }
 
 /** Makes one move of the run that leaves the schedule nothing to choose, if there is such a move. */
-export function makeForcedMove(simulation: Simulation, run: SimulatedRun): Promise<void> | undefined {
+export function makeForcedMove(simulation: PlayContext, run: SimulatedRun): Promise<void> | undefined {
   const { world, attempts } = simulation;
   const { execution, parent, told, ending } = run;
   if (execution.stop?.kind === 'restart') return run.begin(execution.stop.state);
@@ -58,8 +58,7 @@ export function makeForcedMove(simulation: Simulation, run: SimulatedRun): Promi
     return run.tell({ t: 'message', message: { kind: 'cancel' } });
   }
   for (const [id, operation] of execution.operations.entries()) {
-    if (operation.kind === 'question')
-      return run.tell({ t: 'answer', id, answer: answerTo(operation.question, world) });
+    if (operation.kind === 'question') return run.tell({ t: 'answer', id, answer: answerTo(operation.lookup, world) });
     if (operation.kind === 'child' && operation.request.detached)
       return run.tell({ t: 'child-ended', id, ending: DETACHED_ENDING });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))

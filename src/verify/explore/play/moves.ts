@@ -1,6 +1,6 @@
 import { taskName } from '../../../hosts/run-view.ts';
 import { subscriptionOf } from '../../subscription.ts';
-import type { Attempts } from './attempts.ts';
+import type { SimulatedAttempts } from './attempts.ts';
 import { type Option, turnName } from './choices.ts';
 import type { Events } from './events.ts';
 import type { SimulatedRun } from './simulated-run.ts';
@@ -8,10 +8,10 @@ import { isStarved } from './subscriptions.ts';
 import type { Timer, World } from './world.ts';
 
 /** The world of one schedule, and what makes its attempts and events. */
-export interface Simulation {
+export interface PlayContext {
   world: World;
   events: Events;
-  attempts: Attempts;
+  attempts: SimulatedAttempts;
 }
 
 type Move = () => Promise<void> | void;
@@ -32,7 +32,7 @@ function fire(world: World, { run, id, duration, until }: Timer): Promise<void> 
   return run.tell({ t: 'fired', id });
 }
 
-function readyBefore({ world, events, attempts }: Simulation, time: number): Ready[] {
+function readyBefore({ world, events, attempts }: PlayContext, time: number): Ready[] {
   const steps: Ready[] = [];
   const arrivals: Ready[] = [];
   for (const run of world.unfinishedRuns) {
@@ -63,7 +63,7 @@ function cancelling(world: World, during: string): Option<Move>[] {
  * Makes the next thing happen, if anything can. Usually steps finish in the order that they began, then events come,
  * and time passes only when there is nothing else left.
  */
-export function makeMove(simulation: Simulation): Promise<void> | undefined {
+export function makeMove(simulation: PlayContext): Promise<void> | undefined {
   const { world, events } = simulation;
   const { timers } = world;
   const [timer] = timers;

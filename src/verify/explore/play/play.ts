@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { checkFakes } from '../options.ts';
 import type { Subject } from '../read/subject.ts';
-import { Attempts } from './attempts.ts';
+import { SimulatedAttempts } from './attempts.ts';
 import { Choices } from './choices.ts';
 import { Events } from './events.ts';
 import { makeForcedMove } from './forced-moves.ts';
-import { makeMove, type Simulation } from './moves.ts';
+import { makeMove, type PlayContext } from './moves.ts';
 import { Services } from './services.ts';
 import { SimulatedRun } from './simulated-run.ts';
 import type { End, Played } from './trace.ts';
@@ -16,7 +16,7 @@ const LONGEST_SCHEDULE = 20_000;
 /** For a workflow that does not end even when all goes well, and would otherwise take minutes to search. */
 const SHORT_SCHEDULE = 500;
 
-function nextMove(simulation: Simulation): Promise<void> | undefined {
+function nextMove(simulation: PlayContext): Promise<void> | undefined {
   for (const run of simulation.world.runs) {
     const move = makeForcedMove(simulation, run);
     if (move) return move;
@@ -24,7 +24,7 @@ function nextMove(simulation: Simulation): Promise<void> | undefined {
   return makeMove(simulation);
 }
 
-async function playOut(simulation: Simulation): Promise<End> {
+async function playOut(simulation: PlayContext): Promise<End> {
   const { world, attempts } = simulation;
   const { subject, runs, choices, trace } = world;
   const { name: workflow, pinned } = subject.root.workflow;
@@ -54,7 +54,7 @@ export async function play(subject: Subject, turns: string[], findsSites = false
   const choices = new Choices(new Set(turns));
   const world = new World(subject, choices, findsSites);
   const events = new Events(world);
-  const attempts = new Attempts(world, new Services(world, events, fakes));
+  const attempts = new SimulatedAttempts(world, new Services(world, events, fakes));
   const end = await playOut({ world, events, attempts });
   const { trace, runs, isMadeUp } = world;
   return { end, trace, runs, choices, case: world.case, fakes, isMadeUp };

@@ -39,7 +39,7 @@ function joined(received: Record<string, string | string[] | undefined>): Header
 }
 
 /** One socket, which carries one request at a time. */
-export class Connection implements Pooled {
+export class HttpConnection implements Pooled {
   private readonly client: Client;
   private readonly expectStatus: () => void;
   /** The socket's and the event loop's counters when the latest request was written. */

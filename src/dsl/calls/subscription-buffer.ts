@@ -14,7 +14,7 @@ type ConnectionState = {
 };
 
 /** A part of the subscription's state. */
-export interface MessageBufferState {
+export interface SubscriptionBufferState {
   waiting?: NumberedMessage[];
   connections?: ConnectionState[];
   /** The id of the connection that the last step used. */
@@ -27,11 +27,11 @@ const messagesIn = ({ data }: RunEvent) => (Array.isArray(data) ? (data as Numbe
  * Buffers messages from a broker that does not store them. They arrive as step outputs, or as events if no step fetched
  * them in time. A message that arrives both ways is returned once.
  */
-export class MessageBuffer {
+export class SubscriptionBuffer {
   constructor(
     private readonly run: CoreRun,
     private readonly subscription: string,
-    private readonly state: MessageBufferState,
+    private readonly state: SubscriptionBufferState,
     private readonly onGap: () => void,
   ) {}
 
