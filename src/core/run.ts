@@ -9,7 +9,7 @@ import { Inbox } from './inbox.ts';
 import { Incidents } from './incidents.ts';
 import type { Json } from './json.ts';
 import { epochAt, fractionOf, type Key, refusalSuffix, type SharedKey } from './keys.ts';
-import { notApplied, type Message, type NotApplied } from './notes.ts';
+import { type Message, notApplied, type NotApplied } from './notes.ts';
 import { toPayload } from './payload.ts';
 import { isWithin, type Place } from './place.ts';
 import { cancellation, type Problem } from './problem.ts';

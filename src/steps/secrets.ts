@@ -2,7 +2,7 @@ import { standardFailure } from '../core/failure.ts';
 import type { StepRequest } from '../core/host.ts';
 import { parseJson } from '../core/json-text.ts';
 import { isObject, type Json, mapStrings, member } from '../core/json.ts';
-import { readSecretReference, withSecretNames, type SecretSource } from '../core/secrets.ts';
+import { readSecretReference, type SecretSource, withSecretNames } from '../core/secrets.ts';
 import { compile, JqError } from '../jq/index.ts';
 import { type Credential, credentialOf, credentialsIn, leavesOf, namesCredential } from './credentials.ts';
 import { KnownCredentials } from './known-credentials.ts';

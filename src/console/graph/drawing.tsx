@@ -2,7 +2,7 @@ import type { Point } from '@dagrejs/dagre';
 import { useMemo } from 'preact/hooks';
 import type { Graph, GraphEdge, GraphNode } from '../../dsl/graph/model.ts';
 import { taskName } from '../../hosts/run-view.ts';
-import { type Box, layOut, LONGEST_LABEL, type EdgeRoute } from './layout.ts';
+import { type Box, type EdgeRoute, layOut, LONGEST_LABEL } from './layout.ts';
 import { type TaskState, TONES } from './marks.ts';
 
 const MARGIN = 12;

@@ -9,7 +9,7 @@ import { onSubmit } from '../parts/form.ts';
 import { Loaded } from '../parts/loaded.tsx';
 import { counted, sentence } from '../parts/words.ts';
 import type { RepairOption } from './repairs.ts';
-import { parseOutput, runsOf, send, type RepairSubject } from './send.ts';
+import { parseOutput, type RepairSubject, runsOf, send } from './send.ts';
 
 export interface Proposal {
   repair: RepairOption;

@@ -1,4 +1,4 @@
-import type { SubscriptionConnection, NumberedMessage } from '../../core/calls.ts';
+import type { NumberedMessage, SubscriptionConnection } from '../../core/calls.ts';
 import type { Json } from '../../core/json.ts';
 import type { CoreRun } from '../../core/run.ts';
 import type { RunEvent } from '../../core/state.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { SubscriptionConnection, SUBSCRIPTION_ACTIONS } from '../../core/calls.ts';
+import type { SUBSCRIPTION_ACTIONS, SubscriptionConnection } from '../../core/calls.ts';
 import { Cancelled, Failure, standardFailure } from '../../core/failure.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type CompiledAuthentication, compileAuthentication } from './authentication.ts';
+import { compileAuthentication, type CompiledAuthentication } from './authentication.ts';
 import type { Value } from './expression.ts';
 import { fields, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';

@@ -1,6 +1,6 @@
 import { isObject, type Json, member } from '../../core/json.ts';
 import { compileEndpoint } from './endpoint.ts';
-import type { Address, Site, MissingResource } from './site.ts';
+import type { Address, MissingResource, Site } from './site.ts';
 
 // External functions and schemas are read when a file is loaded, and pinned with it. The compiler does no I/O: it lists
 // the missing resources, and the loader compiles again once it has read them.

@@ -6,12 +6,12 @@ import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
 import { compileCatalog } from './catalog.ts';
 import { compileInput, compileOutput } from './data-flow.ts';
-import { checkDocument, type WorkflowDocument, refuseUnsupported } from './document.ts';
+import { checkDocument, refuseUnsupported, type WorkflowDocument } from './document.ts';
 import { compileAuthentication } from './authentication.ts';
 import { compileExtensions } from './extensions.ts';
 import { compileList, compileTasks } from './list.ts';
 import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
-import { type Compilation, type Reusable, Site, type MissingResource } from './site.ts';
+import { type Compilation, type MissingResource, type Reusable, Site } from './site.ts';
 import { compileTask } from './task.ts';
 
 export interface CompileOptions {

@@ -2,7 +2,7 @@ import { toRunPayload } from '../../core/exact-data.ts';
 import { type Json, mapStrings } from '../../core/json.ts';
 import { toPayload } from '../../core/payload.ts';
 import { readSecretReference, secretReference } from '../../core/secrets.ts';
-import { type Environment, JqError, nonFiniteCount, type JqProgram } from '../../jq/index.ts';
+import { type Environment, JqError, type JqProgram, nonFiniteCount } from '../../jq/index.ts';
 import { opaque, OpaqueInspected } from '../../jq/opaque.ts';
 import type { Activation } from './activation.ts';
 

@@ -6,7 +6,7 @@ import { addressOfFunction } from '../compile/catalog.ts';
 import type { Value } from '../compile/expression.ts';
 import { readExternal, shownUrl } from '../compile/external.ts';
 import { pointerPart } from '../compile/list.ts';
-import { inStandardFlow, CompileAbort, Site } from '../compile/site.ts';
+import { CompileAbort, inStandardFlow, Site } from '../compile/site.ts';
 import { notePointOfNoReturn } from '../compile/undo.ts';
 import { Activation } from '../interpret/activation.ts';
 import { runTask, type Task, type TaskBody } from '../interpret/task.ts';

@@ -5,7 +5,7 @@ import type { RunEvent } from '../../core/state.ts';
 import { anything, fields, map, task } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { compileIterator } from '../events/iterator.ts';
-import { type Match, type ListenProgress, readEvent, readShape, Strategy } from '../events/strategy.ts';
+import { type ListenProgress, type Match, readEvent, readShape, Strategy } from '../events/strategy.ts';
 import { boundary, type ListFrame } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
 

@@ -14,7 +14,7 @@ import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { type ListFrame, listFrame, runList, type TaskList } from '../interpret/list.ts';
 import type { TaskBody } from '../interpret/task.ts';
-import { compileCatch, type CatchHandler } from './catch.ts';
+import { type CatchHandler, compileCatch } from './catch.ts';
 
 export const tryShape = task({ try: anything, catch: anything });
 

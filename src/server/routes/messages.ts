@@ -5,7 +5,7 @@ import { toPayload } from '../../core/payload.ts';
 import type { Api, Service } from '../context.ts';
 import { RequestError } from '../problems.ts';
 import { waitUntil } from '../waiting.ts';
-import { jsonResponse, byId, jsonBody, REFUSED, waitQuery } from './shapes.ts';
+import { byId, jsonBody, jsonResponse, REFUSED, waitQuery } from './shapes.ts';
 
 const MESSAGES = [
   ['query', 'queries', 'Ask a TypeScript workflow about its state'],

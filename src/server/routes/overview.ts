@@ -6,7 +6,7 @@ import type { WorkflowDefinition } from '../api.ts';
 import { causeGroups, LONG_RETRY } from '../attention.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
 import { attention, definition, serverInfo, workflowList } from '../schemas.ts';
-import { jsonResponse, byId, REFUSED, runFilter } from './shapes.ts';
+import { byId, jsonResponse, REFUSED, runFilter } from './shapes.ts';
 
 const MOST_GROUPS = 200;
 

@@ -5,7 +5,7 @@ import type { Api, Service } from '../context.ts';
 import { RequestError, toRequestError } from '../problems.ts';
 import { repair, repairCause } from '../repair.ts';
 import { bulkRepairResult, runSummary } from '../schemas.ts';
-import { jsonResponse, byId, cursor, jsonBody, pageOf, REFUSED, runFilter } from './shapes.ts';
+import { byId, cursor, jsonBody, jsonResponse, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const RUNS_IN_A_REQUEST = 500;
 const RUNS_AT_ONCE = 25;

@@ -2,7 +2,7 @@ import { EngineError } from '../../core/engine-error.ts';
 import type { WorkflowSource } from '../../engine/load.ts';
 import { judgeHandlers } from './judge/handlers.ts';
 import { type Counterexample, Judge } from './judge/judge.ts';
-import { isIgnored, type Candidate } from './judge/candidate.ts';
+import { type Candidate, isIgnored } from './judge/candidate.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
 import { countOf, readToken, tokenOf } from './play/choices.ts';
 import type { Played } from './play/trace.ts';

@@ -4,7 +4,7 @@ import type { Json } from '../../core/json.ts';
 import type { Problem } from '../../core/problem.ts';
 import { taskName } from '../../hosts/run-view.ts';
 import { libraryErrors } from '../../steps/library-errors.ts';
-import type { ReplyContext, Reply } from './replies.ts';
+import type { Reply, ReplyContext } from './replies.ts';
 
 /** One attempt of a step or an undo. It has neither `output` nor `error` while it is in flight, or if a crash cut it off. */
 export interface Call {

@@ -10,7 +10,7 @@ import { withPermanentErrors } from '../../steps/permanent.ts';
 import { type StepFunction, StepRegistry } from '../../steps/registry.ts';
 import type { Time } from '../../steps/time.ts';
 import { subscriptionOf } from '../subscription.ts';
-import { Act, type ReplyContext, type Reply } from './replies.ts';
+import { Act, type Reply, type ReplyContext } from './replies.ts';
 import type { Script } from './script.ts';
 
 const never = () => new Promise<never>(() => {});

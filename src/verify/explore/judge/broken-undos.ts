@@ -2,7 +2,7 @@ import type { Json } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
 import { chainOf, type Problem, standardName } from '../../../core/problem.ts';
 import type { Played } from '../play/trace.ts';
-import { describeError, isFile, nameOf, onMadeUpData, type Candidate } from './candidate.ts';
+import { type Candidate, describeError, isFile, nameOf, onMadeUpData } from './candidate.ts';
 import type { UndoRun } from './undos.ts';
 
 type Leaf = string | number | bigint | boolean | null;

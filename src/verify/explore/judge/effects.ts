@@ -2,7 +2,7 @@ import { isWithin } from '../../../core/place.ts';
 import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Of, Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
-import { isFile, nameOf, type Candidate } from './candidate.ts';
+import { type Candidate, isFile, nameOf } from './candidate.ts';
 import type { UndoRun } from './undos.ts';
 
 /** What one step did under one key. */

@@ -1,6 +1,6 @@
 import { MOST_REPEATS } from '../play/attempts.ts';
 import type { Of, Played } from '../play/trace.ts';
-import { describeError, gap, isFile, nameOf, onMadeUpData, type Candidate } from './candidate.ts';
+import { type Candidate, describeError, gap, isFile, nameOf, onMadeUpData } from './candidate.ts';
 
 const count = (number: number) => number.toLocaleString('en');
 

@@ -1,6 +1,6 @@
 import { messageOf } from '../../../core/failure.ts';
 import type { Played } from '../play/trace.ts';
-import { describeError, nameOf, onOneLine, type Candidate } from './candidate.ts';
+import { type Candidate, describeError, nameOf, onOneLine } from './candidate.ts';
 
 export function judgeRepeats({ trace }: Played): Candidate[] {
   return trace.flatMap((one) => {

@@ -2,7 +2,7 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import { standardName } from '../../../core/problem.ts';
 import type { HandlerOutline, Outline } from '../read/outline.ts';
 import type { Evidence } from './evidence.ts';
-import { gap, nameOf, type Candidate } from './candidate.ts';
+import { type Candidate, gap, nameOf } from './candidate.ts';
 
 /** Whether the handler filters for errors that come from data or settings, which no injected fault causes. */
 function mayComeFromData({ filter: { type, status } }: HandlerOutline): boolean {

@@ -6,7 +6,7 @@ import { judgeEnd } from './endlessness.ts';
 import { Evidence } from './evidence.ts';
 import { hasSettled, judgeInvariant, judgeRepeats } from './fakes.ts';
 import { judgeMistakes } from './mistakes.ts';
-import { isIgnored, type Candidate } from './candidate.ts';
+import { type Candidate, isIgnored } from './candidate.ts';
 import { undosIn } from './undos.ts';
 
 /** A candidate finding, and the shortest schedule so far that shows it. */

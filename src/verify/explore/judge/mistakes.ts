@@ -3,7 +3,7 @@ import { describeBug } from '../../../hosts/journal/bugs.ts';
 import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
-import { describeError, nameOf, onMadeUpData, type Candidate } from './candidate.ts';
+import { type Candidate, describeError, nameOf, onMadeUpData } from './candidate.ts';
 
 /** An expression that failed or data that does not fit its schema, and not an error that was raised on purpose. */
 function isMistake(outline: Outline, { type, title, detail = '', instance = '' }: Problem): boolean {

@@ -7,7 +7,7 @@ import { contains, expressionsIn } from './expressions.ts';
 import { raisedBy } from './check-errors.ts';
 import { failuresAfter } from './failures.ts';
 import { at, type HandlerNode, isInUndo, mapAt, type TaskNode, within } from './tree.ts';
-import { type FileCheck, isConditional, isStep, type FileIssue, type WorkflowAnalysis } from './workflow.ts';
+import { type FileCheck, type FileIssue, isConditional, isStep, type WorkflowAnalysis } from './workflow.ts';
 
 const PERMANENT_TYPES = ['configuration', 'validation', 'expression', 'authentication', 'authorization'];
 
