@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { RunHandle } from '../engine/run-handle.ts';
-import { carryOnAdvice, carryOnCommand, heldAdvice, isLeftAlone } from './advice.ts';
+import { carryOnAdvice, carryOnCommand, heldAdvice, needsWorker } from './advice.ts';
 import { follow, interruption, progressOf } from './follow.ts';
 import { type CodeOptions, type HostOptions, runCommand, withCode } from './options.ts';
 import { withEngine } from './session.ts';
@@ -48,7 +48,7 @@ async function sayHowToContinue(run: RunHandle, options: ActionOptions): Promise
   // The run's owner may not have read the command yet, so the status would be stale.
   if (view.owned || options.server !== undefined) return;
   const { status, pending } = view;
-  const hasWork = isLeftAlone(view) || status === 'suspended' || pending.length > 0;
+  const hasWork = needsWorker(view) || status === 'suspended' || pending.length > 0;
   if (!hasWork) return console.error(`The run is ${status}.`);
   const state =
     status === 'suspended'

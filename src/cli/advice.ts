@@ -3,7 +3,7 @@ import type { IncidentView, RunView } from '../hosts/run-view.ts';
 import { commandLine, sharedFlags } from './command-line.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
 
-type Options = HostOptions & CodeOptions & { wait?: boolean };
+type AdviceFlags = HostOptions & CodeOptions & { wait?: boolean };
 type Remedy = [verb: string, flags: string[], purpose: string];
 
 const REMEDIES: Record<IncidentView['kind'], Remedy[]> = {
@@ -24,28 +24,28 @@ const REMEDIES: Record<IncidentView['kind'], Remedy[]> = {
   'needs-review': [['resolve', [], 'once it is checked, and put right by hand']],
 };
 
-/** Lifts a suspension too. */
-export const carryOnCommand = (id: string, options: Options): string =>
+/** The command that continues a run. It also lifts a suspension. */
+export const carryOnCommand = (id: string, options: AdviceFlags): string =>
   commandLine('resume', [id], ['--wait', ...sharedFlags(options)]);
 
 /** How to go on with a run that no process is working on. The database does not know where its code is. */
-export function carryOnAdvice(id: string, options: Options): string[] {
+export function carryOnAdvice(id: string, options: AdviceFlags): string[] {
   const hint = 'Add --steps MODULE if it calls steps of yours, and --workflows FILE if it is in TypeScript.';
   return [carryOnCommand(id, options), ...(options.steps === undefined && options.server === undefined ? [hint] : [])];
 }
 
-/** What is said of a run that a restored backup holds. */
-export const heldAdvice = (id: string, options: Options): string[] => [
+/** The advice for a run that is held in a restored backup. */
+export const heldAdvice = (id: string, options: AdviceFlags): string[] => [
   'The run is held, since this database is a restored backup. Check what became of it after the backup, then:',
   commandLine('release', [id], sharedFlags(options)),
 ];
 
-/** Whether the run could go on, if only a process were working on it. */
-export const isLeftAlone = ({ status, owned, held }: RunView): boolean =>
+/** Whether the run needs only a process to work on it. */
+export const needsWorker = ({ status, owned, held }: RunView): boolean =>
   !owned && !held && !isFinished(status) && status !== 'blocked' && status !== 'suspended';
 
-/** What an operator can do about a run that needs one. */
-export function adviceFor({ id, bug, incidents, committed, status }: RunView, options: Options): string[] {
+/** The commands that an operator can use on a run that needs attention. */
+export function adviceFor({ id, bug, incidents, committed, status }: RunView, options: AdviceFlags): string[] {
   const shared = [...(options.wait && options.steps === undefined ? ['--wait'] : []), ...sharedFlags(options)];
   const line = (operand: string, [verb, flags, purpose]: Remedy) =>
     `${commandLine(verb, [id, operand], [...flags, ...shared])}   # ${purpose}`;

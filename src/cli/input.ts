@@ -2,8 +2,7 @@ import { type Command, Option } from 'commander';
 import { EngineError } from '../core/engine-error.ts';
 import { messageOf } from '../core/failure.ts';
 import { readText } from '../engine/load.ts';
-import { type GivenJson, readJson } from './json.ts';
-import { parseJson } from './options.ts';
+import { type GivenJson, parseJsonFlag, readJson } from './options.ts';
 
 export interface InputOptions {
   input?: GivenJson;
@@ -12,7 +11,7 @@ export interface InputOptions {
 
 export const withInput = (command: Command): Command =>
   command
-    .addOption(new Option('--input <json>', "the run's input").argParser(parseJson).conflicts('inputFile'))
+    .addOption(new Option('--input <json>', "the run's input").argParser(parseJsonFlag).conflicts('inputFile'))
     .option('--input-file <file>', "a file with the run's input, as JSON");
 
 export async function readInput({ input, inputFile }: InputOptions): Promise<GivenJson | undefined> {

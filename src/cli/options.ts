@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { toMilliseconds } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
+import { parseJson } from '../core/json-text.ts';
+import { toPayload } from '../core/payload.ts';
 import { DEFAULT_DATABASE } from '../engine/open.ts';
-import { readJson } from './json.ts';
 import { type TemporalFlags, withTemporalFlags } from './temporal-flags.ts';
 
 export interface HostOptions extends TemporalFlags {
@@ -15,6 +16,11 @@ export interface CodeOptions {
   workflows?: string[];
 }
 
+/** Wrapped, because commander treats null as an option that was not given. */
+export type GivenJson = { value: unknown };
+
+export const readJson = (text: string): GivenJson => ({ value: toPayload(parseJson(text), 'it') });
+
 const parsing =
   <Value>(parse: (text: string) => Value) =>
   (text: string): Value => {
@@ -25,7 +31,7 @@ const parsing =
     }
   };
 
-export const parseJson = parsing(readJson);
+export const parseJsonFlag = parsing(readJson);
 export const parseDuration = parsing(toMilliseconds);
 
 export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) =>

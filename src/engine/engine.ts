@@ -85,7 +85,7 @@ export class Engine {
     return this.run(id);
   }
 
-  /** A handle on a run. Whether there is one shows when it is used. */
+  /** A handle on a run. If no run has this id, the handle's methods reject. */
   run<Output = unknown>(id: string): RunHandle<Output> {
     return new RunHandle(id, this.#backend);
   }

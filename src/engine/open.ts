@@ -54,7 +54,7 @@ const OPTIONS: (keyof EngineOptions)[] = [
   'sink',
 ];
 
-/** A logger that throws must not stop a commit half told. */
+/** Catches a logger's errors, which would otherwise interrupt the notifications that follow a commit. */
 export const guarded = (log: HostSetup['log']) => (line: LogLine) => {
   try {
     detached(() => log(line));
@@ -93,7 +93,8 @@ export async function openLoaded(
     sink: checkSink(options.sink),
   };
   const release = () => steps.release();
-  // The host's timers and shared commits would keep the context of the request that opened it, or that called it.
+  // Detached, or the host's timers and group commits would keep the async context of the request that opened or called
+  // the engine.
   const engineOn = async (open: () => Promise<Backend>) =>
     new Engine(withDetachedMethods(await detached(open)), workflows, release);
   if (options.temporal !== undefined) {

@@ -178,12 +178,12 @@ export class RunHandle<Output = unknown> {
     return this.#releaseFamily(view, options.note);
   }
 
-  /** The children go first, so that a release which was cut short can be given again. */
+  /** Releases the children first, so that an interrupted release can be repeated. */
   async #releaseFamily({ id, held, children }: RunView, note: string | undefined): Promise<void> {
     const backend = this.#backend();
     for (const child of children.filter(({ pending }) => pending)) {
       const view = await backend.show(child.id, 'state').catch((error: unknown) => {
-        // It is yet to start.
+        // The child has not started yet.
         if (!(error instanceof EngineError && error.code === 'not-found')) throw error;
       });
       if (view) await this.#releaseFamily(view, note);
@@ -203,7 +203,7 @@ export class RunHandle<Output = unknown> {
     await this.#whileUnfinished(command);
     for (const { id } of (await this.show({ detail: 'state' })).children.filter(({ pending }) => pending)) {
       await new RunHandle(id, this.#backend).#withChildren(command).catch((error: unknown) => {
-        // It has just ended, or is yet to start.
+        // The child has just ended, or has not started yet.
         if (!(error instanceof EngineError && (error.code === 'conflict' || error.code === 'not-found'))) throw error;
       });
     }

@@ -3,8 +3,7 @@ import { EngineError } from '../../core/engine-error.ts';
 import { Failure } from '../../core/failure.ts';
 import { act, actionCommand, type ActionOptions, waits } from '../act.ts';
 import { EXIT } from '../exit.ts';
-import type { GivenJson } from '../json.ts';
-import { type CodeOptions, type HostOptions, parseJson, runCommand, withCode } from '../options.ts';
+import { type CodeOptions, type GivenJson, type HostOptions, parseJsonFlag, runCommand, withCode } from '../options.ts';
 import { printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
@@ -43,7 +42,7 @@ export function addMessages(program: Command): void {
   actionCommand(program, 'send', 'deliver an event to a run, or to all that listen for it')
     .option('--to <id>', 'the run (default: publish the event)')
     .requiredOption('--type <type>', "the event's type")
-    .option('--data <json>', "the event's data", parseJson)
+    .option('--data <json>', "the event's data", parseJsonFlag)
     .option('--event-id <id>', 'an event that repeats the id and source of another is dropped')
     .option('--source <uri>', "the event's source")
     .action((options: SendFlags) => {
@@ -58,10 +57,10 @@ export function addMessages(program: Command): void {
     });
 
   withCode(runCommand(program, 'query <id> <name>', 'ask a TypeScript workflow about its state (needs --workflows)'))
-    .option('--input <json>', "the query's input", parseJson)
+    .option('--input <json>', "the query's input", parseJsonFlag)
     .action(ask('query'));
 
   withCode(runCommand(program, 'update <id> <name>', 'send a TypeScript workflow an update, and print its reply'))
-    .option('--input <json>', "the update's input", parseJson)
+    .option('--input <json>', "the update's input", parseJsonFlag)
     .action(ask('update'));
 }

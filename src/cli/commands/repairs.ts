@@ -2,16 +2,15 @@ import { type Command, Option } from 'commander';
 import { isFinished } from '../../core/status.ts';
 import { act, actionCommand, type ActionOptions, waits, withNote } from '../act.ts';
 import { commandLine, sharedFlags } from '../command-line.ts';
-import type { GivenJson } from '../json.ts';
-import { parseJson, runCommand } from '../options.ts';
+import { type GivenJson, parseJsonFlag, runCommand } from '../options.ts';
 import { withEngine } from '../session.ts';
 
-interface ResolveOptions extends ActionOptions {
+interface ResolveFlags extends ActionOptions {
   output?: GivenJson;
   failed?: boolean;
 }
 
-interface RetryOptions extends ActionOptions {
+interface RetryFlags extends ActionOptions {
   newKey?: boolean;
   pastWindow?: boolean;
 }
@@ -41,7 +40,7 @@ export function addRepairs(program: Command): void {
     (id: string, options: ActionOptions) =>
       act(id, options, 'Asked to resume.', async (run) => {
         const { status } = await run.show({ detail: 'state' });
-        // One that has ended may still have a repair to carry on.
+        // A finished run may still have a repair to continue.
         if (!isFinished(status) || !waits(options)) await run.resume({ note: options.note });
       }),
   );
@@ -49,15 +48,17 @@ export function addRepairs(program: Command): void {
   add('retry <id> [target]', 'retry now: a waiting step, a failed undo, or a step of unknown outcome')
     .option(...NEW_KEY)
     .option('--past-window', 'send it although the provider may have forgotten its key: it may happen twice')
-    .action((id: string, target: string | undefined, options: RetryOptions) => {
+    .action((id: string, target: string | undefined, options: RetryFlags) => {
       const { note, newKey, pastWindow } = options;
       return act(id, options, 'Asked to retry.', (run) => run.retry({ target, note, newKey, pastWindow }));
     });
 
   add('resolve <id> [target]', 'say what became of a failed undo, an unknown outcome or a step that is retrying')
-    .addOption(new Option('--output <json>', 'it succeeded, with this output').argParser(parseJson).conflicts('failed'))
+    .addOption(
+      new Option('--output <json>', 'it succeeded, with this output').argParser(parseJsonFlag).conflicts('failed'),
+    )
     .option('--failed', 'it failed, and had no effect')
-    .action((id: string, target: string | undefined, options: ResolveOptions) => {
+    .action((id: string, target: string | undefined, options: ResolveFlags) => {
       const { note, output, failed } = options;
       return act(id, options, 'Asked to resolve.', (run) =>
         run.resolve({ target, note, output: output?.value, as: failed ? 'failed' : undefined }),
@@ -66,7 +67,7 @@ export function addRepairs(program: Command): void {
 
   add('redrive <id>', 'restart a faulted run at the earliest step that was undone, or else at the one that failed')
     .option(...NEW_KEY)
-    .action((id: string, options: RetryOptions) =>
+    .action((id: string, options: RetryFlags) =>
       act(id, options, 'Redriven.', (run) => run.redrive({ note: options.note, newKey: options.newKey })),
     );
 

@@ -2,9 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
 import { isFinished } from '../../core/status.ts';
-import { chooseWorkflow } from '../../engine/choose.ts';
+import { chooseWorkflow, isModule } from '../../engine/load.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { isModule } from '../../engine/load.ts';
 import type { RunView } from '../../hosts/run-view.ts';
 import { carryOnCommand } from '../advice.ts';
 import { commandLine, sharedFlags } from '../command-line.ts';
@@ -13,7 +12,7 @@ import { type InputOptions, readInput, withInput } from '../input.ts';
 import { type CodeOptions, type HostOptions, runCommand, withCode } from '../options.ts';
 import { loadCode, withEngine } from '../session.ts';
 
-interface Options extends HostOptions, CodeOptions, InputOptions {
+interface RunFlags extends HostOptions, CodeOptions, InputOptions {
   id?: string;
   workflow?: string;
   virtualTime?: boolean;
@@ -29,7 +28,7 @@ async function findRun(engine: Engine, id: string): Promise<RunView | undefined>
   }
 }
 
-/** Without this, a run that is found in one of these states would end or wait without a word. */
+/** Describes a run that already exists. Otherwise the command would end or wait with no explanation. */
 function describeExisting({ id, status, owned }: RunView, options: HostOptions & CodeOptions): string {
   if (isFinished(status)) return `has already ended: it is ${status}`;
   if (status === 'suspended') return `is suspended until: ${commandLine('resume', [id], sharedFlags(options))}`;
@@ -37,7 +36,7 @@ function describeExisting({ id, status, owned }: RunView, options: HostOptions &
 }
 
 /** A child that is not awaited stops with this process. */
-async function sayWhichChildrenAreLeft(engine: Engine, id: string, options: Options): Promise<void> {
+async function sayWhichChildrenAreLeft(engine: Engine, id: string, options: RunFlags): Promise<void> {
   for (const child of (await engine.run(id).show({ detail: 'state' })).children) {
     const view = child.detached ? await findRun(engine, child.id) : undefined;
     if (!view || isFinished(view.status)) continue;
@@ -47,7 +46,7 @@ async function sayWhichChildrenAreLeft(engine: Engine, id: string, options: Opti
   }
 }
 
-async function run(file: string, options: Options): Promise<void> {
+async function run(file: string, options: RunFlags): Promise<void> {
   const { id = randomUUID(), virtualTime, server } = options;
   const input = await readInput(options);
   // A server has its own files and steps, so a workflow's name is enough.
@@ -75,7 +74,7 @@ async function run(file: string, options: Options): Promise<void> {
     // A run that is carried on needs no input. If one is given, it must be the same.
     if (input || known?.workflow !== workflow) await engine.start(workflow, input?.value, { id, virtualTime });
     if (known) say(`${id} ${describeExisting(known, { ...options, steps: undefined, workflows: [] })}`);
-    // A repair finds a workflow file in the database, but has to be given a module.
+    // A repair command reads a workflow file from the database, but must be given a TypeScript module again.
     const repairOptions = isModule(file) && server === undefined ? { ...options, workflows } : options;
     const status = await follow(engine.run(id), { options: repairOptions, interrupted, again });
     if (server === undefined) await sayWhichChildrenAreLeft(engine, id, repairOptions);

@@ -3,7 +3,7 @@ import { stringifyJson } from '../../core/json-text.ts';
 import { chainOf, type Problem } from '../../core/problem.ts';
 import { printable } from '../../engine/log.ts';
 import { describeProblem, INCIDENT_NAMES, type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
-import { adviceFor, carryOnAdvice, heldAdvice, isLeftAlone } from '../advice.ts';
+import { adviceFor, carryOnAdvice, heldAdvice, needsWorker } from '../advice.ts';
 import { type HostOptions, runCommand } from '../options.ts';
 import { formatLine, formatTable, paint, printLongJson } from '../print.ts';
 import { withEngine } from '../session.ts';
@@ -54,7 +54,7 @@ function pendingLines(step: PendingStep): string[] {
 function describe(view: RunView, options: HostOptions): string[] {
   const { status, error, bug } = view;
   // A server reloads a run when it is due.
-  const isAlone = isLeftAlone(view) && options.server === undefined;
+  const isAlone = needsWorker(view) && options.server === undefined;
   const head = fields({
     run: view.id,
     workflow: view.workflow,

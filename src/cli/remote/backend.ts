@@ -152,7 +152,7 @@ class RemoteBackend implements Backend {
     );
   }
 
-  /** Outlasts a restart of the server, as the run does. */
+  /** Reconnects if the server restarts. */
   private async follow(id: string, isOver: (view: RunView) => boolean): Promise<RunView> {
     for (let isLost = false; ; await sleep(RECONNECT_AFTER)) {
       try {

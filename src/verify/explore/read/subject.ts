@@ -1,6 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
-import { chooseWorkflow } from '../../../engine/choose.ts';
-import { loadWorkflows, readText, type WorkflowSource } from '../../../engine/load.ts';
+import { chooseWorkflow, loadWorkflows, readText, type WorkflowSource } from '../../../engine/load.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { StepRegistry } from '../../../steps/registry.ts';
 import type { ExploreOptions } from '../options.ts';
