@@ -1,5 +1,6 @@
 // What is read from a store. Times are in milliseconds since 1970, and only `Stored` values hold user data.
 import type { Stored } from '../codec/sealer.ts';
+import type { SharedLimiterState } from '../core/shared-limits.ts';
 import type { Lifecycle } from '../core/state.ts';
 import type { RunStatus } from '../core/status.ts';
 import type { Timing } from '../dsl/events/timing.ts';
@@ -124,6 +125,13 @@ export interface QueuePlace {
 
 export interface QueuedRun extends RunName, QueuePlace {}
 
+/** The state of one dependency's limits. Of two rows, the one that was written later has the higher version. */
+export interface LimiterRow {
+  name: string;
+  version: number;
+  state: SharedLimiterState;
+}
+
 /** A run that one process's code has blocked, for the other processes to try. */
 export interface Offer {
   number: number;
@@ -208,6 +216,8 @@ export interface Agenda {
   /** The numbers of the newest command and the newest offer, or 0. */
   lastCommand: number;
   lastOffer: number;
+  /** The highest version of any limiter, or 0. */
+  lastLimiterChange: number;
   /** Present if events are kept for a sink. */
   sink: { lifecycle: Lifecycle['level'] | null } | undefined;
 }

@@ -10,6 +10,7 @@ import type {
   GroupRow,
   HeartbeatRow,
   JournalRow,
+  LimiterRow,
   Offer,
   OutboxRow,
   OverdueRuns,
@@ -95,6 +96,12 @@ export interface Store {
   workflowsInQueue(queue: string): Promise<string[]>;
   /** The runs with no owner that have waited longest, of all or `among` some ids. */
   queuedRuns(queue: string, workflow: string, limit: number, among?: string[]): Promise<QueuedRun[]>;
+
+  /** The limiters with a version above `after`. */
+  changedLimiters(after: number): Promise<LimiterRow[]>;
+  /** The limiters with an open breaker or a standing Retry-After. */
+  unavailableLimiters(now: number): Promise<LimiterRow[]>;
+  openBreakers(now: number, limit: number): Promise<LimiterRow[]>;
 
   /** A workflow file has one copy for each set of keys that cannot read the other copies. */
   definitionCopies(hash: string): Promise<{ copy: number; stored: Stored }[]>;

@@ -2,11 +2,13 @@
 import type { Stored } from '../codec/sealer.ts';
 import type { KeyChange, KeyReply } from '../core/key-users.ts';
 import type { EventRoute, Selector } from '../core/route.ts';
+import type { SlotRequest } from '../core/shared-limits.ts';
 import type { Lifecycle, RunEvent } from '../core/state.ts';
 import type { Timing } from '../dsl/events/timing.ts';
 import type {
   HeartbeatRow,
   JournalRow,
+  LimiterRow,
   NewRun,
   QueuePlace,
   RunColumns,
@@ -99,6 +101,9 @@ export interface Effects {
   'forget-crashes'(effect: { prefixes: string[] }): void;
   /** Removes each family whose runs are all still expired, and keeps their ids. Gives how many runs went. */
   'remove-runs'(effect: { families: number[][]; endedBy: number }): number;
+
+  /** Sets the slots that the commit's owner holds at a dependency, and grants it more. Its removal frees them all. */
+  'request-slots'(effect: { request: SlotRequest }): { row: LimiterRow; granted: number };
 
   'change-key'(effect: { change: KeyChange }): KeyReply;
   /** Raises the generation of a business key to at least `undone`. */

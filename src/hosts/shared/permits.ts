@@ -2,7 +2,7 @@ import type { AttemptFailure } from '../../core/attempts.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import type { Problem } from '../../core/problem.ts';
 import type { Isolation } from './isolation.ts';
-import { NOT_STARTED, type Waiter, type WaiterClock, type WaitQueues } from './wait-queue.ts';
+import { NOT_STARTED, type Waiter, type WaitQueues } from './wait-queue.ts';
 
 /** Leave to make one attempt. */
 export interface Permit {
@@ -38,7 +38,7 @@ export interface PermitSources {
 export function acquirePermit(
   { waitQueues, isolation }: PermitSources,
   request: PermitRequest,
-  { since, clock }: { since: number; clock: WaiterClock },
+  { since, clock, onQueued }: Pick<Waiter, 'since' | 'clock' | 'onQueued'>,
 ): PermitWait {
   const { dependency, failFast = false } = request.policy;
   let leaveIsolation: (() => void) | undefined;
@@ -52,6 +52,7 @@ export function acquirePermit(
         request.grant({ alone, release: (failure) => (leave(), releaseSlot?.(failure)) });
       },
     });
+    if (!isOver) onQueued?.();
     leaveIsolation = () => {
       if (isOver) return;
       isOver = true;
@@ -66,7 +67,7 @@ export function acquirePermit(
   }
   const queue = waitQueues.of(dependency.name);
   const refuse = (error: Problem) => request.refuse(error);
-  const waiter: Waiter = { dependency, failFast, since, clock, admit: enterIsolation, refuse };
+  const waiter: Waiter = { dependency, failFast, since, clock, admit: enterIsolation, refuse, onQueued };
   queue.join(waiter);
   return {
     position() {

@@ -1,7 +1,8 @@
 import type { AttemptFailure } from '../../core/attempts.ts';
+import type { LimiterStatus } from '../../core/limits.ts';
 import type { Dependency } from '../../core/policy.ts';
 import { cancellation, type Problem } from '../../core/problem.ts';
-import { type Limiter, type LimiterStatus, LocalLimiter, type Slot } from './limiter.ts';
+import { type Limiter, LocalLimiter, type Slot } from './limiter.ts';
 
 /** What a slot or a permit is released with when the step was never called. */
 export const NOT_STARTED: AttemptFailure = {
@@ -26,7 +27,12 @@ export interface Waiter {
   /** The waiter must call `release` when the attempt is over, with the failure if there was one. */
   admit(release: (failure?: AttemptFailure) => void): void;
   refuse(error: Problem): void;
+  /** Called once, when it is clear that the waiter is held up by a limit, and not only by the limiter's answer. */
+  onQueued?(): void;
 }
+
+/** `advanceQueue` is for a limiter whose slots can come free without the queue's knowing. */
+export type LimiterFactory = (dependency: string, advanceQueue: () => void) => Limiter;
 
 function unavailableError({ name }: Dependency, { unavailable, availableAt }: LimiterStatus, now: number): Problem {
   return {
@@ -48,15 +54,16 @@ export class WaitQueue {
   private readonly failingFast = new Set<Waiter>();
   private cancelTimer: (() => void) | undefined;
   private isAdvancing = false;
-  /** Set while the limiter's answer is awaited. `isStale`: a slot was released after the limiter was asked. */
-  private asking: { isStale: boolean } | undefined;
+  /** The waiters whose `onQueued` has not been called. */
+  private readonly untold = new Set<Waiter>();
+  /** How many slots the limiter is fetching. */
+  private expected = 0;
+  private readonly limiter: Limiter;
   /** The limits that waiters last gave. They hold for a waiter that leaves them out. */
   private latest: Dependency;
 
-  constructor(
-    name: string,
-    private readonly limiter: Limiter,
-  ) {
+  constructor(name: string, limiterFor: LimiterFactory) {
+    this.limiter = limiterFor(name, () => this.reconsider());
     this.latest = { name };
   }
 
@@ -65,7 +72,9 @@ export class WaitQueue {
     this.latest = this.limitsOf(waiter);
     this.waiters.splice(this.countJoinedBy(waiter.since), 0, waiter);
     if (waiter.failFast) this.failingFast.add(waiter);
+    this.untold.add(waiter);
     this.advance();
+    if (this.positionOf(waiter) >= this.expected) this.tell(waiter);
   }
 
   /** Does nothing if the waiter has been admitted or refused. */
@@ -106,61 +115,51 @@ export class WaitQueue {
 
   private remove(waiter: Waiter): boolean {
     this.failingFast.delete(waiter);
+    this.untold.delete(waiter);
     const position = this.positionOf(waiter);
     if (position >= 0) this.waiters.splice(position, 1);
     return position >= 0;
   }
 
-  /** `wasDenied`: the limiter has just said that it has no slot, so it is not asked again at once. */
-  private advance(wasDenied = false): void {
+  private tell(waiter: Waiter): void {
+    if (this.untold.delete(waiter)) waiter.onQueued?.();
+  }
+
+  /** The limiter has news, and may expect fewer slots than it did. */
+  private reconsider(): void {
+    this.advance();
+    if (this.untold.size === 0) return;
+    const next = new Set(this.waiters.slice(0, this.expected));
+    for (const waiter of this.untold) if (!next.has(waiter)) this.tell(waiter);
+  }
+
+  private advance(): void {
     // A waiter that is admitted or refused may join or leave from inside its callback.
-    if (this.isAdvancing || this.asking) return;
+    if (this.isAdvancing) return;
     this.isAdvancing = true;
     this.cancelTimer?.();
     this.cancelTimer = undefined;
+    let now = 0;
     for (let first = this.waiters[0]; first; first = this.waiters[0]) {
-      const limits = this.limitsOf(first);
-      const now = first.clock.now();
-      const slot = wasDenied ? undefined : this.limiter.take(limits, now);
-      if (slot instanceof Promise) {
-        void this.awaitSlot(first, slot);
-        break;
-      }
+      now = first.clock.now();
+      const slot = this.limiter.take(this.limitsOf(first), now);
       if (slot) this.admit(first, slot);
-      else if (!this.refuseIfUnavailable(first)) {
-        const askAt = this.limiter.status(limits, now).nextSlotAt;
-        if (askAt < Infinity) this.cancelTimer = first.clock.at(askAt, () => this.advance());
-        break;
-      }
+      else if (!this.refuseIfUnavailable(first)) break;
     }
-    if (!this.asking) for (const waiter of this.failingFast) if (!this.refuseIfUnavailable(waiter)) break;
-    this.isAdvancing = false;
-  }
-
-  /** The waiter that asked may have left by the time of the answer, so the slot goes to whichever is first then. */
-  private async awaitSlot(asker: Waiter, answer: Promise<Slot | undefined>): Promise<void> {
-    const asking = (this.asking = { isStale: false });
-    const slot = await answer;
+    for (const waiter of this.failingFast) if (!this.refuseIfUnavailable(waiter)) break;
+    this.expected = this.limiter.request?.(this.waiters.length) ?? 0;
     const [first] = this.waiters;
-    if (slot && first) this.admit(first, slot);
-    else if (slot) this.release(asker, slot, NOT_STARTED);
-    this.asking = undefined;
-    this.advance(!slot && !asking.isStale);
+    const askAt = first && this.expected === 0 ? this.limiter.status(this.limitsOf(first), now).nextSlotAt : Infinity;
+    if (askAt < Infinity) this.cancelTimer = first!.clock.at(askAt, () => this.advance());
+    this.isAdvancing = false;
   }
 
   private admit(waiter: Waiter, slot: Slot): void {
     this.remove(waiter);
-    waiter.admit((failure) => this.release(waiter, slot, failure));
-  }
-
-  private release(waiter: Waiter, slot: Slot, failure: AttemptFailure | undefined): void {
-    const released = () => {
-      if (this.asking) this.asking.isStale = true;
+    waiter.admit((failure) => {
+      slot.release(this.limitsOf(waiter), failure, waiter.clock.now());
       this.advance();
-    };
-    const releasing = slot.release(this.limitsOf(waiter), failure, waiter.clock.now());
-    if (releasing) void releasing.then(released);
-    else released();
+    });
   }
 
   private refuseIfUnavailable(waiter: Waiter): boolean {
@@ -178,11 +177,10 @@ export class WaitQueue {
 export class WaitQueues {
   private readonly byName = new Map<string, WaitQueue>();
 
-  constructor(private readonly limiterFor: (dependency: string) => Limiter = () => new LocalLimiter()) {}
+  constructor(private readonly limiterFor: LimiterFactory = () => new LocalLimiter()) {}
 
   of(dependency: string): WaitQueue {
-    if (!this.byName.has(dependency))
-      this.byName.set(dependency, new WaitQueue(dependency, this.limiterFor(dependency)));
+    if (!this.byName.has(dependency)) this.byName.set(dependency, new WaitQueue(dependency, this.limiterFor));
     return this.byName.get(dependency)!;
   }
 }

@@ -3,7 +3,7 @@ import { type Agenda, ANY_WORKFLOW } from '../rows.ts';
 import { all, type Query, texts } from './query.ts';
 
 interface Item {
-  what: 'runs' | 'schedule' | 'triggers' | 'outbox' | 'queues' | 'crashes' | 'command' | 'offer' | 'sink';
+  what: 'runs' | 'schedule' | 'triggers' | 'outbox' | 'queues' | 'crashes' | 'command' | 'offer' | 'limiter' | 'sink';
   name: string;
   number: number | null;
 }
@@ -23,6 +23,7 @@ export function* agenda(workflows: string[]): Query<Agenda> {
     UNION ALL SELECT 'crashes', '', at FROM workflow_crashes WHERE subject = ${ANY_WORKFLOW}
     UNION ALL SELECT 'command', '', max(id) FROM commands
     UNION ALL SELECT 'offer', '', max(number) FROM offered_runs
+    UNION ALL SELECT 'limiter', '', max(version) FROM limiters
     UNION ALL SELECT 'sink', coalesce(lifecycle, ''), 1 FROM sink`;
   const itemsOf = (what: Item['what']) =>
     new Map(rows.flatMap((row) => (row.what === what && row.number !== null ? [[row.name, row.number]] : [])));
@@ -36,6 +37,7 @@ export function* agenda(workflows: string[]): Query<Agenda> {
     hasCrashes: itemsOf('crashes').size > 0,
     lastCommand: itemsOf('command').get('') ?? 0,
     lastOffer: itemsOf('offer').get('') ?? 0,
+    lastLimiterChange: itemsOf('limiter').get('') ?? 0,
     sink: lifecycle === undefined ? undefined : { lifecycle: (lifecycle || null) as Lifecycle['level'] | null },
   };
 }

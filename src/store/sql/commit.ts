@@ -6,6 +6,7 @@ import { eventEffects } from './events.ts';
 import type { Handlers } from './handlers.ts';
 import { holdEffects } from './holds.ts';
 import { journalEffects } from './journal.ts';
+import { limiterEffects } from './limiters.ts';
 import { outboxEffects } from './outbox.ts';
 import { crashEffects } from './owners.ts';
 import { change, type Query, value } from './query.ts';
@@ -18,6 +19,7 @@ const HANDLERS: Handlers = {
   ...crashEffects,
   ...journalEffects,
   ...queueEffects,
+  ...limiterEffects,
   ...businessKeyEffects,
   ...definitionEffects,
   ...eventEffects,

@@ -26,7 +26,8 @@ const unheldName = (table: Sql) => sql`substr(${table}.workflow, CAST(${HELD_PRE
 export function* holdEverything(takenAt: number): Query<void> {
   yield* change`UPDATE runs SET owner = ${HOLDER}, wake_at = NULL, attention = 1
     WHERE status NOT IN ('completed', 'faulted', 'cancelled') OR attention = 1 OR owner IS NOT NULL OR wake_at IS NOT NULL`;
-  for (const table of [sql`owners`, sql`commits`, sql`lines`, sql`backup`]) yield* change`DELETE FROM ${table}`;
+  for (const table of [sql`owners`, sql`commits`, sql`lines`, sql`limiters`, sql`backup`])
+    yield* change`DELETE FROM ${table}`;
   yield* change`UPDATE outbox SET due_at = ${HELD_UNTIL}`;
   // The first engine to load a schedule then finds its times new, and counts from that moment.
   yield* change`UPDATE schedules SET timing = '{}', next_at = NULL`;

@@ -4,6 +4,7 @@ import { definitionReads } from './definitions.ts';
 import { retentionReads } from './event-retention.ts';
 import { holdReads } from './holds.ts';
 import { journalReads } from './journal.ts';
+import { limiterReads } from './limiters.ts';
 import { outboxReads } from './outbox.ts';
 import { crashReads } from './owners.ts';
 import { first, type Query } from './query.ts';
@@ -17,6 +18,7 @@ const READS = {
   ...crashReads,
   ...journalReads,
   ...queueReads,
+  ...limiterReads,
   ...definitionReads,
   ...retentionReads,
   ...outboxReads,

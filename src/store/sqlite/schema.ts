@@ -153,5 +153,18 @@ export const MIGRATIONS = [
   ALTER TABLE runs ADD COLUMN epoch INTEGER NOT NULL DEFAULT 0;
   -- The latest commit of each process that writes, with its result, so that a repeat of the commit changes nothing.
   CREATE TABLE commits (writer TEXT PRIMARY KEY, number INTEGER NOT NULL, at INTEGER NOT NULL, result TEXT NOT NULL) WITHOUT ROWID;
+
+  -- The breaker, slots, rate and Retry-After of each dependency.
+  CREATE TABLE limiters (
+    key TEXT PRIMARY KEY,         -- a hash of the name
+    name TEXT NOT NULL,           -- as JSON
+    version BIGINT NOT NULL,
+    unavailable_until BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    state TEXT NOT NULL
+  );
+  CREATE INDEX limiters_by_version ON limiters (version);
+  CREATE INDEX limiters_by_availability ON limiters (unavailable_until, expires_at);
+  CREATE INDEX limiters_by_expiry ON limiters (expires_at);
   `,
 ];

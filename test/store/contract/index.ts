@@ -1,5 +1,6 @@
 import { describe } from 'vitest';
 import { eventsContract } from './events.ts';
+import { limitersContract } from './limiters.ts';
 import { ownersContract } from './owners.ts';
 import { readsContract } from './reads.ts';
 import { runsContract } from './runs.ts';
@@ -14,6 +15,7 @@ export function storeContract(createDatabase) {
   const setUp = () => clientsOf(createDatabase);
   describe('runs', () => runsContract(setUp));
   describe('owners', () => ownersContract(setUp));
+  describe('limiters', () => limitersContract(setUp));
   describe('reads', () => readsContract(setUp));
   describe('events', () => eventsContract(setUp));
   describe('schedules', () => schedulesContract(setUp));

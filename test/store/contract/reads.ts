@@ -62,6 +62,7 @@ export function readsContract(setUp) {
         hasCrashes: false,
         lastCommand: 0,
         lastOffer: 0,
+        lastLimiterChange: 0,
         sink: undefined,
       },
     });
