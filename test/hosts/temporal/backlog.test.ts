@@ -141,19 +141,19 @@ test('a router holds the events of a blocked run, which gets them all in order w
   expect(await run.result()).toEqual(upTo(8));
 });
 
-test('a router that has released the keepers of its state no longer needs them to replay', async () => {
+test('a router that has released the blobs of its state no longer needs them to replay', async () => {
   const { taskQueue } = await setUp({ workflows: workflowOf(`l: ${hear('end')}`) });
   const listeners = { one: { run: 'x'.repeat(3_000_000), routes: [] } };
   const text = JSON.stringify({ state: { listeners, kept: [], outgoing: [] }, letters: [] });
   const start = (type, name, given) =>
     server.client.workflow.start(type, { taskQueue, workflowId: `${taskQueue}:${name}`, args: [given] });
-  const keepers = await Promise.all(
+  const blobs = await Promise.all(
     upTo(6).map((n) => start(BLOB_WORKFLOW, n, text.slice(n * 600_000, (n + 1) * 600_000))),
   );
-  const router = await start(ROUTER, 'router', { kept: keepers.map(({ workflowId }) => workflowId) });
-  await expect(keepers.at(-1).result()).rejects.toThrow();
+  const router = await start(ROUTER, 'router', { kept: blobs.map(({ workflowId }) => workflowId) });
+  await expect(blobs.at(-1).result()).rejects.toThrow();
 
-  // The server deletes a released keeper in time, and the router may stay open for longer.
+  // The server deletes a released blob in time, and the router may stay open for longer.
   const recalled = attributesOf(await server.eventsOf(router.workflowId), 'activityTaskCompleted');
   const encodings = recalled.map(({ result }) => String(result.payloads[0].metadata.encoding));
   expect(encodings).toEqual(Array(6).fill('json/plain'));

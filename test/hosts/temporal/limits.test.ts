@@ -25,8 +25,8 @@ do:
 
 const saga = { charge: [], refund: [], ship: [permanent()] };
 
-/** The events of each keeper, by its id. */
-async function keepersOf({ taskQueue }) {
+/** The events of each blob workflow, by its id. */
+async function blobsOf({ taskQueue }) {
   const query = `TaskQueue = '${taskQueue}' AND WorkflowType = 'unwind.keep'`;
   const all = new Map();
   for await (const { workflowId } of server.client.workflow.list({ query }))
@@ -34,7 +34,7 @@ async function keepersOf({ taskQueue }) {
   return all;
 }
 
-test('answers that would overfill the history wait with keepers, encrypted, and reach their undos', async () => {
+test('answers that would overfill the history are stored in blobs, encrypted, and reach their undos', async () => {
   const workflows = wide(
     6,
     `call: load, output: { as: length }, undo: [ drop: { call: drop, with: { n: '\${ $undo.output | length }' } } ]`,
@@ -47,9 +47,9 @@ test('answers that would overfill the history wait with keepers, encrypted, and 
   expect([world.callsOf('drop').length, world.callsOf('refund').length]).toEqual([6, 1]);
   await expectReplays(world.engine, run.id);
 
-  // Only the keepers of payloads watch for their run's end. That of the queue's settings must stay for good.
+  // Only the blobs of payloads watch for their run's end. That of the queue's settings must stay for good.
   const kinds = async () =>
-    Array.from(await keepersOf(world), ([id, events]) => {
+    Array.from(await blobsOf(world), ([id, events]) => {
       const [piece] = attributesOf(events, 'workflowExecutionStarted')[0].input.payloads;
       const holds = id.includes(':events:') ? 'settings' : piece.metadata.encoding;
       return `${holds}, timers: ${attributesOf(events, 'timerStarted').length}`;

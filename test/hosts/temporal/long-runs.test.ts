@@ -14,7 +14,7 @@ async function executionsOf(id) {
   return all;
 }
 
-const openKeepers = async ({ taskQueue }) =>
+const openBlobs = async ({ taskQueue }) =>
   (
     await server.client.workflow.count(
       `TaskQueue = '${taskQueue}' AND WorkflowType = 'unwind.keep' AND ExecutionStatus = 'Running'`,
@@ -67,7 +67,7 @@ do:
   expect(Number(lengths[1].seconds)).toBeLessThan(3600);
 });
 
-test('a deep undo stack and a large state wait with keepers, which are let go at the end', async () => {
+test('a deep undo stack and a large state are stored in blobs, which are released at the end', async () => {
   // Only one undo in forty is a step, and the others cost no events.
   const workflows = file(`
 input: { from: '\${ null }' }
@@ -85,7 +85,7 @@ do:
   const world = await server.setUp({ workflows, replies });
   const run = await world.start({ padding: 'x'.repeat(1_600_000) });
   await world.called('pay');
-  await eventually(() => openKeepers(world)).toBeGreaterThan(1);
+  await eventually(() => openBlobs(world)).toBeGreaterThan(1);
   await run.cancel();
   pay.release();
   await failureOf(run);
@@ -93,7 +93,7 @@ do:
     Array.from({ length: 12 }, (_, n) => [440 - 40 * n, 300_000]),
   );
   await shown(run, { status: 'cancelled', needsAttention: false });
-  await eventually(() => openKeepers(world)).toBe(0);
+  await eventually(() => openBlobs(world)).toBe(0);
   expect(await world.engine.list()).toMatchObject([{ id: run.id }]);
 });
 

@@ -23,7 +23,7 @@ async function eventsOf({ workflowId, runId }) {
   return events;
 }
 
-test('a router whose workflow task the server fails during an errand records a history that replays', async () => {
+test('a router whose workflow task the server fails during a local activity records a history that replays', async () => {
   const workflows = workflowOf(`l:
   listen: { to: { any: [ { with: { type: a } } ], until: { one: { with: { type: end } } } } }
   foreach: { output: { as: .n } }`);
@@ -34,7 +34,7 @@ test('a router whose workflow task the server fails during an errand records a h
   const { value: router } = await server.client.workflow.list({ query })[Symbol.asyncIterator]().next();
   const handle = server.client.workflow.getHandle(router.workflowId, router.runId);
 
-  // Holds the errand that asks whether the run has room.
+  // Holds the local activity that asks whether the run has room.
   const { describe } = Server.prototype;
   const asks = [];
   const spy = vi.spyOn(Server.prototype, 'describe').mockImplementation(async function (execution) {

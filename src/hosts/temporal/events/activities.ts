@@ -59,11 +59,11 @@ export function eventActivitiesOf(worker: WorkerContext): EventActivities {
     async emit(run, published, name) {
       const { event } = published;
       const isForSink = (await hasSink()) && (await claimForSink(worker, event, name));
-      const also: Addressed[] = isForSink ? [{ type: OUTBOX, name: run, letter: [event] }] : [];
+      const also: Addressed[] = isForSink ? [{ type: OUTBOX, name: run, message: [event] }] : [];
       return orUnsent(exchange.publish(published, { also }));
     },
 
-    announce: (run, events) => orUnsent(exchange.send({ type: OUTBOX, name: run, letter: events })),
+    announce: (run, events) => orUnsent(exchange.send({ type: OUTBOX, name: run, message: events })),
 
     async awaitRoom(unsent) {
       if (await hasRoom(server, unsent, 0)) return;
@@ -106,7 +106,7 @@ export async function announceRetry({ exchange, log }: WorkerContext, { run, req
   const newId = () => keyOf(`${workflowExecution!.runId}:${activityId}:${attempt}`);
   new Announcer(run, { now: Date.now, newId, send: (event) => events.push(event) }).retried(request.task);
   try {
-    if (events.length > 0) await exchange.send({ type: OUTBOX, name: run.id, letter: events, isUrgent: true });
+    if (events.length > 0) await exchange.send({ type: OUTBOX, name: run.id, message: events, isUrgent: true });
   } catch (error) {
     // To fail here would count as a crash of the step.
     const message = `the lifecycle event of a retry is lost: ${messageOf(error)}`;

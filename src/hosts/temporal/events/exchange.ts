@@ -6,7 +6,7 @@ import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import { withRoom } from '../client/backpressure.ts';
 import type { Server } from '../client/server.ts';
-import { MESSAGE, type Messages, type Listening, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
+import { MESSAGE, type Messages, type ListenRequest, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
 import { generationOf, Registry, triggerName } from './registry.ts';
 
@@ -21,7 +21,7 @@ function byRouter<Route extends { key: string }>(routes: Route[], more: string[]
 
 /** A message, with the event workflow that it is for. */
 export type Addressed = {
-  [Type in keyof Messages]: { type: Type; name: string; letter: Messages[Type]; isUrgent?: boolean };
+  [Type in keyof Messages]: { type: Type; name: string; message: Messages[Type]; isUrgent?: boolean };
 }[keyof Messages];
 
 /** Sends messages to the event workflows of one task queue, from a client or a worker. */
@@ -60,24 +60,24 @@ export class Exchange {
       ...byRouter(routes).map(([name, some]): Addressed => ({
         type: ROUTER,
         name,
-        letter: { ...published, routes: some },
+        message: { ...published, routes: some },
       })),
       ...triggered.map(([workflow]): Addressed => {
         const name = triggerName(workflow, generationOf(entries, workflow));
-        return { type: TRIGGER, name, letter: { ...published, workflow } };
+        return { type: TRIGGER, name, message: { ...published, workflow } };
       }),
       ...also,
     );
   }
 
-  async listen({ routes, dropped, ...listener }: Listening): Promise<void> {
+  async listen({ routes, dropped, ...listener }: ListenRequest): Promise<void> {
     await this.registry.addSelectors(routes.map(({ selector }) => selector));
     const wanted = routes.map(({ key, since }) => ({ key, since }));
     await this.send(
       ...byRouter(wanted, dropped).map(([name, some]): Addressed => ({
         type: ROUTER,
         name,
-        letter: { ...listener, routes: some },
+        message: { ...listener, routes: some },
       })),
     );
   }
@@ -88,15 +88,15 @@ export class Exchange {
 
   /** If one of the workflows has no room, it sends nothing and rejects with `NoRoom`. */
   async send(...messages: Addressed[]): Promise<void> {
-    const signals = messages.map(({ type, name, letter, isUrgent }) => {
+    const signals = messages.map(({ type, name, message, isUrgent }) => {
       const workflowId = this.idOf(type, name);
       const what = type === TRIGGER ? `the schedule of ${name} (${workflowId})` : `the workflow ${workflowId}`;
-      return { workflowId, bytes: sizeOf(letter), what, isUrgent };
+      return { workflowId, bytes: sizeOf(message), what, isUrgent };
     });
     await withRoom(this.server, signals, () => Promise.all(messages.map((one) => this.signal(one))));
   }
 
-  private async signal({ type, name, letter }: Addressed): Promise<void> {
+  private async signal({ type, name, message }: Addressed): Promise<void> {
     const { taskQueue } = this;
     const workflowId = this.idOf(type, name);
     await this.server.call(({ workflow }) =>
@@ -104,7 +104,7 @@ export class Exchange {
         workflowId,
         taskQueue,
         signal: MESSAGE,
-        signalArgs: [{ unwind: 1, letter }],
+        signalArgs: [{ unwind: 1, letter: message }],
       }),
     );
   }

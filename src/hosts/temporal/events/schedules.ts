@@ -56,7 +56,7 @@ async function setTimes(host: HostContext, name: string, { before, entry, spec }
   });
   const { after = null } = entry.timing;
   if (after !== (before.timing.after ?? null))
-    await exchange.send({ type: REPEATER, name, letter: { workflow: name, after }, isUrgent: true });
+    await exchange.send({ type: REPEATER, name, message: { workflow: name, after }, isUrgent: true });
 }
 
 function changeFor(

@@ -80,13 +80,13 @@ export class StalledTriggers {
     for (const event of (await this.unhandledIn(from)) ?? []) {
       if (await server.decode(event).catch(() => checkCodec(setup.codec).then(() => true))) continue;
       const [given] = valuesOf(event.workflowExecutionSignaledEventAttributes?.input);
-      const letter = ours<{ letter: Messages[typeof TRIGGER] }>(given)?.letter;
-      if (letter && 'handedOver' in letter) for (const identity of letter.handedOver) events.delete(identity);
-      else if (letter) events.set(identityOf(letter.event), letter);
+      const message = ours<{ letter: Messages[typeof TRIGGER] }>(given)?.letter;
+      if (message && 'handedOver' in message) for (const identity of message.handedOver) events.delete(identity);
+      else if (message) events.set(identityOf(message.event), message);
     }
-    for (const letter of events.values()) await exchange.send({ type: TRIGGER, name: to, letter });
+    for (const message of events.values()) await exchange.send({ type: TRIGGER, name: to, message });
     if (events.size > 0)
-      await exchange.send({ type: TRIGGER, name: from, letter: { handedOver: [...events.keys()] }, isUrgent: true });
+      await exchange.send({ type: TRIGGER, name: from, message: { handedOver: [...events.keys()] }, isUrgent: true });
     this.handovers.set(from, { done: done + 1, during: running });
   }
 

@@ -32,7 +32,7 @@ export interface Published {
 }
 
 /** Which published events one `listen` wants from now on. */
-export interface Subscription {
+export interface RouteSubscription {
   run: string;
   listen: string;
   /** An event on a route counts if it was published after `since`. */
@@ -48,7 +48,7 @@ export type Routed = Published & { routes: { key: string; keptUntil: number }[] 
 export type EventToTrigger = Published & { workflow: string };
 
 export interface Messages {
-  [ROUTER]: Subscription | Routed;
+  [ROUTER]: RouteSubscription | Routed;
   [OUTBOX]: RunEvent[];
   /** `handedOver` has the identities of the events that were sent to a successor while this workflow was stalled. */
   [TRIGGER]: EventToTrigger | { handedOver: string[] };
@@ -56,7 +56,7 @@ export interface Messages {
 }
 
 /** A subscription as its run sends it. `dropped` are the route keys that the `listen` had before. */
-export type Listening = Omit<Subscription, 'routes'> & {
+export type ListenRequest = Omit<RouteSubscription, 'routes'> & {
   routes: (EventRoute & { since: number })[];
   dropped: string[];
 };
@@ -71,7 +71,7 @@ export type Unsent = { workflowId: string; bytes: number };
 export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce'];
 
 export interface EventActivities {
-  listen(listening: Listening): Promise<Unsent | void>;
+  listen(listening: ListenRequest): Promise<Unsent | void>;
   /** `name` is the same for a retry of this activity, and differs when the run emits the event again. */
   emit(run: string, published: Published, name: string): Promise<Unsent | void>;
   announce(run: string, events: RunEvent[]): Promise<Unsent | void>;

@@ -23,6 +23,7 @@ export interface BlobOwner {
 }
 
 export interface BlobReference {
+  /** The ids of the blobs. */
   keepers: string[];
   /** The blobs' text is the value itself, and not the value's JSON. */
   isText?: boolean;

@@ -1,7 +1,7 @@
 // A router's signals to runs. A run that has no room for an event gets it later, in order, and holds up no other.
 import { getExternalWorkflowHandle, patched, TemporalFailure } from '@temporalio/workflow';
 import type { RunEvent } from '../../../../core/state.ts';
-import type { Subscription } from '../../wire/events.ts';
+import type { RouteSubscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { COMMAND } from '../../wire/protocol.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
@@ -14,7 +14,7 @@ export type Held = { run: string; events: Backlog<RunEvent>; dueAt: number; paus
 
 export interface Recipients {
   /** By the run and the position of its `listen`. */
-  listeners: Record<string, { run: string; routes: Subscription['routes'] }>;
+  listeners: Record<string, { run: string; routes: RouteSubscription['routes'] }>;
   held?: Held[];
 }
 

@@ -2,7 +2,7 @@
 import { identityOf } from '../../../../core/inbox.ts';
 import { parseRecord, stringifyRecord } from '../../../../core/json-text.ts';
 import type { RunEvent } from '../../../../core/state.ts';
-import type { Routed, Subscription } from '../../wire/events.ts';
+import type { Routed, RouteSubscription } from '../../wire/events.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
 
 const EVENTS_IN_A_PAGE = 250;
@@ -22,7 +22,7 @@ export interface Page {
 }
 
 /** Which earlier events a `listen` that has just begun is to be sent. */
-export type CatchUp = Pick<Subscription, 'run' | 'routes' | 'taken'> & { at: number };
+export type CatchUp = Pick<RouteSubscription, 'run' | 'routes' | 'taken'> & { at: number };
 
 export const keptUntil = ({ routes }: Pick<Routed, 'routes'>): number =>
   Math.max(...routes.map((route) => route.keptUntil));

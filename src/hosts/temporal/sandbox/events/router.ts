@@ -1,7 +1,7 @@
 import { patched } from '@temporalio/workflow';
 import { identityOf } from '../../../../core/inbox.ts';
 import type { RunEvent } from '../../../../core/state.ts';
-import type { Messages, Routed, ROUTER, Subscription } from '../../wire/events.ts';
+import type { Messages, Routed, ROUTER, RouteSubscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
@@ -34,7 +34,7 @@ const isOver = (kept: KeptEvent[], most: number, mostBytes = MOST_KEPT_BYTES) =>
 
 const needsPage = (kept: KeptEvent[]) => isOver(kept, MOST_KEPT) && patched('unwind:router-pages');
 
-function subscribe({ listeners, kept, pages = [], outgoing }: RouterState, subscription: Subscription): void {
+function subscribe({ listeners, kept, pages = [], outgoing }: RouterState, subscription: RouteSubscription): void {
   const { run, listen, routes, taken, at = Date.now() } = subscription;
   const listener = JSON.stringify([run, listen]);
   const before = listeners[listener]?.routes ?? [];
