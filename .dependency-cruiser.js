@@ -4,7 +4,8 @@ const LAYERS = [
   'jq',
   'dsl|workflow',
   'codec',
-  'steps|store',
+  'steps',
+  'store',
   'hosts',
   'engine',
   'verify',
@@ -33,7 +34,7 @@ export default {
   forbidden: [
     ...importsPointDown,
     keptApart('dsl|workflow'),
-    keptApart('steps|store'),
+    keptApart('store/sqlite|store/postgres'),
     keptApart('hosts/embedded|hosts/temporal'),
     {
       name: 'no-cycles',

@@ -1,6 +1,6 @@
 // Finds the programs that tests need, and installs those that are missing.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -17,15 +17,27 @@ const PROGRAMS = {
   mosquitto: { conda: 'mosquitto', elsewhere: 'https://mosquitto.org/download' },
   'nats-server': { deb: 'nats-server', elsewhere: 'https://nats.io/download' },
   'rabbitmq-server': { conda: 'rabbitmq-server', elsewhere: 'https://www.rabbitmq.com/docs/download' },
+  postgres: { conda: 'postgresql', elsewhere: 'https://www.postgresql.org/download' },
+  pgbouncer: { deb: 'pgbouncer libc-ares2 libevent-2.1-7', elsewhere: 'https://www.pgbouncer.org/install.html' },
   chromium: { apt: 'chromium', aliases: ['chromium-browser', 'google-chrome'], elsewhere: 'https://www.chromium.org' },
 };
 
 const folderOf = (name) => fileURLToPath(new URL(`../.programs/${name}`, import.meta.url));
 const settingOf = (name) => `UNWIND_TEST_${name.toUpperCase().replaceAll('-', '_')}`;
 
+const subfoldersOf = (folder) => (existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []);
+
+/** With the libraries that were unpacked beside the program. */
+export const environmentFor = (name) => ({
+  ...process.env,
+  LD_LIBRARY_PATH: subfoldersOf(join(folderOf(name), 'usr/lib')).join(delimiter),
+});
+
 function locate(name) {
   const own = ['bin', 'sbin', 'usr/bin', 'usr/sbin'].map((bin) => join(folderOf(name), bin));
-  const folders = [...process.env.PATH.split(delimiter), ...own];
+  // Debian keeps PostgreSQL's server off the PATH.
+  const debian = subfoldersOf('/usr/lib/postgresql').map((version) => join(version, 'bin'));
+  const folders = [...process.env.PATH.split(delimiter), ...debian, ...own];
   const names = [name, ...(PROGRAMS[name].aliases ?? [])];
   return process.env[settingOf(name)] || folders.flatMap((at) => names.map((one) => join(at, one))).find(existsSync);
 }
@@ -34,7 +46,7 @@ function unpack(deb, cwd) {
   console.error(`Unpacking Debian's ${deb} into ${cwd}`);
   mkdirSync(cwd, { recursive: true });
   const download = `apt-get download -qq ${deb}`;
-  const script = `(${download} || (apt-get update -qq && ${download})) && dpkg -x *.deb . && rm *.deb`;
+  const script = `(${download} || (apt-get update -qq && ${download})) && for deb in *.deb; do dpkg -x $deb .; done && rm *.deb`;
   spawnSync('sh', ['-c', script], { cwd, stdio: ['ignore', 2, 2] });
 }
 

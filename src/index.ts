@@ -29,6 +29,7 @@ export type {
   ViewDetail,
 } from './hosts/run-view.ts';
 export type { TemporalOptions } from './hosts/temporal/options.ts';
+export type { PostgresOptions, PostgresPool } from './store/postgres/address.ts';
 export type { StepContext } from './steps/context.ts';
 export type { PermanentFailure, PermanentTest } from './steps/permanent.ts';
 export { defineStep, type StepDefinition } from './steps/registry.ts';

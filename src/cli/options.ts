@@ -57,7 +57,9 @@ export function runCommand(program: Command, usage: string, description: string)
 
 /** A command that needs the host itself. */
 export function hostCommand(program: Command, usage: string, description: string): Command {
-  const db = new Option('--db <file>', 'the SQLite database').default(DEFAULT_DATABASE).conflicts('temporal');
+  const db = new Option('--db <database>', 'the SQLite file, or a postgres:// address')
+    .default(DEFAULT_DATABASE)
+    .conflicts('temporal');
   return withTemporalFlags(program.command(usage).description(description).addOption(db), parseDuration);
 }
 

@@ -7,6 +7,7 @@ import { printable } from '../engine/log.ts';
 import { openLoaded } from '../engine/open.ts';
 import type { LogLine } from '../hosts/run-view.ts';
 import { StepRegistry } from '../steps/registry.ts';
+import { isPostgresAddress } from '../store/postgres/address.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
 import { hostOf } from './temporal-flags.ts';
 
@@ -28,7 +29,7 @@ export async function loadCode(
 
 /** Says when a database is created, since a mistyped path would otherwise look like a database with no runs. */
 export async function sayingIfCreated({ db, temporal }: HostOptions, open: () => Promise<Engine>): Promise<Engine> {
-  const isNew = !temporal && db !== ':memory:' && !existsSync(db);
+  const isNew = !temporal && db !== ':memory:' && !isPostgresAddress(db) && !existsSync(db);
   const engine = await open();
   if (isNew) console.error(printable(`Created a new database at ${resolve(db)}.`));
   return engine;

@@ -10,7 +10,8 @@ import { checkOptions, type TemporalOptions, withTemporal } from '../hosts/tempo
 import { detached, withDetachedMethods } from '../steps/detached.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import { type SecretProvider, secretsFromEnvironment } from '../steps/secrets.ts';
-import { openSqliteStore } from '../store/sqlite/index.ts';
+import { openStore } from '../store/open.ts';
+import type { PostgresOptions, PostgresPool } from '../store/postgres/address.ts';
 import { Engine } from './engine.ts';
 import { type Loaded, loadWorkflows, type WorkflowSource } from './load.ts';
 import { logToStandardError } from './log.ts';
@@ -19,8 +20,11 @@ import { refuseUnknownOptions } from './options.ts';
 export const DEFAULT_DATABASE = 'unwind.db';
 
 export interface EngineOptions {
-  /** The SQLite file, which is created if need be, or `':memory:'`. Defaults to `unwind.db`. */
-  db?: string;
+  /**
+   * The SQLite file, which is created if need be, or `':memory:'`. For PostgreSQL: a `postgres://` address, a `Pool` of
+   * the package pg, or `{ pool, schema }`. Defaults to `unwind.db`.
+   */
+  db?: string | PostgresPool | PostgresOptions;
   /** Runs on a Temporal server, in place of a database. */
   temporal?: TemporalOptions;
   /** Files or folders, of YAML, JSON or TypeScript, or the exports of a module of workflows. */
@@ -77,7 +81,6 @@ export async function openLoaded(
     resume = true,
     maxResidentRuns = 100,
   } = options;
-  if (typeof db !== 'string' || db === '') throw new EngineError('invalid', 'the database is the path of a file');
   const keys = options.keyless ? undefined : process.env.UNWIND_KEYS;
   // A variable that is set but empty is refused too: it is most likely a key that failed to load.
   const codec = options.codec ?? (keys === undefined ? undefined : aesGcmCodec(keys));
@@ -106,7 +109,7 @@ export async function openLoaded(
     return engineOn(() => openTemporal(setup, temporal));
   }
   return engineOn(async () =>
-    EmbeddedHost.open(await openSqliteStore(db, { create }), setup, { mostWaiting: maxResidentRuns }),
+    EmbeddedHost.open(await openStore(db, { create }), setup, { mostWaiting: maxResidentRuns }),
   );
 }
 

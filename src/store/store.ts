@@ -36,10 +36,17 @@ export interface Store {
   /** Runs up to the key `lastRun` were stored in SQLite's format 1, which was upgraded at the time `at`. */
   readonly upgrade: { at: number; lastRun: number };
 
-  /** Absent until this process has joined. A process that only looks at runs never joins. */
+  /** Whether owners hold leases by the clock. An owner that was taken for dead may then still be making an attempt. */
+  readonly hasLeases: boolean;
+  /** How far the database's clock is ahead of this machine's, as of the last `reap`. All processes go by that clock. */
+  readonly clockSkew: number;
+
+  /** Absent until this process has joined, and again when its lease has lapsed. A process that only looks at runs never joins. */
   readonly session: Session | undefined;
   /** Registers this process as an owner of runs, unless it is one already. */
   join(): Promise<Session>;
+  /** `onEnd` is called when a session's lease has lapsed. Its runs are lost, and the process may join again. */
+  watchSession(onEnd: () => void): void;
   isAlive(owner: string): Promise<boolean>;
   /** Frees the runs of every owner that has died. Resolves with whether any owner has gone since the last call. */
   reap(): Promise<boolean>;
@@ -134,6 +141,8 @@ export interface Store {
 /** This process as an owner of runs. */
 export interface Session {
   readonly owner: string;
+  /** False as soon as another process may have taken this one for dead. No attempt may start then. */
+  readonly isLive: boolean;
   /** Absent where nothing outlives the process, as with a database in memory. */
   readonly marker: CrashMarker | undefined;
 }
@@ -149,6 +158,13 @@ export interface CrashMarker {
 export class Fenced extends EngineError {
   constructor(message: string) {
     super('unavailable', message);
+  }
+}
+
+/** The database cannot be reached, or cannot serve, for a reason that may pass. */
+export class Unreachable extends EngineError {
+  constructor(message: string, options: ErrorOptions) {
+    super('unavailable', message, options);
   }
 }
 

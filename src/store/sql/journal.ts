@@ -32,6 +32,10 @@ export const journalReads = {
   heartbeats: (run: number) => all<HeartbeatRow>`SELECT step, at, progress FROM heartbeats WHERE run = ${run}`,
 };
 
+function* forgetHeartbeat({ step }: { step: string }, run: number): Query<void> {
+  yield* change`DELETE FROM heartbeats WHERE run = ${run} AND step = ${step}`;
+}
+
 export const journalEffects = {
   *command({ run, command }) {
     yield* change`INSERT INTO commands (run, command) SELECT key, ${payload(command)} FROM runs WHERE id = ${run}`;
@@ -39,11 +43,9 @@ export const journalEffects = {
   },
 
   *heartbeat({ step, at, progress }, run) {
-    yield* change`INSERT INTO heartbeats VALUES (${run}, ${step}, ${at}, ${payload(progress)})
-      ON CONFLICT (run, step) DO UPDATE SET at = excluded.at, progress = excluded.progress`;
+    yield* forgetHeartbeat({ step }, run);
+    yield* change`INSERT INTO heartbeats VALUES (${run}, ${step}, ${at}, ${payload(progress)})`;
   },
 
-  *'forget-heartbeat'({ step }, run) {
-    yield* change`DELETE FROM heartbeats WHERE run = ${run} AND step = ${step}`;
-  },
+  'forget-heartbeat': forgetHeartbeat,
 } satisfies Partial<Handlers>;

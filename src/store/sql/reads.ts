@@ -33,9 +33,11 @@ type Reads = {
 };
 
 /** The methods of a store that only read, given the way to run a query. */
-export function readsThrough(run: <Result>(query: Query<Result>) => Promise<Result>): Reads {
+export function readsThrough(run: <Result>(query: () => Query<Result>) => Promise<Result>): Reads {
   const reads = Object.entries(READS) as [string, (...given: unknown[]) => Query<unknown>][];
-  return Object.fromEntries(reads.map(([name, read]) => [name, (...given: unknown[]) => run(read(...given))])) as Reads;
+  return Object.fromEntries(
+    reads.map(([name, read]) => [name, (...given: unknown[]) => run(() => read(...given))]),
+  ) as Reads;
 }
 
 export function* readUpgrade(): Query<Store['upgrade']> {

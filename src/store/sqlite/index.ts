@@ -46,9 +46,13 @@ export function sqliteStore(db: Database): Store {
   }
 
   return {
-    ...readsThrough((query) => answer(() => connection.read(query))),
+    ...readsThrough((query) => answer(() => connection.read(query()))),
     name: db.name,
     upgrade: connection.read(readUpgrade()),
+    hasLeases: false,
+    clockSkew: 0,
+    // A lock does not lapse.
+    watchSession() {},
     get session() {
       return owners.session;
     },

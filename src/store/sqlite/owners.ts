@@ -65,7 +65,7 @@ export class Owners {
       throw storageError(this.db.name, error);
     }
     this.connection.write(change`INSERT INTO owners VALUES (${id}, ${process.pid})`);
-    return (this.joined = { owner: id, marker: this.marker });
+    return (this.joined = { owner: id, isLive: true, marker: this.marker });
   }
 
   isAlive(owner: string): boolean {

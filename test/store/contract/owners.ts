@@ -30,7 +30,10 @@ export function ownersContract(setUp) {
       .poll(() => store.reap().then(() => store.findRun('a')), { timeout: 10_000 })
       .toMatchObject({ owner: null, wakeAt: 0 });
     await expect(one.store.commit(commit)).rejects.toBeInstanceOf(Fenced);
-    expect(await store.findRuns(['a', 'b'])).toMatchObject([{ lastSeq: 0 }, { owner: other.owner }]);
+    expect([await store.findRun('a'), await store.findRun('b')]).toMatchObject([
+      { lastSeq: 0 },
+      { owner: other.owner },
+    ]);
   });
 
   test("another process's write is news", async () => {

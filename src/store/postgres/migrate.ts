@@ -1,0 +1,67 @@
+import { EngineError } from '../../core/engine-error.ts';
+import { value } from '../sql/query.ts';
+import type { PostgresDatabase, Queryable } from './database.ts';
+import { sqlState } from './errors.ts';
+import { MIGRATIONS } from './schema.ts';
+
+/** 0 for a schema that has none of Unwind's tables, or does not exist. */
+async function formatOf(database: PostgresDatabase, client: Queryable): Promise<number> {
+  const { name, schema } = database.settings;
+  const text = `SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'format'`;
+  if ((await database.query(client, text, [schema])).rowCount === 0) return 0;
+  const format = (await database.run(client, value<number>`SELECT version FROM format`))!;
+  if (format <= MIGRATIONS.length) return format;
+  const versions = `its format is ${format}, and this version reads up to ${MIGRATIONS.length}`;
+  throw new EngineError(
+    'invalid',
+    `the database ${name} is from a newer version of Unwind (${versions}), and was left as it is: upgrade Unwind`,
+  );
+}
+
+async function applyMigrations(database: PostgresDatabase, client: Queryable): Promise<void> {
+  const { schema, settings } = database;
+  // Another process may have done it while this one waited for the lock.
+  const format = await formatOf(database, client);
+  if (format === MIGRATIONS.length) return;
+  const [{ encoding, found }] = (
+    await database.query(
+      client,
+      `SELECT current_setting('server_encoding') AS encoding, EXISTS (SELECT FROM pg_namespace WHERE nspname = $1) AS found`,
+      [settings.schema],
+    )
+  ).rows as [{ encoding: string; found: boolean }];
+  if (encoding !== 'UTF8' && encoding !== 'SQL_ASCII')
+    throw new EngineError(
+      'invalid',
+      `the database ${settings.name} has the encoding ${encoding}, and Unwind needs UTF8`,
+    );
+  // With IF NOT EXISTS, a role that owns the schema would still need the right to create one.
+  if (!found) await database.query(client, `CREATE SCHEMA ${schema}`);
+  const migrations = MIGRATIONS.slice(format).join(';');
+  await database.query(
+    client,
+    `SET LOCAL search_path = ${schema}, pg_temp; ${migrations}; UPDATE format SET version = ${MIGRATIONS.length}`,
+  );
+}
+
+/** Brings the schema to the newest format, safely when several processes open at once. Gives the format that it had. */
+export async function migrate(database: PostgresDatabase, { create }: { create: boolean }): Promise<number> {
+  const { name, schema } = database.settings;
+  const format = await database.withRetries((client) => formatOf(database, client));
+  if (format === MIGRATIONS.length) return format;
+  if (format === 0 && !create)
+    throw new EngineError('not-found', `the database ${name} has no tables of Unwind's in the schema ${schema}`);
+  try {
+    await database.withRetries((client) => database.transaction(client, () => applyMigrations(database, client)));
+  } catch (error) {
+    if (sqlState((error as Error).cause) !== DUPLICATE_TABLE) throw error;
+    throw new EngineError(
+      'invalid',
+      `${(error as Error).message}. The schema ${schema} is another program's, and was left as it is: name another`,
+      { cause: error },
+    );
+  }
+  return format;
+}
+
+const DUPLICATE_TABLE = '42P07';
