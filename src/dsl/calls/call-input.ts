@@ -30,10 +30,11 @@ export const members =
     const parts = entries.filter(hasOwn).map(([name, value]) => ({ name, ...compilers[name]!(site.at(name), value) }));
     return {
       authentication: parts.find((part) => part.authentication)?.authentication,
-      input: (data, task) => ({
-        ...(others(data, task) as JsonObject),
-        ...Object.fromEntries(parts.map(({ name, input }) => [name, input(data, task)])),
-      }),
+      input: (data, task) =>
+        Object.fromEntries([
+          ...Object.entries(others(data, task) as JsonObject),
+          ...parts.map(({ name, input }) => [name, input(data, task)] as const),
+        ]),
     };
   };
 

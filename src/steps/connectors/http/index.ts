@@ -20,8 +20,10 @@ const httpCallSchema = z.strictObject({
 
 /** One attempt of `call: http`. */
 export const callHttp: Connector = async (input, step) => {
-  const { endpoint, output, redirect, ...parts } = parseInput(httpCallSchema, input, 'with');
-  return makeCall(await buildRequest({ ...parts, ...endpoint }, step), { output, redirect }, step);
+  const { method, endpoint, headers, query, body, output, redirect } = parseInput(httpCallSchema, input, 'with');
+  const { uri, authentication } = endpoint;
+  const request = await buildRequest({ method, uri, authentication, headers, query, body }, step);
+  return makeCall(request, { output, redirect }, step);
 };
 
 /** Sends a step's request, and returns the step's output. */

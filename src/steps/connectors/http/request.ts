@@ -34,8 +34,6 @@ export interface RequestParts {
   body?: Json;
 }
 
-const DEFAULT_HEADERS = { accept: 'application/json, */*;q=0.8', 'user-agent': 'unwind' };
-
 export const mayHaveEffect = ({ method }: HttpRequest): boolean => method !== 'GET' && method !== 'HEAD';
 
 export const isHttp = (url: URL): boolean => url.protocol === 'http:' || url.protocol === 'https:';
@@ -51,7 +49,12 @@ export async function buildRequest(parts: RequestParts, step: ConnectorContext):
   if (!url || !isHttp(url)) throw misconfigured('the endpoint must be an absolute http: or https: URL');
   if (parts.query) url.search = [url.search, encodeForm(parts.query, 'repeat', step)].filter(Boolean).join('&');
 
-  const headers: HeaderMap = { ...DEFAULT_HEADERS, ...traceHeaders(), ...toHeaderMap(parts.headers ?? {}) };
+  const headers: HeaderMap = {
+    accept: 'application/json, */*;q=0.8',
+    'user-agent': 'unwind',
+    ...traceHeaders(),
+    ...toHeaderMap(parts.headers ?? {}),
+  };
   const authentication = hasScheme(parts.authentication) ? parts.authentication : userinfoOf(url);
   if (authentication) delete headers.authorization;
   const authenticate = authentication ? authenticator(authentication, step) : undefined;

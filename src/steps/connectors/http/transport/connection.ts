@@ -129,7 +129,8 @@ export class HttpConnection implements Pooled {
         onResponseEnd() {
           if (reply!.stream) return void reply!.stream.push(null);
           signal.removeEventListener('abort', stop);
-          resolve({ ...reply!, body: chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks) });
+          reply!.body = chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks);
+          resolve(reply!);
         },
         onResponseError: (_, error) => fail(this.firstError ?? error),
       };
