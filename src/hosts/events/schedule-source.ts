@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import type { ScheduleSource } from '../../store/rows.ts';
 import type { LoadedWorkflow } from '../backend.ts';
 
-/** Enough to recognise the next release of an application by. */
+/** This many companions are enough to recognise the next release of an application. */
 const MOST_COMPANIONS = 5;
 
 type Workflows = ReadonlyMap<string, LoadedWorkflow>;
@@ -18,7 +18,7 @@ export function sourceOf({ name, file, pinned }: LoadedWorkflow, workflows: Work
   return { file, machine: hostname(), companions: companions.slice(0, MOST_COMPANIONS) };
 }
 
-/** A file that cannot be looked at may well be there. */
+/** A file that cannot be examined may still exist. */
 function isAbsent(file: string): boolean {
   try {
     return statSync(file, { throwIfNoEntry: false }) === undefined;

@@ -8,8 +8,8 @@ import type { HostContext } from './context.ts';
 import type { ServerCalls } from './server-calls.ts';
 import type { WorkerManager } from './worker-manager.ts';
 
-/** The server tells of a run's end, but has to be asked whether it is blocked. */
-const LOOK_EVERY = 500;
+/** The server reports a run's end through a long poll, but has to be polled to see whether the run is blocked. */
+const POLL_EVERY = 500;
 
 function statusIfStopped(
   { setup, blocked }: HostContext,
@@ -19,7 +19,8 @@ function statusIfStopped(
   const { id, bug, open } = found;
   const { status } = summaryOf(found);
   if (!bug) return (isFinished(status) || status === 'blocked') && isAtRest(found) ? status : undefined;
-  // A bug that this worker has yet to meet may be one that it corrects.
+  // This worker may have corrected code, so a bug counts only once this worker has met it, or the task has failed
+  // again.
   if (bug.step) return setup.steps.find(bug.step) ? undefined : status;
   const attemptBefore = first.bug ? (first.open!.pendingWorkflowTask?.attempt ?? 0) : -1;
   return blocked.has(id) || open!.pendingWorkflowTask!.attempt! > attemptBefore + 1 ? status : undefined;
@@ -57,7 +58,7 @@ export async function carryOn(
     return await calls.until(async () => {
       const woken = new Promise<void>((resolve) => (wake = resolve));
       const stopped = statusIfStopped(host, await find(server, id), first);
-      if (!stopped) await Promise.race([woken, sleep(LOOK_EVERY)]);
+      if (!stopped) await Promise.race([woken, sleep(POLL_EVERY)]);
       return stopped;
     });
   } finally {

@@ -17,6 +17,7 @@ import { Listing } from './client/list.ts';
 import { checkKey, sendCommand, sendQuery, sendUpdate } from './client/messages.ts';
 import { move, pinnedTo } from './client/move.ts';
 import { resetToFailedStep } from './client/reset.ts';
+import { overflowCodecOf } from './client/overflow.ts';
 import { isNotFound, orAbsent, Server } from './client/server.ts';
 import { show } from './client/show.ts';
 import { resumeStateOf } from './client/start-event.ts';
@@ -91,7 +92,7 @@ class TemporalHost implements Backend {
   ending(id: string): Promise<Ending> {
     const { server, blobs } = this.host;
     return this.calls.until(async () => {
-      // With its own history gone, or its id taken by another, a run has only its repair workflow to say how it ended.
+      // If a run's history is gone, or a later run has its id, only its repair workflow can say how it ended.
       const found = id.includes(repairIdOf('')) ? await find(server, id) : undefined;
       try {
         if (!found || found.main) return (await readCloseResult(server, id, true))?.ending;
@@ -107,20 +108,20 @@ class TemporalHost implements Backend {
   }
 
   summary(id: string): Promise<RunSummary> {
-    return this.about(id, summaryOf);
+    return this.withRun(id, summaryOf);
   }
 
   show(id: string): Promise<RunView> {
-    return this.about(id, (found) => show(this.server, this.host.blobs, found));
+    return this.withRun(id, (found) => show(this.server, this.host.blobs, found));
   }
 
   definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {
-    return this.about(id, (found) => pinnedTo(this.host, found));
+    return this.withRun(id, (found) => pinnedTo(this.host, found));
   }
 
   command(id: string, command: Command): Promise<void> {
     if (command.kind === 'cancel' && command.force)
-      return this.about(id, (found) =>
+      return this.withRun(id, (found) =>
         forceCancel(this.host, found, command, async () => (await this.workers.replayer()).check(found)),
       );
     return this.calls.ask(() => sendCommand(this.server, id, command));
@@ -132,19 +133,19 @@ class TemporalHost implements Backend {
   }
 
   query(id: string, name: string, input: Json): Promise<Json> {
-    return this.converse(id, () => sendQuery(this.server, id, name, input));
+    return this.askWorker(id, () => sendQuery(this.server, id, name, input));
   }
 
   update(id: string, name: string, input: Json): Promise<Json> {
-    return this.converse(id, () => sendUpdate(this.server, id, name, input));
+    return this.askWorker(id, () => sendUpdate(this.server, id, name, input));
   }
 
   redrive(id: string, options: RedriveOptions): Promise<void> {
-    return this.about(id, (found) => resetToFailedStep(this.server, found, options));
+    return this.withRun(id, (found) => resetToFailedStep(this.server, found, options));
   }
 
   move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
-    return this.about(id, (found) =>
+    return this.withRun(id, (found) =>
       move(
         this.host,
         found,
@@ -155,7 +156,7 @@ class TemporalHost implements Backend {
   }
 
   replay(id: string): Promise<ReplayResult> {
-    return this.about(id, async (found) => {
+    return this.withRun(id, async (found) => {
       return { id, workflow: summaryOf(found).workflow, ...(await (await this.workers.replayer()).check(found)) };
     });
   }
@@ -183,13 +184,16 @@ class TemporalHost implements Backend {
     await this.connection.close();
   }
 
-  private about<Answer>(id: string, read: (found: DescribedRun) => Answer | Promise<Answer>): Promise<Answer> {
+  private withRun<Answer>(id: string, read: (found: DescribedRun) => Answer | Promise<Answer>): Promise<Answer> {
     return this.calls.ask(async () => read(await find(this.server, id)));
   }
 
-  /** Only a worker can answer, so an engine that has the workflow becomes one. */
-  private async converse(id: string, send: () => Promise<Json>): Promise<Json> {
-    const { workflow } = await this.about(id, async (found) => (await checkKey(this.server, found), summaryOf(found)));
+  /** Only a worker can answer a query or an update, so an engine that has the workflow starts its worker. */
+  private async askWorker(id: string, send: () => Promise<Json>): Promise<Json> {
+    const { workflow } = await this.withRun(
+      id,
+      async (found) => (await checkKey(this.server, found), summaryOf(found)),
+    );
     if (this.host.setup.workflows.has(workflow)) await this.workers.work({ takesSteps: false });
     return this.calls.long(send);
   }
@@ -198,7 +202,8 @@ class TemporalHost implements Backend {
 export async function openTemporal(setup: HostSetup, options: CheckedOptions): Promise<Backend> {
   const target = targetOf(options);
   const connection = await connect(target);
-  const host = new TemporalHost(setup, options, new Server(target, connection, setup.codec), connection);
+  const server = new Server(target, connection, setup.codec, overflowCodecOf);
+  const host = new TemporalHost(setup, options, server, connection);
   await host.open().catch(async (error: unknown) => (await host.close(0), Promise.reject(error)));
   return host;
 }

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { changeBusinessKey } from '../../../src/hosts/temporal/client/business-keys.ts';
 import { BlobStore } from '../../../src/hosts/temporal/client/blob-store.ts';
+import { overflowCodecOf } from '../../../src/hosts/temporal/client/overflow.ts';
 import { Server } from '../../../src/hosts/temporal/client/server.ts';
 import { workflowOf } from '../../dsl/support.ts';
 import { held } from '../../support/steps.ts';
@@ -84,7 +85,7 @@ test('a run at the limit on signals refuses a sent event, and keeps its subscrip
 });
 
 test('a business key has more users than one workflow takes signals', async () => {
-  const own = new Server({ namespace: 'default' }, server.client.connection, undefined);
+  const own = new Server({ namespace: 'default' }, server.client.connection, undefined, overflowCodecOf);
   const change = (user, action) =>
     changeBusinessKey(own, new BlobStore(own, 'keys'), { name: 'order', user, at: 1, action });
   await change('first', 'hold');

@@ -3,8 +3,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import type { RunStatus } from '../../../core/status.ts';
 import type { IncidentView, RunSummary } from '../../run-view.ts';
 import { reportStatus, type RunFacts, type StatusReport } from '../../shared/run-status.ts';
-import { EVENT_WORKFLOWS } from '../wire/events.ts';
-import { BLOB_WORKFLOW, REPAIR, repairIdOf } from '../wire/protocol.ts';
+import { REPAIR, repairIdOf, SYSTEM_WORKFLOWS } from '../wire/protocol.ts';
 import { type Bug, findBug } from './bugs.ts';
 import { memoOf, TERMINATED } from './close-result.ts';
 import { isInFlight, retryingIn } from './pending.ts';
@@ -17,7 +16,7 @@ const ENDED: Record<number, RunStatus> = { [STATUS.completed]: 'completed', [STA
 export const isOpen = (description: Description | undefined): description is Description =>
   Number(description?.workflowExecutionInfo?.status) === STATUS.running;
 
-/** A run as the server has it now. */
+/** The server's present descriptions of a run's workflow and of its repair workflow. */
 export interface DescribedRun {
   id: string;
   /** Absent once the namespace's retention has passed, while the run still needs repair. */
@@ -36,7 +35,7 @@ export const notFound = (server: Server, id: string): EngineError =>
 
 export async function find(server: Server, id: string): Promise<DescribedRun> {
   const named = await server.describe({ workflowId: id });
-  const main = [REPAIR, BLOB_WORKFLOW, ...EVENT_WORKFLOWS].some((own) => own === typeOf(named)) ? undefined : named;
+  const main = SYSTEM_WORKFLOWS.some((own) => own === typeOf(named)) ? undefined : named;
   const repairId = named ? memoOf(main?.workflowExecutionInfo, 'unwind')?.repair : repairIdOf(id);
   const other = repairId === undefined ? named : await server.describe({ workflowId: repairId });
   const repair = typeOf(other) === REPAIR ? other : undefined;

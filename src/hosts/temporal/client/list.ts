@@ -3,19 +3,18 @@ import { shortType } from '../../../core/problem.ts';
 import { isFinished } from '../../../core/status.ts';
 import { readCause } from '../../causes.ts';
 import type { CauseGroup, RunFilter, RunSummary } from '../../run-view.ts';
-import { EVENT_WORKFLOWS } from '../wire/events.ts';
-import { BLOB_WORKFLOW, REPAIR } from '../wire/protocol.ts';
+import { REPAIR, SYSTEM_WORKFLOWS } from '../wire/protocol.ts';
 import { type DescribedRun, find, statusOf, summaryOf, wasCutOff } from './describe.ts';
 import { scan } from './scan.ts';
 import type { Server } from './server.ts';
 
 // Unwind registers no search attributes. The server's own narrow the search, and each open run is then described.
 
-/** Counts that are asked for together, one for each status say, share one reading. */
-const READING_IS_GOOD_FOR = 200;
+/** Counts that are asked for within this many milliseconds, one for each status say, share one scan. */
+const SCAN_IS_SHARED_FOR = 200;
 
 const CUT_OFF = ['Terminated', 'TimedOut'];
-const TROUBLED = ['Running', ...CUT_OFF];
+const MAY_HAVE_PROBLEMS = ['Running', ...CUT_OFF];
 const ENDED = { completed: ['Completed'], cancelled: ['Canceled'], faulted: ['Failed', ...CUT_OFF] };
 const ANY = ['Running', ...Object.values(ENDED).flat()];
 
@@ -34,8 +33,8 @@ const listed = (found: DescribedRun): Listed => ({
 function statusesFor({ status, needsAttention, retryingFor, cause }: RunFilter): string[] {
   const possible = status === undefined ? ANY : isFinished(status) ? ENDED[status as keyof typeof ENDED] : ['Running'];
   // A run that has closed with incidents is found through its repair workflow.
-  const isTroubled = needsAttention === true || retryingFor !== undefined || cause !== undefined;
-  return isTroubled ? possible.filter((one) => TROUBLED.includes(one)) : possible;
+  const wantsProblems = needsAttention === true || retryingFor !== undefined || cause !== undefined;
+  return wantsProblems ? possible.filter((one) => MAY_HAVE_PROBLEMS.includes(one)) : possible;
 }
 
 function matches(run: Listed, filter: RunFilter): boolean {
@@ -54,7 +53,7 @@ function matches(run: Listed, filter: RunFilter): boolean {
 
 /** The runs of a task queue: the open ones first, newest first, and then the rest by when they closed. */
 export class Listing {
-  private readonly readings = new Map<string, Promise<Listed[]>>();
+  private readonly scans = new Map<string, Promise<Listed[]>>();
 
   constructor(
     private readonly server: Server,
@@ -66,7 +65,7 @@ export class Listing {
     const last = before === undefined ? undefined : await find(this.server, before);
     const from = last && {
       run: last,
-      isListed: last.open !== undefined || statuses.some((one) => !TROUBLED.includes(one)),
+      isListed: last.open !== undefined || statuses.some((one) => !MAY_HAVE_PROBLEMS.includes(one)),
     };
     const runs = [];
     for await (const found of scan(this.server, this.query(filter, statuses, true), from))
@@ -97,7 +96,7 @@ export class Listing {
 
   async causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
     const groups = new Map<string, CauseGroup>();
-    // Read apart, since the counts of a scrape have just read the open runs.
+    // Two queries, so that the scan of open runs is shared with the counts that a metrics scrape has just made.
     const read = await Promise.all(
       [this.query({}, ['Running'], true), this.query({}, CUT_OFF, false)].map((query) => this.read(query)),
     );
@@ -118,7 +117,7 @@ export class Listing {
   private query({ workflow }: RunFilter, statuses: string[], withRepairs: boolean): string {
     const type =
       workflow === undefined
-        ? [BLOB_WORKFLOW, REPAIR, ...EVENT_WORKFLOWS].map((own) => `WorkflowType != '${own}'`).join(' AND ')
+        ? SYSTEM_WORKFLOWS.map((own) => `WorkflowType != '${own}'`).join(' AND ')
         : `WorkflowType = ${quoted(workflow)}`;
     const runs = statuses.length > 0 ? [`(${type} AND ${among(statuses)})`] : [];
     const repairs = withRepairs ? [`(WorkflowType = '${REPAIR}' AND ${among(['Running'])})`] : [];
@@ -132,10 +131,10 @@ export class Listing {
         for await (const found of scan(this.server, query)) runs.push(listed(found));
         return runs;
       } finally {
-        setTimeout(() => this.readings.delete(query), READING_IS_GOOD_FOR).unref();
+        setTimeout(() => this.scans.delete(query), SCAN_IS_SHARED_FOR).unref();
       }
     };
-    if (!this.readings.has(query)) this.readings.set(query, readAll());
-    return this.readings.get(query)!;
+    if (!this.scans.has(query)) this.scans.set(query, readAll());
+    return this.scans.get(query)!;
   }
 }

@@ -7,7 +7,6 @@ import { valuesOf } from '../wire/payloads.ts';
 import { MOVE, type Move, ours } from '../wire/protocol.ts';
 import { resumeStateOf } from './start-event.ts';
 import type { ExecutionId } from './server.ts';
-import { eventsOf } from './show.ts';
 import type { DescribedRun } from './describe.ts';
 
 async function firstPinned({ server, blobs }: HostContext, found: DescribedRun) {
@@ -25,7 +24,7 @@ export async function pinnedTo(
   const { server } = host;
   const first = await firstPinned(host, found);
   const execution = found.main?.workflowExecutionInfo!.execution as ExecutionId | undefined;
-  const events = first?.isMovable && execution ? await eventsOf(server, execution) : [];
+  const events = first?.isMovable && execution ? await server.allEvents(execution) : [];
   const last = events.findLast((event) => event.workflowExecutionSignaledEventAttributes?.signalName === MOVE);
   await server.decode(last);
   const move = ours<Move>(valuesOf(last?.workflowExecutionSignaledEventAttributes!.input)[0]);

@@ -1,15 +1,12 @@
 import type { Payload, PayloadCodec } from '@temporalio/common';
-import { KEPT, OVERFLOW, type BlobOwner, type BlobReference, referenceTo } from '../wire/overflow.ts';
+import { isReference, OVERFLOW, type BlobOwner, type BlobReference, referenceTo } from '../wire/overflow.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
-import { encodingOf } from '../wire/payloads.ts';
 import { BlobStore } from './blob-store.ts';
 import type { Server } from './server.ts';
 
 const JSON_PLAIN = { encoding: Buffer.from('json/plain') };
 
 const textOf = (bytes: Uint8Array | null | undefined) => new TextDecoder().decode(bytes ?? undefined);
-
-export const isReference = (payload: Payload): boolean => encodingOf(payload) === KEPT;
 
 /** Moves the payloads that are marked to overflow into blobs, and fetches them back. It runs before encryption. */
 export function overflowCodecOf(server: Server): PayloadCodec {

@@ -13,7 +13,6 @@ import { HistoryReader } from './entries.ts';
 import type { BlobStore } from './blob-store.ts';
 import { recordedCalls, undoInputsIn } from './recorded-calls.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
-import { eventsOf } from './show.ts';
 
 /** One execution's decoded history, and what it started from. */
 export interface ExecutionHistory {
@@ -29,7 +28,7 @@ export async function readExecution(
   execution: ExecutionId,
 ): Promise<ExecutionHistory> {
   const { workflowId: id } = execution;
-  const events = await eventsOf(server, execution);
+  const events = await server.allEvents(execution);
   if (await server.decode(events)) throw needsKey(id);
   const { input = {}, carried } = await readStartEvent(blobs, events[0]!);
   const found = carried.program ? undefined : events.map((event) => withProgramFound(carried, event)).find(Boolean);

@@ -8,7 +8,6 @@ import { envelopeOf } from './activity-entries.ts';
 import { bufferedEntriesIn } from './entries.ts';
 import { checkKey } from './messages.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
-import { eventsOf } from './show.ts';
 import { type DescribedRun, incidentsOf } from './describe.ts';
 
 const failureIn = (event: HistoryEvent) =>
@@ -32,7 +31,7 @@ export async function resetToFailedStep(server: Server, found: DescribedRun, opt
   await checkKey(server, found);
 
   const workflowExecution = main!.workflowExecutionInfo!.execution as ExecutionId;
-  const events = await eventsOf(server, workflowExecution);
+  const events = await server.allEvents(workflowExecution);
   await server.decode(events);
   const last = events.findLastIndex(isWork);
   const scheduled = events[Number(failureIn(events[last] ?? {})?.scheduledEventId) - 1];

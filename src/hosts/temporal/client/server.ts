@@ -5,9 +5,9 @@ import type { Codec } from '../../../codec/codec.ts';
 import { EngineError } from '../../../core/engine-error.ts';
 import { causesOf } from '../../../core/failure.ts';
 import { dataConverterOf } from '../codec.ts';
+import { isReference } from '../wire/overflow.ts';
 import { isEncrypted } from '../wire/payloads.ts';
 import { grpcErrorOf, refusalIn, type ServerTarget } from './connect.ts';
-import { isReference, overflowCodecOf } from './overflow.ts';
 
 export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 export type Description = temporal.api.workflowservice.v1.IDescribeWorkflowExecutionResponse;
@@ -48,13 +48,15 @@ export class Server {
   readonly dataConverter: DataConverter;
   /** For the SDK's clients and workers: `dataConverter`, with the codec for payloads that overflow. */
   readonly sdkConverter: DataConverter;
-  private readonly overflow = overflowCodecOf(this);
+  private readonly overflow: PayloadCodec;
 
   constructor(
     readonly target: ServerTarget,
     connection: ConnectionLike,
     codec: Codec | undefined,
+    overflowCodecOf: (server: Server) => PayloadCodec,
   ) {
+    this.overflow = overflowCodecOf(this);
     this.namespace = target.namespace;
     this.dataConverter = dataConverterOf(codec);
     const { payloadCodecs = [], ...converters } = this.dataConverter;
@@ -136,6 +138,12 @@ export class Server {
       yield* page.history?.events ?? [];
       ({ nextPageToken } = page);
     } while (nextPageToken?.length);
+  }
+
+  async allEvents(execution: ExecutionId): Promise<HistoryEvent[]> {
+    const events = [];
+    for await (const event of this.history(execution)) events.push(event);
+    return events;
   }
 
   async firstEvent(execution: ExecutionId): Promise<HistoryEvent> {

@@ -20,23 +20,20 @@ const MOST_EXECUTIONS = 3;
 /** A worker asks for work at least once a minute. */
 const POLLER_IS_LIVE_FOR = 75_000;
 
-export async function eventsOf(server: Server, execution: ExecutionId): Promise<HistoryEvent[]> {
-  const events = [];
-  for await (const event of server.history(execution)) events.push(event);
-  return events;
-}
-
-/** Oldest first. The last ends where `description` does, so that the two are of one moment. */
+/**
+ * The histories of the latest executions, oldest first. The last is cut to the length in `description`, so that the two
+ * agree.
+ */
 async function historiesOf(server: Server, description: Description): Promise<HistoryEvent[][]> {
   const { execution, historyLength } = description.workflowExecutionInfo!;
-  const histories = [(await eventsOf(server, execution as ExecutionId)).slice(0, Number(historyLength))];
+  const histories = [(await server.allEvents(execution as ExecutionId)).slice(0, Number(historyLength))];
   while (histories.length < MOST_EXECUTIONS) {
     const first = histories[0]![0]!;
     const replaced = await replacedBy(server, first);
     const runId = replaced ?? first.workflowExecutionStartedEventAttributes!.continuedExecutionRunId;
-    const earlier = runId && (await orAbsent(eventsOf(server, { workflowId: execution!.workflowId!, runId })));
+    const earlier = runId && (await orAbsent(server.allEvents({ workflowId: execution!.workflowId!, runId })));
     if (!earlier || !(replaced || earlier.at(-1)!.workflowExecutionContinuedAsNewEventAttributes)) break;
-    // Its termination was not the end of the run.
+    // A replaced execution's termination was not the end of the run, so that event is left out.
     histories.unshift(replaced ? earlier.slice(0, -1) : earlier);
   }
   return histories;

@@ -13,7 +13,7 @@ import { BLOB_WORKFLOW, CLEAR } from '../wire/protocol.ts';
 
 export type ScheduleEntry = {
   timing: Timing;
-  /** The routes of its `on`. */
+  /** The route keys of its `on`. */
   keys: string[];
   /** A hash of the times that Temporal's Schedule was given. */
   spec?: string;
@@ -26,7 +26,7 @@ export type RegistryEntries = {
   schedules: Record<string, ScheduleEntry>;
   sink: { lifecycle?: Lifecycle['level'] } | null;
   encodes: boolean;
-  /** By workflow, how often the workflow that serves its `on` was replaced because it could not be read. */
+  /** By workflow, how often the event workflow for its `on` was replaced because it could not be decrypted. */
   generations?: Record<string, number>;
 };
 
@@ -39,7 +39,10 @@ export const triggerName = (workflow: string, generation: number): string =>
 const EMPTY: RegistryEntries = { selectors: [], schedules: {}, sink: null, encodes: false };
 const RECENT = 5000;
 
-/** Each version is the input of a keeper with the next number. Looking one up needs no worker, and is never out of date. */
+/**
+ * The settings that a task queue's processes share. Each version is the input of a blob workflow with the next number
+ * in its id. A look-up by id needs no worker, and is never out of date.
+ */
 export class Registry {
   private known: { version: number; entries: RegistryEntries; event?: HistoryEvent } = { version: 0, entries: EMPTY };
   private reading: { at: number; done: Promise<unknown> } | undefined;
@@ -51,20 +54,20 @@ export class Registry {
 
   async read(): Promise<RegistryEntries> {
     let { version } = this.known;
-    // Leaps while they are there, so that a new process finds the last of thousands in a few dozen calls.
-    for (let leap = 1; leap >= 1;) {
-      if (await this.server.describe(this.keeper(version + leap))) [version, leap] = [version + leap, leap * 2];
-      else leap = leap === 1 ? 0 : 1;
+    // The stride doubles while versions exist, so that a new process finds the last of thousands in a few dozen calls.
+    for (let stride = 1; stride >= 1;) {
+      if (await this.server.describe(this.blobOf(version + stride))) [version, stride] = [version + stride, stride * 2];
+      else stride = stride === 1 ? 0 : 1;
     }
     if (version > this.known.version) {
-      const event = await this.server.firstEvent(this.keeper(version));
+      const event = await this.server.firstEvent(this.blobOf(version));
       const [entries] = valuesOf(event.workflowExecutionStartedEventAttributes?.input) as [RegistryEntries];
       if (version > this.known.version) this.known = { version, entries, event };
     }
     return this.known.entries;
   }
 
-  /** As it was at most a few seconds ago, for what every start needs. */
+  /** The entries as they were at most a few seconds ago, which spares each start a look-up. */
   async recent(): Promise<RegistryEntries> {
     if (!this.reading || Date.now() - this.reading.at > RECENT) {
       this.reading = { at: Date.now(), done: this.read() };
@@ -84,7 +87,7 @@ export class Registry {
       if (!isOwed && sameJson(before, after)) return;
       const { metadata, data } = payloadConverter.toPayload({ ...after, encodes: this.encodes });
       const clear = RawValue.fromPayload({ data, metadata: { ...metadata, [CLEAR]: new Uint8Array() } });
-      const options = { ...this.keeper(version + 1), taskQueue: this.taskQueue, args: [clear, 'a test of keys'] };
+      const options = { ...this.blobOf(version + 1), taskQueue: this.taskQueue, args: [clear, 'a test of keys'] };
       await this.server.call(({ workflow }) =>
         workflow.start(BLOB_WORKFLOW, { ...options, workflowIdConflictPolicy: 'USE_EXISTING' }),
       );
@@ -99,7 +102,7 @@ export class Registry {
     if (selectors.length > 0 && lacking(this.known.entries)) await this.update((entries) => lacking(entries) ?? {});
   }
 
-  /** An event under a key that the workers lack would hold up its router for good. */
+  /** An event that is encrypted with a key that the workers lack would stall its router for good. */
   async checkKey(): Promise<void> {
     const { event, entries } = this.known;
     if (!event) return;
@@ -121,7 +124,7 @@ export class Registry {
     return (this.server.dataConverter.payloadCodecs ?? []).length > 0;
   }
 
-  private keeper(version: number): { workflowId: string } {
+  private blobOf(version: number): { workflowId: string } {
     return { workflowId: `${BLOB_WORKFLOW}:events:${this.taskQueue}:${version}` };
   }
 }

@@ -1,5 +1,5 @@
 import { workflowInfo, type WorkflowInterceptors } from '@temporalio/workflow';
-import { TIME_CHECK } from '../wire/time-check.ts';
+import { TIME_CHECK } from '../wire/protocol.ts';
 
 // Temporal stops a workflow task that computes for long by terminating the script, and a Node process that uses
 // AsyncLocalStorage does not survive that. So the bundler makes users' loops and functions call `check`, which throws first.

@@ -14,7 +14,6 @@ export const TRIGGER = 'unwind.on';
 /** A workflow's `schedule.after`. */
 export const REPEATER = 'unwind.after';
 
-export const EVENT_WORKFLOWS = [ROUTER, OUTBOX, TRIGGER, REPEATER] as const;
 export const MESSAGE = 'unwind.letter';
 
 export const DEFAULT_TASK_QUEUE = 'unwind';

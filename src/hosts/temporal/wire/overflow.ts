@@ -1,10 +1,10 @@
-import { type ApplicationFailure, RawValue } from '@temporalio/common';
+import { type ApplicationFailure, type Payload, RawValue } from '@temporalio/common';
 import { encode } from '@temporalio/common/lib/encoding.js';
 import type { Json } from '../../../core/json.ts';
 import type { Problem } from '../../../core/problem.ts';
 import { type FailureMarks, toFailure } from './failures.ts';
 import { payloadConverter } from './payload-converter.ts';
-import { excerpt, sizeOf, wrap } from './payloads.ts';
+import { encodingOf, excerpt, sizeOf, wrap } from './payloads.ts';
 
 // A workflow cannot refuse what is already in flight, and any of a thousand steps may return 2 MB. So it tells each
 // step how much room it has. A larger payload overflows: the codec stores it in blob workflows, and the history has
@@ -13,7 +13,7 @@ import { excerpt, sizeOf, wrap } from './payloads.ts';
 /** The metadata that asks the codec to store a payload in blob workflows. Its value is the `BlobOwner`. */
 export const OVERFLOW = 'unwind-overflow';
 /** The encoding of a payload that holds a `BlobReference`. */
-export const KEPT = 'json/unwind-kept';
+const KEPT = 'json/unwind-kept';
 
 /** The execution whose history refers to a blob. The blob workflow ends some time after that execution has closed. */
 export interface BlobOwner {
@@ -80,6 +80,8 @@ export function failureWithin(room: Room, error: Problem, marks: FailureMarks): 
   const kept = within({ ...room, bytes: 0 }, { unwind: 1, ...more, whole: error, keptBytes });
   return toFailure(excerpt(error), { ...marks, more: kept as object, stack: stack?.slice(0, STACK_CHARACTERS) });
 }
+
+export const isReference = (payload: Payload): boolean => encodingOf(payload) === KEPT;
 
 export const referenceTo = (reference: BlobReference): RawValue =>
   RawValue.fromPayload({ metadata: { encoding: encode(KEPT) }, data: encode(JSON.stringify(reference)) });

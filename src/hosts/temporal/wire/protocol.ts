@@ -1,5 +1,5 @@
 import type { Answers } from '../../../core/answers.ts';
-import type { StepFailure, StepRequest } from '../../../core/host.ts';
+import type { StepFailure } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
 import { type Epochs, keyOf } from '../../../core/keys.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
@@ -11,22 +11,26 @@ import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { IncidentView } from '../../run-view.ts';
 import type { CallCopy } from './copy.ts';
+import { OUTBOX, REPEATER, ROUTER, TRIGGER } from './events.ts';
 import { sizeOf } from './payloads.ts';
-import type { StepRecord } from './record.ts';
+import type { ScheduledStep, StepRecord } from './record.ts';
 
 // What clients, workflows and activities tell each other. It is in running workflows' histories, so add to it and
 // change nothing.
 
-/** A workflow that holds its input for as long as it is open, which is beyond the namespace's retention. */
+/** A blob workflow, which holds its input for as long as it is open, and so beyond the namespace's retention. */
 export const BLOB_WORKFLOW = 'unwind.keep';
 /** A workflow that holds the incidents of a run that has closed. */
 export const REPAIR = 'unwind.repair';
 export const repairIdOf = (runId: string): string => `${runId}:repair`;
 
+/** The types of Unwind's own workflows, which are not runs. */
+export const SYSTEM_WORKFLOWS: readonly string[] = [BLOB_WORKFLOW, REPAIR, ROUTER, OUTBOX, TRIGGER, REPEATER];
+
 /** The server refuses a summary of over 400 bytes, with its encryption. */
 export const summaryOfTimer = (id: string): string => (sizeOf(id) > 200 ? keyOf(id) : id);
 
-/** Signals. Any other is an event for the run. */
+/** The names of Unwind's signals. A signal of any other name is an event for the run. */
 export const COMMAND = 'unwind.command';
 export const DOUBT = 'unwind.doubt';
 export const RESET = 'unwind.again';
@@ -49,18 +53,18 @@ export function commandOf(argument: unknown): Command | undefined {
   return command && ['cancel', 'suspend', 'resume'].includes(command.kind) ? command : undefined;
 }
 
-/** A value, or where that is too large for one payload, the keepers that hold the pieces of its JSON. */
+/** A value, or if that is too large for one payload, the ids of the blobs that hold the pieces of its JSON. */
 export type PayloadRef<Value> = { value: Value } | { kept: string[] };
 
-/** What a workflow starts from, beside its input. One that a plain client starts has none of it. */
+/** What a workflow starts from, beside its input. A workflow that a plain Temporal client starts has none of it. */
 export interface ResumeState {
   info?: Partial<Omit<RunInfo, 'input'>>;
-  /** `code` for a TypeScript workflow. If absent, the first worker says. */
+  /** `code` for a TypeScript workflow. If absent, the first worker looks the program up by the workflow's name. */
   program?: Pinned | 'code';
   state?: RunState;
   deadlines?: Record<string, number>;
   suspended?: boolean;
-  /** The keepers of each segment of the undo stack, by its reference. */
+  /** The blobs of each segment of the undo stack, by the segment's reference. */
   segments?: Record<string, string[]>;
   /** The files of children whose undos the run has taken over, by hash. */
   definitions?: Record<string, Pinned>;
@@ -81,15 +85,11 @@ export interface ChildResult {
 }
 
 /** A step's second argument. */
-export interface Envelope {
+export interface Envelope extends ScheduledStep {
   run: Pick<RunInfo, 'id' | 'workflow' | 'trace' | 'lifecycle' | 'definition'>;
-  request: Omit<StepRequest, 'input'>;
-  scheduledAt: number;
   /** The outcome is to have a copy of the call. */
   wantsCopy?: boolean;
-  /** Set when an earlier activity made attempts at the same step. */
-  record?: StepRecord;
-  /** What the run has noted since its history last said. */
+  /** The entries that the run has noted and not yet recorded in its history. */
   trail?: Entry[];
 }
 
@@ -103,7 +103,10 @@ export interface SuccessReport {
   secretsRead?: string[];
 }
 
-/** The second detail of a step's failure. One that is to be retried has no members, since the server cuts it short. */
+/**
+ * The second detail of a step's failure. It is empty for a failure that will be retried, since the server truncates
+ * those.
+ */
 export interface FailureReport {
   record?: StepRecord;
   /** Set when the step has failed for good. */
@@ -112,10 +115,16 @@ export interface FailureReport {
   copy?: CallCopy;
 }
 
-/** An attempt that is about to be retried may have had its effect. Temporal drops all else when it cancels a retry. */
+/**
+ * Tells the workflow that an attempt which will be retried may have had its effect. Temporal reports nothing of earlier
+ * attempts when it cancels an activity that waits for a retry.
+ */
 export type Doubt = { id: string } & Pick<StepFailure, 'unknownSince' | 'abandoned' | 'late'>;
 
-/** Waits for the reset that puts a run back to the failure of step `id`, and then takes that failure's place. */
+/**
+ * Sent before a reset to the failure of step `id`. After the reset, the run acts on this request instead of that
+ * failure.
+ */
 export interface ResetRequest {
   id: string;
   result?: { output: Json };
@@ -130,7 +139,7 @@ export interface Move {
   note?: string;
 }
 
-/** How a run stands, as far as Temporal cannot tell. It holds no user data, and is never encrypted. */
+/** The part of a run's status that Temporal cannot tell. It holds no user data, and is never encrypted. */
 export interface StatusMemo {
   startedAt?: number;
   suspended?: boolean;
@@ -143,27 +152,27 @@ export interface StatusMemo {
   error?: Problem;
   /** The id of the workflow that took its incidents over. */
   repair?: string;
-  /** In that workflow: the run, and whether a repair is at work. */
+  /** In a repair workflow: the run that it belongs to, and whether a repair is in progress. */
   of?: { id: string; workflow: string; status: RunStatus; repairing?: boolean };
 }
 
 export interface Memo {
   unwind?: StatusMemo;
-  /** With their errors' text. */
+  /** The incidents with their errors' text, which may be encrypted. */
   unwindIncidents?: IncidentView[];
   unwindTrail?: Entry[];
   /** Temporal records no more than that a workflow was cancelled. */
   unwindCancelled?: { error: Problem; legacy?: PayloadRef<ChildResult> };
 }
 
-/** The metadata that keeps a payload from the codec. */
+/** The metadata that exempts a payload from encryption. */
 export const CLEAR = 'unwind-clear';
 
 /** What the code in a sandbox tells its worker. None of it is told again on replay. */
 export type WorkerSinks = {
   log(run: string, entries: Entry[]): void;
   ended(run: string, report: { workflow: string; status: Ending['status']; error?: Problem; took: number }): void;
-  /** Only where the settings ask for it: what the code has for the input of an activity. */
+  /** With the setting `reportsInputs`: the digest of the input that the code has for an activity. */
   scheduled(activityId: string, digest: string): void;
   /** The workflow task is about to fail. */
   blocked(thrown: { problem: Problem } | { name: string; message: string; stack?: string }): void;
@@ -178,6 +187,9 @@ export interface SandboxSettings {
   reportsInputs?: boolean;
   remotes: Record<string, { taskQueue: string; activity: string; policy: StepPolicy }>;
 }
+
+/** The global function that bundled workflow code calls in every loop and function. */
+export const TIME_CHECK = '__unwindCheckTime';
 
 /** The type of a failed workflow task's last cause, whose details are the undos' inputs that the task worked out. */
 export const UNDO_INPUTS = 'unwind.undo-inputs';

@@ -13,7 +13,6 @@ import { mismatchIn } from '../client/bugs.ts';
 import { checkKey } from '../client/messages.ts';
 import { pinnedTo } from '../client/move.ts';
 import type { ExecutionId, HistoryEvent } from '../client/server.ts';
-import { eventsOf } from '../client/show.ts';
 import type { DescribedRun } from '../client/describe.ts';
 import type { HostContext } from '../context.ts';
 import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
@@ -67,7 +66,7 @@ export class Replayer {
     const checking = this.last.then(async () => {
       await checkKey(this.host.server, run);
       const description = (run.main ?? run.repair)!;
-      const events = await eventsOf(this.host.server, description.workflowExecutionInfo!.execution as ExecutionId);
+      const events = await this.host.server.allEvents(description.workflowExecutionInfo!.execution as ExecutionId);
       this.digests.clear();
       const problem = await this.replay(run, events, move);
       const changedInputs = await this.changedInputs(events);

@@ -1,7 +1,7 @@
 import { parse } from '@babel/parser';
 import type { Node } from '@babel/types';
 import type { LoaderContext, sources } from 'webpack';
-import { TIME_CHECK } from '../wire/time-check.ts';
+import { TIME_CHECK } from '../wire/protocol.ts';
 
 // A webpack loader for users' modules, after TypeScript has been compiled. sandbox/time-limit.ts says why.
 
