@@ -9,7 +9,7 @@ export interface Pooled {
 }
 
 /** The right to use one connection. It ends with `release`. */
-export interface Lease {
+export interface ConnectionLease {
   /** An idle connection, if there was one. Otherwise the holder may open one. */
   connection: Pooled | undefined;
 }
@@ -18,7 +18,7 @@ interface ServerConnections {
   leases: number;
   /** The most recently used is last, and is taken first, so that the rest expire. */
   idle: Pooled[];
-  waiting: Set<(lease: Lease) => void>;
+  waiting: Set<(lease: ConnectionLease) => void>;
 }
 
 /** Bounds the connections that are open, and shares them out so that a slow server cannot take them all. */
@@ -32,15 +32,15 @@ export class Pool {
   constructor(readonly limit: number) {}
 
   /** Undefined if the caller has to `wait`. */
-  take(key: string): Lease | undefined {
+  take(key: string): ConnectionLease | undefined {
     const server = this.serverAt(key);
     return server.waiting.size === 0 && this.hasRoomFor(server) ? this.lend(server) : undefined;
   }
 
-  wait(key: string, signal: AbortSignal): Promise<Lease> {
+  wait(key: string, signal: AbortSignal): Promise<ConnectionLease> {
     const server = this.serverAt(key);
     return new Promise((resolve, reject) => {
-      const admit = (lease: Lease) => {
+      const admit = (lease: ConnectionLease) => {
         signal.removeEventListener('abort', leave);
         resolve(lease);
       };
@@ -97,7 +97,7 @@ export class Pool {
     return leases === 0 ? free > 0 : free > Math.max(leases, this.limit / 4);
   }
 
-  private lend(server: ServerConnections): Lease {
+  private lend(server: ServerConnections): ConnectionLease {
     server.leases++;
     this.leases++;
     const connection = server.idle.pop();
@@ -122,7 +122,7 @@ export class Pool {
   }
 
   /** Also moves the server to the back of the queue, so that servers with equally many connections alternate. */
-  private dequeue(server: ServerConnections, admit: (lease: Lease) => void): void {
+  private dequeue(server: ServerConnections, admit: (lease: ConnectionLease) => void): void {
     server.waiting.delete(admit);
     this.crowded.delete(server);
     if (server.waiting.size > 0) this.crowded.add(server);
