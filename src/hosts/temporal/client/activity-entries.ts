@@ -5,7 +5,7 @@ import type { Entry } from '../../journal/entries.ts';
 import { LOSSES } from '../../shared/attempt-entries.ts';
 import { moreOf, problemOf, textOf } from '../wire/failures.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
-import { type Envelope, ours, type FailureReport, type SuccessReport } from '../wire/protocol.ts';
+import { type Envelope, type FailureReport, ours, type SuccessReport } from '../wire/protocol.ts';
 import { catchUp, firstRecord, openAttempt, type StepRecord } from '../wire/record.ts';
 import { SYSTEM_ACTIVITY, type SystemActivities } from '../wire/system-activities.ts';
 import { HANDED_BACK, isInFlight, recordOf } from './pending.ts';

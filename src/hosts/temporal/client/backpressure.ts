@@ -3,11 +3,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { optionalTsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
-import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { valuesOf } from '../wire/payloads.ts';
+import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { grpcErrorOf } from './connect.ts';
-import type { Description, ExecutionId, Server } from './server.ts';
 import { isOpen } from './describe.ts';
+import type { Description, ExecutionId, Server } from './server.ts';
 
 /**
  * For a workflow that has yet to handle what it was sent. One workflow task must take it all within 10 s, on a busy

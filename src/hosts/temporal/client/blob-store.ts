@@ -3,7 +3,7 @@ import { EngineError } from '../../../core/engine-error.ts';
 import { parseRecord } from '../../../core/json-text.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { BLOB_WORKFLOW, type PayloadRef } from '../wire/protocol.ts';
-import { orAbsent, type ExecutionId, type Server } from './server.ts';
+import { type ExecutionId, orAbsent, type Server } from './server.ts';
 
 /** A character takes at most three bytes here, since the text is JSON and has no control characters. */
 const PIECE = 600_000;

@@ -1,9 +1,9 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
-import type { CloseResult } from '../wire/system-activities.ts';
 import { moreOf, problemOf, terminated } from '../wire/failures.ts';
 import { unwrap, valueOf, valuesOf } from '../wire/payloads.ts';
 import type { ChildResult, Memo, PayloadRef } from '../wire/protocol.ts';
+import type { CloseResult } from '../wire/system-activities.ts';
 import type { ExecutionInfo, HistoryEvent, Server } from './server.ts';
 
 /** Of Temporal's `HistoryEventFilterType`. */

@@ -4,11 +4,8 @@ import type { Ending, RunEvent } from '../../../core/state.ts';
 import type { Command } from '../../commands.ts';
 import type { StepEntry } from '../../forced/calls.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { SYSTEM_ACTIVITY, type ActivitySnapshot } from '../wire/system-activities.ts';
 import { valueOf, valuesOf } from '../wire/payloads.ts';
 import {
-  RESET,
-  type ResetRequest,
   COMMAND,
   commandOf,
   DOUBT,
@@ -17,8 +14,11 @@ import {
   type Move,
   ours,
   REPAIR,
+  RESET,
+  type ResetRequest,
   summaryOfTimer,
 } from '../wire/protocol.ts';
+import { type ActivitySnapshot, SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import {
   activityCloseIn,
   type ActivityHistory,

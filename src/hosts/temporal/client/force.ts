@@ -1,7 +1,7 @@
 import { cannotForce, type Command, isMismatch } from '../../commands.ts';
 import type { HostContext } from '../context.ts';
-import { summaryOf, type DescribedRun } from './describe.ts';
 import type { ResumeState } from '../wire/protocol.ts';
+import { type DescribedRun, summaryOf } from './describe.ts';
 import { checkKey, sendCommand } from './messages.ts';
 import { isInFlight } from './pending.ts';
 import { readExecution, rebuildExecution } from './rebuild.ts';

@@ -7,10 +7,10 @@ import type { Command } from '../../commands.ts';
 import { problemOf } from '../wire/failures.ts';
 import { sizeOf, unwrap } from '../wire/payloads.ts';
 import { COMMAND } from '../wire/protocol.ts';
-import { needsKey } from './close-result.ts';
 import { withRoom } from './backpressure.ts';
+import { needsKey } from './close-result.ts';
+import { type DescribedRun, find } from './describe.ts';
 import { type ExecutionId, isNotFound, type Server } from './server.ts';
-import { find, type DescribedRun } from './describe.ts';
 
 const QUERY_TIMEOUT = 15_000;
 /** Temporal and Unwind keep some names of signals for themselves. */

@@ -5,9 +5,9 @@ import type { LoadedWorkflow } from '../../backend.ts';
 import type { HostContext } from '../context.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { MOVE, type Move, ours } from '../wire/protocol.ts';
-import { resumeStateOf } from './start-event.ts';
-import type { ExecutionId } from './server.ts';
 import type { DescribedRun } from './describe.ts';
+import type { ExecutionId } from './server.ts';
+import { resumeStateOf } from './start-event.ts';
 
 async function firstPinned({ server, blobs }: HostContext, found: DescribedRun) {
   const { program, info } = await resumeStateOf(server, blobs, found);

@@ -1,5 +1,5 @@
 import type { Payload, PayloadCodec } from '@temporalio/common';
-import { isReference, OVERFLOW, type BlobOwner, type BlobReference, referenceTo } from '../wire/overflow.ts';
+import { type BlobOwner, type BlobReference, isReference, OVERFLOW, referenceTo } from '../wire/overflow.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
 import { BlobStore } from './blob-store.ts';
 import type { Server } from './server.ts';

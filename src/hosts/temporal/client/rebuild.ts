@@ -5,14 +5,14 @@ import type { Pinned } from '../../../dsl/definition.ts';
 import { rebuildState, rebuildStateOrFlag } from '../../forced/rebuild.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
-import type { ResumeState, ChildResult, PayloadRef } from '../wire/protocol.ts';
+import type { ChildResult, PayloadRef, ResumeState } from '../wire/protocol.ts';
 import { activityCloseIn, stepIn, timeOf } from './activity-entries.ts';
-import { readStartEvent, withProgramFound } from './start-event.ts';
+import type { BlobStore } from './blob-store.ts';
 import { needsKey } from './close-result.ts';
 import { HistoryReader } from './entries.ts';
-import type { BlobStore } from './blob-store.ts';
 import { recordedCalls, undoInputsIn } from './recorded-calls.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
+import { readStartEvent, withProgramFound } from './start-event.ts';
 
 /** One execution's decoded history, and what it started from. */
 export interface ExecutionHistory {

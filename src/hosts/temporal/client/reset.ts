@@ -5,10 +5,10 @@ import type { RedriveOptions } from '../../backend.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { RESET, type ResetRequest } from '../wire/protocol.ts';
 import { envelopeOf } from './activity-entries.ts';
+import { type DescribedRun, incidentsOf } from './describe.ts';
 import { bufferedEntriesIn } from './entries.ts';
 import { checkKey } from './messages.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
-import { type DescribedRun, incidentsOf } from './describe.ts';
 
 const failureIn = (event: HistoryEvent) =>
   event.activityTaskFailedEventAttributes ?? event.activityTaskTimedOutEventAttributes;

@@ -2,8 +2,8 @@ import { tsToMs } from '@temporalio/common';
 import { EngineError } from '../../../core/engine-error.ts';
 import { REPAIR } from '../wire/protocol.ts';
 import { memoOf } from './close-result.ts';
+import { type DescribedRun, find, STATUS, wasCutOff } from './describe.ts';
 import type { ExecutionInfo, Server } from './server.ts';
-import { find, type DescribedRun, STATUS, wasCutOff } from './describe.ts';
 
 const PAGE = 500;
 const DESCRIBED_AT_ONCE = 20;

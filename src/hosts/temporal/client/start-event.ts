@@ -1,11 +1,11 @@
 import type { Json } from '../../../core/json.ts';
-import type { FoundProgram } from '../wire/system-activities.ts';
 import { valuesOf } from '../wire/payloads.ts';
-import { type ResumeState, ours, type PayloadRef } from '../wire/protocol.ts';
-import { needsKey } from './close-result.ts';
+import { ours, type PayloadRef, type ResumeState } from '../wire/protocol.ts';
+import type { FoundProgram } from '../wire/system-activities.ts';
 import type { BlobStore } from './blob-store.ts';
-import { type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
+import { needsKey } from './close-result.ts';
 import type { DescribedRun } from './describe.ts';
+import { type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
 
 /** The input and the resume state in an execution's decoded first event. */
 export async function readStartEvent(

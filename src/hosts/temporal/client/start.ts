@@ -6,9 +6,9 @@ import { type Json, sameJson } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { sizeOf, valuesOf, WIRE_LIMIT } from '../wire/payloads.ts';
-import type { ResumeState, PayloadRef } from '../wire/protocol.ts';
-import { needsKey } from './close-result.ts';
+import type { PayloadRef, ResumeState } from '../wire/protocol.ts';
 import type { BlobStore } from './blob-store.ts';
+import { needsKey } from './close-result.ts';
 import type { HistoryEvent, Server } from './server.ts';
 
 export interface Start {

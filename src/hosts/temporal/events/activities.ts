@@ -7,14 +7,14 @@ import { keyOf } from '../../../core/keys.ts';
 import { EVENTS_KEPT_FOR } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import { Announcer } from '../../events/lifecycle.ts';
-import { postEvent } from '../../events/post.ts';
 import { filterFailed } from '../../events/log-lines.ts';
+import { postEvent } from '../../events/post.ts';
 import { hasRoom, NoRoom } from '../client/backpressure.ts';
 import { type EventActivities, OUTBOX, type Unsent } from '../wire/events.ts';
 import { BLOB_WORKFLOW, type Envelope } from '../wire/protocol.ts';
 import type { WorkerContext } from '../worker/worker-context.ts';
-import type { Addressed } from './exchange.ts';
 import { correlateWith } from './correlate.ts';
+import type { Addressed } from './exchange.ts';
 
 /** How long a router waits for room in a run that is still handling the previous event. */
 const LONGEST_WAIT_FOR_A_RUN = 300;

@@ -6,7 +6,7 @@ import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import { withRoom } from '../client/backpressure.ts';
 import type { Server } from '../client/server.ts';
-import { MESSAGE, type Messages, type ListenRequest, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
+import { type ListenRequest, MESSAGE, type Messages, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
 import { generationOf, Registry, triggerName } from './registry.ts';
 

@@ -1,11 +1,11 @@
 import type { Json } from '../../../core/json.ts';
 import type { KeyChange, KeyReply } from '../../../core/key-users.ts';
-import type { Pinned } from '../../../dsl/definition.ts';
 import type { Ending, Lifecycle } from '../../../core/state.ts';
+import type { Pinned } from '../../../dsl/definition.ts';
 import type { CallCopy } from './copy.ts';
 import type { EventActivities } from './events.ts';
 import type { BlobOwner } from './overflow.ts';
-import type { ResumeState, Envelope, ChildResult, PayloadRef } from './protocol.ts';
+import type { ChildResult, Envelope, PayloadRef, ResumeState } from './protocol.ts';
 import type { StepRecord } from './record.ts';
 
 /** The state of a pending activity, read just before it is cancelled. */

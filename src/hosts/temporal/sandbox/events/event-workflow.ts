@@ -2,8 +2,8 @@ import { condition, continueAsNew, defineSignal, patched, setHandler, workflowIn
 import { MESSAGE } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { ours, type PayloadRef } from '../../wire/protocol.ts';
-import { SystemActivityRunner } from '../system-activities.ts';
 import { Blobs } from '../blobs.ts';
+import { SystemActivityRunner } from '../system-activities.ts';
 
 /** A larger state is shrunk before continuing as new, since the next history begins with it. */
 const MOST_BYTES_CARRIED = 1_000_000;

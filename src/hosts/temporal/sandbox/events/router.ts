@@ -6,7 +6,7 @@ import { sizeOf } from '../../wire/payloads.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
 import type { EventWorkflow } from './event-workflow.ts';
-import { type Recipients, deliver, deliverHeld } from './held.ts';
+import { deliver, deliverHeld, type Recipients } from './held.ts';
 import { type CatchUp, eventsFor, isFor, type KeptEvent, keptUntil, type Page, readPage, writePage } from './pages.ts';
 
 /** Well under the length of a run's `taken`, so that a run which takes every event is seen to have had each page. */
