@@ -3,6 +3,7 @@ import { hang, openTestEngine, slow } from 'unwind/testing';
 import { vi } from 'vitest';
 import { keyOf } from '../../../src/core/keys.ts';
 import { StepDriver } from '../../../src/hosts/embedded/drivers/step.ts';
+import { FAILURES_BEFORE_SLOWING } from '../../../src/verify/explore/play/attempts.ts';
 import { play } from '../../../src/verify/explore/play/play.ts';
 import { readSubject } from '../../../src/verify/explore/read/subject.ts';
 import { numbered } from '../guarantees/generate.ts';
@@ -30,6 +31,15 @@ function withNumberedKeys(account) {
   return JSON.parse(text);
 }
 
+function canHappenOnHost(trace) {
+  // A host repeats a step as soon as it has recovered from a crash, before it can hear of a cancel.
+  const cancelsAtRecovery = ({ kind }, index) => kind === 'cancel' && trace[index - 1]?.fault?.kind === 'crash';
+  // The explorer skips time during a long outage, on purpose.
+  const failing = trace.filter(({ fault }) => fault?.lasts).map(({ request }) => request.task);
+  const isLongOutage = (task) => failing.filter((other) => other === task).length > FAILURES_BEFORE_SLOWING;
+  return !trace.some(cancelsAtRecovery) && !failing.some(isLongOutage);
+}
+
 /** Each pick takes one of the faults that could come after those taken so far. */
 async function playPicks(subject, picks) {
   let played = await play(subject, []);
@@ -39,9 +49,7 @@ async function playPicks(subject, picks) {
     if (offered.length === 0) break;
     const turns = [...played.choices.taken, offered[pick % offered.length]].map(({ id }) => id);
     const next = await play(subject, turns);
-    // A host repeats a step as soon as it has recovered from a crash, before it can hear of a cancel.
-    const cancelsAtRecovery = ({ kind }, index) => kind === 'cancel' && next.trace[index - 1]?.fault?.kind === 'crash';
-    if (!next.trace.some(cancelsAtRecovery)) played = next;
+    if (canHappenOnHost(next.trace)) played = next;
   }
   return played;
 }

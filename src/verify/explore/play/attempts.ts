@@ -21,7 +21,7 @@ export const LONGEST_OUTAGE = 100;
 /** A run that has met the same failure this often is taken never to stop. */
 export const MOST_REPEATS = 1000;
 /** After this many failures, each takes twice as long as the last, so that any time limit is reached. */
-const FAILURES_BEFORE_SLOWING = 10;
+export const FAILURES_BEFORE_SLOWING = 10;
 const YEAR = 365 * 24 * 3_600_000;
 
 const identities = new WeakMap<StepRequest, string>();
