@@ -30,7 +30,7 @@ import { Loader } from './running/loader.ts';
 import { Messenger } from './running/messenger.ts';
 import { RunCache } from './running/run-cache.ts';
 import type { Runtime } from './running/runtime.ts';
-import { Scheduler, wakeBlocked } from './running/scheduler.ts';
+import { Scheduler } from './running/scheduler.ts';
 import { Starter } from './running/starter.ts';
 import { Watchers } from './running/watchers.ts';
 import { Committer } from './storage/committer.ts';
@@ -112,7 +112,7 @@ export class EmbeddedHost implements Backend {
     const { runtime } = this;
     await runtime.store.reap();
     await noteRestore(runtime);
-    await wakeBlocked(runtime, { bugsOnly: false });
+    await this.scheduler.open();
     await this.background.open();
     await this.scheduler.tick();
     if (runtime.time === MACHINE_TIME) this.scheduler.keepTicking();
@@ -239,6 +239,7 @@ export class EmbeddedHost implements Backend {
     const { committer, store, steps } = this.runtime;
     const { cache, watchers } = this;
     this.scheduler.stop();
+    committer.beginClosing();
     this.background.stopStarting();
     cache.close();
     await this.loader.allLoaded();

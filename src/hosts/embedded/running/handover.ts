@@ -13,8 +13,7 @@ const MOST_REMEMBERED = 10_000;
  * first process offers the run. Each other replays it without claiming it, and claims it only if its code gets further.
  */
 export class Handover {
-  /** Undefined until the first look. An engine that opens tries all its blocked runs anyway, so it skips older offers. */
-  private lastSeen: number | undefined;
+  private lastSeen = 0;
   /** How far each run had got when it was claimed here, so that a bug which shows only later does not send it to and fro. */
   private readonly claimed = new Map<string, string>();
 
@@ -24,20 +23,27 @@ export class Handover {
     private readonly loader: Loader,
   ) {}
 
+  /** For an engine that opens, and is about to try all its blocked runs anyway. */
+  async skipEarlierOffers(): Promise<void> {
+    const { store, committer, resume } = this.runtime;
+    this.lastSeen = (await store.agenda([])).lastOffer;
+    if (this.lastSeen > 0 && resume) await committer.apply({ kind: 'tidy-offers' });
+  }
+
   /** Looks at up to `limit` runs that other processes have offered. Resolves with the ids of those that it reads. */
   async tryOffered({ lastOffer }: Agenda, limit: number): Promise<string[]> {
-    const { store, committer, resume } = this.runtime;
-    if (this.lastSeen === undefined && lastOffer > 0 && resume) await committer.apply({ kind: 'tidy-offers' });
-    this.lastSeen ??= lastOffer;
+    const { store } = this.runtime;
     if (lastOffer <= this.lastSeen || limit <= 0) return [];
     const offered = [];
-    for (const { number, id, owner } of await store.offers(this.lastSeen, limit)) {
+    let { lastSeen } = this;
+    for (const { number, id, owner } of await store.offers(lastSeen, limit)) {
       // The reading that is under way may have seen the run before it was offered.
       if (this.loader.isLoading(id)) break;
-      this.lastSeen = number;
+      lastSeen = number;
       if (owner !== store.session?.owner) offered.push(id);
     }
     const ours = (await store.findRuns(offered)).filter((row) => row.attention && this.adoptions.executes(row));
+    this.lastSeen = lastSeen;
     for (const { id } of ours) this.loader.tryOut(id, (row, recovered) => this.accept(row, recovered));
     return ours.map(({ id }) => id);
   }

@@ -138,9 +138,10 @@ export class Intake {
 
   private async adoptedAndDue(now: number): Promise<RunRow[]> {
     const { cache, adoptions } = this.sources;
+    const asOf = adoptions.latest;
     const absent = adoptions.ids.filter((id) => !cache.has(id));
     const rows = absent.length > 0 ? await this.runtime.store.findRuns(absent) : [];
-    for (const { id, status, attention } of rows) if (isFinished(status) && !attention) adoptions.remove(id);
+    for (const { id, status, attention } of rows) if (isFinished(status) && !attention) adoptions.remove(id, asOf);
     return rows
       .filter(({ wakeAt }) => wakeAt !== null && wakeAt <= now)
       .sort((one, other) => one.wakeAt! - other.wakeAt!);

@@ -73,6 +73,7 @@ export class Journal implements Writer {
   private pending: Pending;
   /** The run has been released or refused, so nothing more is written. */
   private isOver = false;
+  private isRefused = false;
   /** Whether the committer will ask for a write. */
   private isListed = false;
 
@@ -192,7 +193,9 @@ export class Journal implements Writer {
   }
 
   private refuse(error?: Error): void {
-    this.isOver = true;
+    // A run can be both in the commit that fails and listed for the next.
+    if (this.isRefused) return;
+    this.isOver = this.isRefused = true;
     this.hooks.refused(error);
   }
 }

@@ -108,6 +108,10 @@ export class LiveRun implements DrivenRun {
     return this.ended;
   }
 
+  get isReleased(): boolean {
+    return this.released;
+  }
+
   get isStopping(): boolean {
     return this.bug !== undefined || this.leaving || this.released;
   }
@@ -156,7 +160,7 @@ export class LiveRun implements DrivenRun {
     return this.execution.wants(event, this.clock.now(), onError);
   }
 
-  readCommands(): Promise<void> {
+  readCommands(): Promise<boolean> {
     return this.mailbox.read();
   }
 

@@ -66,8 +66,14 @@ export class Loader {
       // Another process can see a new run, and send it a command, before the run has heard of its first commit.
       const storing = this.cache.storing(id);
       if (storing) await storing.catch(() => {});
+      // A reading that is under way may have begun before the write that this call follows.
+      if (this.loads.has(id)) await this.loads.get(id)!.catch(() => {});
       await this.load(id);
-      await this.cache.get(id)?.readCommands();
+      // The run may be released before it has read its commands. It is claimed again once that release is durable.
+      while ((await this.cache.get(id)?.readCommands()) === false) {
+        await this.runtime.committer.flushed();
+        await this.load(id);
+      }
       this.failures.delete(id);
     } catch (error) {
       this.backOff(id, error);
@@ -101,6 +107,7 @@ export class Loader {
   private async readAndClaim(id: string, accepts?: Parameters<Loader['tryOut']>[1]): Promise<void> {
     const { runtime, cache, adoptions } = this;
     const { store, records, committer, crashGuard } = runtime;
+    const asOf = adoptions.latest;
     const row = await records.find(id);
     if (row.owner !== null) return;
     const [{ entries, base }, commands, heartbeats, program] = await Promise.all([
@@ -110,7 +117,10 @@ export class Loader {
       programFor(runtime, row),
     ]);
     const info = infoIn(entries, row);
-    if (!info) return this.tidyEnded(row, commands);
+    if (!info) {
+      adoptions.remove(id, asOf);
+      return this.tidyEnded(row, commands);
+    }
     if (!program && adoptions.executes(row))
       throw new EngineError(
         'not-found',
@@ -128,7 +138,7 @@ export class Loader {
     if (epoch === null) return;
 
     // A start of this id may have begun before the run was stored. That start is about to be refused.
-    await cache.storing(id)?.catch(() => {});
+    while (cache.storing(id)) await cache.storing(id)!.catch(() => {});
     const journal = { run: row, columns: { ...row, base }, claim: { key, epoch }, seq: lastSeq + 1 };
     const setup = {
       info,
@@ -150,7 +160,6 @@ export class Loader {
     commands: StoredCommand[],
   ): Promise<void> {
     const { records, committer, time } = this.runtime;
-    this.adoptions.remove(id);
     // A process of version 0.1 may have ended the run, and left its place in a queue behind.
     if (wakeAt === null && commands.length === 0 && queues === 0) return;
     const entries = commands.flatMap(({ command }) => entriesForLate(command, status, time.now()));

@@ -16,6 +16,7 @@ export interface CommandedRun extends Pick<DrivenRun, 'runtime' | 'info' | 'jour
   readonly ending: Ending | undefined;
   readonly isSuspended: boolean;
   readonly isCommitted: boolean;
+  readonly isReleased: boolean;
   /** Whether a repair aimed at `id` is for the workflow, and not for the host. */
   handlesRepair(id: string): boolean;
   wants(event: RunEvent, onError: (task: string) => void): boolean;
@@ -29,17 +30,23 @@ export interface CommandedRun extends Pick<DrivenRun, 'runtime' | 'info' | 'jour
 /** Carries out a run's commands in order. Each leaves its table in the commit that records what came of it. */
 export class Mailbox {
   private lastTaken = 0;
-  private nextReading: Promise<void> | undefined;
+  private nextReading: Promise<boolean> | undefined;
 
   constructor(private readonly run: CommandedRun) {}
 
-  /** All who ask before the reading has begun share it, or a burst of commands would be read once for each. */
-  read(): Promise<void> {
+  /**
+   * Resolves with false if there are commands and the run has been released, so that it cannot take them. All who ask
+   * before the reading has begun share it, or a burst of commands would be read once for each.
+   */
+  read(): Promise<boolean> {
     const { journal, runtime, info } = this.run;
     return (this.nextReading ??= Promise.resolve().then(async () => {
       this.nextReading = undefined;
       const { key } = journal;
-      if (key !== undefined) this.take(await runtime.records.commands({ key, id: info.id }, this.lastTaken));
+      const commands = key === undefined ? [] : await runtime.records.commands({ key, id: info.id }, this.lastTaken);
+      if (this.run.isReleased) return commands.every(({ id }) => id <= this.lastTaken);
+      this.take(commands);
+      return true;
     }));
   }
 

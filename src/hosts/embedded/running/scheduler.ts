@@ -35,6 +35,7 @@ export class Scheduler {
   private lastCommand = 0;
   private lastError: string | undefined;
   private readonly queues: StoredQueues;
+  private readonly handover: Handover;
   private readonly intake: Intake;
 
   constructor(
@@ -43,7 +44,7 @@ export class Scheduler {
   ) {
     const { cache, loader, adoptions } = parts;
     this.queues = new StoredQueues(runtime, adoptions, loader, cache.mostWaiting);
-    const handover = new Handover(runtime, adoptions, loader);
+    const handover = (this.handover = new Handover(runtime, adoptions, loader));
     this.intake = new Intake(runtime, { cache, loader, adoptions, handover, queues: this.queues });
   }
 
@@ -55,6 +56,12 @@ export class Scheduler {
   /** This process has written something, so the agenda must be read again. */
   noteCommit(): void {
     this.isAgendaStale = true;
+  }
+
+  /** Comes before the first tick. A run that another process blocks meanwhile is either woken here or seen as an offer. */
+  async open(): Promise<void> {
+    await this.handover.skipEarlierOffers();
+    await wakeBlocked(this.runtime, { bugsOnly: false });
   }
 
   keepTicking(): void {
@@ -151,7 +158,7 @@ export class Scheduler {
 }
 
 /** Makes the runs that need attention due, since the code may have been corrected since they blocked. */
-export async function wakeBlocked(runtime: Runtime, { bugsOnly }: { bugsOnly: boolean }): Promise<void> {
+async function wakeBlocked(runtime: Runtime, { bugsOnly }: { bugsOnly: boolean }): Promise<void> {
   const { store, committer, workflows, resume } = runtime;
   // Most engines find none, and then write nothing.
   if (resume && (await store.listRuns({ needsAttention: true }, 1)).length > 0)

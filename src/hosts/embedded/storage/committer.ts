@@ -58,6 +58,7 @@ export class Committer {
   private flushing: Promise<void> | undefined;
   private number = 0;
   private failing = false;
+  private isClosing = false;
   private isDraining = false;
   private gaveUp = false;
 
@@ -88,6 +89,11 @@ export class Committer {
   /** Resolves when all that runs have done so far is durable. */
   flushed(): Promise<void> {
     return this.call(undefined);
+  }
+
+  /** From now on no caller waits for a commit that is in doubt, since the database may never say what came of it. */
+  beginClosing(): void {
+    this.isClosing = true;
   }
 
   /** Resolves when nothing is left to write. From now on a commit that fails is dropped, as a crash would drop it. */
@@ -142,11 +148,13 @@ export class Committer {
         const error = this.explain(cause);
         isInDoubt = !(error instanceof Fenced) && (isInDoubt || error instanceof CommitInDoubt);
         if (!isInDoubt || this.isDraining) this.giveUp(group, error);
+        // The calls stay in the group, which must match the commit that is repeated.
+        else if (this.isClosing) for (const call of group.calls) call.reject(error);
         const wasFailing = this.failing;
         this.failing = group.writes.length + group.calls.length > 0;
         if (this.failing) this.refuseWaiting(group, error);
         if (this.failing && !wasFailing) this.hooks.onError(error);
-        if (this.failing && this.isDraining) return undefined;
+        if (this.isDraining && (this.failing || isInDoubt)) return undefined;
         if (this.failing) await sleep(backoff.fail());
       }
     }
