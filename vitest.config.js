@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
@@ -12,6 +13,21 @@ const failOnSkips = {
   },
 };
 
+/** Patterns for the slowest test files, slowest first. */
+const SLOW = [/contract\.test/, /\/guarantees\//, /temporal/, /\/(console|examples|faults|cli)\//];
+
+function rankOf({ moduleId }) {
+  const rank = SLOW.findIndex((pattern) => pattern.test(moduleId.slice(moduleId.lastIndexOf('/test/'))));
+  return rank < 0 ? SLOW.length : rank;
+}
+
+/** A fresh clone has no recorded durations, so vitest would start the largest files first. Some of the slowest are tiny. */
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    return (await super.sort(files)).sort((one, other) => rankOf(one) - rankOf(other));
+  }
+}
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -22,7 +38,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // Many tests mostly wait for a server or another process.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
+    maxWorkers: Math.max(4, availableParallelism() - 1),
+    sequence: { sequencer: SlowFirst },
     // Tests reach only loopback, with no proxy, and extra certificates slow every start of Node.
     env: { NODE_EXTRA_CA_CERTS: '', http_proxy: '', https_proxy: '' },
     testTimeout: 60_000,
