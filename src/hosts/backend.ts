@@ -8,7 +8,16 @@ import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { Command } from './commands.ts';
 import type { SinkOptions } from './events/sink-options.ts';
-import type { CauseGroup, DueRuns, LogLine, RunFilter, RunSummary, RunView, ViewDetail } from './run-view.ts';
+import type {
+  CauseGroup,
+  DueRuns,
+  LogLine,
+  OpenBreaker,
+  RunFilter,
+  RunSummary,
+  RunView,
+  ViewDetail,
+} from './run-view.ts';
 
 /** A workflow in either language, ready to run. */
 export interface LoadedWorkflow {
@@ -96,6 +105,8 @@ export interface Backend {
   /** The largest groups of runs that need attention, or have been failing for `retryingFor` milliseconds. */
   causes?(retryingFor: number, limit: number): Promise<CauseGroup[]>;
   due?(): Promise<DueRuns[]>;
+  /** Absent where each process has breakers of its own. */
+  openBreakers?(limit: number): Promise<OpenBreaker[]>;
   /** Removes the runs that ended over `age` milliseconds ago, and says how many. Absent where retention is not ours. */
   prune?(age: number, dryRun: boolean): Promise<number>;
   /** Attempts in flight get `grace` milliseconds before they are told to stop. */

@@ -183,3 +183,10 @@ export function taskName(task: string): string {
   const name = task.split('/').findLast((part) => !/^(\d*|@.*)$/.test(part)) ?? '';
   return name.replaceAll('~1', '/').replaceAll('~0', '~');
 }
+
+export interface OpenBreaker {
+  dependency: string;
+  since: string;
+  /** When one call is next let through. */
+  probeAt: string;
+}

@@ -2,11 +2,11 @@ import type { Json } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import type { RunStatus } from '../core/status.ts';
 import type { Pinned } from '../dsl/definition.ts';
-import type { CauseGroup, DueRuns, RunSummary } from '../hosts/run-view.ts';
+import type { CauseGroup, DueRuns, OpenBreaker, RunSummary } from '../hosts/run-view.ts';
 
 // The bodies of the HTTP API, for its routes and for their clients. It holds only types, so a browser can import it.
 
-export type { Cause, CauseGroup, DueRuns, RunSummary, RunView } from '../hosts/run-view.ts';
+export type { Cause, CauseGroup, DueRuns, OpenBreaker, RunSummary, RunView } from '../hosts/run-view.ts';
 
 /** Every error, as `application/problem+json`. */
 export interface ApiProblem {
@@ -71,18 +71,11 @@ export interface RunResult extends RunSummary {
   error?: Problem;
 }
 
-export interface OpenBreaker {
-  dependency: string;
-  since: string;
-  /** When one call is next let through. */
-  probeAt: string;
-}
-
 /** `GET /api/attention?retryingFor` */
 export interface Attention {
   /** The largest first. `GET /api/runs?cause={id}&workflow={workflow}` lists a group's runs. */
   groups: CauseGroup[];
-  /** The open breakers of this server's process. */
+  /** The open breakers of the database, or on Temporal those of this server's process. */
   breakers: OpenBreaker[];
   /** Runs that have been due for some seconds, and that no process takes up. */
   stalled: DueRuns[];

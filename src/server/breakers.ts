@@ -1,30 +1,42 @@
+import type { Backend } from '../hosts/backend.ts';
 import { breakerChecked } from '../steps/reports.ts';
 import type { OpenBreaker } from './api.ts';
 
 /** A dependency's name can come from a run's data. */
 const MOST_BREAKERS = 1000;
 
-/** The breakers that this process has used, and which of them are open. */
+/** The breakers that this process has used, and those that are open in any process that shares them. */
 export class Breakers {
-  /** By dependency. The value is undefined while the breaker is closed. */
-  readonly all = new Map<string, OpenBreaker | undefined>();
+  /** By dependency, as of this process's latest attempt. The value is undefined while the breaker is closed. */
+  readonly used = new Map<string, OpenBreaker | undefined>();
 
   readonly stop = breakerChecked.subscribe(({ dependency, probeAt }) => {
-    const since = this.all.get(dependency)?.since ?? new Date().toISOString();
-    this.all.set(
+    const since = this.used.get(dependency)?.since ?? new Date().toISOString();
+    this.used.set(
       dependency,
       probeAt === undefined ? undefined : { dependency, since, probeAt: new Date(probeAt).toISOString() },
     );
-    if (this.all.size > MOST_BREAKERS) this.forgetOne();
+    if (this.used.size > MOST_BREAKERS) this.forgetOne();
   });
 
-  get open(): OpenBreaker[] {
-    return [...this.all.values()].filter((breaker) => breaker !== undefined);
+  constructor(private readonly backend: Pick<Backend, 'openBreakers'>) {}
+
+  /** Like `used`, with the present state of shared breakers. */
+  async all(): Promise<Map<string, OpenBreaker | undefined>> {
+    const shared = await this.backend.openBreakers?.(MOST_BREAKERS);
+    if (!shared) return this.used;
+    const all = new Map<string, OpenBreaker | undefined>(shared.map((breaker) => [breaker.dependency, breaker]));
+    for (const dependency of this.used.keys()) if (!all.has(dependency)) all.set(dependency, undefined);
+    return all;
+  }
+
+  async open(): Promise<OpenBreaker[]> {
+    return [...(await this.all()).values()].filter((breaker) => breaker !== undefined);
   }
 
   private forgetOne(): void {
-    const entries = [...this.all];
+    const entries = [...this.used];
     const [dependency] = entries.find(([, open]) => !open) ?? entries[0]!;
-    this.all.delete(dependency);
+    this.used.delete(dependency);
   }
 }

@@ -68,7 +68,7 @@ export async function serve(setup: ServerSetup): Promise<RunningServer> {
   const stopping = new AbortController();
   const draining = stopping.signal;
   const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, log);
-  const breakers = new Breakers();
+  const breakers = new Breakers(Engine.inside(engine).backend());
   const stalls = new Stalls(Engine.inside(engine).backend(), log);
   const metrics = new Metrics({ engine, catalog, breakers, stalls, encrypts: setup.encrypts });
   const limits = new Limits(engine, setup);

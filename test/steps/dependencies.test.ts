@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Failure } from 'unwind';
 import { workflow } from 'unwind/workflow';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -127,35 +128,42 @@ test('a cancelled run leaves the line, and a suspended one lets others pass', as
   expect(calls.map(({ input }) => input.id)).toEqual(['first', 'last', 'suspended']);
 });
 
-test('runs that were in line go on after a restart, with a closed breaker', async () => {
-  const workflows = calling({ dependency: breaker(1), retry: retries(1, '0s') });
-  const world = await setUp({ workflows, replies: { work: [throttled(), 'done'] } });
-  const { id } = await world.start();
-  await world.logged(IN_LINE);
-  expect(await (await world.reopen()).run(id).result()).toBe('done');
+test('a breaker stays open after a restart, and a deploy can shorten its cooldown', async () => {
+  const paying = (cooldown) =>
+    calling({ dependency: breaker(1, cooldown), whenUnavailable: 'fail', retry: retries(0) });
+  const world = await setUp({ workflows: paying('1h'), replies: { work: [throttled(), 'done'] } });
+  await errorOf(world.start());
+  await world.reopen();
+  expect(await errorOf(world.start())).toMatchObject({ type: 'urn:unwind:error:unavailable' });
+  await world.reopen({ workflows: paying('1ms') });
+  expect(await (await world.start()).result()).toBe('done');
 });
 
-test('1,000 runs make 9 calls to a failing service, then one for each cooldown, and one each once it is back', async () => {
+test('1,000 runs make at most 9 calls to a failing service, then one for each cooldown, and one each once it is back', async () => {
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => void vi.useRealTimers());
   let status = 503;
   const answered = { 200: 0, 503: 0 };
   const url = await serve((_, response) => (answered[status]++, response.writeHead(status).end()));
-  const { start, logged } = await setUp({
+  const { engine, start, logged, lines } = await setUp({
     workflows: file(`
 use: { dependencies: { service: { concurrency: 5, breaker: { failures: 5, cooldown: 50ms } } } }
 do: [ask: { call: http, with: { method: get, endpoint: '${url}' }, dependency: service, retry: { delay: 0s } }]`),
   });
   const runs = await Promise.all(Array.from({ length: 1000 }, () => start()));
-  // Five start at once, and four more in place of the failures that come before the breaker opens.
-  for (const failed of [9, 10, 11]) {
+  // Five start at once, and up to four more in place of the failures that come before the breaker opens.
+  await logged(/failed with/, 5);
+  while ((await engine.count({ status: 'running' })) > 0) await nextTurn();
+  const before = lines.filter(({ message }) => /failed with/.test(message)).length;
+  expect(before).toBeLessThanOrEqual(9);
+  for (const failed of [before, before + 1, before + 2]) {
     await logged(/failed with/, failed);
     expect(answered).toEqual({ 200: 0, 503: failed });
-    if (failed === 11) status = 200;
+    if (failed === before + 2) status = 200;
     vi.setSystemTime(Date.now() + 50);
   }
   await Promise.all(runs.map((run) => run.result()));
-  expect(answered).toEqual({ 200: 1000, 503: 11 });
+  expect(answered).toEqual({ 200: 1000, 503: before + 2 });
 });
 
 test('callers that would rather fail leave the line when the breaker opens, even from behind one that waits', async () => {

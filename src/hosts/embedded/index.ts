@@ -10,7 +10,7 @@ import type { StoredRun } from '../../store/rows.ts';
 import { Fenced, type Store } from '../../store/store.ts';
 import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
 import type { Command } from '../commands.ts';
-import type { CauseGroup, DueRuns, RunFilter, RunSummary, RunView, ViewDetail } from '../run-view.ts';
+import type { CauseGroup, DueRuns, OpenBreaker, RunFilter, RunSummary, RunView, ViewDetail } from '../run-view.ts';
 import { Isolation } from '../shared/isolation.ts';
 import { drainAttempts, type Interruption } from '../shared/shutdown.ts';
 import { WaitQueues } from '../shared/wait-queue.ts';
@@ -19,7 +19,7 @@ import type { OtherRuns } from './drivers/child.ts';
 import { Background } from './events/background.ts';
 import { forceCancel } from './operations/force.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
-import { causeGroupOf, queryOf, summaryOf } from './operations/lists.ts';
+import { causeGroupOf, openBreakerOf, queryOf, summaryOf } from './operations/lists.ts';
 import { Pruning } from './operations/prune.ts';
 import { noteRestore, release, releaseAll } from './operations/release.ts';
 import { move, redrive } from './operations/rewrite.ts';
@@ -31,6 +31,7 @@ import { Messenger } from './running/messenger.ts';
 import { RunCache } from './running/run-cache.ts';
 import type { Runtime } from './running/runtime.ts';
 import { Scheduler } from './running/scheduler.ts';
+import { SharedLimiters } from './running/shared-limiter.ts';
 import { Starter } from './running/starter.ts';
 import { Watchers } from './running/watchers.ts';
 import { Committer } from './storage/committer.ts';
@@ -73,6 +74,7 @@ export class EmbeddedHost implements Backend {
       onCommit: () => this.scheduler.noteCommit(),
       onError: (error) => this.commitFailed(error),
     });
+    const limiters = new SharedLimiters(store, committer, time);
     const runtime = (this.runtime = {
       ...setup,
       time,
@@ -82,7 +84,7 @@ export class EmbeddedHost implements Backend {
       definitions: new Definitions(store, sealer, committer),
       crashGuard: new CrashGuard(store, committer, setup.workflows),
       secrets: new Secrets(setup.secrets),
-      waitQueues: new WaitQueues(),
+      waitQueues: limiters.waitQueues,
       virtualWaitQueues: new WaitQueues(),
       isolation: new Isolation(time),
     });
@@ -104,7 +106,14 @@ export class EmbeddedHost implements Backend {
       () => this.scheduler.agenda?.sink?.lifecycle ?? undefined,
     );
     this.background = new Background(runtime, this.starter);
-    this.scheduler = new Scheduler(runtime, { cache, loader, adoptions, watchers, background: this.background });
+    this.scheduler = new Scheduler(runtime, {
+      cache,
+      loader,
+      adoptions,
+      watchers,
+      limiters,
+      background: this.background,
+    });
     setup.steps.sendToRun = (id, event) => this.messenger.send(id, { kind: 'event', event });
   }
 
@@ -229,6 +238,10 @@ export class EmbeddedHost implements Backend {
 
   async causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
     return (await this.runtime.store.causes(this.now() - retryingFor, limit)).map(causeGroupOf);
+  }
+
+  async openBreakers(limit: number): Promise<OpenBreaker[]> {
+    return (await this.runtime.store.openBreakers(this.now(), limit)).map(openBreakerOf);
   }
 
   prune(age: number, dryRun: boolean): Promise<number> {

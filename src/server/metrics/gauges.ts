@@ -34,6 +34,7 @@ export function addGauges(registry: Registry, sources: Sources): () => Promise<v
   const readStore = async () => ({
     counts: await Promise.all(UNFINISHED.map((status) => engine.count({ status }))),
     ...(await causeGroups(engine, LONG_RETRY, MOST_GROUPS)),
+    breakers: await breakers.all(),
     isFailing: Engine.inside(engine).backend().isFailing?.(),
   });
 
@@ -51,7 +52,8 @@ export function addGauges(registry: Registry, sources: Sources): () => Promise<v
     usable.set(stored && !stored.isFailing ? 1 : 0);
     stored?.counts.forEach((count, index) => runs.set({ status: UNFINISHED[index] }, count));
     for (const { workflow, kind, count } of stored?.groups ?? []) attention.inc({ workflow, cause: kind }, count);
-    for (const [name, breaker] of breakers.all) open.inc({ dependency: dependencies(name) }, breaker ? 1 : 0);
+    for (const [name, breaker] of stored?.breakers ?? breakers.used)
+      open.inc({ dependency: dependencies(name) }, breaker ? 1 : 0);
     notLoaded.set(catalog.problems.size);
   };
 }

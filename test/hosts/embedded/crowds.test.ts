@@ -107,11 +107,14 @@ do: [ { pay: { call: pay, with: { n: '\${ .n }' }, dependency: bank, ${more} } }
     const { world, runs, first } = await lineOf(50);
     const operator = await world.open({ resume: false, workflows: [], steps: {} });
     await operator.run(runs.at(-1).id).send({ type: 'unheard' });
-    await world.open();
-    await Promise.all(runs.slice(21, -1).map((run) => run.result()));
-    // The first process may have taken the command, and then has that run in its own line.
+    const served = [];
+    await world.open({ steps: { pay: ({ n }) => void served.push(n) } });
+    // The limit holds for both processes, so the second reads the first stored runs back, and then waits too.
+    await shown(runs[21], { owned: true });
+    expect(served).toEqual([]);
     first.release();
     await Promise.all(runs.map((run) => run.result()));
+    expect(served).toContain(21);
   });
 
   test('does not keep more lines in memory than there is room for, nor read them back in vain', async () => {

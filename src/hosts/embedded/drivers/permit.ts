@@ -12,7 +12,13 @@ export function queueOf(run: DrivenRun, { dependency, failFast = false }: StepPo
 }
 
 /** Waits for a permit, and keeps the run informed of the wait. The caller cancels the wait even when it is over. */
-export function waitForPermit(run: DrivenRun, driver: Driver, request: PermitRequest, since: number): PermitWait {
+export function waitForPermit(
+  run: DrivenRun,
+  driver: Driver,
+  request: PermitRequest,
+  since: number,
+  onQueued: () => void,
+): PermitWait {
   const { isolation, waitQueues, virtualWaitQueues } = run.runtime;
   const dependency = request.policy.dependency?.name;
   const clock: WaiterClock = {
@@ -26,6 +32,6 @@ export function waitForPermit(run: DrivenRun, driver: Driver, request: PermitReq
   };
   run.waitingOnOthers.set(driver, dependency);
   const sources = { isolation, waitQueues: isVirtual(run) ? virtualWaitQueues : waitQueues };
-  const wait = acquirePermit(sources, request, { since, clock });
+  const wait = acquirePermit(sources, request, { since, clock, onQueued });
   return { ...wait, cancel: () => (wait.cancel(), void run.waitingOnOthers.delete(driver)) };
 }

@@ -133,11 +133,17 @@ export class StepDriver implements Driver, AttemptHost {
     const permit = !request.isSuspect && !dependency && run.runtime.isolation.tryEnter();
     if (permit) return request.grant(permit);
     const since = this.queuedSince;
-    const wait = waitForPermit(run, this, request, since);
+    const wait = waitForPermit(run, this, request, since, () => {
+      if (dependency && operation.queuedAt === undefined)
+        this.record({
+          t: 'queued',
+          id: operation.entry.id,
+          at: since + run.clock.skipped,
+          dependency: dependency.name,
+        });
+    });
     if (this.loop.isInFlight || this.finished) return wait.cancel();
     this.permitWait = wait;
-    if (dependency && operation.queuedAt === undefined)
-      this.record({ t: 'queued', id: operation.entry.id, at: since + run.clock.skipped, dependency: dependency.name });
     if (this.deadline < Infinity) this.advanceAt(this.deadline);
   }
 

@@ -1,8 +1,9 @@
 import { toMilliseconds } from '../../../core/duration.ts';
+import { probeTime } from '../../../core/limits.ts';
 import { shortType } from '../../../core/problem.ts';
-import { type CauseRow, HOLDER, type RunQuery, type RunRow } from '../../../store/rows.ts';
+import { type CauseRow, HOLDER, type LimiterRow, type RunQuery, type RunRow } from '../../../store/rows.ts';
 import { readCause } from '../../causes.ts';
-import type { CauseGroup, RunFilter, RunSummary } from '../../run-view.ts';
+import type { CauseGroup, OpenBreaker, RunFilter, RunSummary } from '../../run-view.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
 
@@ -27,4 +28,12 @@ export function queryOf({ errorType, retryingFor, ...rest }: RunFilter & { befor
 
 export function causeGroupOf({ cause, workflow, count, blocked, since, example }: CauseRow): CauseGroup {
   return { id: cause, ...readCause(cause), workflow, count, blocked, since: iso(since), example };
+}
+
+export function openBreakerOf({ name, state: { limiter } }: LimiterRow): OpenBreaker {
+  return {
+    dependency: name,
+    since: new Date(limiter.open!.since).toISOString(),
+    probeAt: new Date(probeTime(limiter)!).toISOString(),
+  };
 }

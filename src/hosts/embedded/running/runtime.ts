@@ -19,6 +19,7 @@ export interface Runtime extends Omit<HostSetup, 'secrets'> {
   definitions: Definitions;
   crashGuard: CrashGuard;
   secrets: Secrets;
+  /** Their limits hold across all the processes of the database. */
   waitQueues: WaitQueues;
   /** For runs under virtual time, whose clocks would keep a breaker open for days of real time. */
   virtualWaitQueues: WaitQueues;

@@ -14,6 +14,7 @@ const WATCHED_FOR_EACH_TICK = 200;
 
 export interface SchedulerParts extends Pick<IntakeSources, 'cache' | 'loader' | 'adoptions'> {
   watchers: Watchers;
+  limiters: { tick(agenda: Agenda): Promise<void> };
   background: { tick(agenda: Agenda): Promise<void> };
 }
 
@@ -88,12 +89,13 @@ export class Scheduler {
   }
 
   private async poll(): Promise<void> {
-    const { cache, background } = this.parts;
+    const { cache, limiters, background } = this.parts;
     if (cache.isClosing) return;
     const queued = cache.evict();
     if (queued) this.queues.evict(queued);
     if (this.ticks++ % TICKS_BETWEEN_REAPS === 0) await this.reap();
     const agenda = await this.readAgenda();
+    await limiters.tick(agenda);
     await this.passOnCommands(agenda);
     await this.checkWatched();
     // A backlog does not wait for the next tick.

@@ -32,6 +32,8 @@ export interface Write {
 /** A caller who waits for an effect, or with no effect only for the commit. */
 interface Call {
   effect?: Effect;
+  /** Gives the effect when the group is formed. */
+  build?(): Effect;
   resolve(result: never): void;
   reject(error: Error): void;
 }
@@ -86,6 +88,11 @@ export class Committer {
     return this.call(effect as Effect);
   }
 
+  /** Like `apply`, for an effect that is built at the last moment, so that it covers all that happens until then. */
+  applyLatest<Kind extends Effect['kind']>(build: () => EffectOf<Kind> & { kind: Kind }): Promise<EffectResult<Kind>> {
+    return this.call(undefined, build as () => Effect);
+  }
+
   /** Resolves when all that runs have done so far is durable. */
   flushed(): Promise<void> {
     return this.call(undefined);
@@ -102,10 +109,10 @@ export class Committer {
     while (this.flushing && !this.gaveUp) await this.flushing;
   }
 
-  private call<Result>(effect: Effect | undefined): Promise<Result> {
+  private call<Result>(effect: Effect | undefined, build?: () => Effect): Promise<Result> {
     return new Promise((resolve, reject) => {
       if (this.gaveUp) throw new EngineError('unavailable', 'the engine is closed');
-      this.calls.push({ effect, resolve, reject });
+      this.calls.push({ effect, build, resolve, reject });
       this.flushing ??= this.flushSoon();
     });
   }
@@ -120,6 +127,7 @@ export class Committer {
       const write = writer.takeWrite();
       if (write) group.writes.push(write);
     }
+    for (const call of group.calls) call.effect ??= call.build?.();
     const done = await this.commit(group);
     // `flushing` stays set, so nothing that follows the lost writes is ever written.
     if (!done) return void (this.gaveUp = true);
