@@ -25,7 +25,7 @@ export const queueReads = {
   queuedRuns(queue: string, workflow: string, limit: number, among?: string[]) {
     // SQLite goes through the table that is named first.
     const rows = among
-      ? sql`runs CROSS JOIN lines WHERE id IN ${texts(among)} AND runs.workflow = ${workflow}`
+      ? sql`runs CROSS JOIN lines WHERE id IN ${texts(among)} AND ${NO_INDEX}runs.workflow = ${workflow}`
       : sql`lines CROSS JOIN runs WHERE lines.workflow = ${workflow}`;
     return all<QueuedRun>`SELECT id, runs.workflow, line AS queue, since FROM ${rows}
       AND key = run AND line = ${queue} AND owner IS NULL ORDER BY since, run LIMIT ${limit}`;

@@ -1,0 +1,13 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { openDatabase } from '../../src/store/sqlite/database.ts';
+import { sqliteStore } from '../../src/store/sqlite/index.ts';
+
+test('the queued runs among some ids are found by id, and not among all the runs of their workflow', async () => {
+  const db = await openDatabase(':memory:', { create: true });
+  const store = sqliteStore(db);
+  onTestFinished(() => store.close());
+  const prepare = vi.spyOn(db, 'prepare');
+  await store.queuedRuns('queue', 'checkout', 1, ['one']);
+  const plan = db.prepare(`EXPLAIN QUERY PLAN ${prepare.mock.calls[0][0]}`).all('["one"]', 'checkout', 'queue', 1);
+  expect(plan.map(({ detail }) => detail)).toContainEqual(expect.stringMatching(/^SEARCH runs .*\(id=\?\)/));
+});
