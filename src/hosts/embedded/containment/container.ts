@@ -3,6 +3,7 @@ import { detached } from '../../../steps/detached.ts';
 import { drawsOf } from '../../../workflow/draws.ts';
 import { isWorkflowRejection, UNHANDLED_REJECTION } from '../../../workflow/rejections.ts';
 import type { Platform } from '../../replay/execution.ts';
+import type { Callback, ContainerView } from './current.ts';
 import { settled } from './settled.ts';
 import { handlerCountOf, extendTracking, runAs, startTracking, stopTracking } from './promises.ts';
 
@@ -13,15 +14,13 @@ export interface ContainedExecution {
   blame(error: unknown): void;
 }
 
-type Callback = (...args: unknown[]) => unknown;
-
 const NOW = Promise.resolve();
 
 /**
  * Isolates one execution of a TypeScript workflow from the process that it runs in. Every promise that the workflow
  * creates gets a rejection handler, so the application's `unhandledRejection` policy never sees them.
  */
-export class Container {
+export class Container implements ContainerView {
   /** Whether the workflow is handling an input or a query. Code that runs at any other time is non-deterministic. */
   isActive = false;
   private newPromises: Promise<unknown>[] = [];

@@ -1,7 +1,6 @@
 import crypto from 'node:crypto';
 import { syncBuiltinESMExports } from 'node:module';
-import type { Container } from './container.ts';
-import { activeContainer } from './current.ts';
+import { activeContainer, type ContainerView } from './current.ts';
 import { intercept } from './replace.ts';
 
 /**
@@ -77,7 +76,7 @@ function refuseCalls(holder: object, names: string[]): void {
 }
 
 /** The real function is called first, so that it checks the arguments. */
-function redrawResults(holder: object, name: string, redo: (real: never, args: never, by: Container) => unknown) {
+function redrawResults(holder: object, name: string, redo: (real: never, args: never, by: ContainerView) => unknown) {
   intercept(holder, name, (args, call) => {
     const real = call(args);
     const container = activeContainer();

@@ -1,6 +1,5 @@
 import { promiseHooks } from 'node:v8';
-import type { Container } from './container.ts';
-import { current } from './current.ts';
+import { type ContainerView, current } from './current.ts';
 
 // Tracks which workflow's code is running, by tagging each promise with the container that created it. An
 // AsyncLocalStorage would do the same, but on Node 20 it permanently slows every promise in the process. These hooks
@@ -24,15 +23,15 @@ class Identity {
 
 /** Adds private fields to a promise. Other code cannot see them, and they cost far less than a WeakMap. */
 class PromiseTag extends Identity {
-  readonly #owner: Container;
+  readonly #owner: ContainerView;
   #handlers = 0;
 
-  constructor(promise: object, owner: Container) {
+  constructor(promise: object, owner: ContainerView) {
     super(promise);
     this.#owner = owner;
   }
 
-  static ownerOf(promise: object): Container | undefined {
+  static ownerOf(promise: object): ContainerView | undefined {
     return #owner in promise ? promise.#owner : undefined;
   }
 
@@ -96,7 +95,7 @@ export function extendTracking(): void {
 export const handlerCountOf = (promise: Promise<unknown>): number => PromiseTag.addHandlers(promise, 0);
 
 /** Runs `work` as the code of `owner`, which then also owns the promises that `work` creates. */
-export function runAs<Result>(owner: Container | undefined, work: () => Result): Result {
+export function runAs<Result>(owner: ContainerView | undefined, work: () => Result): Result {
   const outer = current.container;
   current.container = owner;
   try {
