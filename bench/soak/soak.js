@@ -1,5 +1,6 @@
 // Checkouts against the ledger services, from two processes on one database, which are killed and paused as they go.
-// Usage: node soak.js [--seed 1] [--sagas 10000] [--kills 200]. The seed fixes the faults, but not their timing.
+// Usage: node soak.js [--seed 1] [--sagas 10000] [--kills 200] [--postgres]. The seed fixes the faults, but not their timing.
+// On PostgreSQL there are three processes, pauses outlast the lease, connections fail, and the server restarts.
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -9,10 +10,13 @@ import { startServices } from '../../examples/checkout/services/index.js';
 import { DROP_CONNECTION } from '../../examples/checkout/services/replies.js';
 import { scratch } from '../support.js';
 import { audit } from './audit.js';
+import { LEASE, startFaultyPostgres } from './postgres.js';
 import { Worker } from './workers.js';
 
 const option = (value) => ({ type: 'string', default: value });
-const { values } = parseArgs({ options: { seed: option('1'), sagas: option('10000'), kills: option('200') } });
+const { values } = parseArgs({
+  options: { seed: option('1'), sagas: option('10000'), kills: option('200'), postgres: { type: 'boolean' } },
+});
 const [seed, sagas, kills] = [values.seed, Number(values.sagas), Number(values.kills)];
 const chance = (...about) => createHash('sha256').update(`${seed} ${about}`).digest().readUInt32BE() / 2 ** 32;
 
@@ -29,14 +33,15 @@ const services = await startServices({
   },
 });
 
-const db = scratch()('soak.db');
-const workers = [new Worker(db), new Worker(db)];
+const postgres = values.postgres && (await startFaultyPostgres(3, chance));
+const db = postgres?.db ?? scratch()('soak.db');
+const workers = (postgres?.addresses ?? [db, db]).map((address) => new Worker(address));
 await Promise.all(workers.map(({ ready }) => ready));
 const pick = (...about) => workers[Math.floor(chance(...about) * workers.length)];
 
 /** As a client would: until it is acknowledged. */
 async function insist(request) {
-  for (let attempt = 0; !(await pick(request.id, attempt).ask(request));) attempt++;
+  for (let attempt = 0; !(await pick(request.id, attempt).ask(request)); attempt++) await sleep(Math.min(attempt, 100));
 }
 
 async function place(number) {
@@ -54,8 +59,10 @@ async function place(number) {
 
 async function disturb(round) {
   await sleep(chance(round, 'delay') * 150);
-  if (chance(round, 'pause') < 0.25) {
-    await pick(round, 'paused').pause(chance(round, 'length') * 1000);
+  await postgres?.disturb(round);
+  if (round === 0 || chance(round, 'pause') < 0.25) {
+    const length = chance(round, 'length');
+    await pick(round, 'paused').pause(postgres ? (1.1 + length) * LEASE : length * 1000);
     counts.pauses++;
   }
   if (round >= kills) return;
@@ -87,4 +94,5 @@ for (const view of views) {
 }
 assert.equal(requests.size, 0, 'the services saw keys that no run recorded');
 await Promise.all([engine.close(), services.close()]);
-console.log(JSON.stringify({ ...counts, seconds: Math.round(performance.now() / 1000) }));
+await postgres?.stop();
+console.log(JSON.stringify({ ...counts, ...postgres?.counts, seconds: Math.round(performance.now() / 1000) }));

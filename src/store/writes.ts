@@ -87,8 +87,8 @@ export interface RunEffects {
 
 /** The effects that need no batch, each as a function from its data to its result. */
 export interface Effects {
-  /** Gives the commit's owner a run that has none, unless its journal has grown past `lastSeq`. Gives the epoch, or null. */
-  claim(effect: { key: number; lastSeq: number }): number | null;
+  /** Takes a run that has no owner, unless its journal has grown or `owner` is not the commit's. Gives the epoch, or null. */
+  claim(effect: { key: number; lastSeq: number; owner: string }): number | null;
   /** Changes a run that has no owner, on the same condition, and leaves it with none. Gives whether it did. */
   amend(effect: Amendment): boolean;
   /** Does nothing if there is no such run. */

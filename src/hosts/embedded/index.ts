@@ -68,7 +68,8 @@ export class EmbeddedHost implements Backend {
     }
   }
 
-  private constructor(store: Store, setup: HostSetup, { mostWaiting, time = MACHINE_TIME }: EmbeddedOptions) {
+  private constructor(store: Store, setup: HostSetup, options: EmbeddedOptions) {
+    const { mostWaiting, time = { ...MACHINE_TIME, now: () => MACHINE_TIME.now() + store.clockSkew } } = options;
     const sealer = new Sealer(setup.codec);
     const committer = new Committer(store, {
       onCommit: () => this.scheduler.noteCommit(),
@@ -78,6 +79,7 @@ export class EmbeddedHost implements Backend {
     const runtime = (this.runtime = {
       ...setup,
       time,
+      isSimulated: options.time !== undefined,
       store,
       committer,
       records: new Records(store, sealer),
@@ -114,6 +116,7 @@ export class EmbeddedHost implements Backend {
       limiters,
       background: this.background,
     });
+    store.watchSession(() => this.leaseLapsed());
     setup.steps.sendToRun = (id, event) => this.messenger.send(id, { kind: 'event', event });
   }
 
@@ -124,7 +127,7 @@ export class EmbeddedHost implements Backend {
     await this.scheduler.open();
     await this.background.open();
     await this.scheduler.tick();
-    if (runtime.time === MACHINE_TIME) this.scheduler.keepTicking();
+    if (!runtime.isSimulated) this.scheduler.keepTicking();
   }
 
   /** For a test's time: takes up what is due, and says whether everything now waits for steps or the clock. */
@@ -278,6 +281,13 @@ export class EmbeddedHost implements Backend {
 
   private find(id: string): Promise<StoredRun> {
     return this.runtime.records.find(id);
+  }
+
+  private leaseLapsed(): void {
+    const { log, store } = this.runtime;
+    const message = `this process did not renew its lease on the database ${store.name} in time. Its attempts are stopped, and its runs go on in any process that can reach the database`;
+    log({ at: new Date().toISOString(), level: 'warn', message });
+    this.cache.dropAll();
   }
 
   private commitFailed(error: Error): void {

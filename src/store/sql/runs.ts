@@ -123,8 +123,8 @@ function* take(key: number, lastSeq: number, owner: string | null): Query<number
 }
 
 export const runEffects = {
-  *claim({ key, lastSeq }, _, owner) {
-    return owner === null ? null : ((yield* take(key, lastSeq, owner)) ?? null);
+  *claim({ key, lastSeq, owner }, _, committer) {
+    return owner !== committer ? null : ((yield* take(key, lastSeq, owner)) ?? null);
   },
 
   *amend({ key, lastSeq, row, columns, consumed, definition, wakeAt }) {

@@ -90,6 +90,7 @@ export function runsContract(setUp) {
     expect(await other.apply('claim', { key, lastSeq: 0 })).toBe(null);
     await one.write({ run, row: row(1), columns: columns(), release: release(0) });
     expect(await other.apply('claim', { key, lastSeq: 0 })).toBe(null);
+    expect(await other.apply('claim', { key, lastSeq: 1, owner: 'an earlier session' })).toBe(null);
     const epochs = await Promise.all([one, other].map((client) => client.apply('claim', { key, lastSeq: 1 })));
     expect(epochs.toSorted()).toEqual([1, null]);
   });

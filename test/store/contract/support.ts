@@ -30,7 +30,8 @@ class Client {
   }
 
   async apply(kind, data) {
-    return (await this.store.commit(this.next([], [{ kind, ...data }]))).effects[0];
+    return (await this.store.commit(this.next([], [{ kind, ...(kind === 'claim' && { owner: this.owner }), ...data }])))
+      .effects[0];
   }
 
   /** Stores a run, and gives its claim. */

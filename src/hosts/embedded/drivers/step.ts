@@ -19,6 +19,8 @@ import { nameOfStoredQueue } from './stored-queue.ts';
 
 /** A run that left memory without storing its place in a wait queue is loaded again after this long. */
 const REJOIN_QUEUE_AFTER = 1000;
+/** A dependency's name can come from a run's data, and PostgreSQL cannot index a much longer one. */
+const LONGEST_STORED_QUEUE = 300;
 
 /** Runs a step's attempt loop. Each attempt is on disk before it starts, so that a crash leaves a trace of it. */
 export class StepDriver implements Driver, AttemptHost {
@@ -62,7 +64,10 @@ export class StepDriver implements Driver, AttemptHost {
   get place(): Driver['place'] {
     const queue = queueOf(this.run, this.policy);
     if (!queue || this.operation.queuedAt === undefined) return undefined;
-    return { queue: nameOfStoredQueue(queue), since: this.queuedSince, deadline: this.deadline };
+    const name = nameOfStoredQueue(queue);
+    return name.length > LONGEST_STORED_QUEUE
+      ? undefined
+      : { queue: name, since: this.queuedSince, deadline: this.deadline };
   }
 
   get positionInQueue(): number | undefined {
@@ -218,7 +223,11 @@ export class StepDriver implements Driver, AttemptHost {
     const { runtime, clock, info } = this.run;
     const { request } = this.operation;
     const wasInWorkflow = runtime.crashGuard.workflowCrashedSince(startedAt - clock.skipped);
-    const failure = lostAttempt(this.policy, wasInWorkflow ? LOSSES.workflowCrashed : LOSSES.processDied);
+    const death = wasInWorkflow ? LOSSES.workflowCrashed : LOSSES.processDied;
+    const failure = lostAttempt(
+      this.policy,
+      runtime.store.hasLeases ? { ...LOSSES.workerSilent, bystander: wasInWorkflow || undefined } : death,
+    );
     attemptEnded.publish({ workflow: info.workflow, request, failure });
     const progress = this.lastHeartbeat?.progress;
     this.record({ t: 'attempt-failed', id: request.id, at: this.now(), ...failure, progress });

@@ -1,4 +1,3 @@
-import { MACHINE_TIME } from '../../../steps/time.ts';
 import type { Agenda } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import type { Runtime } from '../running/runtime.ts';
@@ -110,7 +109,7 @@ export class Background {
     const runner = new ScheduleRunner(runtime, this.starter, workflow);
     const work: BackgroundWork[] = [];
     // Under a test's clock, runs that start by themselves would use up its scripted replies.
-    if (isTimed(timing) && runtime.time === MACHINE_TIME) work.push(runner);
+    if (isTimed(timing) && !runtime.isSimulated) work.push(runner);
     if (trigger) work.push(new TriggerQueue(runtime, name, trigger, (start) => runner.start(start)));
     this.retire(name);
     const tasks = work.map((each) => new BackgroundTask(each, runtime.log, `The schedule of ${name} waits`));

@@ -168,10 +168,11 @@ export class Journal implements Writer {
   /** Whoever starts a run is told of a failure. A run that has started must wait it out. */
   giveUp(error: Error): boolean {
     if (!this.claim) this.refuse(error);
-    return !this.claim;
+    return this.isRefused;
   }
 
   private seal({ seq, entries, effects, consumed, columns, release }: Pending): ReturnType<Write['seal']> {
+    if (this.isRefused) return undefined;
     if (entries.length === 0 && !effects && !consumed && !columns) return undefined;
     const run = this.claim ?? this.run;
     const row = entries.length > 0 ? this.runtime.records.sealRow(this.run.id, seq, entries) : undefined;
@@ -185,6 +186,7 @@ export class Journal implements Writer {
   }
 
   private committed({ entries, effects, actions, release }: Pending, result: BatchResult | undefined): void {
+    if (this.isRefused) return;
     if (result && result.status !== 'ok') return this.refuse();
     this.claim ??= { key: result!.key, epoch: FIRST_EPOCH };
     this.hooks.committed(entries, release !== undefined);
@@ -192,7 +194,8 @@ export class Journal implements Writer {
     for (const action of actions) action();
   }
 
-  private refuse(error?: Error): void {
+  /** The run is not this process's. Nothing more is written, and what waits for a commit is never done. */
+  refuse(error?: Error): void {
     // A run can be both in the commit that fails and listed for the next.
     if (this.isRefused) return;
     this.isOver = this.isRefused = true;

@@ -117,7 +117,7 @@ export class LiveRun implements DrivenRun {
   }
 
   get mayWork(): boolean {
-    return this.executes && !this.suspended && !this.isStopping;
+    return this.executes && !this.suspended && !this.isStopping && this.runtime.store.session?.isLive === true;
   }
 
   /** Whether it could leave the process now, and lose nothing. */

@@ -1,6 +1,7 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { RunRow, StoredRun } from '../../../store/rows.ts';
+import { Unreachable } from '../../../store/store.ts';
 import { replay } from '../../replay/replay.ts';
 import { Backoff } from '../../shared/backoff.ts';
 import { IN_PROCESS } from '../containment/container.ts';
@@ -77,7 +78,7 @@ export class Loader {
       this.failures.delete(id);
     } catch (error) {
       this.backOff(id, error);
-      if (!this.cache.has(id)) this.watchers.fail(id, error);
+      if (!this.cache.has(id) && !(error instanceof Unreachable)) this.watchers.fail(id, error);
     }
   }
 
@@ -128,17 +129,19 @@ export class Loader {
       );
     if (!program || cache.isClosing) return;
 
-    await Promise.all([store.join(), crashGuard.refresh()]);
+    const [session] = await Promise.all([store.join(), crashGuard.refresh()]);
     const safe = crashGuard.safeProgram(info, program);
     const replayed = await crashGuard.watch(info, undefined, () => replay(IN_PROCESS, entries, info, safe));
     const recovered = { replayed, entries, commands, heartbeats };
     if (cache.isClosing || accepts?.(row, recovered) === false) return;
     const { key, lastSeq } = row;
-    const epoch = await committer.apply({ kind: 'claim', key, lastSeq });
+    const epoch = await committer.apply({ kind: 'claim', key, lastSeq, owner: session.owner });
     if (epoch === null) return;
 
     // A start of this id may have begun before the run was stored. That start is about to be refused.
     while (cache.storing(id)) await cache.storing(id)!.catch(() => {});
+    // If the lease has lapsed meanwhile, the run is freed with the other runs of that session.
+    if (session !== store.session) return;
     const journal = { run: row, columns: { ...row, base }, claim: { key, epoch }, seq: lastSeq + 1 };
     const setup = {
       info,

@@ -94,6 +94,11 @@ export class RunCache {
     return queued;
   }
 
+  /** For when this process's lease has lapsed. Attempts in flight are stopped, and their outcomes are not recorded. */
+  dropAll(): void {
+    for (const run of this.all()) run.journal.refuse();
+  }
+
   /** Every run leaves once its attempts have ended, and so does any that is added later. */
   close(): void {
     this.closing = true;

@@ -12,6 +12,8 @@ import type { CrashGuard } from './crash-guard.ts';
 /** What all the runs of a process share. */
 export interface Runtime extends Omit<HostSetup, 'secrets'> {
   time: Time;
+  /** Whether `time` is a test's, which stands still until it is moved. */
+  isSimulated: boolean;
   /** For reading. Every write goes through the committer. */
   store: Store;
   committer: Committer;

@@ -41,11 +41,13 @@ export class Starter {
     const { pinned } = workflow;
     while (!cache.has(id) && !(await store.hasRun(id))) {
       if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
-      if (!store.session) await store.join();
+      const { session } = store;
+      if (!session?.isLive) await store.join();
       else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
       else if (cache.has(id)) break;
       else if (await this.create(workflow, id, input, virtualTime, lineage)) return;
-      else break;
+      // Otherwise the id is taken, unless the run was dropped with this process's lease.
+      else if (session === store.session) break;
     }
 
     await cache.storing(id);

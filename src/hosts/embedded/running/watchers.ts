@@ -1,4 +1,5 @@
 import { SmallSet } from '../../../core/small-map.ts';
+import { Unreachable } from '../../../store/store.ts';
 import { ShortLivedMap } from './short-lived-map.ts';
 
 type Look<Answer> = () => Answer | undefined | Promise<Answer | undefined>;
@@ -57,8 +58,14 @@ export class Watchers {
     const consider = (answer: unknown) =>
       void (answer !== undefined && this.remove(id, watcher).resolve(answer as never));
     const answer = watcher.look();
-    if (answer instanceof Promise) answer.then(consider, (error: unknown) => this.remove(id, watcher).reject(error));
+    if (answer instanceof Promise) answer.then(consider, (error: unknown) => this.lookFailed(id, watcher, error));
     else consider(answer);
+  }
+
+  /** A caller waits through an outage of the database, and looks again when the run's row is next seen. */
+  private lookFailed(id: string, watcher: Watcher, error: unknown): void {
+    if (error instanceof Unreachable) watcher.seen = undefined;
+    else this.remove(id, watcher).reject(error);
   }
 
   private remove(id: string, watcher: Watcher): Watcher {

@@ -155,6 +155,8 @@ export class Committer {
       } catch (cause) {
         const error = this.explain(cause);
         isInDoubt = !(error instanceof Fenced) && (isInDoubt || error instanceof CommitInDoubt);
+        // The runs of a session that has ended were dropped with it, and the callers' effects need no owner.
+        if (error instanceof Fenced && sealed?.commit.owner !== this.store.session?.owner) continue;
         if (!isInDoubt || this.isDraining) this.giveUp(group, error);
         // The calls stay in the group, which must match the commit that is repeated.
         else if (this.isClosing) for (const call of group.calls) call.reject(error);
@@ -169,6 +171,8 @@ export class Committer {
   }
 
   private async seal({ writes, calls }: Group): Promise<SealedGroup> {
+    // The session may end while a codec works, and its runs' writes must not go under the next one.
+    const owner = this.store.session?.owner;
     const sealing = writes.map((write) => write.seal());
     // Promises are slow enough to matter here, and only a codec makes any.
     const isSlow = sealing.some((batch) => batch instanceof Promise);
@@ -177,7 +181,7 @@ export class Committer {
       : (sealing as SealedGroup['batches']);
     const commit = {
       number: ++this.number,
-      owner: this.store.session?.owner,
+      owner,
       batches: batches.filter((batch) => batch !== undefined),
       effects: calls.flatMap(({ effect }) => effect ?? []),
     };
