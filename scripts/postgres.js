@@ -50,11 +50,12 @@ export async function startPostgres({ settings = {}, rules = [] } = {}) {
   const port = await freePort();
   const configuration = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
   const args = ['-D', 'data', '-h', '127.0.0.1', '-p', `${port}`, '-k', '', ...configuration];
-  const start = () => serve(postgres, args, options, /ready to accept connections/, 'SIGQUIT');
+  const start = () => serve(postgres, args, options, /ready to accept (read-only )?connections/, 'SIGQUIT');
   let halt = await start();
   return {
     port,
     url: `postgres://${USER}@127.0.0.1:${port}/postgres`,
+    dataFolder: join(options.cwd, 'data'),
     /** With `crash` the server must recover from its log. It stays down until `whileDown` has resolved. */
     async restart({ crash = false, whileDown } = {}) {
       await halt(crash ? 'SIGQUIT' : 'SIGINT');

@@ -1,6 +1,6 @@
 import { basename, relative } from 'node:path';
 import { printable } from '../engine/log.ts';
-import { DEFAULT_DATABASE } from '../engine/open.ts';
+import { defaultDatabase } from '../engine/open.ts';
 import { isPostgresAddress, withoutPassword } from '../store/postgres/address.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
 import { temporalWords } from './temporal-flags.ts';
@@ -30,7 +30,7 @@ export function commandLine(verb: string, operands: string[], flags: string[]): 
 export const sharedFlags = ({ db, server, steps, workflows = [], ...others }: HostOptions & CodeOptions): string[] => [
   ...(steps === undefined ? [] : ['--steps', steps]),
   ...workflows.flatMap((path) => ['--workflows', path]),
-  ...(db === DEFAULT_DATABASE ? [] : ['--db', isPostgresAddress(db) ? withoutPassword(db) : db]),
+  ...(db === defaultDatabase() ? [] : ['--db', isPostgresAddress(db) ? withoutPassword(db) : db]),
   ...(server === undefined ? [] : ['--server', server]),
   ...temporalWords(others),
 ];

@@ -6,12 +6,14 @@ import { VERSION } from '../core/version.ts';
 import { DefinitionError } from '../dsl/diagnostic.ts';
 import { inspectMasked } from '../steps/log-masking.ts';
 import { addBackup } from './commands/backup.ts';
+import { addCopy } from './commands/copy.ts';
 import { addExplore } from './commands/explore.ts';
 import { addGraph } from './commands/graph.ts';
 import { addInit } from './commands/init.ts';
 import { addLint } from './commands/lint.ts';
 import { addList } from './commands/list.ts';
 import { addMessages } from './commands/messages.ts';
+import { addMigrate } from './commands/migrate.ts';
 import { addPrune } from './commands/prune.ts';
 import { addRelease } from './commands/release.ts';
 import { addRepairs } from './commands/repairs.ts';
@@ -25,11 +27,15 @@ import { EXIT, exitOnceWritten, maskUncaughtErrors } from './exit.ts';
 import { printableLines, printError } from './print.ts';
 import { exportSpans } from './tracing.ts';
 
+/** Commander quotes the argument that it does not understand, which may be an address after a mistyped flag. */
+const withoutPasswords = (text: string) =>
+  text.replace(/(:\/\/[^\s:/]*:).*@/g, '$1***@').replace(/(password=)[^\s&]*/gi, '$1***');
+
 const program = new Command('unwind')
   .description('Runs workflows that must not be left half done.')
   .version(VERSION)
   .exitOverride()
-  .configureOutput({ outputError: (text, write) => write(printableLines(text).join('\n')) })
+  .configureOutput({ outputError: (text, write) => write(printableLines(withoutPasswords(text)).join('\n')) })
   .addHelpText(
     'after',
     '\nExit status: 0 completed or clean, 1 faulted or findings, 2 bad usage or definition, 3 cancelled, 4 blocked.',
@@ -51,6 +57,8 @@ for (const add of [
   addPrune,
   addBackup,
   addRelease,
+  addMigrate,
+  addCopy,
   addTemporal,
 ])
   add(program);

@@ -3,7 +3,7 @@ import { toMilliseconds } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
 import { parseJson } from '../core/json-text.ts';
 import { toPayload } from '../core/payload.ts';
-import { DEFAULT_DATABASE } from '../engine/open.ts';
+import { DEFAULT_DATABASE, defaultDatabase } from '../engine/open.ts';
 import { type TemporalFlags, withTemporalFlags } from './temporal-flags.ts';
 
 export interface HostOptions extends TemporalFlags {
@@ -55,11 +55,13 @@ export function runCommand(program: Command, usage: string, description: string)
   );
 }
 
+/** UNWIND_DB is the default, so that it conflicts with no flag. The help names the variable, whose value may hold a password. */
+export const databaseOption = (description: string): Option =>
+  new Option('--db <database>', description).default(defaultDatabase(), `UNWIND_DB, or "${DEFAULT_DATABASE}"`);
+
 /** A command that needs the host itself. */
 export function hostCommand(program: Command, usage: string, description: string): Command {
-  const db = new Option('--db <database>', 'the SQLite file, or a postgres:// address')
-    .default(DEFAULT_DATABASE)
-    .conflicts('temporal');
+  const db = databaseOption('the SQLite file, or a postgres:// address').conflicts('temporal');
   return withTemporalFlags(program.command(usage).description(description).addOption(db), parseDuration);
 }
 

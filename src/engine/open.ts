@@ -19,10 +19,13 @@ import { refuseUnknownOptions } from './options.ts';
 
 export const DEFAULT_DATABASE = 'unwind.db';
 
+/** A variable that is set but empty is refused later, since it is most likely an address that failed to load. */
+export const defaultDatabase = (): string => process.env.UNWIND_DB ?? DEFAULT_DATABASE;
+
 export interface EngineOptions {
   /**
    * The SQLite file, which is created if need be, or `':memory:'`. For PostgreSQL: a `postgres://` address, a `Pool` of
-   * the package pg, or `{ pool, schema }`. Defaults to `unwind.db`.
+   * the package pg, or `{ pool, schema }`. Defaults to the variable `UNWIND_DB`, and without that to `unwind.db`.
    */
   db?: string | PostgresPool | PostgresOptions;
   /** Runs on a Temporal server, in place of a database. */
@@ -75,7 +78,7 @@ export async function openLoaded(
   create = true,
 ): Promise<Engine> {
   const {
-    db = DEFAULT_DATABASE,
+    db = defaultDatabase(),
     secrets = secretsFromEnvironment,
     log,
     resume = true,

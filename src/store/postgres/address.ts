@@ -1,7 +1,7 @@
 import { type Duration, toMilliseconds } from '../../core/duration.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import { messageOf } from '../../core/failure.ts';
-import { suggestion } from '../../core/suggest.ts';
+import { nearest, suggestion } from '../../core/suggest.ts';
 
 /** A `Pool` of the package `pg`. Its type is spelt out, so that users of SQLite need not install pg's types. */
 export interface PostgresPool {
@@ -27,7 +27,8 @@ export interface PostgresSettings {
   name: string;
 }
 
-const OPTIONS = ['pool', 'schema', 'lease'];
+const PARAMETERS = ['schema', 'lease'];
+const OPTIONS = ['pool', ...PARAMETERS];
 const DEFAULT_SCHEMA = 'unwind';
 const DEFAULT_LEASE = '10s';
 const SHORTEST_LEASE = 500;
@@ -39,19 +40,23 @@ export const isPostgresAddress = (db: string): boolean => /^\s*postgres(ql)?:/i.
 const invalid = (message: string) => new EngineError('invalid', message);
 
 function parse(address: string): URL {
+  // An address of a Unix socket may have a user and no host, which URL refuses. pg prefers the parameter to the host.
+  const text = /[?&]host=/.test(address) ? address.replace(/^([^/?]*\/\/[^/?]*@)(?=\/)/, '$1localhost') : address;
+  const url = /^\s*\w+:\/\//.test(text) ? URL.parse(text) : null;
+  // After a raw / or ? in a password, the rest of it passes for the path or the query, where it would be shown.
+  if (url && url.hash === '' && !(url.pathname || url.search).includes('@')) return url;
   // The text is not quoted in the error, since it may hold a password.
-  if (!URL.canParse(address) || !/^\s*\w+:\/\//.test(address) || new URL(address).hash !== '')
-    throw invalid(
-      'the PostgreSQL address is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE. Percent-encode characters such as / ? # and @ in the password',
-    );
-  return new URL(address);
+  throw invalid(
+    'the PostgreSQL address is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE. Percent-encode characters such as / ? # and @ in the password',
+  );
 }
 
 /** The address as it can be shown, or pasted into a command that has the password in PGPASSWORD. */
 export function withoutPassword(address: string): string {
   const url = parse(address);
   url.password = '';
-  for (const name of [...url.searchParams.keys()]) if (/password/i.test(name)) url.searchParams.delete(name);
+  for (const name of [...url.searchParams.keys()])
+    if (/pass(word|wd|phrase)?$|^pwd$/i.test(name)) url.searchParams.delete(name);
   return url.href;
 }
 
@@ -74,9 +79,13 @@ const isPool = (value: unknown): value is PostgresPool =>
 export function settingsOf(db: string | PostgresPool | PostgresOptions): PostgresSettings {
   if (typeof db === 'string') {
     const url = parse(db);
+    // pg ignores a parameter that it does not know, so the runs would go to the default schema.
+    for (const name of url.searchParams.keys())
+      if (!PARAMETERS.includes(name) && nearest(name, PARAMETERS))
+        throw invalid(`the PostgreSQL address has no parameter ${JSON.stringify(name)}${suggestion(name, PARAMETERS)}`);
     const take = (name: string) => url.searchParams.get(name) ?? undefined;
     const settings = checked(take('schema'), take('lease'));
-    for (const name of ['schema', 'lease']) url.searchParams.delete(name);
+    for (const name of PARAMETERS) url.searchParams.delete(name);
     return { ...settings, source: url.href, name: withoutPassword(db) };
   }
   const options = isPool(db) ? { pool: db } : db;

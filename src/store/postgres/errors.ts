@@ -14,8 +14,12 @@ const PASSING = /^(|08...|57P0[1235]|53300|25006|25P03|40001|40P01)$/;
 /** Whether the same work may succeed on another connection, or a moment later. */
 export const isPassing = (error: unknown): boolean => PASSING.test(sqlState(error));
 
-function adviceFor(code: string): string {
-  if (code.startsWith('28')) return '. Check the user and the password';
+function adviceFor(cause: unknown): string {
+  const code = sqlState(cause);
+  // The second is pg's own error, for a server that asks for a password when there is none.
+  if (code.startsWith('28') || /client password must be/.test(messageOf(cause)))
+    return '. Check the user, and the password in the address or in PGPASSWORD';
+  if (code === '3D000') return '. Create the database, or name another: Unwind creates only its schema';
   if (code === '42501')
     return '. Its role lacks a right: `unwind migrate`, run by an owner with --grant ROLE, gives those that it needs';
   return '';
@@ -28,6 +32,6 @@ const reasonOf = (cause: unknown): string =>
 /** Any error from pg, as one that names the database. */
 export function storageError(name: string, cause: unknown): EngineError {
   if (cause instanceof EngineError) return cause;
-  const message = `the database ${name} cannot be used: ${reasonOf(cause)}${adviceFor(sqlState(cause))}`;
+  const message = `the database ${name} cannot be used: ${reasonOf(cause)}${adviceFor(cause)}`;
   return isPassing(cause) ? new Unreachable(message, { cause }) : new EngineError('unavailable', message, { cause });
 }

@@ -10,11 +10,14 @@ import { readsThrough, readUpgrade } from '../sql/reads.ts';
 import { Fenced, type Store } from '../store.ts';
 import type { Commit, CommitResult } from '../writes.ts';
 import { type PostgresOptions, type PostgresPool, type PostgresSettings, settingsOf } from './address.ts';
+import { CONNECT_TIMEOUT } from './check-server.ts';
 import { commitOn } from './commit.ts';
 import { PostgresDatabase } from './database.ts';
+import { grant } from './grant.ts';
 import { migrate } from './migrate.ts';
 import { OwnConnection } from './own-connection.ts';
 import { PostgresOwners } from './owners.ts';
+import { MIGRATIONS } from './schema.ts';
 
 const loadPg = optionalPeer({
   neededBy: 'PostgreSQL',
@@ -22,7 +25,6 @@ const loadPg = optionalPeer({
   load: (explain) => import('pg').catch(explain),
 });
 
-const CONNECT_TIMEOUT = 5000;
 /** How long a process goes without looking for news, with hints and without. */
 const POLL_WHEN_LISTENING = 2000;
 const POLL_WHEN_DEAF = 250;
@@ -56,6 +58,21 @@ export async function connectPostgres(
   return { database: new PostgresDatabase(pool, settings), end };
 }
 
+/** Creates or upgrades the tables ahead of any engine, and lets the roles use them. Gives the formats before and after. */
+export async function migratePostgres(
+  address: string,
+  roles: string[],
+): Promise<{ name: string; from: number; to: number }> {
+  const { database, end } = await connectPostgres(settingsOf(address));
+  try {
+    const from = await migrate(database, { create: true });
+    if (roles.length > 0) await grant(database, roles);
+    return { name: database.settings.name, from, to: MIGRATIONS.length };
+  } finally {
+    await end();
+  }
+}
+
 /** Without `create`, a schema that has no tables is an error. */
 export async function openPostgresStore(
   db: string | PostgresPool | PostgresOptions,
@@ -64,6 +81,12 @@ export async function openPostgresStore(
   const { database, end } = await connectPostgres(settingsOf(db));
   try {
     await migrate(database, options);
+    const copying = await database.read(() => value<string>`SELECT file FROM copied_from WHERE NOT is_finished`);
+    if (copying !== undefined)
+      throw new EngineError(
+        'unavailable',
+        `the copy of ${copying} into the database ${database.settings.name} is not finished: wait for \`unwind copy\`, or run it again`,
+      );
     const upgrade = await database.read(readUpgrade);
     const isolation = await database.read(() => value<string>`SELECT current_setting('default_transaction_isolation')`);
     return postgresStore(database, { upgrade, isReadCommitted: isolation === 'read committed', end });

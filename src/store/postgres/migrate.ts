@@ -1,14 +1,19 @@
 import { EngineError } from '../../core/engine-error.ts';
 import { value } from '../sql/query.ts';
+import { checkServer } from './check-server.ts';
 import type { PostgresDatabase, Queryable } from './database.ts';
 import { sqlState } from './errors.ts';
 import { MIGRATIONS } from './schema.ts';
 
+/** The server's codes for a name that a table, a function or a type has taken. */
+const ALREADY_EXISTS = ['42P07', '42723', '42710'];
+
 /** 0 for a schema that has none of Unwind's tables, or does not exist. */
 async function formatOf(database: PostgresDatabase, client: Queryable): Promise<number> {
   const { name, schema } = database.settings;
-  const text = `SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'format'`;
-  if ((await database.query(client, text, [schema])).rowCount === 0) return 0;
+  // Another program may well have a table named `format`, but not beside the second.
+  const text = `SELECT FROM pg_tables WHERE schemaname = $1 AND tablename IN ('format', 'undone_keys')`;
+  if ((await database.query(client, text, [schema])).rowCount !== 2) return 0;
   const format = (await database.run(client, value<number>`SELECT version FROM format`))!;
   if (format <= MIGRATIONS.length) return format;
   const versions = `its format is ${format}, and this version reads up to ${MIGRATIONS.length}`;
@@ -47,6 +52,7 @@ async function applyMigrations(database: PostgresDatabase, client: Queryable): P
 /** Brings the schema to the newest format, safely when several processes open at once. Gives the format that it had. */
 export async function migrate(database: PostgresDatabase, { create }: { create: boolean }): Promise<number> {
   const { name, schema } = database.settings;
+  await checkServer(database);
   const format = await database.withRetries((client) => formatOf(database, client));
   if (format === MIGRATIONS.length) return format;
   if (format === 0 && !create)
@@ -54,7 +60,7 @@ export async function migrate(database: PostgresDatabase, { create }: { create: 
   try {
     await database.withRetries((client) => database.transaction(client, () => applyMigrations(database, client)));
   } catch (error) {
-    if (sqlState((error as Error).cause) !== DUPLICATE_TABLE) throw error;
+    if (!ALREADY_EXISTS.includes(sqlState((error as Error).cause))) throw error;
     throw new EngineError(
       'invalid',
       `${(error as Error).message}. The schema ${schema} is another program's, and was left as it is: name another`,
@@ -63,5 +69,3 @@ export async function migrate(database: PostgresDatabase, { create }: { create: 
   }
   return format;
 }
-
-const DUPLICATE_TABLE = '42P07';

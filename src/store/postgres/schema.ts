@@ -103,7 +103,8 @@ export const MIGRATIONS = [
   CREATE INDEX limiters_by_availability ON limiters (unavailable_until, expires_at);
   CREATE INDEX limiters_by_expiry ON limiters (expires_at);
 
-  -- These two have something to say only in a copy of a SQLite database.
+  -- These three have something to say only in a copy of a SQLite database. No engine opens a copy that is not finished.
+  CREATE TABLE copied_from (id text PRIMARY KEY, file text NOT NULL, is_finished boolean NOT NULL);
   CREATE TABLE upgrade (at float8 NOT NULL, last_run bigint NOT NULL);
   INSERT INTO upgrade VALUES (0, 0);
   CREATE TABLE backup (taken_at float8 NOT NULL, restored_at float8);

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { EngineError } from '../../core/engine-error.ts';
 import { messageOf } from '../../core/failure.ts';
+import { movedError, readMove } from './moved.ts';
 import { createPrivately } from './private-files.ts';
 import { APPLICATION_ID, MIGRATIONS } from './schema.ts';
 
@@ -24,6 +25,8 @@ export function storageError(file: string, cause: unknown): Error {
 
 /** The format of the file, after making sure that it is ours and that we understand it. This writes nothing. */
 function formatOf(db: Database): number {
+  const move = readMove(db);
+  if (move) throw movedError(db.name, move);
   const [application, format, tables] = db
     .prepare(
       'SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version',
@@ -54,23 +57,35 @@ async function switchToWal(db: Database): Promise<void> {
   }
 }
 
-function migrate(db: Database): void {
+/** Call it inside a transaction. */
+export function migrate(db: Database): void {
   for (const migration of MIGRATIONS.slice(formatOf(db))) db.exec(migration);
   db.pragma(`application_id = ${APPLICATION_ID}`);
   db.pragma(`user_version = ${MIGRATIONS.length}`);
 }
 
-export async function openDatabase(file: string, { create }: { create: boolean }): Promise<Database> {
+/** A connection whose commits are durable. It does not look at the file's format. */
+export function connect(file: string, { create }: { create: boolean }): Database {
   if (!create && !existsSync(file)) throw new EngineError('not-found', `there is no database at ${file}`);
-  let db: Database | undefined;
+  if (file !== ':memory:') createPrivately(file);
+  const db = new Sqlite(file, { timeout: BUSY_TIMEOUT });
   try {
-    if (file !== ':memory:') createPrivately(file);
-    db = new Sqlite(file, { timeout: BUSY_TIMEOUT });
-    const format = formatOf(db);
-    await switchToWal(db);
     db.pragma('synchronous = FULL');
     // On macOS a plain fsync stops at the drive's cache.
     db.pragma('fullfsync = ON');
+    return db;
+  } catch (error) {
+    db.close();
+    throw error;
+  }
+}
+
+export async function openDatabase(file: string, options: { create: boolean }): Promise<Database> {
+  let db: Database | undefined;
+  try {
+    db = connect(file, options);
+    const format = formatOf(db);
+    await switchToWal(db);
     // Every checkpoint copies the same few index pages and syncs twice, so fewer are cheaper. This is 16 MB of WAL.
     db.pragma('wal_autocheckpoint = 4000');
     // The operating system caches the file too, so 2 MB is no slower than the driver's 16.
