@@ -1,14 +1,23 @@
 // Memory with many runs waiting, and what a restart, an event, a timer and a page of runs cost beside them.
-// Usage: node waiting-runs.js [COUNT...]. Each count is filled by one process and measured by the next.
+// Usage: node waiting-runs.js [--postgres] [COUNT...]. Each count is filled by one process and measured by the next.
+// On PostgreSQL it also counts the queries of a process that has nothing to do.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { statSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { parseArgs, promisify } from 'node:util';
 import { openEngine } from 'unwind';
 import { medianTime, scratch, workflowFile } from './support.js';
 
+const {
+  values: { postgres },
+  positionals,
+} = parseArgs({ options: { postgres: { type: 'boolean' } }, allowPositionals: true });
+
 const IN_FLIGHT = 500;
 const SAMPLES = 201;
+const IDLE_SECONDS = 10;
 const peakMb = () => Math.round(process.resourceUsage().maxRSS / 1024);
 
 async function fill(engine, count) {
@@ -18,6 +27,19 @@ async function fill(engine, count) {
   };
   await Promise.all(Array.from({ length: IN_FLIGHT }, startMore));
   return { 'filling, MB': peakMb() };
+}
+
+async function idleQueriesPerSecond() {
+  const { prototype } = (await import('pg')).default.Client;
+  const { query } = prototype;
+  let queries = 0;
+  await sleep(1000);
+  prototype.query = function (...args) {
+    queries++;
+    return query.apply(this, args);
+  };
+  await sleep(IDLE_SECONDS * 1000);
+  return queries / IDLE_SECONDS;
 }
 
 async function probe(engine, count) {
@@ -44,12 +66,31 @@ async function probe(engine, count) {
     '1 ms timer, ms': timer,
     'page, ms': page,
     'after, MB': peakMb(),
+    ...(postgres && { 'idle, queries/s': await idleQueriesPerSecond() }),
   };
 }
 
-const [mode, folder, size] = process.argv.slice(2);
+/** A new database, with the ways to measure its size and to end its server. */
+async function newDatabase(file) {
+  if (!postgres) return { db: file, bytes: () => statSync(file).size };
+  const { url, stop } = await (await import('../scripts/postgres.js')).startPostgres();
+  async function bytes() {
+    const client = new (await import('pg')).default.Client(url);
+    await client.connect();
+    const size = client.query('SELECT pg_database_size(current_database()) AS bytes');
+    return (await size.finally(() => client.end())).rows[0].bytes;
+  }
+  return { db: url, bytes, stop };
+}
+
+async function inOwnProcess(...words) {
+  const args = [fileURLToPath(import.meta.url), ...words, ...(postgres ? ['--postgres'] : [])];
+  return JSON.parse((await promisify(execFile)(process.execPath, args)).stdout);
+}
+
+const [mode, folder, db, size] = positionals;
 if (mode === 'fill' || mode === 'probe') {
-  const engine = await openEngine({ db: `${folder}/${size}.db`, workflows: [folder] });
+  const engine = await openEngine({ db, workflows: [folder] });
   console.log(JSON.stringify(await { fill, probe }[mode](engine, Number(size))));
   await engine.close();
 } else {
@@ -58,13 +99,16 @@ if (mode === 'fill' || mode === 'probe') {
   const review = { listen: { to: { one: { with: { type: 'reviewed' }, correlate } } }, timeout: { after: '30d' } };
   writeFileSync(path('review.json'), workflowFile('review', { do: [{ review }] }));
   writeFileSync(path('pause.json'), workflowFile('pause', { do: [{ pause: { wait: '1ms' } }] }));
-  const apart = (...words) => JSON.parse(execFileSync(process.execPath, [fileURLToPath(import.meta.url), ...words]));
-  console.table(
-    (mode ? process.argv.slice(2) : ['10000', '1000000']).map((count) => ({
+  const rows = [];
+  for (const count of mode ? positionals : ['10000', '1000000']) {
+    const database = await newDatabase(path(`${count}.db`));
+    rows.push({
       waiting: count,
-      ...apart('fill', path(''), count),
-      ...apart('probe', path(''), count),
-      'disk, MB': statSync(path(`${count}.db`)).size >> 20,
-    })),
-  );
+      ...(await inOwnProcess('fill', path(''), database.db, count)),
+      ...(await inOwnProcess('probe', path(''), database.db, count)),
+      'disk, MB': Math.floor((await database.bytes()) / 2 ** 20),
+    });
+    await database.stop?.();
+  }
+  console.table(rows);
 }

@@ -33,7 +33,7 @@ function time(action) {
 }
 
 const disk = {};
-provision(() => {
+await provision(() => {
   const fd = fs.openSync(path.join(dir, 'probe'), 'w');
   const page = Buffer.alloc(4096, 1);
   const writePage = (i) => {

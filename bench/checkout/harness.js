@@ -111,10 +111,11 @@ export async function eventually(attempt, everyMs = 20) {
 
 let provisionMs = 0;
 /** Build-time or install-time work: reported apart from the cold start. */
-export function provision(work) {
+export async function provision(work) {
   const start = performance.now();
-  work();
+  const result = await work();
   provisionMs += performance.now() - start;
+  return result;
 }
 
 // ---- Measuring

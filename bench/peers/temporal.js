@@ -18,7 +18,7 @@ const here = path.dirname(fileURLToPath(import.meta.url));
 // Bundle ahead of time, as advised for production, so that webpack is not in the figures.
 const codePath = path.join(dir, 'bundle.js');
 let server;
-provision(() => {
+await provision(() => {
   server = execFileSync(cli, ['--version'], { encoding: 'utf8' }).trim();
   execFileSync(
     process.execPath,
