@@ -20,6 +20,9 @@ export type Lineage = Partial<
 
 /** Starts runs, for callers, schedules and parents. Starting an id again finds the run that has it. */
 export class Starter {
+  /** Starts that arrive together all wait for this, so that the first of them is not overtaken. */
+  private joining: Promise<unknown> | undefined;
+
   constructor(
     private readonly runtime: Runtime,
     private readonly cache: RunCache,
@@ -42,7 +45,8 @@ export class Starter {
     while (!cache.has(id) && !(await store.hasRun(id))) {
       if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
       const { session } = store;
-      if (!session?.isLive) await store.join();
+      if (!session?.isLive || this.joining)
+        await (this.joining ??= store.join().finally(() => (this.joining = undefined)));
       else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
       else if (cache.has(id)) break;
       else if (await this.create(workflow, id, input, virtualTime, lineage)) return;
