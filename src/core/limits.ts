@@ -25,6 +25,8 @@ export interface Usage {
   isProbing: boolean;
 }
 
+export const NO_USAGE: Readonly<Usage> = { inFlight: 0, starting: 0, isProbing: false };
+
 export interface LimiterStatus {
   /** When to ask for a slot. Infinity if time alone frees none. */
   nextSlotAt: number;

@@ -23,7 +23,10 @@ export interface PermitRequest {
 }
 
 export interface PermitWait {
-  /** How many steps are ahead in the dependency's queue. Undefined if the step is not in that queue, or no longer. */
+  /**
+   * How many steps are ahead in the dependency's queue, or -1 while the step's slot is being fetched. Undefined if the
+   * step is not in that queue, or no longer.
+   */
   position(): number | undefined;
   /** Does nothing once the permit has been granted or refused. */
   cancel(): void;
@@ -71,6 +74,7 @@ export function acquirePermit(
   queue.join(waiter);
   return {
     position() {
+      if (queue.isAboutToAdmit(waiter)) return -1;
       const position = queue.positionOf(waiter);
       return position < 0 ? undefined : position;
     },

@@ -97,6 +97,11 @@ export class WaitQueue {
     return this.waiters.indexOf(waiter, earlier);
   }
 
+  /** Whether the waiter only waits for the limiter's answer, which is expected to have a slot for it. */
+  isAboutToAdmit(waiter: Waiter): boolean {
+    return this.untold.has(waiter);
+  }
+
   private countWhile(isAhead: (waiter: Waiter) => boolean): number {
     let [low, high] = [0, this.waiters.length];
     while (low < high) {

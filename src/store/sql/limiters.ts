@@ -1,6 +1,7 @@
 // The state of each dependency's limits. Every write gives its row the highest version, so that a process can read
 // only what has changed. That needs these writes to commit one at a time.
 import { createHash } from 'node:crypto';
+import { NO_USAGE } from '../../core/limits.ts';
 import {
   expiryOf,
   requestSlots,
@@ -65,7 +66,7 @@ export const limiterEffects = {
     const { dependency, now } = request;
     const [before] = yield* rowsWhere(sql`key = ${keyOf(dependency.name)} AND expires_at > ${Math.floor(now)}`);
     // Only an owner can hold slots, since nothing else would free them.
-    const asked = owner === null ? { ...request, wanted: 0 } : request;
+    const asked = owner === null ? { ...request, wanted: 0, usage: NO_USAGE } : request;
     const { state, granted } = requestSlots(before?.state ?? UNUSED_SHARED_LIMITER, owner ?? '', asked);
     const row = yield* save(dependency.name, state, now);
     // The newest row always stays, so no version is used twice.

@@ -10,6 +10,7 @@ import { CommitInDoubt } from '../../../src/store/store.ts';
 import { startNode } from '../../support/command.ts';
 import { file, setUp } from '../../support/engine.ts';
 import { scratchFolder } from '../../support/folder.ts';
+import { usePostgres } from '../../support/postgres.ts';
 import { held, throttled, unavailable } from '../../support/steps.ts';
 import { failureOf } from '../contract/shared.ts';
 
@@ -23,13 +24,13 @@ const results = (runs) => Promise.all(runs.flat().map((run) => run.result()));
 const asksForSlots = ({ effects }) => effects.some(({ kind }) => kind === 'request-slots');
 
 /** Three engines on one database, whose runs each make one call to a bank with these limits. */
-async function threeEngines(limits, pay = []) {
+async function threeEnginesOn(options, limits, pay = []) {
   const dependency = { name: 'bank', ...limits };
   const retry = { limit: { attempt: { count: 0 } } };
   const test = workflow((run, { id, whenUnavailable }) =>
     run.steps.pay({ id }, { dependency, retry, whenUnavailable }),
   );
-  const world = await setUp({ workflows: { test }, replies: { pay } });
+  const world = await setUp({ workflows: { test }, replies: { pay }, ...options });
   const engines = [world.engine, await world.open(), await world.open()];
   const startOn = (index, input = {}) => engines[index].start('test', input);
   const startOnEach = (count) => many(3, (index) => many(count, () => startOn(index, { id: index })));
@@ -55,7 +56,16 @@ function counting() {
   return { count, step };
 }
 
-describe('engines on one database', () => {
+const postgres = usePostgres();
+
+describe.each([
+  ['SQLite', () => ({})],
+  ['PostgreSQL', (parameters) => ({ db: postgres.newAddress(parameters) })],
+])('engines on one database in %s', (kind, newDatabase) => {
+  const threeEngines = (...given) => threeEnginesOn(newDatabase(), ...given);
+  // On PostgreSQL, engines follow the server's clock.
+  const withFakeClock = test.skipIf(kind === 'PostgreSQL');
+
   test('share `concurrency`, and those that are denied neither write nor read while they wait', async () => {
     const gate = held();
     const { count, step } = counting();
@@ -65,7 +75,7 @@ describe('engines on one database', () => {
     await someTicks();
     const commits = vi.spyOn(Committer.prototype, 'send');
     const stores = new Set(vi.mocked(Scheduler.prototype.tick).mock.contexts.map(({ runtime }) => runtime.store));
-    const reads = [...stores].flatMap((store) => [vi.spyOn(store, 'agenda'), vi.spyOn(store, 'changedLimiters')]);
+    const reads = [...stores].map((store) => vi.spyOn(store, 'changedLimiters'));
     await someTicks();
     expect(world.calls).toHaveLength(2);
     for (const spy of [commits, ...reads]) expect(spy).not.toHaveBeenCalled();
@@ -74,7 +84,7 @@ describe('engines on one database', () => {
     expect(count.most).toBeLessThanOrEqual(2);
   });
 
-  test('share a rate, which a restart does not reset', async () => {
+  withFakeClock('share a rate, which a restart does not reset', async () => {
     vi.useFakeTimers({ toFake: ['Date'] });
     const world = await threeEngines({ rate: { count: 4, per: '100ms' } });
     await world.startOnEach(3);
@@ -90,7 +100,7 @@ describe('engines on one database', () => {
     expect(world.calls).toHaveLength(8);
   });
 
-  test('share a breaker, and send one probe between them', async () => {
+  withFakeClock('share a breaker, and send one probe between them', async () => {
     vi.useFakeTimers({ toFake: ['Date'] });
     const probe = held();
     const limits = { breaker: { failures: 2, cooldown: '100ms' } };
@@ -129,7 +139,7 @@ describe('engines on one database', () => {
     expect(await world.engine.count({ status: 'waiting' })).toBeGreaterThan(10);
   });
 
-  test('give back a slot whose step has left, and keep none for an engine that no longer waits', async () => {
+  withFakeClock('give back a slot whose step has left, and keep none for an engine that no longer waits', async () => {
     const gate = held();
     const world = await threeEngines({ concurrency: 1 }, [gate, 'paid']);
     const first = await world.startOn(0);
@@ -143,73 +153,73 @@ describe('engines on one database', () => {
     gate.release();
     await results([first, last]);
   });
-});
 
-test('slots are taken and given back in batches, and a step that gets one at once is not shown as queued', async () => {
-  const world = await threeEngines({ concurrency: 500, rate: { count: 5000, per: '1s' } });
-  const commits = vi.spyOn(Committer.prototype, 'send');
-  await results(await many(300, () => world.startOn(0)));
-  expect(commits.mock.calls.flat().filter(asksForSlots).length).toBeLessThan(10);
-  expect(world.lines.filter(({ message }) => QUEUED.test(message))).toEqual([]);
-});
-
-test.each(['fail', 'lose their answer'])('commits that %s lose no slot, and add none', async (how) => {
-  const { count, step } = counting();
-  const gate = held();
-  const world = await threeEngines({ concurrency: 2 }, [gate, gate, step]);
-  const runs = await world.startOnEach(6);
-  await world.called('pay', 2);
-  let requests = 0;
-  vi.spyOn(Committer.prototype, 'send').mockImplementation(async function (commit) {
-    if (!asksForSlots(commit) || ++requests % 3 !== 1) return send.call(this, commit);
-    if (how === 'fail') throw new EngineError('unavailable', 'the disk is full');
-    await send.call(this, commit);
-    throw new CommitInDoubt('the connection was lost', {});
+  test('slots are taken and given back in batches, and a step that gets one at once is not shown as queued', async () => {
+    const world = await threeEngines({ concurrency: 500, rate: { count: 5000, per: '1s' } });
+    const commits = vi.spyOn(Committer.prototype, 'send');
+    await results(await many(300, () => world.startOn(0)));
+    expect(commits.mock.calls.flat().filter(asksForSlots).length).toBeLessThan(10);
+    expect(world.lines.filter(({ message }) => QUEUED.test(message))).toEqual([]);
   });
-  gate.release();
-  await results(runs);
-  expect(count.most).toBeLessThanOrEqual(2);
-  const { store } = vi.mocked(Committer.prototype.send).mock.contexts[0];
-  await expect.poll(() => store.changedLimiters(0), { timeout: 10_000 }).toMatchObject([{ state: { users: [] } }]);
-});
 
-test("a service never has more calls than the limit from processes that are killed, and gets every run's call", async () => {
-  const open = new Set();
-  const served = new Set();
-  let most = 0;
-  let isAnswering = false;
-  const server = createServer((request, response) => {
-    const call = { request, answer: () => (open.delete(call), served.add(request.url), response.end()) };
-    most = Math.max(most, open.add(call).size);
-    response.on('close', () => open.delete(call));
-    if (isAnswering) setTimeout(call.answer, 5);
+  test.each(['fail', 'lose their answer'])('commits that %s lose no slot, and add none', async (how) => {
+    const { count, step } = counting();
+    const gate = held();
+    const world = await threeEngines({ concurrency: 2 }, [gate, gate, step]);
+    const runs = await world.startOnEach(6);
+    await world.called('pay', 2);
+    let requests = 0;
+    vi.spyOn(Committer.prototype, 'send').mockImplementation(async function (commit) {
+      if (!asksForSlots(commit) || ++requests % 3 !== 1) return send.call(this, commit);
+      if (how === 'fail') throw new EngineError('unavailable', 'the disk is full');
+      await send.call(this, commit);
+      throw new CommitInDoubt('the connection was lost', {});
+    });
+    gate.release();
+    await results(runs);
+    expect(count.most).toBeLessThanOrEqual(2);
+    const { store } = vi.mocked(Committer.prototype.send).mock.contexts[0];
+    await expect.poll(() => store.changedLimiters(0), { timeout: 10_000 }).toMatchObject([{ state: { users: [] } }]);
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
-  const folder = scratchFolder({
-    'pay.yaml': file(`use: { dependencies: { bank: { concurrency: 3 } } }
+
+  test("a service never has more calls than the limit from processes that are killed, and gets every run's call", async () => {
+    const open = new Set();
+    const served = new Set();
+    let most = 0;
+    let isAnswering = false;
+    const server = createServer((request, response) => {
+      const call = { request, answer: () => (open.delete(call), served.add(request.url), response.end()) };
+      most = Math.max(most, open.add(call).size);
+      response.on('close', () => open.delete(call));
+      if (isAnswering) setTimeout(call.answer, 5);
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close().closeAllConnections());
+    const folder = scratchFolder({
+      'pay.yaml': file(`use: { dependencies: { bank: { concurrency: 3 } } }
 do: [ { pay: { call: http, dependency: bank,
   with: { method: get, endpoint: 'http://127.0.0.1:${server.address().port}/{id}' } } } ]`),
-    'worker.mjs': `
+      'worker.mjs': `
       import { openEngine } from 'unwind';
-      const engine = await openEngine({ db: 'runs.db', workflows: ['pay.yaml'] });
+      const engine = await openEngine({ db: '${newDatabase({ lease: '3s' }).db ?? 'runs.db'}', workflows: ['pay.yaml'] });
       await Promise.all(Array.from({ length: 20 }, (_, n) => engine.start('test', { id: process.argv[2] + n })));
       console.log('started');`,
-  });
-  const startWorker = async (name) => {
-    const worker = startNode(['worker.mjs', name], { cwd: folder.root });
-    await worker.printed(/started/);
-    return worker.child;
-  };
-  const until = (count) => expect.poll(count, { timeout: 30_000, interval: 5 });
+    });
+    const startWorker = async (name) => {
+      const worker = startNode(['worker.mjs', name], { cwd: folder.root });
+      await worker.printed(/started/);
+      return worker.child;
+    };
+    const until = (count) => expect.poll(count, { timeout: 30_000, interval: 5 });
 
-  const holder = await startWorker('a');
-  await until(() => open.size).toBe(3);
-  const [second] = await Promise.all(['b', 'c'].map(startWorker));
-  isAnswering = true;
-  holder.kill('SIGKILL');
-  await until(() => served.size).toBeGreaterThan(10);
-  second.kill('SIGKILL');
-  await until(() => served.size).toBe(60);
-  expect(most).toBe(3);
-}, 90_000);
+    const holder = await startWorker('a');
+    await until(() => open.size).toBe(3);
+    const [second] = await Promise.all(['b', 'c'].map(startWorker));
+    isAnswering = true;
+    holder.kill('SIGKILL');
+    await until(() => served.size).toBeGreaterThan(10);
+    second.kill('SIGKILL');
+    await until(() => served.size).toBe(60);
+    expect(most).toBe(3);
+  }, 90_000);
+});

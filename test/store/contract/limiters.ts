@@ -85,6 +85,13 @@ export function limitersContract(setUp) {
     expect(await store.openBreakers(NOW, 9)).toEqual([]);
   });
 
+  test('a process that is no owner gets no slot, and holds none', async () => {
+    const { one, connect } = await setUp();
+    const ask = asking({ concurrency: 2 });
+    expect(await ask(await connect({ joins: false }), { inFlight: 1, wanted: 1 })).toBe(0);
+    expect(await ask(one, { wanted: 9 })).toBe(2);
+  });
+
   test('a repeated commit takes its slots once', async () => {
     const { one, other } = await setUp();
     const limits = { rate: { count: 5, per: DAY } };

@@ -41,9 +41,11 @@ export class StoredQueues {
     if (runs.length <= this.most) return;
     const evicted = runs
       .map((run) => ({ run, position: run.positionInQueue }))
+      // A run whose slot is being fetched has work to do in a moment.
+      .filter(({ position }) => position >= 0)
       .sort((one, other) => one.position - other.position)
       .slice(Math.floor(this.most * KEPT_AFTER_EVICTION));
-    this.head = Math.min(this.fullHead, evicted[0]!.position);
+    this.head = Math.min(this.fullHead, evicted[0]?.position ?? this.head);
     for (const { run } of evicted) run.leave();
   }
 
