@@ -159,6 +159,8 @@ describe.each([
     const commits = vi.spyOn(Committer.prototype, 'send');
     await results(await many(300, () => world.startOn(0)));
     expect(commits.mock.calls.flat().filter(asksForSlots).length).toBeLessThan(10);
+    const batches = commits.mock.calls.flatMap(([commit]) => commit.batches);
+    expect(batches.filter(({ columns }) => columns?.status === 'waiting')).toHaveLength(0);
     expect(world.lines.filter(({ message }) => QUEUED.test(message))).toEqual([]);
   });
 

@@ -413,7 +413,8 @@ export class LiveRun implements DrivenRun {
       ending,
       bug: bug?.error,
       suspended,
-      isBusy: busy.size > 0,
+      // A step whose slot is being fetched is not waiting.
+      isBusy: busy.size > 0 || (this.waitingOnOthers.size > 0 && this.positionInQueue < 0),
       drivers: drivers.all,
     });
   }
