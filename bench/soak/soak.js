@@ -88,7 +88,8 @@ await Promise.all(workers.map((worker) => worker.stop()));
 
 const ledger = new Map(services.ledger.report().map((order) => [order.orderId, order]));
 for (const view of views) {
-  audit(view, { requests, ledger });
+  audit(view, { requests, ledger, hasLeases: values.postgres });
+  if (view.needsAttention) counts.inDoubt = (counts.inDoubt ?? 0) + 1;
   counts[view.status] = (counts[view.status] ?? 0) + 1;
   counts.crashedAttempts += view.attempts.filter(({ outcome }) => outcome === 'crashed').length;
 }

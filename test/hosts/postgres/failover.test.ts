@@ -102,7 +102,7 @@ test('commits whose acknowledgements are lost take effect once', async () => {
   const counting = workflow(async (run) => {
     await run.steps.charge({}, { undo: 'refund' });
     let count = 0;
-    while ((await run.receive('tick')).data !== 'last') count++;
+    while ((await run.receive('tick')) !== 'last') count++;
     await run.steps.ship({ count });
   });
   const world = await behindRelay({ workflows: { counting }, replies: sagaReplies({ ship: [permanent()] }) });
