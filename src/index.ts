@@ -15,6 +15,7 @@ export { openEngine } from './engine/open-lazily.ts';
 export type { EngineOptions } from './engine/open.ts';
 export type { RepairOptions, ResolveOptions, RunRetryOptions } from './engine/repair.ts';
 export type { RunHandle, Signal } from './engine/run-handle.ts';
+export type { TransactionOptions } from './engine/transaction.ts';
 export type { RunStatus } from './core/status.ts';
 export type { ReplayResult } from './hosts/backend.ts';
 export type { SinkOptions } from './hosts/events/sink-options.ts';

@@ -57,6 +57,12 @@ export class Sealer {
     }
   }
 
+  /** Throws if the codec cannot read even what it has just written, as when a key service is down. */
+  async check(): Promise<void> {
+    const location = 'a test of the codec';
+    await this.open(await this.seal(null, location), location);
+  }
+
   async open<Value>(stored: Stored, location: string): Promise<Value> {
     try {
       if (typeof stored === 'string') return parseRecord<Value>(stored);

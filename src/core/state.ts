@@ -32,6 +32,8 @@ export interface RunInfo {
   lifecycle?: Lifecycle;
   /** For a run that `schedule.on` started: the identities of its events, and when the last was published. */
   trigger?: { events: string[]; at: number };
+  /** For a run that an application's transaction started: when it asked. Events from then on are kept for the run. */
+  requestedAt?: number;
 }
 
 /** Which of the standard's lifecycle events a run has, and how they name its workflow. */

@@ -9,8 +9,9 @@ import type { RunFilter, RunSummary } from '../hosts/run-view.ts';
 import { traceStart } from '../steps/tracing.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { eventOf, RunHandle, type Signal } from './run-handle.ts';
+import { stagingOf, type TransactionOptions } from './transaction.ts';
 
-export interface StartOptions {
+export interface StartOptions extends TransactionOptions {
   /** Starting an id again gives the same run, or an error if the input differs. Defaults to a random one. */
   id?: string;
   /** Skips the run's waits whenever it has no step in flight. Its recorded times move with it. */
@@ -64,14 +65,19 @@ export class Engine {
     return [...this.#workflows.keys()];
   }
 
-  /** Once this resolves, the run survives a kill or a power cut. */
+  /** Once this resolves, the run survives a kill or a power cut. With `transaction`, once that has committed. */
   async start<Output = unknown>(
     workflow: string,
     input: unknown = {},
     options: StartOptions = {},
   ): Promise<RunHandle<Output>> {
-    refuseUnknownOptions('start', options, ['id', 'virtualTime']);
-    const { id = randomUUID(), virtualTime = false } = options;
+    refuseUnknownOptions('start', options, ['id', 'virtualTime', 'transaction']);
+    const { id = randomUUID(), virtualTime = false, transaction } = options;
+    if (virtualTime && transaction !== undefined)
+      throw new EngineError(
+        'invalid',
+        'give `virtualTime` or `transaction`, and not both: any process may start the run',
+      );
     const loaded = this.#workflows.get(workflow);
     if (!loaded)
       throw new EngineError(
@@ -81,7 +87,11 @@ export class Engine {
     if (typeof id !== 'string' || !VALID_ID.test(id))
       throw new EngineError('invalid', "a run's id is text of 1 to 255 characters, with no control characters");
     const payload = toPayload(input, "the run's input");
-    await traceStart(workflow, id, (trace) => this.#backend().start(loaded, id, payload, { virtualTime, trace }));
+    await traceStart(workflow, id, (trace) =>
+      transaction === undefined
+        ? this.#backend().start(loaded, id, payload, { virtualTime, trace })
+        : stagingOf(this.#backend()).start(transaction, loaded, id, payload, trace),
+    );
     return this.run(id);
   }
 
@@ -91,7 +101,10 @@ export class Engine {
   }
 
   /** Delivers an event to every `listen` and `schedule.on` that it matches. Once this resolves, it survives a kill. */
-  async publish(event: Signal): Promise<void> {
+  async publish(event: Signal, options: TransactionOptions = {}): Promise<void> {
+    refuseUnknownOptions('publish', options, ['transaction']);
+    if (options.transaction !== undefined)
+      return stagingOf(this.#backend()).publish(options.transaction, eventOf(event));
     return this.#backend().publish(eventOf(event));
   }
 

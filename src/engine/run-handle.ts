@@ -12,6 +12,7 @@ import { forceCancel } from './force.ts';
 import { isModule, loadFile } from './load.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { redrive, resolve, type ResolveOptions, retry, type RunRetryOptions } from './repair.ts';
+import { stagingOf, type TransactionOptions } from './transaction.ts';
 
 /** A CloudEvent. One that repeats the `source` and `id` of another is dropped. */
 export interface Signal {
@@ -102,8 +103,10 @@ export class RunHandle<Output = unknown> {
   }
 
   /** Delivers an event, which waits until the run listens for it. */
-  async send(signal: Signal): Promise<void> {
+  async send(signal: Signal, options: TransactionOptions = {}): Promise<void> {
+    refuseUnknownOptions('send', options, ['transaction']);
     const event = eventOf(signal);
+    if (options.transaction !== undefined) return stagingOf(this.#backend()).send(options.transaction, this.id, event);
     return this.#whileUnfinished({ kind: 'event', event });
   }
 

@@ -69,8 +69,23 @@ export interface StartSettings {
   trace?: RunInfo['trace'];
 }
 
+/** The calls that take effect if and only if an application's transaction commits. `transaction` is as it was given. */
+export interface Staging {
+  start(
+    transaction: unknown,
+    workflow: LoadedWorkflow,
+    id: string,
+    input: Json,
+    trace: RunInfo['trace'],
+  ): Promise<void>;
+  send(transaction: unknown, id: string, event: RunEvent): Promise<void>;
+  publish(transaction: unknown, event: RunEvent): Promise<void>;
+}
+
 /** A host as the engine sees it. Arguments are checked, and payloads copied, before they get here. */
 export interface Backend {
+  /** Absent unless the host keeps its runs in PostgreSQL. */
+  readonly staging?: Staging | undefined;
   /** Whether it has work that it cannot record. */
   isFailing?(): boolean;
   /** For a host whose time may not be the machine's. */

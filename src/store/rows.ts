@@ -213,6 +213,8 @@ export interface Agenda {
   outboxDueAt: number;
   hasQueuedRuns: boolean;
   hasCrashes: boolean;
+  /** Whether an application's transaction has committed rows that have yet to take effect. */
+  hasStaged: boolean;
   /** The numbers of the newest command and the newest offer, or 0. */
   lastCommand: number;
   lastOffer: number;

@@ -24,6 +24,7 @@ import type {
   TriggerRow,
   TriggerSnapshot,
 } from './rows.ts';
+import type { Transactions } from './transactions.ts';
 import type { Commit, CommitResult } from './writes.ts';
 
 /**
@@ -40,6 +41,9 @@ export interface Store {
   readonly hasLeases: boolean;
   /** How far the database's clock is ahead of this machine's, as of the last `reap`. All processes go by that clock. */
   readonly clockSkew: number;
+
+  /** Absent where the application cannot share the database. */
+  readonly transactions?: Transactions;
 
   /** Absent until this process has joined, and again when its lease has lapsed. A process that only looks at runs never joins. */
   readonly session: Session | undefined;

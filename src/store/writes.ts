@@ -145,6 +145,9 @@ export interface Effects {
   /** Removes the snapshot's events, and stores or removes groups. Gives false if the snapshot is no longer current. */
   'consume-triggers'(effect: { snapshot: TriggerSnapshot; groups: GroupChange[]; now: number }): boolean;
 
+  /** Removes staged rows, and applies the effect of each that was still there. Gives the ids of runs that were reached. */
+  'apply-staged'(effect: { rows: { id: number; effect?: EffectOf<'command' | 'publish'> }[] }): string[];
+
   'mark-restored'(effect: { at: number }): void;
   /** Lets a run that a backup holds go on, and adds the row to its journal. Gives false if it is not held. */
   'release-held-run'(effect: { key: number; row: JournalRow }): boolean;

@@ -8,7 +8,15 @@ import { Secrets } from '../../steps/secrets.ts';
 import { MACHINE_TIME, type Time } from '../../steps/time.ts';
 import type { StoredRun } from '../../store/rows.ts';
 import { Fenced, type Store } from '../../store/store.ts';
-import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
+import type {
+  Backend,
+  HostSetup,
+  LoadedWorkflow,
+  RedriveOptions,
+  ReplayResult,
+  Staging,
+  StartSettings,
+} from '../backend.ts';
 import type { Command } from '../commands.ts';
 import type { CauseGroup, DueRuns, OpenBreaker, RunFilter, RunSummary, RunView, ViewDetail } from '../run-view.ts';
 import { Isolation } from '../shared/isolation.ts';
@@ -37,6 +45,8 @@ import { Watchers } from './running/watchers.ts';
 import { Committer } from './storage/committer.ts';
 import { Definitions } from './storage/definitions.ts';
 import { Records } from './storage/records.ts';
+import { StagedMover } from './transactions/staged-mover.ts';
+import { TransactionStaging } from './transactions/staging.ts';
 
 export interface EmbeddedOptions {
   /** How many waiting runs stay in memory. */
@@ -47,12 +57,14 @@ export interface EmbeddedOptions {
 
 /** Runs workflows in this process, and keeps them in a store. */
 export class EmbeddedHost implements Backend {
+  readonly staging: Staging | undefined;
   private readonly runtime: Runtime;
   private readonly watchers = new Watchers();
   private readonly cache: RunCache;
   private readonly loader: Loader;
   private readonly messenger: Messenger;
   private readonly starter: Starter;
+  private readonly mover: StagedMover | undefined;
   private readonly background: Background;
   private readonly scheduler: Scheduler;
 
@@ -82,7 +94,7 @@ export class EmbeddedHost implements Backend {
       isSimulated: options.time !== undefined,
       store,
       committer,
-      records: new Records(store, sealer),
+      records: new Records(store, sealer, () => this.mover?.move()),
       definitions: new Definitions(store, sealer, committer),
       crashGuard: new CrashGuard(store, committer, setup.workflows),
       secrets: new Secrets(setup.secrets),
@@ -107,7 +119,11 @@ export class EmbeddedHost implements Backend {
       loader,
       () => this.scheduler.agenda?.sink?.lifecycle ?? undefined,
     );
-    this.background = new Background(runtime, this.starter);
+    if (store.transactions) {
+      const mover = (this.mover = new StagedMover(runtime, store.transactions, this.starter, this.messenger));
+      this.staging = new TransactionStaging(runtime, store.transactions, () => (mover.hasStaged = true));
+    }
+    this.background = new Background(runtime, this.starter, this.mover);
     this.scheduler = new Scheduler(runtime, {
       cache,
       loader,
@@ -159,6 +175,7 @@ export class EmbeddedHost implements Backend {
 
   async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
     await this.runtime.records.refuseIfKeyIsMissing();
+    if (this.mover?.hasStaged) await this.mover.move();
     await this.starter.start(workflow, id, input, virtualTime, trace && { trace });
   }
 
@@ -180,12 +197,15 @@ export class EmbeddedHost implements Backend {
   }
 
   async command(id: string, command: Command): Promise<void> {
+    if (this.mover?.hasStaged) await this.mover.move();
     if (command.kind === 'cancel' && command.force) await forceCancel(this.runtime, this.parts, id, command);
     else await this.messenger.send(id, command);
     await this.messenger.flushed([id]);
   }
 
-  publish(event: RunEvent): Promise<void> {
+  async publish(event: RunEvent): Promise<void> {
+    // A run that any process's transaction has started must be listening by now.
+    if (this.mover) await this.mover.move();
     return this.messenger.publish(event);
   }
 
@@ -222,11 +242,13 @@ export class EmbeddedHost implements Backend {
   }
 
   async list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
+    if (this.mover?.hasStaged) await this.mover.move();
     if (filter.before !== undefined) await this.find(filter.before);
     return (await this.runtime.store.listRuns(queryOf(filter, this.now()), limit)).map(summaryOf);
   }
 
   async count(filter: RunFilter): Promise<number> {
+    if (this.mover?.hasStaged) await this.mover.move();
     return this.runtime.store.countRuns(queryOf(filter, this.now()));
   }
 

@@ -73,7 +73,7 @@ function checked(schema: unknown = DEFAULT_SCHEMA, lease: Duration = DEFAULT_LEA
   return { schema, lease: milliseconds };
 }
 
-const isPool = (value: unknown): value is PostgresPool =>
+export const isPool = (value: unknown): value is PostgresPool =>
   typeof (value as PostgresPool | null)?.connect === 'function' && 'totalCount' in (value as object);
 
 export function settingsOf(db: string | PostgresPool | PostgresOptions): PostgresSettings {

@@ -106,11 +106,16 @@ export class PostgresDatabase {
     while (!next.done) {
       const { sql, wants } = next.value;
       const values: unknown[] = [];
-      const text = sql.render((parameter) => bind(parameter, values)).replace(UNQUALIFIED, `$1 ${this.schema}.$2`);
+      const text = this.qualify(sql.render((parameter) => bind(parameter, values)));
       const { rows, rowCount } = await this.query(client, text, values, timeout);
       next = query.next(wants === 'rows' ? rows : rowCount!);
     }
     return next.value;
+  }
+
+  /** Puts the schema's name before those of its tables and functions. */
+  qualify(text: string): string {
+    return text.replace(UNQUALIFIED, `$1 ${this.schema}.$2`);
   }
 
   query(

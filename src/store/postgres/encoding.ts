@@ -10,7 +10,7 @@ const ESCAPED = /\uffff([\da-f]{4})/g;
 export const encodeText = (text: string): string =>
   text.replace(UNSTORABLE, (unit) => `\uffff${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
-const decodeText = (text: string) =>
+export const decodeText = (text: string): string =>
   text.replace(ESCAPED, (_, code: string) => String.fromCharCode(parseInt(code, 16)));
 
 /** JSON never begins with this byte, so it marks what a codec has encoded. */
@@ -19,7 +19,7 @@ const ENCODED = Buffer.of(0);
 export const encodePayload = (stored: Stored): Buffer =>
   typeof stored === 'string' ? Buffer.from(stored) : Buffer.concat([ENCODED, stored]);
 
-function decodePayload(hex: string): Stored {
+export function decodePayload(hex: string): Stored {
   const bytes = Buffer.from(hex.slice('\\x'.length), 'hex');
   return bytes[0] === ENCODED[0] ? bytes.subarray(1) : bytes.toString();
 }

@@ -4,6 +4,7 @@ import type { Pool } from 'pg';
 import { EngineError } from '../../core/engine-error.ts';
 import { optionalPeer } from '../../steps/optional-peer.ts';
 import type { StoredRun } from '../rows.ts';
+import { agenda } from '../sql/agenda.ts';
 import { forgetCommits } from '../sql/commit.ts';
 import { value } from '../sql/query.ts';
 import { readsThrough, readUpgrade } from '../sql/reads.ts';
@@ -17,6 +18,7 @@ import { grant } from './grant.ts';
 import { migrate } from './migrate.ts';
 import { OwnConnection } from './own-connection.ts';
 import { PostgresOwners } from './owners.ts';
+import { transactionsOn } from './transactions.ts';
 import { MIGRATIONS } from './schema.ts';
 
 const loadPg = optionalPeer({
@@ -160,6 +162,8 @@ function postgresStore(
     get clockSkew() {
       return owners.clockSkew;
     },
+    transactions: transactionsOn(database, connection),
+    agenda: (workflows) => database.read(() => agenda(workflows, { canStage: true })),
     findRun,
     hasRun: async (id) => (await findRun(id)) !== undefined,
     join: () => owners.join(),

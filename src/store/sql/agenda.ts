@@ -1,16 +1,28 @@
 import type { Lifecycle } from '../../core/state.ts';
 import { type Agenda, ANY_WORKFLOW } from '../rows.ts';
-import { all, type Query, texts } from './query.ts';
+import { all, type Query, sql, texts } from './query.ts';
 
 interface Item {
-  what: 'runs' | 'schedule' | 'triggers' | 'outbox' | 'queues' | 'crashes' | 'command' | 'offer' | 'limiter' | 'sink';
+  what:
+    | 'runs'
+    | 'schedule'
+    | 'triggers'
+    | 'outbox'
+    | 'queues'
+    | 'crashes'
+    | 'command'
+    | 'offer'
+    | 'limiter'
+    | 'sink'
+    | 'staged';
   name: string;
   number: number | null;
 }
 
 /** Each part reads one end of an index, so the cost does not depend on how much is stored. */
-export function* agenda(workflows: string[]): Query<Agenda> {
+export function* agenda(workflows: string[], { canStage = false } = {}): Query<Agenda> {
   const names = texts(workflows);
+  const staged = canStage ? sql`UNION ALL SELECT 'staged', '', max(id) FROM staged` : sql``;
   // A schedule with `after` has no stored time: that depends on when its last run ended.
   const rows = yield* all<Item>`
     SELECT 'runs' AS what, value AS name,
@@ -24,7 +36,7 @@ export function* agenda(workflows: string[]): Query<Agenda> {
     UNION ALL SELECT 'command', '', max(id) FROM commands
     UNION ALL SELECT 'offer', '', max(number) FROM offered_runs
     UNION ALL SELECT 'limiter', '', max(version) FROM limiters
-    UNION ALL SELECT 'sink', coalesce(lifecycle, ''), 1 FROM sink`;
+    UNION ALL SELECT 'sink', coalesce(lifecycle, ''), 1 FROM sink ${staged}`;
   const itemsOf = (what: Item['what']) =>
     new Map(rows.flatMap((row) => (row.what === what && row.number !== null ? [[row.name, row.number]] : [])));
   const [lifecycle] = itemsOf('sink').keys();
@@ -35,6 +47,7 @@ export function* agenda(workflows: string[]): Query<Agenda> {
     outboxDueAt: itemsOf('outbox').get('') ?? Infinity,
     hasQueuedRuns: itemsOf('queues').size > 0,
     hasCrashes: itemsOf('crashes').size > 0,
+    hasStaged: itemsOf('staged').size > 0,
     lastCommand: itemsOf('command').get('') ?? 0,
     lastOffer: itemsOf('offer').get('') ?? 0,
     lastLimiterChange: itemsOf('limiter').get('') ?? 0,

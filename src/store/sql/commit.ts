@@ -13,6 +13,7 @@ import { change, type Query, value } from './query.ts';
 import { queueEffects } from './queues.ts';
 import { runEffects } from './runs.ts';
 import { scheduleEffects } from './schedules.ts';
+import { stagedEffects } from './staged.ts';
 
 const HANDLERS: Handlers = {
   ...runEffects,
@@ -27,6 +28,7 @@ const HANDLERS: Handlers = {
   ...outboxEffects,
   ...scheduleEffects,
   ...holdEffects,
+  ...stagedEffects,
 };
 
 /** The key that is passed with an effect outside any batch. Such effects do not use it. */

@@ -26,7 +26,7 @@ const READS = {
   ...holdReads,
 };
 
-type Reads = {
+export type Reads = {
   [Name in keyof typeof READS]: (typeof READS)[Name] extends (...given: infer Given) => Query<infer Result>
     ? (...given: Given) => Promise<Result>
     : never;

@@ -25,6 +25,7 @@ export class Simulation {
    */
   readonly backend = new Proxy({} as Backend, {
     get: (_, method: keyof Backend) => {
+      if (method === 'staging') return undefined;
       if (method === 'close') return () => this.close();
       return async (...given: unknown[]) => {
         const { host } = this.process;

@@ -60,6 +60,7 @@ export function readsContract(setUp) {
         outboxDueAt: Infinity,
         hasQueuedRuns: false,
         hasCrashes: false,
+        hasStaged: false,
         lastCommand: 0,
         lastOffer: 0,
         lastLimiterChange: 0,

@@ -25,12 +25,13 @@ function eventSweeper({ store, committer, time, resume }: Runtime): BackgroundWo
   };
 }
 
-/** What a process does beside its runs: it keeps schedules, sends to the sink, and removes old events. */
+/** What a process does beside its runs: it keeps schedules, sends to the sink, moves staged rows, and removes old events. */
 export class Background {
   /** By workflow, with the version that the tasks are for. */
   private readonly schedules = new Map<string, { workflow: LoadedWorkflow; tasks: BackgroundTask[] }>();
   private readonly retired: Promise<void>[] = [];
   private readonly sender: BackgroundTask | undefined;
+  private readonly mover: BackgroundTask | undefined;
   private readonly sweeper: BackgroundTask;
   private readonly stopSending = new AbortController();
   private isStopping = false;
@@ -38,10 +39,12 @@ export class Background {
   constructor(
     private readonly runtime: Runtime,
     private readonly starter: Starter,
+    mover: BackgroundWork | undefined,
   ) {
     const { sink, log } = runtime;
     if (sink)
       this.sender = new BackgroundTask(sinkSender(runtime, sink, this.stopSending.signal), log, 'Events wait for it');
+    this.mover = mover && new BackgroundTask(mover, log, 'What transactions have started or sent waits');
     this.sweeper = new BackgroundTask(eventSweeper(runtime), log, 'Old events stay for now');
   }
 
@@ -80,7 +83,7 @@ export class Background {
 
   private get all(): BackgroundTask[] {
     const scheduled = [...this.schedules.values()].flatMap(({ tasks }) => tasks);
-    return [this.sweeper, ...(this.sender ? [this.sender] : []), ...scheduled];
+    return [this.sweeper, this.sender, this.mover, ...scheduled].filter((task) => task !== undefined);
   }
 
   /** Workflow files can be loaded again, added and removed while the engine is open. */

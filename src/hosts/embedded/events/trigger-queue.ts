@@ -140,12 +140,9 @@ export class TriggerQueue implements BackgroundWork {
     }
   }
 
-  /** Throws if the codec cannot read even what it has just written, as when a key service is down. */
   private async checkCodec(): Promise<void> {
-    const { sealer } = this.runtime.records;
-    const place = 'a test of the codec';
     try {
-      await sealer.open(await sealer.seal(null, place), place);
+      await this.runtime.records.sealer.check();
     } catch (error) {
       this.unreadableSince = undefined;
       throw error;

@@ -117,7 +117,8 @@ export class RunCache {
       otherRuns: this.otherRuns,
       isCrowded: this.runs.size > 2 * this.mostWaiting,
       committed: (entries, isReleased) => {
-        if (cached.storing && (setup.virtualTime || !this.runtime.resume)) this.adoptions.add(id, setup.virtualTime);
+        if (cached.storing && setup.executes && (setup.virtualTime || !this.runtime.resume))
+          this.adoptions.add(id, setup.virtualTime);
         settle?.(true);
         cached.storing = undefined;
         log.write(entries);

@@ -32,7 +32,7 @@ function subscribe(run: EffectSource, listen: string, routes: EventRoute[]): voi
   const { journal, runtime, info } = run;
   const deliver = routes.length > 0 ? run.expectDelivery() : undefined;
   journal.addEffect(
-    { kind: 'subscribe', listen, routes, now: runtime.time.now(), triggeredAt: info.trigger?.at },
+    { kind: 'subscribe', listen, routes, now: runtime.time.now(), triggeredAt: info.trigger?.at ?? info.requestedAt },
     (hasEvents) => deliver?.(hasEvents ? [info.id] : []),
   );
 }

@@ -1,22 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
 import { type ChildRequest, NEVER_STARTED_ENDING } from '../../../core/host.ts';
-import { type Json, sameJson } from '../../../core/json.ts';
+import type { Json } from '../../../core/json.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
 import { pendingColumns } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import type { Adoptions } from './adoptions.ts';
+import { refuseIfStoredDiffers } from './known-id.ts';
 import type { Loader } from './loader.ts';
-import { readEnding, readInfo } from './reading.ts';
+import { readEnding } from './reading.ts';
 import type { RunCache } from './run-cache.ts';
+import type { RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
+import { storeUnowned } from './unowned-start.ts';
 
 /** What a run gets from whatever started it. */
 export type Lineage = Partial<
-  Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'answers' | 'undoable' | 'wanted' | 'trace' | 'trigger'>
+  Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'answers' | 'undoable' | 'wanted' | 'trace' | 'trigger' | 'requestedAt'>
 >;
+
+type Mode = Pick<RunSetup, 'executes' | 'virtualTime'>;
 
 /** Starts runs, for callers, schedules and parents. Starting an id again finds the run that has it. */
 export class Starter {
@@ -39,30 +44,24 @@ export class Starter {
     virtualTime: boolean,
     lineage?: Lineage,
   ): Promise<void> {
-    const { runtime, cache } = this;
-    const { store, records, definitions } = runtime;
-    const { pinned } = workflow;
-    while (!cache.has(id) && !(await store.hasRun(id))) {
-      if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
-      const { session } = store;
-      if (!session?.isLive || this.joining)
-        await (this.joining ??= store.join().finally(() => (this.joining = undefined)));
-      else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
-      else if (cache.has(id)) break;
-      else if (await this.create(workflow, id, input, virtualTime, lineage)) return;
-      // Otherwise the id is taken, unless the run was dropped with this process's lease.
-      else if (session === store.session) break;
-    }
-
-    await cache.storing(id);
-    const row = await records.find(id);
-    const differs =
-      row.workflow !== workflow.name
-        ? `of the workflow ${row.workflow}`
-        : !sameJson((await readInfo(records, row)).input, input) && 'with another input';
-    if (differs)
-      throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
+    if (await this.createIfNew(workflow, id, input, { virtualTime, executes: true }, lineage)) return;
+    const row = await refuseIfStoredDiffers(this.runtime.records, id, { workflow: workflow.name, input });
     if (!isFinished(row.status)) await this.loader.adopt(id, virtualTime);
+  }
+
+  /**
+   * Starts a run that an application's transaction asked for, and resolves with false if its id is taken. The run's steps
+   * are left to the processes that resume its workflow.
+   */
+  async startStaged(
+    id: string,
+    { workflow, input, trace, requestedAt }: Pick<RunInfo, 'workflow' | 'input' | 'trace' | 'requestedAt'>,
+    code: LoadedWorkflow | undefined,
+  ): Promise<boolean> {
+    const lineage = { trace, requestedAt };
+    const mode = { virtualTime: false, executes: this.adoptions.resumes(workflow) };
+    if (code) return this.createIfNew(code, id, input, mode, lineage);
+    return storeUnowned(this.runtime, this.infoFor({ name: workflow }, id, input, lineage));
   }
 
   /** Resolves with the child's ending if that is already past. It can be repeated after a crash. */
@@ -81,26 +80,49 @@ export class Starter {
     return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, lineage));
   }
 
-  private create(
-    { name: workflow, program, pinned }: LoadedWorkflow,
+  /** Resolves with false if the id is taken. */
+  private async createIfNew(
+    workflow: LoadedWorkflow,
     id: string,
     input: Json,
-    virtualTime: boolean,
+    mode: Mode,
     lineage: Lineage | undefined,
   ): Promise<boolean> {
-    const { time, crashGuard } = this.runtime;
-    const startedAt = time.now();
+    const { runtime, cache } = this;
+    const { store, definitions } = runtime;
+    const { pinned } = workflow;
+    while (!cache.has(id) && !(await store.hasRun(id))) {
+      if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
+      const { session } = store;
+      if (!session?.isLive || this.joining)
+        await (this.joining ??= store.join().finally(() => (this.joining = undefined)));
+      else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
+      else if (cache.has(id)) break;
+      else if (await this.create(workflow, this.infoFor(workflow, id, input, lineage), mode)) return true;
+      // Otherwise the id is taken, unless the run was dropped with this process's lease.
+      else if (session === store.session) break;
+    }
+    await cache.storing(id);
+    return false;
+  }
+
+  private infoFor(
+    { name: workflow, pinned }: Pick<LoadedWorkflow, 'name' | 'pinned'>,
+    id: string,
+    input: Json,
+    lineage: Lineage | undefined,
+  ): RunInfo {
+    const startedAt = this.runtime.time.now();
     const info: RunInfo = { id, workflow, nonce: randomUUID(), input, startedAt, definition: pinned?.hash, ...lineage };
     const level = this.lifecycle();
     if (level) info.lifecycle = lifecycleOf(level, pinned?.definition.settings.pinned);
-    const run = { id, workflow, definition: pinned?.hash ?? null, startedAt };
-    const journal = { run, columns: pendingColumns(0, startedAt), seq: 0 };
-    return this.cache.addNew({
-      info,
-      program: crashGuard.safeProgram(info, program),
-      journal,
-      executes: true,
-      virtualTime,
-    });
+    return info;
+  }
+
+  private create({ program }: LoadedWorkflow, info: RunInfo, { executes, virtualTime }: Mode): Promise<boolean> {
+    const { id, workflow, definition = null, startedAt } = info;
+    const journal = { run: { id, workflow, definition, startedAt }, columns: pendingColumns(0, startedAt), seq: 0 };
+    const safe = this.runtime.crashGuard.safeProgram(info, program);
+    return this.cache.addNew({ info, program: safe, journal, executes, virtualTime });
   }
 }

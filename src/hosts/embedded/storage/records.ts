@@ -52,13 +52,15 @@ export class Records {
   constructor(
     private readonly store: Store,
     readonly sealer: Sealer,
+    /** Starts the runs that applications' transactions have committed. */
+    private readonly moveStaged?: () => Promise<void> | undefined,
   ) {
     this.mayWriteAsIs = sealer.encodes;
   }
 
   /** Throws if there is no such run. */
   async find(id: string): Promise<StoredRun> {
-    const run = await this.store.findRun(id);
+    const run = (await this.store.findRun(id)) ?? (await this.moveStaged?.()?.then(() => this.store.findRun(id)));
     if (run) return run;
     const removed = await this.store.removedRun(id);
     if (!removed) throw new EngineError('not-found', `there is no run ${JSON.stringify(id)} in ${this.store.name}`);
