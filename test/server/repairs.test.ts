@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { workflowFile } from '../cli/support.ts';
-import { file } from '../support/engine.ts';
+import { file, setUp } from '../support/engine.ts';
 import { hang, permanent, throttled, unavailable } from '../support/steps.ts';
-import { saga } from '../hosts/contract/shared.ts';
+import { saga, sagaReplies } from '../hosts/contract/shared.ts';
 import { expectProblem, PATIENCE, startServer } from './support.ts';
 
 /** A step that does as the test says at the time. */
@@ -92,6 +92,19 @@ test('a long retry and an open breaker show until the step succeeds', async () =
   const [{ id: cause }] = (await read('/api/attention?retryingFor=0s')).groups;
   await post('/api/repairs', { action: 'retry', filter: { cause } });
   await until('/api/attention?retryingFor=0s', { groups: [], breakers: [] });
+});
+
+test('a breaker that was opened before the server started shows, until another process closes it', async () => {
+  const workflows = `${saga({ ship: 'retry: { delay: 1h }, dependency: carrier' })}use: { dependencies: { carrier: { breaker: { failures: 1, cooldown: 1ms } } } }`;
+  const other = await setUp({ workflows, replies: sagaReplies({ ship: [throttled(), 'track-1'] }) });
+  await other.start();
+  await other.logged(/failed with/);
+  const engine = await other.open();
+  const { read, until } = await startServer({ workflows, open: async () => ({ engine, keyless: engine }) });
+  await until('/api/attention', { breakers: [{ dependency: 'carrier' }] });
+  expect(await read('/metrics')).toContain('unwind_breaker_open{dependency="carrier"} 1');
+  await (await other.start()).result();
+  await until('/api/attention', { breakers: [] });
 });
 
 test('a bulk move goes only to the version that the operator was shown', async () => {

@@ -96,7 +96,8 @@ export function limitersContract(setUp) {
     const { one, other } = await setUp();
     const limits = { rate: { count: 5, per: DAY } };
     const commit = one.next([], [{ kind: 'request-slots', request: requestOf(limits, { started: 1, wanted: 2 }) }]);
-    for (const _ of [1, 2]) expect((await one.store.commit(commit)).effects).toMatchObject([{ granted: 2 }]);
+    for (let sent = 0; sent < 2; sent++)
+      expect((await one.store.commit(commit)).effects).toMatchObject([{ granted: 2 }]);
     expect(await asking(limits)(other, { wanted: 9 })).toBe(2);
   });
 

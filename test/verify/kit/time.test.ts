@@ -113,6 +113,19 @@ test('a crash repeats the attempt in flight under its key, and timers outlive it
   expect(timesOf(engine.calls)).toEqual([0, 60, 60 + 3 * 86_400]);
 });
 
+test("a dependency's limits go by the clock, and a crash frees its slots but keeps its rate and breaker", async () => {
+  const limits = '{ concurrency: 1, rate: { count: 2, per: 1h }, breaker: { failures: 1, cooldown: 2h } }';
+  const paying = `use: { dependencies: { bank: ${limits} } }
+do: [ { pay: { call: pay, dependency: bank, retry: { delay: 1s } } } ]`;
+  const engine = await kit(paying, { replies: { pay: [hang(), null, throttled(), null] } });
+  const runs = [await engine.start('test'), await engine.start('test')];
+  await engine.crash({ downtime: '1m' });
+  await engine.advance('90m');
+  await engine.crash({ downtime: '1m' });
+  await Promise.all(runs.map((run) => run.result()));
+  expect(timesOf(engine.calls)).toEqual([0, 60, 3600, 3 * 3600]);
+});
+
 test('children share the clock', async () => {
   const child = workflow(async (run) => (await run.sleep('1d'), run.steps.ship()));
   const parent = workflow((run) => run.child('child'));
