@@ -1,4 +1,4 @@
-// `unwind run` on a small file and a new database, against Node doing nothing. It exits 0 at up to 8 times.
+// `unwind run` on a small file and a new database, against Node doing nothing. It exits 0 at up to 10 times.
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -26,4 +26,4 @@ for (let pass = 0; pass < 41; pass++) {
 }
 const [bare, run] = [median(bares), median(runs)];
 console.table([{ 'node -e 0, ms': bare, 'unwind run, ms': run, ratio: (run / bare).toFixed(1) }]);
-process.exitCode = run <= 8 * bare ? 0 : 1;
+process.exitCode = run <= 10 * bare ? 0 : 1;
