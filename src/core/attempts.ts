@@ -13,7 +13,7 @@ export interface AttemptFailure {
   error: Problem;
   /** The attempt may have had its effect. */
   unknown?: boolean;
-  /** The process died inside a workflow's code, so the crash does not count against the step. */
+  /** The process died inside a workflow's code, or lost the database, so the crash does not count against the step. */
   bystander?: boolean;
   /** The attempt had no effect, and the provider would repeat the refusal to the same key. */
   refused?: boolean;

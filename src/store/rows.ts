@@ -149,12 +149,25 @@ export interface CrashMark {
   place: string;
 }
 
+/** What a marker in the database says: the one piece of code that is running, or those that run together. */
+export interface StoredMark {
+  alone?: CrashMark;
+  together?: CrashMark[];
+}
+
 /** The subject under which every crash inside workflow code is counted, whether or not its run is known. */
 export const ANY_WORKFLOW = '';
+
+/** With an owner's id, the subject that says when that owner was found dead. Only a store with leases keeps these. */
+export const OWNER_DIED = 'died ';
+
+/** How long workflow code is watched more closely after a crash. */
+export const CRASH_REMEMBERED_FOR = 3_600_000;
 
 export interface CrashCount {
   subject: string;
   place: string;
+  /** 0 for a suspect, whose code was running together with that of others. */
   times: number;
   /** When the latest crash was noticed. */
   at: number;
@@ -212,7 +225,8 @@ export interface Agenda {
   /** Infinity if the outbox is empty. */
   outboxDueAt: number;
   hasQueuedRuns: boolean;
-  hasCrashes: boolean;
+  /** Changes whenever the crash counts do. Absent if there are none. */
+  crashesVersion: string | undefined;
   /** Whether an application's transaction has committed rows that have yet to take effect. */
   hasStaged: boolean;
   /** The numbers of the newest command and the newest offer, or 0. */

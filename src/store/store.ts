@@ -20,6 +20,7 @@ import type {
   RunQuery,
   RunRow,
   ScheduleRow,
+  StoredMark,
   StoredRun,
   TriggerRow,
   TriggerSnapshot,
@@ -147,8 +148,10 @@ export interface Session {
   readonly owner: string;
   /** False as soon as another process may have taken this one for dead. No attempt may start then. */
   readonly isLive: boolean;
-  /** Absent where nothing outlives the process, as with a database in memory. */
+  /** Absent where no file outlives the process. */
   readonly marker: CrashMarker | undefined;
+  /** Takes the place of `marker` where owners hold leases. */
+  readonly storedMarker?: StoredMarker;
 }
 
 /** Tells whoever finds this process dead whether it died inside workflow code. */
@@ -156,6 +159,12 @@ export interface CrashMarker {
   /** Without a mark, the code of many runs may be running at once. */
   set(mark?: CrashMark): void;
   clear(): void;
+}
+
+/** A marker that the database keeps, so that it outlives the machine. */
+export interface StoredMarker {
+  /** Sets or clears it, in one round trip. It never rejects. */
+  write(mark: StoredMark | undefined): Promise<void>;
 }
 
 /** Other processes took this one for dead, and may have its runs. The commit was not made. */

@@ -14,6 +14,7 @@ import { type PostgresOptions, type PostgresPool, type PostgresSettings, setting
 import { CONNECT_TIMEOUT } from './check-server.ts';
 import { commitOn } from './commit.ts';
 import { PostgresDatabase } from './database.ts';
+import { recentCrashCounts } from './deaths.ts';
 import { grant } from './grant.ts';
 import { migrate } from './migrate.ts';
 import { OwnConnection } from './own-connection.ts';
@@ -166,6 +167,7 @@ function postgresStore(
     agenda: (workflows) => database.read(() => agenda(workflows, { canStage: true })),
     findRun,
     hasRun: async (id) => (await findRun(id)) !== undefined,
+    crashCounts: shared(() => database.read(() => recentCrashCounts(Date.now() + owners.clockSkew))),
     join: () => owners.join(),
     watchSession: (onEnd) => owners.watchSession(onEnd),
     isAlive: (owner) => owners.isAlive(owner),
@@ -174,6 +176,12 @@ function postgresStore(
     hasNews,
     close,
   };
+}
+
+/** Those who ask in one turn of the event loop share a query, which begins after they have all asked. */
+function shared<Result>(read: () => Promise<Result>): () => Promise<Result> {
+  let next: Promise<Result> | undefined;
+  return () => (next ??= nextTurn().then(() => ((next = undefined), read())));
 }
 
 /** Looks up the ids that are asked for together in one query, since a query costs far more than a row. */

@@ -1,7 +1,8 @@
 import { removeOwner } from '../sql/owners.ts';
-import { all, exists, value } from '../sql/query.ts';
+import { all, exists } from '../sql/query.ts';
 import type { Session } from '../store.ts';
 import type { PostgresDatabase } from './database.ts';
+import { removeIfDead, removeSurvivor } from './deaths.ts';
 import { Lease, RENEWALS_IN_A_LEASE } from './lease.ts';
 import type { OwnConnection } from './own-connection.ts';
 
@@ -20,6 +21,8 @@ export class PostgresOwners {
   private joining: Promise<Lease> | undefined;
   private onSessionEnd: (() => void) | undefined;
   private living: string[] = [];
+  /** The ids under which this process lost a lease to an outage, and that the database may still hold as dead. */
+  private readonly cutOff = new Set<string>();
   private nextReapAt = 0;
   private skew = 0;
 
@@ -70,6 +73,7 @@ export class PostgresOwners {
         FROM (SELECT clock_timestamp() AS moment) AS clock LEFT JOIN owners ON true`,
     );
     this.followClock(rows[0]!.serverTime, sentAt, Date.now());
+    await this.removeCutOff();
     for (const { id, isDead } of rows) if (id !== null && isDead) await this.removeIfDead(id);
     this.living = rows.flatMap(({ id, isDead }) => (id === null || isDead || id === this.lease?.owner ? [] : id));
     return before.some((owner) => !this.living.includes(owner));
@@ -79,13 +83,15 @@ export class PostgresOwners {
   async leave(): Promise<boolean> {
     const lease = await this.joining?.catch(() => undefined);
     lease?.stop();
-    if (lease) await this.database.write(() => removeOwner(lease.owner, Date.now() + this.skew));
+    if (lease) await this.database.write(() => removeOwner(lease.owner, this.now()));
+    await this.removeCutOff();
     return lease !== undefined;
   }
 
   private async beginLease(): Promise<Lease> {
     const lease = new Lease(this.connection, this.database.settings.lease, () => {
       this.lease = this.joining = undefined;
+      if (lease.wasCutOff) this.cutOff.add(lease.owner);
       this.onSessionEnd?.();
     });
     try {
@@ -98,13 +104,21 @@ export class PostgresOwners {
   }
 
   private async removeIfDead(owner: string): Promise<void> {
-    const now = Date.now() + this.skew;
-    await this.database.write(function* () {
-      // The row is locked, so that a renewal either came first or finds it gone.
-      if (yield* value`SELECT 1 FROM owners WHERE id = ${owner} AND lease_until < clock_timestamp() FOR UPDATE`)
-        yield* removeOwner(owner, now);
-    });
+    await this.database.write(() => removeIfDead(owner, this.now()));
     this.onReaped();
+  }
+
+  /** An outage must not pass for a death, which would have workflow code watched and count against steps. */
+  private async removeCutOff(): Promise<void> {
+    for (const owner of this.cutOff) {
+      await this.database.write(() => removeSurvivor(owner, this.now()));
+      this.cutOff.delete(owner);
+      this.onReaped();
+    }
+  }
+
+  private now(): number {
+    return Date.now() + this.skew;
   }
 
   /** The server read its clock between the two local times, so the skew is known only to lie in a range. */

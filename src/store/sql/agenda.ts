@@ -1,5 +1,5 @@
 import type { Lifecycle } from '../../core/state.ts';
-import { type Agenda, ANY_WORKFLOW } from '../rows.ts';
+import type { Agenda } from '../rows.ts';
 import { all, type Query, sql, texts } from './query.ts';
 
 interface Item {
@@ -19,7 +19,7 @@ interface Item {
   number: number | null;
 }
 
-/** Each part reads one end of an index, so the cost does not depend on how much is stored. */
+/** Each part reads one end of an index, or a small table, so the cost does not depend on how much is stored. */
 export function* agenda(workflows: string[], { canStage = false } = {}): Query<Agenda> {
   const names = texts(workflows);
   const staged = canStage ? sql`UNION ALL SELECT 'staged', '', max(id) FROM staged` : sql``;
@@ -32,13 +32,14 @@ export function* agenda(workflows: string[], { canStage = false } = {}): Query<A
     UNION ALL SELECT 'triggers', value, (SELECT min(event) FROM triggers WHERE workflow = value) FROM ${names} AS names
     UNION ALL SELECT 'outbox', '', min(due_at) FROM outbox
     UNION ALL SELECT 'queues', '', min(run) FROM lines
-    UNION ALL SELECT 'crashes', '', at FROM workflow_crashes WHERE subject = ${ANY_WORKFLOW}
+    UNION ALL SELECT 'crashes', CAST(sum(times + 1) AS text), max(at) FROM workflow_crashes
     UNION ALL SELECT 'command', '', max(id) FROM commands
     UNION ALL SELECT 'offer', '', max(number) FROM offered_runs
     UNION ALL SELECT 'limiter', '', max(version) FROM limiters
     UNION ALL SELECT 'sink', coalesce(lifecycle, ''), 1 FROM sink ${staged}`;
   const itemsOf = (what: Item['what']) =>
     new Map(rows.flatMap((row) => (row.what === what && row.number !== null ? [[row.name, row.number]] : [])));
+  const [crashes] = itemsOf('crashes');
   const [lifecycle] = itemsOf('sink').keys();
   return {
     runsDueAt: itemsOf('runs'),
@@ -46,7 +47,7 @@ export function* agenda(workflows: string[], { canStage = false } = {}): Query<A
     triggered: new Set(itemsOf('triggers').keys()),
     outboxDueAt: itemsOf('outbox').get('') ?? Infinity,
     hasQueuedRuns: itemsOf('queues').size > 0,
-    hasCrashes: itemsOf('crashes').size > 0,
+    crashesVersion: crashes?.join(),
     hasStaged: itemsOf('staged').size > 0,
     lastCommand: itemsOf('command').get('') ?? 0,
     lastOffer: itemsOf('offer').get('') ?? 0,

@@ -59,7 +59,7 @@ export function readsContract(setUp) {
       ...{
         outboxDueAt: Infinity,
         hasQueuedRuns: false,
-        hasCrashes: false,
+        crashesVersion: undefined,
         hasStaged: false,
         lastCommand: 0,
         lastOffer: 0,

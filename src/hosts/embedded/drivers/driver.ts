@@ -34,6 +34,8 @@ export interface DrivenRun {
   readonly executes: boolean;
   /** Whether it is blocked by a bug, or on its way out of this process. */
   readonly isStopping: boolean;
+  /** It is no longer this process's. */
+  readonly isReleased: boolean;
   /** It was cancelled by force, so a step that this process lacks fails, and does not block the run. */
   readonly isForced: boolean;
   /** Whether attempts may start and timers fire. */

@@ -195,6 +195,8 @@ export class StepDriver implements Driver, AttemptHost {
     const { run, policy } = this;
     const { request, attempts } = this.operation;
     if (this.loop.earlyEnd.isRequested || !run.mayWork) return this.attemptEnded(NOT_STARTED);
+    const { rounds } = run.runtime.crashGuard;
+    if (rounds.holdsAttempts) return rounds.startAfterRound(() => run.isReleased || this.startAttempt());
     this.attempt = new Attempt({
       run: run.runtime.steps.functionFor(request),
       runId: run.info.id,
@@ -222,12 +224,12 @@ export class StepDriver implements Driver, AttemptHost {
   private recordCrash(startedAt: number): void {
     const { runtime, clock, info } = this.run;
     const { request } = this.operation;
-    const wasInWorkflow = runtime.crashGuard.workflowCrashedSince(startedAt - clock.skipped);
+    const since = startedAt - clock.skipped;
+    const wasInWorkflow = runtime.crashGuard.workflowCrashedSince(since);
+    // If no owner has died, the attempt was lost to an outage of the database.
+    const bystander = wasInWorkflow || !runtime.crashGuard.ownerDiedSince(since) || undefined;
     const death = wasInWorkflow ? LOSSES.workflowCrashed : LOSSES.processDied;
-    const failure = lostAttempt(
-      this.policy,
-      runtime.store.hasLeases ? { ...LOSSES.workerSilent, bystander: wasInWorkflow || undefined } : death,
-    );
+    const failure = lostAttempt(this.policy, runtime.store.hasLeases ? { ...LOSSES.workerSilent, bystander } : death);
     attemptEnded.publish({ workflow: info.workflow, request, failure });
     const progress = this.lastHeartbeat?.progress;
     this.record({ t: 'attempt-failed', id: request.id, at: this.now(), ...failure, progress });

@@ -100,9 +100,7 @@ async function tryToForce(runtime: Runtime, parts: ForceParts, id: string, comma
   // A waiting run shows that the deployed code does not fit it only when it is next read back.
   const fits = async () => {
     if (!program) return false;
-    const { execution } = await runtime.crashGuard.watch(info, undefined, () =>
-      replay(IN_PROCESS, entries, info, program),
-    );
+    const { execution } = await runtime.crashGuard.watchReplay(info, () => replay(IN_PROCESS, entries, info, program));
     return !execution.hasBug;
   };
   if (!bugIn(entries) && (row.owner !== null || (await fits()))) {

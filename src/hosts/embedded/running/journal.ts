@@ -17,6 +17,8 @@ import type { Runtime } from './runtime.ts';
 
 /** A run's `updatedAt` is refreshed this often while nothing else about its row changes. */
 const STALE_AFTER = 1000;
+/** A run that always has another reaction waiting must still get to commit. */
+const MOST_HOLDS_IN_A_COMMIT = 20;
 
 /** What a journal needs of its run. */
 export interface JournalHooks {
@@ -76,6 +78,8 @@ export class Journal implements Writer {
   private isRefused = false;
   /** Whether the committer will ask for a write. */
   private isListed = false;
+  private isHeld = false;
+  private holds = 0;
 
   constructor(
     private readonly runtime: Pick<Runtime, 'committer' | 'records' | 'time'>,
@@ -145,8 +149,21 @@ export class Journal implements Writer {
     this.runtime.committer.add(this);
   }
 
+  /** Nothing is written until the reaction has settled, so that it is in one commit with what led to it. */
+  async holdFor(reaction: Promise<void>): Promise<void> {
+    this.isHeld = true;
+    await reaction.finally(() => {
+      this.isHeld = false;
+      this.touch();
+    });
+    // If the commit fails, the run's write is tried again all the same.
+    if (++this.holds >= MOST_HOLDS_IN_A_COMMIT) await this.runtime.committer.flushed().catch(() => {});
+  }
+
   takeWrite(): Write | undefined {
-    if (this.isOver) return undefined;
+    this.isListed &&= !this.isHeld;
+    if (this.isOver || this.isHeld) return undefined;
+    this.holds = 0;
     const { pending, columns: before, base } = this;
     const current = this.hooks.status();
     // The run may add effects as it is released, so the write is closed only afterwards.

@@ -195,7 +195,9 @@ export class LiveRun implements DrivenRun {
       input.at = this.clock.now();
       if (this.bug) return this.journal.add({ ...input, unseen: true });
       const isResent = driver instanceof StepDriver && driver.operation.attempts.unknownSince !== undefined;
-      return isResent && this.runtime.crashGuard.isSerial ? this.recordThenReact(input) : this.react(input);
+      return isResent && this.runtime.crashGuard.reactsAlone(this.info)
+        ? this.recordThenReact(input)
+        : this.react(input);
     });
   }
 
@@ -203,7 +205,7 @@ export class LiveRun implements DrivenRun {
   private async recordThenReact(input: Input): Promise<void> {
     this.journal.add({ ...input, unseen: true });
     await new Promise<void>((resolve) => this.journal.after(resolve));
-    if (!this.bug) await this.runtime.crashGuard.watch(this.info, input, () => this.handle(input, true));
+    if (!this.bug) await this.react(input, true);
   }
 
   afterReaction(action: () => void): void {
@@ -215,8 +217,12 @@ export class LiveRun implements DrivenRun {
   }
 
   /** Hands the workflow an input. Only work in the queue may call this. */
-  react(input: Input): Promise<void> {
-    return this.runtime.crashGuard.watch(this.info, input, () => this.handle(input));
+  react(input: Input, isRecorded = false): Promise<void> {
+    const { crashGuard } = this.runtime;
+    if (!crashGuard.waitsForRound(this.info, input))
+      return crashGuard.watchNow(this.info, input, () => this.handle(input, isRecorded));
+    const work = async () => (this.released ? undefined : this.handle(input, isRecorded));
+    return this.journal.holdFor(crashGuard.watchInRound(this.info, input, work));
   }
 
   private handle(input: Input, isRecorded = false): Promise<void> {

@@ -131,7 +131,7 @@ export class Loader {
 
     const [session] = await Promise.all([store.join(), crashGuard.refresh()]);
     const safe = crashGuard.safeProgram(info, program);
-    const replayed = await crashGuard.watch(info, undefined, () => replay(IN_PROCESS, entries, info, safe));
+    const replayed = await crashGuard.watchReplay(info, () => replay(IN_PROCESS, entries, info, safe));
     const recovered = { replayed, entries, commands, heartbeats };
     if (cache.isClosing || accepts?.(row, recovered) === false) return;
     const { key, lastSeq } = row;

@@ -41,6 +41,8 @@ export class Messenger {
 
   /** Resolves when what these runs have done in this process is durable. */
   async flushed(ids: string[]): Promise<void> {
-    if (ids.some((id) => this.cache.has(id))) await this.runtime.committer.flushed();
+    const { committer, crashGuard } = this.runtime;
+    if (crashGuard.usesRounds) await crashGuard.rounds.doneWith(ids);
+    if (ids.some((id) => this.cache.has(id))) await committer.flushed();
   }
 }

@@ -126,7 +126,7 @@ export class Scheduler {
     this.owesCheck ||= hasNews;
     this.agendaFor = names.join();
     const agenda = await store.agenda(names);
-    if (agenda.hasCrashes || this.latest?.hasCrashes) await crashGuard.refresh();
+    if (agenda.crashesVersion !== this.latest?.crashesVersion) await crashGuard.refresh();
     return (this.latest = agenda);
   }
 
