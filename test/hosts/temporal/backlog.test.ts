@@ -68,6 +68,27 @@ test('with no worker, each event for one run is refused or reaches it', async ()
   expect(inOrder(await (await world.reopen()).run(id).result())).toEqual(accepted);
 });
 
+test('with no worker, a run takes no more small events than one workflow task can handle', async () => {
+  const world = await setUp({ workflows: workflowOf(`l: ${hear('end')}`) });
+  const run = await world.start();
+  await shown(run, { tasks: [{}] });
+  const client = await world.reopen({ workflows: [], resume: false });
+  const handle = server.client.workflow.getHandle(run.id);
+  const seed = (count) => Promise.all(upTo(count).map(() => handle.signal('a')));
+  for (let seeded = 0; seeded < 990; seeded += 30) await seed(30);
+  await seed(5);
+  // With the server's events for the waiting task, 998 are unhandled. Those that a worker has handled do not count.
+  expect((await handle.describe()).historyLength).toBeGreaterThan(1000);
+  await client.run(run.id).send({ type: 'a' });
+  await seed(10);
+  await eventually(() =>
+    client
+      .run(run.id)
+      .send({ type: 'a' })
+      .catch((error) => error),
+  ).toMatchObject(REFUSAL);
+});
+
 test('events that are emitted while the sink is down all reach it, in order, and the run does not wait', async () => {
   const sink = await startSink(() => 503);
   const emit = `{ emit: { event: { with: { type: page, subject: '\${ $item | tostring }', data: '\${ "x" * 1500000 }' } } }, output: { as: '\${ 0 }' } }`;

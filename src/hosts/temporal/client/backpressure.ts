@@ -7,13 +7,18 @@ import { valuesOf } from '../wire/payloads.ts';
 import { SYSTEM_ACTIVITY } from '../wire/system-activities.ts';
 import { grpcErrorOf } from './connect.ts';
 import { isOpen } from './describe.ts';
-import type { Description, ExecutionId, Server } from './server.ts';
+import type { Description, ExecutionId, ExecutionInfo, Server } from './server.ts';
 
 /**
  * For a workflow that has yet to handle what it was sent. One workflow task must take it all within 10 s, on a busy
  * worker too, and an operator's commands need signals as well.
  */
 const WHILE_BEHIND = { bytes: 8_000_000, events: 5000 };
+/**
+ * The most events that may wait for one workflow task while no worker is getting through it. The SDK takes about 1 ms of
+ * CPU for each signal, and a task that times out is started again from its first signal.
+ */
+const MOST_UNHANDLED = 1000;
 /** For any workflow. It leaves a run enough history to undo itself. */
 const AT_MOST = { bytes: 36_000_000, events: 36_000 };
 /** One process has at most this share of the remaining room in flight, since others may be sending too. */
@@ -75,6 +80,15 @@ async function bytesInBlobs(server: Server, execution: ExecutionId): Promise<num
   return Array.isArray(kept) ? kept.length * BYTES_IN_A_BLOB : 0;
 }
 
+/** Counts the events since the last completed workflow task, up to the limit. A shorter history is counted whole, unread. */
+async function unhandledIn(server: Server, { execution, historyLength }: ExecutionInfo): Promise<number> {
+  if (Number(historyLength) < MOST_UNHANDLED) return Number(historyLength);
+  let count = 0;
+  for await (const event of server.history(execution as ExecutionId, { newestFirst: true, pageSize: 100 }))
+    if (event.workflowTaskCompletedEventAttributes || ++count === MOST_UNHANDLED) break;
+  return count;
+}
+
 /** How many bytes and events a workflow can still take. A closed workflow is replaced by the signal, or refuses it. */
 async function roomIn(server: Server, { workflowId, isUrgent }: OutgoingSignal) {
   const description = await server.describe({ workflowId });
@@ -84,10 +98,12 @@ async function roomIn(server: Server, { workflowId, isUrgent }: OutgoingSignal) 
   if (!info || isUrgent || !isBehind(description!)) return { ...room, mayGrow: true };
   if (used.bytes > FITS_ANY_STATE && used.bytes < WHILE_BEHIND.bytes)
     used.bytes += await bytesInBlobs(server, info.execution as ExecutionId);
+  const mayGrow = !isUnattended(description!);
+  if (!mayGrow) room.events = Math.min(room.events, MOST_UNHANDLED - (await unhandledIn(server, info)));
   return {
     bytes: Math.min(room.bytes, WHILE_BEHIND.bytes - used.bytes),
     events: Math.min(room.events, WHILE_BEHIND.events - used.events),
-    mayGrow: !isUnattended(description!),
+    mayGrow,
   };
 }
 
