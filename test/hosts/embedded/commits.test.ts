@@ -219,3 +219,13 @@ test('closing waits for the writes that are under way, and leaves only the datab
   expect(new Set(await many(100, (id) => engine.run(`${id}`).result()))).toEqual(new Set(['track-1']));
   expect(world.callsOf('charge')).toHaveLength(100);
 });
+
+test('an event that is stored is not reported as failed because the commit after it fails', async () => {
+  const waiting = workflow((run) => run.receive('go'));
+  const world = await withSlowCommits({ workflows: { waiting } });
+  const run = await world.start();
+  world.other.exec("CREATE TRIGGER fault BEFORE INSERT ON journal BEGIN SELECT RAISE(FAIL, 'no room'); END");
+  await run.send({ type: 'go', data: 7 });
+  world.other.exec('DROP TRIGGER fault');
+  expect(await run.result()).toBe(7);
+});

@@ -43,6 +43,7 @@ export class Messenger {
   async flushed(ids: string[]): Promise<void> {
     const { committer, crashGuard } = this.runtime;
     if (crashGuard.usesRounds) await crashGuard.rounds.doneWith(ids);
-    if (ids.some((id) => this.cache.has(id))) await committer.flushed();
+    // What they were sent is durable already, so a failure of this commit must not look like a failure to send.
+    if (ids.some((id) => this.cache.has(id))) await committer.flushed().catch(() => {});
   }
 }

@@ -119,7 +119,7 @@ export class RunCache {
       committed: (entries, isReleased) => {
         if (cached.storing && setup.executes && (setup.virtualTime || !this.runtime.resume))
           this.adoptions.add(id, setup.virtualTime);
-        settle?.(true);
+        if (cached.storing) settle!(true);
         cached.storing = undefined;
         log.write(entries);
         this.afterCommit(cached, entries, isReleased);
