@@ -19,6 +19,9 @@ export const IS_BUNDLED = !/\/steps\/package-files\.[jt]s$/.test(CODE_URL);
 /** The path of a file or folder of the package. It has no meaning in an application's bundle. */
 export const packageFile = (path: string): string => fileURLToPath(new URL(`../../${path}`, CODE_URL));
 
+/** The path of one of the package's built files. Temporal's bundler loads only JavaScript, and by its path. */
+export const builtFile = (path: string): string => packageFile(`dist/${path}`);
+
 // Some dependencies are CommonJS, and require Node's modules. In an ESM bundle, esbuild replaces `require` with a
 // function that throws unless there is a global `require`. Outside such a bundle, nothing is changed.
 if (IS_BUNDLED && typeof require === 'function') {

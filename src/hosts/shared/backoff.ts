@@ -1,3 +1,11 @@
+// Temporal's sandbox loads this too, so it imports nothing.
+
+/** An event that the sink refused is offered again after this long. */
+export const AFTER_REFUSAL = 3_600_000;
+
+/** The delay that follows `delay`, for code that stores its delay and so cannot keep a `Backoff`. */
+export const nextDelay = (delay: number, longestDelay: number): number => Math.min(delay * 2, longestDelay);
+
 /** Exponential back-off for a host's own work, such as a commit. Retries of steps follow their policy instead. */
 export class Backoff {
   private delay = 0;
@@ -20,7 +28,7 @@ export class Backoff {
 
   /** Counts a failure, and returns the milliseconds to wait before trying again. */
   fail(): number {
-    this.delay = this.isFailing ? Math.min(this.delay * 2, this.longestDelay) : this.firstDelay;
+    this.delay = this.isFailing ? nextDelay(this.delay, this.longestDelay) : this.firstDelay;
     this.retryAt = performance.now() + this.delay;
     return this.delay;
   }

@@ -2,7 +2,7 @@ import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import proto from '@temporalio/proto';
 import type { Codec } from '../../codec/codec.ts';
 import { Sealer } from '../../codec/sealer.ts';
-import { builtFile } from '../built.ts';
+import { builtFile } from '../../steps/package-files.ts';
 import { ENCRYPTED, isEncrypted } from './wire/payloads.ts';
 import { CLEAR } from './wire/protocol.ts';
 

@@ -1,8 +1,8 @@
 import type { RunEvent } from '../../../core/state.ts';
 import type { OutboxRow } from '../../../store/rows.ts';
 import { postEvent } from '../../events/post.ts';
-import { AFTER_REFUSAL } from '../../events/refusal.ts';
 import type { SinkOptions } from '../../events/sink-options.ts';
+import { AFTER_REFUSAL } from '../../shared/backoff.ts';
 import type { Runtime } from '../running/runtime.ts';
 import { eventPlace } from '../storage/records.ts';
 import type { BackgroundWork } from './background-task.ts';

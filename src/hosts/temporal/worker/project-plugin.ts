@@ -1,7 +1,7 @@
 import { isBuiltin } from 'node:module';
 import { dirname, isAbsolute } from 'node:path';
 import type { Compiler, RuleSetRule } from 'webpack';
-import { builtFile } from '../../built.ts';
+import { builtFile } from '../../../steps/package-files.ts';
 import { aliasedModule, jsxOf, type Project, projectOf } from '../../project.ts';
 
 interface SwcLoader {

@@ -1,6 +1,7 @@
 // A router's signals to runs. A run that has no room for an event gets it later, in order, and holds up no other.
 import { getExternalWorkflowHandle, patched, TemporalFailure } from '@temporalio/workflow';
 import type { RunEvent } from '../../../../core/state.ts';
+import { nextDelay } from '../../../shared/backoff.ts';
 import type { RouteSubscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import { COMMAND } from '../../wire/protocol.ts';
@@ -65,7 +66,7 @@ export async function deliverHeld(state: Recipients, held: Held, system: SystemA
     await system.runLocal('release', events.splice(0).filter(isPage).flat());
   else if (isPage(first)) await readFirstPage(events, system);
   else if ((await signal(state, first!, [run], system, true)).length > 0) {
-    held.pause = Math.min(2 * held.pause, PAUSE.most);
+    held.pause = nextDelay(held.pause, PAUSE.most);
     held.dueAt = Date.now() + held.pause;
   } else {
     events.shift();

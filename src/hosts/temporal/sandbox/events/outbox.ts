@@ -1,6 +1,6 @@
 import { CancellationScope, condition, patched } from '@temporalio/workflow';
 import type { RunEvent } from '../../../../core/state.ts';
-import { AFTER_REFUSAL } from '../../../events/refusal.ts';
+import { AFTER_REFUSAL } from '../../../shared/backoff.ts';
 import type { Messages, OUTBOX } from '../../wire/events.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
