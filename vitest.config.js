@@ -3,6 +3,9 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
+// The tests that use the default database must not reach a developer's own.
+delete process.env.UNWIND_DB;
+
 const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
 const failOnSkips = {

@@ -9,6 +9,7 @@ import { addBackup } from './commands/backup.ts';
 import { addCopy } from './commands/copy.ts';
 import { addExplore } from './commands/explore.ts';
 import { addGraph } from './commands/graph.ts';
+import { addHold } from './commands/hold.ts';
 import { addInit } from './commands/init.ts';
 import { addLint } from './commands/lint.ts';
 import { addList } from './commands/list.ts';
@@ -56,6 +57,7 @@ for (const add of [
   addServe,
   addPrune,
   addBackup,
+  addHold,
   addRelease,
   addMigrate,
   addCopy,
