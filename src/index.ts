@@ -31,7 +31,7 @@ export type {
 } from './hosts/run-view.ts';
 export type { TemporalOptions } from './hosts/temporal/options.ts';
 export type { PostgresOptions, PostgresPool } from './store/postgres/address.ts';
-export type { StepContext } from './steps/context.ts';
+export type { StepContext, TransactionClient, TransactionContext } from './steps/context.ts';
 export type { PermanentFailure, PermanentTest } from './steps/permanent.ts';
 export { defineStep, type StepDefinition } from './steps/registry.ts';
 export { remoteStep } from './steps/remote.ts';

@@ -75,7 +75,12 @@ export interface StepPolicy {
   keyWindow?: number;
   dependency?: Dependency;
   failFast?: boolean;
+  /** The step's writes commit with its output, so an attempt that does not succeed has no effect. Only its definition sets this. */
+  transactional?: boolean;
 }
+
+/** Whether an attempt that fails, or is lost, may still have had an effect. */
+export const mayFailWithEffect = ({ readOnly, transactional }: StepPolicy): boolean => !readOnly && !transactional;
 
 export const FOR_EVER = Number.MAX_SAFE_INTEGER;
 /** Stripe's window, which many providers follow. */

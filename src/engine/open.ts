@@ -11,11 +11,12 @@ import { detached, withDetachedMethods } from '../steps/detached.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import { type SecretProvider, secretsFromEnvironment } from '../steps/secrets.ts';
 import { openStore } from '../store/open.ts';
-import type { PostgresOptions, PostgresPool } from '../store/postgres/address.ts';
+import { isPostgresAddress, type PostgresOptions, type PostgresPool } from '../store/postgres/address.ts';
 import { Engine } from './engine.ts';
 import { type Loaded, loadWorkflows, type WorkflowSource } from './load.ts';
 import { logToStandardError } from './log.ts';
 import { refuseUnknownOptions } from './options.ts';
+import { refuseTransactionalSteps } from './transaction.ts';
 
 export const DEFAULT_DATABASE = 'unwind.db';
 
@@ -105,12 +106,14 @@ export async function openLoaded(
     new Engine(withDetachedMethods(await detached(open)), workflows, release);
   if (options.temporal !== undefined) {
     if (options.db !== undefined) throw new EngineError('invalid', 'give `db` or `temporal`, and not both');
+    refuseTransactionalSteps(steps, 'Temporal');
     const temporal = checkOptions(options.temporal);
     // An application's bundler must not follow this import into Temporal's SDK, so the path is not a literal.
     const importing = import(String('../hosts/temporal/index.ts')) as Promise<typeof TemporalHost>;
     const { openTemporal } = await withTemporal(importing);
     return engineOn(() => openTemporal(setup, temporal));
   }
+  if (typeof db === 'string' && !isPostgresAddress(db)) refuseTransactionalSteps(steps, 'SQLite');
   return engineOn(async () =>
     EmbeddedHost.open(await openStore(db, { create }), setup, { mostWaiting: maxResidentRuns }),
   );

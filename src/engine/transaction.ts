@@ -1,5 +1,6 @@
 import { EngineError } from '../core/engine-error.ts';
 import type { Backend, Staging } from '../hosts/backend.ts';
+import type { StepRegistry } from '../steps/registry.ts';
 
 export interface TransactionOptions {
   /**
@@ -10,6 +11,16 @@ export interface TransactionOptions {
     | { query(text: string): Promise<unknown> }
     | { execute(query: never): PromiseLike<unknown> }
     | { executeQuery(query: never): Promise<unknown> };
+}
+
+/** For an engine that is not on PostgreSQL. */
+export function refuseTransactionalSteps(steps: StepRegistry, host: 'SQLite' | 'Temporal'): void {
+  const name = steps.names.find((step) => steps.isTransactional(step));
+  if (name !== undefined)
+    throw new EngineError(
+      'invalid',
+      `the step ${name} is defined with \`transaction: true\`, which ${host} cannot give it: open the engine on the PostgreSQL database that the step writes to`,
+    );
 }
 
 export function stagingOf({ staging }: Backend): Staging {

@@ -4,7 +4,7 @@ import { Cancelled, Failure, standardFailure, toProblem } from '../core/failure.
 import { copyJson, type Json, type JsonObject } from '../core/json.ts';
 import { isBuiltInCall, keyOf } from '../core/keys.ts';
 import { toPayload } from '../core/payload.ts';
-import type { StepPolicy } from '../core/policy.ts';
+import { mayFailWithEffect, type StepPolicy } from '../core/policy.ts';
 import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, NO_CONNECTION, outOfTime } from '../core/retry.ts';
 import { withSecretNames } from '../core/secrets.ts';
@@ -202,7 +202,7 @@ export class Attempt {
   }
 
   private get mayHaveEffect(): boolean {
-    return this.called && !this.setup.policy.readOnly;
+    return this.called && mayFailWithEffect(this.setup.policy);
   }
 
   private expectHeartbeat(): void {
@@ -261,7 +261,7 @@ export class Attempt {
       return { ...this.failure(error), unknown: this.mayHaveEffect };
     }
     if (!this.timedOut) return { output, reliesOnKey: this.hasReadKey || request.reliesOnKey };
-    return { ...this.failure(this.timedOut), late: policy.readOnly ? undefined : { output } };
+    return { ...this.failure(this.timedOut), late: mayFailWithEffect(policy) ? { output } : undefined };
   }
 
   private failure(thrown: unknown): FailedAttempt {

@@ -18,6 +18,20 @@ export interface StepContext {
   secret(name: string): Promise<string>;
 }
 
+/** The part of pg's client that most steps need. It is spelt out, so that users of SQLite need not install pg's types. */
+export interface TransactionClient {
+  query<Row = Record<string, unknown>>(
+    text: string,
+    values?: unknown[],
+  ): Promise<{ rows: Row[]; rowCount: number | null }>;
+}
+
+/** What a step that is defined with `transaction: true` is told. `Client` may be pg's `PoolClient`. */
+export interface TransactionContext<Client = TransactionClient> extends StepContext {
+  /** A client of the package pg, inside the transaction that will record the step's output. */
+  readonly transaction: Client;
+}
+
 /** The extra context that built-in calls get. */
 export interface ConnectorContext extends StepContext {
   /** An earlier attempt under this key may have had its effect. */

@@ -3,18 +3,35 @@ import { onlyReads } from '../core/calls.ts';
 import { EngineError } from '../core/engine-error.ts';
 import type { StepRequest } from '../core/host.ts';
 import type { JsonObject } from '../core/json.ts';
-import { type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
+import { checkShape } from '../core/option-shape.ts';
+import { FOR_EVER, type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
 import { UNLIMITED_RETRY } from '../core/retry.ts';
 import { suggestion } from '../core/suggest.ts';
 import { closeIdleConnections } from './connectors/http/transport/pool.ts';
 import { isProcessStep, processesAllowed } from './connectors/process/gate.ts';
-import type { Connector, ConnectorContext, RunLink, StepContext } from './context.ts';
+import type {
+  Connector,
+  ConnectorContext,
+  RunLink,
+  StepContext,
+  TransactionClient,
+  TransactionContext,
+} from './context.ts';
 import { isField, stepsIn } from './members.ts';
 import { PERMANENT, type PermanentTest, withPermanentErrors } from './permanent.ts';
 
 const DEFAULT_POLICY = Symbol.for('unwind.step-policy');
 const TIME_TO_RELEASE = 10_000;
-const OPTIONS = ['retry', 'timeout', 'readOnly', 'idempotency', 'dependency', 'whenUnavailable', 'permanent'];
+const OPTIONS = [
+  'retry',
+  'timeout',
+  'readOnly',
+  'idempotency',
+  'dependency',
+  'whenUnavailable',
+  'permanent',
+  'transaction',
+];
 
 export type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
 
@@ -24,6 +41,8 @@ export interface StepDefinition extends StepOptions {
    * the Failure.
    */
   permanent?: PermanentTest;
+  /** Runs the step in a transaction on the engine's PostgreSQL database, which also records its output. */
+  transaction?: boolean;
 }
 
 /**
@@ -33,9 +52,17 @@ export interface StepDefinition extends StepOptions {
  * export const chargePayment = defineStep({ timeout: { attempt: '30s' } }, async (order: Order, step) => { ... });
  * ```
  */
+export function defineStep<Input, Output, Client = TransactionClient>(
+  options: StepDefinition & { transaction: true },
+  run: (input: Input, step: TransactionContext<Client>) => Output,
+): (input: Input, step: StepContext) => Output;
 export function defineStep<Input, Output>(
   options: StepDefinition,
   run: (input: Input, step: StepContext) => Output,
+): (input: Input, step: StepContext) => Output;
+export function defineStep<Input, Output>(
+  options: StepDefinition,
+  run: (input: Input, step: never) => Output,
 ): (input: Input, step: StepContext) => Output {
   if (typeof options !== 'object' || options === null || typeof run !== 'function')
     throw new TypeError('defineStep takes the options, and then the function');
@@ -44,10 +71,17 @@ export function defineStep<Input, Output>(
     throw new TypeError(`defineStep has no option ${JSON.stringify(unknown)}${suggestion(unknown, OPTIONS)}`);
   if (options.permanent !== undefined && typeof options.permanent !== 'function')
     throw new TypeError('permanent is a function of the error');
+  const policy = toStepPolicy(options);
+  checkShape(options.transaction, [true, false], 'transaction');
+  if (options.transaction && (policy.readOnly || policy.keyWindow !== undefined))
+    throw new TypeError(
+      'a step with `transaction` takes no `readOnly` or `idempotency.window`: it is never done twice',
+    );
+  if (options.transaction) policy.transactional = true;
   function defined(this: unknown, input: Input, step: StepContext): Output {
-    return run.call(this, input, step);
+    return run.call(this, input, step as never);
   }
-  return Object.assign(defined, { [DEFAULT_POLICY]: toStepPolicy(options), [PERMANENT]: options.permanent });
+  return Object.assign(defined, { [DEFAULT_POLICY]: policy, [PERMANENT]: options.permanent });
 }
 
 // Loaded on first use: most processes need none, and all are slow to load.
@@ -113,6 +147,10 @@ export class StepRegistry {
     return this.functions.get(name);
   }
 
+  isTransactional(name: string): boolean {
+    return this.functions.get(name)?.[DEFAULT_POLICY]?.transactional === true;
+  }
+
   /** The function of a step that is known to exist. */
   functionFor(request: StepRequest): StepFunction {
     return this.find(request.step)!;
@@ -123,6 +161,8 @@ export class StepRegistry {
     const policy = { ...this.find(request.step)?.[DEFAULT_POLICY], ...request.policy };
     if (request.patient) policy.retry ??= UNLIMITED_RETRY;
     if (onlyReads(request.step, request.input)) policy.readOnly ??= true;
+    // The database keeps the step's outcome for as long as its key can be sent, whatever the call says.
+    if (policy.transactional) Object.assign(policy, { keyWindow: FOR_EVER, readOnly: false });
     return policy;
   }
 }

@@ -1,7 +1,4 @@
 import assert from 'node:assert/strict';
-import ts from 'typescript';
-import * as unwind from 'unwind';
-import * as testing from 'unwind/testing';
 import { workflow } from 'unwind/workflow';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { reply, serve } from '../connectors/support.ts';
@@ -9,16 +6,9 @@ import { startNode } from '../support/command.ts';
 import { file, play, setUp } from '../support/engine.ts';
 import { scratchFolder } from '../support/folder.ts';
 import { permanent, throttled, unavailable } from '../support/steps.ts';
+import { evaluate } from './evaluate.ts';
 import { codeIn, onLoopback, withOwn } from './pages.ts';
 import { order, SHOP } from './shell.ts';
-
-/** Runs a fragment of TypeScript as the body of a function, with Unwind's exports and `given` in scope. */
-function evaluate(code, given = {}) {
-  const body = code.replace(/^import .*|^export /gm, '');
-  const { outputText } = ts.transpileModule(`(async () => {${body}})()`, { compilerOptions: { target: 'es2022' } });
-  const scope = { ...unwind, ...testing, ...given };
-  return new Function(...Object.keys(scope), `return ${outputText}`)(...Object.values(scope));
-}
 
 const asWorkflow = (code) => ({ test: workflow((run, order) => evaluate(code, { run, order, steps: run.steps })) });
 

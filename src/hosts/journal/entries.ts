@@ -68,7 +68,15 @@ export type Base =
   | { t: 'close'; at: number; ending: Ending; info?: RunInfo; state?: RunState; skipped?: number };
 
 /** `number` is set by a host that does not keep every attempt. */
-export type AttemptStart = { t: 'attempt'; id: string; at: number; limit?: number; alone?: boolean; number?: number };
+export type AttemptStart = {
+  t: 'attempt';
+  id: string;
+  at: number;
+  limit?: number;
+  alone?: boolean;
+  number?: number;
+  transactional?: boolean;
+};
 export type AttemptEnd = { t: 'attempt-failed'; id: string; at: number; retryAt?: number } & FailedAttempt;
 
 export type AttemptRecord = AttemptStart | AttemptEnd | { t: 'queued'; id: string; at: number; dependency: string };

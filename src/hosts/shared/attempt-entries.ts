@@ -1,13 +1,25 @@
 import { addFailure, type AttemptFailure, type Attempts } from '../../core/attempts.ts';
-import type { StepPolicy } from '../../core/policy.ts';
+import { mayFailWithEffect, type StepPolicy } from '../../core/policy.ts';
 import { type Problem, standardProblem } from '../../core/problem.ts';
 import type { AttemptEnd, AttemptStart } from '../journal/entries.ts';
 
 // How attempts are recorded and counted on every host. Temporal's sandbox imports this, so it must stay deterministic.
 
-export function attemptStart(id: string, { retry }: StepPolicy, at: number, alone = false): AttemptStart {
+export function attemptStart(
+  id: string,
+  { retry, transactional }: StepPolicy,
+  at: number,
+  alone = false,
+): AttemptStart {
   const retries = retry ? retry.retries : 0;
-  return { t: 'attempt', id, at, limit: retries === undefined ? undefined : retries + 1, alone: alone || undefined };
+  return {
+    t: 'attempt',
+    id,
+    at,
+    limit: retries === undefined ? undefined : retries + 1,
+    alone: alone || undefined,
+    transactional,
+  };
 }
 
 /** Adds an entry to a step's totals. `started` is the start of the attempt that an `AttemptEnd` ends. */
@@ -31,6 +43,11 @@ export const LOSSES = {
   },
   /** Unlike a dead process, a worker that cannot be heard may still be running the step. */
   workerSilent: { error: standardProblem('runtime', 'the worker fell silent during the attempt'), mayStillRun: true },
+  /** The process may be alive, so this does not count towards running the step alone. */
+  transactionLost: {
+    error: standardProblem('runtime', "the attempt's transaction was cut off, and rolled back"),
+    bystander: true,
+  },
 } satisfies Record<string, Loss>;
 
 export interface Loss {
@@ -40,8 +57,8 @@ export interface Loss {
 }
 
 /** A lost attempt may have had its effect. It does not count against the retry policy. */
-export function lostAttempt({ readOnly, keyWindow }: StepPolicy, loss: Loss): AttemptFailure {
+export function lostAttempt(policy: StepPolicy, loss: Loss): AttemptFailure {
   const { error, bystander, mayStillRun } = loss;
-  const unknown = !readOnly || undefined;
-  return { how: 'crashed', error, unknown, abandoned: mayStillRun && unknown, keyWindow, bystander };
+  const unknown = mayFailWithEffect(policy) || undefined;
+  return { how: 'crashed', error, unknown, abandoned: mayStillRun && unknown, keyWindow: policy.keyWindow, bystander };
 }

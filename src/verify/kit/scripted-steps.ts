@@ -71,11 +71,14 @@ export class ScriptedSteps extends StepRegistry {
 
   private replyTo(request: StepRequest): { reply: Reply } | undefined {
     const { step } = request;
-    const found = this.script.next(request) ?? (this.names.includes(step) ? { reply: this.find(step) } : undefined);
+    const isCallable = this.names.includes(step) && !this.isTransactional(step);
+    const found = this.script.next(request) ?? (isCallable ? { reply: this.find(step) } : undefined);
     if (found) return found;
     const task = taskName(request.task);
     const names = task === step ? JSON.stringify(step) : `${JSON.stringify(task)} or ${JSON.stringify(step)}`;
-    const known = suggestion(task, [...this.script.names, ...this.names]);
+    const known = this.isTransactional(step)
+      ? '. It runs in a transaction, and the test engine has no PostgreSQL'
+      : suggestion(task, [...this.script.names, ...this.names]);
     this.unanswered ??= new EngineError('not-found', `${task} was called, and \`replies\` has no ${names}${known}`);
     return undefined;
   }

@@ -3,7 +3,7 @@ import type { Json } from '../../../core/json.ts';
 import type { Resolution } from '../../../core/notes.ts';
 import { DEFAULT_KEY_WINDOW, type StepPolicy } from '../../../core/policy.ts';
 import { standardProblem } from '../../../core/problem.ts';
-import { Attempt, type AttemptResult } from '../../../steps/attempt.ts';
+import { Attempt, type AttemptResult, type AttemptSetup } from '../../../steps/attempt.ts';
 import { attemptEnded } from '../../../steps/reports.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
 import { applyAttempt, type StepOperation } from '../../replay/operations.ts';
@@ -12,9 +12,12 @@ import { type AttemptHost, AttemptLoop } from '../../shared/attempt-loop.ts';
 import { findMissing } from '../../shared/find-missing.ts';
 import type { PermitRequest, PermitWait } from '../../shared/permits.ts';
 import { NOT_STARTED } from '../../shared/wait-queue.ts';
+import { StepOutcomes } from '../transactions/step-outcomes.ts';
+import { TransactionalAttempt } from '../transactions/transactional-attempt.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import { Heartbeats } from './heartbeats.ts';
 import { queueOf, waitForPermit } from './permit.ts';
+import { runStoreOperation } from './store-operation.ts';
 import { nameOfStoredQueue } from './stored-queue.ts';
 
 /** A run that left memory without storing its place in a wait queue is loaded again after this long. */
@@ -31,7 +34,9 @@ export class StepDriver implements Driver, AttemptHost {
   private heartbeats: Heartbeats | undefined;
   private cancelAlarm: (() => void) | undefined;
   private permitWait: PermitWait | undefined;
-  private attempt: Attempt | undefined;
+  private attempt: Attempt | TransactionalAttempt | undefined;
+  /** The open attempt is this driver's own, and the reply to its COMMIT was lost. */
+  private lostCommit = false;
   private recordResolution: (() => void) | undefined;
   private retryWasDueAt: number | undefined;
 
@@ -84,6 +89,7 @@ export class StepDriver implements Driver, AttemptHost {
     if (this.finished) return;
     if (loop.isInFlight) return loop.earlyEnd.isRequested ? run.journal.after(() => this.attempt?.stop()) : undefined;
     if (operation.open && !run.executes) return;
+    if (operation.open?.transactional && run.runtime.store.transactions) return this.settle(operation.open.at);
     if (operation.open) this.recordCrash(operation.open.at);
     if (loop.finishIfEndedEarly() || !run.mayWork) return;
     const missing = run.isForced && findMissing([operation], run.runtime);
@@ -197,7 +203,7 @@ export class StepDriver implements Driver, AttemptHost {
     if (this.loop.earlyEnd.isRequested || !run.mayWork) return this.attemptEnded(NOT_STARTED);
     const { rounds } = run.runtime.crashGuard;
     if (rounds.holdsAttempts) return rounds.startAfterRound(() => run.isReleased || this.startAttempt());
-    this.attempt = new Attempt({
+    const setup: AttemptSetup = {
       run: run.runtime.steps.functionFor(request),
       runId: run.info.id,
       origin: run.info,
@@ -209,15 +215,41 @@ export class StepDriver implements Driver, AttemptHost {
       time: run.runtime.time,
       secrets: run.runtime.secrets,
       onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
-    });
-    this.attempt.start((result) => this.attemptEnded(result));
+    };
+    // The test kit has no transactions, and gives such a step a reply.
+    const isTransactional = policy.transactional && run.runtime.store.transactions;
+    this.attempt = isTransactional ? new TransactionalAttempt(run, setup, this.storedOutcomes()) : new Attempt(setup);
+    this.attempt.start((result?: AttemptResult) => this.attemptEnded(result));
   }
 
-  private attemptEnded(result: AttemptResult): void {
+  private attemptEnded(result: AttemptResult | undefined): void {
     this.attempt = undefined;
     this.run.busy.delete(this);
     this.heartbeats?.flush();
-    this.loop.attemptEnded(result);
+    if (result) return this.loop.attemptEnded(result);
+    // The attempt stays open in the journal, so if this process cannot settle it the next owner will.
+    this.lostCommit = true;
+    this.loop.discard();
+    this.advance();
+    this.run.reconsider();
+  }
+
+  private storedOutcomes(): StepOutcomes {
+    const { runtime, journal, info } = this.run;
+    return new StepOutcomes(runtime, { key: journal.key!, info }, this.operation.request);
+  }
+
+  /** Asks the database whether the open attempt committed. That comes before a cancel or a timeout may end the step. */
+  private settle(startedAt: number): void {
+    const { run } = this;
+    if (run.isStopping || run.busy.has(this)) return;
+    runStoreOperation(run, this, async () => {
+      const success = await this.storedOutcomes().settle();
+      if (run.isReleased) return;
+      if (success) this.loop.attemptEnded(success);
+      else this.recordCrash(startedAt);
+      this.lostCommit = false;
+    });
   }
 
   /** The journal has an attempt that started at this time, under an earlier owner, and never ended. */
@@ -229,7 +261,10 @@ export class StepDriver implements Driver, AttemptHost {
     // If no owner has died, the attempt was lost to an outage of the database.
     const bystander = wasInWorkflow || !runtime.crashGuard.ownerDiedSince(since) || undefined;
     const death = wasInWorkflow ? LOSSES.workflowCrashed : LOSSES.processDied;
-    const failure = lostAttempt(this.policy, runtime.store.hasLeases ? { ...LOSSES.workerSilent, bystander } : death);
+    const loss = runtime.store.hasLeases ? { ...LOSSES.workerSilent, bystander } : death;
+    // A deploy may have changed the step's definition since the attempt began.
+    const policy = { ...this.policy, transactional: this.operation.open!.transactional };
+    const failure = lostAttempt(policy, this.lostCommit ? LOSSES.transactionLost : loss);
     attemptEnded.publish({ workflow: info.workflow, request, failure });
     const progress = this.lastHeartbeat?.progress;
     this.record({ t: 'attempt-failed', id: request.id, at: this.now(), ...failure, progress });

@@ -13,6 +13,7 @@ import type { Loader } from '../running/loader.ts';
 import type { Messenger } from '../running/messenger.ts';
 import { infoIn, programFor, readRecent, readUndos } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
+import { settleHistory } from '../transactions/settle-history.ts';
 import { recordedCalls } from './recorded-calls.ts';
 import { append } from './rewrite.ts';
 
@@ -68,7 +69,8 @@ async function fromRecords(
   const { state: first } = entries[0] as Base;
   const base = first && { ...first, undos: await readUndos(runtime.records, row, first), segments: [] };
   const recordOf = await recordedCalls(entries, info, program, bugIn(entries)?.error);
-  const state = rebuildState({ info, base, entries, recordOf }, at);
+  const settled = await settleHistory(runtime, { key: row.key, info }, entries, at);
+  const state = rebuildState({ info, base, entries: [...entries, ...settled], recordOf }, at);
   const shown = new Set(base?.incidents.flatMap(({ id, quiet }) => (quiet ? [] : id)));
   for (const entry of entries) {
     if (entry.t === 'note' && entry.note.kind === 'incident') shown.add(entry.note.incident.id);
@@ -76,6 +78,7 @@ async function fromRecords(
   }
   for (const { id, quiet } of state.incidents) if (!quiet) shown.delete(id);
   const added: Entry[] = [
+    ...settled,
     { t: 'command', at, command },
     ...Array.from(shown, (id): Entry => ({ t: 'note', note: { kind: 'incident-closed', id } })),
     { t: 'start', info, state, skipped },

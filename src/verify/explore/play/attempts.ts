@@ -1,7 +1,7 @@
 import type { StepOutcome, StepRequest } from '../../../core/host.ts';
 import { stringifyJson } from '../../../core/json-text.ts';
 import { isBuiltInCall } from '../../../core/keys.ts';
-import type { StepPolicy } from '../../../core/policy.ts';
+import { mayFailWithEffect, type StepPolicy } from '../../../core/policy.ts';
 import type { AttemptRecord } from '../../../hosts/journal/entries.ts';
 import { applyAttempt, type StepOperation } from '../../../hosts/replay/operations.ts';
 import { type AttemptHost, AttemptLoop } from '../../../hosts/shared/attempt-loop.ts';
@@ -164,7 +164,7 @@ export class SimulatedAttempts {
       );
     const reaches = !fault || (fault.reaches && !(lasting && services.hasServed(request.keySeed)));
     const served = reaches ? await services.serve(run, operation, policy) : undefined;
-    if (!lasting && fault?.kind === 'silent' && !policy.readOnly && !served!.error)
+    if (!lasting && fault?.kind === 'silent' && mayFailWithEffect(policy) && !served!.error)
       fault = world.choices.choose(endsOfTimeout(request)) ?? fault;
     // A handler that looks into an error may need more than the explorer knew to put there.
     if (fault && !fault.isDeclared && /\.(?:data|detail|cause)\b/.test(outline.text)) world.isMadeUp = true;

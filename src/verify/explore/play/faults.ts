@@ -1,7 +1,7 @@
 import { Failure, type FailureOptions, toProblem } from '../../../core/failure.ts';
 import type { StepRequest } from '../../../core/host.ts';
 import { stringifyJson } from '../../../core/json-text.ts';
-import type { StepPolicy } from '../../../core/policy.ts';
+import { mayFailWithEffect, type StepPolicy } from '../../../core/policy.ts';
 import {
   cancellation,
   type Problem,
@@ -26,6 +26,8 @@ const LOST: Fault = { kind: 'lost', reaches: true, error: standardProblem('commu
 const CRASH: Fault = { kind: 'crash', reaches: true, error: LOSSES.processDied.error };
 const STOPS: Fault = { kind: 'stops', error: cancellation('the attempt was told to stop') };
 const SILENT: Fault = { kind: 'silent', reaches: true, lasts: 'long', error: standardProblem('timeout', 'no reply') };
+/** A transactional step that times out has no effect. */
+const ROLLED_BACK: Fault = { ...SILENT, reaches: false };
 
 export const timesOut = ({ kind }: Fault): boolean => kind === 'silent' || kind === 'late' || kind === 'hangs';
 
@@ -96,9 +98,9 @@ function listFaults(subject: Subject, outline: Outline, request: StepRequest, po
       : []),
     ...namedFaults(subject, outline, request),
     { kind: 'down', error: UNREACHABLE, lasts: 'long' },
-    ...(policy.readOnly ? [] : [LOST]),
-    ...(retriesForEver ? [] : [SILENT]),
-    ...(policy.readOnly ? [] : [CRASH]),
+    ...(mayFailWithEffect(policy) ? [LOST] : []),
+    ...(retriesForEver ? [] : [policy.transactional ? ROLLED_BACK : SILENT]),
+    ...(mayFailWithEffect(policy) ? [CRASH] : []),
   ];
   // A step that is retried without limit outlasts an outage, so one failed attempt stands for any number.
   const passes = (fault: Fault) => retriesForEver && fault.error.retryable !== false;
@@ -116,7 +118,7 @@ export function faultsOf(
 ): Option<Fault>[] {
   const known = listed.get(outline) ?? listed.set(outline, new Map()).get(outline)!;
   const statuses = request.settings ? stringifyJson(request.settings.statuses) : '';
-  const key = `${request.task} ${retriesWithoutLimit(policy)} ${policy.readOnly} ${statuses}`;
+  const key = `${request.task} ${retriesWithoutLimit(policy)} ${policy.readOnly} ${policy.transactional} ${statuses}`;
   return known.get(key) ?? known.set(key, listFaults(subject, outline, request, policy)).get(key)!;
 }
 
@@ -125,5 +127,5 @@ export const endsOfTimeout = (request: StepRequest): Option<Fault>[] =>
   (['late', 'hangs'] as const).map((kind) => optionFor(request, { ...SILENT, kind, followedBy: SILENT }));
 
 /** An attempt that is told to stop may succeed anyway, stop in time, or leave its outcome unknown. */
-export const faultsOnceStopped = (request: StepRequest, { readOnly }: StepPolicy): Option<Fault>[] =>
-  (readOnly ? [STOPS] : [STOPS, LOST]).map((fault) => optionFor(request, fault));
+export const faultsOnceStopped = (request: StepRequest, policy: StepPolicy): Option<Fault>[] =>
+  (mayFailWithEffect(policy) ? [STOPS, LOST] : [STOPS]).map((fault) => optionFor(request, fault));

@@ -23,6 +23,7 @@ const snapshot = (state: unknown) =>
 /** What answers the steps of one schedule: a real step where that was asked for, a fake, or else a sample. */
 export class Services {
   private readonly succeeded = new Set<string>();
+  private readonly committed = new Map<string, Served>();
   private fakeSecrets: Secrets | undefined;
 
   constructor(
@@ -54,6 +55,14 @@ export class Services {
         'not-found',
         `${request.step} is to be called for real, which needs the module of \`steps\``,
       );
+    if (isReal && policy.transactional)
+      throw new EngineError(
+        'invalid',
+        `${request.step} runs in a transaction, so it cannot be called for real: give it a fake`,
+      );
+    // The engine answers a transactional step's repeat with its first output.
+    const committed = this.committed.get(request.keySeed);
+    if (committed && policy.transactional) return committed;
     const fake = catalogue.find('fakes', this.fakes?.steps, request) as StepFunction | undefined;
     const isRepeat = this.succeeded.has(request.keySeed) && !policy.readOnly;
     const before = isRepeat && fake ? snapshot(this.fakes!.state) : undefined;
@@ -62,7 +71,12 @@ export class Services {
     if (real) served = await this.call(real, run, operation, policy, new Secrets(secretsFromEnvironment));
     else if (!fake) served = this.sample(run, operation);
     else {
-      const quick = { readOnly: policy.readOnly, keyWindow: policy.keyWindow, attemptTimeout: FAKE_TIMEOUT };
+      const quick = {
+        readOnly: policy.readOnly,
+        transactional: policy.transactional,
+        keyWindow: policy.keyWindow,
+        attemptTimeout: FAKE_TIMEOUT,
+      };
       const judged = withPermanentErrors(fake, steps.find(request.step));
       served = await this.call(judged, run, operation, quick, this.secrets);
     }
@@ -73,6 +87,7 @@ export class Services {
       served.result &&= { ...served.result, output: served.output };
     }
     if (!served.error) this.succeeded.add(request.keySeed);
+    if (!served.error && policy.transactional) this.committed.set(request.keySeed, served);
     if (!isRepeat || served.by !== 'code') return served;
     if (served.error?.retryable === false) return { ...served, repeat: 'failed' };
     return { ...served, repeat: before === undefined || before === snapshot(this.fakes!.state) ? 'same' : 'changed' };
