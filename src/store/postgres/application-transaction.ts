@@ -45,7 +45,9 @@ async function run<Result>(database: PostgresDatabase, send: Send, query: Query<
       (bindBytes) => `WITH found AS (${database.qualify(statement.render((parameter) => bind(parameter, bindBytes)))})
         SELECT encode(convert_to(coalesce(json_agg(found), '[]')::text, 'UTF8'), 'hex') AS hex FROM found`,
     );
-    next = query.next(JSON.parse(Buffer.from(Object.values(row!)[0] as string, 'hex').toString(), revive) as object[]);
+    const text = Buffer.from(Object.values(row!)[0] as string, 'hex').toString();
+    // eslint-disable-next-line unwind/exact-json -- users' data is inside the columns of bytes
+    next = query.next(JSON.parse(text, revive) as object[]);
   }
   return next.value;
 }

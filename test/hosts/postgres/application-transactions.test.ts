@@ -244,6 +244,19 @@ describe('refusals', () => {
   });
 });
 
+test('a staged start that a restore brings back keeps its idempotency keys', async () => {
+  const world = await direct.setUp({ workflows: ORDER, replies });
+  const transaction = await begin(world.db);
+  await world.start({}, { id: 'a', transaction });
+  const schema = schemaOf(world.db);
+  await transaction.query(`CREATE TABLE ${schema}.dump AS TABLE ${schema}.staged; COMMIT`);
+  await world.engine.run('a').result();
+  await world.engine.close();
+  await world.query('TRUNCATE $schema.runs, $schema.journal; INSERT INTO $schema.staged TABLE $schema.dump');
+  await (await world.open()).run('a').result();
+  expect(world.calls[1].key).toBe(world.calls[0].key);
+});
+
 test('staged rows are encrypted, and wait for a process that has the key', async () => {
   const codec = newCodec();
   const world = await direct.setUp({ workflows: COLLECT, codec });

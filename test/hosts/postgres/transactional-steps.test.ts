@@ -294,6 +294,17 @@ test('a crowd of steps leaves the engine its connections and its lock', async ()
   expect(await world.ledger()).toHaveLength(29);
 });
 
+test('a step starts a run in its own transaction', async () => {
+  async function after({ transaction, attempt }) {
+    await world.engine.start('other', {}, { id: `other-${attempt}`, transaction });
+    if (attempt === 1) throw throttled();
+  }
+  const workflows = [DEBIT, file('do: [ { ship: { call: ship } } ]', { name: 'other' })];
+  const world = await bank(pooled, { workflows, after, options: { retry: { delay: 1 } } });
+  await (await world.start()).result();
+  expect(await world.engine.list({ workflow: 'other' })).toMatchObject([{ id: 'other-2' }]);
+});
+
 test('an outcome goes through the codec, and is removed with its run', async () => {
   const codec = aesGcmCodec(`k:${randomBytes(32).toString('base64')}`);
   let proxy;

@@ -55,10 +55,10 @@ export class Starter {
    */
   async startStaged(
     id: string,
-    { workflow, input, trace, requestedAt }: Pick<RunInfo, 'workflow' | 'input' | 'trace' | 'requestedAt'>,
+    { workflow, input, nonce, trace, requestedAt }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage,
     code: LoadedWorkflow | undefined,
   ): Promise<boolean> {
-    const lineage = { trace, requestedAt };
+    const lineage = { nonce, trace, requestedAt };
     const mode = { virtualTime: false, executes: this.adoptions.resumes(workflow) };
     if (code) return this.createIfNew(code, id, input, mode, lineage);
     return storeUnowned(this.runtime, this.infoFor({ name: workflow }, id, input, lineage));

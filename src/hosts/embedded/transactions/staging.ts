@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Sealer, Stored } from '../../../codec/sealer.ts';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { Json } from '../../../core/json.ts';
@@ -12,6 +13,8 @@ import { Definitions } from '../storage/definitions.ts';
 import { Records } from '../storage/records.ts';
 
 export interface StagedStart extends Pick<RunInfo, 'workflow' | 'input' | 'trace' | 'requestedAt'> {
+  /** It is fixed here, so that a row which a restored backup brings back starts a run with the same idempotency keys. */
+  nonce: string;
   /** The row holds the whole workflow file, so no process needs to have it, and pruning cannot remove it. */
   file?: { hash: string; pinned: Pinned };
 }
@@ -50,7 +53,7 @@ export class TransactionStaging implements Staging {
     const transaction = await this.enter(given);
     const { name, pinned } = workflow;
     const file = pinned && { hash: pinned.hash, pinned: pinned.definition.settings.pinned };
-    const start = { workflow: name, input, trace, requestedAt: time.now(), file };
+    const start = { workflow: name, input, nonce: randomUUID(), trace, requestedAt: time.now(), file };
     const { isTaken, staged } = await transaction.findStart(id);
     if (isTaken) await refuseIfStoredDiffers(this.recordsIn(transaction), id, start);
     else if (staged)
