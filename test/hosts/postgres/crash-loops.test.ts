@@ -71,8 +71,8 @@ test('a step that kills the process is run alone, and then blocks its run with i
 }, 90_000);
 
 const REPLICA = `import { openEngine } from 'unwind';
-await openEngine({ db: process.env.UNWIND_DB, workflows: ['order.mjs'] });
-console.log('open');`;
+const engine = await openEngine({ db: process.env.UNWIND_DB, workflows: ['order.mjs'] });
+if (process.env.STARTS) await engine.start('order', {}, { id: 'bad' }).then(() => engine.close());`;
 
 test('a run that hangs replicas in turn on an event is blocked, and the event is kept', async () => {
   const db = server.newAddress({ lease: '1s' });
@@ -91,9 +91,7 @@ test('a run that hangs replicas in turn on an event is blocked, and the event is
   });
   const replica = (env) => startNode(['replica.mjs'], { cwd: folder.root, env: { UNWIND_DB: db, ...env } });
   const world = await server.setUp({ db, workflows: [] });
-  const starter = await world.open({ paths: [folder.path('order.mjs')] });
-  await starter.start('order', {}, { id: 'bad' });
-  await starter.close();
+  await replica({ STARTS: '1' }).result;
   const run = world.engine.run('bad');
   await run.send({ type: 'go', data: 'kept' });
 
