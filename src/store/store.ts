@@ -55,6 +55,8 @@ export interface Store {
   isAlive(owner: string): Promise<boolean>;
   /** Frees the runs of every owner that has died. Resolves with whether any owner has gone since the last call. */
   reap(): Promise<boolean>;
+  /** From now on a server that stays silent is given up on, so that closing takes a bounded time. */
+  beginClosing?(): void;
   /** Frees the runs that this process still owns, and disconnects. */
   close(): Promise<void>;
 

@@ -277,6 +277,7 @@ export class EmbeddedHost implements Backend {
     const { committer, store, steps } = this.runtime;
     const { cache, watchers } = this;
     this.scheduler.stop();
+    store.beginClosing?.();
     committer.beginClosing();
     this.background.stopStarting();
     cache.close();

@@ -7,9 +7,11 @@ import type { PostgresSettings } from './address.ts';
 import { encodePayload, encodeText, TYPES } from './encoding.ts';
 import { storageError } from './errors.ts';
 import { MAKE_DURABLE, SCHEMA_OBJECTS } from './schema.ts';
+import { Waits } from './waits.ts';
 
 /** A connection that has been silent for this long is taken to be cut. */
 const STATEMENT_TIMEOUT = 30_000;
+const NO_CONNECTION = `the pool gave no connection within ${STATEMENT_TIMEOUT / 1000} s`;
 /** A process that is paused or cut off inside a transaction holds up the others for no longer than this. */
 const IDLE_IN_TRANSACTION = '5s';
 /** A pool may hand out several connections that died together. */
@@ -39,6 +41,7 @@ export class PostgresDatabase {
   readonly schema: string;
   /** The key of the schema's advisory lock. */
   readonly lock: bigint;
+  readonly waits = new Waits();
 
   constructor(
     readonly pool: Pool,
@@ -76,13 +79,28 @@ export class PostgresDatabase {
   }
 
   async connect(): Promise<PoolClient> {
-    const client = await this.pool.connect().catch(this.explain);
-    // pg throws an error that nobody listens for. The next query on the connection reports it.
-    return client.on('error', ignore);
+    let connecting: Promise<PoolClient> | undefined;
+    let timer: NodeJS.Timeout | undefined;
+    // An application's pool may have no timeout of its own.
+    const late = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => reject(new Error(NO_CONNECTION)), STATEMENT_TIMEOUT);
+    });
+    try {
+      const client = await this.waits.track(() => Promise.race([(connecting = this.pool.connect()), late]));
+      // pg throws an error that nobody listens for. The next query on the connection reports it.
+      return client.on('error', ignore);
+    } catch (error) {
+      connecting?.then((client) => client.release(), ignore);
+      return this.explain(error);
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   release(client: PoolClient, isBroken: boolean): void {
-    if (!isBroken) client.off('error', ignore);
+    // On a silent network the socket never finishes closing, and must not keep the process alive.
+    if (isBroken) (client as { unref?(): void }).unref?.();
+    else client.off('error', ignore);
     client.release(isBroken);
   }
 
@@ -125,7 +143,8 @@ export class PostgresDatabase {
     timeout = STATEMENT_TIMEOUT,
   ): ReturnType<Queryable['query']> {
     const config = { text, values, types: TYPES, query_timeout: timeout };
-    return client.query(config).catch(this.explain);
+    // A statement with no timeout is expected to wait.
+    return (timeout === 0 ? client.query(config) : this.waits.track(() => client.query(config))).catch(this.explain);
   }
 
   private readonly explain = (cause: unknown): never => {

@@ -21,6 +21,7 @@ import { OwnConnection } from './own-connection.ts';
 import { PostgresOwners } from './owners.ts';
 import { transactionsOn } from './transactions.ts';
 import { MIGRATIONS } from './schema.ts';
+import { Watchdog } from './watchdog.ts';
 
 const loadPg = optionalPeer({
   neededBy: 'PostgreSQL',
@@ -46,6 +47,7 @@ export async function connectPostgres(
           connectionString: source,
           connectionTimeoutMillis: CONNECT_TIMEOUT,
           keepAlive: true,
+          allowExitOnIdle: true,
           fallback_application_name: 'unwind',
         })
       : (source as Pool);
@@ -110,6 +112,7 @@ function postgresStore(
   let hasCommitted = false;
   const noteNews = () => void (polledAt = -Infinity);
   const connection = new OwnConnection(database, writer, lease / 3, noteNews);
+  const watchdog = new Watchdog(database, connection);
   const owners = new PostgresOwners(database, connection, () => (noteNews(), hintSoon()));
   const reads = readsThrough((query) => database.read(query));
   const findRun = batched(MOST_IDS_IN_A_LOOKUP, reads.findRuns);
@@ -138,6 +141,7 @@ function postgresStore(
   }
 
   async function close(): Promise<void> {
+    watchdog.beginClosing();
     try {
       const wasOwner = await owners.leave();
       if (wasOwner || hintTimer) await connection.sendHint();
@@ -148,6 +152,7 @@ function postgresStore(
     } finally {
       clearTimeout(hintTimer);
       await connection.close();
+      watchdog.stop();
       await end();
     }
   }
@@ -174,6 +179,7 @@ function postgresStore(
     reap: () => owners.reap(),
     commit,
     hasNews,
+    beginClosing: () => watchdog.beginClosing(),
     close,
   };
 }
