@@ -3,12 +3,13 @@ import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
 import { aesGcmCodec, defineStep, openEngine } from 'unwind';
 import { expect, onTestFinished } from 'vitest';
+import { MIGRATIONS } from '../../src/store/sqlite/schema.ts';
 import { scratchFolder } from '../support/folder.ts';
 import { KEYS, stepsFor } from './format-1/runs.js';
 import * as coded from './format-1/workflows.js';
 
-/** The folders that hold a SQLite database. */
-export const SQLITE_FIXTURES = ['format-1', 'format-2'];
+/** Each format of SQLite has a folder. */
+export const SQLITE_FIXTURES = MIGRATIONS.map((_, index) => `format-${index + 1}`);
 
 const pathOf = (fixture, name) => fileURLToPath(new URL(`${fixture}/${name}`, import.meta.url));
 export const unpack = (fixture, name) => gunzipSync(readFileSync(pathOf(fixture, name)));

@@ -52,8 +52,8 @@ test.each(SQLITE_FIXTURES)('the runs of %s finish on PostgreSQL, after a copy th
   const address = server.newAddress();
   expect(await copyToPostgres(unpackSqlite(fixture), address)).toEqual({ destination: address, runs: RUN_COUNT });
   const finish = await openFixture(fixture, address);
-  // The long run's thousand undos would each wait for a commit. Its rows are compared below.
-  for (const run of RUNS) if (run.calls.length < 100) await finish(run);
+  // The long run makes a thousand undos in turn, so only the released format's is finished.
+  await Promise.all(RUNS.filter(({ calls }) => fixture === 'format-1' || calls.length < 1000).map(finish));
 });
 
 test('every row of every table arrives as it was, and no number is used again', async () => {

@@ -163,6 +163,14 @@ describe('a clear refusal', () => {
     },
   );
 
+  test('of a schema that was renamed', async () => {
+    const [before, after] = ['Before', 'after'].map((schema) => server.newAddress({ schema }));
+    await migratePostgres(before, []);
+    await (await openEngine({ db: before })).close();
+    await server.query(before, 'ALTER SCHEMA $schema RENAME TO after');
+    expect(await refusalOf(after)).toContain('its schema was renamed. Name it "Before" again');
+  });
+
   test('of a role that is read-only', async () => {
     const address = server.newAddress({ options: '-c default_transaction_read_only=on' });
     expect(await refusalOf(address)).toMatch(/it is read-only/);

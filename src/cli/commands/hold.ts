@@ -12,6 +12,11 @@ export function addHold(program: Command): void {
       if (!namesPostgres(db))
         throw new EngineError('invalid', 'give --db a postgres:// address. On SQLite, `unwind backup` holds its copy');
       const { holdRestored } = await import('../../store/postgres/hold.ts');
-      console.log(`Runs held: ${await holdRestored(db)}.`);
+      const { runs, staged } = await holdRestored(db);
+      console.log(`Runs held: ${runs}.`);
+      if (staged > 0)
+        console.error(
+          `Starts and events in the table staged, which are not held, and take effect unless you delete them: ${staged}.`,
+        );
     });
 }

@@ -14,14 +14,19 @@ const PASSING = /^(|08...|57P0[1235]|53300|25006|25P03|40001|40P01)$/;
 /** Whether the same work may succeed on another connection, or a moment later. */
 export const isPassing = (error: unknown): boolean => PASSING.test(sqlState(error));
 
+const GRANT_ADVICE =
+  '. Its role lacks a right: `unwind migrate`, run by an owner with --grant ROLE, gives those that it needs';
+
+export const missingRight = (name: string, reason: string): EngineError =>
+  new EngineError('unavailable', `the database ${name} cannot be used: ${reason}${GRANT_ADVICE}`);
+
 function adviceFor(cause: unknown): string {
   const code = sqlState(cause);
   // The second is pg's own error, for a server that asks for a password when there is none.
   if (code.startsWith('28') || /client password must be/.test(messageOf(cause)))
     return '. Check the user, and the password in the address or in PGPASSWORD';
   if (code === '3D000') return '. Create the database, or name another: Unwind creates only its schema';
-  if (code === '42501')
-    return '. Its role lacks a right: `unwind migrate`, run by an owner with --grant ROLE, gives those that it needs';
+  if (code === '42501') return GRANT_ADVICE;
   return '';
 }
 

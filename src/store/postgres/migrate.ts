@@ -2,7 +2,7 @@ import { EngineError } from '../../core/engine-error.ts';
 import { value } from '../sql/query.ts';
 import { checkServer } from './check-server.ts';
 import type { PostgresDatabase, Queryable } from './database.ts';
-import { sqlState } from './errors.ts';
+import { missingRight, sqlState } from './errors.ts';
 import { MIGRATIONS } from './schema.ts';
 
 /** The server's codes for a name that a table, a function or a type has taken. */
@@ -21,6 +21,22 @@ async function formatOf(database: PostgresDatabase, client: Queryable): Promise<
     'invalid',
     `the database ${name} is from a newer version of Unwind (${versions}), and was left as it is: upgrade Unwind`,
   );
+}
+
+/** The functions keep the name under which they were made, so they would write to whatever schema has that name now. */
+async function refuseIfRenamed(database: PostgresDatabase, client: Queryable): Promise<void> {
+  const { rows } = await database.query(
+    client,
+    `SELECT substring(path FROM '=(.*), pg_temp$') AS former FROM pg_proc, unnest(proconfig) AS path
+     WHERE pronamespace = $1::regnamespace AND proname = 'write_batches' AND path LIKE 'search_path=%'
+       AND path != 'search_path=' || quote_ident($2) || ', pg_temp'`,
+    [database.schema, database.settings.schema],
+  );
+  if (rows[0])
+    throw new EngineError(
+      'invalid',
+      `the database ${database.settings.name} cannot be used: its schema was renamed. Name it ${rows[0].former as string} again`,
+    );
 }
 
 async function applyMigrations(database: PostgresDatabase, client: Queryable): Promise<void> {
@@ -42,6 +58,9 @@ async function applyMigrations(database: PostgresDatabase, client: Queryable): P
     );
   // With IF NOT EXISTS, a role that owns the schema would still need the right to create one.
   if (!found) await database.query(client, `CREATE SCHEMA ${schema}`);
+  // `search_path` silently skips a schema that the role may not use, and the tables would be temporary ones.
+  const mayUse = await database.query(client, `SELECT WHERE has_schema_privilege($1, 'USAGE')`, [settings.schema]);
+  if (mayUse.rowCount === 0) throw missingRight(settings.name, `permission denied for schema ${schema}`);
   const migrations = MIGRATIONS.slice(format).join(';');
   await database.query(
     client,
@@ -54,6 +73,7 @@ export async function migrate(database: PostgresDatabase, { create }: { create: 
   const { name, schema } = database.settings;
   await checkServer(database);
   const format = await database.withRetries((client) => formatOf(database, client));
+  if (format > 0) await database.withRetries((client) => refuseIfRenamed(database, client));
   if (format === MIGRATIONS.length) return format;
   if (format === 0 && !create)
     throw new EngineError('not-found', `the database ${name} has no tables of Unwind's in the schema ${schema}`);
