@@ -5,7 +5,7 @@ import Sqlite from 'better-sqlite3';
 import pg from 'pg';
 import { openEngine } from 'unwind';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { copyToPostgres } from '../../src/store/copy.ts';
+import { copyToPostgres } from '../../src/store/copy/index.ts';
 import { openStore } from '../../src/store/open.ts';
 import { TYPES } from '../../src/store/postgres/encoding.ts';
 import { backUp } from '../../src/store/sqlite/backup.ts';

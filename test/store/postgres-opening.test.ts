@@ -7,7 +7,7 @@ import pg from 'pg';
 import { openEngine } from 'unwind';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../../scripts/temporal.js';
-import { copyToPostgres } from '../../src/store/copy.ts';
+import { copyToPostgres } from '../../src/store/copy/index.ts';
 import { openStore } from '../../src/store/open.ts';
 import { migratePostgres } from '../../src/store/postgres/index.ts';
 import { unpackSqlite } from '../releases/fixtures.ts';

@@ -11,7 +11,7 @@ async function copy(given: string | undefined, { db }: { db?: string }): Promise
   const address = given ?? fallback;
   if (namesPostgres(file) || !namesPostgres(address))
     throw new EngineError('invalid', 'a copy goes from SQLite to PostgreSQL: unwind copy --db FILE postgres://…');
-  const { copyToPostgres } = await import('../../store/copy.ts');
+  const { copyToPostgres } = await import('../../store/copy/index.ts');
   const { destination, runs } = await copyToPostgres(file, address);
   const done = runs === undefined ? `${file} was already copied to` : `Runs copied: ${runs}. They are now in`;
   console.log(printable(`${done} ${destination}`));

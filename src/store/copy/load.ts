@@ -1,11 +1,11 @@
 // Fills an empty schema with the rows of a SQLite database.
 import type { Stored } from '../../codec/sealer.ts';
 import { EngineError } from '../../core/engine-error.ts';
+import type { PostgresDatabase, Queryable } from '../postgres/database.ts';
+import { encodePayload, encodeText } from '../postgres/encoding.ts';
+import { SCHEMA_OBJECTS } from '../postgres/schema.ts';
 import type { Database } from '../sqlite/database.ts';
 import { tablesOf } from '../sqlite/moved.ts';
-import type { PostgresDatabase, Queryable } from './database.ts';
-import { encodePayload, encodeText } from './encoding.ts';
-import { SCHEMA_OBJECTS } from './schema.ts';
 
 /** Their rows describe processes, which stay behind. */
 const OF_PROCESSES = ['owners', 'commits'];

@@ -8,17 +8,17 @@
 // After a kill between 2 and 3, the record on PostgreSQL proves that the rows did not arrive, so the mark can be removed.
 import { randomUUID } from 'node:crypto';
 import { realpathSync } from 'node:fs';
-import { EngineError } from '../core/engine-error.ts';
-import { settingsOf } from './postgres/address.ts';
-import type { PostgresDatabase, Queryable } from './postgres/database.ts';
-import { connectPostgres } from './postgres/index.ts';
-import { SchemaLoader } from './postgres/load.ts';
-import { migrate as migrateSchema } from './postgres/migrate.ts';
-import { change, first, value } from './sql/query.ts';
-import { Connection } from './sqlite/connection.ts';
-import { connect, type Database, migrate as migrateFile, sqliteCode, storageError } from './sqlite/database.ts';
-import { markMoved, type Move, movedError, readMove, unmarkMoved } from './sqlite/moved.ts';
-import { Owners } from './sqlite/owners.ts';
+import { migrate as migrateSchema } from '../postgres/migrate.ts';
+import { connect, type Database, migrate as migrateFile, sqliteCode, storageError } from '../sqlite/database.ts';
+import { EngineError } from '../../core/engine-error.ts';
+import { settingsOf } from '../postgres/address.ts';
+import type { PostgresDatabase, Queryable } from '../postgres/database.ts';
+import { connectPostgres } from '../postgres/index.ts';
+import { change, first, value } from '../sql/query.ts';
+import { Connection } from '../sqlite/connection.ts';
+import { markMoved, type Move, movedError, readMove, unmarkMoved } from '../sqlite/moved.ts';
+import { Owners } from '../sqlite/owners.ts';
+import { SchemaLoader } from './load.ts';
 
 export interface Copied {
   /** The address, without its password. */
