@@ -3,7 +3,6 @@ import type { CustomTypesConfig } from 'pg';
 import type { Stored } from '../../codec/sealer.ts';
 
 /** `text` refuses NUL, and UTF-8 has no lone surrogates. They are written as U+FFFF and their code, as is U+FFFF itself. */
-// eslint-disable-next-line no-control-regex
 const UNSTORABLE = /[\0\uffff\p{Surrogate}]/gu;
 const ESCAPED = /\uffff([\da-f]{4})/g;
 
@@ -32,4 +31,4 @@ const PARSERS = new Map<number, (text: string) => unknown>([
 ]);
 
 /** Given with each query, so that the parsers which an application has set on pg change nothing. */
-export const TYPES = { getTypeParser: (type: number) => PARSERS.get(type) ?? decodeText } as CustomTypesConfig;
+export const TYPES: CustomTypesConfig = { getTypeParser: (type: number) => PARSERS.get(type) ?? decodeText };

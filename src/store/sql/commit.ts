@@ -1,3 +1,4 @@
+import { parseRecord, stringifyRecord } from '../../core/json-text.ts';
 import type { BatchResult, Commit, CommitResult, Effect, RunEffect } from '../writes.ts';
 import { businessKeyEffects } from './business-keys.ts';
 import { definitionEffects } from './definitions.ts';
@@ -48,7 +49,7 @@ function* applyAll(effects: (RunEffect | Effect)[], run: number, { owner }: Comm
 export function* commitOnce(writer: string, commit: Commit, writeBatches: Query<BatchResult[]>): Query<CommitResult> {
   const { number } = commit;
   const earlier = yield* value<string>`SELECT result FROM commits WHERE writer = ${writer} AND number >= ${number}`;
-  if (earlier !== undefined) return JSON.parse(earlier) as CommitResult;
+  if (earlier !== undefined) return parseRecord<CommitResult>(earlier);
 
   const batches = yield* writeBatches;
   for (const [index, result] of batches.entries()) {
@@ -56,8 +57,10 @@ export function* commitOnce(writer: string, commit: Commit, writeBatches: Query<
     if (effects && result.status === 'ok') result.effects = yield* applyAll(effects, result.key, commit);
   }
   const result = { batches, effects: yield* applyAll(commit.effects, NO_RUN, commit) };
-  yield* change`INSERT INTO commits VALUES (${writer}, ${number}, ${Date.now()}, ${JSON.stringify(result)})
-    ON CONFLICT (writer) DO UPDATE SET number = excluded.number, at = excluded.at, result = excluded.result`;
+  yield* change`INSERT INTO commits VALUES (${writer}, ${number}, ${Date.now()}, ${stringifyRecord(result)})`;
+  // One row that is updated would get slower with each commit while any old transaction is open on PostgreSQL. The rows
+  // that a failed commit leaves behind go when the store closes.
+  yield* change`DELETE FROM commits WHERE writer = ${writer} AND number = ${number - 1}`;
   return result;
 }
 

@@ -152,7 +152,7 @@ export const MIGRATIONS = [
   -- Each claim raises it, and every write of the run's owner names it.
   ALTER TABLE runs ADD COLUMN epoch INTEGER NOT NULL DEFAULT 0;
   -- The latest commit of each process that writes, with its result, so that a repeat of the commit changes nothing.
-  CREATE TABLE commits (writer TEXT PRIMARY KEY, number INTEGER NOT NULL, at INTEGER NOT NULL, result TEXT NOT NULL) WITHOUT ROWID;
+  CREATE TABLE commits (writer TEXT NOT NULL, number INTEGER NOT NULL, at INTEGER NOT NULL, result TEXT NOT NULL, PRIMARY KEY (writer, number)) WITHOUT ROWID;
 
   -- The breaker, slots, rate and Retry-After of each dependency.
   CREATE TABLE limiters (

@@ -91,13 +91,14 @@ export class Starter {
     const { runtime, cache } = this;
     const { store, definitions } = runtime;
     const { pinned } = workflow;
-    while (!cache.has(id) && !(await store.hasRun(id))) {
+    // The store is not asked first, since that would cost every start a round trip. A run in memory has no effect until
+    // its first commit, which is refused if the id is taken.
+    while (!cache.has(id)) {
       if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
       const { session } = store;
       if (!session?.isLive || this.joining)
         await (this.joining ??= store.join().finally(() => (this.joining = undefined)));
       else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
-      else if (cache.has(id)) break;
       else if (await this.create(workflow, this.infoFor(workflow, id, input, lineage), mode)) return true;
       // Otherwise the id is taken, unless the run was dropped with this process's lease.
       else if (session === store.session) break;
