@@ -106,13 +106,14 @@ export class PostgresDatabase {
 
   /**
    * Writes with effects take the schema's lock alone, so they see each other's results as they do on SQLite: numbers
-   * commit in order, and a command cannot slip past a release, nor an event past a subscription.
+   * commit in order, and a command cannot slip past a release, nor an event past a subscription. Compiling a
+   * statement can take a second, which every process would wait for, so JIT is off.
    */
   async transaction<Result>(client: Queryable, work: () => Promise<Result>): Promise<Result> {
     await this.query(
       client,
       `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '${IDLE_IN_TRANSACTION}';
-       SELECT ${MAKE_DURABLE}; SELECT pg_advisory_xact_lock(${this.lock})`,
+       SET LOCAL jit = off; SELECT ${MAKE_DURABLE}; SELECT pg_advisory_xact_lock(${this.lock})`,
     );
     const result = await work();
     await this.query(client, 'COMMIT');

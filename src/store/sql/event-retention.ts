@@ -3,23 +3,33 @@ import { EVENTS_KEPT_FOR } from '../../core/route.ts';
 import { TRIGGERS_KEPT_FOR } from '../../dsl/events/trigger.ts';
 import { hasHad } from './events.ts';
 import type { Handlers } from './handlers.ts';
-import { change, column, exists, numbers, type Query, sql } from './query.ts';
+import { change, column, exists, numbers, type Query, sql, type Sql } from './query.ts';
 
 const EVENTS_IN_A_PAGE = 500;
 
 const IS_ON_ITS_WAY = sql`(EXISTS (SELECT 1 FROM commands WHERE event = events.id)
   OR EXISTS (SELECT 1 FROM triggers WHERE event = events.id))`;
 
+/** A run of a workflow file may still come to a `listen`, if only after a redrive. */
+const MAY_LISTEN = sql`status NOT IN ('completed', 'cancelled') AND definition IS NOT NULL`;
+/** A run that a schedule starts counts as having begun with its event, which the tables do not show. */
+const MAY_LISTEN_FROM_TRIGGER = sql`${MAY_LISTEN} AND workflow IN (SELECT workflow FROM schedule_routes)`;
+
 /**
- * A run of a workflow file may still come to a `listen` for the event, if only after a redrive. A run that a schedule
- * starts counts as having begun with its event, which the tables do not show.
+ * Whether a run that fits `condition`, with a key up to `lastKey`, has yet to have the event. The first run that fits is
+ * found once for the whole statement, and each event's search begins there. Otherwise every event would scan the runs.
  */
+function hasTaker(condition: Sql, lastKey: Sql): Sql {
+  const firstKey = sql`(SELECT min(key) FROM runs WHERE ${condition})`;
+  return sql`CASE WHEN ${firstKey} <= ${lastKey} THEN (
+    SELECT key FROM runs WHERE key BETWEEN ${firstKey} AND ${lastKey} AND ${condition}
+    AND NOT ${hasHad(sql`runs.key`, sql`events.identity`)} ORDER BY key LIMIT 1) END IS NOT NULL`;
+}
+
 const mayBeEarly = (now: number) => sql`
   at > ${now - EVENTS_KEPT_FOR} AND EXISTS (SELECT 1 FROM kept_events WHERE event = events.id) AND (
-    EXISTS (SELECT 1 FROM triggers WHERE event < events.id) OR EXISTS (
-      SELECT 1 FROM runs WHERE status NOT IN ('completed', 'cancelled')
-      AND definition IS NOT NULL AND (key <= last_run OR workflow IN (SELECT workflow FROM schedule_routes))
-      AND NOT ${hasHad(sql`runs.key`, sql`events.identity`)}))`;
+    EXISTS (SELECT 1 FROM triggers WHERE event < events.id) OR ${hasTaker(MAY_LISTEN, sql`last_run`)}
+    OR ${hasTaker(MAY_LISTEN_FROM_TRIGGER, sql`(SELECT max(key) FROM runs)`)})`;
 
 const needlessAmong = (events: number[], now: number) =>
   column<number>`SELECT id FROM events WHERE id IN ${numbers(events)} AND NOT ${IS_ON_ITS_WAY} AND NOT (${mayBeEarly(now)})`;
