@@ -17,7 +17,7 @@ const failOnSkips = {
 };
 
 /** Patterns for the slowest test files, slowest first. */
-const SLOW = [/contract\.test/, /\/guarantees\//, /temporal/, /\/(console|examples|faults|cli)\//];
+const SLOW = [/contract\.test/, /\/guarantees\//, /temporal|postgres/, /\/(console|examples|faults|cli)\//];
 
 function rankOf({ moduleId }) {
   const rank = SLOW.findIndex((pattern) => pattern.test(moduleId.slice(moduleId.lastIndexOf('/test/'))));

@@ -206,6 +206,12 @@ export interface TriggerSnapshot {
   groups: { hash: string; rows: GroupRow[] }[];
 }
 
+/** Runs up to the key `lastRun` were stored in SQLite's format 1, which was upgraded at the time `at`. */
+export interface Upgrade {
+  at: number;
+  lastRun: number;
+}
+
 export interface BackupRow {
   takenAt: number;
   /** When an engine first opened it to work on its runs. */

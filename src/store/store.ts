@@ -24,6 +24,7 @@ import type {
   StoredRun,
   TriggerRow,
   TriggerSnapshot,
+  Upgrade,
 } from './rows.ts';
 import type { Transactions } from './transactions.ts';
 import type { Commit, CommitResult } from './writes.ts';
@@ -35,8 +36,7 @@ import type { Commit, CommitResult } from './writes.ts';
 export interface Store {
   /** For messages. It holds no password. */
   readonly name: string;
-  /** Runs up to the key `lastRun` were stored in SQLite's format 1, which was upgraded at the time `at`. */
-  readonly upgrade: { at: number; lastRun: number };
+  readonly upgrade: Upgrade;
 
   /** Whether owners hold leases by the clock. An owner that was taken for dead may then still be making an attempt. */
   readonly hasLeases: boolean;

@@ -1,4 +1,4 @@
-import type { Store } from '../store.ts';
+import type { Upgrade } from '../rows.ts';
 import { agenda } from './agenda.ts';
 import { definitionReads } from './definitions.ts';
 import { retentionReads } from './event-retention.ts';
@@ -40,6 +40,6 @@ export function readsThrough(run: <Result>(query: () => Query<Result>) => Promis
   ) as Reads;
 }
 
-export function* readUpgrade(): Query<Store['upgrade']> {
-  return (yield* first<Store['upgrade']>`SELECT at, last_run AS "lastRun" FROM upgrade`)!;
+export function* readUpgrade(): Query<Upgrade> {
+  return (yield* first<Upgrade>`SELECT at, last_run AS "lastRun" FROM upgrade`)!;
 }
