@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { StoredMark } from '../rows.ts';
-import { change, type Sql, sql } from '../sql/query.ts';
+import { change, Sql, sql } from '../sql/query.ts';
 import type { Session, StoredMarker } from '../store.ts';
 import { markerOf } from './deaths.ts';
 import type { OwnConnection } from './own-connection.ts';
+import { MAKE_DURABLE } from './schema.ts';
 
 /** A lease is renewed this often in its length, so that one or two failed renewals do not end it. */
 export const RENEWALS_IN_A_LEASE = 5;
@@ -12,6 +13,9 @@ const TRUSTED_SHARE = 0.9;
 const RETRY_AFTER = 100;
 /** A process that ran no timer for this share of its lease was hung or paused. */
 const STALLED_SHARE = 0.5;
+
+/** A renewal that a crash of the server lost would leave this process trusting a lease that others see as over. */
+const DURABLY = new Sql([`RETURNING (SELECT ${MAKE_DURABLE})`], []);
 
 interface Moment {
   monotonic: number;
@@ -57,7 +61,7 @@ export class Lease implements Session {
   async begin(): Promise<void> {
     const sentAt = thisMoment();
     await this.connection.run(
-      () => change`INSERT INTO owners VALUES (${this.owner}, ${this.until}) ON CONFLICT DO NOTHING`,
+      () => change`INSERT INTO owners VALUES (${this.owner}, ${this.until}) ON CONFLICT DO NOTHING ${DURABLY}`,
     );
     this.renewed(sentAt);
   }
@@ -113,7 +117,7 @@ export class Lease implements Session {
     if (!this.isLive) return this.end();
     const sentAt = thisMoment();
     const renewing = () =>
-      change`UPDATE owners SET lease_until = ${this.until}, marker = ${markerOf(this.mark)} WHERE id = ${this.owner}`;
+      change`UPDATE owners SET lease_until = ${this.until}, marker = ${markerOf(this.mark)} WHERE id = ${this.owner} ${DURABLY}`;
     const rows = await this.connection.run(renewing).catch(() => undefined);
     // Once the lease has been seen to lapse, attempts were held back, so a late answer must not bring it back to life.
     if (rows === 0 || !this.isLive) this.end();

@@ -199,3 +199,22 @@ test('error types and names that are too long for a B-tree are stored all the sa
     { text: '\0 \ud800' },
   ]);
 });
+
+test('commits and renewals wait for the disk, even where the role has turned that off', async () => {
+  const options = '-c synchronous_commit=off';
+  const world = await server.setUp({
+    db: server.newAddress({ options, ...LEASE }),
+    workflows: saga(),
+    replies: sagaReplies(),
+  });
+  const watch = (table, event) =>
+    `CREATE TRIGGER watch AFTER ${event} ON $schema.${table} FOR EACH STATEMENT EXECUTE FUNCTION $schema.note();`;
+  await world.query(`CREATE TABLE public.settings (written text, setting text);
+    CREATE FUNCTION $schema.note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+      INSERT INTO public.settings VALUES (TG_TABLE_NAME || '' '' || TG_OP, current_setting(''synchronous_commit'')); RETURN NULL; END';
+    ${watch('owners', 'INSERT OR UPDATE OF lease_until')} ${watch('journal', 'INSERT')}`);
+  await (await world.start()).result();
+  await eventually(() => world.query('SELECT DISTINCT * FROM public.settings ORDER BY 1, 2')).toEqual(
+    ['journal INSERT', 'owners INSERT', 'owners UPDATE'].map((written) => ({ written, setting: 'on' })),
+  );
+});
