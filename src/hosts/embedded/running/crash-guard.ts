@@ -58,6 +58,10 @@ export class CrashGuard {
     this.rounds = new MarkedRounds(store);
   }
 
+  get hasCounts(): boolean {
+    return this.counts.size > 0;
+  }
+
   /** Whether the marker in the database is in use, because an owner has died lately. */
   get usesRounds(): boolean {
     return this.lastDeathAt > -Infinity && this.ownerDiedSince(this.recently);

@@ -89,11 +89,12 @@ export class Starter {
     lineage: Lineage | undefined,
   ): Promise<boolean> {
     const { runtime, cache } = this;
-    const { store, definitions } = runtime;
+    const { store, definitions, crashGuard } = runtime;
     const { pinned } = workflow;
-    // The store is not asked first, since that would cost every start a round trip. A run in memory has no effect until
-    // its first commit, which is refused if the id is taken.
+    // A run in memory has no effect until its first commit, which is refused if the id is taken. So the store is asked
+    // first only after a crash: a first reaction that gets through clears the crashes that are counted for its id.
     while (!cache.has(id)) {
+      if (crashGuard.hasCounts && ((await store.hasRun(id)) || cache.has(id))) break;
       if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
       const { session } = store;
       if (!session?.isLive || this.joining)
