@@ -63,8 +63,8 @@ describe.each([
   ['PostgreSQL', (parameters) => ({ db: postgres.newAddress(parameters) })],
 ])('engines on one database in %s', (kind, newDatabase) => {
   const threeEngines = (...given) => threeEnginesOn(newDatabase(), ...given);
-  // On PostgreSQL, engines follow the server's clock.
-  const withFakeClock = test.skipIf(kind === 'PostgreSQL');
+  // On PostgreSQL, engines follow the server's clock, so these cases exist only for SQLite.
+  const withFakeClock = (...given) => kind === 'SQLite' && test(...given);
 
   test('share `concurrency`, and those that are denied neither write nor read while they wait', async () => {
     const gate = held();

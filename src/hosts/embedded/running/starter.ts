@@ -91,15 +91,17 @@ export class Starter {
     const { runtime, cache } = this;
     const { store, definitions, crashGuard } = runtime;
     const { pinned } = workflow;
-    // A run in memory has no effect until its first commit, which is refused if the id is taken. So the store is asked
-    // first only after a crash: a first reaction that gets through clears the crashes that are counted for its id.
+    const mustJoin = () => !store.session?.isLive || this.joining !== undefined;
+    const mustStoreFile = () => pinned !== undefined && !definitions.has(pinned.hash);
     while (!cache.has(id)) {
-      if (crashGuard.hasCounts && ((await store.hasRun(id)) || cache.has(id))) break;
+      // A run in memory has no effect until its first commit, which is refused if the id is taken. So the store is asked
+      // first only if a repeated start would write something, or would clear the crashes that are counted for its id.
+      const mustAsk = mustJoin() || mustStoreFile() || crashGuard.hasCounts;
+      if (mustAsk && ((await store.hasRun(id)) || cache.has(id))) break;
       if (cache.isClosing) throw new EngineError('unavailable', 'the engine is closed');
       const { session } = store;
-      if (!session?.isLive || this.joining)
-        await (this.joining ??= store.join().finally(() => (this.joining = undefined)));
-      else if (pinned && !definitions.has(pinned.hash)) await definitions.add(pinned);
+      if (mustJoin()) await (this.joining ??= store.join().finally(() => (this.joining = undefined)));
+      else if (mustStoreFile()) await definitions.add(pinned!);
       else if (await this.create(workflow, this.infoFor(workflow, id, input, lineage), mode)) return true;
       // Otherwise the id is taken, unless the run was dropped with this process's lease.
       else if (session === store.session) break;
