@@ -3,6 +3,7 @@ import { workflow } from 'unwind/workflow';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Background } from '../../../src/hosts/embedded/events/background.ts';
 import { EmbeddedHost } from '../../../src/hosts/embedded/index.ts';
+import { Clock } from '../../../src/hosts/embedded/running/clock.ts';
 import { Committer } from '../../../src/hosts/embedded/storage/committer.ts';
 import { CommitInDoubt } from '../../../src/store/store.ts';
 import { setUp } from '../../support/engine.ts';
@@ -44,10 +45,14 @@ test('a new run that goes on during its failing first commit is refused once', a
     sent.release(batches.length);
     throw await failure();
   });
+  // The run's timer rings only when the test says so.
+  const alarms = vi.spyOn(Clock.prototype, 'at').mockReturnValue(() => {});
   reserve.release('held');
   const starting = world.engine.start('brief', {});
   expect(await sent()).toBe(2);
   const listed = vi.spyOn(Committer.prototype, 'add');
+  const [, ring] = alarms.mock.lastCall;
+  ring();
   await expect.poll(() => listed.mock.calls.length).toBe(1);
 
   const unhandled = vi.fn();
