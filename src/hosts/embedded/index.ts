@@ -100,7 +100,7 @@ export class EmbeddedHost implements Backend {
       secrets: new Secrets(setup.secrets),
       waitQueues: limiters.waitQueues,
       virtualWaitQueues: new WaitQueues(),
-      isolation: new Isolation(time),
+      isolation: new Isolation(time, () => this.messenger.allFlushed()),
     });
     const { watchers } = this;
     const adoptions = new Adoptions(setup);

@@ -17,7 +17,11 @@ export class Isolation {
   private isolated: Entrant | undefined;
   private cancelHold: (() => void) | undefined;
 
-  constructor(private readonly time: Time) {}
+  constructor(
+    private readonly time: Time,
+    /** Resolves once a crash can no longer lose the results of the attempts that have ended. */
+    private readonly resultsStored: () => Promise<unknown>,
+  ) {}
 
   /** A permit at once for an attempt that is not a suspect, unless a suspect is running or waiting to run alone. */
   tryEnter(): { alone: false; release(): void } | undefined {
@@ -26,9 +30,18 @@ export class Isolation {
     return this.sharedPermit;
   }
 
-  private leave(): void {
-    this.inFlight--;
-    if (this.suspects.size > 0) this.advance();
+  /**
+   * Around a suspect, an attempt counts as in flight until its result is stored. Otherwise the next attempt could kill the
+   * process first, and one that ran alone and succeeded would be blamed for that.
+   */
+  private leave(entrant?: Entrant): void {
+    if (!this.isolated && this.suspects.size === 0) return void this.inFlight--;
+    const left = () => {
+      this.inFlight--;
+      if (entrant && this.isolated === entrant) this.endIsolation();
+      else this.advance();
+    };
+    this.resultsStored().then(left, left);
   }
 
   /** Returns the way to stop waiting. */
@@ -66,9 +79,6 @@ export class Isolation {
   }
 
   private admit(entrant: Entrant): void {
-    entrant.admit(this.inFlight++ === 0 && entrant.isSuspect, () => {
-      this.leave();
-      if (this.isolated === entrant) this.endIsolation();
-    });
+    entrant.admit(this.inFlight++ === 0 && entrant.isSuspect, () => this.leave(entrant));
   }
 }

@@ -68,6 +68,9 @@ test('a step that kills the process is run alone, and then blocks its run with i
   const app = application('await run.steps.charge({ ...input, kills: input.bad });');
   expect(await app.restart()).toEqual(CONTAINED);
   expect(JSON.stringify((await app.show('bad')).incidents)).toMatch(/even when it ran alone/);
+  // The others can be lost with the first two crashes, and never after they have run alone.
+  const charged = readFileSync(app.path('ledger'), 'utf8').split(';');
+  for (const name of ['good', 'other']) expect(charged.filter((one) => one === name).length).toBeLessThanOrEqual(3);
 }, 90_000);
 
 const REPLICA = `import { openEngine } from 'unwind';

@@ -5,7 +5,7 @@ import { awaitPermit } from '../../../src/hosts/temporal/worker/permit.ts';
 import { MACHINE_TIME } from '../../../src/steps/time.ts';
 
 test("a long queue holds only some of a worker's slots, and a step that comes back keeps its place", async () => {
-  const sources = { waitQueues: new WaitQueues(), isolation: new Isolation(MACHINE_TIME) };
+  const sources = { waitQueues: new WaitQueues(), isolation: new Isolation(MACHINE_TIME, async () => {}) };
   const policy = { dependency: { name: 'bank', concurrency: 1 } };
   const waits = Array.from({ length: 302 }, () => new AbortController());
   const start = Date.now() - 3_600_000;

@@ -57,6 +57,13 @@ export class MarkedRounds {
     for (await settled(); this.waiting.some(isWanted) || this.current.some(isWanted); await settled()) await this.round;
   }
 
+  /** Like `doneWith`, for the runs that have such work now. */
+  async doneWithWaiting(): Promise<void> {
+    await Promise.resolve();
+    await settled();
+    await this.doneWith([...this.waiting, ...this.current].map(({ id }) => id));
+  }
+
   private async playRound(): Promise<void> {
     // Other runs get the chance to join, and steps that have just started first do what they can.
     await Promise.resolve();

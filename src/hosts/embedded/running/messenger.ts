@@ -39,6 +39,12 @@ export class Messenger {
     await this.flushed(ids);
   }
 
+  /** Resolves when the runs in this process have reacted to what they have been given so far, and that is durable. */
+  async allFlushed(): Promise<void> {
+    await this.runtime.crashGuard.rounds.doneWithWaiting();
+    await this.runtime.committer.flushed();
+  }
+
   /** Resolves when what these runs have done in this process is durable. */
   async flushed(ids: string[]): Promise<void> {
     const { committer, crashGuard } = this.runtime;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
@@ -40,6 +41,9 @@ const TUNING = {
  * is short of CPU can pass the default of 5 s on a backlog of signals. The SDK reads this option but does not document it.
  */
 const LONGEST_SCRIPT = '30s';
+
+/** The SDK does not say when the server has an activity's result, so this many milliseconds are allowed for it. */
+const RESULT_REACHES_SERVER_IN = 100;
 
 function remotesOf({ steps }: HostSetup): SandboxSettings['remotes'] {
   const entries = steps.names.flatMap((step) => {
@@ -115,7 +119,7 @@ export async function startWorker(host: HostContext, takesSteps: boolean): Promi
     exchange: host.exchange,
     secrets: new Secrets(setup.secrets),
     waitQueues: new WaitQueues(),
-    isolation: new Isolation(MACHINE_TIME),
+    isolation: new Isolation(MACHINE_TIME, () => sleep(RESULT_REACHES_SERVER_IN)),
     running: new Set(),
     isClosing: false,
   };
