@@ -14,7 +14,7 @@ import { standInForCrypto } from '../hosts/embedded/containment/crypto.ts';
 import { standInForGlobals } from '../hosts/embedded/containment/globals.ts';
 import { SOURCE_FILE } from '../hosts/project.ts';
 import { NOT_ALLOWED, processesAllowed } from '../steps/connectors/process/gate.ts';
-import { bodyOf } from '../workflow/define.ts';
+import { bodyOf, optionsOf } from '../workflow/define.ts';
 import { runCode } from '../workflow/program.ts';
 import type { ReadResourceOptions } from './externals.ts';
 import { exportsOfModule } from './modules.ts';
@@ -77,6 +77,7 @@ function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
               name,
               file: file && resolve(file),
               code: String(body),
+              options: optionsOf(value),
               program: { main: (run, place) => runCode(body, run, place), undoTask: undoForChild },
             },
           ]

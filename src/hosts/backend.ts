@@ -6,6 +6,7 @@ import type { RunStatus } from '../core/status.ts';
 import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
+import type { WorkflowOptions } from '../workflow/define.ts';
 import type { Command } from './commands.ts';
 import type { SinkOptions } from './events/sink-options.ts';
 import type {
@@ -27,6 +28,8 @@ export interface LoadedWorkflow {
   program: Program;
   /** Set for a TypeScript workflow: the text of its function. */
   code?: string;
+  /** Set for a TypeScript workflow. */
+  options?: WorkflowOptions;
   /** Set for a workflow file. */
   pinned?: { hash: string; definition: Definition };
   /** Its file has gone since it was loaded. Its runs go on, and its schedule stops. */

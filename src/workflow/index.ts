@@ -5,5 +5,5 @@ export { Cancelled, Failure, type FailureOptions } from '../core/failure.ts';
 export type { Json } from '../core/json.ts';
 export type { Problem } from '../core/problem.ts';
 export type { UndoFacts } from '../core/unwind.ts';
-export { type Workflow, workflow } from './define.ts';
+export { type Workflow, workflow, type WorkflowOptions } from './define.ts';
 export type { CallOptions, Run, RunningScope, UndoOptions } from './types.ts';
