@@ -32,6 +32,7 @@ export type {
 export type { TemporalOptions } from './hosts/temporal/options.ts';
 export type { PostgresOptions, PostgresPool } from './store/postgres/address.ts';
 export type { StepContext, TransactionClient, TransactionContext } from './steps/context.ts';
+export { defineSteps, type StepsFactory, type StepsSetup } from './steps/factory.ts';
 export type { PermanentFailure, PermanentTest } from './steps/permanent.ts';
 export { defineStep, type StepDefinition } from './steps/registry.ts';
 export { remoteStep } from './steps/remote.ts';

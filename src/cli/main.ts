@@ -26,6 +26,7 @@ import { addTemporal } from './commands/temporal.ts';
 import { addValidate } from './commands/validate.ts';
 import { EXIT, exitOnceWritten, maskUncaughtErrors } from './exit.ts';
 import { printableLines, printError } from './print.ts';
+import { closeSteps } from './session.ts';
 import { exportSpans } from './tracing.ts';
 
 /** Commander quotes the argument that it does not understand, which may be an address after a mistyped flag. */
@@ -81,5 +82,6 @@ maskUncaughtErrors();
 
 const sendLastSpans = await exportSpans();
 await program.parseAsync().catch((error: unknown) => (process.exitCode = report(error)));
+await closeSteps();
 await sendLastSpans?.();
 await exitOnceWritten();

@@ -6,9 +6,11 @@ import { importModule, type Loaded, loadWorkflows } from '../engine/load.ts';
 import { printable } from '../engine/log.ts';
 import { openLoaded } from '../engine/open.ts';
 import type { LogLine } from '../hosts/run-view.ts';
+import { type OpenSteps, openSteps } from '../steps/factory.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import { isPostgresAddress } from '../store/postgres/address.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
+import { printError } from './print.ts';
 import { hostOf } from './temporal-flags.ts';
 
 export interface LoadedCode {
@@ -16,12 +18,25 @@ export interface LoadedCode {
   steps: StepRegistry;
 }
 
+const opened: OpenSteps[] = [];
+
+async function loadSteps(module: string | undefined): Promise<StepRegistry> {
+  const made = await openSteps(module === undefined ? undefined : await importModule(module), printError);
+  opened.push(made);
+  return new StepRegistry(made.steps);
+}
+
+/** Closes what the factory of steps opened. It is called when the command is over, however it ended. */
+export async function closeSteps(): Promise<void> {
+  for (const { close } of opened.splice(0)) await close();
+}
+
 /** With `checkCalls`, a workflow file that calls a step which is not there is refused. */
 export async function loadCode(
   { steps: module, workflows = [] }: CodeOptions,
   checkCalls = module !== undefined,
 ): Promise<LoadedCode> {
-  const steps = new StepRegistry(module === undefined ? {} : await importModule(module));
+  const steps = await loadSteps(module);
   const loaded = await loadWorkflows(workflows, checkCalls ? steps.names : undefined);
   for (const remark of loaded.remarks) if (remark.severity === 'warning') console.error(formatDiagnostic(remark));
   return { loaded, steps };

@@ -13,9 +13,9 @@ import type { EngineOptions } from './open.ts';
 standInForCrypto();
 
 /** Temporal's SDK reads this package's files from disk, so on Temporal a bundled application uses the installed package. */
-function installedPackageUrl(): string {
+export function installedPackageUrl(entry = 'unwind'): string {
   try {
-    return pathToFileURL(createRequire(CODE_URL).resolve('unwind')).href;
+    return pathToFileURL(createRequire(CODE_URL).resolve(entry)).href;
   } catch (cause) {
     const message = "to run on Temporal, a bundled application needs unwind and Temporal's SDK installed beside it";
     throw new EngineError('unavailable', message, { cause });

@@ -8,11 +8,13 @@ import { checkSink, type SinkOptions } from '../hosts/events/sink-options.ts';
 import type { LogLine } from '../hosts/run-view.ts';
 import { checkOptions, type TemporalOptions, withTemporal } from '../hosts/temporal/options.ts';
 import { detached, withDetachedMethods } from '../steps/detached.ts';
+import { withOpenSteps } from '../steps/factory.ts';
 import { StepRegistry } from '../steps/registry.ts';
 import { type SecretProvider, secretsFromEnvironment } from '../steps/secrets.ts';
 import { openStore } from '../store/open.ts';
 import { isPostgresAddress, type PostgresOptions, type PostgresPool } from '../store/postgres/address.ts';
 import { Engine } from './engine.ts';
+import { hostings } from './hosting.ts';
 import { type Loaded, loadWorkflows, type WorkflowSource } from './load.ts';
 import { logToStandardError } from './log.ts';
 import { refuseUnknownOptions } from './options.ts';
@@ -33,7 +35,7 @@ export interface EngineOptions {
   temporal?: TemporalOptions;
   /** Files or folders, of YAML, JSON or TypeScript, or the exports of a module of workflows. */
   workflows?: readonly WorkflowSource[];
-  /** The exports of the steps module, or an instance whose methods are the steps. */
+  /** The exports of the steps module, an instance whose methods are the steps, or a factory from `defineSteps`. */
   steps?: object;
   /** Defaults to AES-256-GCM with the keys in `UNWIND_KEYS`, and to none without those. */
   codec?: Codec;
@@ -71,11 +73,23 @@ export const guarded = (log: HostSetup['log']) => (line: LogLine) => {
   }
 };
 
+export const warnTo =
+  (log: HostSetup['log'] = logToStandardError) =>
+  (message: string): void =>
+    guarded(log)({ at: new Date().toISOString(), level: 'warn', message });
+
+/** Opens a client of the same runs that has no key. */
+export async function openKeyless({ db, temporal }: EngineOptions): Promise<Engine> {
+  if (db === ':memory:')
+    throw new EngineError('invalid', 'where data is encrypted, read-only access needs the database to be a file');
+  return openLoaded({ workflows: [], remarks: [] }, new StepRegistry(), { db, temporal, resume: false, keyless: true });
+}
+
 /** Opens an engine on workflows that are already loaded. Without `create`, a database that is not there is an error. */
 export async function openLoaded(
   { workflows: loaded }: Loaded,
   steps: StepRegistry,
-  options: EngineOptions & { keyless?: boolean },
+  options: EngineOptions & { keyless?: boolean; onClosed?: () => Promise<void> },
   create = true,
 ): Promise<Engine> {
   const {
@@ -99,11 +113,38 @@ export async function openLoaded(
     resume,
     sink: checkSink(options.sink),
   };
-  const release = () => steps.release();
+  const closing = new AbortController();
+  let keyless: Promise<Engine> | undefined;
+  async function onClosed() {
+    closing.abort();
+    await keyless?.then(
+      (client) => client.close(),
+      () => {},
+    );
+    await steps.release();
+    await options.onClosed?.();
+  }
+  async function openClient() {
+    if (closing.signal.aborted) throw new EngineError('unavailable', 'the engine is closed');
+    keyless ??= openKeyless(options.temporal === undefined ? { db } : options);
+    return keyless.catch((error: unknown) => {
+      keyless = undefined;
+      throw error;
+    });
+  }
   // Detached, or the host's timers and group commits would keep the async context of the request that opened or called
   // the engine.
-  const engineOn = async (open: () => Promise<Backend>) =>
-    new Engine(withDetachedMethods(await detached(open)), workflows, release);
+  async function engineOn(open: () => Promise<Backend>) {
+    const engine = new Engine(withDetachedMethods(await detached(open)), workflows, onClosed);
+    hostings.set(engine, {
+      host: options.temporal === undefined ? 'embedded' : 'temporal',
+      encrypts: codec !== undefined,
+      log: setup.log,
+      closed: closing.signal,
+      keyless: codec ? openClient : () => Promise.resolve(engine),
+    });
+    return engine;
+  }
   if (options.temporal !== undefined) {
     if (options.db !== undefined) throw new EngineError('invalid', 'give `db` or `temporal`, and not both');
     refuseTransactionalSteps(steps, 'Temporal');
@@ -123,17 +164,14 @@ export async function openEngine(options: EngineOptions = {}): Promise<Engine> {
   refuseUnknownOptions('openEngine', options, OPTIONS);
   if (!Array.isArray(options.workflows ?? []))
     throw new EngineError('invalid', '`workflows` is a list of files and folders');
-  const steps = new StepRegistry(options.steps);
-  const loaded = await detached(() =>
-    loadWorkflows(options.workflows ?? [], steps.names, { secrets: options.secrets }),
-  );
-  for (const { severity, file, line, column, message } of loaded.remarks) {
-    if (severity === 'warning')
-      guarded(options.log ?? logToStandardError)({
-        at: new Date().toISOString(),
-        level: 'warn',
-        message: `${file}:${line}:${column}: ${message}`,
-      });
-  }
-  return openLoaded(loaded, steps, options);
+  const warn = warnTo(options.log);
+  return withOpenSteps(options.steps, warn, async (opened) => {
+    const steps = new StepRegistry(opened.steps);
+    const loaded = await detached(() =>
+      loadWorkflows(options.workflows ?? [], steps.names, { secrets: options.secrets }),
+    );
+    for (const { severity, file, line, column, message } of loaded.remarks)
+      if (severity === 'warning') warn(`${file}:${line}:${column}: ${message}`);
+    return openLoaded(loaded, steps, { ...options, onClosed: opened.close });
+  });
 }

@@ -17,9 +17,11 @@ export function hideInLogs(credentials: Credential[], name?: string): void {
   if (name !== undefined) latestByName.set(name, credentials);
 }
 
+export const maskInLog = (text: string): string =>
+  maskText(text, [...recent.values(), ...[...latestByName.values()].flat()]);
+
 /** Anything thrown, as Node would print it but with credentials masked. */
 export function inspectMasked(thrown: unknown): string {
   // A string that was cut short or broken into lines would hide a credential from the search.
-  const text = inspect(thrown, { breakLength: Infinity, maxStringLength: Infinity });
-  return maskText(text, [...recent.values(), ...[...latestByName.values()].flat()]);
+  return maskInLog(inspect(thrown, { breakLength: Infinity, maxStringLength: Infinity }));
 }

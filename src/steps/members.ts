@@ -64,6 +64,11 @@ export function stepsIn(module: object): Map<string, AnyFunction> {
       'invalid',
       `the steps are the methods of an instance: give new ${holder.name}(), not the class`,
     );
+  if (typeof holder === 'function' && steps.size === 0)
+    throw new EngineError(
+      'invalid',
+      'a function is not a set of steps: if it makes them, give what it returns, or wrap it in `defineSteps`',
+    );
   refuseNamedHolder(holder, steps);
   return new Map([...steps].map(([name, step]) => [name, withSymbolsOf(step, step.bind(holder))]));
 }

@@ -74,16 +74,25 @@ type Call<Steps, Input, Output> = undefined extends Input
       options?: CallOptions<Steps, Input, Output, After>,
     ) => Promise<Output>;
 
+type Calls<Steps> = {
+  readonly [Name in StepName<Steps>]: Call<Steps, InputOf<Steps[Name]>, OutputOf<Steps[Name]>>;
+};
+
+type Factory<Steps> = { makeSteps: (setup: never) => Steps };
+
+/** The steps that a factory from `defineSteps` makes, or that a module's default factory makes. */
+type Made<Source> = Source extends Factory<infer Steps> | { default: Factory<infer Steps> } ? Awaited<Steps> : Source;
+
 export interface RunningScope<Result> extends Promise<Result> {
   /** Stops the scope's work and undoes it. The promise then rejects with `Cancelled`. */
   cancel(): void;
 }
 
-/** All that a workflow can do. `Steps` is the type of the steps module. */
+/** All that a workflow can do. `Steps` is the type of the steps module, or of a factory from `defineSteps`. */
 export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
   readonly id: string;
   /** Unless its policy says otherwise, a step is retried until it succeeds or throws a Failure that is not retryable. */
-  readonly steps: { readonly [Name in StepName<Steps>]: Call<Steps, InputOf<Steps[Name]>, OutputOf<Steps[Name]>> };
+  readonly steps: Calls<Made<Steps>>;
 
   sleep(duration: Duration): Promise<void>;
   /** Waits until `condition` holds. Past `timeout` it throws a `timeout` Failure. */

@@ -1,14 +1,16 @@
 import { EngineError } from '../../core/engine-error.ts';
 import type { WorkflowSource } from '../../engine/load.ts';
+import { warnTo } from '../../engine/open.ts';
+import { openSteps } from '../../steps/factory.ts';
+import { calibrate } from './calibrate.ts';
+import { type Candidate, isIgnored } from './judge/candidate.ts';
 import { judgeHandlers } from './judge/handlers.ts';
 import { type Counterexample, Judge } from './judge/judge.ts';
-import { type Candidate, isIgnored } from './judge/candidate.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
 import { countOf, readToken, tokenOf } from './play/choices.ts';
-import type { Played } from './play/trace.ts';
 import { play } from './play/play.ts';
+import type { Played } from './play/trace.ts';
 import { readSubject, shownPath, type Subject } from './read/subject.ts';
-import { calibrate } from './calibrate.ts';
 import type { ExploreFinding, ExploreGap, ExploreReport, Location } from './report.ts';
 import { Search } from './search.ts';
 import { storyOf } from './story.ts';
@@ -108,8 +110,13 @@ async function replay(subject: Subject, token: string): Promise<ExploreReport> {
  */
 export async function explore(workflow: WorkflowSource, options: ExploreOptions = {}): Promise<ExploreReport> {
   checkOptions(options);
-  const subject = await readSubject(workflow, options);
-  // A replay must call a real service for its own schedule only.
-  if (!options.call?.length) await calibrate(subject);
-  return options.replay === undefined ? search(subject) : replay(subject, options.replay);
+  const { steps, close } = await openSteps(options.steps, warnTo());
+  try {
+    const subject = await readSubject(workflow, { ...options, steps });
+    // A replay must call a real service for its own schedule only.
+    if (!options.call?.length) await calibrate(subject);
+    return await (options.replay === undefined ? search(subject) : replay(subject, options.replay));
+  } finally {
+    await close();
+  }
 }

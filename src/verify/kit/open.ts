@@ -3,10 +3,11 @@ import { EngineError } from '../../core/engine-error.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import { nearest, suggestion } from '../../core/suggest.ts';
 import { loadWorkflows, type WorkflowSource } from '../../engine/load.ts';
-import { guarded } from '../../engine/open.ts';
+import { guarded, warnTo } from '../../engine/open.ts';
 import { refuseUnknownOptions } from '../../engine/options.ts';
 import type { LoadedWorkflow } from '../../hosts/backend.ts';
 import type { LogLine } from '../../hosts/run-view.ts';
+import { withOpenSteps } from '../../steps/factory.ts';
 import { stepsIn } from '../../steps/members.ts';
 import { openDatabase } from '../../store/sqlite/database.ts';
 import { type Replies, Script } from './script.ts';
@@ -17,7 +18,7 @@ import { TestEngine } from './test-engine.ts';
 export interface TestEngineOptions {
   /** Files or folders, of YAML, JSON or TypeScript, or the exports of a module of workflows. */
   workflows: readonly WorkflowSource[];
-  /** The exports of a steps module, or an instance. A step that has replies is not called, but keeps its default policy. */
+  /** A module's exports, an instance or a factory. A step that has replies is not called, but keeps its default policy. */
   steps?: object;
   replies?: Replies;
   /** By name. The environment is not read. */
@@ -89,8 +90,10 @@ export async function openTestEngine(options: TestEngineOptions): Promise<TestEn
     throw new EngineError('invalid', '`workflows` is a list of files and folders');
   const now = new Date(options.now ?? Date.now()).getTime();
   if (!(now >= 0)) throw new EngineError('invalid', '`now` is a date from 1970 on, such as 2030-01-31T09:00:00Z');
-  const setup = await prepareProcess(options);
-  const db = await openDatabase(':memory:', { create: true });
-  const process = await new SimulatedProcess(db, setup, now).open();
-  return new TestEngine(new Simulation(process, setup), setup.script, setup.workflows);
+  return withOpenSteps(options.steps, warnTo(options.log), async ({ steps, close }) => {
+    const setup = await prepareProcess({ ...options, steps });
+    const db = await openDatabase(':memory:', { create: true });
+    const process = await new SimulatedProcess(db, setup, now).open();
+    return new TestEngine(new Simulation(process, setup), setup.script, setup.workflows, close);
+  });
 }

@@ -21,8 +21,13 @@ export class TestEngine extends Engine {
   readonly #simulation: Simulation;
   readonly #script: Script;
 
-  constructor(simulation: Simulation, script: Script, workflows: ReadonlyMap<string, LoadedWorkflow>) {
-    super(simulation.backend, workflows);
+  constructor(
+    simulation: Simulation,
+    script: Script,
+    workflows: ReadonlyMap<string, LoadedWorkflow>,
+    onClosed: () => unknown,
+  ) {
+    super(simulation.backend, workflows, onClosed);
     this.#simulation = simulation;
     this.#script = script;
   }
