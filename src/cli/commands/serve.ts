@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { EngineError } from '../../core/engine-error.ts';
 import type { LogLevel } from '../../core/notes.ts';
-import { openLoaded } from '../../engine/open.ts';
+import { openKeyless, openLoaded } from '../../engine/open.ts';
 import { forbidProcesses } from '../../steps/connectors/process/gate.ts';
 import { interruption } from '../follow.ts';
 import { type CodeOptions, type HostOptions, parseDuration, hostCommand, wholeNumber, withCode } from '../options.ts';
@@ -22,8 +22,14 @@ interface ServeFlags extends HostOptions, CodeOptions, SinkFlags {
 }
 
 async function runServer(options: ServeFlags): Promise<void> {
-  const { db, workflows: paths, host: address } = options;
-  if (!paths) throw new EngineError('invalid', 'say what to serve: --workflows FOLDER');
+  const { db, workflows: paths = [], host: address } = options;
+  // Without workflows it is a console for the runs of other processes, and takes no run itself.
+  const works = paths.length > 0;
+  if (!works && (options.steps !== undefined || options.sink !== undefined))
+    throw new EngineError(
+      'invalid',
+      'say what to work on with --workflows FOLDER. For a console alone, leave out --steps and the sink',
+    );
   if (options.temporal && options.retention !== undefined)
     throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs: leave --retention out");
   if (!options.allowProcesses) forbidProcesses();
@@ -45,10 +51,10 @@ async function runServer(options: ServeFlags): Promise<void> {
     if (needsKeyless && db === ':memory:')
       throw new EngineError('invalid', 'with UNWIND_KEYS, a read-only token needs --db to be a file');
     const sink = await sinkOf(options);
-    const engine = await sayingIfCreated(options, () => openLoaded(loaded, steps, { ...hostOf(options), sink, log }));
-    const keyless = needsKeyless
-      ? await openLoaded({ workflows: [], remarks: [] }, steps, { ...hostOf(options), resume: false, keyless: true })
-      : engine;
+    const engine = await sayingIfCreated(options, () =>
+      openLoaded(loaded, steps, { ...hostOf(options), sink, log, resume: works }, works),
+    );
+    const keyless = needsKeyless ? await openKeyless(hostOf(options)) : engine;
     return { engine, keyless };
   }
 
@@ -63,7 +69,8 @@ async function runServer(options: ServeFlags): Promise<void> {
     log: serverLog,
     open,
   });
-  console.error(`Serving ${loaded.workflows.map(({ name }) => name).join(', ')} at ${server.url}`);
+  const served = works ? loaded.workflows.map(({ name }) => name).join(', ') : 'the console';
+  console.error(`Serving ${served} at ${server.url}`);
   serverLog('info', `${await interrupted}: draining`);
   await server.drain(options.grace);
   serverLog('info', 'stopped');
@@ -71,7 +78,9 @@ async function runServer(options: ServeFlags): Promise<void> {
 
 export function addServe(program: Command): void {
   withSinkFlags(
-    withCode(hostCommand(program, 'serve', 'work on runs, and serve the HTTP API, the console and metrics')),
+    withCode(
+      hostCommand(program, 'serve', 'serve the HTTP API, the console and metrics, and work on the runs of --workflows'),
+    ),
   )
     .option('--port <number>', 'the port, or 0 for any that is free', wholeNumber(0, 65_535), 8080)
     .option('--host <address>', 'the address to listen on: any but loopback needs UNWIND_TOKEN', '127.0.0.1')
