@@ -5,6 +5,7 @@ import type { Key } from './keys.ts';
 import type { Problem } from './problem.ts';
 import type { EventRoute } from './route.ts';
 import type { Incident, RunEvent } from './state.ts';
+import type { Tags } from './tags.ts';
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error';
 
@@ -41,6 +42,8 @@ export type Note =
   | { kind: 'undo-skipped'; task: string; position: string }
   | { kind: 'committed'; task: string }
   | { kind: 'cancel-refused' }
+  /** All the tags that the run has from now on. */
+  | { kind: 'tags'; tags: Tags }
   | NotApplied
   | { kind: 'incident'; incident: Incident }
   | { kind: 'incident-closed'; id: string }

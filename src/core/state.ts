@@ -5,6 +5,7 @@ import type { Epochs, Key, SharedKey } from './keys.ts';
 import type { StepPolicy } from './policy.ts';
 import type { Problem } from './problem.ts';
 import type { SeenEvents } from './seen-events.ts';
+import type { Tags } from './tags.ts';
 
 // Everything here is plain data: a run can be restarted from it, and repaired after its code is gone.
 
@@ -30,6 +31,8 @@ export interface RunInfo {
   /** The headers of the trace that its steps join. */
   trace?: Record<string, string>;
   lifecycle?: Lifecycle;
+  /** The tags that it starts with. */
+  tags?: Tags;
   /** For a run that `schedule.on` started: the identities of its events, and when the last was published. */
   trigger?: { events: string[]; at: number };
   /** For a run that an application's transaction started: when it asked. Events from then on are kept for the run. */
@@ -185,6 +188,8 @@ export interface RunState extends SeenEvents {
   inbox: (RunEvent | QueuedEvent)[];
   /** The latest names that steps passed to `step.secret`. */
   secretsRead?: string[];
+  /** All the run's tags, once it has changed them. */
+  tags?: Tags;
   /** How many random numbers were drawn. */
   draws: number;
   /** `$context` of a workflow file, which its undos can read after it has ended. */
