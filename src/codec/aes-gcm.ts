@@ -1,4 +1,12 @@
-import { createCipheriv, createDecipheriv, createSecretKey, type KeyObject, randomBytes } from 'node:crypto';
+import {
+  createCipheriv,
+  createDecipheriv,
+  createHmac,
+  createSecretKey,
+  hkdfSync,
+  type KeyObject,
+  randomBytes,
+} from 'node:crypto';
 import { EngineError } from '../core/engine-error.ts';
 import type { Codec } from './codec.ts';
 
@@ -30,8 +38,14 @@ export function aesGcmCodec(list: string): Codec {
   const keys = parseKeys(list);
   const [currentId, currentKey] = [...keys][0]!;
   const currentHeader = Buffer.from([FORMAT, currentId.length, ...Buffer.from(currentId)]);
+  // No key both encrypts and hashes. The label is part of the stored format.
+  const hashKeys = Array.from(keys.values(), (key) =>
+    Buffer.from(hkdfSync('sha256', key, '', 'unwind tags', KEY_BYTES)),
+  );
 
   return {
+    digests: (plain) => hashKeys.map((key) => createHmac('sha256', key).update(plain).digest()),
+
     encode(plain) {
       const nonce = randomBytes(NONCE_BYTES);
       const cipher = createCipheriv('aes-256-gcm', currentKey, nonce).setAAD(currentHeader);

@@ -46,6 +46,7 @@ export interface RunRow extends NewRun, RunColumns {
   owner: string | null;
   /** When a run with no owner next needs one. */
   wakeAt: number | null;
+  tags: Stored | null;
 }
 
 /** A run's row, and the end of its journal at the same moment. */
@@ -69,6 +70,12 @@ export interface RunQuery {
   held?: boolean;
   /** A step has been failing since this time, or for longer. */
   failingSince?: number;
+  /** The run has all the terms of one of these lists. */
+  terms?: string[][];
+  /** The run started at this time or later. */
+  since?: number;
+  /** The run started before this time. */
+  until?: number;
   /** Only runs that are older than the run with this id. */
   before?: string;
 }

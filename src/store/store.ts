@@ -76,9 +76,11 @@ export interface Store {
   findRuns(ids: string[]): Promise<StoredRun[]>;
   /** How a run that retention has removed ended. */
   removedRun(id: string): Promise<RemovedRun | undefined>;
-  /** Newest first. */
+  /** Newest first: by key, or by start and then key if the query has terms or times. */
   listRuns(query: RunQuery, limit: number): Promise<RunRow[]>;
   countRuns(query: RunQuery): Promise<number>;
+  /** Whether any run was tagged without a codec. */
+  hasUnkeyedTerms(): Promise<boolean>;
   /** The largest groups of runs that need attention, or have been failing since `failingSince`. */
   causes(failingSince: number, limit: number): Promise<CauseRow[]>;
   /** For each workflow, the runs that are due and have no owner, with the runs that are queued behind them. */

@@ -83,6 +83,8 @@ export interface RunEffects {
   queue(effect: { places: QueuePlace[] }): void;
   /** For a run that is being released because its owner's code has blocked it. */
   offer(effect: object): void;
+  /** Replaces the run's tags, and the terms that it is found by. `isFirst` says that it has had none. */
+  tag(effect: { stored: Stored | null; terms: string[]; isFirst?: boolean }): void;
 }
 
 /** The effects that need no batch, each as a function from its data to its result. */

@@ -26,7 +26,8 @@ export const MIGRATIONS = [
     attention integer NOT NULL,
     retrying_since float8,
     cause text COLLATE "C",
-    epoch bigint NOT NULL DEFAULT 0
+    epoch bigint NOT NULL DEFAULT 0,
+    tags bytea
   );
   CREATE INDEX runs_by_status ON runs (status, key);
   CREATE INDEX runs_by_workflow ON runs (workflow, key);
@@ -36,6 +37,9 @@ export const MIGRATIONS = [
   CREATE INDEX runs_by_attention ON runs (key) WHERE attention = 1;
   CREATE INDEX runs_by_retrying ON runs (retrying_since) WHERE retrying_since IS NOT NULL;
   CREATE INDEX runs_by_cause ON runs USING spgist (cause) WHERE cause IS NOT NULL;
+  CREATE INDEX runs_by_start ON runs (started_at, key);
+  CREATE TABLE run_tags (run bigint, term text COLLATE "C", started_at float8 NOT NULL, PRIMARY KEY (run, term));
+  CREATE INDEX run_tags_by_term ON run_tags (term, started_at, run);
   CREATE TABLE removed_runs (id text COLLATE "C" PRIMARY KEY, status text NOT NULL, ended_at float8 NOT NULL);
 
   CREATE TABLE journal (run bigint, seq bigint, entries bytea NOT NULL, outline text, PRIMARY KEY (run, seq));

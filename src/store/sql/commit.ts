@@ -15,9 +15,11 @@ import { queueEffects } from './queues.ts';
 import { runEffects } from './runs.ts';
 import { scheduleEffects } from './schedules.ts';
 import { stagedEffects } from './staged.ts';
+import { tagEffects } from './tags.ts';
 
 const HANDLERS: Handlers = {
   ...runEffects,
+  ...tagEffects,
   ...crashEffects,
   ...journalEffects,
   ...queueEffects,

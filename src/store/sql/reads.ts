@@ -11,10 +11,12 @@ import { first, type Query } from './query.ts';
 import { queueReads } from './queues.ts';
 import { runReads } from './runs.ts';
 import { scheduleReads } from './schedules.ts';
+import { tagReads } from './tags.ts';
 
 const READS = {
   agenda,
   ...runReads,
+  ...tagReads,
   ...crashReads,
   ...journalReads,
   ...queueReads,

@@ -1,7 +1,5 @@
-import { isFinished } from '../../core/status.ts';
 import {
   type CauseRow,
-  HOLDER,
   type Offer,
   type OverdueRuns,
   type RemovedRun,
@@ -12,53 +10,17 @@ import {
 } from '../rows.ts';
 import type { Handlers } from './handlers.ts';
 import { addRow } from './journal.ts';
-import {
-  all,
-  change,
-  exists,
-  first,
-  hint,
-  NO_INDEX,
-  numbers,
-  type Query,
-  sql,
-  type Sql,
-  texts,
-  value,
-} from './query.ts';
+import { all, change, exists, first, hint, NO_INDEX, numbers, type Query, sql, texts, value } from './query.ts';
+import { searchesFor } from './run-search.ts';
 
-const COLUMNS = sql`key, id, workflow, definition, status, owner, wake_at AS "wakeAt", base, started_at AS "startedAt",
-  updated_at AS "updatedAt", error_type AS "errorType", attention, retrying_since AS "retryingSince", cause`;
+const COLUMNS = sql`key, id, workflow, definition, status, owner, wake_at AS "wakeAt", base, runs.started_at AS "startedAt",
+  updated_at AS "updatedAt", error_type AS "errorType", attention, retrying_since AS "retryingSince", cause, tags`;
 const LAST_SEQ = sql`(SELECT max(seq) FROM journal WHERE run = runs.key)`;
 const STORED_RUNS = sql`SELECT ${COLUMNS}, ${LAST_SEQ} AS "lastSeq",
   (SELECT count(*) FROM lines WHERE run = runs.key) AS queues FROM runs`;
 
 const isExpired = (endedBy: number) => sql`${NO_INDEX}status IN ('completed', 'faulted', 'cancelled')
   AND attention = 0 AND owner IS NULL AND wake_at IS NULL AND updated_at <= ${endedBy}`;
-
-/** Most runs have ended cleanly. SQLite does not know that, and would go through all of a workflow's to find the others. */
-function indexFor({ cause, failingSince, needsAttention, status, held }: RunQuery): string {
-  if (held) return 'INDEXED BY runs_by_owner';
-  if (cause !== undefined) return 'INDEXED BY runs_by_cause';
-  if (failingSince !== undefined) return 'INDEXED BY runs_by_retrying';
-  return status && !isFinished(status) && !needsAttention ? 'INDEXED BY runs_by_status' : '';
-}
-
-function runsMatching(query: RunQuery): Sql {
-  const { workflow, status, errorType, failingSince, needsAttention, cause, held, before } = query;
-  const conditions = [
-    needsAttention !== undefined && (needsAttention ? sql`attention = 1` : sql`attention = 0`),
-    workflow !== undefined && sql`workflow = ${workflow}`,
-    status !== undefined && sql`status = ${status}`,
-    errorType !== undefined && sql`error_type = ${errorType}`,
-    cause !== undefined && sql`cause = ${cause}`,
-    held !== undefined && (held ? sql`owner = ${HOLDER}` : sql`owner IS DISTINCT FROM ${HOLDER}`),
-    failingSince !== undefined && sql`retrying_since <= ${failingSince}`,
-    before !== undefined && sql`key < (SELECT key FROM runs WHERE id = ${before})`,
-  ];
-  const where = conditions.reduce<Sql>((so, next) => (next ? sql`${so} AND ${next}` : so), sql`true`);
-  return sql`FROM runs ${hint(indexFor(query))} WHERE ${where}`;
-}
 
 export const runReads = {
   hasRun: (id: string) => exists`SELECT 1 FROM runs WHERE id = ${id}`,
@@ -67,11 +29,21 @@ export const runReads = {
   removedRun: (id: string) =>
     first<RemovedRun>`SELECT status, ended_at AS "endedAt" FROM removed_runs WHERE id = ${id}`,
 
-  listRuns: (query: RunQuery, limit: number) =>
-    all<RunRow>`SELECT ${COLUMNS} ${runsMatching(query)} ORDER BY key DESC LIMIT ${limit}`,
+  *listRuns(query: RunQuery, limit: number): Query<RunRow[]> {
+    const pages = [];
+    for (const { from, newestFirst } of yield* searchesFor(query))
+      pages.push(yield* all<RunRow>`SELECT ${COLUMNS} ${from} ${newestFirst} LIMIT ${limit}`);
+    if (pages.length === 1) return pages[0]!;
+    return pages
+      .flat()
+      .sort((one, other) => other.startedAt - one.startedAt || other.key - one.key)
+      .slice(0, limit);
+  },
 
   *countRuns(query: RunQuery): Query<number> {
-    return (yield* value<number>`SELECT count(*) ${runsMatching(query)}`)!;
+    let count = 0;
+    for (const { from } of yield* searchesFor(query)) count += (yield* value<number>`SELECT count(*) ${from}`)!;
+    return count;
   },
 
   // This reads only the index of causes, however many runs there are.
@@ -165,7 +137,7 @@ export const runEffects = {
     const expired = new Set(rows.map(({ key }) => key));
     const keys = numbers(families.filter((family) => family.every((key) => expired.has(key))).flat());
     yield* change`INSERT INTO removed_runs SELECT id, status, updated_at FROM runs WHERE key IN ${keys}`;
-    for (const table of [sql`journal`, sql`commands`, sql`heartbeats`, sql`subscriptions`, sql`lines`])
+    for (const table of [sql`journal`, sql`commands`, sql`heartbeats`, sql`subscriptions`, sql`lines`, sql`run_tags`])
       yield* change`DELETE FROM ${table} WHERE run IN ${keys}`;
     return yield* change`DELETE FROM runs WHERE key IN ${keys}`;
   },

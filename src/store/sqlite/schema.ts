@@ -166,5 +166,11 @@ export const MIGRATIONS = [
   CREATE INDEX limiters_by_version ON limiters (version);
   CREATE INDEX limiters_by_availability ON limiters (unavailable_until, expires_at);
   CREATE INDEX limiters_by_expiry ON limiters (expires_at);
+
+  -- A run's tags, through the codec, and the digests that it is found by. The start is repeated to keep those in order.
+  ALTER TABLE runs ADD COLUMN tags;
+  CREATE TABLE run_tags (run INTEGER NOT NULL, term TEXT NOT NULL, started_at INTEGER NOT NULL, PRIMARY KEY (run, term)) WITHOUT ROWID;
+  CREATE INDEX run_tags_by_term ON run_tags (term, started_at, run);
+  CREATE INDEX runs_by_start ON runs (started_at);
   `,
 ];

@@ -6,6 +6,7 @@ import { readsContract } from './reads.ts';
 import { runsContract } from './runs.ts';
 import { schedulesContract } from './schedules.ts';
 import { clientsOf } from './support.ts';
+import { tagsContract } from './tags.ts';
 
 /**
  * What every store must do. `createDatabase` makes an empty database for one test, and gives `open`, which opens a store
@@ -17,6 +18,7 @@ export function storeContract(createDatabase) {
   describe('owners', () => ownersContract(setUp));
   describe('limiters', () => limitersContract(setUp));
   describe('reads', () => readsContract(setUp));
+  describe('tags', () => tagsContract(setUp));
   describe('events', () => eventsContract(setUp));
   describe('schedules', () => schedulesContract(setUp));
 }
