@@ -150,10 +150,10 @@ export const keyForgotten = (why: string, window: number, cause: Problem | undef
 export function beforeAttempt(policy: StepPolicy, attempts: Attempts, now: number): StepFailure | undefined {
   const { totalTimeout = Infinity, keyWindow = DEFAULT_KEY_WINDOW } = policy;
   const { lastError, unknownSince, sentAt, crashes } = attempts;
-  const stuck = (detail: string) =>
-    giveUp(attempts, 'stuck', standardProblem('runtime', detail, lastError && { cause: lastError }));
   if (attempts.crashesAlone >= CRASHES_ALONE_BEFORE_STUCK) {
-    return stuck(`the process died during each of this step's last ${crashes} attempts, even when it ran alone`);
+    const detail = `the process died during each of this step's last ${crashes} attempts, even when it ran alone`;
+    const error = standardProblem('runtime', detail, lastError && { cause: lastError });
+    return giveUp(attempts, policy.needsNoUndo ? 'failed' : 'stuck', error);
   }
   if (now - attempts.scheduledAt >= totalTimeout) return giveUp(attempts, 'failed', outOfTime(totalTimeout, lastError));
   const isForgotten = (since = Infinity) => now >= keyExpiry(policy, since);

@@ -25,6 +25,8 @@ export interface StepRequest {
   committing?: boolean;
   /** The name of the undo step, which must be deployed too. */
   undoStep?: string;
+  /** The call has an undo that is a list of tasks. */
+  hasUndoTasks?: boolean;
   /** The undo of a TypeScript call, so that the history records it. */
   undo?: UndoPlan;
   /** The call relies on its key, even if the step never reads it. */

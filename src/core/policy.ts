@@ -1,4 +1,5 @@
 import { type Duration, toMilliseconds } from './duration.ts';
+import type { StepRequest } from './host.ts';
 import type { JsonObject } from './json.ts';
 import { checkShape, type OptionShape } from './option-shape.ts';
 
@@ -77,10 +78,23 @@ export interface StepPolicy {
   failFast?: boolean;
   /** The step's writes commit with its output, so an attempt that does not succeed has no effect. Only its definition sets this. */
   transactional?: boolean;
+  /** The step has `undo: false`. Nobody needs to know whether a failed attempt had its effect. */
+  needsNoUndo?: boolean;
 }
 
 /** Whether an attempt that fails, or is lost, may still have had an effect. */
 export const mayFailWithEffect = ({ readOnly, transactional }: StepPolicy): boolean => !readOnly && !transactional;
+
+/** Whether an attempt that may have had an effect leaves its step in doubt, for an operator or an undo to settle. */
+export const mayLeaveDoubt = (policy: StepPolicy): boolean => mayFailWithEffect(policy) && !policy.needsNoUndo;
+
+/** A step's default policy, overridden by the call's settings. */
+export function policyOfCall(defaults: StepPolicy | undefined, request: Omit<StepRequest, 'input'>): StepPolicy {
+  const policy = { ...defaults, ...request.policy };
+  // An undo and a point of no return both depend on whether the effect happened.
+  if (policy.needsNoUndo && (request.undoStep ?? request.hasUndoTasks ?? request.committing)) delete policy.needsNoUndo;
+  return policy;
+}
 
 export const FOR_EVER = Number.MAX_SAFE_INTEGER;
 /** Stripe's window, which many providers follow. */
@@ -144,7 +158,7 @@ const SHAPES = {
 } satisfies Record<keyof StepOptions, OptionShape>;
 
 /** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
-export function toStepPolicy(options: StepOptions): StepPolicy {
+export function toStepPolicy(options: StepOptions & { undo?: unknown }): StepPolicy {
   const { retry, timeout, readOnly, idempotency, dependency, whenUnavailable } = options;
   checkShape(retry, SHAPES.retry, 'retry');
   checkShape(timeout, SHAPES.timeout, 'timeout');
@@ -161,6 +175,7 @@ export function toStepPolicy(options: StepOptions): StepPolicy {
   if (readOnly !== undefined) policy.readOnly = readOnly;
   if (idempotency?.window !== undefined)
     policy.keyWindow = idempotency.window === 'forever' ? FOR_EVER : toMilliseconds(idempotency.window);
+  if (options.undo === false) policy.needsNoUndo = true;
   if (dependency) policy.dependency = toDependency(dependency);
   if (whenUnavailable) policy.failFast = whenUnavailable === 'fail';
   return policy;

@@ -9,8 +9,8 @@ import { isBuiltInCall, type Key, withKey } from './keys.ts';
 import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
-import { withSecretNames } from './secrets.ts';
 import type { CoreRun } from './run.ts';
+import { withSecretNames } from './secrets.ts';
 import { computeUndo, restoreUndo, withCredentialsOf } from './sent.ts';
 import type { StepUndo, Undo, UndoPlan, UnknownOutcome } from './state.ts';
 
@@ -100,6 +100,7 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
     undoing,
     committing: place.committing,
     undoStep: undo && 'step' in undo.work ? undo.work.step : undefined,
+    hasUndoTasks: (undo && 'pointer' in undo.work) || undefined,
     undo: call.isFromCode ? plan : undefined,
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
     mayRepeat: mayRunAgain(run, place) || undefined,

@@ -4,12 +4,12 @@ import { Cancelled, Failure, standardFailure, toProblem } from '../core/failure.
 import { copyJson, type Json, type JsonObject } from '../core/json.ts';
 import { isBuiltInCall, keyOf } from '../core/keys.ts';
 import { toPayload } from '../core/payload.ts';
-import { mayFailWithEffect, type StepPolicy } from '../core/policy.ts';
+import { mayFailWithEffect, mayLeaveDoubt, type StepPolicy } from '../core/policy.ts';
 import { cancellation } from '../core/problem.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT, NO_CONNECTION, outOfTime } from '../core/retry.ts';
 import { withSecretNames } from '../core/secrets.ts';
-import type { ConnectorContext } from './context.ts';
 import { type AttemptDescription, AttemptTelemetry } from './attempt-telemetry.ts';
+import type { ConnectorContext } from './context.ts';
 import { AttemptSecrets, type Secrets } from './secrets.ts';
 import { readThrown, type Thrown } from './thrown.ts';
 import { MACHINE_TIME, type Time } from './time.ts';
@@ -205,6 +205,10 @@ export class Attempt {
     return this.called && mayFailWithEffect(this.setup.policy);
   }
 
+  private get leavesDoubt(): boolean {
+    return this.called && mayLeaveDoubt(this.setup.policy);
+  }
+
   private expectHeartbeat(): void {
     const { heartbeatTimeout } = this.setup.policy;
     if (heartbeatTimeout === undefined) return;
@@ -258,7 +262,7 @@ export class Attempt {
     try {
       output = this.secrets.mask(toPayload(value, `the output of ${request.step}`));
     } catch (error) {
-      return { ...this.failure(error), unknown: this.mayHaveEffect };
+      return { ...this.failure(error), unknown: this.leavesDoubt };
     }
     if (!this.timedOut) return { output, reliesOnKey: this.hasReadKey || request.reliesOnKey };
     return { ...this.failure(this.timedOut), late: mayFailWithEffect(policy) ? { output } : undefined };
@@ -267,7 +271,7 @@ export class Attempt {
   private failure(thrown: unknown): FailedAttempt {
     const read = readThrown(thrown, this.secrets);
     const { keyWindow } = this.setup.policy;
-    const known = { unknown: read.unknown && this.mayHaveEffect, progress: this.progress, keyWindow };
+    const known = { unknown: read.unknown && this.leavesDoubt, progress: this.progress, keyWindow };
     if (this.timedOut)
       return {
         how: 'failed',

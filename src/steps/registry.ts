@@ -4,7 +4,7 @@ import { EngineError } from '../core/engine-error.ts';
 import type { StepRequest } from '../core/host.ts';
 import type { JsonObject } from '../core/json.ts';
 import { checkShape } from '../core/option-shape.ts';
-import { FOR_EVER, type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
+import { FOR_EVER, policyOfCall, type StepOptions, type StepPolicy, toStepPolicy } from '../core/policy.ts';
 import { UNLIMITED_RETRY } from '../core/retry.ts';
 import { suggestion } from '../core/suggest.ts';
 import { closeIdleConnections } from './connectors/http/transport/pool.ts';
@@ -31,6 +31,7 @@ const OPTIONS = [
   'whenUnavailable',
   'permanent',
   'transaction',
+  'undo',
 ];
 
 export type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
@@ -43,6 +44,8 @@ export interface StepDefinition extends StepOptions {
   permanent?: PermanentTest;
   /** Runs the step in a transaction on the engine's PostgreSQL database, which also records its output. */
   transaction?: boolean;
+  /** `false`: its effect needs no undo, as with a mail, so an unknown outcome never calls for an operator. */
+  undo?: false;
 }
 
 /**
@@ -71,6 +74,8 @@ export function defineStep<Input, Output>(
     throw new TypeError(`defineStep has no option ${JSON.stringify(unknown)}${suggestion(unknown, OPTIONS)}`);
   if (options.permanent !== undefined && typeof options.permanent !== 'function')
     throw new TypeError('permanent is a function of the error');
+  if (options.undo !== undefined && options.undo !== false)
+    throw new TypeError("on a step's definition `undo` can only be false: name an undo where the step is called");
   const policy = toStepPolicy(options);
   checkShape(options.transaction, [true, false], 'transaction');
   if (options.transaction && (policy.readOnly || policy.keyWindow !== undefined))
@@ -158,7 +163,7 @@ export class StepRegistry {
 
   /** The step's default policy, overridden by the call's settings. */
   policyFor(request: StepRequest): StepPolicy {
-    const policy = { ...this.find(request.step)?.[DEFAULT_POLICY], ...request.policy };
+    const policy = policyOfCall(this.find(request.step)?.[DEFAULT_POLICY], request);
     if (request.patient) policy.retry ??= UNLIMITED_RETRY;
     if (onlyReads(request.step, request.input)) policy.readOnly ??= true;
     // The database keeps the step's outcome for as long as its key can be sent, whatever the call says.

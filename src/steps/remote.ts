@@ -1,7 +1,6 @@
 import { standardFailure } from '../core/failure.ts';
-import type { StepOptions } from '../core/policy.ts';
 import type { StepContext } from './context.ts';
-import { defineStep } from './registry.ts';
+import { defineStep, type StepDefinition } from './registry.ts';
 
 const REMOTE = Symbol.for('unwind.remote-step');
 
@@ -19,7 +18,7 @@ interface Remote {
  * ```
  */
 export function remoteStep<Input = unknown, Output = unknown>(
-  options: Remote & Pick<StepOptions, 'retry' | 'timeout' | 'readOnly' | 'idempotency'>,
+  options: Remote & Pick<StepDefinition, 'retry' | 'timeout' | 'readOnly' | 'idempotency' | 'undo'>,
 ): (input: Input, step: StepContext) => Promise<Output> {
   const { taskQueue, activity, ...policy } = options ?? {};
   if (typeof taskQueue !== 'string' || taskQueue === '') throw new TypeError('remoteStep needs a taskQueue');

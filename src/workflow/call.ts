@@ -23,7 +23,7 @@ interface Undo extends StepOptions {
 
 /** `CallOptions` without the types of the steps. */
 export interface Options extends StepOptions {
-  undo?: string | Undo;
+  undo?: string | Undo | false;
   commit?: boolean;
   idempotency?: StepOptions['idempotency'] & { key?: unknown };
 }
@@ -59,7 +59,8 @@ type ParsedUndo = ReturnType<typeof readUndo>;
 function readOptions(step: string, options: Options) {
   try {
     checkShape(options, CALL, 'the call');
-    return { policy: toStepPolicy(options), undo: options.undo === undefined ? undefined : readUndo(options.undo) };
+    const { undo = false } = options;
+    return { policy: toStepPolicy(options), undo: undo === false ? undefined : readUndo(undo) };
   } catch (error) {
     // The original error's stack is too deep to include the workflow's line, so this makes a new error.
     throw new TypeError(`${step}: ${messageOf(error)}`);
@@ -138,7 +139,7 @@ export function call(
       input,
       isFromCode: true,
       key,
-      isKeyInDoubt: isGuess && !isAlone,
+      isKeyInDoubt: isGuess && !isAlone && !policy.needsNoUndo,
       policy,
       patient: true,
       undo: undo && planOf(undo),

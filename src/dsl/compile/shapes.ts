@@ -79,7 +79,7 @@ const common = {
   timeout: textOrMap.optional(),
   then: text.optional(),
   metadata: map.optional(),
-  undo: z.union([list, map]).optional(),
+  undo: z.union([list, map, z.literal(false)]).optional(),
   commit: z.boolean().optional(),
 };
 

@@ -23,13 +23,14 @@ export const stepAdditions = {
   whenUnavailable: z.enum(['wait', 'fail']).optional(),
 };
 
-type StepTask = z.infer<z.ZodObject<typeof stepAdditions>> & Pick<CommonTask, 'timeout'>;
+type StepTask = z.infer<z.ZodObject<typeof stepAdditions>> & Pick<CommonTask, 'timeout' | 'undo'>;
 
 export function compilePolicy(site: Site, written: StepTask): Value<StepPolicy> {
   const { retry, timeout, dependency, readOnly, whenUnavailable, idempotency } = written;
   const parts = [
     compileTimed(site, { readOnly, whenUnavailable, idempotency: { window: idempotency?.window } }, toStepPolicy),
   ];
+  if (written.undo === false) parts.push(() => ({ needsNoUndo: true }));
   if (retry !== undefined) parts.push(compileStepRetry(site.at('retry'), retry));
   if (timeout !== undefined) parts.push(compileStepTimeout(site.at('timeout'), timeout));
   if (dependency !== undefined) parts.push(compileDependency(site.at('dependency'), dependency));

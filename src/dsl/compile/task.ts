@@ -84,6 +84,8 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
   site.additions(definition, 'undo', 'commit');
   checkDirective(site.at('then'), common.then);
   if (common.commit) notePointOfNoReturn(site.at('commit'));
+  if (common.undo === false && !body.isStep && !body.callee)
+    site.at('undo').refuse('`undo: false` is for a step, so it belongs on the calls inside this task', true);
   if (body.accumulates === 'named') site.file.hints.outputs.add(name);
   // `call` and `run` have attempts, and handle their own timeouts.
   const hasDeadline = common.timeout !== undefined && !('call' in definition || 'run' in definition);
@@ -100,7 +102,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
     output: compileOutput(site.at('output'), common.output),
     export: compileExport(site.at('export'), common.export),
     deadline: hasDeadline ? compileDeadline(site.at('timeout'), common.timeout) : body.deadline,
-    undo: common.undo === undefined ? undefined : compileUndo(site.at('undo'), pointer, common.undo),
+    undo: common.undo ? compileUndo(site.at('undo'), pointer, common.undo) : undefined,
     commit: common.commit,
     next: common.then,
   };

@@ -44,7 +44,7 @@ const taskFrom = (shape: z.ZodType, deeper: Record<string, Json> = {}) =>
     input: ref('input'),
     ...OUTGOING,
     timeout: named('timeout'),
-    undo: either(TASKS, ref('undo')),
+    undo: either(TASKS, ref('undo'), { const: false }),
     ...deeper,
   });
 

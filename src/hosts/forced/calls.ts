@@ -14,6 +14,8 @@ export interface RecordedCall {
   request: StepRequest;
   /** `unknown` where the call may have an undo that was not recorded. */
   undo?: UndoPlan | 'unknown';
+  /** The call or the step's definition has `undo: false`. */
+  needsNoUndo?: boolean;
 }
 
 /** What a history says became of a call. */
@@ -144,7 +146,11 @@ export class CallHistory {
       // An attempt that has no end, or that the host has not kept, may have had its effect.
       const number = entry.number ?? step.attempts + 1;
       if (step.openSince !== undefined || number > step.attempts + 1) step.unknownSince ??= step.openSince ?? entry.at;
-      Object.assign(step, { attempts: number, openSince: entry.at });
+      Object.assign(step, {
+        attempts: number,
+        openSince: entry.at,
+        needsNoUndo: entry.needsNoUndo ?? step.needsNoUndo,
+      });
     } else if (entry.t === 'attempt-failed') {
       if (entry.unknown) step.unknownSince ??= step.openSince ?? entry.at;
       Object.assign(step, { error: entry.error, openSince: undefined, abandoned: step.abandoned || entry.abandoned });

@@ -7,7 +7,7 @@ import { keyExpiry } from '../../core/key-window.ts';
 import { refusalsAt, refusalsIn } from '../../core/keys.ts';
 import { isWithin } from '../../core/place.ts';
 import { cancellation, standardProblem } from '../../core/problem.ts';
-import { type Program, CoreRun } from '../../core/run.ts';
+import { CoreRun, type Program } from '../../core/run.ts';
 import { type Incident, initialState, type RunInfo, type RunState, type Undo } from '../../core/state.ts';
 import { doubtsOf, expiryOfUndo, startUnwinding } from '../../core/unwind.ts';
 import { cannotForce, PAST_COMMIT } from '../commands.ts';
@@ -38,7 +38,7 @@ const CAUSE = cancellation('the run was cancelled by force');
 const review = (detail: string) => standardProblem('runtime', detail);
 
 const mayHaveHappened = (step: StepHistory) =>
-  !step.request.policy.readOnly && (step.unknownSince ?? step.openSince) !== undefined;
+  !step.request.policy.readOnly && !step.needsNoUndo && (step.unknownSince ?? step.openSince) !== undefined;
 
 /** Undoing the steps before a point of no return is safe only if the committing call is known to have failed. */
 function refuseIfCommitted({ info, base }: RecordedRun, { calls, isCommitted }: CallHistory): void {
@@ -86,7 +86,7 @@ class Rebuild {
     state.children ??= [];
     for (const call of calls.calls.values()) {
       if (call.kind === 'child') this.addChild(call);
-      else this.addStep(call);
+      else if (!call.needsNoUndo || typeof call.undo === 'object') this.addStep(call);
     }
     state.undos = state.undos.filter((undo) => !this.hasBegun(undo));
     // The code that was blocked on the incidents no longer runs.

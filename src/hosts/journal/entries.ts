@@ -1,8 +1,8 @@
+import type { StepOutcome } from '../../core/host.ts';
 import type { Json } from '../../core/json.ts';
 import type { Epochs } from '../../core/keys.ts';
 import type { Message, Note } from '../../core/notes.ts';
 import type { Problem } from '../../core/problem.ts';
-import type { StepOutcome } from '../../core/host.ts';
 import type { RecordedUndo } from '../../core/sent.ts';
 import type { Ending, RunInfo, RunState, Undo, UndoPlan } from '../../core/state.ts';
 import type { FailedAttempt } from '../../steps/attempt.ts';
@@ -76,6 +76,7 @@ export type AttemptStart = {
   alone?: boolean;
   number?: number;
   transactional?: boolean;
+  needsNoUndo?: boolean;
 };
 export type AttemptEnd = { t: 'attempt-failed'; id: string; at: number; retryAt?: number } & FailedAttempt;
 

@@ -1,5 +1,5 @@
 import { addFailure, type AttemptFailure, type Attempts } from '../../core/attempts.ts';
-import { mayFailWithEffect, type StepPolicy } from '../../core/policy.ts';
+import { mayLeaveDoubt, type StepPolicy } from '../../core/policy.ts';
 import { type Problem, standardProblem } from '../../core/problem.ts';
 import type { AttemptEnd, AttemptStart } from '../journal/entries.ts';
 
@@ -7,7 +7,7 @@ import type { AttemptEnd, AttemptStart } from '../journal/entries.ts';
 
 export function attemptStart(
   id: string,
-  { retry, transactional }: StepPolicy,
+  { retry, transactional, needsNoUndo }: StepPolicy,
   at: number,
   alone = false,
 ): AttemptStart {
@@ -19,6 +19,7 @@ export function attemptStart(
     limit: retries === undefined ? undefined : retries + 1,
     alone: alone || undefined,
     transactional,
+    needsNoUndo,
   };
 }
 
@@ -59,6 +60,6 @@ export interface Loss {
 /** A lost attempt may have had its effect. It does not count against the retry policy. */
 export function lostAttempt(policy: StepPolicy, loss: Loss): AttemptFailure {
   const { error, bystander, mayStillRun } = loss;
-  const unknown = mayFailWithEffect(policy) || undefined;
+  const unknown = mayLeaveDoubt(policy) || undefined;
   return { how: 'crashed', error, unknown, abandoned: mayStillRun && unknown, keyWindow: policy.keyWindow, bystander };
 }

@@ -13,7 +13,7 @@ const [error, warning, note] = [rule('error'), rule('warning'), rule('note')];
 export const RULES = {
   'effect-without-undo': warning(
     'The run would fail with the effect left in place.',
-    'Give it an `undo`. If it changes nothing, mark it `readOnly: true`; if it cannot be taken back, `commit: true`.',
+    'Give it an `undo`. If it changes nothing, mark it `readOnly: true`; if it may stay, `undo: false`; if it cannot be taken back, `commit: true`.',
   ),
   'end-with-undos': error(
     'A run that completes undoes nothing, so the earlier effects stay although the work failed.',

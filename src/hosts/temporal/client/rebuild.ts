@@ -2,6 +2,8 @@ import { tsToMs } from '@temporalio/common';
 import type { Json } from '../../../core/json.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
+import type { StepRegistry } from '../../../steps/registry.ts';
+import type { StepEntry } from '../../forced/calls.ts';
 import { rebuildState, rebuildStateOrFlag } from '../../forced/rebuild.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { unwrap, valuesOf } from '../wire/payloads.ts';
@@ -100,10 +102,22 @@ export async function rebuildExecution(
 }
 
 /** As `rebuildExecution`, for an execution that is already terminated, so that it is too late to refuse the cancel. */
-export async function replacementFor(server: Server, blobs: BlobStore, execution: ExecutionId): Promise<ResumeState> {
+export async function replacementFor(
+  server: Server,
+  blobs: BlobStore,
+  execution: ExecutionId,
+  steps: StepRegistry,
+): Promise<ResumeState> {
   const read = await readExecution(server, blobs, execution);
   const { replaces: runId } = read.carried;
   // Two operators forced the cancel at once. The undos have the same keys both times.
-  if (runId) return replacementFor(server, blobs, { ...execution, runId });
-  return rebuildExecution(blobs, read, rebuildStateOrFlag);
+  if (runId) return replacementFor(server, blobs, { ...execution, runId }, steps);
+  return rebuildExecution(blobs, read, (history, now) => {
+    // The history has no record of an open activity's attempts, so only the step's definition can say this.
+    const recordOf = (entry: StepEntry) => {
+      const call = history.recordOf(entry);
+      return { ...call, needsNoUndo: steps.policyFor(call.request).needsNoUndo };
+    };
+    return rebuildStateOrFlag({ ...history, recordOf }, now);
+  });
 }

@@ -3,9 +3,9 @@ import { LONGEST_DURATION } from '../../../core/duration.ts';
 import type { StepRequest } from '../../../core/host.ts';
 import { mapStrings, member } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
-import { DEFAULT_KEY_WINDOW, type RetryPolicy } from '../../../core/policy.ts';
-import { DEFAULT_ATTEMPT_TIMEOUT, UNLIMITED_RETRY } from '../../../core/retry.ts';
+import { DEFAULT_KEY_WINDOW, mayLeaveDoubt, policyOfCall, type RetryPolicy } from '../../../core/policy.ts';
 import { type Problem, standardProblem } from '../../../core/problem.ts';
+import { DEFAULT_ATTEMPT_TIMEOUT, UNLIMITED_RETRY } from '../../../core/retry.ts';
 import { readSecretReference } from '../../../core/secrets.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { Allowed } from '../wire/overflow.ts';
@@ -45,7 +45,7 @@ function nativeRetry({ delay, backoff, factor = 2, max, retries }: RetryPolicy):
 /** `elapsed` is the time since the step's first activity was scheduled. */
 export function planActivity(request: StepRequest, elapsed: number): ActivityPlan {
   const remote = member(settings.remotes, request.step);
-  const policy = { ...remote?.policy, ...request.policy };
+  const policy = policyOfCall(remote?.policy, request);
   const left = policy.totalTimeout === undefined ? undefined : Math.max(1, policy.totalTimeout - elapsed);
   if (!remote) {
     // The worker applies the policy. The server counts lost attempts too, so it is given no limit on attempts.
@@ -66,7 +66,7 @@ export function planActivity(request: StepRequest, elapsed: number): ActivityPla
   const limit = Math.min(left ?? Infinity, retrying ?? Infinity, LONGEST_DURATION);
   // The server cannot tell which attempts are in doubt, so no retry starts once the provider may have forgotten the key.
   const window =
-    retry && !policy.readOnly ? Math.max(policy.keyWindow ?? DEFAULT_KEY_WINDOW, attemptTimeout) : Infinity;
+    retry && mayLeaveDoubt(policy) ? Math.max(policy.keyWindow ?? DEFAULT_KEY_WINDOW, attemptTimeout) : Infinity;
   const options = {
     activityId: keyOf(request.keySeed),
     taskQueue: remote.taskQueue,

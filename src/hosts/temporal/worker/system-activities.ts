@@ -2,20 +2,21 @@ import { Context } from '@temporalio/activity';
 import { QueryNotRegisteredError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { stringifyRecord } from '../../../core/json-text.ts';
+import { mayLeaveDoubt } from '../../../core/policy.ts';
 import { cancellation } from '../../../core/problem.ts';
 import { changeBusinessKey } from '../client/business-keys.ts';
 import { readCloseResult } from '../client/close-result.ts';
+import { isOpen } from '../client/describe.ts';
 import { OWN_CANCEL } from '../client/entries.ts';
 import { isInFlight, recordOf } from '../client/pending.ts';
 import { replacementFor } from '../client/rebuild.ts';
 import { type ExecutionId, isNotFound, type Server } from '../client/server.ts';
-import { isOpen } from '../client/describe.ts';
 import { eventActivitiesOf } from '../events/activities.ts';
-import type { CloseResult, SystemActivities, ActivitySnapshot, StepActivity } from '../wire/system-activities.ts';
 import { referenceTo } from '../wire/overflow.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import { UNDO_AFTER_DOUBT } from '../wire/protocol.ts';
 import { catchUp, firstRecord } from '../wire/record.ts';
+import type { ActivitySnapshot, CloseResult, StepActivity, SystemActivities } from '../wire/system-activities.ts';
 import { copiesOf, copyIn } from './copies.ts';
 import type { WorkerContext } from './worker-context.ts';
 
@@ -73,7 +74,7 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
         const known = activity && (recordOf(activity) ?? { ...firstRecord(step), tries: 0 });
         const record = known && catchUp(known, step.request.id, policy, activity.attempt ?? 1, Date.now());
         const snapshot = record
-          ? { record, inFlight: isInFlight(activity) && !policy.readOnly, copy: copies.get(step.activityId) }
+          ? { record, inFlight: isInFlight(activity) && mayLeaveDoubt(policy), copy: copies.get(step.activityId) }
           : null;
         if ((room -= sizeOf(snapshot)) < 0 && snapshots.length > 0) break;
         snapshots.push(snapshot);
@@ -86,7 +87,7 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
     },
 
     async inquire(step) {
-      const readOnly = policyOf(step).readOnly ?? false;
+      const readOnly = !mayLeaveDoubt(policyOf(step));
       const attempts = new Map<number, number>();
       for await (const event of server.history(caller(), { newestFirst: true, pageSize: 100 })) {
         const started = event.activityTaskStartedEventAttributes;
@@ -129,7 +130,7 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
 
     async rebuild(runId) {
       expectCancels(worker);
-      const value = await replacementFor(server, blobs, { workflowId: caller().workflowId, runId });
+      const value = await replacementFor(server, blobs, { workflowId: caller().workflowId, runId }, steps);
       return sizeOf(value) <= WIRE_LIMIT
         ? { value }
         : { kept: await blobs.keep(caller().runId!, stringifyRecord(value)) };

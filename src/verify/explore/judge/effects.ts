@@ -93,7 +93,7 @@ function leftInPlace({ attempt: { outline, request } }: Effect, when: string): C
     outline,
     task: request.task,
     message: `the effect of ${nameOf(request.task)} stays ${when}`,
-    fix: 'Give it an undo. If there is no way back, mark it `commit`; if it changes nothing, `readOnly`.',
+    fix: 'Give it an undo. If there is no way back, mark it `commit`; if it may stay, `undo: false`; if it changes nothing, `readOnly`.',
   };
 }
 

@@ -116,7 +116,7 @@ export class SimulatedAttempts {
     const { outcome, policy } = step;
     if (!outcome) return;
     steps.delete(operation);
-    const isEffect = !policy.readOnly;
+    const isEffect = !policy.readOnly && !policy.needsNoUndo;
     run.record({ kind: 'outcome', request, outcome, attempts: attempts.started, isEffect }, request.undoing);
     await run.tell({ t: 'outcome', id: request.id, outcome });
   }
@@ -170,7 +170,7 @@ export class SimulatedAttempts {
     if (fault && !fault.isDeclared && /\.(?:data|detail|cause)\b/.test(outline.text)) world.isMadeUp = true;
 
     const inFlight = await this.enact(step, { fault, served, toldToStop, startedAt: world.now });
-    const isEffect = !policy.readOnly && !request.undoing && !run.isCommitted;
+    const isEffect = !policy.readOnly && !policy.needsNoUndo && !request.undoing && !run.isCommitted;
     const outlastsTimer = inFlight.endsAt > world.nextTimerAt();
     run.record({ kind: 'attempt', request, fault, served, isEffect, toldToStop, outlastsTimer }, request.undoing);
     return inFlight;

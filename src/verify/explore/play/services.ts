@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
-import type { StepOperation } from '../../../hosts/replay/operations.ts';
 import { missing } from '../../../hosts/journal/bugs.ts';
+import type { StepOperation } from '../../../hosts/replay/operations.ts';
 import { Attempt } from '../../../steps/attempt.ts';
 import { withPermanentErrors } from '../../../steps/permanent.ts';
 import type { StepFunction } from '../../../steps/registry.ts';
@@ -74,6 +74,7 @@ export class Services {
       const quick = {
         readOnly: policy.readOnly,
         transactional: policy.transactional,
+        needsNoUndo: policy.needsNoUndo,
         keyWindow: policy.keyWindow,
         attemptTimeout: FAKE_TIMEOUT,
       };

@@ -66,6 +66,11 @@ function failureAfter(call: Spot, firstIn: (block: Spot, after: number) => Spot 
   return undefined;
 }
 
+const hasUndo = ({ node }: Spot<CallExpression>) => {
+  const undo = writtenAt(node.arguments[1], 'undo');
+  return undo !== undefined && undo.type !== 'BooleanLiteral';
+};
+
 const workflowOf = (spot: Spot) => around(spot).find(({ node }) => isCall(node, /^workflow$/));
 
 /** Calls that stand after a point of no return in the text of their workflow. */
@@ -84,7 +89,7 @@ export const earlyReturns: CodeCheck = function* ({ inWorkflow }) {
   const calls = [...inWorkflow].filter(isStepCall);
   for (const [{ start }, { spot, skipsCode }] of exitsIn([...inWorkflow])) {
     const before = calls.filter((call) => call.node.end! <= start! && workflowOf(call) === workflowOf(spot));
-    const last = before.findLast(({ node }) => ['undo', 'commit'].some((key) => writtenAt(node.arguments[1], key)));
+    const last = before.findLast((call) => hasUndo(call) || writtenAt(call.node.arguments[1], 'commit'));
     if (!skipsCode || !last || writtenAt(last.node.arguments[1], 'commit')) continue;
     const message = `this completes the run while the undo of ${stepNameOf(last)} stands`;
     yield { rule: 'end-with-undos', spot, message };
@@ -121,7 +126,7 @@ export const stepCalls: CodeCheck = function* ({ inWorkflow, defaults }) {
       !hasDeadline(spot)
     )
       yield { rule: 'unbounded-retry', spot, at: retry, message: `${name} is retried with no limit of count or time` };
-    if (writtenAt(options, 'undo') && !valueAt(options, 'undo', 'after'))
+    if (hasUndo(spot) && !valueAt(options, 'undo', 'after'))
       yield {
         rule: 'undo-after-success',
         spot,
@@ -129,7 +134,8 @@ export const stepCalls: CodeCheck = function* ({ inWorkflow, defaults }) {
       };
 
     // Whether a step only reads is mostly said in its own module.
-    if (!defaults || policy.readOnly || valueAt(options, 'readOnly') || valueAt(options, 'undo')) continue;
+    if (!defaults || policy.readOnly || policy.needsNoUndo) continue;
+    if (valueAt(options, 'readOnly') || valueAt(options, 'undo')) continue;
     const next = !around(spot).some(({ node }) => node.type === 'CatchClause') && failureAfter(spot, firstIn);
     if (!next) continue;
     const culprit = isStepCall(next) ? stepNameOf(next) : 'the workflow';

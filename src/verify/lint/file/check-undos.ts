@@ -15,6 +15,7 @@ const bareEffects = (workflow: WorkflowAnalysis) =>
     (step) =>
       workflow.isEffect(step) &&
       !at(step.written, 'run', 'workflow') &&
+      !workflow.needsNoUndo(step) &&
       !isInUndo(step) &&
       !workflow.isPastCommit(step) &&
       !lineage(step).some(({ undo, written }) => undo ?? written.commit),

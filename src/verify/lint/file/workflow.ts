@@ -84,6 +84,11 @@ export class WorkflowAnalysis {
     return this.deadlineOver(task) !== undefined || ('timeout' in this.tree.source && !isInUndo(task));
   }
 
+  needsNoUndo(step: TaskNode): boolean {
+    const undo = this.setterOf(step, 'undo')?.written.undo;
+    return undo === undefined ? this.defaultsOf(step).needsNoUndo === true : undo === false;
+  }
+
   isEffect(task: TaskNode): boolean {
     if (!isStep(task)) return false;
     const { written } = task;
