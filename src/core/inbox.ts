@@ -10,6 +10,8 @@ import type { QueuedEvent, RunEvent, RunState } from './state.ts';
 /** The type of an event that brings messages to the AsyncAPI subscription whose id is its `subject`. */
 export const MESSAGES_EVENT = 'unwind.messages';
 
+const NO_TYPES: readonly string[] = [];
+
 /** Returns whether the listener takes the event. */
 type Listener = (event: RunEvent) => boolean;
 
@@ -22,7 +24,7 @@ export type Expectation = { name: string; subscribes: boolean; listen?: string }
 /** The values of a filter's expressions, evaluated when the wait began. */
 export type FilterValues = { attributes: JsonObject; expected: JsonObject };
 
-/** A `listen` task, from its start to its end, even while it is busy with an event. */
+/** A `listen` task from its start to its end, even while it is busy with an event, or a `receive` with `match`. */
 export interface Listen {
   task: string;
   routes: EventRoute[];
@@ -30,6 +32,8 @@ export interface Listen {
   wanted: readonly (FilterValues | null)[];
   /** Whether the task would take the event. It has no side effects. */
   wants: Listener;
+  /** An event that it wants goes to none that was opened later. */
+  isExclusive?: boolean;
 }
 
 export const identityOf = ({ source, id }: RunEvent): string => JSON.stringify([source, id]);
@@ -46,7 +50,7 @@ function leniently(test: Listener, event: RunEvent, onError?: () => void): boole
 
 /**
  * The events that a run has received. An event sent to the run goes to the first listener that wants it, however much
- * later that listener starts. A published event goes to every `listen` that wants it now.
+ * later that listener starts. A published event goes to every `listen` that wants it now, or to the first such `receive`.
  */
 export class Inbox {
   /** The open `listen` tasks, by position. */
@@ -92,6 +96,7 @@ export class Inbox {
   takersOf(event: RunEvent, onError?: (task: string) => void): string[] {
     if (!this.listens || this.hasSeen(event)) return [];
     const takers = [...this.listens].filter(([, { task, wants }]) => leniently(wants, event, () => onError?.(task)));
+    if (takers[0]?.[1].isExclusive) takers.length = 1;
     return takers.map(([position]) => position);
   }
 
@@ -103,6 +108,14 @@ export class Inbox {
 
   get awaited(): Expectation[] {
     return [...this.listeners.values()];
+  }
+
+  /** The types of the events that the run would take now, sorted. `*` stands for a filter that names no one type. */
+  get awaitedTypes(): readonly string[] {
+    if (this.listeners.size === 0 && !this.listens?.size) return NO_TYPES;
+    const signals = this.awaited.flatMap(({ name, listen }) => (listen === undefined ? name : []));
+    const routes = [...(this.listens?.values() ?? [])].flatMap(({ routes }) => routes);
+    return [...new Set([...signals, ...routes.map(({ selector }) => selector.type || '*')])].sort();
   }
 
   open(position: string, listen: Listen): void {

@@ -1,20 +1,22 @@
 import { callChild } from '../core/child.ts';
-import { sleep, timeLeft } from '../core/timers.ts';
 import type { Duration } from '../core/duration.ts';
 import { messageOf } from '../core/failure.ts';
 import type { Json } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
 import type { LogLevel } from '../core/notes.ts';
-import { runFirst } from '../core/parallel.ts';
 import { checkShape } from '../core/option-shape.ts';
+import { runFirst } from '../core/parallel.ts';
 import { describeLoss, toPayload } from '../core/payload.ts';
-import type { Place } from '../core/place.ts';
+import { type Place, positionPart } from '../core/place.ts';
+import { contains } from '../core/route.ts';
 import { Scope } from '../core/scope.ts';
 import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
+import { sleep, timeLeft } from '../core/timers.ts';
 import { call, type Options } from './call.ts';
 import type { MessageHandlers } from './handlers.ts';
 import { CHILD, RECEIVE, UPDATE, WAIT } from './options.ts';
+import { emitAt, readMatch } from './published.ts';
 import { Region } from './region.ts';
 import { allOrNothing, within } from './scopes.ts';
 import type { Run, RunningScope } from './types.ts';
@@ -147,18 +149,25 @@ export function contextOf(region: Region, shared: Shared): Run {
       });
     },
 
-    receive: <Data>(type: string, options: Timeout & { where?: (data: Data) => boolean } = {}) =>
+    receive: <Data>(type: string, options: Timeout & { where?: (data: Data) => boolean; match?: unknown } = {}) =>
       handlers.receives.watch((receive) =>
         region.start('@receive', (place) => {
           checkName(type, "a signal's type");
           checkShape(options, RECEIVE, 'options');
           const dataOf = (event: RunEvent) => toPayload(event.data, 'a signal') as Data;
-          const wanted = (event: RunEvent) => event.type === type && (!options.where || options.where(dataOf(event)));
-          return within(run, place, options.timeout, type, ({ scope }) =>
-            handlers.receives.take(receive, type, wanted, scope, dataOf),
+          const match = 'match' in options ? readMatch(options.match) : undefined;
+          const wanted = (event: RunEvent) =>
+            event.type === type &&
+            (!match || contains(event.data, match)) &&
+            (!options.where || options.where(dataOf(event)));
+          return within(run, place, options.timeout, type, (inner) =>
+            handlers.receives.take(receive, { type, match, wanted }, inner, dataOf),
           );
         }),
       ),
+    // Each type has its own count, so that a deploy which adds an emit does not change the ids of other events.
+    emit: (event) =>
+      region.start(`@emit-${positionPart(String(event?.type))}`, (place) => Promise.resolve(emitAt(run, place, event))),
     onSignal: (type, handler) => handlers.onSignal(type, handler),
     onQuery: (name, handler) => void (handlers.queries ??= new Map()).set(name, handler),
     onUpdate(name, handler, options = {}) {

@@ -22,6 +22,6 @@ export const UNDO: OptionShape = {
   onFailure: ['continue', 'block'],
 };
 export const WAIT: OptionShape = { timeout: true };
-export const RECEIVE: OptionShape = { timeout: true, where: true };
+export const RECEIVE: OptionShape = { timeout: true, where: true, match: true };
 export const UPDATE: OptionShape = { validate: true };
 export const CHILD: OptionShape = { commit: [true, false] };

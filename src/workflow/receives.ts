@@ -1,10 +1,19 @@
+import type { JsonObject } from '../core/json.ts';
+import type { Place } from '../core/place.ts';
 import type { CoreRun } from '../core/run.ts';
-import type { Scope } from '../core/scope.ts';
 import type { RunEvent } from '../core/state.ts';
+import { subscribeUntil } from './published.ts';
 import { RacedPromise } from './races.ts';
 import type { Region } from './region.ts';
 
 type Wanted = (event: RunEvent) => boolean;
+
+/** The events that a receive takes. `wanted` tests all of it. */
+interface Filter {
+  type: string;
+  match: JsonObject | undefined;
+  wanted: Wanted;
+}
 
 /** One call of `run.receive`. */
 export interface Receive {
@@ -85,7 +94,13 @@ export class ReceiveTracker {
     return promise;
   }
 
-  take<Data>(receive: Receive, type: string, wanted: Wanted, scope: Scope, read: (signal: RunEvent) => Data) {
+  /** With `match`, it takes published events as well as signals. */
+  take<Data>(
+    receive: Receive,
+    { type, wanted, match }: Filter,
+    { scope, position }: Place,
+    read: (signal: RunEvent) => Data,
+  ) {
     const takes = (event: RunEvent) => {
       if ((this.requeued.has(event) && receive.raced?.isAbandoned) || !wanted(event)) return false;
       receive.signal = event;
@@ -93,8 +108,10 @@ export class ReceiveTracker {
     };
     receive.wanted = wanted;
     this.waiting.add(receive);
-    const taking = this.run.inbox.take(takes, scope, type);
+    const taking = this.run.inbox.take(takes, scope, type, match && position);
     receive.wasEarly = receive.signal !== undefined;
+    if (match && !receive.wasEarly && !scope.cancelled)
+      subscribeUntil(taking, this.run, position, { type, match, wants: wanted });
     this.checkDropped();
     return taking.then(
       (signal) => {

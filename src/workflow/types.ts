@@ -83,6 +83,13 @@ type Factory<Steps> = { makeSteps: (setup: never) => Steps };
 /** The steps that a factory from `defineSteps` makes, or that a module's default factory makes. */
 type Made<Source> = Source extends Factory<infer Steps> | { default: Factory<infer Steps> } ? Awaited<Steps> : Source;
 
+/** Some members of an event's data, at any depth. */
+type Match<Data> = Data extends readonly unknown[]
+  ? Data
+  : Data extends object
+    ? { [Name in keyof Data]?: Match<Data[Name]> }
+    : Data;
+
 export interface RunningScope<Result> extends Promise<Result> {
   /** Stops the scope's work and undoes it. The promise then rejects with `Cancelled`. */
   cancel(): void;
@@ -109,11 +116,18 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
   /** Runs another workflow. If it completes, its undos become this run's. */
   child<Output = unknown>(workflow: string, input?: unknown, options?: { commit?: boolean }): Promise<Output>;
 
-  /** The data of the next signal of this type, however early it came. Past `timeout` it throws a `timeout` Failure. */
+  /**
+   * The data of the next signal of this type, however early it came. Past `timeout` it throws a `timeout` Failure.
+   * With `match` it also takes a published event whose data has those values, even one from before this call:
+   *
+   *     await run.receive('paid', { match: { paymentId }, timeout: '1h' });
+   */
   receive<Data = unknown>(
     type: string,
-    options?: { timeout?: Duration; where?: (data: Data) => boolean },
+    options?: { timeout?: Duration; where?: (data: Data) => boolean; match?: object & NoInfer<Match<Data>> },
   ): Promise<Data>;
+  /** Publishes an event once, to other runs and the sink: `await run.emit({ type: 'order.paid', data: { orderId } })`. */
+  emit(event: { type: string; data?: unknown; [attribute: string]: unknown }): Promise<void>;
   /** Handles every signal of this type from now on, and those that are waiting. */
   onSignal<Data>(type: string, handler: (data: Data) => unknown): void;
   /** `handler` only reads. */

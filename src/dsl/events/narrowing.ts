@@ -1,9 +1,9 @@
 // Derives index keys from the expression of an event attribute. Without them, each `listen` would be given every event
 // of its type since its run began.
 import type { Json } from '../../core/json.ts';
+import { valueAt } from '../../core/route.ts';
 import { compile, type Equality } from '../../jq/index.ts';
 import type { Activation } from '../interpret/activation.ts';
-import { valueAt } from './selector.ts';
 
 /** These variables may have changed by the time an event arrives. */
 const CHANGING = ['context', 'output', 'task', 'secrets', 'authorization'];

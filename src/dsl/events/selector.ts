@@ -1,28 +1,10 @@
-import { stringifyJson } from '../../core/json-text.ts';
-import { canonical, isObject, type Json, member } from '../../core/json.ts';
-import { keyOf } from '../../core/keys.ts';
-import type { EventRoute, Selector } from '../../core/route.ts';
+import type { Json } from '../../core/json.ts';
+import { type EventRoute, routeOf, type Selector, valueAt } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
 import { compile, JqError, type JqProgram } from '../../jq/index.ts';
 
 const NO_ENVIRONMENT = { variable: () => null, now: () => 0 };
 const programs = new Map<string, JqProgram>();
-
-/** The same for values that are equal, whatever the order of their members. */
-export const hashOf = (value: Json): string => keyOf(stringifyJson(canonical(value)));
-
-/**
- * The value at `path`, for an index key. A filter matches a map by only some of its members, so every map gives `{}`.
- */
-export function valueAt(root: Json, path: readonly string[]): Json {
-  const value = path.reduce<Json>((within, name) => (isObject(within) ? (member(within, name) ?? null) : null), root);
-  return isObject(value) ? {} : value;
-}
-
-export function routeOf(selector: Selector, values: Json[]): EventRoute {
-  const { type, reads, correlated, checks = [] } = selector;
-  return { selector, key: `${hashOf(values)}/${hashOf([type, reads, correlated, ...checks]).slice(0, 8)}` };
-}
 
 /** The part of a route's key that hashes the wanted values, whichever members of the event they are read from. */
 export const valuesPartOf = (key: string): string => key.slice(0, key.indexOf('/'));

@@ -4,12 +4,11 @@ import { stringifyJson } from '../../core/json-text.ts';
 import type { Json } from '../../core/json.ts';
 import { keyOf } from '../../core/keys.ts';
 import { PAYLOAD_LIMIT, toPayload } from '../../core/payload.ts';
-import type { EventRoute } from '../../core/route.ts';
+import { type EventRoute, hashOf } from '../../core/route.ts';
 import type { CoreRun } from '../../core/run.ts';
 import type { RunEvent, RunInfo } from '../../core/state.ts';
 import type { Settings } from '../definition.ts';
 import { Activation, type Context } from '../interpret/activation.ts';
-import { hashOf } from './selector.ts';
 import { type ListenProgress, type Read, readEvent, type Strategy } from './strategy.ts';
 
 /** How long an event waits to start a run: for a worker that has the workflow, and for the events that go with it. */

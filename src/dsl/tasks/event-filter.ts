@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import type { FilterValues } from '../../core/inbox.ts';
-import { isObject, type Json, type JsonObject, member, sameJson } from '../../core/json.ts';
-import type { EventRoute, Selector } from '../../core/route.ts';
+import { type Json, type JsonObject, member, sameJson } from '../../core/json.ts';
+import { contains, type EventRoute, leavesOf, routeOf, type Selector, valueAt } from '../../core/route.ts';
 import type { RunEvent } from '../../core/state.ts';
 import { checkExpression, compileExpression, compileIfDynamic, compileTemplate } from '../compile/expression.ts';
 import { fields, map, openFields, text } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import { narrowingOf, readsTime } from '../events/narrowing.ts';
-import { routeOf, valueAt } from '../events/selector.ts';
 import type { Activation } from '../interpret/activation.ts';
 import { evaluate } from '../interpret/evaluate.ts';
 import { expressionIn } from '../read/expression-text.ts';
@@ -32,11 +31,6 @@ export interface EventFilter {
   route(wanted: FilterValues, correlated: JsonObject, task: Activation): EventRoute;
 }
 
-function contains(actual: Json | undefined, wanted: Json): boolean {
-  if (!isObject(wanted)) return sameJson(actual, wanted);
-  return isObject(actual) && Object.entries(wanted).every(([key, item]) => contains(member(actual, key), item));
-}
-
 /** Dots alone do not make a pattern: nearly every event type has them. */
 function patternOf(written: string): RegExp | undefined {
   try {
@@ -59,9 +53,6 @@ function compileTest(site: Site, written: Json): ((actual: Json, task: Activatio
     return typeof result === 'boolean' ? result : result !== null && sameJson(result, actual);
   };
 }
-
-const leavesOf = (written: Json, path: string[]): string[][] =>
-  isObject(written) ? Object.entries(written).flatMap(([key, item]) => leavesOf(item, [...path, key])) : [path];
 
 /** `from` needs no `${ }`, so it is easy to omit it in `expect` too. The run would then wait for ever. */
 function warnIfBare(site: Site, expect = ''): void {

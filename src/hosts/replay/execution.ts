@@ -2,7 +2,7 @@ import { noAttempts } from '../../core/attempts.ts';
 import type { ChildRequest, Host, Lookup, StepOutcome, StepRequest } from '../../core/host.ts';
 import type { Json } from '../../core/json.ts';
 import type { Note } from '../../core/notes.ts';
-import { type Program, CoreRun } from '../../core/run.ts';
+import { CoreRun, type Program } from '../../core/run.ts';
 import type { Scope } from '../../core/scope.ts';
 import type { RecordedUndo } from '../../core/sent.ts';
 import { SmallMap } from '../../core/small-map.ts';
@@ -113,10 +113,12 @@ export class Execution implements Host {
     return unstarted;
   }
 
-  /** Whether a `listen` would take the published event, if it arrived at the time `at`. */
+  /** Whether a `listen` or a `receive` would take the published event, if it arrived at the time `at`. */
   wants(event: RunEvent, at: number, onError: (task: string) => void): boolean {
     this.time = at;
-    return this.run.inbox.takersOf(event, onError).length > 0;
+    const test = () => this.run.inbox.takersOf(event, onError).length > 0;
+    // The `where` of a receive is the workflow's own code.
+    return this.container ? this.container.read(test) : test();
   }
 
   private deliver(input: Input): void {

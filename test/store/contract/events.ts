@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { routeOf } from '../../../src/dsl/events/selector.ts';
+import { routeOf } from '../../../src/core/route.ts';
 import { columns, DAY, NOW, release } from './support.ts';
 
 const selector = { type: 'paid', reads: [['data', 'order']], correlated: true };

@@ -14,7 +14,7 @@ import { type EventActivities, OUTBOX, type Unsent } from '../wire/events.ts';
 import { BLOB_WORKFLOW, type Envelope } from '../wire/protocol.ts';
 import type { WorkerContext } from '../worker/worker-context.ts';
 import { correlateWith } from './correlate.ts';
-import type { Addressed } from './exchange.ts';
+import { type Addressed, toRouters } from './exchange.ts';
 
 /** How long a router waits for room in a run that is still handling the previous event. */
 const LONGEST_WAIT_FOR_A_RUN = 300;
@@ -64,6 +64,9 @@ export function eventActivitiesOf(worker: WorkerContext): EventActivities {
     },
 
     announce: (run, events) => orUnsent(exchange.send({ type: OUTBOX, name: run, message: events })),
+
+    backfill: (published, selector) =>
+      orUnsent(exchange.send(...toRouters({ ...published, isBackfill: true }, [selector]))),
 
     async awaitRoom(unsent) {
       if (await hasRoom(server, unsent, 0)) return;

@@ -1,12 +1,21 @@
+import { sameJson } from '../../../core/json.ts';
 import { keyOf } from '../../../core/keys.ts';
-import { EVENTS_KEPT_FOR } from '../../../core/route.ts';
+import { EVENTS_KEPT_FOR, routeOf, type Selector } from '../../../core/route.ts';
 import type { Lifecycle } from '../../../core/state.ts';
 import { routesOf, valuesPartOf } from '../../../dsl/events/selector.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import { withRoom } from '../client/backpressure.ts';
 import type { Server } from '../client/server.ts';
-import { type ListenRequest, MESSAGE, type Messages, type Published, ROUTER, TRIGGER } from '../wire/events.ts';
+import {
+  type ListenRequest,
+  MESSAGE,
+  type Messages,
+  type Published,
+  type Routed,
+  ROUTER,
+  TRIGGER,
+} from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
 import { generationOf, Registry, triggerName } from './registry.ts';
 
@@ -24,9 +33,31 @@ export type Addressed = {
   [Type in keyof Messages]: { type: Type; name: string; message: Messages[Type]; isUrgent?: boolean };
 }[keyof Messages];
 
+/** Has each event kept by a router for its type, from which a selector that comes later can be backfilled. */
+const BY_TYPE: Selector = { type: '', reads: [['type']], correlated: true };
+
+/** Those of a TypeScript workflow are not known until a run waits with them. */
+export const selectorsOf = ({ pinned }: Pick<LoadedWorkflow, 'pinned'>): readonly Selector[] =>
+  pinned?.definition.selectors ?? [BY_TYPE];
+
+/** The messages that take an event to the routers of these selectors. */
+export function toRouters(published: Omit<Routed, 'routes'>, selectors: readonly Selector[]) {
+  const routes = routesOf(published.event, selectors).map(({ key, selector }) => ({
+    key,
+    keptUntil: published.at + (selector.correlated ? EVENTS_KEPT_FOR : TIME_TO_SUBSCRIBE),
+  }));
+  return byRouter(routes).map(
+    ([name, some]) => ({ type: ROUTER, name, message: { ...published, routes: some } }) as const,
+  );
+}
+
+const keepsAllEvents = (selectors: Selector[]) => selectors.some((selector) => sameJson(selector, BY_TYPE));
+
 /** Sends messages to the event workflows of one task queue, from a client or a worker. */
 export class Exchange {
   readonly registry: Registry;
+  /** By selector, the earliest time from which this process has asked for a backfill. */
+  private readonly backfilledSince = new Map<string, number>();
 
   constructor(
     private readonly server: Server,
@@ -39,7 +70,7 @@ export class Exchange {
   async prepare({ pinned }: Pick<LoadedWorkflow, 'pinned'>): Promise<Lifecycle | undefined> {
     const level = (await this.registry.recent()).sink?.lifecycle;
     this.registry.refuseIfKeyless();
-    await this.registry.addSelectors(pinned?.definition.selectors ?? []);
+    await this.registry.addSelectors(selectorsOf({ pinned }));
     return level && lifecycleOf(level, pinned?.definition.settings.pinned);
   }
 
@@ -51,27 +82,26 @@ export class Exchange {
     const { selectors, schedules } = entries;
     if (checksKey) await this.registry.checkKey();
     this.registry.refuseIfKeyless();
-    const routes = routesOf(published.event, selectors).map(({ key, selector }) => ({
-      key,
-      keptUntil: published.at + (selector.correlated ? EVENTS_KEPT_FOR : TIME_TO_SUBSCRIBE),
-    }));
+    const routed = toRouters({ ...published, selectors: selectors.length }, selectors);
+    const routes = routed.flatMap(({ message }) => message.routes);
     const triggered = Object.entries(schedules).filter(([, { keys }]) => routes.some(({ key }) => keys.includes(key)));
     await this.send(
-      ...byRouter(routes).map(([name, some]): Addressed => ({
-        type: ROUTER,
-        name,
-        message: { ...published, routes: some },
-      })),
+      ...routed,
       ...triggered.map(([workflow]): Addressed => {
         const name = triggerName(workflow, generationOf(entries, workflow));
         return { type: TRIGGER, name, message: { ...published, workflow } };
       }),
       ...also,
     );
+    if (!keepsAllEvents(selectors)) return;
+    // The backfill of a selector that was added meanwhile may have come before this event.
+    const added = (await this.registry.read()).selectors.slice(selectors.length);
+    await this.send(...toRouters({ ...published, isBackfill: true }, added));
   }
 
   async listen({ routes, dropped, ...listener }: ListenRequest): Promise<void> {
     await this.registry.addSelectors(routes.map(({ selector }) => selector));
+    for (const { selector, since } of routes) await this.askForBackfill(selector, since);
     const wanted = routes.map(({ key, since }) => ({ key, since }));
     await this.send(
       ...byRouter(wanted, dropped).map(([name, some]): Addressed => ({
@@ -94,6 +124,18 @@ export class Exchange {
       return { workflowId, bytes: sizeOf(message), what, isUrgent };
     });
     await withRoom(this.server, signals, () => Promise.all(messages.map((one) => this.signal(one))));
+  }
+
+  private async askForBackfill(selector: Selector, since: number): Promise<void> {
+    const text = JSON.stringify(selector);
+    if (!selector.correlated || selector.type === '' || since >= (this.backfilledSince.get(text) ?? Infinity)) return;
+    const { selectors } = await this.registry.read();
+    if (keepsAllEvents(selectors)) {
+      const number = selectors.findIndex((one) => JSON.stringify(one) === text);
+      const name = valuesPartOf(routeOf(BY_TYPE, [selector.type]).key);
+      await this.send({ type: ROUTER, name, message: { selector, number, since } });
+    }
+    this.backfilledSince.set(text, since);
   }
 
   private async signal({ type, name, message }: Addressed): Promise<void> {

@@ -9,6 +9,7 @@ import { isRemoved, sourceOf } from '../../events/schedule-source.ts';
 import type { HostContext } from '../context.ts';
 import { REPEATER, scheduledName } from '../wire/events.ts';
 import { specOf } from './calendar.ts';
+import { selectorsOf } from './exchange.ts';
 import type { ScheduleEntry } from './registry.ts';
 import { StalledTriggers } from './stalled-triggers.ts';
 
@@ -89,7 +90,7 @@ async function declare(host: HostContext, workflows: LoadedWorkflow[], year: num
     const { name, pinned } = workflow;
     const change = changeFor(host, workflow, member(schedules, name) ?? NO_SCHEDULE, year);
     const routes = pinned?.definition.schedule?.trigger?.routes ?? [];
-    selectors.push(...(pinned?.definition.selectors ?? []), ...routes.map(({ selector }) => selector));
+    selectors.push(...selectorsOf(workflow), ...routes.map(({ selector }) => selector));
     await setTimes(host, name, change);
     if (!sameJson(change.entry, change.before)) changed[name] = change.entry;
   }

@@ -1,4 +1,4 @@
-import type { EventRoute } from '../../../core/route.ts';
+import type { EventRoute, Selector } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { PartialMatch } from '../../../dsl/events/trigger.ts';
 
@@ -42,12 +42,26 @@ export interface RouteSubscription {
   at?: number;
 }
 
-export type Routed = Published & { routes: { key: string; keptUntil: number }[] };
+export type Routed = Published & {
+  routes: { key: string; keptUntil: number }[];
+  /** How many of the registry's selectors its publisher knew. */
+  selectors?: number;
+  /** It is sent on by a backfill, and so may be older than a run that listens now. */
+  isBackfill?: boolean;
+};
+
+/** Asks the router of a type for the events after `since` whose publishers did not know the selector. */
+export interface BackfillRequest {
+  selector: Selector;
+  /** Its place among the registry's selectors, from 0. */
+  number: number;
+  since: number;
+}
 
 export type EventToTrigger = Published & { workflow: string };
 
 export interface Messages {
-  [ROUTER]: RouteSubscription | Routed;
+  [ROUTER]: RouteSubscription | Routed | BackfillRequest;
   [OUTBOX]: RunEvent[];
   /** `handedOver` has the identities of the events that were sent to a successor while this workflow was stalled. */
   [TRIGGER]: EventToTrigger | { handedOver: string[] };
@@ -67,13 +81,15 @@ export type StoredGroups = { kept: string[]; at: number };
 export type Unsent = { workflowId: string; bytes: number };
 
 /** The activities that may return `Unsent`. */
-export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce'];
+export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce', 'backfill'];
 
 export interface EventActivities {
   listen(listening: ListenRequest): Promise<Unsent | void>;
   /** `name` is the same for a retry of this activity, and differs when the run emits the event again. */
   emit(run: string, published: Published, name: string): Promise<Unsent | void>;
   announce(run: string, events: RunEvent[]): Promise<Unsent | void>;
+  /** Sends an earlier event to its router for one more selector. */
+  backfill(published: Published, selector: Selector): Promise<Unsent | void>;
   /** Fails until there is room. */
   awaitRoom(unsent: Unsent): Promise<void>;
   /** Those of the runs that have no room for an event of this size. */

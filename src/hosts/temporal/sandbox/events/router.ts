@@ -4,6 +4,7 @@ import type { RunEvent } from '../../../../core/state.ts';
 import type { Messages, Routed, ROUTER, RouteSubscription } from '../../wire/events.ts';
 import { sizeOf } from '../../wire/payloads.ts';
 import type { SystemActivityRunner } from '../system-activities.ts';
+import { type Backfill, backfillSome, type BackfillState, planBackfill } from './backfill.ts';
 import { type Backlog, isPage, readFirstPage, writeBacklog } from './backlog.ts';
 import type { EventWorkflow } from './event-workflow.ts';
 import { deliver, deliverHeld, type Recipients } from './held.ts';
@@ -22,11 +23,11 @@ type PendingDelivery = { event: RunEvent; runs: string[] };
 /** `pages` has the blobs of each page that is still to be read for `listener`. */
 type Recall = CatchUp & { listener: string; pages: string[][] };
 
-export interface RouterState extends Recipients {
+export interface RouterState extends Recipients, Pick<BackfillState, 'backfilledSince'> {
   kept: KeptEvent[];
   /** The events before those in `kept`, oldest first. */
   pages?: Page[];
-  outgoing: Backlog<PendingDelivery | Recall>;
+  outgoing: Backlog<PendingDelivery | Recall | Backfill>;
 }
 
 const isOver = (kept: KeptEvent[], most: number, mostBytes = MOST_KEPT_BYTES) =>
@@ -48,11 +49,11 @@ function subscribe({ listeners, kept, pages = [], outgoing }: RouterState, subsc
 
 /** A redelivery is passed on too. Each run knows whether it has had the event. */
 function publish({ listeners, kept, outgoing }: RouterState, message: Routed): void {
-  const { event, routes } = message;
+  const { event, routes, at, isBackfill } = message;
   const isKnown = kept.some((one) => one.event.id === event.id && one.event.source === event.source);
   if (isKnown && !patched('unwind:router-redelivers')) return;
   const listening = Object.values(listeners).filter((listener) =>
-    listener.routes.some(({ key }) => routes.some((route) => route.key === key)),
+    listener.routes.some(({ key, since }) => routes.some((route) => route.key === key) && (!isBackfill || at > since)),
   );
   if (listening.length > 0) outgoing.push({ event, runs: [...new Set(listening.map(({ run }) => run))] });
 
@@ -95,7 +96,11 @@ async function deliverSome(
 /** Passes published events to the runs that listen, and keeps them for those that are about to. */
 export const router: EventWorkflow<RouterState, Messages[typeof ROUTER]> = {
   initial: () => ({ listeners: {}, kept: [], outgoing: [] }),
-  read: (state, message) => ('event' in message ? publish(state, message) : subscribe(state, message)),
+  read(state, message) {
+    if ('selector' in message) state.outgoing.push(...planBackfill(state, message));
+    else if ('event' in message) publish(state, message);
+    else subscribe(state, message);
+  },
   dueAt({ listeners, kept, pages = [], outgoing, held = [] }) {
     if (outgoing.length > 0 || needsPage(kept)) return 0;
     if (held.length > 0) return held.reduce((soonest, { dueAt }) => Math.min(soonest, dueAt), Infinity);
@@ -113,6 +118,7 @@ export const router: EventWorkflow<RouterState, Messages[typeof ROUTER]> = {
     if (needsPage(state.kept)) (state.pages ??= []).push(await writePage(state.kept, system));
     else if (held) await deliverHeld(state, held, system);
     else if (isPage(next)) await readFirstPage(state.outgoing, system);
+    else if (next && 'selector' in next) state.outgoing.splice(0, 1, ...(await backfillSome(state, next, system)));
     else if (next) await ('event' in next ? deliverSome(state, next, system) : recallSome(state, next, system));
   },
   async shrink(state, system) {

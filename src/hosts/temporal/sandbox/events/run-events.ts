@@ -77,6 +77,8 @@ export class RunEvents {
   /** An event that no `listen` wants is in the history all the same, so a run that only waits may have to restart. */
   passOver(): void {
     const { run } = this.dependencies.hosted;
+    // TypeScript code has no state to restart from.
+    if (run.info.definition === undefined) return;
     if (run.inbox.awaited.some(({ listen }) => listen !== undefined)) void run.checkpoint(new Scope());
   }
 
