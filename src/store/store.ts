@@ -113,6 +113,9 @@ export interface Store {
   /** The runs with no owner that have waited longest, of all or `among` some ids. */
   queuedRuns(queue: string, workflow: string, limit: number, among?: string[]): Promise<QueuedRun[]>;
 
+  /** The run that holds the lock which this run waits for. */
+  awaitedHolder(run: string): Promise<string | undefined>;
+
   /** The limiters with a version above `after`. */
   changedLimiters(after: number): Promise<LimiterRow[]>;
   /** The limiters with an open breaker or a standing Retry-After. */

@@ -1,6 +1,7 @@
 // What is written to a store. All of it is plain data, so a commit can be sent again.
 import type { Stored } from '../codec/sealer.ts';
 import type { KeyChange, KeyReply } from '../core/key-users.ts';
+import type { LockChange } from '../core/lock-rules.ts';
 import type { EventRoute, Selector } from '../core/route.ts';
 import type { SlotRequest } from '../core/shared-limits.ts';
 import type { Lifecycle, RunEvent } from '../core/state.ts';
@@ -110,6 +111,9 @@ export interface Effects {
   'change-key'(effect: { change: KeyChange }): KeyReply;
   /** Raises the generation of a business key to at least `undone`. */
   'renew-key'(effect: { name: string; undone: number }): void;
+
+  /** Each answer becomes a command of its run. Gives the ids of those runs. */
+  'change-locks'(effect: { changes: LockChange[]; now: number }): string[];
 
   /** Adds a copy of a workflow file in place of the copies in `replaces`. It stays while the commit's owner lives. */
   'add-definition'(effect: { hash: string; stored: Stored; replaces: number[] }): void;

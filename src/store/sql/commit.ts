@@ -8,6 +8,7 @@ import type { Handlers } from './handlers.ts';
 import { holdEffects } from './holds.ts';
 import { journalEffects } from './journal.ts';
 import { limiterEffects } from './limiters.ts';
+import { lockEffects } from './locks.ts';
 import { outboxEffects } from './outbox.ts';
 import { crashEffects } from './owners.ts';
 import { change, type Query, value } from './query.ts';
@@ -25,6 +26,7 @@ const HANDLERS: Handlers = {
   ...queueEffects,
   ...limiterEffects,
   ...businessKeyEffects,
+  ...lockEffects,
   ...definitionEffects,
   ...eventEffects,
   ...retentionEffects,

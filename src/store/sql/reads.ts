@@ -5,6 +5,7 @@ import { retentionReads } from './event-retention.ts';
 import { holdReads } from './holds.ts';
 import { journalReads } from './journal.ts';
 import { limiterReads } from './limiters.ts';
+import { lockReads } from './locks.ts';
 import { outboxReads } from './outbox.ts';
 import { crashReads } from './owners.ts';
 import { first, type Query } from './query.ts';
@@ -21,6 +22,7 @@ const READS = {
   ...journalReads,
   ...queueReads,
   ...limiterReads,
+  ...lockReads,
   ...definitionReads,
   ...retentionReads,
   ...outboxReads,

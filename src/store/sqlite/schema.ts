@@ -172,5 +172,19 @@ export const MIGRATIONS = [
   CREATE TABLE run_tags (run INTEGER NOT NULL, term TEXT NOT NULL, started_at INTEGER NOT NULL, PRIMARY KEY (run, term)) WITHOUT ROWID;
   CREATE INDEX run_tags_by_term ON run_tags (term, started_at, run);
   CREATE INDEX runs_by_start ON runs (started_at);
+
+  -- Who holds each lock. A name is the hash of a key. There are several holders only if they descend from each other.
+  CREATE TABLE lock_holds (
+    name TEXT NOT NULL,
+    run TEXT NOT NULL,
+    child TEXT NOT NULL,          -- the run that passed the lock on, or ''
+    depth INTEGER NOT NULL,       -- how many ancestors the run has
+    PRIMARY KEY (name, run, child)
+  ) WITHOUT ROWID;
+  CREATE INDEX lock_holds_by_depth ON lock_holds (name, depth);
+  -- A run that waits for a lock has a row for each of its ancestors, and one with ''.
+  CREATE TABLE lock_waits (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, run TEXT NOT NULL, ancestor TEXT NOT NULL, depth INTEGER NOT NULL, at INTEGER NOT NULL);
+  CREATE INDEX lock_waits_in_order ON lock_waits (ancestor, name, id);
+  CREATE INDEX lock_waits_by_run ON lock_waits (run, name);
   `,
 ];

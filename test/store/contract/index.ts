@@ -1,6 +1,7 @@
 import { describe } from 'vitest';
 import { eventsContract } from './events.ts';
 import { limitersContract } from './limiters.ts';
+import { locksContract } from './locks.ts';
 import { ownersContract } from './owners.ts';
 import { readsContract } from './reads.ts';
 import { runsContract } from './runs.ts';
@@ -17,6 +18,7 @@ export function storeContract(createDatabase) {
   describe('runs', () => runsContract(setUp));
   describe('owners', () => ownersContract(setUp));
   describe('limiters', () => limitersContract(setUp));
+  describe('locks', () => locksContract(setUp));
   describe('reads', () => readsContract(setUp));
   describe('tags', () => tagsContract(setUp));
   describe('events', () => eventsContract(setUp));
