@@ -27,6 +27,9 @@ export type OnLoss = (message: string, part: unknown) => unknown;
 const stepTo = (key: string | number | undefined) =>
   key === undefined ? '' : typeof key === 'string' && /^[a-z_]\w*$/i.test(key) ? `.${key}` : `[${stringifyJson(key)}]`;
 
+/** The path to a part of a value, as in `items[0].cents`. */
+export const fieldAt = (path: (string | number | undefined)[]): string => path.map(stepTo).join('').replace(/^\./, '');
+
 /** Copies one payload, and counts its size as it goes. */
 class PayloadCopier {
   characters = 0;
@@ -71,7 +74,7 @@ class PayloadCopier {
     // that it finds every promise.
     if (tagOf(part) === 'Promise') (part as Promise<unknown>).catch(() => {});
     if (!this.onLoss && this.firstLoss) return null;
-    const field = this.path.slice(0, depth).map(stepTo).join('').replace(/^\./, '');
+    const field = fieldAt(this.path.slice(0, depth));
     const message = `${this.what} holds ${kind}${field && ` in ${field}`}: ${advice}`;
     this.firstLoss ??= message;
     return this.onLoss ? this.copy(this.onLoss(message, part), depth) : null;

@@ -21,6 +21,10 @@ export interface RunInfo {
   /** The run is a child inside a task that has an undo, which would take back the child's effects too. */
   undoable?: boolean;
   input: Json;
+  /** Set if the workflow's schema changed the input: a digest of what the caller gave, to recognise a repeated start. */
+  given?: string;
+  /** Why the input does not fit the workflow's schema, where no caller could be refused. The run fails at once. */
+  refusal?: string;
   startedAt: number;
   /** The content hash of the workflow file that the run is pinned to. */
   definition?: string;

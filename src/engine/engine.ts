@@ -6,6 +6,7 @@ import { isFinished, RUN_STATUSES } from '../core/status.ts';
 import { suggestion } from '../core/suggest.ts';
 import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts';
 import type { RunFilter, RunSummary } from '../hosts/run-view.ts';
+import { checkInput } from '../hosts/shared/input-check.ts';
 import { traceStart } from '../steps/tracing.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { eventOf, RunHandle, type Signal } from './run-handle.ts';
@@ -86,13 +87,25 @@ export class Engine {
       );
     if (typeof id !== 'string' || !VALID_ID.test(id))
       throw new EngineError('invalid', "a run's id is text of 1 to 255 characters, with no control characters");
-    const payload = toPayload(input, "the run's input");
+    const { input: payload, ...check } = await checkInput(loaded, toPayload(input, "the run's input"));
+    // A start may be repeated after its schema has stopped taking its input. A transaction looks for the id itself.
+    if (check.refusal !== undefined && transaction === undefined && !(await this.#has(options.id)))
+      throw new EngineError('invalid', check.refusal);
     await traceStart(workflow, id, (trace) =>
       transaction === undefined
-        ? this.#backend().start(loaded, id, payload, { virtualTime, trace })
-        : stagingOf(this.#backend()).start(transaction, loaded, id, payload, trace),
+        ? this.#backend().start(loaded, id, payload, { virtualTime, trace, ...check })
+        : stagingOf(this.#backend()).start(transaction, loaded, id, payload, { trace, ...check }),
     );
     return this.run(id);
+  }
+
+  async #has(id: string | undefined): Promise<boolean> {
+    try {
+      return id !== undefined && Boolean(await this.#backend().summary(id));
+    } catch (error) {
+      if (error instanceof EngineError && error.code === 'not-found') return false;
+      throw error;
+    }
   }
 
   /** A handle on a run. If no run has this id, the handle's methods reject. */

@@ -70,6 +70,9 @@ export interface RedriveOptions {
 export interface StartSettings {
   virtualTime: boolean;
   trace?: RunInfo['trace'];
+  given?: RunInfo['given'];
+  /** Set only for an id that is taken, whose start is compared with this one. */
+  refusal?: RunInfo['refusal'];
 }
 
 /** The calls that take effect if and only if an application's transaction commits. `transaction` is as it was given. */
@@ -79,7 +82,7 @@ export interface Staging {
     workflow: LoadedWorkflow,
     id: string,
     input: Json,
-    trace: RunInfo['trace'],
+    settings: Omit<StartSettings, 'virtualTime'>,
   ): Promise<void>;
   send(transaction: unknown, id: string, event: RunEvent): Promise<void>;
   publish(transaction: unknown, event: RunEvent): Promise<void>;

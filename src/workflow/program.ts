@@ -1,3 +1,4 @@
+import { standardFailure } from '../core/failure.ts';
 import { copyJson, type Json } from '../core/json.ts';
 import type { Place } from '../core/place.ts';
 import type { CoreRun } from '../core/run.ts';
@@ -29,6 +30,7 @@ function foreignAwaitError({ latest }: Region): Error {
 
 /** Runs a TypeScript workflow's function once. */
 export async function runCode(body: WorkflowBody, run: CoreRun, place: Place): Promise<unknown> {
+  if (run.info.refusal !== undefined) throw standardFailure('validation', run.info.refusal, { retryable: false });
   const { number, input } = generationOf(run);
   const region = new Region(run, number === 0 ? place : { ...place, position: `/@${number}` });
   const handlers = (run.handlers = new MessageHandlers(run, region));

@@ -179,6 +179,8 @@ export async function openRemote(
 ): Promise<Engine> {
   const client = new Client(server);
   const { workflows: served } = await client.get<WorkflowList>('workflows');
-  const workflows = [...served.map(({ name }) => ({ name }) as LoadedWorkflow), ...local];
+  // The server applies the options. A schema that transformed the input here too would do so twice.
+  const withoutOptions = local.map((workflow) => ({ ...workflow, options: undefined }));
+  const workflows = [...served.map(({ name }) => ({ name }) as LoadedWorkflow), ...withoutOptions];
   return new Engine(new RemoteBackend(client, log), new Map(workflows.map((workflow) => [workflow.name, workflow])));
 }

@@ -173,10 +173,15 @@ export class EmbeddedHost implements Backend {
     return this.runtime.committer.isFailing;
   }
 
-  async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
+  async start(
+    workflow: LoadedWorkflow,
+    id: string,
+    input: Json,
+    { virtualTime, ...lineage }: StartSettings,
+  ): Promise<void> {
     await this.runtime.records.refuseIfKeyIsMissing();
     if (this.mover?.hasStaged) await this.mover.move();
-    await this.starter.start(workflow, id, input, virtualTime, trace && { trace });
+    await this.starter.start(workflow, id, input, virtualTime, lineage);
   }
 
   ending(id: string): Promise<Ending> {

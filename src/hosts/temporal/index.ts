@@ -79,13 +79,18 @@ class TemporalHost implements Backend {
     return this.workers.hasFailed;
   }
 
-  async start(workflow: LoadedWorkflow, id: string, input: Json, { virtualTime, trace }: StartSettings): Promise<void> {
+  async start(
+    workflow: LoadedWorkflow,
+    id: string,
+    input: Json,
+    { virtualTime, ...settings }: StartSettings,
+  ): Promise<void> {
     if (virtualTime) return noVirtualTime();
     const { server, blobs, options, exchange } = this.host;
     return this.calls.ask(async () => {
       const client = await this.workers.work();
       const lifecycle = await exchange.prepare(workflow);
-      await start(server, blobs, { workflow, id, input, trace, lifecycle, client, taskQueue: options.taskQueue });
+      await start(server, blobs, { workflow, id, input, ...settings, lifecycle, client, taskQueue: options.taskQueue });
     });
   }
 

@@ -3,6 +3,7 @@ import { children } from './children.ts';
 import { data } from './data.ts';
 import { code } from './code.ts';
 import { forcing } from './forcing.ts';
+import { inputs } from './inputs.ts';
 import { keyWindow } from './key-window.ts';
 import { loops } from './loops.ts';
 import { masking } from './masking.ts';
@@ -29,6 +30,7 @@ export function hostContract(setUp) {
     moving,
     messages,
     code,
+    inputs,
     repairs,
     keyWindow,
     racing,

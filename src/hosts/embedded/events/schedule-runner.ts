@@ -54,7 +54,7 @@ export class ScheduleRunner implements BackgroundWork {
   async start({ id, input, trigger }: TriggeredStart): Promise<void> {
     await this.runtime.records.refuseIfKeyIsMissing();
     try {
-      await this.starter.start(this.workflow, id, input, false, { trigger });
+      await this.starter.checkAndStart(this.workflow, id, input, false, { trigger });
     } catch (error) {
       if (!(error instanceof EngineError && (error.code === 'conflict' || error.code === 'removed'))) throw error;
     }

@@ -1,18 +1,18 @@
 // Starting an id again is harmless if it asks for the same run, and an error if not.
 import { EngineError } from '../../../core/engine-error.ts';
-import { sameJson } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { StoredRun } from '../../../store/rows.ts';
+import { isSameInput } from '../../shared/input-check.ts';
 import type { Records } from '../storage/records.ts';
 import { readInfo } from './reading.ts';
 
-type Start = Pick<RunInfo, 'workflow' | 'input'>;
+type Start = Pick<RunInfo, 'workflow' | 'input' | 'given'>;
 
 export function refuseIfDifferent(id: string, known: Start, wanted: Start): void {
   const differs =
     known.workflow !== wanted.workflow
       ? `of the workflow ${known.workflow}`
-      : !sameJson(known.input, wanted.input) && 'with another input';
+      : !isSameInput(known, wanted) && 'with another input';
   if (differs)
     throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
 }
@@ -20,7 +20,8 @@ export function refuseIfDifferent(id: string, known: Start, wanted: Start): void
 /** Gives the run that has the id. */
 export async function refuseIfStoredDiffers(records: Records, id: string, wanted: Start): Promise<StoredRun> {
   const row = await records.find(id);
-  const input = row.workflow === wanted.workflow ? (await readInfo(records, row)).input : null;
-  refuseIfDifferent(id, { workflow: row.workflow, input }, wanted);
+  const known =
+    row.workflow === wanted.workflow ? await readInfo(records, row) : { workflow: row.workflow, input: null };
+  refuseIfDifferent(id, known, wanted);
   return row;
 }

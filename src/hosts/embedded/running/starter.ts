@@ -7,6 +7,7 @@ import { isFinished } from '../../../core/status.ts';
 import { pendingColumns } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
+import { checkInput } from '../../shared/input-check.ts';
 import type { Adoptions } from './adoptions.ts';
 import { refuseIfStoredDiffers } from './known-id.ts';
 import type { Loader } from './loader.ts';
@@ -18,7 +19,20 @@ import { storeUnowned } from './unowned-start.ts';
 
 /** What a run gets from whatever started it. */
 export type Lineage = Partial<
-  Pick<RunInfo, 'parent' | 'nonce' | 'epochs' | 'answers' | 'undoable' | 'wanted' | 'trace' | 'trigger' | 'requestedAt'>
+  Pick<
+    RunInfo,
+    | 'parent'
+    | 'nonce'
+    | 'epochs'
+    | 'answers'
+    | 'undoable'
+    | 'wanted'
+    | 'trace'
+    | 'trigger'
+    | 'requestedAt'
+    | 'given'
+    | 'refusal'
+  >
 >;
 
 type Mode = Pick<RunSetup, 'executes' | 'virtualTime'>;
@@ -45,8 +59,24 @@ export class Starter {
     lineage?: Lineage,
   ): Promise<void> {
     if (await this.createIfNew(workflow, id, input, { virtualTime, executes: true }, lineage)) return;
-    const row = await refuseIfStoredDiffers(this.runtime.records, id, { workflow: workflow.name, input });
+    const row = await refuseIfStoredDiffers(this.runtime.records, id, {
+      workflow: workflow.name,
+      input,
+      given: lineage?.given,
+    });
     if (!isFinished(row.status)) await this.loader.adopt(id, virtualTime);
+  }
+
+  /** For a parent or a schedule. An input that does not fit the workflow's schema makes a run that fails at once. */
+  async checkAndStart(
+    workflow: LoadedWorkflow,
+    id: string,
+    given: Json,
+    virtualTime: boolean,
+    lineage: Lineage,
+  ): Promise<void> {
+    const { input, ...check } = await checkInput(workflow, given);
+    return this.start(workflow, id, input, virtualTime, { ...lineage, ...check });
   }
 
   /**
@@ -55,10 +85,10 @@ export class Starter {
    */
   async startStaged(
     id: string,
-    { workflow, input, nonce, trace, requestedAt }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage,
+    { workflow, input, nonce, trace, requestedAt, given }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage,
     code: LoadedWorkflow | undefined,
   ): Promise<boolean> {
-    const lineage = { nonce, trace, requestedAt };
+    const lineage = { nonce, trace, requestedAt, given };
     const mode = { virtualTime: false, executes: this.adoptions.resumes(workflow) };
     if (code) return this.createIfNew(code, id, input, mode, lineage);
     return storeUnowned(this.runtime, this.infoFor({ name: workflow }, id, input, lineage));
@@ -77,7 +107,7 @@ export class Starter {
     // Only a run that was cancelled by force gets here without the workflow.
     if (isInherited || !workflows.has(workflow)) return NEVER_STARTED_ENDING;
     const lineage = { ...keys, parent: detached ? undefined : { id: parent.id, operation }, trace: parent.trace };
-    return void (await this.start(workflows.get(workflow)!, runId, input, virtualTime, lineage));
+    return void (await this.checkAndStart(workflows.get(workflow)!, runId, input, virtualTime, lineage));
   }
 
   /** Resolves with false if the id is taken. */

@@ -6,13 +6,13 @@ import type { RunEvent, RunInfo } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { ApplicationTransaction, Transactions } from '../../../store/transactions.ts';
-import type { LoadedWorkflow, Staging } from '../../backend.ts';
+import type { LoadedWorkflow, Staging, StartSettings } from '../../backend.ts';
 import { refuseIfDifferent, refuseIfStoredDiffers } from '../running/known-id.ts';
 import type { Runtime } from '../running/runtime.ts';
 import { Definitions } from '../storage/definitions.ts';
 import { Records } from '../storage/records.ts';
 
-export interface StagedStart extends Pick<RunInfo, 'workflow' | 'input' | 'trace' | 'requestedAt'> {
+export interface StagedStart extends Pick<RunInfo, 'workflow' | 'input' | 'given' | 'trace' | 'requestedAt'> {
   /** It is fixed here, so that a row which a restored backup brings back starts a run with the same idempotency keys. */
   nonce: string;
   /** The row holds the whole workflow file, so no process needs to have it, and pruning cannot remove it. */
@@ -47,17 +47,18 @@ export class TransactionStaging implements Staging {
     workflow: LoadedWorkflow,
     id: string,
     input: Json,
-    trace: RunInfo['trace'],
+    { refusal, ...settings }: Omit<StartSettings, 'virtualTime'>,
   ): Promise<void> {
     const { records, time } = this.runtime;
     const transaction = await this.enter(given);
     const { name, pinned } = workflow;
     const file = pinned && { hash: pinned.hash, pinned: pinned.definition.settings.pinned };
-    const start = { workflow: name, input, nonce: randomUUID(), trace, requestedAt: time.now(), file };
+    const start = { workflow: name, input, nonce: randomUUID(), ...settings, requestedAt: time.now(), file };
     const { isTaken, staged } = await transaction.findStart(id);
     if (isTaken) await refuseIfStoredDiffers(this.recordsIn(transaction), id, start);
     else if (staged)
       refuseIfDifferent(id, ((await openStaged(records.sealer, id, staged)) as { start: StagedStart }).start, start);
+    else if (refusal !== undefined) throw new EngineError('invalid', refusal);
     // A repeated start is staged too, since only that shows whether the connection is in a transaction.
     await this.stage(transaction, id, { start });
   }

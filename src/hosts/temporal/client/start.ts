@@ -2,14 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { EngineError } from '../../../core/engine-error.ts';
 import { stringifyRecord } from '../../../core/json-text.ts';
-import { type Json, sameJson } from '../../../core/json.ts';
+import type { Json } from '../../../core/json.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
-import { sizeOf, valuesOf, WIRE_LIMIT } from '../wire/payloads.ts';
+import { isSameInput } from '../../shared/input-check.ts';
+import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import type { PayloadRef, ResumeState } from '../wire/protocol.ts';
 import type { BlobStore } from './blob-store.ts';
 import { needsKey } from './close-result.ts';
 import type { HistoryEvent, Server } from './server.ts';
+import { readStartEvent } from './start-event.ts';
 
 export interface Start {
   workflow: LoadedWorkflow;
@@ -21,29 +23,32 @@ export interface Start {
   /** If this client is on the connection of this process's worker, that worker gets the first workflow task at once. */
   client: Client;
   trace?: RunInfo['trace'];
+  given?: RunInfo['given'];
+  refusal?: RunInfo['refusal'];
   lifecycle?: RunInfo['lifecycle'];
   trigger?: RunInfo['trigger'];
 }
 
-async function checkIsSame(server: Server, { workflow, id, input }: Start, event: HistoryEvent): Promise<void> {
+async function checkIsSame(server: Server, blobs: BlobStore, request: Start, event: HistoryEvent): Promise<void> {
+  const { workflow, id } = request;
   if (await server.decode(event)) throw needsKey(id);
-  const { workflowType, input: args } = event.workflowExecutionStartedEventAttributes!;
-  const [known = {}] = valuesOf(args);
+  const { workflowType } = event.workflowExecutionStartedEventAttributes!;
+  const { input = {}, carried } = await readStartEvent(blobs, event);
   const differs =
     workflowType!.name !== workflow.name
       ? `of the workflow ${workflowType!.name}`
-      : !sameJson(known as Json, input) && 'with another input';
+      : !isSameInput({ input, given: carried.info?.given }, request) && 'with another input';
   if (differs)
     throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
 }
 
 /** A workflow file goes with the request, so the run is pinned to it whatever the workers have. */
 export async function start(server: Server, blobs: BlobStore, request: Start): Promise<void> {
-  const { workflow, id, spareId, input, taskQueue, client, trace, lifecycle, trigger } = request;
+  const { workflow, id, spareId, input, taskQueue, client, trace, lifecycle, trigger, given, refusal } = request;
   const nonce = randomUUID();
   const { hash, definition } = workflow.pinned ?? {};
   const value: ResumeState = {
-    info: { nonce, definition: hash, trace, lifecycle, trigger },
+    info: { nonce, definition: hash, trace, lifecycle, trigger, given, refusal },
     program: definition?.settings.pinned ?? 'code',
   };
   const fits = sizeOf([input, value]) <= WIRE_LIMIT;
@@ -66,6 +71,6 @@ export async function start(server: Server, blobs: BlobStore, request: Start): P
     const event = await server.firstEvent({ workflowId: id });
     if (spareId !== undefined && event.workflowExecutionStartedEventAttributes!.taskQueue!.name !== taskQueue)
       return start(server, blobs, { ...request, id: spareId, spareId: undefined });
-    await checkIsSame(server, request, event);
+    await checkIsSame(server, blobs, request, event);
   }
 }

@@ -37,28 +37,46 @@ function programFor({ workflow, definition }: RunInfo, { program }: ResumeState,
   };
 }
 
-/** Pins a run that a plain client or a parent started to the workflow that this worker has under that name. */
-async function pinProgram(system: SystemActivityRunner, modules: Modules, resume: ResumeState): Promise<void> {
+/**
+ * Pins a run that a plain client or a parent started to the workflow that this worker has under that name. Resolves
+ * with the input as that workflow's schema leaves it.
+ */
+async function pinProgram(
+  system: SystemActivityRunner,
+  modules: Modules,
+  resume: ResumeState,
+  given: Json,
+): Promise<Json> {
   const { workflowType: name } = workflowInfo();
+  const isBundled = Object.hasOwn(modules, name);
   for (;;) {
-    const found = await system.runLocal('program', name, Object.hasOwn(modules, name));
-    if (found)
-      return void Object.assign(resume, {
+    const found = await system.runLocal('program', name, isBundled, isBundled ? given : null);
+    if (found) {
+      const { input = given, ...check } = found.check ?? {};
+      Object.assign(resume, {
         program: found.program,
-        info: { ...resume.info, definition: found.hash, lifecycle: found.lifecycle },
+        info: { ...resume.info, definition: found.hash, lifecycle: found.lifecycle, ...check },
       });
+      return input;
+    }
     // Failing the task drops this result. If the history has it all the same, ask again, or the run would be stuck for ever.
     if (!workflowInfo().unsafe.isReplaying) throw notLoaded(name);
   }
 }
 
-async function execute(modules: Modules, mailbox: WorkflowMailbox, input: unknown, start: unknown): Promise<unknown> {
+async function execute(
+  modules: Modules,
+  mailbox: WorkflowMailbox,
+  argument: unknown,
+  start: unknown,
+): Promise<unknown> {
   const system = new SystemActivityRunner();
   const blobs = new Blobs(system);
   const packed = ours<PayloadRef<ResumeState>>(start);
   const resume = packed ? await blobs.unpack(packed) : {};
   if (resume.replaces) Object.assign(resume, await blobs.unpack(await system.runRegular('rebuild', resume.replaces)));
-  if (!resume.program) await pinProgram(system, modules, resume);
+  const given = (argument === undefined ? {} : packed ? argument : withWholeNumbers(argument)) as Json;
+  const input = resume.program ? given : await pinProgram(system, modules, resume, given);
 
   const { workflowId, workflowType, originalExecutionRunId, startTime } = workflowInfo();
   const info: RunInfo = {
@@ -68,7 +86,7 @@ async function execute(modules: Modules, mailbox: WorkflowMailbox, input: unknow
     nonce: originalExecutionRunId,
     startedAt: startTime.getTime(),
     ...resume.info,
-    input: (input === undefined ? {} : packed ? input : withWholeNumbers(input)) as Json,
+    input,
   };
   const dependencies = { shield: CancellationScope.current(), mailbox, system, blobs };
   return new SandboxHost(dependencies, info, programFor(info, resume, modules), resume).execute();

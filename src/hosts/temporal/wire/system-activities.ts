@@ -1,6 +1,6 @@
 import type { Json } from '../../../core/json.ts';
 import type { KeyChange, KeyReply } from '../../../core/key-users.ts';
-import type { Ending, Lifecycle } from '../../../core/state.ts';
+import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { CallCopy } from './copy.ts';
 import type { EventActivities } from './events.ts';
@@ -20,6 +20,8 @@ export interface FoundProgram {
   program: Pinned | 'code';
   lifecycle?: Lifecycle;
   hash?: string;
+  /** What the workflow's schema made of the input. `input` is absent if that is unchanged. */
+  check?: Partial<Pick<RunInfo, 'input' | 'given' | 'refusal'>>;
 }
 
 export interface CloseResult {
@@ -35,7 +37,7 @@ export type StepActivity = Pick<Envelope, 'request' | 'scheduledAt' | 'record' |
 
 /** The I/O that a workflow has its worker do. Each is an activity named `unwind.NAME`, and is safe to repeat. */
 export interface SystemActivities extends EventActivities {
-  program(workflow: string, isBundled: boolean): Promise<FoundProgram | null>;
+  program(workflow: string, isBundled: boolean, input?: Json): Promise<FoundProgram | null>;
   /** Snapshots of as many of the steps, from the first, as fit in a payload. Null for a step that is not pending. */
   look(steps: StepActivity[]): Promise<(ActivitySnapshot | null)[]>;
   /** Reads the history of an activity that has closed. `attempts` is 0 if no attempt was in flight when it closed. */

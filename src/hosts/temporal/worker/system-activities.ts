@@ -4,6 +4,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { stringifyRecord } from '../../../core/json-text.ts';
 import { mayLeaveDoubt } from '../../../core/policy.ts';
 import { cancellation } from '../../../core/problem.ts';
+import { checkInput } from '../../shared/input-check.ts';
 import { changeBusinessKey } from '../client/business-keys.ts';
 import { readCloseResult } from '../client/close-result.ts';
 import { isOpen } from '../client/describe.ts';
@@ -53,11 +54,14 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
   return {
     ...eventActivitiesOf(worker),
 
-    async program(name, isBundled) {
-      const pinned = worker.workflows.get(name)?.pinned;
+    async program(name, isBundled, given = {}) {
+      const workflow = worker.workflows.get(name);
+      const pinned = workflow?.pinned;
       const lifecycle = await worker.exchange.prepare({ pinned });
       if (pinned) return { hash: pinned.hash, program: pinned.definition.settings.pinned, lifecycle };
-      return isBundled ? { program: 'code', lifecycle } : null;
+      if (!isBundled) return null;
+      const { input, ...check } = workflow ? await checkInput(workflow, given) : { input: given };
+      return { program: 'code', lifecycle, check: check.given === undefined ? check : { ...check, input } };
     },
 
     async look(wanted) {
