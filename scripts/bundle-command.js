@@ -1,8 +1,10 @@
 // Replaces the compiled command with a bundle, since loading hundreds of small modules takes longer than a short run.
 // Packages that only the command uses are devDependencies, and users get just the parts of them that are bundled here.
-import { appendFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { build } from 'rolldown';
+import { writeLicences } from './bundle-licences.js';
+import { bundleServer } from './bundle-server.js';
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -13,7 +15,7 @@ const [SOURCE, OUTPUT, CHUNKS] = [resolve('src'), resolve('dist/cli'), 'bundle']
 const VALIDATOR = join(SOURCE, 'dsl/compile/validator.ts');
 
 function isExternal(specifier, importer = '') {
-  if (specifier.startsWith('node:')) return true;
+  if (/^(node:|#console-files)/.test(specifier)) return true;
   const [name] = /^(@[^/]+\/)?[^/]*/.exec(specifier);
   // The server and its libraries share the installed zod. They need all of it, which would slow every other command.
   const isLibrary = importer.includes('node_modules');
@@ -71,13 +73,8 @@ const builds = await build([
   },
   { ...options, input: VALIDATOR, output: { ...shared, format: 'cjs', entryFileNames: `${CHUNKS}-validator.cjs` } },
 ]);
-const output = builds.flatMap((one) => one.output);
-const folders = output.flatMap(({ moduleIds = [] }) =>
-  moduleIds.flatMap((file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0] ?? []),
+writeLicences(
+  builds.flatMap((one) => one.output),
+  join(OUTPUT, `${CHUNKS}-licences.txt`),
 );
-for (const folder of [...new Set(folders)].sort()) {
-  const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
-  const { name, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-  const text = file ? readFileSync(join(folder, file), 'utf8') : `License: ${license}\n`;
-  appendFileSync(join(OUTPUT, `${CHUNKS}-licences.txt`), `${name}\n\n${text}\n`);
-}
+await bundleServer();

@@ -6,6 +6,7 @@ import { openEngine } from 'unwind';
 import { checkout as imported } from './checkout/checkout.ts';
 import { startServices } from './checkout/services/index.js';
 import * as steps from './checkout/steps.ts';
+import { checkConsole } from './mounted-console.js';
 
 const readOrder = async (name) => JSON.parse(await readFile(`orders/${name}.json`, 'utf8'));
 
@@ -45,6 +46,7 @@ async function main() {
   await checkOut('checkout.ts', 'compiled');
   await checkOut({ checkout: imported }, 'imported');
   await callOpenApi();
+  await checkConsole();
   const grpc = { proto: { endpoint: 'a.proto' }, service: { name: 'A', host: 'localhost' }, method: 'B' };
   await assert.rejects(call({ call: 'grpc', with: grpc }), /npm install @grpc\/grpc-js/);
   console.log('All workflows ran.');

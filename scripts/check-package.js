@@ -36,12 +36,23 @@ function check(name, source) {
   assert.match(run(folder, 'node', 'checkout/demo.js'), /ledger balances/);
   run(folder, 'npx', '--no', 'unwind', 'init', 'shop');
   run(join(folder, 'shop'), 'node', '--test');
-  assert.match(readFileSync(join(folder, 'node_modules/unwind/dist/console/index.html'), 'utf8'), /<script/);
+  writeFileSync(join(folder, 'console.js'), "await (await import('./mounted-console.js')).checkConsole();");
+  cpSync('scripts/mounted-console.js', join(folder, 'mounted-console.js'));
+  run(folder, 'node', 'console.js');
 
   writeFileSync(join(folder, 'kit.ts'), "export { explore, openTestEngine } from 'unwind/testing';");
+  writeFileSync(join(folder, 'mount.ts'), "export { createHandler, toNodeListener } from 'unwind/server';");
   const strictly = ['--noEmit', '--strict', '--module', 'nodenext', '--allowImportingTsExtensions'];
-  run(folder, 'node', resolve('node_modules/typescript/bin/tsc'), ...strictly, 'checkout/checkout.ts', 'kit.ts');
-  console.log(`Installed from ${name}: the checkout runs, and the types resolve.`);
+  run(
+    folder,
+    'node',
+    resolve('node_modules/typescript/bin/tsc'),
+    ...strictly,
+    'checkout/checkout.ts',
+    'kit.ts',
+    'mount.ts',
+  );
+  console.log(`Installed from ${name}: the checkout runs, the console is served, and the types resolve.`);
   return folder;
 }
 
@@ -74,7 +85,7 @@ function checkBundle(folder, format, file) {
   });
   assert.deepEqual(warnings, []);
   assert.match(run(deployed, 'node', file), /All workflows ran/);
-  console.log(`Bundled as ${format}: the workflows run.`);
+  console.log(`Bundled as ${format}: the workflows run, and the console is served.`);
 }
 
 offerCompiledSqlite();

@@ -2,6 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import { BlockList, isIP } from 'node:net';
 import type { MiddlewareHandler } from 'hono';
 import { EngineError } from '../core/engine-error.ts';
+import type { Engine } from '../engine/engine.ts';
 import type { ApiContext, ApiEnvironment, Service } from './context.ts';
 import { RequestError } from './problems.ts';
 
@@ -68,13 +69,19 @@ function mayAct(context: ApiContext, tokens: Tokens): boolean {
   throw new RequestError('unauthorized', 'the token is wrong');
 }
 
+export const identifyByToken =
+  (tokens: Tokens, engine: Engine, keyless: Engine): Service['identify'] =>
+  (context) =>
+    mayAct(context, tokens) ? { mayAct: true, engine } : { mayAct: false, engine: keyless };
+
 export const guard =
-  ({ tokens, engine, keyless }: Service): MiddlewareHandler<ApiEnvironment> =>
-  (context, next) => {
-    const acts = mayAct(context, tokens);
-    if (!acts && !['GET', 'HEAD'].includes(context.req.method))
-      throw new RequestError('forbidden', 'this token is read-only');
-    context.set('mayAct', acts);
-    context.set('engine', acts ? engine : keyless);
+  ({ identify }: Service): MiddlewareHandler<ApiEnvironment> =>
+  async (context, next) => {
+    const caller = await identify(context);
+    if (!caller.mayAct && !['GET', 'HEAD'].includes(context.req.method))
+      throw new RequestError('forbidden', `this ${context.env.grant ? 'login' : 'token'} is read-only`);
+    context.set('mayAct', caller.mayAct);
+    context.set('engine', caller.engine);
+    context.set('name', caller.name);
     return next();
   };

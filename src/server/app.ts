@@ -1,12 +1,12 @@
-import { fileURLToPath } from 'node:url';
-import { serveStatic } from '@hono/node-server/serve-static';
 import { OpenAPIHono } from '@hono/zod-openapi';
 import type { MiddlewareHandler } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { getPath } from 'hono/utils/url';
 import { stringifyJson } from '../core/json-text.ts';
 import { VERSION } from '../core/version.ts';
 import { guard } from './access.ts';
 import { readBody } from './body.ts';
+import { addConsole } from './console.ts';
 import type { Api, ApiEnvironment, Service } from './context.ts';
 import { invalid, problemResponse, RequestError, toRequestError } from './problems.ts';
 import { addEvents } from './routes/events.ts';
@@ -16,8 +16,6 @@ import { addProbes } from './routes/probes.ts';
 import { addRepairs } from './routes/repairs.ts';
 import { addRuns } from './routes/runs.ts';
 import { addStart } from './routes/start.ts';
-
-const CONSOLE = fileURLToPath(new URL('../../dist/console', import.meta.url));
 
 const HEADERS = Object.entries({
   'content-security-policy':
@@ -48,8 +46,12 @@ const writeExactJson: MiddlewareHandler = (context, next) => {
   return next();
 };
 
+/** The console, the API and the metrics, for `unwind serve` and for an application alike. */
 export function createApp(service: Service): Api {
+  const { path } = service;
   const api: Api = new OpenAPIHono({
+    // Some frameworks add a last slash to every URL.
+    getPath: (request) => getPath(request).slice(path.length).replace(/\/$/, '') || '/',
     defaultHook(result) {
       if (!result.success) throw invalid(result.target === 'json' ? 'body' : result.target, result.error);
     },
@@ -72,13 +74,14 @@ export function createApp(service: Service): Api {
         openapi: '3.1.0',
         info: { title: 'Unwind', version: VERSION },
         security: [{ token: [] }],
+        ...(path && { servers: [{ url: path }] }),
       })),
     ),
   );
-  api.get('*', serveStatic({ root: CONSOLE }));
+  addConsole(api, service);
 
   api.notFound(({ req }) =>
-    problemResponse(new RequestError('not-found', `there is no ${req.method} ${req.path}: see /openapi.json`)),
+    problemResponse(new RequestError('not-found', `there is no ${req.method} ${req.path}: see ${path}/openapi.json`)),
   );
   api.onError((error) => {
     const requestError = toRequestError(error) ?? service.report(error);

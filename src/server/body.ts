@@ -1,9 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import type { MiddlewareHandler } from 'hono';
 import { messageOf } from '../core/failure.ts';
-import { parseJson } from '../core/json-text.ts';
+import { parseJson, stringifyJson } from '../core/json-text.ts';
 import { PAYLOAD_LIMIT } from '../core/payload.ts';
 import type { ApiEnvironment } from './context.ts';
+import { bindingsOf } from './node.ts';
 import { RequestError } from './problems.ts';
 
 /** The largest payload, plus room for the request's other members. */
@@ -15,13 +16,38 @@ const tooLarge = () =>
     `the body is over the limit of ${BODY_LIMIT} bytes: pass a reference to the data instead`,
   );
 
+const hasRoundedNumber = (value: unknown): boolean =>
+  typeof value === 'number'
+    ? Math.abs(value) > Number.MAX_SAFE_INTEGER
+    : typeof value === 'object' && value !== null && Object.values(value).some(hasRoundedNumber);
+
+/** The body, where middleware such as `express.json()` has read it before the handler. */
+function bodyReadEarlier({ body, headers }: IncomingMessage & { body?: unknown }): Uint8Array {
+  if (Number(headers['content-length'] ?? (headers['transfer-encoding'] ? NaN : 0)) === 0) return new Uint8Array();
+  if (body instanceof Uint8Array) return body;
+  const isJson = isJsonType(headers['content-type']);
+  if (typeof body === 'string' && !isJson) return Buffer.from(body);
+  if (typeof body === 'object' && isJson && !hasRoundedNumber(body)) return Buffer.from(stringifyJson(body));
+  throw new RequestError(
+    'invalid',
+    "the application's body parser has changed the body, as by rounding a large number: mount the handler before it",
+  );
+}
+
+function chunksOf(request: Request): AsyncIterable<Uint8Array> | Uint8Array[] {
+  const incoming = bindingsOf(request)?.incoming;
+  if (!incoming) return request.body ?? [];
+  return incoming.readableEnded ? [bodyReadEarlier(incoming)] : incoming.iterator({ destroyOnReturn: false });
+}
+
 /** Not Hono's `bodyLimit`, which leaves the rest of a body stuck in a stream, so that the sender may never see the 413. */
-async function readLimited(request: IncomingMessage): Promise<Buffer> {
-  if (Number(request.headers['content-length']) > BODY_LIMIT) throw tooLarge();
-  const chunks: Buffer[] = [];
+async function readLimited(request: Request): Promise<Buffer> {
+  if (Number(request.headers.get('content-length')) > BODY_LIMIT) throw tooLarge();
+  const source = chunksOf(request);
+  const chunks: Uint8Array[] = [];
   let size = 0;
   try {
-    for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    for await (const chunk of source) {
       if ((size += chunk.length) > BODY_LIMIT) break;
       chunks.push(chunk);
     }
@@ -47,9 +73,9 @@ export function parseBody(bytes: Buffer): unknown {
  * bytes.
  */
 export const readBody: MiddlewareHandler<ApiEnvironment> = async (context, next) => {
-  const { req, env } = context;
+  const { req } = context;
   if (req.method !== 'POST') return next();
-  const bytes = await readLimited(env.incoming);
+  const bytes = await readLimited(req.raw);
   context.set('bytes', bytes);
   // An empty body counts as `{}`, whatever its content type.
   if (bytes.length === 0) req.raw.headers.set('content-type', 'application/json');

@@ -3,6 +3,7 @@ import type { MiddlewareHandler } from 'hono';
 import { isFinished, RUN_STATUSES, type RunStatus } from '../core/status.ts';
 import type { Engine } from '../engine/engine.ts';
 import type { ApiContext, ApiEnvironment } from './context.ts';
+import { bindingsOf } from './node.ts';
 import { RequestError } from './problems.ts';
 import { RunLimit } from './run-limit.ts';
 
@@ -11,6 +12,8 @@ export interface LimitOptions {
   maxRunning: number;
   maxUnfinished?: number;
 }
+
+export const DEFAULT_LIMITS = { maxRequests: 500, maxRunning: 5000 };
 
 /** Each lane has its own limit, so that a flood of starts or of waiting requests does not lock an operator out. */
 type Lane = 'starts and events' | 'waiting requests' | 'updates' | 'requests';
@@ -56,9 +59,11 @@ export class Limits {
     const slots = this.inFlight[lane];
     if (slots.size + (lane === 'updates' ? this.unanswered : 0) >= maxRequests)
       throw new RequestError('overloaded', `the limit of ${maxRequests} ${lane} at once (--max-requests) is reached`);
-    const closed = once(context.env.outgoing, 'close');
+    const outgoing = bindingsOf(context.req.raw)?.outgoing;
+    const closed = outgoing?.closed === false ? once(outgoing, 'close') : undefined;
     const handled = next();
-    const slot: Promise<unknown> = Promise.allSettled([handled, closed]).then(() => slots.delete(slot));
+    const finished = handled.then(() => context.var.streaming);
+    const slot: Promise<unknown> = Promise.allSettled([finished, closed]).then(() => slots.delete(slot));
     slots.add(slot);
     return handled;
   };

@@ -1,4 +1,3 @@
-import { pino } from 'pino';
 import type { LogLevel } from '../core/notes.ts';
 import type { LogLine } from '../hosts/run-view.ts';
 import { inspectMasked } from '../steps/log-masking.ts';
@@ -10,21 +9,6 @@ export const serverLogTo =
   (log: (line: LogLine) => void): ServerLog =>
   (level, message) =>
     log({ at: new Date().toISOString(), level, message });
-
-/** One JSON object a line, on stdout. */
-export function jsonLog(least: LogLevel): (line: LogLine) => void {
-  const logger = pino(
-    {
-      level: least,
-      base: null,
-      timestamp: false,
-      messageKey: 'message',
-      formatters: { level: (level) => ({ level }) },
-    },
-    process.stdout,
-  );
-  return ({ at, level, message, ...subject }) => logger[level]({ time: at, ...subject }, '%s', message);
-}
 
 /** The error's name and stack frames, without the message, which may hold user data. */
 function stackWithoutMessage(reason: unknown): string {

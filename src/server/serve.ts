@@ -1,21 +1,15 @@
-import { createServer, type RequestListener } from 'node:http';
+import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getRequestListener } from '@hono/node-server';
-import { messageOf } from '../core/failure.ts';
-import { Engine } from '../engine/engine.ts';
-import { inspectMasked } from '../steps/log-masking.ts';
-import type { Tokens } from './access.ts';
+import type { Engine } from '../engine/engine.ts';
+import { identifyByToken, type Tokens } from './access.ts';
 import { createApp } from './app.ts';
-import { Breakers } from './breakers.ts';
-import { Catalog } from './catalog.ts';
 import type { Service } from './context.ts';
 import { type LimitOptions, Limits } from './limits.ts';
 import { listen } from './listen.ts';
-import type { ServerLog } from './log.ts';
-import { Metrics } from './metrics/index.ts';
+import { listenerFor } from './node.ts';
 import { problemResponse, RequestError } from './problems.ts';
 import { keepPruning } from './retention.ts';
-import { Stalls } from './stalls.ts';
+import { monitor, type MonitorSetup } from './service.ts';
 
 const TIMEOUTS = {
   requestTimeout: 30_000,
@@ -27,35 +21,21 @@ const TIMEOUTS = {
 /** How long a drain waits for the requests in flight. */
 const DRAIN_TIMEOUT = 5000;
 
-export interface ServerSetup extends LimitOptions {
+export interface ServerSetup extends LimitOptions, MonitorSetup {
   address: string;
   port: number;
   tokens: Tokens;
-  /** Where the workflows were loaded from, and the steps that they may call. */
-  paths: string[];
-  steps: readonly string[];
   /** In milliseconds. */
   retention?: number;
-  encrypts: boolean;
-  log: ServerLog;
   host: Service['host'];
   /** Called only after the port is bound, so that a server which cannot start has touched no run. */
-  open(): Promise<Pick<Service, 'engine' | 'keyless'>>;
+  open(): Promise<{ engine: Engine; keyless: Engine }>;
 }
 
 export interface RunningServer {
   url: string;
   /** Takes no more work, and gives attempts in flight `grace` milliseconds. */
   drain(grace: number): Promise<void>;
-}
-
-function listenerFor(fetch: Parameters<typeof getRequestListener>[0]): RequestListener {
-  const listener = getRequestListener(fetch, {
-    // Steps run in this process, and must find the globals as Node has them.
-    overrideGlobalObjects: false,
-    errorHandler: (error) => problemResponse(new RequestError('invalid', messageOf(error))),
-  });
-  return (request, response) => void listener(request, response);
 }
 
 export async function serve(setup: ServerSetup): Promise<RunningServer> {
@@ -67,21 +47,14 @@ export async function serve(setup: ServerSetup): Promise<RunningServer> {
 
   const stopping = new AbortController();
   const draining = stopping.signal;
-  const catalog = new Catalog(setup.paths, setup.steps, Engine.inside(engine).workflows, log);
-  const breakers = new Breakers(Engine.inside(engine).backend());
-  const stalls = new Stalls(Engine.inside(engine).backend(), log);
-  const metrics = new Metrics({ engine, catalog, breakers, stalls, encrypts: setup.encrypts });
+  const monitors = monitor(engine, setup);
   const limits = new Limits(engine, setup);
-  const report = (error: unknown) => {
-    log('error', `a request failed: ${inspectMasked(error)}`);
-    return new RequestError('internal', 'the server failed, and its log says why');
-  };
-  listener = listenerFor(
-    createApp({ host, engine, keyless, tokens, catalog, breakers, stalls, metrics, limits, draining, report }).fetch,
-  );
+  const identify = identifyByToken(tokens, engine, keyless);
+  const app = createApp({ ...monitors, path: '', host, identify, limits, draining });
+  listener = listenerFor((request) => app.fetch(request, {}));
   const backgroundTasks = [
-    catalog.watch(draining),
-    stalls.watch(draining),
+    monitors.catalog.watch(draining),
+    monitors.stalls.watch(draining),
     ...(retention === undefined ? [] : [keepPruning(engine, retention, log, draining)]),
   ];
 
@@ -91,8 +64,7 @@ export async function serve(setup: ServerSetup): Promise<RunningServer> {
       stopping.abort();
       await Promise.race([limits.settled(), sleep(DRAIN_TIMEOUT, undefined, { ref: false })]);
       await Promise.all([engine.close({ grace }), keyless.close(), ...backgroundTasks]);
-      metrics.stop();
-      breakers.stop();
+      monitors.stop();
       server.close().closeAllConnections();
     },
   };

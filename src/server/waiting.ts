@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ApiContext } from './context.ts';
+import { bindingsOf } from './node.ts';
 
 const SHORTEST_PAUSE = 5;
 const LONGEST_PAUSE = 250;
@@ -9,6 +10,8 @@ const LONGEST_PAUSE = 250;
  */
 const SLOW_POLL_FACTOR = 10;
 const LONGEST_SLOW_PAUSE = 3000;
+
+const isDisconnected = (request: Request) => bindingsOf(request)?.outgoing.closed ?? request.signal.aborted;
 
 interface Wait {
   context: ApiContext;
@@ -34,7 +37,7 @@ export async function waitUntil(
     const next = Math.min(deadline, now + Math.max(pause, slowPause));
     do {
       await sleep(Math.min(LONGEST_PAUSE, Math.max(1, next - performance.now())));
-      if (draining.aborted || context.env.outgoing.closed) return;
+      if (draining.aborted || isDisconnected(context.req.raw)) return;
     } while (performance.now() < next);
   }
 }

@@ -34,10 +34,11 @@ async function runServer(options: ServeFlags): Promise<void> {
     throw new EngineError('invalid', "on Temporal, the namespace's own retention removes runs: leave --retention out");
   if (!options.allowProcesses) forbidProcesses();
   const interrupted = interruption();
-  const [{ serve }, { tokenIn }, { jsonLog, logStrayRejections, serverLogTo }] = await Promise.all([
+  const [{ serve }, { tokenIn }, { logStrayRejections, serverLogTo }, { jsonLog }] = await Promise.all([
     import('../../server/serve.ts'),
     import('../../server/access.ts'),
     import('../../server/log.ts'),
+    import('../../server/json-log.ts'),
   ]);
   const tokens = { act: tokenIn('UNWIND_TOKEN'), read: tokenIn('UNWIND_READ_TOKEN') };
   const { loaded, steps } = await loadCode(options, true);

@@ -4,6 +4,8 @@ import { type Params, queryString } from './route.ts';
 
 const TOKEN = 'unwind-token';
 const READ_TIMEOUT = 30_000;
+/** The console may be mounted under any path, and opened with or without the last slash. */
+const API = `${location.origin}${location.pathname.replace(/\/(index\.html)?$/, '')}/api`;
 
 /** An error response from the server. After any other error, the request may or may not have arrived. */
 export class ApiError extends Error {
@@ -28,7 +30,7 @@ export function setToken(token: string | undefined, keep = false): void {
 
 async function request<Reply>(path: string, body?: object): Promise<Reply> {
   const token = storedToken();
-  const response = await fetch(`api/${path}`, {
+  const response = await fetch(`${API}/${path}`, {
     method: body ? 'POST' : 'GET',
     headers: {
       ...(token !== null && { authorization: `Bearer ${token}` }),
@@ -39,10 +41,14 @@ async function request<Reply>(path: string, body?: object): Promise<Reply> {
   }).catch((cause: unknown) => {
     throw new Error('the server did not answer', { cause });
   });
-  if (response.ok) return parseJson<Reply>(await response.text());
-  if (!response.headers.get('content-type')?.startsWith('application/problem+json'))
-    throw new Error(`something between here and the server answered ${response.status}`);
-  throw new ApiError(response.status, ((await response.json()) as ApiProblem).detail);
+  const type = response.headers.get('content-type') ?? '';
+  if (response.ok && type.startsWith('application/json')) return parseJson<Reply>(await response.text());
+  const problem = type.startsWith('application/problem+json') ? ((await response.json()) as ApiProblem) : undefined;
+  if (problem?.type?.startsWith('urn:unwind:')) throw new ApiError(response.status, problem.detail);
+  // The login of an application that has mounted the console answers in its own way, and takes no token.
+  if (response.redirected || response.status === 401 || response.status === 403)
+    throw new ApiError(403, 'you are no longer signed in: load the page again');
+  throw new Error(`something between here and the server answered ${response.status}`);
 }
 
 export const get = <Reply>(path: string, params?: Params): Promise<Reply> => request(path + queryString(params));

@@ -1,7 +1,7 @@
 import { z } from '@hono/zod-openapi';
 import { Engine } from '../../engine/engine.ts';
 import type { BulkRepairRequest, BulkRepairResult, ReleaseResult, RepairAction } from '../api.ts';
-import type { Api, Service } from '../context.ts';
+import type { Api, ApiContext, Service } from '../context.ts';
 import { RequestError, toRequestError } from '../problems.ts';
 import { repair, repairCause } from '../repair.ts';
 import { bulkRepairResult, runSummary } from '../schemas.ts';
@@ -44,6 +44,11 @@ const bulkRequest = z.strictObject({
   force,
   pastWindow,
 }) satisfies z.ZodType<BulkRepairRequest>;
+
+/** Adds the operator's name to the note, where it is known. */
+function signed<Body extends { note?: string }>({ var: { name } }: ApiContext, body: Body): Body {
+  return name ? { ...body, note: body.note ? `${body.note} (by ${name})` : `by ${name}` } : body;
+}
 
 async function choose(
   engine: Engine,
@@ -104,7 +109,7 @@ export function addRepairs(api: Api, service: Service): void {
       },
       async (context) => {
         const { id } = context.req.valid('param');
-        await repair(service, id, action, context.req.valid('json'));
+        await repair(service, id, action, signed(context, context.req.valid('json')));
         return context.json(await Engine.inside(service.engine).backend().summary(id), 202);
       },
     );
@@ -120,7 +125,9 @@ export function addRepairs(api: Api, service: Service): void {
       responses: { 200: jsonResponse('How many runs were held', z.object({ released: z.int() })), ...REFUSED },
     },
     async (context) => {
-      const result: ReleaseResult = { released: await service.engine.releaseAll(context.req.valid('json')) };
+      const result: ReleaseResult = {
+        released: await service.engine.releaseAll(signed(context, context.req.valid('json'))),
+      };
       return context.json(result, 200);
     },
   );
@@ -134,6 +141,6 @@ export function addRepairs(api: Api, service: Service): void {
       request: { body: jsonBody(bulkRequest) },
       responses: { 200: jsonResponse('What became of each', bulkRepairResult), ...REFUSED },
     },
-    async (context) => context.json(await repairAll(service, context.req.valid('json')), 200),
+    async (context) => context.json(await repairAll(service, signed(context, context.req.valid('json'))), 200),
   );
 }

@@ -98,7 +98,8 @@ export function addRuns(api: Api, { draining }: Service): void {
       context.header('x-accel-buffering', 'no');
       return streamSSE(context, async (stream) => {
         let sent = { data: '', at: 0 };
-        await waitUntil({ context, draining }, async () => {
+        const following = waitUntil({ context, draining }, async () => {
+          if (stream.aborted) return true;
           const view = await run.show().catch(() => undefined);
           // End the stream. The client reconnects, and then gets the error.
           if (!view) return true;
@@ -111,6 +112,8 @@ export function addRuns(api: Api, { draining }: Service): void {
           await stream.writeSSE({ event: 'end', data: '{}' });
           return true;
         });
+        context.set('streaming', following);
+        await following;
       });
     },
   );

@@ -83,7 +83,7 @@ export function addStart(api: Api, service: Service): void {
         );
       const run = await (isKnown ? start() : service.limits.admitRun(start));
       const result = await resultOf(context, service, run.id, req.valid('query').wait);
-      context.header('location', `/api/runs/${encodeURIComponent(run.id)}`);
+      context.header('location', `${service.path}/api/runs/${encodeURIComponent(run.id)}`);
       return isKnown ? context.json(result, 200) : context.json(result, 201);
     },
   );
