@@ -24,9 +24,17 @@ export interface Answer {
   sentAt?: number;
   /** A hash of the input. The provider would reject the key with any other input. */
   digest?: string;
+  /** This is no answer, but the record that a key's effect is final. It is stored under `finalMarkOf` that key. */
+  isFinal?: boolean;
 }
 
 export type Answers = Record<string, Answer>;
+
+export const finalMarkOf = (seed: string): string => `${seed}:final`;
+
+/** Whether a final part has completed with the effect of this key in it. */
+export const isFinalEffect = ({ answers }: RunState, { seed }: Key): boolean =>
+  answers?.[finalMarkOf(seed)] !== undefined;
 
 /** A call that was made before a redrive. */
 export interface KeptCall {
@@ -92,7 +100,7 @@ export function forgetAnswers({ info, state: { answers } }: CoreRun, prefix: str
   for (const seed in answers) {
     const answer = answers[seed]!;
     if (!isWithin(answer.position, prefix)) continue;
-    if (info.parent && answer.sentAt !== undefined) answers[seed] = shortened(answer);
+    if (info.parent && (answer.isFinal || answer.sentAt !== undefined)) answers[seed] = shortened(answer);
     else delete answers[seed];
   }
 }

@@ -81,13 +81,19 @@ export function leaveUnsentKeys(run: CoreRun): void {
  * Marks the run's business keys as final, once it can no longer be undone. Holding them for ever would also be correct,
  * but a key's record would grow with each duplicate run.
  */
-export function keepKeys(run: CoreRun): void {
-  for (const { position, key, innerKeys = [] } of run.state.undos) {
-    for (const shared of [key.shared, ...innerKeys]) {
-      if (shared?.user && !shared.isUnconfirmed)
-        run.host.note({ kind: 'key', position, change: changeOf(run, shared, 'keep') });
-    }
-  }
+export function keepKeys(run: CoreRun, undos = run.state.undos): void {
+  for (const { position, key, innerKeys = [] } of undos)
+    for (const shared of [key.shared, ...innerKeys]) keepKey(run, position, shared);
+}
+
+/** Marks the business keys used within `position` as final, so that the undo of an enclosing task does not release them. */
+export function keepInnerKeys(run: CoreRun, position: string): void {
+  for (const shared of run.undos.takeInnerKeys(position) ?? []) keepKey(run, position, shared);
+}
+
+function keepKey(run: CoreRun, position: string, shared: SharedKey | undefined): void {
+  if (shared?.user && !shared.isUnconfirmed)
+    run.host.note({ kind: 'key', position, change: changeOf(run, shared, 'keep') });
 }
 
 async function release(run: CoreRun, position: string, shared: SharedKey): Promise<KeyReply['verdict']> {

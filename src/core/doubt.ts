@@ -1,4 +1,4 @@
-import { mayRunAgain } from './answers.ts';
+import { isFinalEffect, mayRunAgain } from './answers.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
 import type { Json } from './json.ts';
@@ -27,6 +27,8 @@ export function leaveInDoubt(
   if (!isInDoubt(failure)) return undefined;
   const { call, request, key, undo, earlier } = pending;
   const holds = failure.status === 'stuck' || place.committing;
+  // An earlier pass made this effect, and it is never undone.
+  if (!holds && isFinalEffect(run.state, key)) return undefined;
   const needsCode = call.undoFor !== undefined && !undo?.afterAttempt;
   if (needsCode) (run.undosInDoubt ??= new Map()).set(key.seed, (output: Json) => computeUndo(pending, output));
   const incident = run.incidents.open({

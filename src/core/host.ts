@@ -111,6 +111,8 @@ export type Lookup =
   /** Applies the change to a business key's record, and gives a `KeyReply`. */
   | { kind: 'key'; change: KeyChange }
   | { kind: 'definition'; hash: string }
+  /** Gives null, once a forced cancel would find that the final part at `position` has completed. */
+  | { kind: 'final'; position: string }
   /** Replays the run to before its end, and gives the result of `undoAfterDoubt` in that replay. */
   | { kind: 'undo'; keySeed: string; output: Json };
 

@@ -40,6 +40,8 @@ export type Note =
   | { kind: 'key'; position: string; change: KeyChange }
   /** The undo did not run, since another run holds the effect or has undone it. */
   | { kind: 'undo-skipped'; task: string; position: string }
+  /** A final part has completed, so the undos within its position are dropped. */
+  | { kind: 'final'; task: string; position: string }
   | { kind: 'committed'; task: string }
   | { kind: 'cancel-refused' }
   /** All the tags that the run has from now on. */

@@ -1,5 +1,6 @@
-import { epochAt, type Key, refusalsAt, type SharedKey } from './keys.ts';
+import { isFinalEffect } from './answers.ts';
 import type { Json } from './json.ts';
+import { epochAt, type Key, refusalsAt, type SharedKey } from './keys.ts';
 import { isWithin } from './place.ts';
 import type { Problem } from './problem.ts';
 import type { CoreRun } from './run.ts';
@@ -108,13 +109,32 @@ export class UndoStack {
       if (undo && undo.order >= mark) {
         state.undos.splice(index, 1);
         this.byPosition.delete(undo.position);
+        if (isFinalEffect(state, undo.key)) continue;
         // A task that was retried across a restart is registered twice, once in a segment. The epoch tells whether it
         // was already undone.
         if (undo.key.shared || (state.epochs?.[undo.position] ?? 0) === undo.epoch.own) return undo;
-      } else if (!undo && (this.loading || (state.segments.at(-1)?.last ?? -1) >= mark))
-        await (this.loading ??= this.loadSegment());
+      } else if (!undo && this.hasStoredSince(mark)) await (this.loading ??= this.loadSegment());
       else return undefined;
     }
+  }
+
+  /** Removes the undos within `prefix` that were registered since `mark`, and passes them on a segment at a time. */
+  async drop(prefix: string, mark: number, onDropped: (undos: Undo[]) => void): Promise<void> {
+    const { state } = this.run;
+    for (;;) {
+      const recent = state.undos.splice(state.undos.findLastIndex(({ order }) => order < mark) + 1);
+      const dropped: Undo[] = [];
+      for (const undo of recent) (isWithin(undo.position, prefix) ? dropped : state.undos).push(undo);
+      for (const { position } of dropped) this.byPosition.delete(position);
+      onDropped(dropped);
+      if (!this.hasStoredSince(mark)) return;
+      await (this.loading ??= this.loadSegment());
+    }
+  }
+
+  /** Whether some undos that were registered since `mark` may be in a segment, and not in the state. */
+  private hasStoredSince(mark: number): boolean {
+    return this.loading !== undefined || (this.run.state.segments.at(-1)?.last ?? -1) >= mark;
   }
 
   private async loadSegment(): Promise<void> {
@@ -131,8 +151,9 @@ export class UndoStack {
    * never run.
    */
   async handOver(): Promise<Undo[]> {
-    while (this.run.state.segments.length > 0) await this.loadSegment();
-    return this.run.state.undos.filter(({ position }) => isWithin(position, ''));
+    const { state } = this.run;
+    while (state.segments.length > 0) await this.loadSegment();
+    return state.undos.filter(({ position, key }) => isWithin(position, '') && !isFinalEffect(state, key));
   }
 
   /** Hands the undos to the host before a restart, so that the state refers to them and does not copy them. */

@@ -81,6 +81,7 @@ const common = {
   metadata: map.optional(),
   undo: z.union([list, map, z.literal(false)]).optional(),
   commit: z.boolean().optional(),
+  final: z.boolean().optional(),
 };
 
 export const commonTask = z.looseObject(common);

@@ -53,6 +53,7 @@ const OTHER_KEYS = [
   'metadata',
   'undo',
   'commit',
+  'final',
   'with',
   'catch',
   'while',
@@ -81,7 +82,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
   const extensions = extensionsOf(site, kind);
   const body = KINDS[kind]!(site, definition, { name, pointer });
   const common = definition as CommonTask;
-  site.additions(definition, 'undo', 'commit');
+  site.additions(definition, 'undo', 'commit', 'final');
   checkDirective(site.at('then'), common.then);
   if (common.commit) notePointOfNoReturn(site.at('commit'));
   if (common.undo === false && !body.isStep && !body.callee)
@@ -104,6 +105,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
     deadline: hasDeadline ? compileDeadline(site.at('timeout'), common.timeout) : body.deadline,
     undo: common.undo ? compileUndo(site.at('undo'), pointer, common.undo) : undefined,
     commit: common.commit,
+    final: common.final,
     next: common.then,
   };
 }

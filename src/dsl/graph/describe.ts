@@ -3,7 +3,7 @@ import { isNumeric } from '../../core/numbers.ts';
 import { shortType } from '../../core/problem.ts';
 
 /** The keys that any task may have. A task of an unknown kind is named after its first other key. */
-const COMMON_KEYS = ['if', 'input', 'output', 'export', 'timeout', 'then', 'metadata', 'undo', 'commit'];
+const COMMON_KEYS = ['if', 'input', 'output', 'export', 'timeout', 'then', 'metadata', 'undo', 'commit', 'final'];
 const KINDS = ['call', 'for', 'try', 'fork', 'switch', 'set', 'raise', 'wait', 'emit', 'listen', 'run', 'do'];
 
 export const mapAt = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
@@ -56,7 +56,7 @@ function subjectOf(kind: string, task: JsonObject): string | undefined | false {
 }
 
 export const describeTask = (kind: string, task: JsonObject): string =>
-  words(kind, subjectOf(kind, task), 'if' in task && '(conditional)');
+  words(kind, subjectOf(kind, task), 'if' in task && '(conditional)', task.final === true && '(final)');
 
 export function describeHandler(handler: JsonObject): string {
   const filter = mapAt(handler.with);

@@ -77,6 +77,7 @@ class GraphBuilder {
       ...(undoes !== undefined && { undoes }),
       ...(commit && { commit }),
     });
+    const undoBefore = this.lastUndo;
     const isUndoneLast = mapAt(task.undo).after === 'attempt';
     if (isUndoneLast) this.undo(identified);
     const outEdges = this.outEdges(kind, identified, follow, around);
@@ -88,6 +89,7 @@ class GraphBuilder {
     }
     if (kind === 'call') this.callFunction(id, task.call as string, around);
     if (!isUndoneLast) this.undo(identified);
+    if (task.final === true && this.lastUndo !== undefined) this.lastUndo = undoBefore;
     if (commit) this.lastUndo = undefined;
   }
 

@@ -11,8 +11,8 @@ import type { RunInfo, UndoPlan } from '../../core/state.ts';
 import { VERSION } from '../../core/version.ts';
 import type { Environment } from '../../jq/index.ts';
 import type { Settings } from '../definition.ts';
-import type { ExtendedFrame } from './extensions.ts';
 import type { Barrier } from './barrier.ts';
+import type { ExtendedFrame } from './extensions.ts';
 import type { Task } from './task.ts';
 
 /** What tasks inherit from those around them. */
@@ -41,6 +41,8 @@ export interface TaskFrame {
   /** After `input.from`. Absent until the task has got that far. */
   input?: Json;
   inner?: unknown;
+  /** Where the undos of a final task begin. */
+  mark?: number;
   extended?: ExtendedFrame;
 }
 

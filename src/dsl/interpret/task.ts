@@ -1,9 +1,10 @@
-import { withDeadline } from '../../core/timers.ts';
 import { Failure } from '../../core/failure.ts';
+import { runFinal } from '../../core/final.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
 import type { UndoPlan } from '../../core/state.ts';
+import { withDeadline } from '../../core/timers.ts';
 import type { Value } from '../compile/expression.ts';
 import type { Settings } from '../definition.ts';
 import type { Activation } from './activation.ts';
@@ -41,6 +42,7 @@ export interface Task extends TaskBody {
   export?: Value<void>;
   undo?: Value<UndoPlan>;
   commit?: boolean;
+  final?: boolean;
   next?: string;
 }
 
@@ -65,7 +67,7 @@ function performEffect(task: Task, active: Activation, place: Place): Json | Pro
   return plan && !task.isStep ? performWithUndo(task, active, place, plan) : task.perform(active, place, plan);
 }
 
-function perform(task: Task, active: Activation, place: Place): Json | Promise<Json> {
+function performInTime(task: Task, active: Activation, place: Place): Json | Promise<Json> {
   const milliseconds = task.deadline?.(active.input, active);
   // An extension can bring a point of no return into an undo, where it would discard the undos that are still to run.
   const commits = task.commit && !place.undoing;
@@ -79,6 +81,14 @@ function perform(task: Task, active: Activation, place: Place): Json | Promise<J
     { id: `${place.position}:timeout${task.pointer}`, milliseconds, instance: task.pointer },
     committed,
   );
+}
+
+/** The task's deadline ends before it becomes final, so that a task which timed out is never final. */
+function perform(task: Task, active: Activation, place: Place): Json | Promise<Json> {
+  if (!task.final || place.undoing) return performInTime(task, active, place);
+  const { run, frame } = active;
+  const mark = (frame.mark ??= place.firstMark ?? run.undos.mark);
+  return runFinal(run, place, { task: task.pointer, mark }, () => performInTime(task, active, place));
 }
 
 function accumulate(task: Task, active: Activation): Json {

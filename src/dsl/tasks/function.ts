@@ -78,9 +78,9 @@ export function callFunction(site: Site, call: FunctionCall, policy: Value<StepP
       .at('idempotency', 'key')
       .refuse(`a key is for one step, and ${JSON.stringify(call.call)} is not one: put it on the calls inside`, true);
   if (site.file.committing.has(callee.pointer)) notePointOfNoReturn(site.at('call'));
-  // The function normally shares the caller's position and so its key, which an undo needs. If both have an undo, it
-  // gets a position of its own.
-  const part = call.undo && chain.some(({ undo }) => undo) ? callee.part : undefined;
+  // The function normally shares the caller's position and so its key, which an undo needs. If it has an undo too, or
+  // is final, it gets a position of its own.
+  const part = call.undo && chain.some(({ undo, final }) => undo ?? final) ? callee.part : undefined;
   return {
     callee,
     undoInput: input,

@@ -72,6 +72,8 @@ export class CallHistory {
   /** The incidents that the history opened, with the position that each is about. */
   readonly incidents = new Map<string, { position?: string; isUndo: boolean; isClosed?: boolean; given?: Json }>();
   isCommitted = false;
+  /** The positions of the final parts that have completed. */
+  private readonly finalParts = new Set<string>();
 
   constructor(private readonly recordOf: (entry: StepEntry) => RecordedCall) {}
 
@@ -104,6 +106,12 @@ export class CallHistory {
         if (step) this.addToStep(step, entry);
       }
     }
+  }
+
+  isFinal(position: string): boolean {
+    for (let end = position.length; end > 0; end = position.lastIndexOf('/', end - 1))
+      if (this.finalParts.has(position.slice(0, end))) return true;
+    return false;
   }
 
   private stepWith(id: string): StepHistory | undefined {
@@ -166,6 +174,7 @@ export class CallHistory {
 
   private addNote(note: Extract<Entry, { t: 'note' }>['note']): void {
     if (note.kind === 'committed') this.isCommitted = true;
+    else if (note.kind === 'final') this.finalParts.add(note.position);
     else if (note.kind === 'undoing' || note.kind === 'undone' || note.kind === 'undo-skipped')
       this.undos.set(note.position, { isDone: note.kind !== 'undoing' });
     else if (note.kind === 'incident') {

@@ -78,7 +78,7 @@ class Rebuild {
 
   perform(): RunState {
     const { state, calls } = this;
-    for (const entry of this.history.entries) if (entry.t === 'redrive') state.epochs = { ...entry.epochs };
+    for (const entry of this.history.entries) if (entry.t === 'redrive') this.addRedrive(entry);
     for (const id of calls.incidents.keys())
       state.nextIncident = Math.max(state.nextIncident, Number(/\d+$/.exec(id)) + 1);
     state.incidents = state.incidents.filter(({ id }) => !calls.incidents.get(id)?.isClosed);
@@ -88,11 +88,18 @@ class Rebuild {
       if (call.kind === 'child') this.addChild(call);
       else if (!call.needsNoUndo || typeof call.undo === 'object') this.addStep(call);
     }
-    state.undos = state.undos.filter((undo) => !this.hasBegun(undo));
+    state.undos = state.undos.filter((undo) => !this.hasBegun(undo) && !calls.isFinal(undo.position));
     // The code that was blocked on the incidents no longer runs.
     for (const incident of state.incidents) incident.holds = undefined;
     state.failing ??= { ...startUnwinding(0, CAUSE), status: 'cancelled' };
     return Object.assign(state, { forced: true, program: undefined, retrying: undefined, inbox: [] });
+  }
+
+  /** The history that a redrive discarded has retired keys, and may have made effects final. */
+  private addRedrive({ epochs, answers = {} }: Extract<Entry, { t: 'redrive' }>): void {
+    this.state.epochs = { ...epochs };
+    for (const [seed, answer] of Object.entries(answers))
+      if (answer.isFinal) (this.state.answers ??= {})[seed] = answer;
   }
 
   private keepReviews(): void {
@@ -120,7 +127,7 @@ class Rebuild {
     const given = computed?.step && computed.input !== undefined ? computed : undefined;
     const isUnknown = plan === 'unknown' || (plan?.isComputed && !plan.afterAttempt && !given);
     if (success && isUnknown) {
-      if (this.progressOf(id)?.isDone) return;
+      if (this.progressOf(id)?.isDone || this.calls.isFinal(id)) return;
       const detail = `${request.step} succeeded, and the run has no record of how to undo it: take it back by hand if it needs that, then resolve`;
       incidents.open({ kind: 'needs-review', task, error: review(detail), shared: key.shared });
     } else if (success && undo) {

@@ -1,7 +1,7 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { StepOutcome } from '../../core/host.ts';
 import { stringifyJson } from '../../core/json-text.ts';
-import { NOT_APPLIED_BECAUSE, type LogLevel, type Note } from '../../core/notes.ts';
+import { type LogLevel, NOT_APPLIED_BECAUSE, type Note } from '../../core/notes.ts';
 import { NO_CONNECTION } from '../../core/retry.ts';
 import type { Ending } from '../../core/state.ts';
 import type { Command } from '../commands.ts';
@@ -63,6 +63,8 @@ function formatNote(note: Note): Line | undefined {
       return ['info', note.kind, note.task];
     case 'undo-skipped':
       return ['info', 'not undone here, since another run shares its business key', note.task];
+    case 'final':
+      return ['info', 'is final, and will not be undone', note.task];
     case 'committed':
       return ['info', 'passed the point of no return', note.task];
     case 'cancel-refused':

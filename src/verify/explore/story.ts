@@ -81,6 +81,8 @@ function describeNote({ note, undo }: Of<'note'>, name: Namer): string | undefin
       return `${nameOf(note.task)} catches ${labelOf(note.error)}`;
     case 'retry':
       return `${nameOf(note.task)} tries its body again`;
+    case 'final':
+      return `${nameOf(note.task)} is final`;
     case 'committed':
       return `${nameOf(note.task)} is the point of no return`;
     case 'cancel-refused':

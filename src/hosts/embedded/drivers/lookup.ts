@@ -30,6 +30,8 @@ export class LookupDriver implements Driver {
     const { lookup } = this;
     const { runtime, journal, info } = this.run;
     if (lookup.kind === 'key') return runtime.committer.apply({ kind: 'change-key', change: lookup.change });
+    // The note of the part's end was recorded with this question.
+    if (lookup.kind === 'final') return null;
     if (lookup.kind === 'undo') return this.undoFromCode(lookup.keySeed, lookup.output);
     if (lookup.kind === 'definition') return runtime.definitions.read(lookup.hash);
     return (await readSegment(

@@ -12,7 +12,7 @@ import { activityCloseIn, stepIn, timeOf } from './activity-entries.ts';
 import type { BlobStore } from './blob-store.ts';
 import { needsKey } from './close-result.ts';
 import { HistoryReader } from './entries.ts';
-import { recordedCalls, undoInputsIn } from './recorded-calls.ts';
+import { finalPartsIn, recordedCalls, undoInputsIn } from './recorded-calls.ts';
 import type { ExecutionId, HistoryEvent, Server } from './server.ts';
 import { readStartEvent, withProgramFound } from './start-event.ts';
 
@@ -93,7 +93,12 @@ export async function rebuildExecution(
     startedAt: tsToMs(events[0]!.eventTime),
     ...carried.info,
   };
-  const entries = [...new HistoryReader(false).read(events, []), ...unclosedAttempts(events), ...undoInputsIn(events)];
+  const entries = [
+    ...new HistoryReader(false).read(events, []),
+    ...unclosedAttempts(events),
+    ...undoInputsIn(events),
+    ...finalPartsIn(events),
+  ];
   const definitions = { ...carried.definitions, ...(await addChildResults(blobs, events, entries)) };
   const base = await withSegments(blobs, carried);
   const recordOf = recordedCalls(events, info);

@@ -36,3 +36,12 @@ export function undoInputsIn(events: HistoryEvent[]): Entry[] {
   const records = events.flatMap(recordsIn) as (RecordedUndo & { id?: string })[];
   return records.flatMap(({ id, ...undo }): Entry[] => (id === undefined ? [] : [{ t: 'undo-input', id, ...undo }]));
 }
+
+/** The final parts that have completed. What a failed workflow task found counts only while the run is stuck in it. */
+export function finalPartsIn(events: HistoryEvent[]): Entry[] {
+  const lastCompleted = events.findLastIndex((event) => event.workflowTaskCompletedEventAttributes);
+  const current = events.filter((event, index) => index > lastCompleted || !event.workflowTaskFailedEventAttributes);
+  return (current.flatMap(recordsIn) as { final?: string }[]).flatMap(({ final: position }): Entry[] =>
+    position === undefined ? [] : [{ t: 'note', note: { kind: 'final', task: '', position } }],
+  );
+}

@@ -10,7 +10,7 @@ import { definitionOf } from '../../../dsl/program.ts';
 import type { Command } from '../../commands.ts';
 import { dispatch } from '../../shared/dispatch.ts';
 import type { Allowed } from '../wire/overflow.ts';
-import type { ResumeState, Move } from '../wire/protocol.ts';
+import type { Move, ResumeState } from '../wire/protocol.ts';
 import type { Blobs } from './blobs.ts';
 import { Budget, HISTORY_IS_FULL } from './budget.ts';
 import { Children } from './children.ts';
@@ -237,6 +237,7 @@ export class SandboxHost implements Host, HostedRun {
   lookUp(_: string, lookup: Lookup): Promise<Json> {
     if (lookup.kind === 'segment') return this.queued(this.blobs.takeSegment(lookup.reference as string));
     if (lookup.kind === 'key') return this.queued(this.system.runLocal('timesUndone', lookup.change));
+    if (lookup.kind === 'final') return this.queued(this.calls.recordFinal(lookup.position));
     if (lookup.kind === 'undo')
       return this.queued(this.system.runRegular('undoAfterDoubt', this.run.info.id, lookup.keySeed, lookup.output));
     return this.queued(Promise.resolve(this.children.definitions[lookup.hash] as Json));

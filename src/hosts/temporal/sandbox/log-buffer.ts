@@ -1,5 +1,5 @@
-import { stringifyJson } from '../../../core/json-text.ts';
 import { positionOfIncident } from '../../../core/incidents.ts';
+import { stringifyJson } from '../../../core/json-text.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { Incident } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
@@ -21,6 +21,7 @@ const FORCES_A_FLUSH = new Set<Note['kind']>([
   'undoing',
   'undone',
   'undo-skipped',
+  'final',
   'cancel-refused',
   'not-applied',
 ]);

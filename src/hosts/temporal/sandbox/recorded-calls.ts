@@ -1,4 +1,4 @@
-import { patched } from '@temporalio/workflow';
+import { patched, workflowInfo } from '@temporalio/workflow';
 import { digestOf } from '../../../core/answers.ts';
 import type { StepRequest } from '../../../core/host.ts';
 import { type RecordedUndo, restoreSent } from '../../../core/sent.ts';
@@ -11,8 +11,10 @@ const LARGEST_RECORD = 2000;
 
 /** Keeps a TypeScript run true to what it sent, when it is replayed by code that would send something else. */
 export class RecordedCalls {
-  /** The undo inputs that `with` has computed, and the history does not have yet. */
+  /** The undo inputs and the ends of final parts that wait for their local activity. */
   private readonly unrecorded = new Set<object>();
+  /** Those whose local activity has ended in one workflow task. The history gets them only if that task completes. */
+  private recordedIn = { task: 0, records: [] as object[] };
   /** The steps whose undo input is to be recorded. The history decides this, since a deploy may add or remove a `with`. */
   private readonly computed = new Set<string>();
 
@@ -22,7 +24,27 @@ export class RecordedCalls {
   ) {}
 
   get unrecordedUndos(): object[] {
-    return [...this.unrecorded];
+    return [...this.recordedInThisTask, ...this.unrecorded];
+  }
+
+  private get recordedInThisTask(): object[] {
+    const task = workflowInfo().historyLength;
+    if (this.recordedIn.task !== task) this.recordedIn = { task, records: [] };
+    return this.recordedIn.records;
+  }
+
+  private wasRecorded(record: object): void {
+    this.unrecorded.delete(record);
+    this.recordedInThisTask.push(record);
+  }
+
+  /** The log buffer may drop the note of a final part's end, and a forced cancel must not miss it. */
+  async recordFinal(position: string): Promise<null> {
+    const record = { final: position };
+    this.unrecorded.add(record);
+    await this.system.runLocal('record', record);
+    this.wasRecorded(record);
+    return null;
   }
 
   restore(request: StepRequest, copy: CallCopy | undefined): void {
@@ -54,7 +76,7 @@ export class RecordedCalls {
     const record = { id, step, input: digest ? undefined : input, digest, isUnsure };
     this.unrecorded.add(record);
     (this.system.runLocal('record', record) as Promise<typeof record>).then((recorded) => {
-      this.unrecorded.delete(record);
+      this.wasRecorded(record);
       const isLost = recorded.digest !== undefined && recorded.digest !== digest;
       restore({ ...recorded, isUnsure: recorded.isUnsure || isLost || undefined });
     }, this.bug);

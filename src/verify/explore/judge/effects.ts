@@ -119,16 +119,24 @@ function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Candida
   return undefined;
 }
 
+/** The final parts that completed: each one's position, with the run's prefix, and its index in the trace. */
+export const finalPartsOf = ({ trace }: Played): { position: string; at: number }[] =>
+  trace.flatMap((one, at) =>
+    one.kind === 'note' && one.note.kind === 'final' ? { position: one.run.prefix + one.note.position, at } : [],
+  );
+
 /** Finds the effects that remain at the end of a schedule and should not. */
 export function judgeEffects(played: Played, undos: UndoRun[]): Candidate[] {
   if (played.end !== 'ended') return [];
   const ends: EarlyEnds = new Map();
+  const finalParts = finalPartsOf(played);
   return effectsIn(played.trace).flatMap((effect) => {
     const { run, outline, request, toldToStop } = effect.attempt;
     const undone = undos.filter((undo) => undo.at > effect.at && isWithin(effect.position, undo.position));
     const unknown = effect.isKnown ? undefined : unknownOutcome(effect);
     if ((!unknown && undone.some(settles)) || outline.excused.has(request.task)) return [];
     if (unknown) return unknown;
+    if (finalParts.some(({ position, at }) => at > effect.at && isWithin(effect.position, position))) return [];
     if (undone[0]) return idleUndo(effect, undone[0]);
     if (!effect.isKnown || run.isCommitted) return [];
     const failed = failedAround(run)?.ending;

@@ -13,6 +13,7 @@ function answerTo(lookup: Lookup, { subject, businessKeys, segments }: World): J
   if (lookup.kind === 'key') return businessKeys.change(lookup.change);
   // Only an operator's repair asks this, and the explorer plays none.
   if (lookup.kind === 'undo') return null;
+  if (lookup.kind === 'final') return null;
   if (lookup.kind === 'segment') return segments[lookup.reference as number] as unknown as Json;
   const files = Array.from(subject.outlines.values(), ({ workflow }) => workflow.pinned);
   return files.find((pinned) => pinned?.hash === lookup.hash)!.definition.settings.pinned;

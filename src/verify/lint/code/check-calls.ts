@@ -85,11 +85,19 @@ function pastCommit(calls: Spot<CallExpression>[]): Set<Spot> {
   );
 }
 
+/** Whether the call is in a final scope that has ended before this offset in the text. */
+const isFinalBefore = (call: Spot, offset: number) =>
+  around(call).some(
+    ({ node }) => isCall(node, /(^|\.)scope$/) && valueAt(node.arguments[1], 'final') && node.end! <= offset,
+  );
+
 export const earlyReturns: CodeCheck = function* ({ inWorkflow }) {
   const calls = [...inWorkflow].filter(isStepCall);
   for (const [{ start }, { spot, skipsCode }] of exitsIn([...inWorkflow])) {
     const before = calls.filter((call) => call.node.end! <= start! && workflowOf(call) === workflowOf(spot));
-    const last = before.findLast((call) => hasUndo(call) || writtenAt(call.node.arguments[1], 'commit'));
+    const last = before.findLast(
+      (call) => (hasUndo(call) && !isFinalBefore(call, start!)) || writtenAt(call.node.arguments[1], 'commit'),
+    );
     if (!skipsCode || !last || writtenAt(last.node.arguments[1], 'commit')) continue;
     const message = `this completes the run while the undo of ${stepNameOf(last)} stands`;
     yield { rule: 'end-with-undos', spot, message };

@@ -4,10 +4,13 @@ import { inputPathsOf } from '../../../jq/syntax/reads.ts';
 import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
 import { failuresAfter } from './failures.ts';
 import { spread } from './flow.ts';
-import { at, callsFunction, isInUndo, lineage, type TaskNode, within } from './tree.ts';
+import { at, callsFunction, isInUndo, lineage, type ListNode, type TaskNode, within } from './tree.ts';
 import { catchesAll, type FileCheck, type WorkflowAnalysis } from './workflow.ts';
 
 const hasUndo = ({ undo }: TaskNode) => undo !== undefined && undo.tasks.length > 0;
+
+/** The task itself or the nearest around it that is final. */
+const finalOver = (task: TaskNode) => lineage(task).find(({ written }) => written.final === true);
 
 /** A child workflow brings undos of its own. */
 const bareEffects = (workflow: WorkflowAnalysis) =>
@@ -18,15 +21,19 @@ const bareEffects = (workflow: WorkflowAnalysis) =>
       !workflow.needsNoUndo(step) &&
       !isInUndo(step) &&
       !workflow.isPastCommit(step) &&
-      !lineage(step).some(({ undo, written }) => undo ?? written.commit),
+      !lineage(step).some(({ undo, written }) => undo ?? written.commit) &&
+      step.written.final !== true,
   );
 
-/** For each point, one of `tasks` that may have succeeded before it with no point of no return between. */
+/** For each point, one of `tasks` that may have succeeded before it with no point of no return or end of its final part between. */
 const succeededBefore = ({ flow }: WorkflowAnalysis, tasks: TaskNode[]) =>
   spread(
     tasks.map((task) => [flow.of(task).succeeded, task]),
     'next',
-    ({ commits }) => !commits,
+    (point, task) => {
+      const final = finalOver(task);
+      return !point.commits && !(final && point === flow.of(final).succeeded);
+    },
   );
 
 /** A step that is the whole of a function is reported at the calling task, which is where its undo belongs. */
@@ -34,13 +41,20 @@ const callerOf = (step: TaskNode): TaskNode =>
   step.list.role === 'inner' && callsFunction(step.list.owner!) ? callerOf(step.list.owner!) : step;
 
 export const effectWithoutUndo: FileCheck = function* (workflow) {
-  const failureAfter = failuresAfter(workflow, workflow.tree.root);
+  const regions = new Map<ListNode, ReturnType<typeof failuresAfter>>();
   for (const step of bareEffects(workflow)) {
+    // What fails after a final part is meant to leave the part's effects in place.
+    const final = finalOver(step);
+    const around = final ? lineage(step).slice(0, lineage(step).indexOf(final)) : lineage(step);
+    const region = final ? around.at(-1)!.list : workflow.tree.root;
+    if (!regions.has(region)) regions.set(region, failuresAfter(workflow, region));
     // A step in a handler that goes on to fail is a report or a compensation, and needs no undo.
     const handler = lineage(step).find(({ list }) => list.role === 'handler')?.list;
-    const failing = failureAfter(step);
+    const failing = regions.get(region)!(step);
     if (handler && failing && lineage(failing).some(({ list }) => list === handler)) continue;
-    const race = lineage(step).find(({ written, inner }) => at(written, 'fork', 'compete') && inner.length > 1);
+    const race = [...around, ...(final ? [final] : [])].find(
+      ({ written, inner }) => at(written, 'fork', 'compete') && inner.length > 1,
+    );
     if (!failing && !race) continue;
     const task = callerOf(step);
     const threat = failing
