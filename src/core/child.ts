@@ -1,10 +1,10 @@
 import { digestOf, mayRunAgain, movedAnswers } from './answers.ts';
 import { isUndoable } from './business-key.ts';
 import { toRunPayload } from './exact-data.ts';
-import { Cancelled, Failure } from './failure.ts';
+import { Cancelled, Failure, standardFailure } from './failure.ts';
 import type { ChildRequest } from './host.ts';
 import type { Json } from './json.ts';
-import { type Epochs, keyOf } from './keys.ts';
+import { epochAt, type Epochs, keyOf } from './keys.ts';
 import type { Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
 import { cancellation } from './problem.ts';
@@ -21,6 +21,8 @@ export interface ChildCall {
   task: string;
   workflow: string;
   input: unknown;
+  /** The id that the workflow chose for the child's run. */
+  id?: string;
   wanted?: RunInfo['wanted'];
   /** The parent starts the child, and neither waits for it nor cancels it. */
   detached?: boolean;
@@ -47,15 +49,24 @@ export function epochsForParent({ epochs, incidents }: RunState): Epochs {
   return passed;
 }
 
-/** Adds the key epochs, business keys and undos of the finished child at `position` to its parent. */
-export function adoptChildState(run: CoreRun, position: string, ending: Ending): void {
+/** A run that has failed or been undone cannot be used again, so the next one for its chosen id gets a suffix. */
+function runIdFor(run: CoreRun, position: string, { id, workflow, detached }: ChildCall): string {
+  const counter = childRunPosition(position);
+  if (id === undefined) return `${workflow}-${keyOf(run.info.id + run.keyAt(counter).seed)}`;
+  const spent = detached ? 0 : epochAt(run.state.epochs, counter);
+  return spent === 0 ? id : `${id}~${spent}`;
+}
+
+/** Adds the key epochs, business keys and undos of a finished child to its parent. */
+export function adoptChildState(run: CoreRun, { id: position, isNamed }: ChildRequest, ending: Ending): void {
   for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   for (const [inner, shared] of Object.entries(ending.innerKeys ?? {}))
     (run.state.innerKeys ??= {})[position + inner] = shared;
   if (ending.status !== 'completed') return;
   for (const { position: inner, task, input, output, key, ...plan } of ending.undos ?? []) {
     const undo = run.undos.prepare(plan, position + inner, task, input, key);
-    run.undos.confirm({ ...undo, child: position }, output);
+    const named = [...(isNamed ? [''] : []), ...(plan.namedChildren ?? [])].map((below) => position + below);
+    run.undos.confirm({ ...undo, child: position, namedChildren: named.length > 0 ? named : undefined }, output);
   }
 }
 
@@ -65,7 +76,7 @@ export async function endInheritedChildren(run: CoreRun, children: ChildRequest[
   scope.cancel();
   await Promise.all(
     children.map(async (request) =>
-      adoptChildState(run, request.id, await run.host.child({ ...request, isInherited: true }, scope)),
+      adoptChildState(run, request, await run.host.child({ ...request, isInherited: true }, scope)),
     ),
   );
   run.state.children = undefined;
@@ -75,15 +86,19 @@ const OTHER_INPUT = cancellation('the child is being run again, with another inp
 
 /**
  * Runs a child workflow and waits for it. A child that completes hands its undos to the parent. One that fails or is
- * cancelled has run its own.
+ * cancelled has run its own. A detached child gives its id, as soon as it has started.
  */
 export async function callChild(run: CoreRun, place: Place, call: ChildCall): Promise<Json> {
   const { task, workflow, input, wanted, detached } = call;
   const { position, scope } = place;
   scope.throwIfCancelled();
+  if (call.id === run.info.id) {
+    const detail = `the child ${workflow} cannot have its parent's id, ${JSON.stringify(call.id)}`;
+    throw standardFailure('validation', detail, { instance: task, retryable: false });
+  }
   const payload = toRunPayload(run.host, input, `the input of ${workflow}`);
   const digest = digestOf(payload);
-  const runId = () => `${workflow}-${keyOf(run.info.id + run.keyAt(childRunPosition(position)).seed)}`;
+  const runId = () => runIdFor(run, position, call);
   // A retry or a redrive reuses the result of a completed child, unless the input has changed.
   const earlier = run.state.answers?.[runId()];
   if (earlier && earlier.digest !== digest && run.changed('child-for-other-input')) {
@@ -97,6 +112,7 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
     task,
     workflow,
     runId: runId(),
+    isNamed: call.id !== undefined || undefined,
     input: payload,
     keys: {
       nonce: keyOf(run.keyAt(position).seed),
@@ -110,17 +126,19 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
   };
   run.busyTasks = 0;
   const ending = await run.host.child(request, scope);
-  adoptChildState(run, position, ending);
+  adoptChildState(run, request, ending);
   if (ending.answers && mayRunAgain(run, place))
     Object.assign((run.state.answers ??= {}), movedAnswers(ending.answers, '', position));
   if (ending.status === 'completed') {
+    if (detached) return request.runId;
+    if (ending.isForeign) return ending.output;
     const answer = { position, until: FOR_EVER, digest };
-    if (!detached) run.host.note({ kind: 'answer', seed: request.runId, answer });
-    if (!detached && place.covered) (run.state.answers ??= {})[request.runId] = answer;
+    run.host.note({ kind: 'answer', seed: request.runId, answer });
+    if (place.covered) (run.state.answers ??= {})[request.runId] = answer;
     return ending.output;
   }
   const error = { ...ending.error, instance: task };
-  // The child has undone itself, so a second try must be a new run.
-  run.undos.rekey(childRunPosition(position), error);
+  // The child has undone itself, so a second try must be a new run. Only the caller that started it may decide that.
+  if (!ending.isForeign) run.undos.rekey(childRunPosition(position), error);
   throw scope.cancelled ? new Cancelled() : Failure.from(recordable(error));
 }

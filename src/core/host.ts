@@ -87,6 +87,8 @@ export interface ChildRequest {
   task: string;
   workflow: string;
   runId: string;
+  /** The workflow chose `runId`, so another caller's run may have it. See `claimOn`. */
+  isNamed?: boolean;
   input: Json;
   /** For the child's `RunInfo`. */
   keys: Pick<RunInfo, 'nonce' | 'epochs' | 'answers' | 'undoable' | 'wanted'>;
@@ -133,8 +135,11 @@ export interface Host {
    * host passes the recorded undo to `restore` before that undo can run.
    */
   recordUndo(id: string, undo: RecordedUndo | undefined, restore: (recorded: RecordedUndo) => void): void;
-  /** Resolves with false if cancelled. After a restart, a timer with the same id keeps its deadline. */
-  sleep(id: string, milliseconds: number, scope: Scope): Promise<boolean>;
+  /**
+   * Resolves with false if cancelled. After a restart, a timer with the same id keeps its deadline. One that
+   * `isForDate` keeps it after a redrive too.
+   */
+  sleep(id: string, milliseconds: number, scope: Scope, isForDate?: boolean): Promise<boolean>;
   /** Runs another workflow to its end, passing cancellation on. */
   child(request: ChildRequest, scope: Scope): Promise<Ending>;
   lookUp(id: string, lookup: Lookup): Promise<Json>;

@@ -96,6 +96,8 @@ export interface Undo extends UndoPlan {
   epoch: { own: number; total: number };
   /** The position of the child run that handed this undo to its parent. */
   child?: string;
+  /** The positions of the children with chosen ids that it came through, at any depth. */
+  namedChildren?: string[];
   /** The position of the undo's step that failed last. */
   failedAt?: string;
 }
@@ -164,7 +166,10 @@ export type Ending = (
   | { status: 'completed'; output: Json; undos?: Undo[]; detached?: true }
   | { status: 'faulted' | 'cancelled'; error: Problem }
 ) &
-  Pick<RunState, 'epochs' | 'answers' | 'innerKeys'>;
+  Pick<RunState, 'epochs' | 'answers' | 'innerKeys'> & {
+    /** Another caller's run had the child's chosen id. */
+    isForeign?: true;
+  };
 
 /** Undoing in progress. It is updated after each undo, so that it can resume after a restart. */
 export interface Unwinding {

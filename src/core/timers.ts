@@ -4,11 +4,24 @@ import type { Place } from './place.ts';
 import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
 
-export async function sleep(run: CoreRun, id: string, milliseconds: number, scope: Scope): Promise<void> {
+export async function sleep(
+  run: CoreRun,
+  id: string,
+  milliseconds: number,
+  scope: Scope,
+  isForDate?: boolean,
+): Promise<void> {
   scope.throwIfCancelled();
   run.busyTasks = 0;
-  if (!(await run.host.sleep(id, milliseconds, scope))) throw new Cancelled();
+  if (!(await run.host.sleep(id, milliseconds, scope, isForDate))) throw new Cancelled();
 }
+
+/**
+ * Sleeps until `time`. One that has passed still sets a timer, so that the run's requests do not depend on the clock.
+ * Throws a RangeError if it is too far off.
+ */
+export const sleepUntil = (run: CoreRun, { position, scope }: Place, time: number): Promise<void> =>
+  sleep(run, position, toMilliseconds(Math.max(0, time - run.host.now())), scope, true);
 
 /** Cancels `body` when the time is up, waits for it to stop, and fails with a `timeout` error at `instance`. */
 export async function withDeadline<Result>(

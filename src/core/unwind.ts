@@ -169,6 +169,8 @@ export async function undoEffect(
   delete run.state.answers?.[undo.key.seed];
   if (!hasNewKey) run.undos.rekey(undo.position, cause, shared, undo.innerKeys);
   if (undo.child) run.undos.rekey(childRunPosition(undo.child), cause);
+  for (const child of undo.namedChildren ?? [])
+    if (child !== undo.child) run.undos.rekey(childRunPosition(child), cause);
   for (const doubt of doubts) {
     if (doubt.abandoned) incidents.report(Object.assign(doubt, { undo, undone: 1, quiet: false }));
     else incidents.close(doubt);

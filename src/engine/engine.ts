@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Duration, toMilliseconds } from '../core/duration.ts';
 import { EngineError } from '../core/engine-error.ts';
 import { toPayload } from '../core/payload.ts';
+import { isRunId, RUN_ID_RULE } from '../core/run-id.ts';
 import { isFinished, RUN_STATUSES } from '../core/status.ts';
 import { suggestion } from '../core/suggest.ts';
 import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts';
@@ -26,7 +27,6 @@ export interface ListOptions extends RunFilter {
   before?: string;
 }
 
-const VALID_ID = /^[^\p{Cc}\p{Cs}]{1,255}$/u;
 const PAGE = 100;
 const FILTERS = ['workflow', 'status', 'errorType', 'retryingFor', 'needsAttention', 'held', 'cause'] as const;
 
@@ -85,8 +85,7 @@ export class Engine {
         'not-found',
         `there is no workflow ${JSON.stringify(workflow)}${suggestion(String(workflow), this.workflows)}`,
       );
-    if (typeof id !== 'string' || !VALID_ID.test(id))
-      throw new EngineError('invalid', "a run's id is text of 1 to 255 characters, with no control characters");
+    if (!isRunId(id)) throw new EngineError('invalid', RUN_ID_RULE);
     const { input: payload, ...check } = await checkInput(loaded, toPayload(input, "the run's input"));
     // A start may be repeated after its schema has stopped taking its input. A transaction looks for the id itself.
     if (check.refusal !== undefined && transaction === undefined && !(await this.#has(options.id)))

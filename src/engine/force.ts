@@ -30,7 +30,8 @@ async function blockedBelow(backend: Backend, view: RunView): Promise<RunView[]>
       // The child has not started yet.
       if (!(error instanceof EngineError && error.code === 'not-found')) throw error;
     });
-    if (!child || isFinished(child.status)) continue;
+    // A run that another caller started under the child's id is only awaited.
+    if (!child || isFinished(child.status) || (!child.encoded && child.parent !== view.id)) continue;
     if (await isStuck(backend, child)) blocked.push(child);
     if (!child.committed) blocked.push(...(await blockedBelow(backend, child)));
   }

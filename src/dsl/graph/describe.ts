@@ -41,6 +41,7 @@ function subjectOf(kind: string, task: JsonObject): string | undefined | false {
     case 'fork':
       return settings.compete === true && '(first wins)';
     case 'wait':
+      if ('until' in settings) return words('until', literal(settings.until) ?? 'a date');
       return literal(task.wait) ?? words(...Object.entries(settings).map(([unit, n]) => words(literal(n), unit)));
     case 'raise':
       return errorName(settings.error);

@@ -11,7 +11,7 @@ import { workflowShape } from '../compile/document.ts';
 import { endpointShape } from '../compile/endpoint.ts';
 import { extensionShape } from '../compile/extensions.ts';
 import { dependencyShape, retryShape, timeoutShape } from '../compile/policies.ts';
-import { fields, input, output, resourceShape, text } from '../compile/shapes.ts';
+import { duration, fields, input, output, resourceShape, text } from '../compile/shapes.ts';
 import { undoShape } from '../compile/undo.ts';
 import { iteratorShape } from '../events/iterator.ts';
 import { scheduleShape } from '../events/schedule.ts';
@@ -29,7 +29,7 @@ import { runShape } from '../tasks/run.ts';
 import { setShape } from '../tasks/set.ts';
 import { caseShape, switchShape } from '../tasks/switch.ts';
 import { tryShape } from '../tasks/try.ts';
-import { waitShape } from '../tasks/wait.ts';
+import { untilShape, waitShape } from '../tasks/wait.ts';
 import { cases, either, fromShape, listOf, mapOf, named, namedList, ref, TEXT } from './parts.ts';
 
 const TASKS = ref('tasks');
@@ -78,7 +78,7 @@ const taskKinds = (): Record<string, JsonObject> => ({
   switch: taskFrom(switchShape, { switch: { ...namedList(fromShape(caseShape)), minItems: 1 } }),
   set: taskFrom(setShape),
   raise: taskFrom(raiseShape, { 'raise.error': named('error') }),
-  wait: taskFrom(waitShape),
+  wait: taskFrom(waitShape, { wait: either(fromShape(duration), fromShape(untilShape)) }),
   emit: taskFrom(emitShape),
   listen: taskFrom(listenShape, { 'listen.to': ref('events'), foreach: ref('foreach') }),
   run: taskFrom(runShape, { retry: named('retry'), 'run.script.source': RESOURCE }),

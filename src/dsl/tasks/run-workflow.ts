@@ -1,18 +1,20 @@
 import { z } from 'zod';
 import { callChild } from '../../core/child.ts';
-import { waitToRetry, withDeadline } from '../../core/timers.ts';
 import { Failure } from '../../core/failure.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import type { Json } from '../../core/json.ts';
 import type { Place } from '../../core/place.ts';
 import { cancellation } from '../../core/problem.ts';
 import { nextDelay } from '../../core/retry.ts';
+import { isRunId, RUN_ID_RULE } from '../../core/run-id.ts';
+import { waitToRetry, withDeadline } from '../../core/timers.ts';
 import { compileTemplate, type Value } from '../compile/expression.ts';
 import { compileRetry, compileStepTimeout } from '../compile/policies.ts';
 import { fields, text, textOrMap } from '../compile/shapes.ts';
 import type { Site } from '../compile/site.ts';
 import type { Activation } from '../interpret/activation.ts';
 import type { TaskBody } from '../interpret/task.ts';
+import { expressionIn } from '../read/expression-text.ts';
 import { compileTest } from './catch.ts';
 
 export const childShape = z.lazy(() =>
@@ -21,6 +23,7 @@ export const childShape = z.lazy(() =>
     name: text,
     version: text.optional(),
     input: textOrMap.optional(),
+    id: text.optional(),
   }),
 );
 
@@ -41,12 +44,23 @@ function compileName(site: Site, written: string): Value<string> {
   return compileTemplate(site, written, { convert, decides: true }) as Value<string>;
 }
 
+function compileId(site: Site, written: string): Value<string> {
+  if (expressionIn(written) === undefined && !isRunId(written)) site.refuse(RUN_ID_RULE);
+  const convert = (id: Json) => {
+    if (isRunId(id)) return id;
+    throw new RangeError(`${RUN_ID_RULE}, but run.workflow.id gave ${stringifyJson(id).slice(0, 40)}`);
+  };
+  return compileTemplate(site, written, { convert, decides: true }) as Value<string>;
+}
+
 function compileAttempt(site: Site, { workflow, waits }: Child) {
   const [name, namespace, version] = (['name', 'namespace', 'version'] as const).map((key) => {
     if (workflow[key] !== undefined) return compileName(site.at(key), workflow[key]);
     site.report('portability', `the standard requires \`${key}\` of a workflow`, true);
     return undefined;
   });
+  site.additions(workflow, 'id');
+  const id = workflow.id === undefined ? undefined : compileId(site.at('id'), workflow.id);
   // A reference to a secret is of no use to another run.
   const input = compileTemplate(site.at('input'), workflow.input ?? {}, { decides: true });
   return (active: Activation, place: Place) =>
@@ -54,6 +68,7 @@ function compileAttempt(site: Site, { workflow, waits }: Child) {
       task: active.task.pointer,
       workflow: name!(active.input, active),
       input: input(active.input, active),
+      id: id?.(active.input, active),
       wanted: { namespace: namespace?.(active.input, active), version: version?.(active.input, active) },
       detached: !waits,
     });

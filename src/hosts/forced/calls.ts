@@ -82,9 +82,9 @@ export class CallHistory {
       case 'step':
         return this.addStep(entry);
       case 'child': {
-        const { id, task = entry.workflow, workflow, runId, detached, committing } = entry;
+        const { id, task = entry.workflow, workflow, runId, isNamed, detached, committing } = entry;
         if (detached || id.startsWith('^')) return;
-        const request = { id, task, workflow, runId, committing, input: null, keys: { nonce: '' } };
+        const request = { id, task, workflow, runId, isNamed, committing, input: null, keys: { nonce: '' } };
         return void this.calls.set(id, { kind: 'child', request });
       }
       case 'child-ended': {

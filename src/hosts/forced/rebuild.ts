@@ -113,7 +113,7 @@ class Rebuild {
   private addChild({ request, ending }: ChildHistory): void {
     const { state } = this;
     state.children = state.children!.filter(({ id }) => id !== request.id);
-    if (ending) adoptChildState(this.run, request.id, ending);
+    if (ending) adoptChildState(this.run, request, ending);
     else state.children.push(request);
   }
 

@@ -40,8 +40,17 @@ export type Request =
       /** Set if the call overrides the step's key window. A forced cancel runs no code, so it reads the window here. */
       keyWindow?: number;
     }
-  | { t: 'timer'; id: string; duration: number; until: number }
-  | { t: 'child'; id: string; task?: string; workflow: string; runId: string; detached?: boolean; committing?: boolean }
+  | { t: 'timer'; id: string; duration: number; until: number; isForDate?: boolean }
+  | {
+      t: 'child';
+      id: string;
+      task?: string;
+      workflow: string;
+      runId: string;
+      isNamed?: boolean;
+      detached?: boolean;
+      committing?: boolean;
+    }
   | { t: 'question'; id: string };
 
 /** What a reaction records besides its requests. Replay does not compare these. */

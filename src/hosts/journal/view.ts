@@ -42,7 +42,7 @@ interface OpenStep {
 /** Reads a journal, whole or redacted, into what `show` gives. It needs none of the workflow's code. */
 class ViewBuilder {
   readonly steps = new Map<string, OpenStep>();
-  readonly timers = new Map<string, { duration: number; until: number }>();
+  readonly timers = new Map<string, Extract<Entry, { t: 'timer' }>>();
   readonly children = new Map<string, RunView['children'][number]>();
   readonly incidents = new Map<string, IncidentView>();
   private readonly awaitedChildren = new Map<string, string>();
@@ -78,7 +78,7 @@ class ViewBuilder {
         );
       case 'timer':
         if (entry.id.endsWith(':retry')) this.addRetry(entry.id, entry.until);
-        return void this.timers.set(entry.id, { duration: entry.duration, until: entry.until });
+        return void this.timers.set(entry.id, { ...entry });
       case 'fired':
       case 'timer-stopped':
         this.retries.delete(entry.id);
@@ -104,7 +104,7 @@ class ViewBuilder {
       case 'redrive':
         for (const [id, { blocks }] of this.incidents)
           if (!blocks || id.startsWith('past-commit')) this.incidents.delete(id);
-        for (const timer of this.timers.values()) timer.until = entry.at + timer.duration;
+        for (const timer of this.timers.values()) if (!timer.isForDate) timer.until = entry.at + timer.duration;
         for (const { pending } of this.steps.values())
           Object.assign(pending, { attempt: 0, lastError: undefined, nextAttemptAt: undefined });
         return;

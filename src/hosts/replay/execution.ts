@@ -202,13 +202,13 @@ export class Execution implements Host {
     this.unrecorded.push({ t: 'undo-input', id, step: undo.step, input: undo.input, isUnsure: undo.isUnsure });
   }
 
-  sleep(id: string, duration: number, scope: Scope): Promise<boolean> {
+  sleep(id: string, duration: number, scope: Scope, isForDate?: boolean): Promise<boolean> {
     const until = Object.hasOwn(this.deadlines, id) ? this.deadlines[id]! : this.time + duration;
     delete this.deadlines[id];
     return new Promise((resolve) => {
       this.add({
         kind: 'timer',
-        entry: { t: 'timer', id, duration, until },
+        entry: { t: 'timer', id, duration, until, isForDate },
         resolve: (fired) => (forget(), resolve(fired)),
       });
       const forget = scope.onCancel(() => {

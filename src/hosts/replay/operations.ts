@@ -36,8 +36,9 @@ export function stepEntry(request: StepRequest, isTypeScript = false): EntryOf<'
   return { t: 'step', id, task, step, input, keySeed, undo: undoing, plan, committing, keyWindow };
 }
 
-export function childEntry({ id, task, workflow, runId, detached, committing }: ChildRequest): EntryOf<'child'> {
-  return { t: 'child', id, task, workflow, runId, detached, committing };
+export function childEntry(request: ChildRequest): EntryOf<'child'> {
+  const { id, task, workflow, runId, isNamed, detached, committing } = request;
+  return { t: 'child', id, task, workflow, runId, isNamed, detached, committing };
 }
 
 /** Updates a step's attempts from a journal entry, whether the entry is new or replayed. */

@@ -142,7 +142,8 @@ class Replay {
         Object.assign(result, { skipped: entry.skipped, suspended: false });
         result.execution.forgetDeadlines();
         for (const operation of operations.values()) {
-          if (operation.kind === 'timer') operation.entry.until = entry.at + operation.entry.duration;
+          if (operation.kind === 'timer' && !operation.entry.isForDate)
+            operation.entry.until = entry.at + operation.entry.duration;
           if (operation.kind !== 'step') continue;
           Object.assign(operation, {
             attempts: noAttempts(operation.attempts, entry.at),

@@ -1,9 +1,9 @@
 // A workflow's schema runs once for each run, before its code and outside it, and the result is stored as the run's
 // input. So a schema may be async, may give defaults that vary, and may change while runs are unfinished.
-import { digestOf } from '../../core/answers.ts';
 import { messageOf } from '../../core/failure.ts';
-import { canonical, copyJson, type Json, sameJson } from '../../core/json.ts';
+import { copyJson, type Json, sameJson } from '../../core/json.ts';
 import { fieldAt, toPayload } from '../../core/payload.ts';
+import { digestOfInput } from '../../core/run-id.ts';
 import type { RunInfo } from '../../core/state.ts';
 import type { SchemaIssue, StandardSchema } from '../../workflow/standard-schema.ts';
 import type { LoadedWorkflow } from '../backend.ts';
@@ -12,8 +12,6 @@ export type CheckedInput = Pick<RunInfo, 'input' | 'given' | 'refusal'>;
 
 const MOST_ISSUES = 5;
 const LONGEST_ISSUE = 300;
-
-const digestOfInput = (input: Json) => digestOf(canonical(input));
 
 function describe({ message, path = [] }: SchemaIssue): string {
   // Some libraries' lists are of a class of their own, whose `map` and `slice` do not give plain arrays.
@@ -46,8 +44,3 @@ export async function checkInput({ name, options }: LoadedWorkflow, input: Json)
   if (checked.refusal === undefined) return checked;
   return { input, refusal: `the input of ${name} does not fit its schema: ${checked.refusal}` };
 }
-
-/** Whether two starts ask for the same input: after the schema, or else as their callers gave it. */
-export const isSameInput = (one: CheckedInput, other: CheckedInput): boolean =>
-  sameJson(one.input, other.input) ||
-  (one.given ?? digestOfInput(one.input)) === (other.given ?? digestOfInput(other.input));

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EngineError } from '../../../core/engine-error.ts';
+import { claimOn } from '../../../core/run-id.ts';
 import type { Program } from '../../../core/run.ts';
 import type { RunState } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
@@ -11,7 +12,7 @@ import { replay } from '../../replay/replay.ts';
 import { IN_PROCESS } from '../containment/container.ts';
 import type { Loader } from '../running/loader.ts';
 import type { Messenger } from '../running/messenger.ts';
-import { infoIn, programFor, readRecent, readUndos } from '../running/reading.ts';
+import { infoIn, programFor, readInfo, readRecent, readUndos } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
 import { settleHistory } from '../transactions/settle-history.ts';
 import { recordedCalls } from './recorded-calls.ts';
@@ -118,7 +119,11 @@ async function tryToForce(runtime: Runtime, parts: ForceParts, id: string, comma
     ? { added: viaFile, state: undefined }
     : await fromRecords(runtime, row, entries, program, command);
   if (!(await append(runtime, row, added))) return false;
-  for (const { runId } of state?.children ?? []) {
+  for (const request of state?.children ?? []) {
+    const { runId, isNamed } = request;
+    const child = isNamed && (await runtime.store.findRun(runId));
+    if (child && claimOn(await readInfo(runtime.records, child), id, { ...request, isInherited: true }) !== 'own')
+      continue;
     // A child that has ended, or is past its point of no return, is waited for as after any cancel.
     await forceCancel(runtime, parts, runId, command).catch((error: unknown) => {
       if (!(error instanceof EngineError)) throw error;

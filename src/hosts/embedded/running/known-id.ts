@@ -1,20 +1,16 @@
 // Starting an id again is harmless if it asks for the same run, and an error if not.
 import { EngineError } from '../../../core/engine-error.ts';
+import { conflictOver } from '../../../core/run-id.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { StoredRun } from '../../../store/rows.ts';
-import { isSameInput } from '../../shared/input-check.ts';
 import type { Records } from '../storage/records.ts';
 import { readInfo } from './reading.ts';
 
 type Start = Pick<RunInfo, 'workflow' | 'input' | 'given'>;
 
 export function refuseIfDifferent(id: string, known: Start, wanted: Start): void {
-  const differs =
-    known.workflow !== wanted.workflow
-      ? `of the workflow ${known.workflow}`
-      : !isSameInput(known, wanted) && 'with another input';
-  if (differs)
-    throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
+  const conflict = conflictOver(id, known, wanted);
+  if (conflict) throw new EngineError('conflict', conflict);
 }
 
 /** Gives the run that has the id. */

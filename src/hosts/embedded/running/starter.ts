@@ -2,16 +2,18 @@ import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
 import { type ChildRequest, NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
+import { STOPPED_WAITING } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
 import { pendingColumns } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import { checkInput } from '../../shared/input-check.ts';
+import type { StillRunning } from '../drivers/child.ts';
 import type { Adoptions } from './adoptions.ts';
+import { meetExisting } from './existing-child.ts';
 import { refuseIfStoredDiffers } from './known-id.ts';
 import type { Loader } from './loader.ts';
-import { readEnding } from './reading.ts';
 import type { RunCache } from './run-cache.ts';
 import type { RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
@@ -67,7 +69,7 @@ export class Starter {
     if (!isFinished(row.status)) await this.loader.adopt(id, virtualTime);
   }
 
-  /** For a parent or a schedule. An input that does not fit the workflow's schema makes a run that fails at once. */
+  /** For a schedule. An input that does not fit the workflow's schema makes a run that fails at once. */
   async checkAndStart(
     workflow: LoadedWorkflow,
     id: string,
@@ -95,19 +97,22 @@ export class Starter {
   }
 
   /** Resolves with the child's ending if that is already past. It can be repeated after a crash. */
-  async startChild(parent: RunInfo, request: ChildRequest): Promise<Ending | undefined> {
-    const { store, records, workflows } = this.runtime;
+  async startChild(parent: RunInfo, request: ChildRequest): Promise<Ending | StillRunning | undefined> {
+    const { store, workflows } = this.runtime;
     const { id: operation, workflow, runId, input, keys, detached, isInherited } = request;
     const virtualTime = this.adoptions.hasVirtualTime(parent.id);
     const existing = await store.findRun(runId);
-    if (existing) {
-      if (!isFinished(existing.status)) await this.loader.adopt(runId, virtualTime);
-      return readEnding(records, existing);
-    }
+    if (existing)
+      return meetExisting(this.runtime, existing, parent.id, request, () => this.loader.adopt(runId, virtualTime));
     // Only a run that was cancelled by force gets here without the workflow.
-    if (isInherited || !workflows.has(workflow)) return NEVER_STARTED_ENDING;
+    if (isInherited || !workflows.has(workflow)) return request.isNamed ? STOPPED_WAITING : NEVER_STARTED_ENDING;
     const lineage = { ...keys, parent: detached ? undefined : { id: parent.id, operation }, trace: parent.trace };
-    return void (await this.checkAndStart(workflows.get(workflow)!, runId, input, virtualTime, lineage));
+    const child = workflows.get(workflow)!;
+    const { input: checked, ...check } = await checkInput(child, input);
+    const mode = { virtualTime, executes: true };
+    if (await this.createIfNew(child, runId, checked, mode, { ...lineage, ...check })) return undefined;
+    // Another caller took the id meanwhile.
+    return this.startChild(parent, request);
   }
 
   /** Resolves with false if the id is taken. */

@@ -3,9 +3,9 @@ import { type Client, WorkflowExecutionAlreadyStartedError } from '@temporalio/c
 import { EngineError } from '../../../core/engine-error.ts';
 import { stringifyRecord } from '../../../core/json-text.ts';
 import type { Json } from '../../../core/json.ts';
+import { conflictOver } from '../../../core/run-id.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
-import { isSameInput } from '../../shared/input-check.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import type { PayloadRef, ResumeState } from '../wire/protocol.ts';
 import type { BlobStore } from './blob-store.ts';
@@ -34,12 +34,9 @@ async function checkIsSame(server: Server, blobs: BlobStore, request: Start, eve
   if (await server.decode(event)) throw needsKey(id);
   const { workflowType } = event.workflowExecutionStartedEventAttributes!;
   const { input = {}, carried } = await readStartEvent(blobs, event);
-  const differs =
-    workflowType!.name !== workflow.name
-      ? `of the workflow ${workflowType!.name}`
-      : !isSameInput({ input, given: carried.info?.given }, request) && 'with another input';
-  if (differs)
-    throw new EngineError('conflict', `the run ${JSON.stringify(id)} already exists, ${differs}: choose another id`);
+  const known = { workflow: workflowType!.name!, input, given: carried.info?.given };
+  const conflict = conflictOver(id, known, { ...request, workflow: workflow.name });
+  if (conflict) throw new EngineError('conflict', conflict);
 }
 
 /** A workflow file goes with the request, so the run is pinned to it whatever the workers have. */

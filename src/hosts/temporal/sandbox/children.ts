@@ -1,15 +1,16 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { CancellationScope, executeChild, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { type ChildRequest, DETACHED_ENDING, NEVER_STARTED_ENDING } from '../../../core/host.ts';
+import { asForeign, type Claim, STOPPED_WAITING } from '../../../core/run-id.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import { childEntry } from '../../replay/operations.ts';
-import type { CloseResult } from '../wire/system-activities.ts';
 import { moreOf, problemOf, withoutFrame } from '../wire/failures.ts';
 import type { Allowed, Overflowed } from '../wire/overflow.ts';
 import { sizeOf, unwrap } from '../wire/payloads.ts';
-import type { ResumeState, ChildResult, PayloadRef } from '../wire/protocol.ts';
+import type { ChildResult, PayloadRef, ResumeState } from '../wire/protocol.ts';
+import type { CloseResult } from '../wire/system-activities.ts';
 import type { Blobs } from './blobs.ts';
 import { type Budget, HISTORY_IS_FULL } from './budget.ts';
 import type { HostedRun } from './hosted-run.ts';
@@ -105,6 +106,8 @@ export class Children {
     } catch (error) {
       if (!(error instanceof TemporalFailure || error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
       if (isUnsent) return { ending: NEVER_STARTED_ENDING };
+      if (request.isNamed && error instanceof WorkflowExecutionAlreadyStartedError)
+        return await this.awaitExisting(request, scope);
       const failure = error instanceof TemporalFailure && error.failure && withoutFrame(error.failure);
       const extra = failure && moreOf<PayloadRef<ChildResult> & Overflowed>(failure);
       if (extra) budget.addBlobBytes(extra.keptBytes);
@@ -114,6 +117,30 @@ export class Children {
       forget();
       release();
       releasePermit();
+    }
+  }
+
+  private claim({ id, workflow, runId, input, detached, keys: { nonce } }: ChildRequest): Promise<Claim> {
+    return this.dependencies.system.runRegular('claim', { id, workflow, runId, input, detached, keys: { nonce } });
+  }
+
+  /** Awaits the run that already had a child's chosen id. */
+  private async awaitExisting(request: ChildRequest, scope: Scope): Promise<CloseResult> {
+    const { shield, system } = this.dependencies;
+    const claim = await this.claim(request);
+    if (typeof claim === 'object') return { ending: claim };
+    if (claim === 'own') return system.runRegular('closing', request.runId);
+    if (scope.cancelled) return { ending: STOPPED_WAITING };
+    const native = new CancellationScope({ cancellable: true, parent: shield });
+    const closing = native.run(() => system.runRegular('closing', request.runId));
+    const forget = scope.onCancel(() => native.cancel());
+    try {
+      return { ending: asForeign((await closing).ending) };
+    } catch (error) {
+      if (scope.cancelled && error instanceof TemporalFailure) return { ending: STOPPED_WAITING };
+      throw error;
+    } finally {
+      forget();
     }
   }
 
@@ -130,7 +157,8 @@ export class Children {
     });
   }
 
-  private async startDetached({ workflow, runId }: ChildRequest, args: unknown[]): Promise<CloseResult> {
+  private async startDetached(request: ChildRequest, args: unknown[]): Promise<CloseResult> {
+    const { workflow, runId } = request;
     const options = {
       args,
       workflowId: runId,
@@ -145,6 +173,8 @@ export class Children {
     } catch (error) {
       // A retry that comes to a child which it has started before finds the id taken.
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+      const claim = request.isNamed && (await this.claim(request));
+      if (typeof claim === 'object') return { ending: claim };
     }
     return { ending: DETACHED_ENDING };
   }

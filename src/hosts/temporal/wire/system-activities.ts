@@ -1,5 +1,6 @@
 import type { Json } from '../../../core/json.ts';
 import type { KeyChange, KeyReply } from '../../../core/key-users.ts';
+import type { Claim, ClaimRequest } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { CallCopy } from './copy.ts';
@@ -55,6 +56,8 @@ export interface SystemActivities extends EventActivities {
   record<Value>(value: Value): Promise<Value>;
   undoAfterDoubt(run: string, keySeed: string, output: Json): Promise<Json>;
   recordUndone(key: string, times: number): Promise<void>;
+  /** What becomes of a child of the calling run whose chosen id is taken. */
+  claim(request: ClaimRequest): Promise<Claim>;
   /** How a run closed. Fails while the run is open. */
   closing(id: string): Promise<CloseResult>;
   /**

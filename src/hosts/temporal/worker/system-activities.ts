@@ -4,14 +4,16 @@ import { ApplicationFailure } from '@temporalio/common';
 import { stringifyRecord } from '../../../core/json-text.ts';
 import { mayLeaveDoubt } from '../../../core/policy.ts';
 import { cancellation } from '../../../core/problem.ts';
+import { asForeign, claimOn } from '../../../core/run-id.ts';
 import { checkInput } from '../../shared/input-check.ts';
 import { changeBusinessKey } from '../client/business-keys.ts';
-import { readCloseResult } from '../client/close-result.ts';
+import { needsKey, readCloseResult } from '../client/close-result.ts';
 import { isOpen } from '../client/describe.ts';
 import { OWN_CANCEL } from '../client/entries.ts';
 import { isInFlight, recordOf } from '../client/pending.ts';
 import { replacementFor } from '../client/rebuild.ts';
-import { type ExecutionId, isNotFound, type Server } from '../client/server.ts';
+import { type ExecutionId, isNotFound, orAbsent, type Server } from '../client/server.ts';
+import { readStartEvent } from '../client/start-event.ts';
 import { eventActivitiesOf } from '../events/activities.ts';
 import { referenceTo } from '../wire/overflow.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
@@ -123,6 +125,15 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
       }
     },
     recordUndone: (key, times) => blobs.recordUndone(key, times),
+
+    async claim(request) {
+      const event = await orAbsent(server.firstEvent({ workflowId: request.runId }));
+      if (!event) return asForeign(GONE.ending);
+      if (await server.decode(event)) throw needsKey(request.runId);
+      const { input = {}, carried } = await readStartEvent(blobs, event);
+      const workflow = event.workflowExecutionStartedEventAttributes!.workflowType!.name!;
+      return claimOn({ ...carried.info, workflow, input }, caller().workflowId, request);
+    },
 
     async closing(id) {
       const result = await readCloseResult(server, id, false).catch((error: unknown) =>
