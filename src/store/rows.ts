@@ -1,5 +1,6 @@
 // What is read from a store. Times are in milliseconds since 1970, and only `Stored` values hold user data.
 import type { Stored } from '../codec/sealer.ts';
+import type { Selector } from '../core/route.ts';
 import type { SharedLimiterState } from '../core/shared-limits.ts';
 import type { Lifecycle } from '../core/state.ts';
 import type { RunStatus } from '../core/status.ts';
@@ -115,6 +116,15 @@ export interface SealedEvent {
 export type CommandRow = { id: number; stored: Stored } & (
   { eventId: null } | { eventId: number; identity: string; at: number }
 );
+
+/** Some of the events that were published before `selector` was known, oldest first. */
+export interface BackfillPage {
+  backfill: number;
+  selector: Selector;
+  events: (SealedEvent & { id: number })[];
+  /** The number of the event at which the next page begins. */
+  next: number;
+}
 
 export interface HeartbeatRow {
   step: string;
@@ -238,6 +248,7 @@ export interface Agenda {
   /** Infinity if the outbox is empty. */
   outboxDueAt: number;
   hasQueuedRuns: boolean;
+  hasBackfills: boolean;
   /** Changes whenever the crash counts do. Absent if there are none. */
   crashesVersion: string | undefined;
   /** Whether an application's transaction has committed rows that have yet to take effect. */

@@ -2,6 +2,7 @@ import type { Stored } from '../codec/sealer.ts';
 import { EngineError } from '../core/engine-error.ts';
 import type {
   Agenda,
+  BackfillPage,
   BackupRow,
   CauseRow,
   CommandRow,
@@ -131,6 +132,8 @@ export interface Store {
 
   /** Looks at a page of events after the number `after`. Gives those that nothing can take any more, and where to go on. */
   needlessEvents(after: number, now: number): Promise<{ events: number[]; next: number | undefined }>;
+  /** The next page of the oldest backfill, if there is one. */
+  backfillPage(): Promise<BackfillPage | undefined>;
   /** Whether the effect `expire-events` has anything to remove. */
   hasExpiredEvents(now: number): Promise<boolean>;
   /** The living process that sends to the sink. */

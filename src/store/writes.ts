@@ -73,8 +73,14 @@ export type BatchResult =
 export interface RunEffects {
   heartbeat(effect: HeartbeatRow): void;
   'forget-heartbeat'(effect: { step: string }): void;
-  /** Sets the routes of one `listen`. Gives whether events were waiting for it. Those are now commands of the run. */
-  subscribe(effect: { listen: string; routes: EventRoute[]; now: number; triggeredAt?: number }): boolean;
+  /**
+   * Sets the routes of one `listen` or `receive`. With `hasEvents`, early events are now commands of the run. With
+   * `beganBackfill`, a selector is new, and more may come.
+   */
+  subscribe(effect: { listen: string; routes: EventRoute[]; now: number; triggeredAt?: number }): {
+    hasEvents: boolean;
+    beganBackfill: boolean;
+  };
   'unsubscribe-others'(effect: { listens: string[] }): void;
   /** The run will not get this event again, nor any other with its identity. */
   'take-event'(effect: { event: number }): void;
@@ -120,7 +126,10 @@ export interface Effects {
   /** Removes those that are still unused. */
   'remove-definitions'(effect: { hashes: string[] }): void;
 
+  /** A new selector that takes early events begins a backfill of the events that are stored. */
   'add-selectors'(effect: { selectors: readonly Selector[] }): void;
+  /** Indexes the events of a page, and hands them to the runs that they are early for. */
+  backfill(effect: { backfill: number; next: number; routed: { event: number; route: string }[]; now: number }): void;
   /**
    * Hands an event to the runs and the schedules that wait for it, and with `isEmitted` to the sink. Only `sealed` is
    * stored: `event` is for computing its routes. Gives the ids of up to `most` of the runs.

@@ -1,6 +1,6 @@
 import type { Stored } from '../../codec/sealer.ts';
 import { EngineError } from '../../core/engine-error.ts';
-import { exists, first, type Parameter, payload, type Query, type Sql, sql, value } from '../sql/query.ts';
+import { exists, first, type Parameter, payload, type Query, sql, type Sql, value } from '../sql/query.ts';
 import { type Reads, readsThrough } from '../sql/reads.ts';
 import type { ApplicationTransaction } from '../transactions.ts';
 import type { PostgresDatabase } from './database.ts';
@@ -26,8 +26,11 @@ function bind(parameter: Parameter, bindBytes: (bytes: Buffer) => string): strin
   if (typeof parameter !== 'object' || parameter === null) return String(parameter);
   if ('hint' in parameter) return '';
   if ('payload' in parameter) return bindBytes(encodePayload(parameter.payload));
-  const items = parameter.list.map((item) => bind(item, bytesLiteral));
-  return `(SELECT unnest(ARRAY[${items.join()}]::${parameter.type}[]) AS value)`;
+  const columns = Object.entries(parameter.columns).map(
+    ([name, { type, items }]) =>
+      `unnest(ARRAY[${items.map((item) => bind(item, bytesLiteral)).join()}]::${type}[]) AS ${name}`,
+  );
+  return `(SELECT ${columns.join()})`;
 }
 
 const revive = (column: string, item: unknown) =>

@@ -28,8 +28,11 @@ function bind(parameter: Parameter, values: unknown[]): string {
   if (typeof parameter !== 'object' || parameter === null) return `$${values.push(parameter)}`;
   if ('hint' in parameter) return '';
   if ('payload' in parameter) return `$${values.push(encodePayload(parameter.payload))}::bytea`;
-  const list = parameter.list.map((item) => (typeof item === 'string' ? encodeText(item) : item));
-  return `(SELECT unnest($${values.push(list)}::${parameter.type}[]) AS value)`;
+  const columns = Object.entries(parameter.columns).map(([name, { type, items }]) => {
+    const encoded = items.map((item) => (typeof item === 'string' ? encodeText(item) : item));
+    return `unnest($${values.push(encoded)}::${type}[]) AS ${name}`;
+  });
+  return `(SELECT ${columns.join()})`;
 }
 
 /**

@@ -9,6 +9,7 @@ interface Item {
     | 'triggers'
     | 'outbox'
     | 'queues'
+    | 'backfills'
     | 'crashes'
     | 'command'
     | 'offer'
@@ -32,6 +33,7 @@ export function* agenda(workflows: string[], { canStage = false } = {}): Query<A
     UNION ALL SELECT 'triggers', value, (SELECT min(event) FROM triggers WHERE workflow = value) FROM ${names} AS names
     UNION ALL SELECT 'outbox', '', min(due_at) FROM outbox
     UNION ALL SELECT 'queues', '', min(run) FROM lines
+    UNION ALL SELECT 'backfills', '', min(id) FROM backfills
     UNION ALL SELECT 'crashes', CAST(sum(times + 1) AS text), max(at) FROM workflow_crashes
     UNION ALL SELECT 'command', '', max(id) FROM commands
     UNION ALL SELECT 'offer', '', max(number) FROM offered_runs
@@ -47,6 +49,7 @@ export function* agenda(workflows: string[], { canStage = false } = {}): Query<A
     triggered: new Set(itemsOf('triggers').keys()),
     outboxDueAt: itemsOf('outbox').get('') ?? Infinity,
     hasQueuedRuns: itemsOf('queues').size > 0,
+    hasBackfills: itemsOf('backfills').size > 0,
     crashesVersion: crashes?.join(),
     hasStaged: itemsOf('staged').size > 0,
     lastCommand: itemsOf('command').get('') ?? 0,

@@ -16,6 +16,7 @@ import { queueEffects } from './queues.ts';
 import { runEffects } from './runs.ts';
 import { scheduleEffects } from './schedules.ts';
 import { stagedEffects } from './staged.ts';
+import { subscribeAll, type Subscribing, subscriptionEffects } from './subscriptions.ts';
 import { tagEffects } from './tags.ts';
 
 const HANDLERS: Handlers = {
@@ -29,6 +30,7 @@ const HANDLERS: Handlers = {
   ...lockEffects,
   ...definitionEffects,
   ...eventEffects,
+  ...subscriptionEffects,
   ...retentionEffects,
   ...outboxEffects,
   ...scheduleEffects,
@@ -46,6 +48,21 @@ function* applyAll(effects: (RunEffect | Effect)[], run: number, { owner }: Comm
   return results;
 }
 
+/** The batches that only subscribe are done together, since a burst of runs that begin to wait makes many of them. */
+function* applyToBatches(results: BatchResult[], commit: Commit): Query<void> {
+  const subscribing = new Map<{ effects?: unknown[] }, Subscribing>();
+  for (const [index, result] of results.entries()) {
+    const { effects } = commit.batches[index]!;
+    if (!effects || result.status !== 'ok') continue;
+    const only = effects.length === 1 ? effects[0] : undefined;
+    if (only?.kind === 'subscribe') subscribing.set(result, { ...only, run: result.key });
+    else result.effects = yield* applyAll(effects, result.key, commit);
+  }
+  if (subscribing.size === 0) return;
+  const subscribed = yield* subscribeAll([...subscribing.values()]);
+  for (const [index, result] of [...subscribing.keys()].entries()) result.effects = [subscribed[index]];
+}
+
 /**
  * The body of a commit's transaction. `writer` names the store that makes it. The result is stored with the writes, so
  * that a repeat finds the result and writes nothing. `writeBatches` is each database's own, since it is the hot path.
@@ -56,10 +73,7 @@ export function* commitOnce(writer: string, commit: Commit, writeBatches: Query<
   if (earlier !== undefined) return parseRecord<CommitResult>(earlier);
 
   const batches = yield* writeBatches;
-  for (const [index, result] of batches.entries()) {
-    const { effects } = commit.batches[index]!;
-    if (effects && result.status === 'ok') result.effects = yield* applyAll(effects, result.key, commit);
-  }
+  yield* applyToBatches(batches, commit);
   const result = { batches, effects: yield* applyAll(commit.effects, NO_RUN, commit) };
   yield* change`INSERT INTO commits VALUES (${writer}, ${number}, ${Date.now()}, ${stringifyRecord(result)})`;
   // One row that is updated would get slower with each commit while any old transaction is open on PostgreSQL. The rows

@@ -10,8 +10,11 @@ const EVENTS_IN_A_PAGE = 500;
 const IS_ON_ITS_WAY = sql`(EXISTS (SELECT 1 FROM commands WHERE event = events.id)
   OR EXISTS (SELECT 1 FROM triggers WHERE event = events.id))`;
 
-/** A run of a workflow file may still come to a `listen`, if only after a redrive. */
-const MAY_LISTEN = sql`status NOT IN ('completed', 'cancelled') AND definition IS NOT NULL`;
+/** A run may still come to wait for an event, if only after a redrive. */
+const MAY_GO_ON = sql`status NOT IN ('completed', 'cancelled')`;
+const MAY_LISTEN = sql`${MAY_GO_ON} AND definition IS NOT NULL`;
+/** TypeScript code may come to match any event, whether or not a selector has indexed it so far. */
+const MAY_RECEIVE = sql`${MAY_GO_ON} AND definition IS NULL`;
 /** A run that a schedule starts counts as having begun with its event, which the tables do not show. */
 const MAY_LISTEN_FROM_TRIGGER = sql`${MAY_LISTEN} AND workflow IN (SELECT workflow FROM schedule_routes)`;
 
@@ -27,9 +30,10 @@ function hasTaker(condition: Sql, lastKey: Sql): Sql {
 }
 
 const mayBeEarly = (now: number) => sql`
-  at > ${now - EVENTS_KEPT_FOR} AND EXISTS (SELECT 1 FROM kept_events WHERE event = events.id) AND (
+  at > ${now - EVENTS_KEPT_FOR} AND (${hasTaker(MAY_RECEIVE, sql`last_run`)}
+  OR EXISTS (SELECT 1 FROM kept_events WHERE event = events.id) AND (
     EXISTS (SELECT 1 FROM triggers WHERE event < events.id) OR ${hasTaker(MAY_LISTEN, sql`last_run`)}
-    OR ${hasTaker(MAY_LISTEN_FROM_TRIGGER, sql`(SELECT max(key) FROM runs)`)})`;
+    OR ${hasTaker(MAY_LISTEN_FROM_TRIGGER, sql`(SELECT max(key) FROM runs)`)}))`;
 
 const needlessAmong = (events: number[], now: number) =>
   column<number>`SELECT id FROM events WHERE id IN ${numbers(events)} AND NOT ${IS_ON_ITS_WAY} AND NOT (${mayBeEarly(now)})`;

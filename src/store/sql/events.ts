@@ -1,4 +1,4 @@
-// Published events, and who listens for them. Nothing here reads more rows than there are matches.
+// Publishing events. Nothing here reads more rows than there are matches.
 import { type EventRoute, EVENTS_KEPT_FOR, type Selector } from '../../core/route.ts';
 import { routesOf } from '../../dsl/events/selector.ts';
 import { TRIGGERS_KEPT_FOR } from '../../dsl/events/trigger.ts';
@@ -15,11 +15,6 @@ export const routeKeys = (routes: EventRoute[]) => texts(routes.map(({ key }) =>
 export const hasHad = (run: Sql | number, identity: Sql | string): Sql => sql`EXISTS (
   SELECT 1 FROM events AS delivery CROSS JOIN taken_events
   WHERE taken_events.event = delivery.id AND delivery.identity = ${identity} AND taken_events.run = ${run})`;
-
-export function* addSelectors({ selectors }: { selectors: readonly Selector[] }): Query<void> {
-  for (const selector of selectors)
-    yield* change`INSERT INTO selectors VALUES (${selector.type}, ${JSON.stringify(selector)}) ON CONFLICT DO NOTHING`;
-}
 
 /**
  * Records that the sink or a schedule gets the event, and gives false if it has had it. A receipt holds no user data,
@@ -51,8 +46,6 @@ function* deliverToSchedules(event: number, identity: string, routes: EventRoute
 }
 
 export const eventEffects = {
-  'add-selectors': addSelectors,
-
   *publish({ event, sealed, isEmitted, now, most }) {
     const { identity, stored } = sealed;
     const selectors = yield* column<string>`SELECT selector FROM selectors WHERE type IN (${event.type}, '')`;
@@ -69,29 +62,6 @@ export const eventEffects = {
       if (selector.correlated) yield* change`INSERT INTO kept_events VALUES (${key}, ${id}) ON CONFLICT DO NOTHING`;
     yield* deliverToSchedules(id, identity, routes, now);
     return yield* deliverToRuns(id, identity, routes, most);
-  },
-
-  *subscribe({ listen, routes, now, triggeredAt = null }, run) {
-    yield* change`DELETE FROM subscriptions WHERE run = ${run} AND listen = ${listen} AND route NOT IN ${routeKeys(routes)}`;
-    const added: EventRoute[] = [];
-    for (const route of routes)
-      if (yield* change`INSERT INTO subscriptions VALUES (${route.key}, ${run}, ${listen}) ON CONFLICT DO NOTHING`)
-        added.push(route);
-    yield* addSelectors({ selectors: added.map(({ selector }) => selector) });
-    const correlated = added.filter(({ selector }) => selector.correlated);
-    if (correlated.length === 0) return false;
-    const early = yield* change`INSERT INTO commands (run, event)
-      SELECT DISTINCT CAST(${run} AS BIGINT), id FROM kept_events CROSS JOIN events
-      WHERE id = kept_events.event AND route IN ${routeKeys(correlated)}
-      AND (last_run >= ${run} OR at >= ${triggeredAt}) AND at > ${now - EVENTS_KEPT_FOR}
-      AND NOT ${hasHad(run, sql`events.identity`)} ORDER BY id`;
-    // The batch that subscribes may also have released the run.
-    if (early > 0) yield* change`UPDATE runs SET wake_at = 0 WHERE key = ${run} AND owner IS NULL`;
-    return early > 0;
-  },
-
-  *'unsubscribe-others'({ listens }, run) {
-    yield* change`DELETE FROM subscriptions WHERE run = ${run} AND listen NOT IN ${texts(listens)}`;
   },
 
   *'take-event'({ event }, run) {

@@ -2,11 +2,16 @@
 // generator without pausing, so that no other code runs inside its transaction. A server's driver awaits each statement.
 import type { Stored } from '../../codec/sealer.ts';
 
+export interface Column {
+  type: 'text' | 'bigint' | 'float8';
+  items: readonly (string | number | null)[];
+}
+
 /** The parts of a statement that databases spell differently. */
 export type Special =
   | { payload: Stored }
-  /** A subquery with the one column `value`. */
-  | { list: readonly string[] | readonly number[]; type: 'text' | 'bigint' }
+  /** A subquery with these columns, which are equally long. */
+  | { columns: Record<string, Column> }
   /** Text for SQLite's query planner, which other databases leave out. */
   | { hint: string };
 
@@ -32,8 +37,17 @@ type Template = [texts: TemplateStringsArray, ...values: (Parameter | Sql)[]];
 
 export const sql = (...[texts, ...values]: Template): Sql => new Sql(texts, values);
 export const payload = (stored: Stored): Special => ({ payload: stored });
-export const texts = (list: readonly string[]): Special => ({ list, type: 'text' });
-export const numbers = (list: readonly number[]): Special => ({ list, type: 'bigint' });
+/** A subquery with the one column `value`. */
+export const texts = (items: readonly string[]): Special => ({ columns: { value: { type: 'text', items } } });
+export const numbers = (items: readonly number[]): Special => ({ columns: { value: { type: 'bigint', items } } });
+/** A subquery with a column for each member that `types` names. */
+export function table<Name extends string>(
+  rows: readonly Record<NoInfer<Name>, Column['items'][number]>[],
+  types: Record<Name, Column['type']>,
+): Special {
+  const columnOf = (name: Name) => [name, { type: types[name], items: rows.map((row) => row[name]) }] as const;
+  return { columns: Object.fromEntries((Object.keys(types) as Name[]).map(columnOf)) };
+}
 export const hint = (text: string): Special => ({ hint: text });
 
 /** Before a column in a condition, it keeps SQLite from choosing that column's index. */

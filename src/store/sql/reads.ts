@@ -12,6 +12,7 @@ import { first, type Query } from './query.ts';
 import { queueReads } from './queues.ts';
 import { runReads } from './runs.ts';
 import { scheduleReads } from './schedules.ts';
+import { subscriptionReads } from './subscriptions.ts';
 import { tagReads } from './tags.ts';
 
 const READS = {
@@ -25,6 +26,7 @@ const READS = {
   ...lockReads,
   ...definitionReads,
   ...retentionReads,
+  ...subscriptionReads,
   ...outboxReads,
   ...scheduleReads,
   ...holdReads,

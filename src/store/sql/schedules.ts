@@ -2,9 +2,9 @@
 import { nextTime, type Timing } from '../../dsl/events/timing.ts';
 import type { GroupRow, ScheduleRow, TriggerRow, TriggerSnapshot } from '../rows.ts';
 import type { NewSchedule } from '../writes.ts';
-import { addSelectors } from './events.ts';
 import type { Handlers } from './handlers.ts';
 import { all, change, numbers, payload, type Query, type Sql, sql, value } from './query.ts';
+import { addSelectors } from './subscriptions.ts';
 
 function* schedulesWhere(condition: Sql): Query<ScheduleRow[]> {
   const rows = yield* all<Omit<ScheduleRow, 'timing'> & { timing: string }>`
@@ -45,7 +45,7 @@ function* setSchedule({ workflow, timing, routes, source, now }: NewSchedule) {
   const nextAt = isSame ? before.nextAt : nextTime(timing, now);
   yield* change`INSERT INTO schedules VALUES (${workflow}, ${JSON.stringify({ ...timing, source })}, ${nextAt}, 0)
     ON CONFLICT (workflow) DO UPDATE SET timing = excluded.timing, next_at = excluded.next_at`;
-  yield* addSelectors({ selectors: routes.map(({ selector }) => selector) });
+  yield* addSelectors(routes.map(({ selector }) => selector));
   yield* change`DELETE FROM schedule_routes WHERE workflow = ${workflow}`;
   for (const { key } of routes)
     yield* change`INSERT INTO schedule_routes VALUES (${key}, ${workflow}) ON CONFLICT DO NOTHING`;

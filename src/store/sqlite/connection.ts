@@ -47,6 +47,10 @@ function bind(parameter: Parameter, values: unknown[]): string {
   if (typeof parameter !== 'object' || parameter === null) return (values.push(parameter), '?');
   if ('hint' in parameter) return parameter.hint;
   if ('payload' in parameter) return (values.push(parameter.payload), '?');
-  values.push(JSON.stringify(parameter.list));
-  return '(SELECT value FROM json_each(?))';
+  const [names, columns] = [Object.keys(parameter.columns), Object.values(parameter.columns)];
+  const { items } = columns[0]!;
+  if (columns.length === 1)
+    return (values.push(JSON.stringify(items)), `(SELECT value AS ${names[0]} FROM json_each(?))`);
+  values.push(JSON.stringify(items.map((_, row) => columns.map((column) => column.items[row]))));
+  return `(SELECT ${names.map((name, index) => `value ->> ${index} AS ${name}`).join()} FROM json_each(?))`;
 }

@@ -186,5 +186,10 @@ export const MIGRATIONS = [
   CREATE TABLE lock_waits (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, run TEXT NOT NULL, ancestor TEXT NOT NULL, depth INTEGER NOT NULL, at INTEGER NOT NULL);
   CREATE INDEX lock_waits_in_order ON lock_waits (ancestor, name, id);
   CREATE INDEX lock_waits_by_run ON lock_waits (run, name);
+
+  -- Early events count from this time too, for a run that was asked for before it started.
+  ALTER TABLE subscriptions ADD COLUMN since INTEGER;
+  -- The events up to the last one were published before the selector was known, and those from the next are yet to be indexed by it.
+  CREATE TABLE backfills (id INTEGER PRIMARY KEY AUTOINCREMENT, selector TEXT NOT NULL, next INTEGER NOT NULL, last INTEGER NOT NULL);
   `,
 ];

@@ -42,16 +42,40 @@ export function eventsContract(setUp) {
     const [before, slow] = [await one.start('before'), await one.start('slow')];
     await one.apply('publish', paid(1, 'e'));
     const after = await one.start('after');
-    expect(await one.applyFor(after, 'subscribe', listenFor(1))).toBe(false);
-    expect(await one.applyFor(slow, 'subscribe', listenFor(1, NOW + DAY))).toBe(false);
+    expect(await one.applyFor(after, 'subscribe', listenFor(1))).toMatchObject({ hasEvents: false });
+    expect(await one.applyFor(slow, 'subscribe', listenFor(1, NOW + DAY))).toMatchObject({ hasEvents: false });
     const effects = [{ kind: 'subscribe', ...listenFor(1) }];
     expect(await one.write({ run: before, columns: columns(), release: release(), effects })).toMatchObject({
-      effects: [true],
+      effects: [{ hasEvents: true }],
     });
     expect([await store.findRun('before'), await store.commands(before.key, 0)]).toMatchObject([
       { wakeAt: 0 },
       [{ identity: 'e' }],
     ]);
+  });
+
+  test('a new selector is backfilled a page at a time, for the runs that had started or been asked for', async () => {
+    const { one, other, store } = await setUp();
+    const before = await one.start('before');
+    for (let order = 1; order <= 101; order++) await one.apply('publish', paid(order, `e${order}`));
+    expect(await one.applyFor(before, 'subscribe', listenFor(101))).toEqual({ hasEvents: false, beganBackfill: true });
+    const listening = (more) => ({ effects: [{ kind: 'subscribe', ...listenFor(101), ...more }], release: release() });
+    const [after, asked] = [
+      await one.start('after', listening()),
+      await one.start('asked', listening({ triggeredAt: NOW })),
+    ];
+    for (const length of [100, 1]) {
+      expect(await store.agenda([])).toMatchObject({ hasBackfills: true });
+      const { backfill, next, events, ...page } = await store.backfillPage();
+      expect([page.selector, events.length]).toEqual([selector, length]);
+      const routed = events.map(({ id, stored }) => ({ event: id, route: routeFor(Number(stored.slice(2, -1))).key }));
+      for (const each of [one, other]) await each.apply('backfill', { backfill, next, routed, now: NOW });
+    }
+    expect(await store.backfillPage()).toBeUndefined();
+    const commands = await Promise.all([before, after, asked].map(({ key }) => store.commands(key, 0)));
+    expect(commands).toMatchObject([[{ identity: 'e101' }], [], [{ identity: 'e101' }]]);
+    expect(await store.dueRuns('order', -1, 0, 9)).toMatchObject([{ id: 'asked' }]);
+    expect(await one.applyFor(before, 'subscribe', listenFor(7))).toEqual({ hasEvents: true, beganBackfill: false });
   });
 
   test('an event that races with a subscription is delivered once', async () => {

@@ -59,6 +59,7 @@ export function readsContract(setUp) {
       ...{
         outboxDueAt: Infinity,
         hasQueuedRuns: false,
+        hasBackfills: false,
         crashesVersion: undefined,
         hasStaged: false,
         lastCommand: 0,

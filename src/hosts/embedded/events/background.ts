@@ -2,6 +2,7 @@ import type { Agenda } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import type { Runtime } from '../running/runtime.ts';
 import type { Starter } from '../running/starter.ts';
+import { backfillPage } from './backfill.ts';
 import { BackgroundTask, type BackgroundWork } from './background-task.ts';
 import { ScheduleRunner } from './schedule-runner.ts';
 import { declareSchedule, isTimed, stopIfRemoved } from './schedules.ts';
@@ -25,7 +26,7 @@ function eventSweeper({ store, committer, time, resume }: Runtime): BackgroundWo
   };
 }
 
-/** What a process does beside its runs: it keeps schedules, sends to the sink, moves staged rows, and removes old events. */
+/** What a process does beside its runs: it keeps schedules, sends to the sink, moves staged rows, and indexes and removes old events. */
 export class Background {
   /** By workflow, with the version that the tasks are for. */
   private readonly schedules = new Map<string, { workflow: LoadedWorkflow; tasks: BackgroundTask[] }>();
@@ -33,6 +34,7 @@ export class Background {
   private readonly sender: BackgroundTask | undefined;
   private readonly mover: BackgroundTask | undefined;
   private readonly sweeper: BackgroundTask;
+  private readonly backfiller: BackgroundTask;
   private readonly stopSending = new AbortController();
   private isStopping = false;
 
@@ -46,6 +48,11 @@ export class Background {
       this.sender = new BackgroundTask(sinkSender(runtime, sink, this.stopSending.signal), log, 'Events wait for it');
     this.mover = mover && new BackgroundTask(mover, log, 'What transactions have started or sent waits');
     this.sweeper = new BackgroundTask(eventSweeper(runtime), log, 'Old events stay for now');
+    this.backfiller = new BackgroundTask(
+      { isDue: ({ hasBackfills }) => hasBackfills && runtime.resume, step: () => backfillPage(runtime) },
+      log,
+      'Early events wait',
+    );
   }
 
   get isIdle(): boolean {
@@ -83,7 +90,7 @@ export class Background {
 
   private get all(): BackgroundTask[] {
     const scheduled = [...this.schedules.values()].flatMap(({ tasks }) => tasks);
-    return [this.sweeper, this.sender, this.mover, ...scheduled].filter((task) => task !== undefined);
+    return [this.sweeper, this.backfiller, this.sender, this.mover, ...scheduled].filter((task) => task !== undefined);
   }
 
   /** Workflow files can be loaded again, added and removed while the engine is open. */

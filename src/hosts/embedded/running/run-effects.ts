@@ -7,6 +7,7 @@ import type { Ending, RunEvent } from '../../../core/state.ts';
 import { runEnded } from '../../../steps/reports.ts';
 import type { EffectOf } from '../../../store/writes.ts';
 import type { DrivenRun } from '../drivers/driver.ts';
+import { finishBackfills } from '../events/backfill.ts';
 import type { Runtime } from './runtime.ts';
 
 /** The scheduler takes up the rest of a large audience, as memory allows. */
@@ -33,7 +34,12 @@ function subscribe(run: EffectSource, listen: string, routes: EventRoute[]): voi
   const deliver = routes.length > 0 ? run.expectDelivery() : undefined;
   journal.addEffect(
     { kind: 'subscribe', listen, routes, now: runtime.time.now(), triggeredAt: info.trigger?.at ?? info.requestedAt },
-    (hasEvents) => deliver?.(hasEvents ? [info.id] : []),
+    ({ hasEvents, beganBackfill }) => {
+      if (!beganBackfill) return deliver?.(hasEvents ? [info.id] : []);
+      const wake = () => deliver?.([info.id]);
+      // After a failure, the background task goes on with it and logs the error.
+      finishBackfills(runtime).then(wake, wake);
+    },
   );
 }
 
