@@ -11,6 +11,7 @@ export type { Problem } from './core/problem.ts';
 export type { UndoFacts } from './core/unwind.ts';
 export { DefinitionError, type Diagnostic } from './dsl/diagnostic.ts';
 export type { Engine, ListOptions, StartOptions } from './engine/engine.ts';
+export type { Logger } from './engine/logger.ts';
 export { openEngine } from './engine/open-lazily.ts';
 export type { EngineOptions } from './engine/open.ts';
 export type { RepairOptions, ResolveOptions, RunRetryOptions } from './engine/repair.ts';

@@ -17,6 +17,7 @@ import { Engine } from './engine.ts';
 import { hostings } from './hosting.ts';
 import { type Loaded, loadWorkflows, type WorkflowSource } from './load.ts';
 import { logToStandardError } from './log.ts';
+import { type Logger, toLogFunction } from './logger.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { refuseTransactionalSteps } from './transaction.ts';
 
@@ -41,8 +42,11 @@ export interface EngineOptions {
   codec?: Codec;
   /** Defaults to the `UNWIND_SECRET_<NAME>` variables. */
   secrets?: SecretProvider;
-  /** Gets every step, retry and undo. By default, only what needs attention and what workflows log goes to stderr. */
-  log?: (line: LogLine) => void;
+  /**
+   * The application's logger, such as pino's, winston's or `console`, or a function. It gets every step, retry and undo.
+   * By default, only what needs attention and what workflows and steps log goes to stderr.
+   */
+  log?: Logger | ((line: LogLine) => void);
   /** `false`: work only on runs that this engine starts or is told to carry on, and not on all of its workflows'. */
   resume?: boolean;
   /** How many waiting runs stay in memory (100). Those that have waited longest leave it until they are due. */
@@ -65,18 +69,21 @@ const OPTIONS: (keyof EngineOptions)[] = [
 ];
 
 /** Catches a logger's errors, which would otherwise interrupt the notifications that follow a commit. */
-export const guarded = (log: HostSetup['log']) => (line: LogLine) => {
-  try {
-    detached(() => log(line));
-  } catch {
-    logToStandardError(line);
-  }
-};
+export function guarded(given: NonNullable<EngineOptions['log']>): HostSetup['log'] {
+  const log = toLogFunction(given);
+  return (line) => {
+    try {
+      detached(() => log(line));
+    } catch {
+      logToStandardError(line);
+    }
+  };
+}
 
-export const warnTo =
-  (log: HostSetup['log'] = logToStandardError) =>
-  (message: string): void =>
-    guarded(log)({ at: new Date().toISOString(), level: 'warn', message });
+export function warnTo(given?: EngineOptions['log']): (message: string) => void {
+  const log = given ? guarded(given) : logToStandardError;
+  return (message) => log({ at: new Date().toISOString(), level: 'warn', message });
+}
 
 /** Opens a client of the same runs that has no key. */
 export async function openKeyless({ db, temporal }: EngineOptions): Promise<Engine> {

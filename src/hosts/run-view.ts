@@ -123,10 +123,16 @@ export interface IncidentView {
 export interface LogLine {
   at: string;
   level: LogLevel;
+  workflow?: string;
   run?: string;
   task?: string;
+  step?: string;
   attempt?: number;
   message: string;
+  /** What a workflow or a step logged beside its message. `message` ends with it too, as JSON. */
+  data?: Json;
+  /** Of the error that a step threw or logged, or of the bug that blocks a run. */
+  stack?: string;
 }
 
 /**

@@ -11,6 +11,7 @@ import { withSecretNames } from '../core/secrets.ts';
 import { type AttemptDescription, AttemptTelemetry } from './attempt-telemetry.ts';
 import type { ConnectorContext } from './context.ts';
 import { AttemptSecrets, type Secrets } from './secrets.ts';
+import { type StepLine, stepLog } from './step-log.ts';
 import { readThrown, type Thrown } from './thrown.ts';
 import { MACHINE_TIME, type Time } from './time.ts';
 
@@ -26,6 +27,8 @@ export interface AttemptSetup extends AttemptDescription {
   time?: Time;
   secrets: Secrets;
   onHeartbeat(progress: Json | undefined): void;
+  /** Without it, what the step logs is dropped. */
+  onLog?: (line: StepLine, attempt: AttemptDescription) => void;
 }
 
 export type FailedAttempt = AttemptFailure & Pick<Thrown, 'stack' | 'hidesPermanent'>;
@@ -36,6 +39,7 @@ export type AttemptResult = AttemptSuccess | FailedAttempt;
 class Context implements ConnectorContext {
   declare readonly idempotencyKey: string;
   declare readonly signal: AbortSignal;
+  declare readonly log: ConnectorContext['log'];
   readonly #attempt: Attempt;
   readonly attempt: number;
   readonly runId: string;
@@ -49,6 +53,7 @@ class Context implements ConnectorContext {
     this.lastHeartbeat = attempts.progress === undefined ? undefined : toPayload(attempts.progress, 'the progress');
     Object.defineProperty(this, 'idempotencyKey', Context.#key);
     Object.defineProperty(this, 'signal', Context.#signal);
+    Object.defineProperty(this, 'log', Context.#log);
   }
 
   // A spread would leave out getters of the class, and with them the key that keeps a charge from being repeated.
@@ -65,6 +70,16 @@ class Context implements ConnectorContext {
     enumerable: true,
     get(this: Context): AbortSignal {
       return this.#attempt.signal;
+    },
+  };
+
+  static readonly #log = {
+    enumerable: true,
+    get(this: Context): ConnectorContext['log'] {
+      const { setup, secrets } = this.#attempt;
+      // The step may log after its attempt is over, when the count has moved on.
+      const attempt = { ...setup, attempts: { ...setup.attempts, started: this.attempt } };
+      return stepLog(secrets, (line) => setup.onLog?.(line, attempt));
     },
   };
 

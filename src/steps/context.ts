@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../core/json.ts';
+import type { LogLevel } from '../core/notes.ts';
 import type { RunEvent } from '../core/state.ts';
 
 /** What a step is told about the attempt that it is making. */
@@ -16,6 +17,11 @@ export interface StepContext {
   heartbeat(progress?: unknown): void;
   /** Reads a secret, which is from then on masked in whatever steps return or throw. */
   secret(name: string): Promise<string>;
+  /**
+   * Writes to the engine's log, with the workflow, run, step and attempt as fields and with secrets masked. An error in
+   * `data` gives the line its stack: `step.log.warn('no receipt', { error })`.
+   */
+  readonly log: Record<LogLevel, (message: string, data?: unknown) => void>;
 }
 
 /** The part of pg's client that most steps need. It is spelt out, so that users of SQLite need not install pg's types. */

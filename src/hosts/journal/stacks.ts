@@ -42,3 +42,11 @@ export const withoutOurFrames = (stack: string): string =>
         .split('\n')
         .filter((line) => !/^\s+at /.test(line) || placeOf(line) !== undefined)
         .join('\n');
+
+/** Only the places of a stack's frames. Its message, and even the names of its functions, may come from user data. */
+export const placesIn = (stack: string): string =>
+  stack
+    .split('\n')
+    .flatMap((line) => placeOf(line) ?? [])
+    .map((place) => `    at ${place}`)
+    .join('\n');

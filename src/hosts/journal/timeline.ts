@@ -1,6 +1,7 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { StepOutcome } from '../../core/host.ts';
 import { stringifyJson } from '../../core/json-text.ts';
+import type { Json } from '../../core/json.ts';
 import { type LogLevel, NOT_APPLIED_BECAUSE, type Note } from '../../core/notes.ts';
 import { NO_CONNECTION } from '../../core/retry.ts';
 import type { Ending } from '../../core/state.ts';
@@ -12,6 +13,7 @@ type Line = [level: LogLevel, message: string, task?: string, attempt?: number];
 
 interface StepProgress {
   task: string;
+  name?: string;
   attempts: number;
   /** The last failure was benign, so the next attempt is logged at the debug level. */
   quiet?: boolean;
@@ -23,6 +25,12 @@ interface StepProgress {
 const isWait = (id: string) => !id.includes(':');
 
 const withNote = (text: string, note: string | undefined) => (note ? `${text}: ${note}` : text);
+
+/** Stands for a message that may hold user data, where there is a codec. */
+export const ENCODED = '(encoded)';
+
+export const withData = (message: string, data: Json | undefined): string =>
+  data === undefined ? message : `${message} ${stringifyJson(data)}`;
 
 function formatCommand(command: Command): string {
   switch (command.kind) {
@@ -46,10 +54,7 @@ function formatNote(note: Note): Line | undefined {
     case 'emit':
       return ['info', `emitted ${note.event.type}`, note.task];
     case 'log':
-      return [
-        note.level,
-        [note.message ?? '(encoded)', note.data === undefined ? [] : stringifyJson(note.data)].flat().join(' '),
-      ];
+      return [note.level, withData(note.message ?? ENCODED, note.data)];
     case 'retry':
       return [
         note.error.benign ? 'debug' : 'warn',
@@ -119,6 +124,11 @@ export class TimelineFormatter {
     }));
   }
 
+  /** The name of the step that an entry is about. Ask before formatting it, since an outcome ends the step. */
+  stepOf(entry: Entry): string | undefined {
+    return 'id' in entry ? this.steps.get(entry.id)?.name : undefined;
+  }
+
   private describe(entry: Entry): Line | undefined {
     const step = 'id' in entry ? this.steps.get(entry.id) : undefined;
     switch (entry.t) {
@@ -128,7 +138,7 @@ export class TimelineFormatter {
       case 'begin':
         return undefined;
       case 'step':
-        return void this.steps.set(entry.id, { task: entry.task, attempts: 0 });
+        return void this.steps.set(entry.id, { task: entry.task, name: entry.step, attempts: 0 });
       case 'queued':
         return ['info', `waiting for its turn at ${entry.dependency}`, step?.task];
       case 'attempt':

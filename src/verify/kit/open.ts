@@ -3,6 +3,7 @@ import { EngineError } from '../../core/engine-error.ts';
 import { isObject, type Json } from '../../core/json.ts';
 import { nearest, suggestion } from '../../core/suggest.ts';
 import { loadWorkflows, type WorkflowSource } from '../../engine/load.ts';
+import type { Logger } from '../../engine/logger.ts';
 import { guarded, warnTo } from '../../engine/open.ts';
 import { refuseUnknownOptions } from '../../engine/options.ts';
 import type { LoadedWorkflow } from '../../hosts/backend.ts';
@@ -28,7 +29,7 @@ export interface TestEngineOptions {
   /** The real time that a function in `steps` or `replies` may take, while the clock waits for it. Defaults to 4 s. */
   patience?: Duration;
   /** Gets every step, retry and undo. By default nothing is logged. */
-  log?: (line: LogLine) => void;
+  log?: Logger | ((line: LogLine) => void);
 }
 
 const OPTIONS: (keyof TestEngineOptions)[] = ['workflows', 'steps', 'replies', 'secrets', 'now', 'patience', 'log'];

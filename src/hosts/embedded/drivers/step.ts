@@ -6,6 +6,7 @@ import { standardProblem } from '../../../core/problem.ts';
 import { Attempt, type AttemptResult, type AttemptSetup } from '../../../steps/attempt.ts';
 import { attemptEnded } from '../../../steps/reports.ts';
 import type { AttemptRecord } from '../../journal/entries.ts';
+import { logFromStep } from '../../journal/run-log.ts';
 import { applyAttempt, type StepOperation } from '../../replay/operations.ts';
 import { LOSSES, lostAttempt } from '../../shared/attempt-entries.ts';
 import { type AttemptHost, AttemptLoop } from '../../shared/attempt-loop.ts';
@@ -214,6 +215,7 @@ export class StepDriver implements Driver, AttemptHost {
       now: this.now(),
       time: run.runtime.time,
       secrets: run.runtime.secrets,
+      onLog: (line, attempt) => logFromStep(run.runtime, attempt, line),
       onHeartbeat: (progress) => (this.heartbeats ??= new Heartbeats(run, request.id)).beat(progress),
     };
     // The test kit has no transactions, and gives such a step a reply.

@@ -112,7 +112,7 @@ export class RunCache {
     settle?: (isStored: boolean | Promise<boolean>) => void,
   ): LiveRun {
     const { id } = setup.info;
-    const log = new RunLog(this.runtime, id, recovered?.entries);
+    const log = new RunLog(this.runtime, setup.info, recovered?.entries);
     const hooks: RunHooks = {
       otherRuns: this.otherRuns,
       isCrowded: this.runs.size > 2 * this.mostWaiting,

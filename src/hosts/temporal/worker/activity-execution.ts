@@ -8,7 +8,7 @@ import { Attempt } from '../../../steps/attempt.ts';
 import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
 import { describeBug, missing } from '../../journal/bugs.ts';
 import type { AttemptEnd, AttemptStart, Entry } from '../../journal/entries.ts';
-import { RunLog } from '../../journal/run-log.ts';
+import { logFromStep, RunLog } from '../../journal/run-log.ts';
 import { type AttemptHost, AttemptLoop } from '../../shared/attempt-loop.ts';
 import type { PermitRequest } from '../../shared/permits.ts';
 import type { Interruption } from '../../shared/shutdown.ts';
@@ -95,7 +95,7 @@ export class ActivityExecution implements AttemptHost, RunningActivity {
     const earlier = [...record.log];
     this.policy = worker.steps.policyFor(request);
     record.told ??= this.doubtSoFar;
-    this.log = new RunLog(worker, envelope.run.id, [{ t: 'step', id, task, step, keySeed, input: null }, ...earlier]);
+    this.log = new RunLog(worker, envelope.run, [{ t: 'step', id, task, step, keySeed, input: null }, ...earlier]);
     catchUp(record, id, this.policy, context.info.attempt, Date.now());
     this.log.write(record.log.filter((entry) => !earlier.includes(entry)));
     this.loop = new AttemptLoop(this, request, this.policy, record.attempts);
@@ -165,6 +165,7 @@ export class ActivityExecution implements AttemptHost, RunningActivity {
       attempts: record.attempts,
       now: Date.now(),
       secrets: worker.secrets,
+      onLog: (line, attempt) => logFromStep(worker, attempt, line),
       onHeartbeat: (progress) => {
         record.attempts.progress = progress;
         record.beatAt = Date.now();

@@ -17,25 +17,27 @@ export const sinksOf = (
   onScheduled: WorkerSinks['scheduled'] = () => {},
 ): InjectedSinks<{ unwind: WorkerSinks }> => ({
   unwind: {
-    log: { fn: (_, run, entries) => new RunLog(setup, run).write(entries) },
+    log: { fn: ({ workflowType: workflow }, id, entries) => new RunLog(setup, { id, workflow }).write(entries) },
     ended: {
       fn(_, run, report) {
         const { status, error } = report;
         blocked.delete(run);
-        new RunLog(setup, run).write([{ t: 'close', at: Date.now(), ending: { status, error } as Ending }]);
+        new RunLog(setup, { id: run, workflow: report.workflow }).write([
+          { t: 'close', at: Date.now(), ending: { status, error } as Ending },
+        ]);
         if (runEnded.hasSubscribers) runEnded.publish(report);
       },
     },
     scheduled: { callDuringReplay: true, fn: (_, activityId, digest) => onScheduled(activityId, digest) },
     blocked: {
       callDuringReplay: true,
-      fn({ workflowId }, thrown) {
+      fn({ workflowId, workflowType: workflow }, thrown) {
         const bug = 'problem' in thrown ? { error: thrown.problem } : describeBug(errorLike(thrown));
         const reported = stringifyRecord(bug.error);
         if (blocked.get(workflowId) === reported) return;
         blocked.set(workflowId, reported);
         if (blocked.size > MOST_REMEMBERED) blocked.delete(blocked.keys().next().value!);
-        new RunLog(setup, workflowId).write([{ t: 'blocked', at: Date.now(), ...bug }]);
+        new RunLog(setup, { id: workflowId, workflow }).write([{ t: 'blocked', at: Date.now(), ...bug }]);
       },
     },
   },
