@@ -9,6 +9,8 @@ import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts'
 import type { RunFilter, RunSummary } from '../hosts/run-view.ts';
 import { checkInput } from '../hosts/shared/input-check.ts';
 import { traceStart } from '../steps/tracing.ts';
+import { bodyOf, type MessagesOf, type ResultOf, type StartArguments, type Workflow } from '../workflow/define.ts';
+import { nameOf } from '../workflow/naming.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { eventOf, RunHandle, type Signal } from './run-handle.ts';
 import { stagingOf, type TransactionOptions } from './transaction.ts';
@@ -66,12 +68,21 @@ export class Engine {
     return [...this.#workflows.keys()];
   }
 
-  /** Once this resolves, the run survives a kill or a power cut. With `transaction`, once that has committed. */
-  async start<Output = unknown>(
-    workflow: string,
-    input: unknown = {},
-    options: StartOptions = {},
-  ): Promise<RunHandle<Output>> {
+  /**
+   * Once this resolves, the run survives a kill or a power cut. With `transaction`, once that has committed.
+   *
+   * ```ts
+   * const run = await engine.start(checkout, order, { id: 'order-42' });
+   * const { trackingId } = await run.result();
+   * ```
+   */
+  start<Given extends Workflow>(
+    workflow: Given,
+    ...rest: StartArguments<Given, StartOptions>
+  ): Promise<RunHandle<ResultOf<Given>, MessagesOf<Given>>>;
+  /** Starts a workflow of either language by its name, with no check of types. */
+  start<Output = unknown>(workflow: string, input?: unknown, options?: StartOptions): Promise<RunHandle<Output>>;
+  async start(named: string | Workflow, input: unknown = {}, options: StartOptions = {}): Promise<RunHandle> {
     refuseUnknownOptions('start', options, ['id', 'virtualTime', 'transaction']);
     const { id = randomUUID(), virtualTime = false, transaction } = options;
     if (virtualTime && transaction !== undefined)
@@ -79,11 +90,12 @@ export class Engine {
         'invalid',
         'give `virtualTime` or `transaction`, and not both: any process may start the run',
       );
+    const workflow = nameOf(named, () => this.#workflows.values());
     const loaded = this.#workflows.get(workflow);
     if (!loaded)
       throw new EngineError(
         'not-found',
-        `there is no workflow ${JSON.stringify(workflow)}${suggestion(String(workflow), this.workflows)}`,
+        `there is no workflow ${JSON.stringify(workflow)}${suggestion(workflow, this.workflows)}`,
       );
     if (!isRunId(id)) throw new EngineError('invalid', RUN_ID_RULE);
     const { input: payload, ...check } = await checkInput(loaded, toPayload(input, "the run's input"));
@@ -107,8 +119,16 @@ export class Engine {
     }
   }
 
+  /** A handle with the types of the workflow that the run is known to be of: `engine.run(checkout, 'order-42')`. */
+  run<Given extends Workflow>(workflow: Given, id: string): RunHandle<ResultOf<Given>, MessagesOf<Given>>;
   /** A handle on a run. If no run has this id, the handle's methods reject. */
-  run<Output = unknown>(id: string): RunHandle<Output> {
+  run<Output = unknown>(id: string): RunHandle<Output>;
+  run(first: string | Workflow, id?: string): RunHandle {
+    return this.handleOf((bodyOf(first) ? id : first) as string);
+  }
+
+  /** @internal */
+  protected handleOf(id: string): RunHandle {
     return new RunHandle(id, this.#backend);
   }
 

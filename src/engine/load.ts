@@ -65,23 +65,34 @@ export async function importModule(file: string): Promise<object> {
   return exportsOfModule(file);
 }
 
+/** The workflows that each was loaded with. A child that is given as a value is looked up among them. */
+const loadedWith = new WeakMap<LoadedWorkflow, LoadedWorkflow[]>();
+
 function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
   // CommonJS has `module.exports = workflow(...)` for a default export.
   return Object.entries(bodyOf(module) ? { default: module } : module).flatMap(
-    ([exported, value]): LoadedWorkflow[] => {
+    ([exported, value]: [string, object]) => {
       const body = bodyOf(value);
+      if (!body) return [];
       const name = exported === 'default' && file ? basename(file, extname(file)) : exported;
-      return body
-        ? [
-            {
-              name,
-              file: file && resolve(file),
-              code: String(body),
-              options: optionsOf(value),
-              program: { main: (run, place) => runCode(body, run, place), undoTask: undoForChild },
-            },
-          ]
-        : [];
+      const options = optionsOf(value);
+      if (options.name !== undefined && options.name !== name)
+        throw new EngineError(
+          'invalid',
+          `the workflow with the \`name\` ${JSON.stringify(options.name)} is exported as ${name}: the two must be the same`,
+        );
+      const workflow: LoadedWorkflow = {
+        name,
+        file: file && resolve(file),
+        code: String(body),
+        options,
+        value,
+        program: {
+          main: (run, place) => runCode(body, run, place, () => loadedWith.get(workflow) ?? []),
+          undoTask: undoForChild,
+        },
+      };
+      return [workflow];
     },
   );
 }
@@ -136,7 +147,14 @@ async function loadSource(
   reading?: ReadResourceOptions,
 ): Promise<Loaded> {
   if (typeof source !== 'string') return loadCode(() => source);
-  const results = await Promise.allSettled((await filesAt(source)).map((file) => loadFile(file, steps, reading)));
+  // Modules load one at a time, or one that another imports would be run twice.
+  let lastModule = Promise.resolve<Loaded>({ workflows: [], remarks: [] });
+  const results = await Promise.allSettled(
+    (await filesAt(source)).map((file) => {
+      const load = () => loadFile(file, steps, reading);
+      return isModule(file) ? (lastModule = lastModule.then(load, load)) : load();
+    }),
+  );
   const errors = results.flatMap((result) => (result.status === 'rejected' ? [result.reason as Error] : []));
   if (errors.length > 0) {
     throw (
@@ -177,7 +195,9 @@ export async function loadWorkflows(
     }
     remarks.push(...loaded.remarks);
   }
-  return { workflows: [...byName.values()], remarks };
+  const workflows = [...byName.values()];
+  for (const workflow of workflows) loadedWith.set(workflow, workflows);
+  return { workflows, remarks };
 }
 
 /** The name of the workflow to run: the wanted one, or the only one in the source, or the one named like the file. */

@@ -8,6 +8,7 @@ import { isFinished, type RunStatus } from '../core/status.ts';
 import type { Backend } from '../hosts/backend.ts';
 import type { Command } from '../hosts/commands.ts';
 import { type RunView, VIEW_DETAILS, type ViewDetail } from '../hosts/run-view.ts';
+import type { CallerInput, CallerOutput, NameIn, SentSignal, Undeclared } from '../workflow/messages.ts';
 import { forceCancel } from './force.ts';
 import { isModule, loadFile } from './load.ts';
 import { refuseUnknownOptions } from './options.ts';
@@ -37,7 +38,7 @@ interface Noted {
 }
 
 /** One run, whichever process is working on it. A command is durable once its promise resolves. */
-export class RunHandle<Output = unknown> {
+export class RunHandle<Output = unknown, Declared = Undeclared> {
   readonly #backend: () => Backend;
 
   /** @internal */
@@ -103,22 +104,30 @@ export class RunHandle<Output = unknown> {
   }
 
   /** Delivers an event, which waits until the run listens for it. */
-  async send(signal: Signal, options: TransactionOptions = {}): Promise<void> {
+  async send(signal: Signal & SentSignal<Declared>, options: TransactionOptions = {}): Promise<void> {
     refuseUnknownOptions('send', options, ['transaction']);
     const event = eventOf(signal);
     if (options.transaction !== undefined) return stagingOf(this.#backend()).send(options.transaction, this.id, event);
     return this.#whileUnfinished({ kind: 'event', event });
   }
 
-  async query<Answer = unknown>(name: string, input?: unknown): Promise<Answer> {
-    return (await this.#backend().query(this.id, name, toPayload(input, "the query's input"))) as Answer;
+  query<Answer = unknown, Name extends NameIn<Declared, 'queries'> = NameIn<Declared, 'queries'>>(
+    name: Name,
+    ...input: CallerInput<Declared, 'queries', Name>
+  ): Promise<CallerOutput<Declared, 'queries', Name, Answer>>;
+  async query(name: string, ...[input]: unknown[]): Promise<unknown> {
+    return this.#backend().query(this.id, name, toPayload(input, "the query's input"));
   }
 
   /** Resolves with the workflow's reply, or rejects with the Failure that refused the update. */
-  async update<Reply = unknown>(name: string, input?: unknown): Promise<Reply> {
+  update<Reply = unknown, Name extends NameIn<Declared, 'updates'> = NameIn<Declared, 'updates'>>(
+    name: Name,
+    ...input: CallerInput<Declared, 'updates', Name>
+  ): Promise<CallerOutput<Declared, 'updates', Name, Reply>>;
+  async update(name: string, ...[input]: unknown[]): Promise<unknown> {
     await this.#refuseIfFinished();
     await this.#refuseIfHeld();
-    return (await this.#backend().update(this.id, name, toPayload(input, "the update's input"))) as Reply;
+    return this.#backend().update(this.id, name, toPayload(input, "the update's input"));
   }
 
   /** Holds the attempts and timers of the run and its children. An attempt in flight goes on to its end. */

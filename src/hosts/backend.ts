@@ -30,6 +30,8 @@ export interface LoadedWorkflow {
   code?: string;
   /** Set for a TypeScript workflow. */
   options?: WorkflowOptions;
+  /** Set for a TypeScript workflow: what `workflow()` returned. */
+  value?: object;
   /** Set for a workflow file. */
   pinned?: { hash: string; definition: Definition };
   /** Its file has gone since it was loaded. Its runs go on, and its schedule stops. */

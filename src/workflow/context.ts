@@ -14,7 +14,9 @@ import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
 import { sleep, timeLeft } from '../core/timers.ts';
 import { call, type Options } from './call.ts';
+import { bodyOf, type Workflow } from './define.ts';
 import type { MessageHandlers } from './handlers.ts';
+import { type Named, nameOf } from './naming.ts';
 import { CHILD, RECEIVE, UPDATE, WAIT } from './options.ts';
 import { emitAt, readMatch } from './published.ts';
 import { Region } from './region.ts';
@@ -28,6 +30,8 @@ type Timeout = { timeout?: Duration };
 /** What all the regions of one execution share. */
 export interface Shared {
   handlers: MessageHandlers;
+  /** The workflows that a child which is given as a value may be. */
+  loaded: () => Iterable<Named>;
   /**
    * The first answer of `run.changed` for each name. Without it, a loop could get different answers live and on replay.
    */
@@ -135,8 +139,14 @@ export function contextOf(region: Region, shared: Shared): Run {
           runFirst(run, inner, branches),
         ) as Promise<never>;
       }),
-    child<Output>(workflow: string, input: unknown = {}, options: { commit?: boolean } = {}) {
-      checkName(workflow, "a child's name");
+    child<Output>(given: string | Workflow, input: unknown = {}, options: { commit?: boolean } = {}) {
+      if (!bodyOf(given)) checkName(given, "a child's name");
+      let workflow: string;
+      try {
+        workflow = nameOf(given, shared.loaded);
+      } catch (error) {
+        return host.bug(error);
+      }
       return region.start(workflow, async (place) => {
         checkShape(options, CHILD, 'options');
         host.note({ kind: 'task', name: workflow, task: workflow });

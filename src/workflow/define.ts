@@ -1,25 +1,59 @@
 import { suggestion } from '../core/suggest.ts';
+import type { Messages, Undeclared } from './messages.ts';
+import { originOf } from './origin.ts';
+import type { Whole } from './recorded.ts';
 import { isStandardSchema, type StandardSchema } from './standard-schema.ts';
 import type { Run } from './types.ts';
 
 const BODY = Symbol.for('unwind.workflow');
 const OPTIONS = Symbol.for('unwind.workflow.options');
+const ORIGIN = Symbol.for('unwind.workflow.origin');
+declare const MESSAGES: unique symbol;
 
 export type WorkflowBody = (run: Run<never>, input: unknown) => unknown;
 
 /** A workflow in TypeScript. It is known by the name that it is exported under. */
-export interface Workflow<Input = never, Output = unknown> {
+export interface Workflow<Input = never, Output = unknown, Declared = Undeclared> {
   readonly [BODY]: (run: never, input: Input) => Output | Promise<Output>;
+  /** Only carries the type. */
+  readonly [MESSAGES]?: Declared;
 }
 
-/** `Input` is what the workflow's function gets, and `Given` is what its callers give. */
-export interface WorkflowOptions<Input = unknown, Given = Input> {
-  /** A Standard Schema. An input that does not fit it is refused at the start, and makes no run. */
-  input?: StandardSchema<Given, Input>;
+type TypesOf<Given> =
+  Given extends Workflow<infer Input, infer Output, infer Declared>
+    ? { input: Input; output: Output; messages: Declared }
+    : never;
+
+/** The arguments that follow a workflow in a call that starts it. An input that is left out is `{}`. */
+export type StartArguments<Given, Options> = undefined extends TypesOf<Given>['input']
+  ? [input?: TypesOf<Given>['input'], options?: Options]
+  : Record<never, never> extends TypesOf<Given>['input']
+    ? [input?: TypesOf<Given>['input'], options?: Options]
+    : [input: TypesOf<Given>['input'], options?: Options];
+
+/** The output of a workflow, as it comes back from JSON. */
+export type ResultOf<Given> = unknown extends TypesOf<Given>['output']
+  ? TypesOf<Given>['output']
+  : Whole<TypesOf<Given>['output']>;
+
+export type MessagesOf<Given> = TypesOf<Given>['messages'];
+
+/** `Input` is what the workflow's function gets. */
+export interface WorkflowOptions<Input = unknown> {
+  /** Repeats the name that it is exported under, so that a compiled or bundled copy of it can be started too. */
+  name?: string;
+  /**
+   * A Standard Schema. An input that does not fit it is refused at the start, and makes no run. The workflow gets what
+   * the schema returns, through JSON.
+   */
+  input?: StandardSchema;
 }
 
 /** For each option, a check that throws if its value is wrong. Users' code is not type checked when it loads. */
 const CHECKS: Record<keyof WorkflowOptions, (value: unknown) => void> = {
+  name(value) {
+    if (typeof value !== 'string' || value === '') throw new TypeError("a workflow's name must be text");
+  },
   input(value) {
     if (!isStandardSchema(value)) throw new TypeError('input is a Standard Schema, such as one of Zod or Valibot');
   },
@@ -44,26 +78,31 @@ function checkOptions(options: object): void {
  * });
  * ```
  */
-export function workflow<Steps, Input, Output>(
-  body: (run: Run<Steps>, input: Input) => Output | Promise<Output>,
-): Workflow<Input, Output>;
+export function workflow<Steps, Input, Output, Declared extends Messages = Undeclared>(
+  body: (run: Run<Steps, Declared>, input: Input) => Output | Promise<Output>,
+): Workflow<Input, Output, Declared>;
 /**
- * Defines a workflow with options.
+ * Defines a workflow with options. The schema gives the types of the input, for the function and for its callers.
  *
  * ```ts
  * export const checkout = workflow({ input: Order }, async (run: Run<typeof steps>, order) => { ... });
  * ```
  */
-export function workflow<Steps, Input, Output, Given = Input>(
-  options: WorkflowOptions<Input, Given>,
-  body: (run: Run<Steps>, input: Input) => Output | Promise<Output>,
-): Workflow<Given, Output>;
+export function workflow<Steps, Given, Checked, Output, Declared extends Messages = Undeclared>(
+  options: Omit<WorkflowOptions<Whole<Checked>>, 'input'> & { input: StandardSchema<Given, Checked> },
+  body: (run: Run<Steps, Declared>, input: Whole<Checked>) => Output | Promise<Output>,
+): Workflow<Given, Output, Declared>;
+/** Defines a workflow with options, and no schema. */
+export function workflow<Steps, Input, Output, Declared extends Messages = Undeclared>(
+  options: WorkflowOptions<Input> & { input?: undefined },
+  body: (run: Run<Steps, Declared>, input: Input) => Output | Promise<Output>,
+): Workflow<Input, Output, Declared>;
 export function workflow(first: unknown, second?: unknown): Workflow {
   const [options, body] = second === undefined ? [{}, first] : [first, second];
   if (typeof options !== 'object' || options === null || typeof body !== 'function')
     throw new TypeError('workflow takes a function of (run, input), after its options if it has any');
   checkOptions(options);
-  return { [BODY]: body as WorkflowBody, [OPTIONS]: { ...options } } as Workflow;
+  return { [BODY]: body as WorkflowBody, [OPTIONS]: { ...options }, [ORIGIN]: originOf(workflow) } as Workflow;
 }
 
 /** The code of a workflow, or undefined for any other export. */
@@ -73,3 +112,6 @@ export const bodyOf = (value: unknown): WorkflowBody | undefined =>
 /** The options of a workflow. One that an earlier copy of this package defined has none. */
 export const optionsOf = (value: unknown): WorkflowOptions =>
   (value as { [OPTIONS]?: WorkflowOptions } | null | undefined)?.[OPTIONS] ?? {};
+
+/** See `originOf`. */
+export const originIn = (value: unknown): string | undefined => (value as { [ORIGIN]?: string } | undefined)?.[ORIGIN];

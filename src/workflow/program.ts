@@ -6,6 +6,7 @@ import { SmallMap } from '../core/small-map.ts';
 import { contextOf } from './context.ts';
 import type { WorkflowBody } from './define.ts';
 import { MessageHandlers } from './handlers.ts';
+import type { Named } from './naming.ts';
 import { never, Region } from './region.ts';
 import { fromWorkflow } from './values.ts';
 
@@ -29,7 +30,12 @@ function foreignAwaitError({ latest }: Region): Error {
 }
 
 /** Runs a TypeScript workflow's function once. */
-export async function runCode(body: WorkflowBody, run: CoreRun, place: Place): Promise<unknown> {
+export async function runCode(
+  body: WorkflowBody,
+  run: CoreRun,
+  place: Place,
+  loaded: () => Iterable<Named> = () => [],
+): Promise<unknown> {
   if (run.info.refusal !== undefined) throw standardFailure('validation', run.info.refusal, { retryable: false });
   const { number, input } = generationOf(run);
   const region = new Region(run, number === 0 ? place : { ...place, position: `/@${number}` });
@@ -47,7 +53,7 @@ export async function runCode(body: WorkflowBody, run: CoreRun, place: Place): P
       };
       try {
         Promise.resolve(
-          body(contextOf(region, { handlers, changes: new SmallMap(), continueAsNew }), copyJson(input)),
+          body(contextOf(region, { handlers, loaded, changes: new SmallMap(), continueAsNew }), copyJson(input)),
         ).then(end, fail);
       } catch (error) {
         fail(error);

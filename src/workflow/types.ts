@@ -1,32 +1,15 @@
 import type { Duration } from '../core/duration.ts';
-import type { Json } from '../core/json.ts';
 import type { LogLevel } from '../core/notes.ts';
 import type { StepOptions } from '../core/policy.ts';
 import type { UndoFacts } from '../core/unwind.ts';
-
-type Unchanged = null | boolean | number | string | Unchanged[] | { [key: string]: Unchanged };
-
-/** A value as it comes back from JSON: a Date is a string, and a BigInt within ±(2^53 − 1) is a number. */
-type Recorded<Value> = Value extends Unchanged
-  ? Value
-  : Value extends bigint
-    ? number | bigint
-    : Json[] extends Value
-      ? Value extends Json
-        ? Value
-        : Json
-      : Value extends { toJSON(): infer Plain }
-        ? Plain
-        : Value extends object
-          ? { [Name in keyof Value]: Recorded<Value[Name]> }
-          : Value;
+import type { ResultOf, StartArguments, Workflow } from './define.ts';
+import type { HandlerInput, HandlerOutput, Messages, NameIn, SignalData, Undeclared } from './messages.ts';
+import type { Recorded, Whole } from './recorded.ts';
 
 type AnyStep = (input: never, step: never) => unknown;
 type StepName<Steps> = { [Name in keyof Steps]: Steps[Name] extends AnyStep ? Name : never }[keyof Steps] & string;
 type InputOf<Step> = Step extends (input: infer Input, step: never) => unknown ? Input : never;
 type OutputOf<Step> = Step extends (...parameters: never) => infer Output ? Whole<Awaited<Output>> : never;
-/** A step that returns nothing gives null. */
-type Whole<Value> = Value extends void ? null : Recorded<Value>;
 type Facts<Input, Output> = UndoFacts<Recorded<Input>, Output>;
 
 /** The steps that accept `Input`. */
@@ -95,8 +78,11 @@ export interface RunningScope<Result> extends Promise<Result> {
   cancel(): void;
 }
 
-/** All that a workflow can do. `Steps` is the type of the steps module, or of a factory from `defineSteps`. */
-export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
+/**
+ * All that a workflow can do. `Steps` is the type of the steps module, or of a factory from `defineSteps`. `Declared`
+ * lists its `Messages`.
+ */
+export interface Run<Steps = Record<string, (input: unknown) => unknown>, Declared extends Messages = Undeclared> {
   readonly id: string;
   /** Unless its policy says otherwise, a step is retried until it succeeds or throws a Failure that is not retryable. */
   readonly steps: Calls<Made<Steps>>;
@@ -106,14 +92,22 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
   until(condition: () => boolean, options?: { timeout?: Duration }): Promise<void>;
 
   /** Runs `body` as a scope: if it fails, times out or is cancelled, its steps settle and are undone before it throws. */
-  scope<Result>(body: (run: Run<Steps>) => Promise<Result>, options?: { timeout?: Duration }): RunningScope<Result>;
+  scope<Result>(
+    body: (run: Run<Steps, Declared>) => Promise<Result>,
+    options?: { timeout?: Duration },
+  ): RunningScope<Result>;
   /** A scope that no cancel or outer timeout reaches. */
-  shielded<Result>(body: (run: Run<Steps>) => Promise<Result>): Promise<Result>;
+  shielded<Result>(body: (run: Run<Steps, Declared>) => Promise<Result>): Promise<Result>;
   /** The first branch to succeed. The others are stopped and undone. It fails only if all do, and undoes them. */
   race<Results extends unknown[]>(
-    ...branches: { [Index in keyof Results]: (run: Run<Steps>) => Promise<Results[Index]> }
+    ...branches: { [Index in keyof Results]: (run: Run<Steps, Declared>) => Promise<Results[Index]> }
   ): Promise<Results[number]>;
   /** Runs another workflow. If it completes, its undos become this run's. */
+  child<Given extends Workflow>(
+    workflow: Given,
+    ...rest: StartArguments<Given, { commit?: boolean }>
+  ): Promise<ResultOf<Given>>;
+  /** Runs a workflow of either language by its name, with no check of types. */
   child<Output = unknown>(workflow: string, input?: unknown, options?: { commit?: boolean }): Promise<Output>;
 
   /**
@@ -122,21 +116,31 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>> {
    *
    *     await run.receive('paid', { match: { paymentId }, timeout: '1h' });
    */
-  receive<Data = unknown>(
-    type: string,
-    options?: { timeout?: Duration; where?: (data: Data) => boolean; match?: object & NoInfer<Match<Data>> },
-  ): Promise<Data>;
+  receive<Data = unknown, Type extends NameIn<Declared, 'signals'> = NameIn<Declared, 'signals'>>(
+    type: Type,
+    options?: {
+      timeout?: Duration;
+      where?: (data: SignalData<Declared, Type, Data>) => boolean;
+      match?: object & NoInfer<Match<SignalData<Declared, Type, Data>>>;
+    },
+  ): Promise<SignalData<Declared, Type, Data>>;
   /** Publishes an event once, to other runs and the sink: `await run.emit({ type: 'order.paid', data: { orderId } })`. */
   emit(event: { type: string; data?: unknown; [attribute: string]: unknown }): Promise<void>;
   /** Handles every signal of this type from now on, and those that are waiting. */
-  onSignal<Data>(type: string, handler: (data: Data) => unknown): void;
+  onSignal<Data, Type extends NameIn<Declared, 'signals'> = NameIn<Declared, 'signals'>>(
+    type: Type,
+    handler: (data: SignalData<Declared, Type, Data>) => unknown,
+  ): void;
   /** `handler` only reads. */
-  onQuery<Input>(name: string, handler: (input: Input) => unknown): void;
+  onQuery<Input, Name extends NameIn<Declared, 'queries'> = NameIn<Declared, 'queries'>>(
+    name: Name,
+    handler: (input: HandlerInput<Declared, 'queries', Name, Input>) => HandlerOutput<Declared, 'queries', Name>,
+  ): void;
   /** The caller gets what `handler` returns, or the Failure that it throws. `validate` refuses by throwing, and only reads. */
-  onUpdate<Input>(
-    name: string,
-    handler: (input: Input) => unknown,
-    options?: { validate?: (input: Input) => void },
+  onUpdate<Input, Name extends NameIn<Declared, 'updates'> = NameIn<Declared, 'updates'>>(
+    name: Name,
+    handler: (input: HandlerInput<Declared, 'updates', Name, Input>) => HandlerOutput<Declared, 'updates', Name>,
+    options?: { validate?: (input: HandlerInput<Declared, 'updates', Name, Input>) => void },
   ): void;
 
   /** Milliseconds since 1970, the same on replay. */

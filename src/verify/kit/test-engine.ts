@@ -57,8 +57,9 @@ export class TestEngine extends Engine {
     return this.#simulation.crash(toMilliseconds(options.downtime ?? 0));
   }
 
-  override run<Output = unknown>(id: string): RunHandle<Output> {
-    const handle = super.run<Output>(id);
+  /** @internal */
+  protected override handleOf(id: string): RunHandle {
+    const handle = super.handleOf(id);
     const send = handle.send.bind(handle);
     handle.send = (signal) => send({ time: this.now.toISOString(), ...signal });
     return handle;

@@ -1,10 +1,11 @@
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import * as samples from './samples/inputs.ts';
 
 const SAMPLES = fileURLToPath(new URL('samples/inputs.ts', import.meta.url));
 const REFUSAL = 'the input of priced does not fit its schema: euros: is no number';
 
-/** The `input` of a TypeScript workflow. */
+/** The `input` of a TypeScript workflow. The engine has a copy of its own of each workflow that is imported here. */
 export function inputs(setUp) {
   test("a schema refuses a start or a child, and its result is the run's input once and for all", async () => {
     const { reopen, callsOf } = await setUp({ replies: { note: [] }, resume: false });
@@ -16,14 +17,14 @@ export function inputs(setUp) {
     });
     await expect(engine.run(id).show()).rejects.toMatchObject({ code: 'not-found' });
 
-    const run = await engine.start('priced', { euros: 1, note: 'a' }, { id });
+    const run = await engine.start(samples.priced, { euros: 1, note: 'a' }, { id });
     const price = await run.result();
     expect(price).toEqual({ cents: 100, ticket: expect.any(Number) });
     expect(await run.query('price')).toEqual(price);
     expect(await (await engine.start('priced', { note: 'a', euros: 1 }, { id })).result()).toEqual(price);
     await expect(engine.start('priced', { euros: 3 }, { id })).rejects.toMatchObject({ code: 'conflict' });
 
-    const parent = await engine.start('parent');
+    const parent = await engine.start(samples.parent);
     const { good, bad } = await parent.result();
     expect({ good, bad }).toEqual({ good: { cents: 200, ticket: expect.any(Number) }, bad: REFUSAL });
     expect(await engine.run((await parent.show()).children[0].id).query('price')).toEqual(good);

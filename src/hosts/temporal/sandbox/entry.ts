@@ -4,13 +4,14 @@ import type { Program } from '../../../core/run.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import { definitionOf, programOf, undoForChild } from '../../../dsl/program.ts';
 import { bodyOf } from '../../../workflow/define.ts';
+import type { Named } from '../../../workflow/naming.ts';
 import { runCode } from '../../../workflow/program.ts';
 import { type ResumeState, BLOB_WORKFLOW, ours, type PayloadRef } from '../wire/protocol.ts';
 import { SystemActivityRunner } from './system-activities.ts';
 import { eventWorkflows } from './events/workflows.ts';
 import { SandboxHost } from './host.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
-import { provideGlobals } from './globals.ts';
+import { offTheRecord, provideGlobals } from './globals.ts';
 import { WorkflowMailbox } from './mailbox.ts';
 import { Blobs, blobWorkflow } from './blobs.ts';
 import { judgeRejections } from './rejections.ts';
@@ -21,6 +22,11 @@ type Modules = Record<string, () => Record<string, unknown>>;
 
 const notLoaded = (name: string) => new Error(`there is no workflow ${JSON.stringify(name)} on this worker`);
 
+function workflowIn(modules: Modules, name: string): object | undefined {
+  const module = member(modules, name)?.();
+  return [module?.[name], module?.default].find(bodyOf) as object | undefined;
+}
+
 function programFor({ workflow, definition }: RunInfo, { program }: ResumeState, modules: Modules): Program {
   if (typeof program === 'object') return programOf(definitionOf(definition!, program));
   return {
@@ -28,10 +34,12 @@ function programFor({ workflow, definition }: RunInfo, { program }: ResumeState,
     main(run, place) {
       provideGlobals(run);
       judgeRejections(run);
-      const module = member(modules, workflow)?.();
-      const body = bodyOf(module?.[workflow]) ?? bodyOf(module?.default);
+      const body = bodyOf(workflowIn(modules, workflow));
       if (!body) throw notLoaded(workflow);
-      return runCode(body, run, place);
+      // This runs every module. What they draw must not count, or adding a workflow would change a run's random values.
+      const loaded = (): Named[] =>
+        offTheRecord(run, () => Object.keys(modules).map((name) => ({ name, value: workflowIn(modules, name) })));
+      return runCode(body, run, place, loaded);
     },
     undoTask: undoForChild,
   };

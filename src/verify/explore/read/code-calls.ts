@@ -46,7 +46,7 @@ function nameGivenBy(node: Node): string | undefined {
 
 function findDefinition(fileText: string, name: string, file: string | undefined): Node | undefined {
   const definition = spotsOf(fileText, file).find(({ node, parent }) => {
-    if (!isCall(node, /^workflow$/) || !node.arguments[0]?.type.includes('Function')) return false;
+    if (!isCall(node, /^workflow$/) || !node.arguments.at(-1)?.type.includes('Function')) return false;
     const given = nameGivenBy(parent!.node);
     const isDefault = parent!.node.type === 'ExportDefaultDeclaration' || given === 'module.exports';
     return isDefault ? !fileText.includes(`const ${name} `) : given === name;
@@ -57,7 +57,9 @@ function findDefinition(fileText: string, name: string, file: string | undefined
 function callAt(spot: Spot): CallSite[] {
   const { node } = spot;
   const [first] = isCall(node, /(^|\.)(receive|onSignal|child)$/) ? node.arguments : [];
-  const waitsFor = first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : undefined;
+  // A child that is given as a value is most often imported under its own name.
+  const child = first?.type === 'Identifier' && isCall(node, /(^|\.)child$/) ? first.name : undefined;
+  const waitsFor = first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : child;
   const name = isStepCall(spot) ? stepNameOf(spot) : waitsFor;
   if (name === undefined) return [];
   const outer = around(spot).map((one) => one.node);

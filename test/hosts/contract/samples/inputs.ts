@@ -20,7 +20,7 @@ export const priced = workflow({ input }, async (run, price) => {
 });
 
 export const parent = workflow(async (run) => {
-  const good = await run.child('priced', { euros: 2 });
+  const good = await run.child(priced, { euros: 2 });
   const bad = await run.child('priced', { euros: 'two' }).catch((error) => Failure.find(error, 'validation').detail);
   return { good, bad };
 });
