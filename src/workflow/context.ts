@@ -1,12 +1,11 @@
 import { callChild } from '../core/child.ts';
 import type { Duration } from '../core/duration.ts';
-import { messageOf } from '../core/failure.ts';
-import type { Json } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
+import { loggable } from '../core/loggable.ts';
 import type { LogLevel } from '../core/notes.ts';
 import { checkShape } from '../core/option-shape.ts';
 import { runFirst } from '../core/parallel.ts';
-import { describeLoss, toPayload } from '../core/payload.ts';
+import { toPayload } from '../core/payload.ts';
 import { type Place, positionPart } from '../core/place.ts';
 import { contains } from '../core/route.ts';
 import { Scope } from '../core/scope.ts';
@@ -47,15 +46,6 @@ function checkTakesRun(body: unknown): void {
 
 function checkName(name: unknown, what: string): void {
   if (typeof name !== 'string' || name === '') throw new TypeError(`${what} must be text`);
-}
-
-/** Never throws: data that cannot be logged must not fail the run. */
-function loggable(data: unknown): Json {
-  try {
-    return toPayload(data, 'what is logged', describeLoss);
-  } catch (error) {
-    return messageOf(error);
-  }
 }
 
 /** The `run` that a workflow's function, or one of its scopes, receives. Its members can be destructured. */

@@ -9,6 +9,25 @@ const LATER_ECHO = file(`do:
   - echo: { call: echo }`);
 
 export function masking(setUp) {
+  test("the log names a step's workflow and run, has its stack, and masks its secrets", async () => {
+    async function failing(_, step) {
+      step.log.info('sending', { key: await step.secret('db') });
+      throw new Error('refused sesame');
+    }
+    const workflows = file('do: [ send: { call: send, retry: { delay: 1ms } } ]');
+    const world = await setUp({ workflows, replies: { send: [failing, 'sent'] }, secrets: () => 'sesame' });
+    const run = await world.start();
+    await run.result();
+    await world.logged(/^succeeded/);
+    const fields = { workflow: 'test', run: run.id, task: '/do/0/send', step: 'send' };
+    for (const line of [
+      { attempt: 1, data: { key: '[secret]' } },
+      { attempt: 1, stack: expect.stringMatching(/^Error: refused \[secret\]\n +at .*masking\.ts/) },
+      { message: 'succeeded' },
+    ])
+      expect(world.lines).toContainEqual(expect.objectContaining({ ...fields, ...line }));
+  });
+
   test.each([
     ['succeeded', () => ({})],
     ['failed', () => permanent()],

@@ -62,7 +62,9 @@ export class Recorder implements IdleTask {
 
   /** Writes to the worker's log, and not to the history. */
   log(...entries: Entry[]): void {
-    if (settings.verbose || entries.some(isAlwaysLogged)) sinks.log(this.hosted.run.info.id, entries);
+    if (!settings.verbose && !entries.some(isAlwaysLogged)) return;
+    const { id, workflow } = this.hosted.run.info;
+    sinks.log({ id, workflow }, entries);
   }
 
   logEnding(ending: Ending): void {

@@ -170,7 +170,7 @@ export const CLEAR = 'unwind-clear';
 
 /** What the code in a sandbox tells its worker. None of it is told again on replay. */
 export type WorkerSinks = {
-  log(run: string, entries: Entry[]): void;
+  log(run: Pick<RunInfo, 'id' | 'workflow'>, entries: Entry[]): void;
   ended(run: string, report: { workflow: string; status: Ending['status']; error?: Problem; took: number }): void;
   /** With the setting `reportsInputs`: the digest of the input that the code has for an activity. */
   scheduled(activityId: string, digest: string): void;

@@ -17,7 +17,7 @@ export const sinksOf = (
   onScheduled: WorkerSinks['scheduled'] = () => {},
 ): InjectedSinks<{ unwind: WorkerSinks }> => ({
   unwind: {
-    log: { fn: ({ workflowType: workflow }, id, entries) => new RunLog(setup, { id, workflow }).write(entries) },
+    log: { fn: (_, run, entries) => new RunLog(setup, run).write(entries) },
     ended: {
       fn(_, run, report) {
         const { status, error } = report;
