@@ -14,6 +14,7 @@ import type { LoadedWorkflow } from '../../backend.ts';
 import { projectOf, SOURCE_FILE } from '../../project.ts';
 import type { SandboxSettings } from '../wire/protocol.ts';
 import { type Built, cached } from './cache.ts';
+import { cachedReads } from './cached-reads.ts';
 import { ProjectPlugin } from './project-plugin.ts';
 
 type Configuration = Parameters<NonNullable<BundleOptions['webpackConfigHook']>>[0];
@@ -63,12 +64,15 @@ function configure(config: Configuration, onSources: (files: Iterable<string>) =
   };
   return {
     ...config,
+    // Each compiler runs once, so webpack's cache would only be written.
+    cache: false,
     devtool: 'inline-nosources-source-map',
     module: { ...config.module, rules: [TIME_CHECKS, typescript, project.jsxRule(typescript)] },
     resolve: { ...config.resolve, alias, extensions, extensionAlias },
     plugins: [
       ...config.plugins!,
       project,
+      cachedReads((config.entry as [string])[0]),
       {
         apply: ({ hooks }) =>
           hooks.done.tap('unwind', ({ compilation }) => onSources([...compilation.fileDependencies, ...project.files])),
