@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { mkdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import envPaths from 'env-paths';
@@ -11,21 +12,18 @@ export interface Built {
 
 const digest = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
 
-/** One digest for all the files. A file that cannot be read counts as changed. */
-async function digestOf(sources: string[]): Promise<string> {
-  const each = await Promise.all(sources.map((file) => readFile(file).then(digest, () => '')));
-  return digest(each.join());
-}
+/** One digest for all the files. There are hundreds of small ones, which are read several times faster in this thread. */
+const digestOf = (sources: string[]) => digest(sources.map((file) => digest(readFileSync(file))).join());
 
 async function read(file: string): Promise<string | undefined> {
   const text = await readFile(file, 'utf8');
   const end = text.indexOf('\n');
   const { sources, sum } = JSON.parse(text.slice(0, end)) as { sources: string[]; sum: string };
-  return (await digestOf(sources)) === sum ? text.slice(end + 1) : undefined;
+  return digestOf(sources) === sum ? text.slice(end + 1) : undefined;
 }
 
 async function write(file: string, { code, sources }: Built, builtFrom: number): Promise<void> {
-  const sum = await digestOf(sources);
+  const sum = digestOf(sources);
   // A file that changed during the build may differ from what the bundler read.
   for (const source of sources) if ((await stat(source)).mtimeMs > builtFrom) return;
   const draft = `${file}.${randomUUID()}`;
