@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
@@ -6,7 +7,18 @@ import { BaseSequencer } from 'vitest/node';
 // The tests that use the default database must not reach a developer's own.
 delete process.env.UNWIND_DB;
 
-const source = (path) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+const pathOf = (path) => fileURLToPath(new URL(path, import.meta.url));
+const source = (path) => pathOf(`src/${path}`);
+
+/** Folders whose tests leave nothing behind in their process, so that one process can load the engine for many files. */
+const TIDY = 'cli core dsl engine examples hosts/embedded hosts/shared jq steps store verify workflow'.split(' ');
+
+/** A module can be mocked only before it has been loaded. */
+const sharing = TIDY.flatMap((folder) =>
+  readdirSync(pathOf(`test/${folder}`), { recursive: true }).map((name) =>
+    `test/${folder}/${name}`.replaceAll('\\', '/'),
+  ),
+).filter((file) => file.endsWith('.test.ts') && !readFileSync(pathOf(file), 'utf8').includes('vi.mock('));
 
 const failOnSkips = {
   onTestCaseResult(test) {
@@ -17,7 +29,7 @@ const failOnSkips = {
 };
 
 /** Patterns for the slowest test files, slowest first. */
-const SLOW = [/contract\.test/, /\/guarantees\//, /temporal|postgres/, /\/(console|examples|faults|cli)\//];
+const SLOW = [/contract\.test/, /\/guarantees\//, /temporal|postgres/, /\/(console|faults)\//];
 
 function rankOf({ moduleId }) {
   const rank = SLOW.findIndex((pattern) => pattern.test(moduleId.slice(moduleId.lastIndexOf('/test/'))));
@@ -31,7 +43,7 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
-export default defineConfig({
+const project = (settings) => ({
   resolve: {
     alias: [
       { find: /^unwind$/, replacement: source('index.ts') },
@@ -39,14 +51,30 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
+    env: {
+      // Tests reach only loopback, with no proxy, and extra certificates slow every start of Node.
+      NODE_EXTRA_CA_CERTS: '',
+      http_proxy: '',
+      https_proxy: '',
+      NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --require ${JSON.stringify(pathOf('scripts/short-lived.cjs'))}`,
+    },
+    // These limits only end a test that hangs. A busy machine must never reach them.
+    testTimeout: 180_000,
+    hookTimeout: 180_000,
+    expect: { poll: { timeout: 90_000 } },
+    ...settings,
+  },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      project({ name: 'isolated', include: ['test/**/*.test.ts'], exclude: sharing }),
+      project({ name: 'shared', include: sharing, isolate: false, setupFiles: 'test/support/reset.ts' }),
+    ],
     // Many tests mostly wait for a server or another process.
     maxWorkers: Math.max(4, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },
-    // Tests reach only loopback, with no proxy, and extra certificates slow every start of Node.
-    env: { NODE_EXTRA_CA_CERTS: '', http_proxy: '', https_proxy: '' },
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
     reporters: ['default', ...(process.env.UNWIND_TEST_NO_SKIPS ? [failOnSkips] : [])],
   },
 });

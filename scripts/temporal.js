@@ -1,6 +1,8 @@
 // A Temporal server on loopback, for tests and benchmarks.
 // As a command, it runs another with the server up: node scripts/temporal.js COMMAND... ({address} is replaced)
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
@@ -19,12 +21,25 @@ const SETTINGS = {
   'matching.numTaskqueueWritePartitions': 1,
 };
 
+/** Whether the socket could take its port. */
+const binds = (socket) =>
+  once(socket, 'listening').then(
+    () => true,
+    (error) => error.code !== 'EADDRINUSE' && Promise.reject(error),
+  );
+
+/**
+ * A TCP port that stays free until its server listens, and while that restarts. It is below the range from which the
+ * system hands out ports, and this process holds the UDP port of the same number to keep other callers off it.
+ */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
+  for (;;) {
+    const port = randomInt(20_000, 32_000);
+    const reservation = createSocket('udp4').bind(port, '127.0.0.1').unref();
+    const probe = (await binds(reservation)) && createServer().listen(port, '127.0.0.1');
+    if (probe && (await binds(probe))) return once(probe.close(), 'close').then(() => port);
+    reservation.close();
+  }
 }
 
 /** `settings` are the server's dynamic configuration. */
@@ -38,7 +53,8 @@ export async function startTemporal({ settings = {}, args = [], port } = {}) {
   const server = spawn(
     findProgram('temporal'),
     ['server', 'start-dev', '--headless', '--log-level', 'never', ...place, ...configuration, ...args],
-    { env: { ...process.env, ...QUIET }, stdio: ['ignore', 'pipe', 'inherit'] },
+    // The server is short-lived, so it can trade memory for less garbage collection.
+    { env: { GOGC: '400', ...process.env, ...QUIET }, stdio: ['ignore', 'pipe', 'inherit'] },
   );
   const kill = () => server.kill('SIGKILL');
   const closed = once(server, 'close').finally(() => process.off('exit', kill));

@@ -27,9 +27,9 @@ export function gatheredLog() {
 /**
  * An engine on a database of its own, closed when the test ends. Each of `workflows` is the text of a workflow file, or
  * an object of TypeScript workflows. `reopen` closes the engine and opens another, with any of this changed, or with
- * `paths` of files and folders.
+ * `paths` of files and folders. Paths hold only for the engine that they are given to.
  */
-export async function setUp({ workflows = [], replies = {}, ...options } = {}) {
+export async function setUp({ workflows = [], replies = {}, paths: firstPaths, ...options } = {}) {
   const folder = scratchFolder();
   const script = scripted(replies);
   const { log, lines, logged } = gatheredLog();
@@ -58,7 +58,7 @@ export async function setUp({ workflows = [], replies = {}, ...options } = {}) {
     lines,
     logged,
     open,
-    engine: await open(),
+    engine: await open({ paths: firstPaths }),
     async reopen(changes) {
       await world.engine.close({ grace: 0 });
       return (world.engine = await open(changes));

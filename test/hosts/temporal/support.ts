@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Client, Connection } from '@temporalio/client';
-import { afterAll, beforeAll, expect, vi } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { findProgram } from '../../../scripts/programs.js';
 import { QUIET, startTemporal } from '../../../scripts/temporal.js';
 import { setUp as setUpEngine } from '../../support/engine.ts';
@@ -14,13 +14,11 @@ for (const name of Object.keys(process.env)) if (name.startsWith('TEMPORAL_')) d
 process.env.TEMPORAL_CONFIG_FILE = join(PROJECT, 'test/hosts/temporal/absent.toml');
 process.env.XDG_CACHE_HOME = join(PROJECT, '.programs/cache');
 
-vi.setConfig({ testTimeout: 120_000 });
-
 export const KEYS = `k1:${Buffer.alloc(32, 7).toString('base64')}`;
 export const SAMPLES = join(PROJECT, 'test/hosts/temporal/samples');
 
 /** For what the server's lists show only after a while. */
-export const eventually = (look) => expect.poll(look, { timeout: 60_000, interval: 100 });
+export const eventually = (look) => expect.poll(look, { interval: 100 });
 
 /** A server for the tests of one file. `client` is a plain Temporal client, which knows nothing of Unwind. */
 export function useTemporal(options) {
