@@ -1,6 +1,8 @@
 import { type Duration, toMilliseconds } from './duration.ts';
 import type { StepRequest } from './host.ts';
+import { stringifyJson } from './json-text.ts';
 import type { JsonObject } from './json.ts';
+import { isBusinessId } from './keys.ts';
 import { checkShape, type OptionShape } from './option-shape.ts';
 
 /** A retry policy as it is written, in a workflow file and in TypeScript alike. */
@@ -27,6 +29,15 @@ export interface DependencyOptions {
   concurrency?: number;
   /** The most attempts started in any period of this length. */
   rate?: { count: number; per: Duration };
+  /**
+   * Limits that hold for each `tenant` that calls name, beside the shared ones.
+   *
+   * ```ts
+   * const dependency = { name: 'bank', concurrency: 20, perTenant: { concurrency: 5 } };
+   * await run.steps.pay(payout, { dependency, tenant: payout.seller });
+   * ```
+   */
+  perTenant?: Pick<DependencyOptions, 'concurrency' | 'rate'>;
 }
 
 export interface StepOptions {
@@ -43,6 +54,8 @@ export interface StepOptions {
    * once.
    */
   whenUnavailable?: 'wait' | 'fail';
+  /** Whom the call is for. Tenants take turns at the step's dependency, and each is held to its `perTenant` limits. */
+  tenant?: string | number;
 }
 
 // The same options with durations in milliseconds, as hosts receive and record them.
@@ -65,6 +78,7 @@ export interface Dependency {
   breaker?: { failures: number; cooldown: number };
   concurrency?: number;
   rate?: { count: number; per: number };
+  perTenant?: Pick<Dependency, 'concurrency' | 'rate'>;
 }
 
 export interface StepPolicy {
@@ -76,6 +90,7 @@ export interface StepPolicy {
   keyWindow?: number;
   dependency?: Dependency;
   failFast?: boolean;
+  tenant?: string;
   /** The step's writes commit with its output, so an attempt that does not succeed has no effect. Only its definition sets this. */
   transactional?: boolean;
   /** The step has `undo: false`. Nobody needs to know whether a failed attempt had its effect. */
@@ -125,7 +140,20 @@ export function toRetryPolicy({ delay = 1000, backoff = {}, jitter, limit }: Ret
   };
 }
 
-function toDependency({ name, breaker, concurrency, rate }: DependencyOptions): Dependency {
+function toLimits({ concurrency, rate }: NonNullable<DependencyOptions['perTenant']>, path = '') {
+  return {
+    concurrency: concurrency === undefined ? undefined : atLeast(1, concurrency, `${path}concurrency`),
+    rate: rate && { count: atLeast(1, rate.count, `${path}rate.count`), per: toMilliseconds(rate.per) },
+  };
+}
+
+/** Missing data gives null or empty text, which would put unrelated calls under one tenant's limits. */
+export function toTenant(tenant: unknown): string {
+  if (isBusinessId(tenant)) return String(tenant);
+  throw new RangeError(`tenant must be text or a number, not ${stringifyJson(tenant)?.slice(0, 40)}`);
+}
+
+function toDependency({ name, breaker, perTenant, ...limits }: DependencyOptions): Dependency {
   if (typeof name !== 'string') throw new RangeError('a dependency needs a name');
   return {
     name,
@@ -133,10 +161,12 @@ function toDependency({ name, breaker, concurrency, rate }: DependencyOptions): 
       failures: atLeast(1, breaker.failures, 'breaker.failures'),
       cooldown: toMilliseconds(breaker.cooldown),
     },
-    concurrency: concurrency === undefined ? undefined : atLeast(1, concurrency, 'concurrency'),
-    rate: rate && { count: atLeast(1, rate.count, 'rate.count'), per: toMilliseconds(rate.per) },
+    ...toLimits(limits),
+    perTenant: perTenant && toLimits(perTenant, 'perTenant.'),
   };
 }
+
+const LIMITS = { concurrency: true, rate: { count: true, per: true } } satisfies OptionShape;
 
 const SHAPES = {
   retry: {
@@ -151,10 +181,11 @@ const SHAPES = {
   dependency: {
     name: true,
     breaker: { failures: true, cooldown: true },
-    concurrency: true,
-    rate: { count: true, per: true },
+    ...LIMITS,
+    perTenant: LIMITS,
   },
   whenUnavailable: ['wait', 'fail'],
+  tenant: true,
 } satisfies Record<keyof StepOptions, OptionShape>;
 
 /** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
@@ -178,5 +209,6 @@ export function toStepPolicy(options: StepOptions & { undo?: unknown }): StepPol
   if (options.undo === false) policy.needsNoUndo = true;
   if (dependency) policy.dependency = toDependency(dependency);
   if (whenUnavailable) policy.failFast = whenUnavailable === 'fail';
+  if (options.tenant !== undefined) policy.tenant = toTenant(options.tenant);
   return policy;
 }

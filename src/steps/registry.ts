@@ -36,7 +36,7 @@ const OPTIONS = [
 
 export type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
 
-export interface StepDefinition extends StepOptions {
+export interface StepDefinition extends Omit<StepOptions, 'tenant'> {
   /**
    * Selects the thrown errors that are not retried, such as an SDK's declined card. It returns `true`, or members for
    * the Failure.

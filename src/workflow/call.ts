@@ -37,7 +37,7 @@ function inputOfUndo(run: CoreRun, step: string, compute: (facts: Facts) => unkn
   }
 }
 
-function readUndo(written: string | Undo) {
+function readUndo(written: string | Undo, tenant: Options['tenant']) {
   const undo = typeof written === 'string' ? { step: written } : written;
   if (typeof undo?.step !== 'string') throw new TypeError('an undo is the name of a step, or has one as its `step`');
   checkShape(undo, UNDO, 'undo');
@@ -50,7 +50,7 @@ function readUndo(written: string | Undo) {
     afterAttempt: after === 'attempt',
     settle: optionalMilliseconds(settle),
     blocks: onFailure === 'block',
-    policy: toStepPolicy(undo),
+    policy: toStepPolicy({ ...undo, tenant: undo.tenant ?? tenant }),
   };
 }
 
@@ -60,7 +60,7 @@ function readOptions(step: string, options: Options) {
   try {
     checkShape(options, CALL, 'the call');
     const { undo = false } = options;
-    return { policy: toStepPolicy(options), undo: undo === false ? undefined : readUndo(undo) };
+    return { policy: toStepPolicy(options), undo: undo === false ? undefined : readUndo(undo, options.tenant) };
   } catch (error) {
     // The original error's stack is too deep to include the workflow's line, so this makes a new error.
     throw new TypeError(`${step}: ${messageOf(error)}`);

@@ -9,6 +9,7 @@ const POLICY = {
   idempotency: true,
   dependency: true,
   whenUnavailable: true,
+  tenant: true,
 } satisfies OptionShape;
 
 export const CALL: OptionShape = { ...POLICY, undo: true, commit: [true, false] };

@@ -144,8 +144,8 @@ export function compileSubscription(
 
     function policyFor(wait: number): StepPolicy {
       const policy = { ...policyOf(active.input, active), ...active.context.inherited?.policy };
-      const { retry, dependency, failFast, attemptTimeout = TIME_TO_CONNECT } = policy;
-      return { retry, dependency, failFast, attemptTimeout: wait + attemptTimeout };
+      const { retry, dependency, tenant, failFast, attemptTimeout = TIME_TO_CONNECT } = policy;
+      return { retry, dependency, tenant, failFast, attemptTimeout: wait + attemptTimeout };
     }
 
     /** Saves the cursor from a step's output, and returns the next message. */

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Json } from '../../core/json.ts';
-import { type RetryPolicy, type StepPolicy, toRetryPolicy, toStepPolicy } from '../../core/policy.ts';
-import { checkExpression, compileTimed, compileTimeLeft, type Value } from './expression.ts';
+import { type RetryPolicy, type StepPolicy, toRetryPolicy, toStepPolicy, toTenant } from '../../core/policy.ts';
+import { expressionIn } from '../read/expression-text.ts';
+import { checkExpression, compileExpression, compileTimed, compileTimeLeft, type Value } from './expression.ts';
 import { duration, fields, openFields, text } from './shapes.ts';
 import type { Site } from './site.ts';
 
@@ -104,11 +105,16 @@ export function compileDeadline(reference: Site, written: unknown): Value<number
   return compileTimeLeft(site.at('after'), after);
 }
 
+const limits = () => ({
+  concurrency: z.int().min(1).optional(),
+  rate: fields({ count: z.int().min(1), per: duration }).optional(),
+});
+
 export const dependencyShape = z.lazy(() =>
   fields({
     breaker: fields({ failures: z.int().min(1), cooldown: duration }).optional(),
-    concurrency: z.int().min(1).optional(),
-    rate: fields({ count: z.int().min(1), per: duration }).optional(),
+    ...limits(),
+    perTenant: fields(limits()).optional(),
   }),
 );
 
@@ -117,6 +123,12 @@ export function compileDependency(reference: Site, name: string): Value<StepPoli
   return compileTimed(site, site.check(dependencyShape, found), (options) =>
     toStepPolicy({ dependency: { ...options, name } }),
   );
+}
+
+export function compileTenant(site: Site, written: string): Value<StepPolicy> {
+  if (expressionIn(written) === undefined) return compileTimed(site, { tenant: written }, toStepPolicy);
+  const tenant = compileExpression(site, written, { convert: toTenant, decides: true }) as Value<string>;
+  return (data, task) => ({ tenant: tenant(data, task) });
 }
 
 export const mergePolicies =

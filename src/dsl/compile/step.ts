@@ -7,7 +7,7 @@ import { callStep } from '../../core/step.ts';
 import type { Activation } from '../interpret/activation.ts';
 import type { TaskBody } from '../interpret/task.ts';
 import { compileExpression, compileTimed, type Value } from './expression.ts';
-import { compileDependency, compileStepRetry, compileStepTimeout, mergePolicies } from './policies.ts';
+import { compileDependency, compileStepRetry, compileStepTimeout, compileTenant, mergePolicies } from './policies.ts';
 import { type CommonTask, duration, fields, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';
 
@@ -20,13 +20,14 @@ export const stepAdditions = {
   }).optional(),
   readOnly: z.boolean().optional(),
   dependency: text.optional(),
+  tenant: text.optional(),
   whenUnavailable: z.enum(['wait', 'fail']).optional(),
 };
 
 type StepTask = z.infer<z.ZodObject<typeof stepAdditions>> & Pick<CommonTask, 'timeout' | 'undo'>;
 
 export function compilePolicy(site: Site, written: StepTask): Value<StepPolicy> {
-  const { retry, timeout, dependency, readOnly, whenUnavailable, idempotency } = written;
+  const { retry, timeout, dependency, tenant, readOnly, whenUnavailable, idempotency } = written;
   const parts = [
     compileTimed(site, { readOnly, whenUnavailable, idempotency: { window: idempotency?.window } }, toStepPolicy),
   ];
@@ -34,6 +35,7 @@ export function compilePolicy(site: Site, written: StepTask): Value<StepPolicy> 
   if (retry !== undefined) parts.push(compileStepRetry(site.at('retry'), retry));
   if (timeout !== undefined) parts.push(compileStepTimeout(site.at('timeout'), timeout));
   if (dependency !== undefined) parts.push(compileDependency(site.at('dependency'), dependency));
+  if (tenant !== undefined) parts.push(compileTenant(site.at('tenant'), tenant));
   return parts.length === 1 ? parts[0]! : mergePolicies(parts);
 }
 

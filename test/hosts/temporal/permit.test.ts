@@ -23,3 +23,20 @@ test("a long queue holds only some of a worker's slots, and a step that comes ba
   expect(await oldest).toHaveProperty('permit');
   for (const wait of waits) wait.abort();
 });
+
+test("neither a large tenant nor a crowd of tenants takes a worker's slots from one that is within its limit", async () => {
+  const sources = { waitQueues: new WaitQueues(), isolation: new Isolation(MACHINE_TIME) };
+  const dependency = { name: 'bank', perTenant: { concurrency: 1 } };
+  const waits = [];
+  function join(tenant) {
+    waits.push(new AbortController());
+    const { signal } = waits.at(-1);
+    return awaitPermit(sources, { policy: { dependency, tenant }, isSuspect: false }, { since: 0, signal });
+  }
+  for (let count = 0; count < 600; count++) void join('large');
+  expect(sources.waitQueues.of('bank').size).toBe(250);
+  for (let count = 0; count < 1200; count++) void join(`tenant ${count % 600}`);
+  expect(sources.waitQueues.of('bank').size).toBe(500);
+  expect(await join('small')).toHaveProperty('permit');
+  for (const wait of waits) wait.abort();
+});

@@ -44,8 +44,8 @@ export interface DrivenRun {
   readonly busy: SmallSet<Driver>;
   /** The drivers that wait for other runs, which keeps virtual time still, each with the queue that it is in. */
   readonly waitingOnOthers: SmallMap<Driver, string | undefined>;
-  /** The queues that this run is at the front of, and that only its clock holds up. */
-  readonly watchedQueues: SmallSet<string>;
+  /** For each dependency, how many of its queues this run is at the front of, with only its clock holding them up. */
+  readonly watchedQueues: SmallMap<string, number>;
   /** `also` runs when the result is recorded. */
   deliver(driver: Driver, result: Result, also?: () => void): void;
   /** Runs `action` once the workflow's reaction is recorded, and never if that is dropped. */

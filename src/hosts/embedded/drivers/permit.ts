@@ -1,5 +1,5 @@
 import type { StepPolicy } from '../../../core/policy.ts';
-import { acquirePermit, type PermitRequest, type PermitWait } from '../../shared/permits.ts';
+import { acquirePermit, type PermitRequest, type PermitWait, tenantOf } from '../../shared/permits.ts';
 import type { WaiterClock } from '../../shared/wait-queue.ts';
 import type { DrivenRun, Driver } from './driver.ts';
 import type { StoredQueue } from './stored-queue.ts';
@@ -7,8 +7,9 @@ import type { StoredQueue } from './stored-queue.ts';
 const isVirtual = ({ virtualTime, clock }: DrivenRun) => virtualTime || clock.skipped > 0;
 
 /** Which stored wait queue a step with this policy belongs in. */
-export function queueOf(run: DrivenRun, { dependency, failFast = false }: StepPolicy): StoredQueue | undefined {
-  return dependency && { dependency: dependency.name, isVirtual: isVirtual(run), failFast };
+export function queueOf(run: DrivenRun, policy: StepPolicy): StoredQueue | undefined {
+  const { dependency, failFast = false } = policy;
+  return dependency && { dependency: dependency.name, isVirtual: isVirtual(run), failFast, tenant: tenantOf(policy) };
 }
 
 /** Waits for a permit, and keeps the run informed of the wait. The caller cancels the wait even when it is over. */
@@ -24,10 +25,17 @@ export function waitForPermit(
   const clock: WaiterClock = {
     now: () => run.clock.now(),
     at(time, callback) {
-      run.watchedQueues.add(dependency!);
+      // A run can hold the timers of several tenants' queues at one dependency.
+      const { watchedQueues } = run;
+      watchedQueues.set(dependency!, (watchedQueues.get(dependency!) ?? 0) + 1);
       run.reconsider();
       const cancel = run.clock.at(time, callback);
-      return () => (cancel(), void run.watchedQueues.delete(dependency!));
+      return () => {
+        cancel();
+        const left = watchedQueues.get(dependency!)! - 1;
+        if (left > 0) watchedQueues.set(dependency!, left);
+        else watchedQueues.delete(dependency!);
+      };
     },
   };
   run.waitingOnOthers.set(driver, dependency);

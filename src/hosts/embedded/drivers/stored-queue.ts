@@ -1,24 +1,26 @@
-import type { WaitQueue } from '../../shared/wait-queue.ts';
+import type { WaitQueues } from '../../shared/wait-queue.ts';
 import type { Runtime } from '../running/runtime.ts';
 
 /**
- * One dependency's waiters are stored as several queues, which move apart: virtual time has limiters of its own, and
- * steps that fail fast must all hear of an open breaker, wherever they are in the queue.
+ * One dependency's waiters are stored as several queues, which move apart: virtual time has limiters of its own, steps
+ * that fail fast must all hear of an open breaker, wherever they are in the queue, and tenants take turns.
  */
 export interface StoredQueue {
   dependency: string;
   isVirtual: boolean;
   failFast: boolean;
+  /** A hash. */
+  tenant: string | undefined;
 }
 
 /** The name is part of the stored format. */
-export const nameOfStoredQueue = ({ dependency, isVirtual, failFast }: StoredQueue): string =>
-  JSON.stringify([dependency, isVirtual, failFast]);
+export const nameOfStoredQueue = ({ dependency, isVirtual, failFast, tenant }: StoredQueue): string =>
+  JSON.stringify([dependency, isVirtual, failFast, ...(tenant === undefined ? [] : [tenant])]);
 
 export function storedQueueNamed(name: string): StoredQueue {
-  const [dependency, isVirtual, failFast] = JSON.parse(name) as [string, boolean, boolean];
-  return { dependency, isVirtual, failFast };
+  const [dependency, isVirtual, failFast, tenant] = JSON.parse(name) as [string, boolean, boolean, string?];
+  return { dependency, isVirtual, failFast, tenant };
 }
 
-export const waitQueueOf = (runtime: Runtime, { dependency, isVirtual }: StoredQueue): WaitQueue =>
-  (isVirtual ? runtime.virtualWaitQueues : runtime.waitQueues).of(dependency);
+export const waitQueuesOf = (runtime: Runtime, { isVirtual }: StoredQueue): WaitQueues =>
+  isVirtual ? runtime.virtualWaitQueues : runtime.waitQueues;

@@ -42,7 +42,7 @@ export class LiveRun implements DrivenRun {
   readonly drivers: Drivers;
   readonly busy = new SmallSet<Driver>();
   readonly waitingOnOthers = new SmallMap<Driver, string | undefined>();
-  readonly watchedQueues = new SmallSet<string>();
+  readonly watchedQueues = new SmallMap<string, number>();
 
   private execution: Execution;
   private readonly mailbox = new Mailbox(this);

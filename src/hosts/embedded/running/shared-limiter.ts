@@ -26,6 +26,7 @@ interface Sources {
   time: Time;
   /** The limiters whose last request failed. */
   failing: Set<SharedLimiter>;
+  byName: Map<string, SharedLimiter>;
 }
 
 const hasLimits = ({ breaker, concurrency, rate }: Dependency) => (breaker ?? concurrency ?? rate) !== undefined;
@@ -45,6 +46,8 @@ class SharedLimiter implements Limiter {
   private askedAt = 0;
   private wanted = 0;
   private readonly held: Usage = { inFlight: 0, starting: 0, isProbing: false };
+  /** The slots under a rate whose attempts still wait for something else. They are not in `held.starting` yet. */
+  private reserved = 0;
   private started = { count: 0, at: 0 };
   /** Those that the store does not have yet. */
   private readonly outcomes: AttemptOutcome[] = [];
@@ -73,8 +76,19 @@ class SharedLimiter implements Limiter {
     const isProbe = open !== undefined;
     held.isProbing ||= isProbe;
     held.inFlight++;
-    if (dependency.rate) held.starting++;
-    return { release: (...ending) => this.release(isProbe, ...ending) };
+    let reserved = dependency.rate ? 1 : 0;
+    this.reserved += reserved;
+    return {
+      start: () => {
+        this.reserved -= reserved;
+        held.starting += reserved;
+        reserved = 0;
+      },
+      release: (...ending) => {
+        this.reserved -= reserved;
+        this.release(isProbe, ...ending);
+      },
+    };
   }
 
   status(dependency: Dependency, now: number): LimiterStatus {
@@ -93,6 +107,14 @@ class SharedLimiter implements Limiter {
     const mustQueue = !status.unavailable && !isWaiting(this.stored, this.askedAt);
     if (granted > 0 || hasNewOffer || mustQueue || this.hasReport) this.send();
     return granted;
+  }
+
+  retire(now: number): boolean {
+    const [lastStart = -Infinity] = this.state.limiter.starts.at(-1) ?? [];
+    if (this.isRequesting || this.held.inFlight > 0 || this.hasReport || lastStart + this.state.window > now)
+      return false;
+    this.sources.byName.delete(this.dependency.name);
+    return true;
   }
 
   /** Takes a row that the scheduler has read. */
@@ -121,16 +143,26 @@ class SharedLimiter implements Limiter {
 
   /** Attempts in flight are stored only where they are limited, so the others need no write when they end. */
   private get usage(): Usage {
-    return { ...this.held, inFlight: this.dependency.concurrency === undefined ? 0 : this.held.inFlight };
+    const { inFlight, starting, isProbing } = this.held;
+    return {
+      inFlight: this.dependency.concurrency === undefined ? 0 : inFlight,
+      starting: starting + this.reserved,
+      isProbing,
+    };
   }
 
   private get hasReport(): boolean {
     const { inFlight, starting, isProbing } = this.usage;
-    if (this.outcomes.length + this.started.count + starting > 0) return true;
+    if (this.outcomes.length + this.started.count + this.held.starting > 0) return true;
     const { stored } = this;
-    if (!stored) return inFlight > 0 || isProbing;
+    if (!stored) return inFlight + starting > 0 || isProbing;
     const hasStoppedWaiting = stored.wanted > 0 && this.wanted === 0;
-    return stored.inFlight !== inFlight || stored.starting > 0 || stored.isProbing !== isProbing || hasStoppedWaiting;
+    return (
+      stored.inFlight !== inFlight ||
+      stored.starting !== starting ||
+      stored.isProbing !== isProbing ||
+      hasStoppedWaiting
+    );
   }
 
   /** What the store would answer, unless another process has written since. */
@@ -158,24 +190,26 @@ class SharedLimiter implements Limiter {
     if (this.isRequesting || failing.has(this)) return;
     this.isRequesting = true;
     let request: SlotRequest;
+    let starts: number;
     const build = () => {
       const { dependency, usage, wanted, started } = this;
       const now = Math.max(time.now(), this.askedAt);
       request = { dependency, now, usage, wanted, started, outcomes: [...this.outcomes] };
+      starts = this.held.starting;
       return { kind: 'request-slots' as const, request };
     };
     committer.applyLatest(build).then(
-      (answer) => this.answered(request, answer),
+      (answer) => this.answered(request, starts, answer),
       () => this.failed(),
     );
   }
 
-  private answered(request: SlotRequest, { row, granted }: EffectResult<'request-slots'>): void {
+  private answered(request: SlotRequest, starts: number, { row, granted }: EffectResult<'request-slots'>): void {
     this.backoff.reset();
     this.outcomes.splice(0, request.outcomes.length);
     // The commit that held the request also recorded these attempts, so they have just started, however long it took.
-    this.started = { count: request.usage.starting, at: this.sources.time.now() };
-    this.held.starting -= request.usage.starting;
+    this.started = { count: starts, at: this.sources.time.now() };
+    this.held.starting -= starts;
     this.granted = { count: granted, isProbe: granted > 0 && row.state.limiter.open !== undefined };
     this.adopt(row);
     if (request.outcomes.length > 0) reportBreaker(request.dependency, row.state.limiter);
@@ -201,21 +235,20 @@ class SharedLimiter implements Limiter {
 export class SharedLimiters {
   readonly waitQueues = new WaitQueues((name, advanceQueue) => {
     const limiter = new SharedLimiter(this.sources, name, advanceQueue);
-    this.byName.set(name, limiter);
+    this.sources.byName.set(name, limiter);
     return limiter;
   });
 
-  private readonly byName = new Map<string, SharedLimiter>();
   private readonly sources: Sources;
   private lastChange: number | undefined;
 
   constructor(store: Store, committer: Committer, time: Time) {
-    this.sources = { store, committer, time, failing: new Set() };
+    this.sources = { store, committer, time, failing: new Set(), byName: new Map() };
   }
 
   /** Repeats the requests that failed, and reads the rows that have changed, if the agenda shows any. */
   async tick({ lastLimiterChange }: Agenda): Promise<void> {
-    const { store, time, failing } = this.sources;
+    const { store, time, failing, byName } = this.sources;
     for (const limiter of failing) limiter.retry();
     if (lastLimiterChange > (this.lastChange ?? 0)) {
       const now = time.now();
@@ -226,7 +259,7 @@ export class SharedLimiters {
         const { open, pausedUntil } = row.state.limiter;
         // A step that gives no limits makes no request, so its limiter must know of these beforehand.
         if (open || pausedUntil > now) this.waitQueues.of(row.name);
-        this.byName.get(row.name)?.update(row);
+        byName.get(row.name)?.update(row);
       }
     }
     this.lastChange = lastLimiterChange;

@@ -1,5 +1,5 @@
 import type { QueuedRun } from '../../../store/rows.ts';
-import { storedQueueNamed, waitQueueOf } from '../drivers/stored-queue.ts';
+import { storedQueueNamed, waitQueuesOf } from '../drivers/stored-queue.ts';
 import type { Adoptions } from './adoptions.ts';
 import type { LiveRun } from './live-run.ts';
 import type { Loader } from './loader.ts';
@@ -10,7 +10,7 @@ const QUEUED_FOR_EACH_WAITING = 49;
 const SHORTEST_HEAD = 10;
 /** An eviction goes below the limit, so that the next is not due at once. */
 const KEPT_AFTER_EVICTION = 0.9;
-/** A dependency's name can come from a run's data, so there may be very many queues. */
+/** Each tenant has its own, and a dependency's name can come from a run's data, so there may be very many queues. */
 const QUEUES_FOR_EACH_TICK = 50;
 
 /**
@@ -51,13 +51,14 @@ export class StoredQueues {
 
   /** The stored runs that should be read back, in order for each queue. Each call goes on where the last one stopped. */
   async nearTheFront(): Promise<QueuedRun[]> {
-    const near: QueuedRun[] = [];
+    const near: { run: QueuedRun; rank: number }[] = [];
     for (let visited = 0; visited < QUEUES_FOR_EACH_TICK; visited++) {
       this.lastVisited = (await this.runtime.store.queueAfter(this.lastVisited)) ?? '';
       if (this.lastVisited === '') break;
-      near.push(...(await this.nearTheFrontOf(this.lastVisited)));
+      near.push(...(await this.nearTheFrontOf(this.lastVisited)).map((run, rank) => ({ run, rank })));
     }
-    return near;
+    // There may not be room for all, so the first of every queue goes before the second of any.
+    return near.sort((one, other) => one.rank - other.rank).map(({ run }) => run);
   }
 
   private async nearTheFrontOf(name: string): Promise<QueuedRun[]> {
@@ -65,11 +66,16 @@ export class StoredQueues {
     const [first] = await this.firstIn(name, 1);
     if (!first) return [];
     const stored = storedQueueNamed(name);
-    const queue = waitQueueOf(runtime, stored);
+    const waitQueues = waitQueuesOf(runtime, stored);
+    const queue = waitQueues.of(stored.dependency);
     const now = runtime.time.now();
     const { unavailable, nextSlotAt } = queue.status(now);
-    const ahead = queue.countJoinedBy(first.since);
-    const wouldBeServed = (stored.failFast && unavailable) || (ahead === 0 && nextSlotAt <= now);
+    const ahead = queue.countJoinedBy(first.since, stored.tenant);
+    const isWithinOwnLimits = waitQueues.nextSlotOfTenant(stored.dependency, stored.tenant, now) <= now;
+    // With more tenants than there is room for, newer ones would otherwise keep a stored one out for good.
+    const isOvertaken = stored.tenant !== undefined && !unavailable && (queue.firstSince ?? 0) > first.since;
+    const wouldBeServed =
+      (stored.failFast && unavailable) || (ahead === 0 && isWithinOwnLimits && (nextSlotAt <= now || isOvertaken));
     const wanted = wouldBeServed ? Math.max(this.head, 1) : this.head - ahead;
     // The runs that are being read come first in the queue, and count towards its head.
     return wanted > 0 ? (await this.firstIn(name, wanted)).filter(({ id }) => !loader.isLoading(id)) : [];

@@ -1,6 +1,6 @@
 import type { Problem } from '../../../core/problem.ts';
 import { MACHINE_TIME } from '../../../steps/time.ts';
-import { acquirePermit, type Permit, type PermitRequest, type PermitSources } from '../../shared/permits.ts';
+import { acquirePermit, type Permit, type PermitRequest, type PermitSources, tenantOf } from '../../shared/permits.ts';
 import type { WaiterClock } from '../../shared/wait-queue.ts';
 
 /** A step that waits in a worker holds one of its activity slots, so a longer wait is left to the server. */
@@ -10,6 +10,8 @@ const LONGEST_QUEUE = 250;
 /** Such a step is put off by up to this share of the time that it has waited, so a long queue makes few executions. */
 const SHARE_OF_WAIT = 0.5;
 const LONGEST_DELAY = 300_000;
+/** Tenants share the queue's length, but each may bring one step. This bounds it however many tenants there are. */
+const LONGEST_WITH_TENANTS = 2 * LONGEST_QUEUE;
 
 const CLOCK: WaiterClock = {
   now: () => Date.now(),
@@ -33,12 +35,14 @@ export async function awaitPermit(
   const untilAvailable = () => Math.max((queue?.status(Date.now()).availableAt ?? 0) - Date.now(), 0);
   const later = (spread = 1000) => ({ retryIn: untilAvailable() + Math.random() * spread });
   if (!policy.failFast && untilAvailable() > LONGEST_WAIT) return later();
+  const tenant = tenantOf(policy);
+  const muchLater = () => later(Math.min(1000 + (Date.now() - since) * SHARE_OF_WAIT, LONGEST_DELAY));
   if (
     queue &&
-    queue.countJoinedBy(since) >= LONGEST_QUEUE &&
+    queue.countJoinedBy(since, tenant) >= LONGEST_QUEUE / Math.max(queue.tenants, 1) &&
     !(policy.failFast && queue.status(Date.now()).unavailable)
   )
-    return later(Math.min(1000 + (Date.now() - since) * SHARE_OF_WAIT, LONGEST_DELAY));
+    return muchLater();
 
   let timer;
   let giveUp!: () => void;
@@ -48,6 +52,10 @@ export async function awaitPermit(
       const refuse = (refusal: Problem) => resolve({ refusal });
       const wait = acquirePermit(sources, { policy, isSuspect, grant, refuse }, { since, clock: CLOCK });
       const isQueued = () => wait.position() !== undefined;
+      if (tenant !== undefined && isQueued() && queue!.size > LONGEST_WITH_TENANTS) {
+        wait.cancel();
+        return resolve(muchLater());
+      }
       giveUp = () => {
         resolve(isQueued() ? later() : { retryIn: 0 });
         wait.cancel();
