@@ -5,6 +5,7 @@ import { Cancelled, Failure, standardFailure } from './failure.ts';
 import type { ChildRequest } from './host.ts';
 import type { Json } from './json.ts';
 import { epochAt, type Epochs, keyOf } from './keys.ts';
+import { ancestorsOf } from './lock.ts';
 import type { Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
 import { cancellation } from './problem.ts';
@@ -57,12 +58,14 @@ function runIdFor(run: CoreRun, position: string, { id, workflow, detached }: Ch
   return spent === 0 ? id : `${id}~${spent}`;
 }
 
-/** Adds the key epochs, business keys and undos of a finished child to its parent. */
+/** Adds the key epochs, business keys, locks and undos of a finished child to its parent. */
 export function adoptChildState(run: CoreRun, { id: position, isNamed }: ChildRequest, ending: Ending): void {
   for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   for (const [inner, shared] of Object.entries(ending.innerKeys ?? {}))
     (run.state.innerKeys ??= {})[position + inner] = shared;
   if (ending.status !== 'completed') return;
+  if (ending.locks)
+    (run.state.childLocks ??= {})[ending.locks.from] ??= { names: ending.locks.names, position, order: run.undos.mark };
   for (const { position: inner, task, input, output, key, ...plan } of ending.undos ?? []) {
     const undo = run.undos.prepare(plan, position + inner, task, input, key);
     const named = [...(isNamed ? [''] : []), ...(plan.namedChildren ?? [])].map((below) => position + below);
@@ -119,6 +122,7 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
       epochs: epochsBelow(epochs, position),
       answers: movedAnswers(answers, position, ''),
       undoable: detached ? undefined : isUndoable(run, place),
+      ancestors: detached || !run.info.parent ? undefined : ancestorsOf(run.info),
       wanted,
     },
     detached,

@@ -1,5 +1,6 @@
 import { finalMarkOf, mayRunAgain } from './answers.ts';
 import { keepInnerKeys, keepKeys } from './business-key.ts';
+import { releaseChildLocks } from './lock.ts';
 import { EndOfRun } from './parallel.ts';
 import type { Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
@@ -39,6 +40,7 @@ async function makeFinal(run: CoreRun, place: Place, { task, mark }: FinalPart):
     for (const undo of undos) rememberAsFinal(run, place, undo);
   });
   keepInnerKeys(run, position);
+  releaseChildLocks(run, position, mark);
   // The part went on as if these steps had failed, and no undo is left to settle them.
   run.incidents.unsuppress(position);
 }

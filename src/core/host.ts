@@ -91,7 +91,7 @@ export interface ChildRequest {
   isNamed?: boolean;
   input: Json;
   /** For the child's `RunInfo`. */
-  keys: Pick<RunInfo, 'nonce' | 'epochs' | 'answers' | 'undoable' | 'wanted'>;
+  keys: Pick<RunInfo, 'nonce' | 'epochs' | 'answers' | 'undoable' | 'ancestors' | 'wanted'>;
   /** The child gets no parent, and the result is `DETACHED_ENDING` as soon as it has started. */
   detached?: boolean;
   /** The call is a point of no return, or is inside one. */
@@ -147,6 +147,8 @@ export interface Host {
   until(condition: () => boolean): Promise<void>;
   /** Whether the code change of this name applies: it does unless history passed this point without it. */
   changed(name: string): boolean;
+  /** On replay, the key of the lock that the run asked for at its start. It is empty if the host has not kept it. */
+  recordedLock(): string | undefined;
   /** Adds to the run's history. */
   note(note: Note): void;
   /** Whether history is long enough to be worth a restart. */

@@ -2,6 +2,8 @@ import type { Answer } from './answers.ts';
 import type { Json, JsonObject } from './json.ts';
 import type { KeyChange } from './key-users.ts';
 import type { Key } from './keys.ts';
+import type { LockAnswer, LockChange, LockRequest } from './lock-rules.ts';
+import type { LockLost } from './lock.ts';
 import type { Problem } from './problem.ts';
 import type { EventRoute } from './route.ts';
 import type { Incident, RunEvent } from './state.ts';
@@ -38,6 +40,9 @@ export type Note =
   | { kind: 'answer'; seed: string; answer: Answer }
   /** A change to the users of a business key, for which the run needs no reply. */
   | { kind: 'key'; position: string; change: KeyChange }
+  /** The host answers with a message. */
+  | { kind: 'lock-wanted'; key: string; request: LockRequest }
+  | { kind: 'locks-released'; changes: LockChange[] }
   /** The undo did not run, since another run holds the effect or has undone it. */
   | { kind: 'undo-skipped'; task: string; position: string }
   /** A final part has completed, so the undos within its position are dropped. */
@@ -61,6 +66,8 @@ export type Message =
   | { kind: 'cancel'; force?: boolean }
   | { kind: 'event'; event: RunEvent; published?: boolean }
   | { kind: 'update'; id: string; name: string; input: Json }
+  | LockAnswer
+  | LockLost
   /** `pastWindow` is absent in the histories of version 0.1, where a retry ignored the key's window. */
   | { kind: 'retry'; target: string; newKey?: boolean; pastWindow?: boolean }
   /**

@@ -9,7 +9,8 @@ import { Inbox } from './inbox.ts';
 import { Incidents } from './incidents.ts';
 import type { Json } from './json.ts';
 import { epochAt, fractionOf, type Key, refusalSuffix, type SharedKey } from './keys.ts';
-import { type Message, notApplied, type NotApplied } from './notes.ts';
+import { passLocks, receiveLockMessage, releaseChildLocks, releaseLocks } from './lock.ts';
+import { type Message, type NotApplied, notApplied } from './notes.ts';
 import { toPayload } from './payload.ts';
 import { isWithin, type Place } from './place.ts';
 import { cancellation, type Problem } from './problem.ts';
@@ -105,6 +106,8 @@ export class CoreRun {
         return this.applyCancel();
       case 'event':
         return message.published ? this.inbox.addPublished(message.event) : this.inbox.add(message.event);
+      case 'lock':
+        return receiveLockMessage(this, message);
       case 'update':
         if (this.handlers && !this.state.ending) return this.handlers.update(message.id, message.name, message.input);
         return this.host.note({ kind: 'reply', id: message.id, error: cancellation('the run takes no updates now') });
@@ -241,6 +244,12 @@ export class CoreRun {
     return this.unresumable === 0;
   }
 
+  /** Whether the host must hold the run's work back, since a redrive has left the run without its lock. */
+  get isLockedOut(): boolean {
+    const { lock, undos, segments } = this.state;
+    return lock?.status === 'lost' && !(this.scope.cancelled && undos.length + segments.length === 0);
+  }
+
   /** Whether a point of no return is in flight. */
   get isCommitting(): boolean {
     return Boolean(this.commits?.size);
@@ -255,6 +264,7 @@ export class CoreRun {
       const result = await this.uninterrupted(() => body({ ...place, scope, committing: true }));
       keepKeys(this);
       this.undos.discard();
+      releaseChildLocks(this, '');
       this.state.committed = true;
       this.incidents.unsuppress('');
       this.host.note({ kind: 'committed', task });
@@ -286,6 +296,8 @@ export class CoreRun {
     if (info.parent) Object.assign(ending, { epochs: epochsForParent(state), answers: answersForParent(state) });
     else keepKeys(this);
     if (info.undoable) ending.innerKeys = state.innerKeys;
+    passLocks(this, ending);
+    releaseLocks(this);
     this.undos.discard();
     state.ending = ending;
     state.program = state.failing = state.keptCalls = undefined;
@@ -346,7 +358,9 @@ export class CoreRun {
 
   private async repair(message: Repair): Promise<void> {
     await this.repairs.carryOut(message);
-    if (this.state.ending && this.repairs.isEmpty) this.host.close(this.state.ending, this.state);
+    if (!this.state.ending || !this.repairs.isEmpty) return;
+    releaseLocks(this);
+    this.host.close(this.state.ending, this.state);
   }
 
   /** Notes the cancel and the events that the run received and never acted on. */

@@ -2,6 +2,7 @@ import type { Answers, KeptCall } from './answers.ts';
 import type { ChildRequest, StepRequest } from './host.ts';
 import type { Json, JsonObject } from './json.ts';
 import type { Epochs, Key, SharedKey } from './keys.ts';
+import type { ChildLocks, RunLock } from './lock.ts';
 import type { StepPolicy } from './policy.ts';
 import type { Problem } from './problem.ts';
 import type { SeenEvents } from './seen-events.ts';
@@ -30,6 +31,8 @@ export interface RunInfo {
   definition?: string;
   /** The run that awaits this one, and the id under which it does. */
   parent?: { id: string; operation: string };
+  /** The runs that await its parent, outermost first. Their locks do not hold this run up. */
+  ancestors?: string[];
   /** The namespace and version of this workflow that the starting run asked for. */
   wanted?: { namespace?: string; version?: string };
   /** The headers of the trace that its steps join. */
@@ -161,9 +164,9 @@ export type Incident = FailedUndo | UnknownOutcome | PastCommit | NeedsReview;
 /** A CloudEvent. */
 export type RunEvent = JsonObject & { id: string; source: string; type: string };
 
-/** A child's `undos`, `epochs`, `answers` and `innerKeys` pass to its parent. */
+/** A child's `undos`, `locks`, `epochs`, `answers` and `innerKeys` pass to its parent. */
 export type Ending = (
-  | { status: 'completed'; output: Json; undos?: Undo[]; detached?: true }
+  | { status: 'completed'; output: Json; undos?: Undo[]; locks?: { from: string; names: string[] }; detached?: true }
   | { status: 'faulted' | 'cancelled'; error: Problem }
 ) &
   Pick<RunState, 'epochs' | 'answers' | 'innerKeys'> & {
@@ -211,6 +214,9 @@ export interface RunState extends SeenEvents {
   innerKeys?: Record<string, SharedKey>;
   /** What a `catch` is retrying, by position. */
   retrying?: Record<string, { since: number; task: string; error: Pick<Problem, 'type'> }>;
+  lock?: RunLock;
+  /** By the id of the child. */
+  childLocks?: Record<string, ChildLocks>;
   committed?: boolean;
   /** An operator has cancelled the run by force. */
   forced?: boolean;

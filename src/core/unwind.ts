@@ -1,10 +1,11 @@
 import type { Answer } from './answers.ts';
-import { releaseKeys, userAt } from './business-key.ts';
+import { isUndoable, releaseKeys, userAt } from './business-key.ts';
 import { childRunPosition } from './child.ts';
 import { Cancelled, Failure } from './failure.ts';
 import type { Json } from './json.ts';
 import { expiryOfDoubt, firstSentAt } from './key-window.ts';
 import { keyOf } from './keys.ts';
+import { releaseChildLocks } from './lock.ts';
 import { isWithin, type Place, positionPart } from './place.ts';
 import { FOR_EVER } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
@@ -195,4 +196,7 @@ export async function unwind(run: CoreRun, place: Place, unwinding: Unwinding, r
     if (resumable) await run.checkpoint(place.scope);
   }
   run.incidents.unsuppress(place.position);
+  // The undo of a task around this scope would take back its children's work too.
+  if (run.state.childLocks && !isUndoable(run, place) && !run.defersUndos(place.position))
+    releaseChildLocks(run, place.position, unwinding.mark);
 }

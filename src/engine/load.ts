@@ -88,7 +88,7 @@ function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
         options,
         value,
         program: {
-          main: (run, place) => runCode(body, run, place, () => loadedWith.get(workflow) ?? []),
+          main: (run, place) => runCode(body, run, place, () => loadedWith.get(workflow) ?? [], options),
           undoTask: undoForChild,
         },
       };

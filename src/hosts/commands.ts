@@ -7,6 +7,7 @@ export type Command = (Message | { kind: 'suspend' } | { kind: 'resume' }) & { n
 /** Whether anyone needs to hear that a run ended with this status before it read the command. */
 export function isMissed(command: Command, status: string): boolean {
   if (command.kind === 'event') return !command.published;
+  if (command.kind === 'lock') return false;
   // The caller of an update is refused.
   return command.kind === 'cancel' ? status !== 'cancelled' : command.kind !== 'update';
 }

@@ -154,6 +154,8 @@ export interface RunView extends RunSummary {
   bug?: { error: Problem; stack?: string };
   /** The run is past its point of no return. */
   committed: boolean;
+  /** Set while the run waits for its lock. `key` is left out if it is encoded, and `heldBy` is the id of a run. */
+  waitingForLock?: { key?: string; heldBy: string };
   /** Whether a live process is running it. */
   owned: boolean;
   tasks: { name: string; task: string; startedAt: string }[];

@@ -100,6 +100,7 @@ export const runView = runResult
     input: json.optional(),
     bug: z.object({ error, stack: text.optional() }).optional(),
     committed: z.boolean(),
+    waitingForLock: z.object({ key: text.optional(), heldBy: text }).optional(),
     owned: z.boolean(),
     tasks: z.array(z.object({ name: text, task: text, startedAt: time })),
     attempts: z.array(attempt),

@@ -47,6 +47,11 @@ export interface WorkflowOptions<Input = unknown> {
    * the schema returns, through JSON.
    */
   input?: StandardSchema;
+  /**
+   * Gives the key of a lock, as in `lock: (order) => order.seller`. One run at a time holds a key, from before its
+   * first step until its undos are over. The others wait, in the order of their arrival.
+   */
+  lock?: (input: Input) => string | number | bigint;
 }
 
 /** For each option, a check that throws if its value is wrong. Users' code is not type checked when it loads. */
@@ -56,6 +61,9 @@ const CHECKS: Record<keyof WorkflowOptions, (value: unknown) => void> = {
   },
   input(value) {
     if (!isStandardSchema(value)) throw new TypeError('input is a Standard Schema, such as one of Zod or Valibot');
+  },
+  lock(value) {
+    if (typeof value !== 'function') throw new TypeError("lock is a function that gives a key for the run's input");
   },
 };
 

@@ -4,8 +4,9 @@ import type { Place } from '../core/place.ts';
 import type { CoreRun } from '../core/run.ts';
 import { SmallMap } from '../core/small-map.ts';
 import { contextOf } from './context.ts';
-import type { WorkflowBody } from './define.ts';
+import type { WorkflowBody, WorkflowOptions } from './define.ts';
 import { MessageHandlers } from './handlers.ts';
+import { lockForCode } from './lock.ts';
 import type { Named } from './naming.ts';
 import { never, Region } from './region.ts';
 import { fromWorkflow } from './values.ts';
@@ -35,8 +36,11 @@ export async function runCode(
   run: CoreRun,
   place: Place,
   loaded: () => Iterable<Named> = () => [],
+  options: WorkflowOptions = {},
 ): Promise<unknown> {
   if (run.info.refusal !== undefined) throw standardFailure('validation', run.info.refusal, { retryable: false });
+  const waiting = run.state.program === undefined ? lockForCode(run, place.scope, options) : undefined;
+  const earlyUpdates = waiting && (await waiting);
   const { number, input } = generationOf(run);
   const region = new Region(run, number === 0 ? place : { ...place, position: `/@${number}` });
   const handlers = (run.handlers = new MessageHandlers(run, region));
@@ -61,6 +65,7 @@ export async function runCode(
     });
 
   const completion = region.complete(main);
+  earlyUpdates?.forEach((update) => handlers.update(...update));
   void run.host
     .until(() => region.hasNothingPending && !handlers.isListening)
     .then(() => run.host.bug(foreignAwaitError(region)));

@@ -26,6 +26,7 @@ function play(program, input) {
       now: () => 0,
       note() {},
       recordUndo() {},
+      recordedLock() {},
       until: () => new Promise(() => {}),
       shouldRestart: () => false,
       sleep: () => Promise.resolve(true),

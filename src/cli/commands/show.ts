@@ -52,7 +52,7 @@ function pendingLines(step: PendingStep): string[] {
 }
 
 function describe(view: RunView, options: HostOptions): string[] {
-  const { status, error, bug } = view;
+  const { status, error, bug, waitingForLock: lock } = view;
   // A server reloads a run when it is due.
   const isAlone = needsWorker(view) && options.server === undefined;
   const head = fields({
@@ -67,6 +67,8 @@ function describe(view: RunView, options: HostOptions): string[] {
     ]
       .filter(Boolean)
       .join('; '),
+    'waiting for':
+      lock && `the lock ${lock.key === undefined ? '(encoded)' : shortJson(lock.key)}, held by the run ${lock.heldBy}`,
     parent: view.parent,
     started: view.startedAt,
     input: shortJson(view.input),

@@ -71,6 +71,7 @@ class RemoteBackend implements Backend {
       const { target, newKey, pastWindow } = command;
       return this.repair(id, kind, { note, target: target || undefined, newKey, pastWindow: pastWindow || undefined });
     }
+    if (kind === 'lock') throw new Error('only a host tells a run of its lock');
     if (kind === 'cancel') return this.repair(id, kind, { note, force: command.force });
     if (kind !== 'resolve') return this.repair(id, kind, { note });
     const { status: as, ...given } = command.resolution ?? {};

@@ -23,6 +23,7 @@ const documentShape = fields({
     .looseObject({
       dataFlow: z.enum(['replace', 'accumulate']).optional(),
       onBug: z.enum(['fault', 'block']).optional(),
+      lock: text.optional(),
     })
     .optional(),
 });
@@ -94,7 +95,7 @@ export function checkDocument(site: Site, source: Json): WorkflowDocument {
   const checked: WorkflowDocument = isBare ? checkBareTasks(site, source) : site.check(workflowShape, source);
   if (!checked.document) site.guideForm('a file with no `document`');
   site.at('use').additions(checked.use ?? {}, 'dependencies');
-  site.at('document', 'metadata').additions(checked.document?.metadata ?? {}, 'dataFlow', 'onBug');
+  site.at('document', 'metadata').additions(checked.document?.metadata ?? {}, 'dataFlow', 'onBug', 'lock');
   return checked;
 }
 

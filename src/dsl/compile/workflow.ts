@@ -4,12 +4,13 @@ import { compileSchedule } from '../events/schedule.ts';
 import { runWorkflow } from '../interpret/workflow.ts';
 import { compileFunction } from '../tasks/function.ts';
 import { errorShape } from '../tasks/raise.ts';
+import { compileAuthentication } from './authentication.ts';
 import { compileCatalog } from './catalog.ts';
 import { compileInput, compileOutput } from './data-flow.ts';
 import { checkDocument, refuseUnsupported, type WorkflowDocument } from './document.ts';
-import { compileAuthentication } from './authentication.ts';
 import { compileExtensions } from './extensions.ts';
 import { compileList, compileTasks } from './list.ts';
+import { compileLock } from './lock.ts';
 import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
 import { type Compilation, type MissingResource, type Reusable, Site } from './site.ts';
 import { compileTask } from './task.ts';
@@ -77,6 +78,7 @@ function compileDefinition(root: Site, written: WorkflowDocument, { hasUnquoted 
   const workflow = {
     settings,
     input: root.attempt(() => compileInput(root.at('input'), written.input)),
+    lock: root.attempt(() => compileLock(root.at('document', 'metadata', 'lock'), written.document?.metadata?.lock)),
     deadline:
       written.timeout === undefined
         ? undefined

@@ -1,10 +1,11 @@
-import { withDeadline } from '../../core/timers.ts';
 import { Failure, standardFailure } from '../../core/failure.ts';
 import { isObject, type Json } from '../../core/json.ts';
+import { takeLock } from '../../core/lock.ts';
 import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
 import type { CoreRun, TaskUndo } from '../../core/run.ts';
 import type { UndoPlan } from '../../core/state.ts';
+import { withDeadline } from '../../core/timers.ts';
 import type { UndoFacts } from '../../core/unwind.ts';
 import type { Value } from '../compile/expression.ts';
 import type { Definition, Settings } from '../definition.ts';
@@ -14,6 +15,7 @@ import { listFrame, runList, type TaskList, untilEnd } from './list.ts';
 interface CompiledWorkflow {
   settings: Settings;
   input?: Value;
+  lock?: Value<string>;
   deadline?: Value<number>;
   tasks: TaskList;
   output?: Value;
@@ -46,11 +48,12 @@ export async function runWorkflow(workflow: CompiledWorkflow, run: CoreRun, plac
   const frame = (run.state.program ??= { startedAt: run.info.startedAt }) as TaskFrame;
   const root = new Activation(ROOT, { run, settings, origin: run, variables: {} }, '', run.info.input, frame);
   try {
-    if (frame.input === undefined) {
+    const isNew = frame.input === undefined;
+    if (isNew) {
       checkWanted(root);
       frame.input = firstData(workflow, root);
     }
-    const body = (inner: Place) =>
+    const runTasks = (inner: Place) =>
       untilEnd(
         runList(
           tasks,
@@ -59,6 +62,11 @@ export async function runWorkflow(workflow: CompiledWorkflow, run: CoreRun, plac
           root.state(() => listFrame(root.input)),
         ),
       );
+    const { lock } = workflow;
+    const body = (inner: Place) => {
+      const waiting = isNew ? takeLock(run, inner.scope, lock && (() => lock(root.input, root))) : undefined;
+      return waiting ? waiting.then(() => runTasks(inner)) : runTasks(inner);
+    };
     const milliseconds = workflow.deadline?.(root.input, root);
     const data = await (milliseconds === undefined
       ? body(place)

@@ -22,6 +22,7 @@ import {
   type StepHistory,
   type UndoHistory,
 } from './calls.ts';
+import { restoreLock } from './locks.ts';
 
 // A forced cancel replaces a run's execution with one whose state is already undoing. That state is worked out here
 // from what the history recorded, so none of the workflow's code runs.
@@ -83,6 +84,7 @@ class Rebuild {
       state.nextIncident = Math.max(state.nextIncident, Number(/\d+$/.exec(id)) + 1);
     state.incidents = state.incidents.filter(({ id }) => !calls.incidents.get(id)?.isClosed);
     this.keepReviews();
+    restoreLock(state, this.history.entries);
     state.children ??= [];
     for (const call of calls.calls.values()) {
       if (call.kind === 'child') this.addChild(call);

@@ -125,5 +125,11 @@ export const isInput = (entry: Entry): entry is Input & Entry => INPUTS.has(entr
 export const isRequest = (entry: Entry): entry is Request & Entry => REQUESTS.has(entry.t);
 export const isBase = (entry: Entry): entry is Base & Entry => entry.t === 'start' || entry.t === 'close';
 
+/** The key of the lock that the run asks for in these entries. */
+export function lockKeyIn(entries: Entry[]): string | undefined {
+  for (const entry of entries) if (entry.t === 'note' && entry.note.kind === 'lock-wanted') return entry.note.key;
+  return undefined;
+}
+
 /** The entries that replay needs: from the last base on. */
 export const sinceBase = (entries: Entry[]): Entry[] => entries.slice(entries.findLastIndex(isBase));

@@ -5,17 +5,9 @@ import type { HostSetup } from '../backend.ts';
 import type { Entry } from './entries.ts';
 import { redact } from './redact.ts';
 import { placesIn, withoutOurFrames } from './stacks.ts';
-import { ENCODED, TimelineFormatter, withData } from './timeline.ts';
+import { ENCODED, isAlwaysLogged, TimelineFormatter, withData } from './timeline.ts';
 
 type LogSetup = Pick<HostSetup, 'verbose' | 'log' | 'codec'>;
-
-/** Whether the entry is logged even when the log is not verbose. */
-export function isAlwaysLogged(entry: Entry): boolean {
-  if (entry.t === 'note')
-    return entry.note.kind === 'incident' || (entry.note.kind === 'log' && entry.note.level !== 'debug');
-  if (entry.t === 'skip') return entry.setBack === true;
-  return entry.t === 'blocked' || (entry.t === 'attempt-failed' && entry.hidesPermanent === true);
-}
 
 const stackFor = ({ codec }: LogSetup, stack: string | undefined) =>
   (stack && (codec ? placesIn(stack) : withoutOurFrames(stack))) || undefined;

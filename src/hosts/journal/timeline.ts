@@ -32,6 +32,12 @@ export const ENCODED = '(encoded)';
 export const withData = (message: string, data: Json | undefined): string =>
   data === undefined ? message : `${message} ${stringifyJson(data)}`;
 
+const LOCK_LINES = {
+  granted: 'took its lock',
+  deadlock: 'was refused its lock, to end a deadlock',
+  lost: 'needs its lock again',
+};
+
 function formatCommand(command: Command): string {
   switch (command.kind) {
     case 'event':
@@ -42,6 +48,8 @@ function formatCommand(command: Command): string {
       return `an operator asked for a retry${command.target && ` of ${command.target}`}${command.newKey ? ' under a new key' : ''}${command.pastWindow ? ", even past its key's window" : ''}`;
     case 'resolve':
       return `an operator resolved ${command.target} ${command.resolution ? `as ${command.resolution.status}` : 'by hand'}`;
+    case 'lock':
+      return LOCK_LINES[command.status];
     case 'cancel':
       return command.force ? 'asked to cancel by force' : 'asked to cancel';
     default:
@@ -66,6 +74,8 @@ function formatNote(note: Note): Line | undefined {
     case 'undoing':
     case 'undone':
       return ['info', note.kind, note.task];
+    case 'lock-wanted':
+      return ['info', `asked for the lock ${note.key === undefined ? '(encoded)' : JSON.stringify(note.key)}`];
     case 'undo-skipped':
       return ['info', 'not undone here, since another run shares its business key', note.task];
     case 'final':
@@ -95,6 +105,14 @@ function formatNote(note: Note): Line | undefined {
 
 function formatEnding(ending: Ending): Line {
   return ending.status === 'faulted' ? ['warn', `faulted: ${describeProblem(ending.error)}`] : ['info', ending.status];
+}
+
+/** Whether the entry is logged even when the log is not verbose. */
+export function isAlwaysLogged(entry: Entry): boolean {
+  if (entry.t === 'note')
+    return entry.note.kind === 'incident' || (entry.note.kind === 'log' && entry.note.level !== 'debug');
+  if (entry.t === 'skip') return entry.setBack === true;
+  return entry.t === 'blocked' || (entry.t === 'attempt-failed' && entry.hidesPermanent === true);
 }
 
 /** Turns a run's journal entries, whole or redacted, into the lines of logs and of `show`. */

@@ -48,6 +48,7 @@ class ViewBuilder {
   private readonly awaitedChildren = new Map<string, string>();
   /** The waits between tries of a `try` body, by timer id. A restart may have dropped the timer. */
   readonly retries = new Map<string, PendingStep>();
+  lock: { key?: string } | undefined;
   private lastRetry: Extract<Note, { kind: 'retry' }> | undefined;
   private time = 0;
 
@@ -173,6 +174,7 @@ class ViewBuilder {
 
   private addNote(note: Note, isCopy = false): void {
     if (note.kind === 'retry') this.lastRetry = note;
+    else if (note.kind === 'lock-wanted') this.lock = { key: note.key };
     else if (note.kind === 'committed') this.view.committed = true;
     else if (note.kind === 'incident') this.incidents.set(note.incident.id, incidentView(note.incident));
     else if (note.kind === 'incident-closed') this.incidents.delete(note.id);
@@ -184,6 +186,8 @@ class ViewBuilder {
 interface ViewContext {
   encoded: boolean;
   owned: boolean;
+  /** The run that holds the lock which this run waits for. */
+  lockHolder?: string;
   heartbeats: Map<string, { at: number; progress?: Json }>;
 }
 
@@ -204,6 +208,10 @@ export class RunViewer {
     this.formatter = detail === 'state' ? undefined : new TimelineFormatter();
   }
 
+  get hasAskedForLock(): boolean {
+    return this.builder.lock !== undefined;
+  }
+
   add(entries: Entry[]): void {
     const { view, builder, formatter } = this;
     for (const entry of entries) {
@@ -214,7 +222,7 @@ export class RunViewer {
     }
   }
 
-  finish({ encoded, owned, heartbeats }: ViewContext): RunView {
+  finish({ encoded, owned, heartbeats, lockHolder }: ViewContext): RunView {
     const { view, builder } = this;
     const pending = Array.from(builder.steps, ([id, step]) => {
       const beat = heartbeats.get(id);
@@ -226,6 +234,8 @@ export class RunViewer {
     view.children = Array.from(builder.children.values(), withoutUndefined);
     view.incidents = Array.from(builder.incidents.values(), withoutUndefined);
     view.attempts = view.attempts.map(withoutUndefined);
+    if (lockHolder !== undefined)
+      view.waitingForLock = withoutUndefined({ key: builder.lock?.key, heldBy: lockHolder });
     view.bug &&= withoutUndefined(view.bug);
     if (!isFinished(view.status)) view.error = view.bug?.error ?? view.incidents.find(({ blocks }) => blocks)?.error;
     return withoutUndefined({ ...view, encoded, owned });

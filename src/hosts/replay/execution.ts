@@ -22,6 +22,8 @@ export interface ExecutionHooks {
   changed(name: string): boolean;
   /** What the history has recorded for the undo of this step. */
   recordedUndo?(id: string): RecordedUndo | undefined;
+  /** The key of the lock that the history has the run ask for. */
+  recordedLock?(): string | undefined;
   shouldRestart(): boolean;
   /** The sequence number of the journal row that new entries go into. */
   row(): number;
@@ -237,6 +239,10 @@ export class Execution implements Host {
     const applies = this.hooks.changed(name);
     if (applies) this.unrecorded.push({ t: 'change', name });
     return applies;
+  }
+
+  recordedLock(): string | undefined {
+    return this.hooks.recordedLock?.();
   }
 
   note(note: Note): void {

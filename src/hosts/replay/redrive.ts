@@ -3,7 +3,7 @@ import type { Json } from '../../core/json.ts';
 import { type Epochs, refusalsAt, refusedIn } from '../../core/keys.ts';
 import type { Note } from '../../core/notes.ts';
 import { chainOf, type Problem, standardName } from '../../core/problem.ts';
-import { type Entry, type Input, isInput, isRequest } from '../journal/entries.ts';
+import { type Entry, type Input, isInput, isRequest, lockKeyIn } from '../journal/entries.ts';
 import { repeatedCalls } from './repeated-calls.ts';
 
 // A redrive changes no entry of the journal. It appends a copy of the history up to a cut. Replay goes on from there as
@@ -19,6 +19,7 @@ function effectiveHistory(journal: Entry[]): Entry[] {
   return entries;
 }
 
+const isAboutLock = (input: Input) => input.t === 'message' && input.message.kind === 'lock';
 const isForward = (id: string) => !id.startsWith('^') && !id.startsWith(':segment');
 
 /** For each result, the index of the request that it answers. */
@@ -178,8 +179,10 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
   if (passed >= cut && !stays(entries[passed] as Input, passed)) [cut, keptUpTo] = [triggerOf(entries, passed), passed];
 
   const inputs = entries.filter(
-    (entry, index): entry is Input => index >= cut && isInput(entry) && stays(entry, index),
+    (entry, index): entry is Input => index >= cut && isInput(entry) && stays(entry, index) && !isAboutLock(entry),
   );
+  if (lockKeyIn(entries.slice(0, cut)) !== undefined)
+    inputs.unshift({ t: 'message', at: now, message: { kind: 'lock', status: 'lost' } });
   let target;
   if (result) {
     const failed = entries[failure]!;

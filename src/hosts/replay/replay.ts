@@ -1,7 +1,8 @@
 import { noAttempts } from '../../core/attempts.ts';
+import { LOCK_CHANGE } from '../../core/lock.ts';
 import type { Program } from '../../core/run.ts';
 import type { RunInfo } from '../../core/state.ts';
-import { type Base, type Entry, type HostRecord, isInput, isRequest } from '../journal/entries.ts';
+import { type Base, type Entry, type HostRecord, isInput, isRequest, lockKeyIn } from '../journal/entries.ts';
 import { Execution, type Platform } from './execution.ts';
 import { mismatch, RequestMatcher } from './matcher.ts';
 import { applyAttempt, type Operation } from './operations.ts';
@@ -39,6 +40,7 @@ class Replay {
     const hooks = {
       changed: (name: string) => this.isPastHistory || changes.has(name),
       recordedUndo: (id: string) => (this.isPastHistory ? undefined : undos.get(id)),
+      recordedLock: () => (changes.has(LOCK_CHANGE) ? lockKeyIn(entries) : undefined),
       shouldRestart: () => false,
       row: () => -1,
       onBugBetweenInputs() {},

@@ -5,6 +5,7 @@ import { code } from './code.ts';
 import { forcing } from './forcing.ts';
 import { inputs } from './inputs.ts';
 import { keyWindow } from './key-window.ts';
+import { locks } from './locks.ts';
 import { loops } from './loops.ts';
 import { masking } from './masking.ts';
 import { messages } from './messages.ts';
@@ -25,6 +26,7 @@ export function hostContract(setUp) {
     loops,
     masking,
     children,
+    locks,
     undoing,
     retrying,
     moving,

@@ -23,7 +23,8 @@ export async function show({ store, records }: Runtime, row: StoredRun, detail?:
     viewer.add(part.entries);
     encoded ||= part.encoded;
   }
-  return viewer.finish({ encoded, heartbeats, owned });
+  const lockHolder = viewer.hasAskedForLock ? await store.awaitedHolder(row.id) : undefined;
+  return viewer.finish({ encoded, heartbeats, owned, lockHolder });
 }
 
 async function replayWithCode(runtime: Runtime, row: StoredRun) {

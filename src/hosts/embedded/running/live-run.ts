@@ -117,7 +117,12 @@ export class LiveRun implements DrivenRun {
   }
 
   get mayWork(): boolean {
-    return this.executes && !this.suspended && !this.isStopping && this.runtime.store.session?.isLive === true;
+    return this.executes && !this.isPaused && !this.isStopping && this.runtime.store.session?.isLive === true;
+  }
+
+  /** Whether its attempts and timers wait for a command. */
+  private get isPaused(): boolean {
+    return this.suspended || this.execution.run.isLockedOut;
   }
 
   /** Whether it could leave the process now, and lose nothing. */
@@ -227,7 +232,9 @@ export class LiveRun implements DrivenRun {
 
   private handle(input: Input, isRecorded = false): Promise<void> {
     const { execution } = this;
+    const { isLockedOut } = execution.run;
     return execution.handle(input, () => {
+      if (isLockedOut) this.catchUp();
       const bug = this.bugIn(execution.unstarted);
       if (!isRecorded) this.journal.add(bug ? { ...input, unseen: true } : input);
       this.entriesLeft--;
@@ -407,7 +414,8 @@ export class LiveRun implements DrivenRun {
     if (!this.isVirtual || !this.mayWork || this.busy.size > 0 || this.deliveries > 0) return;
     for (const queue of this.waitingOnOthers.values())
       if (queue === undefined || !this.watchedQueues.has(queue)) return;
-    if (this.execution.run.state.incidents.some(({ holds }) => holds)) return;
+    const { incidents, lock } = this.execution.run.state;
+    if (incidents.some(({ holds }) => holds) || lock?.status === 'waiting') return;
     const milliseconds = this.clock.skipAhead();
     if (milliseconds > 0) this.journal.add({ t: 'skip', at: this.clock.now(), milliseconds });
   }
@@ -435,7 +443,7 @@ export class LiveRun implements DrivenRun {
     this.released = true;
     drivers.pause();
     if (this.bug) journal.addEffect({ kind: 'offer' });
-    if (this.bug || this.suspended) return { wakeAt: null, wakesForCommands: !this.bug };
+    if (this.bug || this.isPaused) return { wakeAt: null, wakesForCommands: !this.bug };
     // A blocked run leaves as soon as it is read, so a place near the front of a queue would have it read at every tick.
     const { dueAt, places } = drivers.wakeUp({ keepsPlaces: this.executes && status !== 'blocked' });
     if (places) journal.addEffect({ kind: 'queue', places });

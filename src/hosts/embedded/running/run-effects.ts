@@ -1,6 +1,7 @@
 // What other runs and processes must learn in the very commit in which it happens to a run.
 import type { Inbox } from '../../../core/inbox.ts';
 import { keyOf } from '../../../core/keys.ts';
+import type { LockChange } from '../../../core/lock-rules.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { EventRoute } from '../../../core/route.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
@@ -43,6 +44,13 @@ function subscribe(run: EffectSource, listen: string, routes: EventRoute[]): voi
   );
 }
 
+function changeLocks(run: EffectSource, changes: LockChange[]): void {
+  const deliver = run.expectDelivery();
+  run.journal.addEffect({ kind: 'change-locks', changes, now: run.runtime.time.now() }, (ids) =>
+    deliver(ids.slice(0, MOST_WOKEN_AT_ONCE)),
+  );
+}
+
 export function addEffectsOfNote(run: EffectSource, note: Note): void {
   const { journal, runtime } = run;
   switch (note.kind) {
@@ -53,6 +61,10 @@ export function addEffectsOfNote(run: EffectSource, note: Note): void {
       );
     case 'key':
       return journal.addEffect({ kind: 'change-key', change: note.change });
+    case 'lock-wanted':
+      return changeLocks(run, [note.request]);
+    case 'locks-released':
+      return changeLocks(run, note.changes);
     case 'listening':
       return subscribe(run, note.position, note.routes);
     case 'listened':

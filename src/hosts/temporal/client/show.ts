@@ -11,6 +11,7 @@ import type { BlobStore } from './blob-store.ts';
 import { memoOf } from './close-result.ts';
 import { type DescribedRun, incidentsOf, summaryOf } from './describe.ts';
 import { HistoryReader } from './entries.ts';
+import { awaitedHolder } from './locks.ts';
 import { recordOf } from './pending.ts';
 import { type Description, type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
 import { readStartEvent, replacedBy } from './start-event.ts';
@@ -79,7 +80,8 @@ export async function show(server: Server, blobs: BlobStore, found: DescribedRun
   if (bug) entries.push({ t: 'blocked', at: Date.now(), error: bug.error, stack: bug.stack });
 
   const owned = open !== undefined && (await hasWorker(server, open));
-  const view = viewOf(summary, { entries, encoded, owned, heartbeats });
+  const lockHolder = await awaitedHolder(server, found);
+  const view = viewOf(summary, { entries, encoded, owned, heartbeats, lockHolder });
   view.committed = memoOf((main ?? repair)!.workflowExecutionInfo, 'unwind')?.committed ?? false;
   view.incidents = incidentsOf(found);
   if (!open) view.pending = [];

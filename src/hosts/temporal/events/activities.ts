@@ -20,7 +20,7 @@ import { type Addressed, toRouters } from './exchange.ts';
 const LONGEST_WAIT_FOR_A_RUN = 300;
 
 /** Retries of a local activity add to the run's history, so the run waits for room in an ordinary activity instead. */
-const orUnsent = (sending: Promise<void>): Promise<Unsent | void> =>
+export const orUnsent = (sending: Promise<void>): Promise<Unsent | void> =>
   sending.catch((error: unknown) => {
     if (!(error instanceof NoRoom)) throw error;
     return { workflowId: error.signal.workflowId, bytes: error.signal.bytes };

@@ -1,5 +1,4 @@
 import { sameJson } from '../../../core/json.ts';
-import { keyOf } from '../../../core/keys.ts';
 import { EVENTS_KEPT_FOR, routeOf, type Selector } from '../../../core/route.ts';
 import type { Lifecycle } from '../../../core/state.ts';
 import { routesOf, valuesPartOf } from '../../../dsl/events/selector.ts';
@@ -8,6 +7,7 @@ import { lifecycleOf } from '../../events/lifecycle.ts';
 import { withRoom } from '../client/backpressure.ts';
 import type { Server } from '../client/server.ts';
 import {
+  eventWorkflowId,
   type ListenRequest,
   MESSAGE,
   type Messages,
@@ -113,7 +113,7 @@ export class Exchange {
   }
 
   idOf(type: keyof Messages, name: string): string {
-    return `${type}:${keyOf(JSON.stringify([this.taskQueue, name]))}`;
+    return eventWorkflowId(this.taskQueue, type, name);
   }
 
   /** If one of the workflows has no room, it sends nothing and rejects with `NoRoom`. */

@@ -18,12 +18,13 @@ import type { Ending, RunState } from '../../../core/state.ts';
 import { type Command, isMissed } from '../../commands.ts';
 import { type Allowance, type Allowed, failureWithin, resultWithin, type Room } from '../wire/overflow.ts';
 import { brief } from '../wire/payloads.ts';
-import { type ResumeState, COMMAND, type ChildResult, REPAIR, repairIdOf } from '../wire/protocol.ts';
+import { type ChildResult, COMMAND, REPAIR, repairIdOf, type ResumeState } from '../wire/protocol.ts';
 import type { Blobs } from './blobs.ts';
 import type { Children } from './children.ts';
 import type { HostedRun } from './hosted-run.ts';
 import type { WorkflowMailbox } from './mailbox.ts';
 import type { Recorder } from './recorder.ts';
+import type { RunLocks } from './run-locks.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
 import type { Timers } from './timers.ts';
 import { sinks } from './worker-link.ts';
@@ -36,6 +37,7 @@ interface CloserDependencies {
   recorder: Pick<Recorder, 'takeBuffered' | 'memo' | 'flush' | 'isDue' | 'logEnding'>;
   timers: Pick<Timers, 'deadlines'>;
   children: Pick<Children, 'definitions'>;
+  locks: Pick<RunLocks, 'sent'>;
 }
 
 /** The run has undone itself, so its workflow may close with this failure. */
@@ -64,8 +66,9 @@ export class Closer {
   ) {}
 
   async restart(state: RunState): Promise<never> {
-    const { hosted, mailbox, system, blobs, recorder, timers } = this.dependencies;
+    const { hosted, mailbox, system, blobs, recorder, timers, locks } = this.dependencies;
     const suspended = hosted.isSuspended;
+    if (locks.sent) await locks.sent;
     await system.finish();
     await blobs.flush(state);
     const more = { segments: blobs.segments, deadlines: timers.deadlines, suspended, trail: recorder.takeBuffered() };
@@ -79,8 +82,9 @@ export class Closer {
   }
 
   async close(ending: Ending): Promise<unknown> {
-    const { hosted, mailbox, system, blobs, recorder } = this.dependencies;
+    const { hosted, mailbox, system, blobs, recorder, locks } = this.dependencies;
     const { run } = hosted;
+    if (locks.sent) await locks.sent;
     await system.finish();
     await blobs.flush(run.state);
     if (hosted.isRepair) {
@@ -150,10 +154,12 @@ export class Closer {
 
   private resultForParent(ending: Ending): ChildResult {
     const { epochs, answers, innerKeys } = ending;
-    if (ending.status !== 'completed' || !ending.undos?.length) return { epochs, answers, innerKeys };
+    if (ending.status !== 'completed') return { epochs, answers, innerKeys };
+    const { locks } = ending;
+    if (!ending.undos?.length) return { epochs, answers, innerKeys, locks };
     const { hosted, children } = this.dependencies;
     const own = typeof hosted.program === 'object' ? { [hosted.run.info.definition!]: hosted.program } : {};
-    return { epochs, answers, innerKeys, undos: ending.undos, definitions: { ...children.definitions, ...own } };
+    return { epochs, answers, innerKeys, locks, undos: ending.undos, definitions: { ...children.definitions, ...own } };
   }
 
   /** What the run's result may take of its parent's history. */

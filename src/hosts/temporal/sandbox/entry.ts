@@ -3,19 +3,19 @@ import { type Json, member } from '../../../core/json.ts';
 import type { Program } from '../../../core/run.ts';
 import type { RunInfo } from '../../../core/state.ts';
 import { definitionOf, programOf, undoForChild } from '../../../dsl/program.ts';
-import { bodyOf } from '../../../workflow/define.ts';
+import { bodyOf, optionsOf } from '../../../workflow/define.ts';
 import type { Named } from '../../../workflow/naming.ts';
 import { runCode } from '../../../workflow/program.ts';
-import { type ResumeState, BLOB_WORKFLOW, ours, type PayloadRef } from '../wire/protocol.ts';
-import { SystemActivityRunner } from './system-activities.ts';
+import { BLOB_WORKFLOW, ours, type PayloadRef, type ResumeState } from '../wire/protocol.ts';
+import { Blobs, blobWorkflow } from './blobs.ts';
+import { throwToTemporal } from './closer.ts';
 import { eventWorkflows } from './events/workflows.ts';
-import { SandboxHost } from './host.ts';
 import { withWholeNumbers } from './foreign-numbers.ts';
 import { offTheRecord, provideGlobals } from './globals.ts';
+import { SandboxHost } from './host.ts';
 import { WorkflowMailbox } from './mailbox.ts';
-import { Blobs, blobWorkflow } from './blobs.ts';
 import { judgeRejections } from './rejections.ts';
-import { throwToTemporal } from './closer.ts';
+import { SystemActivityRunner } from './system-activities.ts';
 
 /** For each TypeScript workflow's name, a function that loads its module. */
 type Modules = Record<string, () => Record<string, unknown>>;
@@ -34,12 +34,13 @@ function programFor({ workflow, definition }: RunInfo, { program }: ResumeState,
     main(run, place) {
       provideGlobals(run);
       judgeRejections(run);
-      const body = bodyOf(workflowIn(modules, workflow));
+      const exported = workflowIn(modules, workflow);
+      const body = bodyOf(exported);
       if (!body) throw notLoaded(workflow);
       // This runs every module. What they draw must not count, or adding a workflow would change a run's random values.
       const loaded = (): Named[] =>
         offTheRecord(run, () => Object.keys(modules).map((name) => ({ name, value: workflowIn(modules, name) })));
-      return runCode(body, run, place, loaded);
+      return runCode(body, run, place, loaded, optionsOf(exported));
     },
     undoTask: undoForChild,
   };

@@ -25,6 +25,7 @@ import { RunMover } from './move.ts';
 import { PendingActivityReader } from './pending-activities.ts';
 import { RecordedCalls } from './recorded-calls.ts';
 import { Recorder } from './recorder.ts';
+import { recordedLock, RunLocks } from './run-locks.ts';
 import { SandboxStep, type StepDependencies } from './step.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
 import { Timers } from './timers.ts';
@@ -57,6 +58,7 @@ export class SandboxHost implements Host, HostedRun {
   private readonly timers: Timers;
   private readonly calls: RecordedCalls;
   private readonly children: Children;
+  private readonly locks: RunLocks;
   private readonly closer: Closer;
   private readonly steps = new Map<string, SandboxStep>();
   private readonly stepDependencies: StepDependencies;
@@ -90,7 +92,11 @@ export class SandboxHost implements Host, HostedRun {
     this.events = new RunEvents(common);
     this.timers = new Timers(common, resume.deadlines);
     this.children = new Children({ ...common, limiter: new StartLimiter(shield, commandBytes) }, resume.definitions);
-    this.closer = new Closer({ ...common, mailbox, timers: this.timers, children: this.children }, resume.allowance);
+    const locks = (this.locks = new RunLocks(system, bug));
+    this.closer = new Closer(
+      { ...common, mailbox, locks, timers: this.timers, children: this.children },
+      resume.allowance,
+    );
     this.calls = new RecordedCalls(system, bug);
     this.stepDependencies = {
       ...common,
@@ -251,11 +257,16 @@ export class SandboxHost implements Host, HostedRun {
     return patched(name);
   }
 
+  recordedLock(): string | undefined {
+    return recordedLock();
+  }
+
   note(note: Note): void {
     if (note.kind === 'reply') return this.mailbox.reply(note);
     if (note.kind === 'rekeyed' && note.shared)
       this.system.runLocal('recordUndone', note.shared.name, note.shared.undone + 1).catch((error) => this.bug(error));
     if (note.kind === 'key') this.system.runLocal('timesUndone', note.change).catch((error) => this.bug(error));
+    this.locks.noted(note);
     this.events.noted(note);
     this.recorder.add({ t: 'note', note });
   }

@@ -32,6 +32,7 @@ function briefNote(note: Note): Note | undefined {
   switch (note.kind) {
     case 'answer':
     case 'key':
+    case 'locks-released':
     case 'rekeyed':
     case 'undoable':
     case 'listening':

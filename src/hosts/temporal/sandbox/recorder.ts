@@ -3,7 +3,7 @@ import { upsertMemo } from '@temporalio/workflow';
 import type { Problem } from '../../../core/problem.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
-import { isAlwaysLogged } from '../../journal/run-log.ts';
+import { isAlwaysLogged } from '../../journal/timeline.ts';
 import { incidentView } from '../../journal/view.ts';
 import { within } from '../wire/overflow.ts';
 import { payloadConverter } from '../wire/payload-converter.ts';
@@ -11,8 +11,8 @@ import { brief } from '../wire/payloads.ts';
 import { CLEAR, type Memo, type StatusMemo } from '../wire/protocol.ts';
 import { thisExecution } from './budget.ts';
 import type { HostedRun } from './hosted-run.ts';
-import { ERROR_BYTES, LogBuffer } from './log-buffer.ts';
 import type { IdleTask } from './input-queue.ts';
+import { ERROR_BYTES, LogBuffer } from './log-buffer.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
 import { settings, sinks } from './worker-link.ts';
 
@@ -24,7 +24,7 @@ const MOST_FIELD_BYTES = 256_000;
 
 const typeAndStatus = ({ type, status }: Problem): Problem => ({ type, status });
 
-function inTheClear(summary: StatusMemo): unknown {
+export function inTheClear(summary: StatusMemo): unknown {
   if (!settings.encodes) return summary;
   const { metadata, data } = payloadConverter.toPayload(summary);
   return RawValue.fromPayload({ data, metadata: { ...metadata, [CLEAR]: new Uint8Array() } });
@@ -106,6 +106,7 @@ export class Recorder implements IdleTask {
       committed,
       undoing: this.isUndoing,
       retrying: this.retrying,
+      awaitedLock: this.awaitedLock,
       incidents: incidents.map((view) => ({ ...view, error: typeAndStatus(view.error), idempotencyKey: undefined })),
       error: ending?.status === 'faulted' ? typeAndStatus(ending.error) : undefined,
       of: this.hosted.isRepair ? { id, workflow, status: ending!.status, repairing: !run.isResumable } : undefined,
@@ -123,8 +124,20 @@ export class Recorder implements IdleTask {
     return Object.values(this.hosted.run.state.retrying ?? {}).sort((one, other) => one.since - other.since)[0];
   }
 
+  private get awaitedLock(): StatusMemo['awaitedLock'] {
+    const { lock } = this.hosted.run.state;
+    return lock?.status === 'waiting' ? { name: lock.name, at: lock.at } : undefined;
+  }
+
   private get flags(): string {
     const { run, isSuspended, isRepair } = this.hosted;
-    return [isSuspended, this.isUndoing, run.state.committed, isRepair && run.isResumable, this.retrying?.task].join();
+    return [
+      isSuspended,
+      this.isUndoing,
+      run.state.committed,
+      isRepair && run.isResumable,
+      this.retrying?.task,
+      this.awaitedLock?.at,
+    ].join();
   }
 }

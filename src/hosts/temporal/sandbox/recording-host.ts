@@ -1,5 +1,6 @@
 import type { ChildRequest, Host, Lookup, StepOutcome, StepRequest } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
+import { LOCK_CHANGE } from '../../../core/lock.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { CoreRun } from '../../../core/run.ts';
 import { Scope } from '../../../core/scope.ts';
@@ -21,6 +22,8 @@ interface StartedRequest {
 export interface RunHistory {
   inputs: ({ at: number } & ({ act: (run: CoreRun) => void } | { request: StartedRequest; result: unknown }))[];
   pending: Set<StartedRequest>;
+  /** The key of the lock that the run has asked for. */
+  lockKey?: string;
 }
 
 interface Waiter extends Requested {
@@ -148,11 +151,18 @@ export class RecordingHost implements Host {
   }
 
   changed(name: string): boolean {
-    return this.live.changed(name);
+    // A run that has begun without a lock goes on without one.
+    return !(this.replaying && name === LOCK_CHANGE) && this.live.changed(name);
+  }
+
+  recordedLock(): string | undefined {
+    return this.replaying ? this.history.lockKey : this.live.recordedLock();
   }
 
   note(note: Note): void {
-    if (!this.replaying) this.live.note(note);
+    if (this.replaying) return;
+    if (note.kind === 'lock-wanted') this.history.lockKey = note.key;
+    this.live.note(note);
   }
 
   shouldRestart(): boolean {

@@ -1,3 +1,5 @@
+import { keyOf } from '../../../core/keys.ts';
+import type { LockChange } from '../../../core/lock-rules.ts';
 import type { EventRoute, Selector } from '../../../core/route.ts';
 import type { RunEvent } from '../../../core/state.ts';
 import type { PartialMatch } from '../../../dsl/events/trigger.ts';
@@ -13,6 +15,8 @@ export const OUTBOX = 'unwind.outbox';
 export const TRIGGER = 'unwind.on';
 /** A workflow's `schedule.after`. */
 export const REPEATER = 'unwind.after';
+/** Holds the holders and the queue of one lock. */
+export const LOCK = 'unwind.lock';
 
 export const MESSAGE = 'unwind.letter';
 
@@ -20,6 +24,9 @@ export const DEFAULT_TASK_QUEUE = 'unwind';
 
 /** Workflow ids are unique in a namespace, and several of its task queues may have one schedule. */
 export const idInQueue = (taskQueue: string, id: string): string => `${taskQueue}:${id}`;
+
+export const eventWorkflowId = (taskQueue: string, type: keyof Messages, name: string): string =>
+  `${type}:${keyOf(JSON.stringify([taskQueue, name]))}`;
 
 /** The prefix of the ids of the runs that a timed schedule starts. */
 export const scheduledName = (taskQueue: string, workflow: string): string =>
@@ -66,6 +73,7 @@ export interface Messages {
   /** `handedOver` has the identities of the events that were sent to a successor while this workflow was stalled. */
   [TRIGGER]: EventToTrigger | { handedOver: string[] };
   [REPEATER]: { workflow: string; after: number | null };
+  [LOCK]: LockChange;
 }
 
 /** A subscription as its run sends it. `dropped` are the route keys that the `listen` had before. */
@@ -81,7 +89,7 @@ export type StoredGroups = { kept: string[]; at: number };
 export type Unsent = { workflowId: string; bytes: number };
 
 /** The activities that may return `Unsent`. */
-export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce', 'backfill'];
+export const SENDING_ACTIVITIES = ['listen', 'emit', 'announce', 'askForLock', 'backfill'];
 
 export interface EventActivities {
   listen(listening: ListenRequest): Promise<Unsent | void>;

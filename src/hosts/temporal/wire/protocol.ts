@@ -11,7 +11,7 @@ import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { IncidentView } from '../../run-view.ts';
 import type { CallCopy } from './copy.ts';
-import { OUTBOX, REPEATER, ROUTER, TRIGGER } from './events.ts';
+import { LOCK, OUTBOX, REPEATER, ROUTER, TRIGGER } from './events.ts';
 import { sizeOf } from './payloads.ts';
 import type { ScheduledStep, StepRecord } from './record.ts';
 
@@ -25,7 +25,7 @@ export const REPAIR = 'unwind.repair';
 export const repairIdOf = (runId: string): string => `${runId}:repair`;
 
 /** The types of Unwind's own workflows, which are not runs. */
-export const SYSTEM_WORKFLOWS: readonly string[] = [BLOB_WORKFLOW, REPAIR, ROUTER, OUTBOX, TRIGGER, REPEATER];
+export const SYSTEM_WORKFLOWS: readonly string[] = [BLOB_WORKFLOW, REPAIR, ROUTER, OUTBOX, TRIGGER, REPEATER, LOCK];
 
 /** The server refuses a summary of over 400 bytes, with its encryption. */
 export const summaryOfTimer = (id: string): string => (sizeOf(id) > 200 ? keyOf(id) : id);
@@ -50,6 +50,8 @@ export function commandOf(argument: unknown): Command | undefined {
   if (command?.kind === 'event') return typeof command.event?.type === 'string' ? command : undefined;
   if (command?.kind === 'retry' || command?.kind === 'resolve')
     return typeof command.target === 'string' ? command : undefined;
+  if (command?.kind === 'lock')
+    return command.status === 'granted' || command.status === 'deadlock' ? command : undefined;
   return command && ['cancel', 'suspend', 'resume'].includes(command.kind) ? command : undefined;
 }
 
@@ -78,6 +80,7 @@ export interface ResumeState {
 /** What a child leaves its parent, beside its output or error. */
 export interface ChildResult {
   undos?: Undo[];
+  locks?: { from: string; names: string[] };
   epochs?: Epochs;
   answers?: Answers;
   innerKeys?: RunState['innerKeys'];
@@ -148,6 +151,10 @@ export interface StatusMemo {
   /** The `try` that its `catch` has been retrying for longest. */
   retrying?: NonNullable<RunState['retrying']>[string];
   incidents?: IncidentView[];
+  /** The lock that the run waits for, and when it asked. */
+  awaitedLock?: { name: string; at: number };
+  /** In the workflow of a lock: the run that holds it. */
+  holder?: string;
   /** What ended the run. */
   error?: Problem;
   /** The id of the workflow that took its incidents over. */

@@ -1,10 +1,11 @@
 import type { Json } from '../../../core/json.ts';
 import type { KeyChange, KeyReply } from '../../../core/key-users.ts';
+import type { LockChange, LockRequest } from '../../../core/lock-rules.ts';
 import type { Claim, ClaimRequest } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { CallCopy } from './copy.ts';
-import type { EventActivities } from './events.ts';
+import type { EventActivities, Unsent } from './events.ts';
 import type { BlobOwner } from './overflow.ts';
 import type { ChildResult, Envelope, PayloadRef, ResumeState } from './protocol.ts';
 import type { StepRecord } from './record.ts';
@@ -52,6 +53,10 @@ export interface SystemActivities extends EventActivities {
   release(blobs: string[]): Promise<void>;
   /** Changes who uses a business key. Histories know it by this name. */
   timesUndone(change: KeyChange): Promise<KeyReply>;
+  askForLock(request: LockRequest): Promise<Unsent | void>;
+  changeLocks(changes: LockChange[]): Promise<void>;
+  /** Sends the lock's workflow a change if its holder has gone, or if it is part of a deadlock. */
+  checkLock(name: string, holder: string, mayDeadlock: boolean): Promise<void>;
   /** Returns its argument, which records that value in the history for a replay to read. */
   record<Value>(value: Value): Promise<Value>;
   undoAfterDoubt(run: string, keySeed: string, output: Json): Promise<Json>;

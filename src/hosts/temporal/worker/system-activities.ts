@@ -21,6 +21,7 @@ import { UNDO_AFTER_DOUBT } from '../wire/protocol.ts';
 import { catchUp, firstRecord } from '../wire/record.ts';
 import type { ActivitySnapshot, CloseResult, StepActivity, SystemActivities } from '../wire/system-activities.ts';
 import { copiesOf, copyIn } from './copies.ts';
+import { lockActivitiesOf } from './lock-activities.ts';
 import type { WorkerContext } from './worker-context.ts';
 
 const GONE: CloseResult = {
@@ -55,6 +56,7 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
 
   return {
     ...eventActivitiesOf(worker),
+    ...lockActivitiesOf(worker),
 
     async program(name, isBundled, given = {}) {
       const workflow = worker.workflows.get(name);

@@ -54,6 +54,8 @@ export function makeForcedMove(simulation: PlayContext, run: SimulatedRun): Prom
     parent.run.record({ kind: 'child-ended', workflow: run.info.workflow, ending });
     return parent.run.tell({ t: 'child-ended', id: parent.operation.request.id, ending });
   }
+  const answer = world.locks.takeAnswer(run.info.id);
+  if (answer) return run.tell({ t: 'message', message: answer });
   if (parent?.operation.scope.cancelled && !told.cancel) {
     told.cancel = true;
     return run.tell({ t: 'message', message: { kind: 'cancel' } });

@@ -16,6 +16,10 @@ const LONGEST_SCHEDULE = 20_000;
 /** For a workflow that does not end even when all goes well, and would otherwise take minutes to search. */
 const SHORT_SCHEDULE = 500;
 
+/** A run that has ended keeps its locks until its incidents are repaired. */
+const awaitsOperator = ({ state }: SimulatedRun) =>
+  state.incidents.some(({ holds }) => holds) || (state.ending && (state.lock ?? state.childLocks));
+
 function nextMove(simulation: PlayContext): Promise<void> | undefined {
   for (const run of simulation.world.runs) {
     const move = makeForcedMove(simulation, run);
@@ -41,7 +45,7 @@ async function playOut(simulation: PlayContext): Promise<End> {
     const isShort = subject.goesOnForEver && !choices.isRepeating && !run.state.failing;
     if (Math.max(moves, trace.length) > (isShort ? SHORT_SCHEDULE : LONGEST_SCHEDULE)) return 'cut';
     const move = nextMove(simulation);
-    if (!move) return runs.some(({ state }) => state.incidents.some(({ holds }) => holds)) ? 'held' : 'stalled';
+    if (!move) return runs.some(awaitsOperator) ? 'held' : 'stalled';
     await move;
   }
   return 'ended';

@@ -1,14 +1,15 @@
 import type { Json } from '../../../core/json.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
+import { IN_PROCESS } from '../../../hosts/embedded/containment/container.ts';
 import { describeBug } from '../../../hosts/journal/bugs.ts';
 import type { Input } from '../../../hosts/journal/entries.ts';
-import { IN_PROCESS } from '../../../hosts/embedded/containment/container.ts';
 import { Execution } from '../../../hosts/replay/execution.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
 import type { Outline } from '../read/outline.ts';
 import type { BusinessKeys } from './business-keys.ts';
 import type { Facts } from './facts.ts';
+import type { Locks } from './locks.ts';
 
 type Timeless<Each> = Each extends unknown ? Omit<Each, 'at'> : never;
 
@@ -35,6 +36,7 @@ export interface RunEnvironment {
   readonly now: number;
   readonly findsSites: boolean;
   readonly businessKeys: BusinessKeys;
+  readonly locks: Locks;
   readonly segments: Undo[][];
   /** The run that a position was made in. */
   ownerOf(position: string): SimulatedRun;
@@ -106,6 +108,7 @@ export class SimulatedRun {
     this.rememberUndos();
     if (note.kind === 'undoing') this.undoing = this.world.ownerOf(this.prefix + note.position).outline;
     if (note.kind === 'key') this.world.businessKeys.change(note.change);
+    this.world.locks.noted(note);
     const inUndo = this.execution.run.undoing > 0;
     const undo = note.kind === 'undoing' ? this.undos.get(note.position) : undefined;
     this.record({ kind: 'note', note, inUndo, undo, site }, inUndo);

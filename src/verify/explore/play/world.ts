@@ -8,6 +8,7 @@ import type { Subject } from '../read/subject.ts';
 import { BusinessKeys } from './business-keys.ts';
 import { type Choices, turnName } from './choices.ts';
 import type { Facts } from './facts.ts';
+import { Locks } from './locks.ts';
 import type { RunEnvironment, SimulatedRun } from './simulated-run.ts';
 import type { Happening } from './trace.ts';
 
@@ -30,6 +31,7 @@ export class World implements RunEnvironment {
   readonly trace: Happening[] = [];
   readonly runs: SimulatedRun[] = [];
   readonly businessKeys = new BusinessKeys();
+  readonly locks = new Locks();
   readonly segments: Undo[][] = [];
   private readonly visits = new Map<string, number>();
 

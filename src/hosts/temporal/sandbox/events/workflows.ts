@@ -1,6 +1,7 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { executeChild, patched, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import { type Messages, OUTBOX, REPEATER, ROUTER, scheduledName, TRIGGER } from '../../wire/events.ts';
+import { LOCK, type Messages, OUTBOX, REPEATER, ROUTER, scheduledName, TRIGGER } from '../../wire/events.ts';
+import { lockWorkflow } from '../lock-workflow.ts';
 import { type EventWorkflow, workflowOf } from './event-workflow.ts';
 import { outbox } from './outbox.ts';
 import { router } from './router.ts';
@@ -37,4 +38,5 @@ export const eventWorkflows = {
   [OUTBOX]: workflowOf(outbox),
   [TRIGGER]: workflowOf(trigger),
   [REPEATER]: workflowOf(repeater),
+  [LOCK]: workflowOf(lockWorkflow),
 };
