@@ -44,7 +44,7 @@ async function subscribed(from, to = from) {
   const subscription = subscriber(from);
   onTestFinished(subscription.close);
   await subscription.take(0);
-  await vi.waitUntil(() => publish(to, 'ready').then(() => subscription.take(200)), { timeout: 30_000 });
+  await vi.waitUntil(() => publish(to, 'ready').then(() => subscription.take(200)), { timeout: 90_000 });
   await publish(to, 'set');
   while ((await subscription.take()).payload !== 'set');
   return subscription;

@@ -84,7 +84,7 @@ test("the engine's own failure is an error whatever is returned, and a retry rem
 test('a cancel kills the container, which outlives its client', async () => {
   const calls = standIn('sleep 60');
   const run = await (await setUp({ workflows: workflowOf(task({})) })).start();
-  await expect.poll(() => calls('run'), { timeout: 20_000 }).toHaveLength(1);
+  await expect.poll(() => calls('run')).toHaveLength(1);
   await run.cancel();
   await failureOf(run);
   expect(calls('kill')).toEqual([['kill', 'c0ffee']]);
@@ -94,7 +94,7 @@ test('`eventually` removes the container that long after its end', async () => {
   const calls = standIn();
   await playTasks(task({ lifetime: { cleanup: 'eventually', after: { minutes: 30 } } }));
   await expect
-    .poll(() => calls('wait', 'sleep', 'rm').map((call) => call.join(' ')), { timeout: 20_000 })
+    .poll(() => calls('wait', 'sleep', 'rm').map((call) => call.join(' ')))
     .toEqual(['wait c0ffee', 'sleep 1800', 'rm c0ffee']);
 });
 

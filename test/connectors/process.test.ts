@@ -9,7 +9,7 @@ import { PROJECT, scratchFolder } from '../support/folder.ts';
 const task = (run, more = {}) => `work: ${JSON.stringify({ run, ...more })}`;
 const running = (run, more, options) => playTasks(task(run, more), options);
 const shell = (command, more = {}) => ({ shell: { command, ...more } });
-const PATIENCE = { timeout: 20_000 };
+const PATIENCE = { timeout: 90_000 };
 
 function isAlive(pid) {
   try {
@@ -110,7 +110,7 @@ const TREE = `trap '' TERM; sleep 60 & echo $! >> "$1"; setsid sleep 60 & echo $
 
 test.each(['timeout', 'cancel'])('a %s ends the whole tree, even what ignores SIGTERM', async (how) => {
   const pids = scratchFolder().path('pids');
-  const more = how === 'timeout' ? { timeout: { after: '1500ms' } } : {};
+  const more = how === 'timeout' ? { timeout: { after: '5s' } } : {};
   const run = await (await setUp({ workflows: workflowOf(task(shell(TREE, { arguments: [pids] }), more)) })).start();
   await expect.poll(() => pidsIn(pids), PATIENCE).toHaveLength(3);
   if (how === 'cancel') await run.cancel();

@@ -167,4 +167,4 @@ test('each kind of trouble can be repaired from its run, and does what its dialo
   shop.write(payout, readFileSync(shop.path(payout), 'utf8').replace('.cents + 0', '(.cents | tonumber)'));
   await repair(page, 'Move to the current file', 'carries on with that');
   await shop.until('buggy', { status: 'completed' });
-}, 120_000);
+});

@@ -35,4 +35,4 @@ test('a page holds a bounded part of 100,000 runs, or of 3,000 attempts, and lin
   expect(await page.locator('.attempt').count()).toBe(100);
   await page.getByRole('button', { name: 'Show earlier' }).click();
   await sees(main, 'attempt 2801 ');
-}, 120_000);
+});

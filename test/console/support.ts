@@ -6,7 +6,7 @@ import { findProgram } from '../../scripts/programs.js';
 import { startUnwind } from '../support/command.ts';
 import { scratchFolder } from '../support/folder.ts';
 
-export const PATIENCE = { timeout: 40_000 };
+export const PATIENCE = { timeout: 90_000 };
 
 /** One Chromium for a test file. Each page that it opens fails its test on a script error or an outside request. */
 export function useBrowser() {

@@ -32,14 +32,14 @@ test('10,000 items restart their history, outlive their engine, and are all undo
     },
   });
   const { id } = await world.start();
-  await expect.poll(() => hung, { timeout: 50_000 }).toBe(true);
+  await expect.poll(() => hung).toBe(true);
   expect(await failureOf((await world.reopen()).run(id))).toMatchObject({ type: 'Refused' });
   expect(world.callsOf('last')[0].input.all).toEqual(range(10_000));
   expect(inOrder(world.callsOf('hold'))).toEqual(range(10_000));
   expect(inOrder(world.callsOf('free'))).toEqual(range(10_000));
   expect(world.callsOf('free')).toHaveLength(10_000);
   expect(restartsIn(world.db).length).toBeGreaterThan(1);
-}, 120_000);
+});
 
 test('long passes restart half way, and each then undoes its own part of the stored undos', async () => {
   const inner = `many: { for: { each: k, in: '\${ [range(400)] }' }, do: [ ${HOLD} ] }`;

@@ -86,7 +86,7 @@ describe("the standard's conformance kit", () => {
     }
     expect([...refusals]).toEqual([]);
     expect(accepted).toBeGreaterThan(500);
-  }, 120_000);
+  });
 });
 
 describe('the schema for editors', () => {

@@ -55,7 +55,7 @@ test('code that kills the process after a step blocks its own run, until a helpe
 
   app.write('helper.mjs', 'export const die = () => {};');
   expect(await app.restart()).toEqual({ deaths: 0, statuses: ['completed', 'completed'] });
-}, 60_000);
+});
 
 test('a forced cancel undoes such a run without running its code', async () => {
   const app = application("await run.steps.charge(input, { undo: 'refund' }); if (input.bad) die();");
@@ -63,7 +63,7 @@ test('a forced cancel undoes such a run without running its code', async () => {
   expect(await app.cli('cancel', 'bad', '--force', '--workflows', 'order.mjs')).toMatchObject({ exit: 0 });
   expect(await app.restart()).toEqual({ deaths: 0, statuses: ['cancelled', 'completed'] });
   expect(readFileSync(app.path('ledger'), 'utf8').match(/refund/g)).toHaveLength(1);
-}, 60_000);
+});
 
 test('a forced cancel ends a run whose code kills the process, and does not run that code', async () => {
   const app = application(
@@ -73,12 +73,12 @@ test('a forced cancel ends a run whose code kills the process, and does not run 
   expect((await app.cli('cancel', 'bad', '--force')).exit).toBe(0);
   expect(await app.restart()).toEqual({ deaths: 0, statuses: ['cancelled', 'completed'] });
   expect(readFileSync(app.path('ledger'), 'utf8').match(/refund/g)).toHaveLength(1);
-}, 60_000);
+});
 
 test('a first reaction that kills the process is blocked, though the run had no row and gets a new id', async () => {
   const app = application('if (input.bad) die(); await run.steps.charge(input);', { NEW_IDS: '1' });
   expect(await app.restart()).toEqual(CONTAINED);
-}, 60_000);
+});
 
 test("a replay that kills the process is blocked, and an operator's retry runs the same code again", async () => {
   const env = { BROKEN: '' };
@@ -94,7 +94,7 @@ test("a replay that kills the process is blocked, and an operator's retry runs t
   expect(await app.restart()).toEqual({ ...CONTAINED, deaths: 0 });
   expect((await app.cli('retry', 'bad')).exit).toBe(0);
   expect(await app.restart()).toEqual({ deaths: 0, statuses: ['completed', 'completed'] });
-}, 60_000);
+});
 
 test('kills that land in the code of a run which then gets on do not add up', async () => {
   const app = application(`for (const name of ['a', 'b', 'c', 'd', 'e']) {
@@ -104,4 +104,4 @@ test('kills that land in the code of a run which then gets on do not add up', as
   }`);
   expect(await app.restart()).toEqual({ deaths: 5, statuses: ['completed', 'completed'] });
   expect((await app.cli('replay', 'order.mjs', '--finished')).exit).toBe(0);
-}, 60_000);
+});

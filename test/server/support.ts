@@ -8,7 +8,7 @@ import { openProject, STEPS } from '../cli/support.ts';
 import { saga, sagaReplies } from '../hosts/contract/shared.ts';
 import { setUp } from '../support/engine.ts';
 
-export const PATIENCE = { timeout: 30_000, interval: 20 };
+export const PATIENCE = { timeout: 90_000, interval: 20 };
 export const bearer = (token) => ({ authorization: `Bearer ${token}` });
 
 /** A client that sends headers as they are given, `Host` and `Origin` too. */

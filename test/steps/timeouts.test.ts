@@ -122,9 +122,7 @@ test('progress is handed on after a kill, which spends no retry', async () => {
   const run = () => startUnwind('run work.yaml --steps steps.mjs --db runs.db --id r'.split(' '), { cwd: folder.root });
   const first = run();
   await first.printed(/beating/);
-  await expect
-    .poll(async () => (await engine.run('r').show()).pending[0].lastHeartbeat, { timeout: 30_000 })
-    .toEqual({ row: 41 });
+  await expect.poll(async () => (await engine.run('r').show()).pending[0].lastHeartbeat).toEqual({ row: 41 });
   first.child.kill('SIGKILL');
   await first.result;
   expect(JSON.parse((await run().result).stdout)).toEqual({ row: 41 });

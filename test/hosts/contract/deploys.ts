@@ -32,9 +32,7 @@ export function deploys(setUp) {
       const found = async () => {
         for await (const result of world.engine.replay()) if (result.id === run.id) return result;
       };
-      await expect
-        .poll(found, { timeout: 30_000 })
-        .toEqual({ id: run.id, workflow: 'order', changedInputs: ['/charge'] });
+      await expect.poll(found).toEqual({ id: run.id, workflow: 'order', changedInputs: ['/charge'] });
       await deployed.send({ type: 'go' });
       await failureOf(deployed);
       expect(inputsOf(world, 'refund')).toMatchObject([expected]);

@@ -25,8 +25,7 @@ const charging = (rest) =>
 /** A cancel with `force`. */
 export function forcing(setUp) {
   async function started(name) {
-    const world = await setUp({ replies: REPLIES });
-    await world.reopen({ paths: [CODE] });
+    const world = await setUp({ replies: REPLIES, paths: [CODE] });
     return Object.assign(world, { run: await world.engine.start(name, {}) });
   }
 

@@ -36,7 +36,7 @@ export function masking(setUp) {
     const other = workflowOf('echo: { call: echo }', { name: 'other' });
     const world = await setUp({ workflows: [LATER_ECHO, other], replies, secrets: () => 'sesame' });
     const { id } = await world.start();
-    await expect.poll(async () => (await world.engine.run(id).show()).status, { timeout: 60_000 }).toBe('waiting');
+    await expect.poll(async () => (await world.engine.run(id).show()).status).toBe('waiting');
     const engine = await world.reopen();
     await engine.run(id).send({ type: 'go' });
     expect(await engine.run(id).result()).toBe('it is [secret]');

@@ -32,7 +32,7 @@ export function removedSchedules(setUp, isScheduled) {
     expect(await isScheduled(world)).toBe(true);
     await world.engine.publish({ type: 'due', data: 'when back' });
     const events = () => started(world).flatMap(({ input }) => input[0]?.data ?? []);
-    await expect.poll(events, { timeout: 60_000 }).toEqual(['when back']);
+    await expect.poll(events).toEqual(['when back']);
   });
 
   test('a process that loads other workflows leaves a schedule alone', async () => {

@@ -17,7 +17,7 @@ export function repairs(setUp) {
     expect(error.undoErrors).toMatchObject([{ type: 'Frozen' }]);
     expect(order().slice(3)).toEqual(['refund', 'release']);
     await expect
-      .poll(() => engine.list({ needsAttention: true }), { timeout: 30_000 })
+      .poll(() => engine.list({ needsAttention: true }))
       .toContainEqual(expect.objectContaining({ id: run.id }));
     await run.retry();
     await shown(run, { incidents: [{ kind: 'failed-undo', error: { type: 'StillFrozen' } }] });

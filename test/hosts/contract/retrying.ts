@@ -21,7 +21,7 @@ export function retrying(setUp) {
       retryingSince: expect.any(String),
       pending: [{ wholeBody: true, attempt: 1, attemptLimit: 4, lastError: { type: 'Throttled' } }],
     });
-    await expect.poll(() => engine.list({ retryingFor: 0 }), { timeout: 30_000 }).toMatchObject([{ id: run.id }]);
+    await expect.poll(() => engine.list({ retryingFor: 0 })).toMatchObject([{ id: run.id }]);
     await run.retry();
     expect(await run.result()).toBe('track-1');
     expect(await run.show()).not.toHaveProperty('retryingSince');

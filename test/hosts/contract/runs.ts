@@ -110,7 +110,7 @@ export function runs(setUp) {
     const bad = await start();
     await failureOf(bad);
     await expect
-      .poll(() => engine.list({ workflow: name }), { timeout: 30_000 })
+      .poll(() => engine.list({ workflow: name }))
       .toMatchObject([
         { id: bad.id, status: 'faulted' },
         { id: good.id, status: 'completed' },

@@ -29,6 +29,6 @@ export const failureOf = (run) =>
 /** The run's view, once it matches. */
 export async function shown(run, expected) {
   let view;
-  await expect.poll(async () => (view = await run.show()), { timeout: 30_000, interval: 50 }).toMatchObject(expected);
+  await expect.poll(async () => (view = await run.show()), { interval: 50 }).toMatchObject(expected);
   return view;
 }

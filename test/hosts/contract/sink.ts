@@ -34,7 +34,7 @@ export function sink(setUp) {
     await (await world.start({}, { id: 'emits-once' })).result();
     const events = await got('last');
     await (await world.start({}, { id: 'emits-again' })).result();
-    await expect.poll(() => events.map(({ id }) => id), { timeout: 20_000 }).toContain('emits-again');
+    await expect.poll(() => events.map(({ id }) => id)).toContain('emits-again');
     expect(events.map(({ id }) => id)).toEqual(['one', 'emits-once', 'emits-again']);
   });
 

@@ -37,7 +37,7 @@ export function subscriptions(setUp) {
     await world.called('book');
     await run.suspend();
     sending(2, 3)(sockets[0]);
-    await expect.poll(() => historyOf(run), { timeout: 20_000 }).toContain('unwind.messages');
+    await expect.poll(() => historyOf(run)).toContain('unwind.messages');
     book.release();
     await run.resume();
     sending(4)(sockets[0]);
@@ -52,7 +52,7 @@ export function subscriptions(setUp) {
     );
     const workflows = workflowOf(`a: ${task({ consume: { amount: 1 } }, 'retry: { delay: 10ms }')}`);
     const run = await (await setUp({ workflows })).start();
-    await expect.poll(() => historyOf(run), { timeout: 20_000 }).toContain('has a gap');
+    await expect.poll(() => historyOf(run)).toContain('has a gap');
     await run.cancel();
   });
 }

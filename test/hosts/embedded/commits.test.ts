@@ -120,7 +120,7 @@ test('a cancel reaches a run that is on disk and has not heard so', async () => 
   world.onNextBatch(async function (commit) {
     const reply = await send.call(this, commit);
     await rival.run('one').cancel();
-    await expect.poll(() => new Set(wakes.mock.contexts).size, { timeout: 30_000 }).toBe(2);
+    await expect.poll(() => new Set(wakes.mock.contexts).size).toBe(2);
     return reply;
   });
   const run = await world.start({}, { id: 'one' });

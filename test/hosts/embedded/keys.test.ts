@@ -111,7 +111,12 @@ describe.each([
 test("a retry that was stored in time is not sent once the window of the step's definition has passed", async () => {
   let calls = 0;
   const once = { retry: { limit: { attempt: { count: 0 } } }, idempotency: { window: '1s' } };
-  const charge = defineStep(once, () => (calls++, Promise.reject(unavailable())));
+  const charge = defineStep(once, async () => {
+    calls++;
+    // The window counts from the attempt's start, which this tells apart from its end.
+    for (const began = Date.now(); Date.now() === began;) await new Promise(setImmediate);
+    throw unavailable();
+  });
   const workflows = { order: workflow(({ steps }) => steps.charge({})) };
   const world = await setUp({ workflows, steps: { charge } });
   const { id } = await world.start();
@@ -122,7 +127,7 @@ test("a retry that was stored in time is not sent once the window of the step's 
   // As `retry` stores it inside the window.
   const client = await world.reopen({ workflows: [], steps: {}, resume: false });
   await Engine.inside(client).backend().command(id, { kind: 'retry', target: incident.id, pastWindow: false });
-  await expect.poll(() => Date.now() >= Date.parse(incident.keyExpiresAt), { timeout: 5000 }).toBe(true);
+  await expect.poll(() => Date.now() >= Date.parse(incident.keyExpiresAt)).toBe(true);
   const worker = await world.reopen({ workflows, steps: { charge }, resume: true });
   await shown(worker.run(id), { incidents: [{ error: { detail: expect.stringContaining('forgets a key') } }] });
   expect(calls).toBe(1);
@@ -151,7 +156,7 @@ test("a duplicate's attempt that never ended does not lead to undoing what a com
   const duplicate = await start({ order: 1 });
   await duplicate.carryOn();
   expect([callsOf('refund'), (await duplicate.show()).incidents]).toEqual([[], []]);
-}, 30_000);
+});
 
 test('an attempt that never ended, inside a task with an undo, is not undone while a completed run holds it', async () => {
   const charge = 'charge: { call: charge, idempotency: { key: .order }, timeout: { attempt: 500ms } }';
@@ -166,4 +171,4 @@ test('an attempt that never ended, inside a task with an undo, is not undone whi
   await duplicate.resolve({ target: id, output: 'paid' });
   await duplicate.carryOn();
   expect(callsOf('refund')).toEqual([]);
-}, 30_000);
+});

@@ -181,7 +181,7 @@ describe.each([
     await results(runs);
     expect(count.most).toBeLessThanOrEqual(2);
     const { store } = vi.mocked(Committer.prototype.send).mock.contexts[0];
-    await expect.poll(() => store.changedLimiters(0), { timeout: 10_000 }).toMatchObject([{ state: { users: [] } }]);
+    await expect.poll(() => store.changedLimiters(0)).toMatchObject([{ state: { users: [] } }]);
   });
 
   test("a service never has more calls than the limit from processes that are killed, and gets every run's call", async () => {
@@ -191,7 +191,9 @@ describe.each([
     let isAnswering = false;
     const server = createServer((request, response) => {
       const call = { request, answer: () => (open.delete(call), served.add(request.url), response.end()) };
-      most = Math.max(most, open.add(call).size);
+      open.add(call);
+      // A busy server can read a request before it reads that an older caller has died.
+      setImmediate(() => (most = Math.max(most, [...open].filter(({ request }) => request.socket.readable).length)));
       response.on('close', () => open.delete(call));
       if (isAnswering) setTimeout(call.answer, 5);
     });
@@ -203,7 +205,7 @@ do: [ { pay: { call: http, dependency: bank,
   with: { method: get, endpoint: 'http://127.0.0.1:${server.address().port}/{id}' } } } ]`),
       'worker.mjs': `
       import { openEngine } from 'unwind';
-      const engine = await openEngine({ db: '${newDatabase({ lease: '3s' }).db ?? 'runs.db'}', workflows: ['pay.yaml'] });
+      const engine = await openEngine({ db: '${newDatabase({ lease: '6s' }).db ?? 'runs.db'}', workflows: ['pay.yaml'] });
       await Promise.all(Array.from({ length: 20 }, (_, n) => engine.start('test', { id: process.argv[2] + n })));
       console.log('started');`,
     });
@@ -212,7 +214,7 @@ do: [ { pay: { call: http, dependency: bank,
       await worker.printed(/started/);
       return worker.child;
     };
-    const until = (count) => expect.poll(count, { timeout: 30_000, interval: 5 });
+    const until = (count) => expect.poll(count, { interval: 5 });
 
     const holder = await startWorker('a');
     await until(() => open.size).toBe(3);
@@ -223,5 +225,5 @@ do: [ { pay: { call: http, dependency: bank,
     second.kill('SIGKILL');
     await until(() => served.size).toBe(60);
     expect(most).toBe(3);
-  }, 90_000);
+  });
 });

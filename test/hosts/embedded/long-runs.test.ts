@@ -105,8 +105,8 @@ do:
   const runs = await Promise.all(Array.from({ length: 10 }, (_, index) => start({ isShort: index === 9 })));
   const owned = withDatabase(db, (one) => one.prepare('SELECT owner IS NOT NULL FROM runs ORDER BY key').pluck().all());
   expect(owned).toEqual([1, 1, 1, 1, 1, 0, 0, 0, 0, 1]);
+  await shown(runs[9], { tasks: [{ name: 'pause' }, { name: 'hear' }] });
   await engine.publish({ type: 'go', data: 1 });
-  await runs[9].send({ type: 'go', data: 1 });
   expect(await Promise.all(runs.map((run) => run.result()))).toEqual(runs.map(() => [1]));
 });
 

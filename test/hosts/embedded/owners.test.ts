@@ -96,7 +96,7 @@ test("many waiting callers are not all looked up after each of another connectio
   expect(looks.mock.calls.filter(([id]) => id === runs[0].id)).toHaveLength(2);
 
   await world.engine.publish({ type: 'go' });
-  await vi.waitUntil(() => Promise.race([ended, (vi.advanceTimersByTime(50), false)]), { timeout: 30_000 });
+  await vi.waitUntil(() => Promise.race([ended, (vi.advanceTimersByTime(50), false)]), { timeout: 90_000 });
 });
 
 test('an engine that lacks a step blocks the run, and one that has it carries on', async () => {

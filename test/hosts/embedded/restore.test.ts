@@ -115,7 +115,7 @@ test('the command line says that a run is held, and releases it', async () => {
   expect((await cli('show', 'one')).stdout).toContain(' release one');
   expect((await cli('release')).exit).toBe(2);
   expect((await cli('release', '--all')).stdout).toBe('Runs released: 1.\n');
-}, 30_000);
+});
 
 test('the database, its folder, the files beside it and a backup are for their owner alone', async () => {
   const world = await setUp({ workflows, replies });

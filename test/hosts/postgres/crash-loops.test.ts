@@ -7,7 +7,7 @@ import { scratchFolder } from '../../support/folder.ts';
 import { usePostgres } from '../../support/postgres.ts';
 
 const server = usePostgres();
-const eventually = (look) => expect.poll(look, { timeout: 30_000 });
+const eventually = (look) => expect.poll(look);
 
 const APP = `import { appendFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
@@ -57,12 +57,12 @@ test('code that kills the process after a step blocks its own run, until it is c
 
   app.write('helper.mjs', 'export const die = () => {};');
   expect(await app.restart()).toEqual({ deaths: 0, statuses: ['completed', 'completed', 'completed'] });
-}, 90_000);
+});
 
 test('a first reaction that kills the process is blocked, though the run had no row and gets a new id', async () => {
   const app = application('if (input.bad) die(); await run.steps.charge(input);', { NEW_IDS: '1' });
   expect(await app.restart()).toEqual(CONTAINED);
-}, 90_000);
+});
 
 test('a step that kills the process is run alone, and then blocks its run with its outcome unknown', async () => {
   const app = application('await run.steps.charge({ ...input, kills: input.bad });');
@@ -71,7 +71,7 @@ test('a step that kills the process is run alone, and then blocks its run with i
   // The others can be lost with the first two crashes, and never after they have run alone.
   const charged = readFileSync(app.path('ledger'), 'utf8').split(';');
   for (const name of ['good', 'other']) expect(charged.filter((one) => one === name).length).toBeLessThanOrEqual(3);
-}, 90_000);
+});
 
 const REPLICA = `import { openEngine } from 'unwind';
 const engine = await openEngine({ db: process.env.UNWIND_DB, workflows: ['order.mjs'] });
@@ -99,7 +99,7 @@ test('a run that hangs replicas in turn on an event is blocked, and the event is
   await run.send({ type: 'go', data: 'kept' });
 
   const replicas = Array.from({ length: 6 }, () => replica({ HANGS: '1' }));
-  await expect.poll(() => run.show(), { timeout: 60_000 }).toMatchObject({ error: { title: 'CrashLoop' } });
+  await expect.poll(() => run.show()).toMatchObject({ error: { title: 'CrashLoop' } });
   // On a slow machine a lease can lapse before the first hang, which is then watched too.
   expect(replicas.filter(({ output }) => output.stdout.includes('hung')).length).toBeOneOf([4, 5]);
 
@@ -108,7 +108,7 @@ test('a run that hangs replicas in turn on an event is blocked, and the event is
   await run.retry();
   replica();
   await eventually(() => run.show()).toMatchObject({ status: 'completed', output: 'kept' });
-}, 90_000);
+});
 
 /** Counts the writes of this process's markers. */
 function markerWrites() {
@@ -176,4 +176,4 @@ test('an outage that outlasts the lease is no death, and counts against no step'
   expect([writes(), await world.query('SELECT FROM $schema.workflow_crashes')]).toEqual([0, []]);
   const journal = await world.query("SELECT convert_from(entries, 'UTF8') AS text FROM $schema.journal");
   expect(journal.map(({ text }) => text).join()).toContain('"bystander":true');
-}, 60_000);
+});

@@ -9,8 +9,10 @@ import { hang, held, permanent } from '../../support/steps.ts';
 import { failureOf, saga, sagaReplies } from '../contract/shared.ts';
 
 const server = usePostgres();
-const LEASE = { lease: '2s' };
-const eventually = (look) => expect.poll(look, { timeout: 30_000 });
+/** Tests wait for this to lapse. A shorter one could also lapse for a process that is only short of processor time. */
+const LEASE = { lease: '6s' };
+const RENEWED_OFTEN = { lease: '2s' };
+const eventually = (look) => expect.poll(look);
 
 /** An engine that reaches the server through a relay. `open` gives others, which reach it directly. */
 async function behindRelay(options, parameters) {
@@ -168,7 +170,7 @@ test("a process whose clock is wrong goes by the server's", async () => {
 
 test('an idle process with waiting runs makes a few queries for each renewal of its lease', async () => {
   const world = await server.setUp({
-    db: server.newAddress(LEASE),
+    db: server.newAddress(RENEWED_OFTEN),
     workflows: file('do: [ { pause: { wait: 1h } } ]'),
     maxResidentRuns: 0,
   });

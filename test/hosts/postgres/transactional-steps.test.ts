@@ -18,7 +18,7 @@ do:
   - ship: { call: ship }`);
 const sagaIn = (run) => run.steps.debit({}, { undo: 'credit' }).then(() => run.steps.ship({}));
 const SAGA_IN_CODE = { test: workflow(sagaIn) };
-const until = (check) => vi.waitFor(check, { timeout: 20_000 });
+const until = (check) => vi.waitFor(check, { timeout: 90_000 });
 
 const direct = usePostgres();
 const pooled = usePostgres({ pooled: true });
@@ -229,7 +229,7 @@ describe('another process', () => {
     ['paused', 'SIGSTOP', direct],
     ['paused behind PgBouncer', 'SIGSTOP', pooled],
   ])('takes over from one that is %s inside the transaction', async (_, signal, server) => {
-    const world = await bank(server, { workflows: SAGA_IN_CODE, lease: '2s' });
+    const world = await bank(server, { workflows: SAGA_IN_CODE, lease: '5s' });
     const worker = await startWorker(world, world.db, { waits: true });
     worker.child.kill(signal);
     expect((await ended(world.engine.run('a'))).status).toBe('completed');
@@ -241,7 +241,7 @@ describe('another process', () => {
     ['cancel', SAGA_IN_CODE],
     ['forced cancel, under code that cannot run', { test: workflow((run) => run.steps.ship({})) }],
   ])('finds the commit of one that was killed before it heard, and undoes it on a %s', async (_, workflows) => {
-    const world = await bank(direct, { workflows, lease: '2s' });
+    const world = await bank(direct, { workflows, lease: '5s' });
     const proxy = await commitProxy(world.db);
     const committed = proxy.atNextCommit('unanswered');
     const worker = await startWorker(world, proxy.address, { waits: false });

@@ -21,8 +21,7 @@ export const stubborn = workflow(async (run: any) => {
 
 test('a workflow that loops for ever is blocked with its line, even if it catches that, and others go on', async () => {
   const paths = [scratchFolder().write('loops.ts', LOOPS)];
-  const world = await server.setUp({ replies: { charge: ['charged'] } });
-  const engine = await world.reopen({ paths });
+  const { engine, calls } = await server.setUp({ replies: { charge: ['charged'] }, paths });
   const blockedAt = (line) => ({
     status: 'blocked',
     error: { detail: expect.stringContaining('loops for ever'), instance: expect.stringMatching(line) },
@@ -30,7 +29,7 @@ test('a workflow that loops for ever is blocked with its line, even if it catche
   await shown(await engine.start('order', { cents: 0 }), blockedAt(/loops\.ts:[24]:/));
   await shown(await engine.start('stubborn'), blockedAt(/loops\.ts:9:/));
   expect(await (await engine.start('order', { cents: 50 })).result()).toBe('charged');
-  expect(world.calls).toHaveLength(1);
+  expect(calls).toHaveLength(1);
 });
 
 // A worker that is short of CPU can take this long over thousands of signals. This takes as long, and uses no CPU.
@@ -41,15 +40,14 @@ export const slow = workflow(async () => {
 });`;
 
 test("a worker survives a workflow task that passes the SDK's own limit of 5 s", async () => {
-  const engine = await (await server.setUp()).reopen({ paths: [scratchFolder().write('stalls.ts', STALLS)] });
+  const { engine } = await server.setUp({ paths: [scratchFolder().write('stalls.ts', STALLS)] });
   expect(await (await engine.start('slow')).result()).toBe('timed-out');
 });
 
 test('a step that a worker lacks is made by one that has it', async () => {
-  const world = await server.setUp({ replies: { ship: ['shipped'] } });
-  const order = world.folder.write('order.yaml', file('do: [ { ship: { call: ship } } ]'));
-  const engine = await world.reopen({ paths: [order] });
-  await world.open({ steps: { other() {} } });
+  const paths = [scratchFolder().write('order.yaml', file('do: [ { ship: { call: ship } } ]'))];
+  const { engine, open } = await server.setUp({ replies: { ship: ['shipped'] }, paths });
+  await open({ steps: { other() {} } });
   const runs = await Promise.all(Array.from({ length: 6 }, () => engine.start('test')));
   expect(await Promise.all(runs.map((run) => run.result()))).toEqual(Array(6).fill('shipped'));
 });

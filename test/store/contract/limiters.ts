@@ -114,7 +114,7 @@ export function limitersContract(setUp) {
       const { lastLimiterChange } = await store.agenda([]);
       await (how === 'closes' ? one.close() : kill(one.owner));
       const changed = () => store.reap().then(() => store.changedLimiters(lastLimiterChange).then(namesOf));
-      await expect.poll(changed, { timeout: 10_000 }).toEqual(['bank', 'mail']);
+      await expect.poll(changed).toEqual(['bank', 'mail']);
       expect([await ask(other, { wanted: 9 }), await probe(other, { after: 1000, wanted: 9 })]).toEqual([2, 1]);
     },
   );

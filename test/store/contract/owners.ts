@@ -18,7 +18,7 @@ export function ownersContract(setUp) {
     await one.close();
     expect(await store.findRun('a')).toMatchObject({ owner: null, wakeAt: 0 });
     expect(await store.isAlive(owner)).toBe(false);
-    await expect.poll(() => store.reap(), { timeout: 10_000 }).toBe(true);
+    await expect.poll(() => store.reap()).toBe(true);
   });
 
   test("a dead owner's runs are freed, and it can write nothing more", async () => {
@@ -26,9 +26,7 @@ export function ownersContract(setUp) {
     const [run] = [await one.start('a'), await other.start('b')];
     const commit = one.next([{ run, row: row(1) }]);
     await kill(one.owner);
-    await expect
-      .poll(() => store.reap().then(() => store.findRun('a')), { timeout: 10_000 })
-      .toMatchObject({ owner: null, wakeAt: 0 });
+    await expect.poll(() => store.reap().then(() => store.findRun('a'))).toMatchObject({ owner: null, wakeAt: 0 });
     await expect(one.store.commit(commit)).rejects.toBeInstanceOf(Fenced);
     expect([await store.findRun('a'), await store.findRun('b')]).toMatchObject([
       { lastSeq: 0 },
@@ -41,7 +39,7 @@ export function ownersContract(setUp) {
     await one.start('a', { release: release() });
     await expect.poll(() => store.hasNews()).toBe(false);
     await one.apply('command', { run: 'a', command: '{}' });
-    await expect.poll(() => store.hasNews(), { timeout: 10_000 }).toBe(true);
+    await expect.poll(() => store.hasNews()).toBe(true);
   });
 
   test('a blocked run is offered again under a new number, and is woken with its workflow', async () => {
