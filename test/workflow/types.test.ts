@@ -5,7 +5,7 @@ import { PROJECT } from '../support/folder.ts';
 
 // The samples and examples import `unwind` as a user does, so this checks the built declarations.
 test('types are inferred from the steps module, mistakes are refused, and the examples compile', () => {
-  const files = ['test/workflow/samples', 'examples'].flatMap((folder) =>
+  const files = ['test/workflow/samples', 'examples', 'templates'].flatMap((folder) =>
     ts.sys.readDirectory(join(PROJECT, folder), ['.ts']),
   );
   const options = {
