@@ -13,6 +13,8 @@ export interface StandardSchema<Given = unknown, Checked = Given> {
     readonly version: 1;
     readonly vendor: string;
     readonly validate: (value: unknown) => Verdict<Checked> | Promise<Verdict<Checked>>;
+    /** The standard's optional conversion to JSON Schema. */
+    readonly jsonSchema?: { readonly input: (options: { readonly target: 'draft-07' }) => unknown } | undefined;
     readonly types?: { readonly input: Given; readonly output: Checked } | undefined;
   };
 }

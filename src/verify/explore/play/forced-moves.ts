@@ -2,6 +2,7 @@ import { type ChildRequest, DETACHED_ENDING, type Lookup } from '../../../core/h
 import type { Json } from '../../../core/json.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
+import { checkInput } from '../../../hosts/shared/input-check.ts';
 import { turnName } from './choices.ts';
 import { REFUSAL } from './faults.ts';
 import type { PlayContext } from './moves.ts';
@@ -30,14 +31,21 @@ function simulateUnknownChild(world: World, run: SimulatedRun, { id, workflow }:
   return run.tell({ t: 'child-ended', id, ending });
 }
 
-function startChild(world: World, run: SimulatedRun, operation: Extract<Operation, { kind: 'child' }>): Promise<void> {
+async function startChild(
+  world: World,
+  run: SimulatedRun,
+  operation: Extract<Operation, { kind: 'child' }>,
+): Promise<void> {
   const { id, workflow, runId, input, keys } = operation.request;
   const { outlines } = world.subject;
   const outline = outlines.get(workflow);
   if (!outline) return simulateUnknownChild(world, run, operation.request);
   const definition = outline.workflow.pinned?.hash;
   const parent = { id: run.info.id, operation: id };
-  const info = { id: runId, workflow, input, startedAt: world.now, definition, parent, ...keys };
+  const checked = await checkInput(outline.workflow, input);
+  // A guess that does not fit says nothing about the workflow, and must not keep the child from being explored.
+  if (world.isMadeUp) checked.refusal = undefined;
+  const info = { id: runId, workflow, ...checked, startedAt: world.now, definition, parent, ...keys };
   const child = new SimulatedRun(world, outline, info, run.prefix + id, { run, operation });
   world.runs.push(child);
   return child.begin();

@@ -1,4 +1,5 @@
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
+import { inputSchemaOf } from './checked-cases.ts';
 import { readCode } from './code-calls.ts';
 import { earlyEndOf } from './code-endings.ts';
 import { errorsNamedIn, excusedLines, type Outline } from './outline.ts';
@@ -19,6 +20,7 @@ export function outlineOfCode(workflow: LoadedWorkflow, file?: string, fileText 
     tasks: steps,
     excused,
     handlers: [],
+    inputSchema: inputSchemaOf(workflow),
     definitionOf: () => undefined,
     errorsAround: () => errors,
     eventsFor: (type) => [{ type }],

@@ -4,6 +4,7 @@ import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { StepRegistry } from '../../../steps/registry.ts';
 import type { ExploreOptions } from '../options.ts';
 import { Catalogue } from './catalogue.ts';
+import { checkCases } from './checked-cases.ts';
 import { outlineOfCode } from './code-outline.ts';
 import { outlineOfFile } from './file-outline.ts';
 import type { Outline } from './outline.ts';
@@ -40,5 +41,7 @@ export async function readSubject(source: WorkflowSource, options: ExploreOption
   const all = await Promise.all(loaded.workflows.map(outlineOf));
   const outlines = new Map(all.map((outline) => [outline.workflow.name, outline]));
   const root = outlines.get(chooseWorkflow(loaded, source, options.workflow))!;
-  return { root, outlines, steps, options, catalogue: new Catalogue(root, options) };
+  const catalogue = new Catalogue(root, options);
+  await checkCases(root.workflow, catalogue.cases);
+  return { root, outlines, steps, options, catalogue };
 }
