@@ -23,6 +23,8 @@ export class MessageHandlers implements WorkflowHandlers {
   private unanswered: Set<string> | undefined;
   private tracker: ReceiveTracker | undefined;
   private isDetached = false;
+  /** Present while the run waits for its lock: the updates that have come. */
+  private held: Parameters<WorkflowHandlers['update']>[] | undefined;
 
   constructor(
     private readonly run: CoreRun,
@@ -67,7 +69,26 @@ export class MessageHandlers implements WorkflowHandlers {
       this.reply(id, { error: cancellation('the workflow ended before it answered') });
   }
 
+  /** The workflow's function registers its handlers only once the run has its lock. */
+  async holdDuring(waitForLock: Promise<void>): Promise<void> {
+    this.held = [];
+    try {
+      await waitForLock;
+    } catch (error) {
+      this.refuseUnanswered();
+      this.held = undefined;
+      throw error;
+    }
+  }
+
+  releaseHeld(): void {
+    const { held = [] } = this;
+    this.held = undefined;
+    for (const update of held) this.update(...update);
+  }
+
   query(name: string, input: Json): Json {
+    if (this.held) throw new EngineError('conflict', 'the run answers no queries before it has its lock');
     const handler = this.queries?.get(name);
     if (!handler)
       throw new EngineError(
@@ -82,6 +103,7 @@ export class MessageHandlers implements WorkflowHandlers {
 
   update(id: string, name: string, input: Json): void {
     (this.unanswered ??= new Set()).add(id);
+    if (this.held) return void this.held.push([id, name, input]);
     this.answer(name, input).then(
       (output) => this.reply(id, { output }),
       (thrown: unknown) => {

@@ -39,11 +39,11 @@ export async function runCode(
   options: WorkflowOptions = {},
 ): Promise<unknown> {
   if (run.info.refusal !== undefined) throw standardFailure('validation', run.info.refusal, { retryable: false });
-  const waiting = run.state.program === undefined ? lockForCode(run, place.scope, options) : undefined;
-  const earlyUpdates = waiting && (await waiting);
   const { number, input } = generationOf(run);
   const region = new Region(run, number === 0 ? place : { ...place, position: `/@${number}` });
   const handlers = (run.handlers = new MessageHandlers(run, region));
+  const waiting = lockForCode(run, place.scope, options);
+  if (waiting) await handlers.holdDuring(waiting);
   let next: Generation | undefined;
 
   const main = () =>
@@ -65,7 +65,7 @@ export async function runCode(
     });
 
   const completion = region.complete(main);
-  earlyUpdates?.forEach((update) => handlers.update(...update));
+  if (waiting) handlers.releaseHeld();
   void run.host
     .until(() => region.hasNothingPending && !handlers.isListening)
     .then(() => run.host.bug(foreignAwaitError(region)));
