@@ -40,6 +40,8 @@ export interface RunInfo {
   lifecycle?: Lifecycle;
   /** The tags that it starts with. */
   tags?: Tags;
+  /** For a run that `cron` or `every` started: the time that it is for. */
+  scheduledAt?: number;
   /** For a run that `schedule.on` started: the identities of its events, and when the last was published. */
   trigger?: { events: string[]; at: number };
   /** For a run that an application's transaction started: when it asked. Events from then on are kept for the run. */

@@ -22,6 +22,7 @@ export interface Settings {
   /** Text without `${ }` is tried as an expression too. */
   readonly isLoose: boolean;
   readonly blocksOnBug: boolean;
+  readonly hasSchedule: boolean;
   readonly secrets: string[];
   /** The `source` of the events that it emits. */
   readonly eventSource: string;

@@ -16,6 +16,7 @@ import { SOURCE_FILE } from '../hosts/project.ts';
 import { NOT_ALLOWED, processesAllowed } from '../steps/connectors/process/gate.ts';
 import { bodyOf, optionsOf } from '../workflow/define.ts';
 import { runCode } from '../workflow/program.ts';
+import { scheduleOfCode } from './code-schedule.ts';
 import type { ReadResourceOptions } from './externals.ts';
 import { exportsOfModule } from './modules.ts';
 
@@ -99,7 +100,9 @@ function workflowsIn(module: object, file?: string): LoadedWorkflow[] {
 
 async function loadCode(exportsOf: () => object | Promise<object>, file?: string): Promise<Loaded> {
   standInForGlobals();
-  return { workflows: workflowsIn(await exportsOf(), file), remarks: [] };
+  const workflows = workflowsIn(await exportsOf(), file);
+  for (const workflow of workflows) workflow.schedule = await scheduleOfCode(workflow);
+  return { workflows, remarks: [] };
 }
 
 /** With `steps`, a workflow file may call only those. */
@@ -124,7 +127,13 @@ export async function loadFile(
   const hash = createHash('sha256').update(stringifyJson(definition.settings.pinned)).digest('hex');
   return {
     workflows: [
-      { name: definition.name, file: resolve(file), program: programOf(definition), pinned: { hash, definition } },
+      {
+        name: definition.name,
+        file: resolve(file),
+        program: programOf(definition),
+        pinned: { hash, definition },
+        schedule: definition.schedule,
+      },
     ],
     remarks,
     unread: [...new Set(wanted.map(({ url }) => url))],

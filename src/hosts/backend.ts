@@ -4,6 +4,7 @@ import type { Program } from '../core/run.ts';
 import type { Ending, RunEvent, RunInfo } from '../core/state.ts';
 import type { RunStatus } from '../core/status.ts';
 import type { Definition, Pinned } from '../dsl/definition.ts';
+import type { Schedule } from '../dsl/events/schedule.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { WorkflowOptions } from '../workflow/define.ts';
@@ -34,6 +35,7 @@ export interface LoadedWorkflow {
   value?: object;
   /** Set for a workflow file. */
   pinned?: { hash: string; definition: Definition };
+  schedule?: Schedule;
   /** Its file has gone since it was loaded. Its runs go on, and its schedule stops. */
   isRemoved?: boolean;
 }

@@ -207,6 +207,8 @@ export interface ScheduleRow {
   source?: ScheduleSource;
   /** For `cron` and `every`. */
   nextAt: number | null;
+  /** The latest time that was given a run, under an `overlap` other than `allow`. */
+  lastAt?: number;
   /** How many runs `after` has started. */
   passes: number;
 }

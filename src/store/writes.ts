@@ -153,8 +153,10 @@ export interface Effects {
   'set-schedule'(effect: NewSchedule): { before?: ScheduleRow; nextAt: number | null };
   /** Gives false, and does nothing, if the schedule has since been declared from another source. */
   'stop-schedule'(effect: { workflow: string; source: ScheduleSource }): boolean;
-  /** Gives false, and does nothing, if the schedule's next time is no longer `from`. */
-  'advance-schedule'(effect: { workflow: string; from: number; to: number | null }): boolean;
+  /** Settles that the next time, `at`, gets a run and is not skipped. Gives false if the next time is another. */
+  'admit-time'(effect: { workflow: string; at: number }): boolean;
+  /** Gives false, and does nothing, if the next time is no longer `from`, or if that is to be skipped but was admitted. */
+  'advance-schedule'(effect: { workflow: string; from: number; to: number | null; skips?: boolean }): boolean;
   /** Counts one more run of `after`, unless the count is no longer `passes`. */
   'count-pass'(effect: { workflow: string; passes: number }): void;
   /** Removes the snapshot's events, and stores or removes groups. Gives false if the snapshot is no longer current. */

@@ -85,6 +85,7 @@ export function contextOf(region: Region, shared: Shared): Run {
 
   return {
     id: run.info.id,
+    scheduledAt: run.info.scheduledAt ?? run.info.startedAt,
     steps,
     sleep: (duration) =>
       region.start('@sleep', (place) => sleep(run, place.position, timeLeft(run, duration), place.scope)),

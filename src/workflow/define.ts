@@ -2,6 +2,7 @@ import { suggestion } from '../core/suggest.ts';
 import type { Messages, Undeclared } from './messages.ts';
 import { originOf } from './origin.ts';
 import type { Whole } from './recorded.ts';
+import type { ScheduleOptions } from './schedule.ts';
 import { isStandardSchema, type StandardSchema } from './standard-schema.ts';
 import type { Run } from './types.ts';
 
@@ -47,6 +48,8 @@ export interface WorkflowOptions<Input = unknown> {
    * the schema returns, through JSON.
    */
   input?: StandardSchema;
+  /** Starts runs by the clock, or on published events. */
+  schedule?: ScheduleOptions;
   /**
    * Gives the key of a lock, as in `lock: (order) => order.seller`. One run at a time holds a key, from before its
    * first step until its undos are over. The others wait, in the order of their arrival.
@@ -61,6 +64,11 @@ const CHECKS: Record<keyof WorkflowOptions, (value: unknown) => void> = {
   },
   input(value) {
     if (!isStandardSchema(value)) throw new TypeError('input is a Standard Schema, such as one of Zod or Valibot');
+  },
+  // Its settings are checked when an engine loads the workflow.
+  schedule(value) {
+    if (typeof value !== 'object' || value === null || Array.isArray(value))
+      throw new TypeError("schedule is an object, such as { cron: '0 9 * * *' } or { every: '15m' }");
   },
   lock(value) {
     if (typeof value !== 'function') throw new TypeError("lock is a function that gives a key for the run's input");

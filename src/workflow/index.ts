@@ -7,4 +7,5 @@ export type { Problem } from '../core/problem.ts';
 export type { UndoFacts } from '../core/unwind.ts';
 export { type Workflow, workflow, type WorkflowOptions } from './define.ts';
 export type { Messages } from './messages.ts';
+export type { ScheduleOptions } from './schedule.ts';
 export type { CallOptions, Run, RunningScope, UndoOptions } from './types.ts';

@@ -84,6 +84,11 @@ export interface RunningScope<Result> extends Promise<Result> {
  */
 export interface Run<Steps = Record<string, (input: unknown) => unknown>, Declared extends Messages = Undeclared> {
   readonly id: string;
+  /**
+   * The time that the run is for, in milliseconds since 1970: the one that `cron` or `every` gave, however late the run
+   * started. For any other run it is the time of its start.
+   */
+  readonly scheduledAt: number;
   /** Unless its policy says otherwise, a step is retried until it succeeds or throws a Failure that is not retryable. */
   readonly steps: Calls<Made<Steps>>;
 

@@ -23,12 +23,13 @@ export interface CompileOptions {
   hasUnquoted?: boolean;
 }
 
-function settingsOf(pinned: Pinned, { document, use, evaluate }: Partial<WorkflowDocument>): Settings {
+function settingsOf(pinned: Pinned, { document, use, evaluate, schedule }: Partial<WorkflowDocument>): Settings {
   return {
     pinned,
     accumulates: !document || document.metadata?.dataFlow === 'accumulate',
     isLoose: evaluate?.mode === 'loose',
     blocksOnBug: document?.metadata?.onBug === 'block',
+    hasSchedule: schedule !== undefined,
     secrets: use?.secrets ?? [],
     eventSource: document
       ? `/${document.namespace}/${document.name}/${document.version}`

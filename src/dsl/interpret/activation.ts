@@ -135,6 +135,7 @@ export class Activation implements Environment {
           definition: settings.pinned.source,
           input: origin.info.input,
           startedAt: dateTime(origin.info.startedAt),
+          ...(settings.hasSchedule && { scheduledAt: dateTime(origin.info.scheduledAt ?? origin.info.startedAt) }),
         };
       case 'runtime':
         return { name: 'Unwind', version: VERSION, metadata: {} };

@@ -10,8 +10,8 @@ const MOST_COMPANIONS = 5;
 type Workflows = ReadonlyMap<string, LoadedWorkflow>;
 
 /** Undefined for a workflow with no schedule. */
-export function sourceOf({ name, file, pinned }: LoadedWorkflow, workflows: Workflows): ScheduleSource | undefined {
-  if (file === undefined || !pinned?.definition.schedule) return undefined;
+export function sourceOf({ name, file, schedule }: LoadedWorkflow, workflows: Workflows): ScheduleSource | undefined {
+  if (file === undefined || !schedule) return undefined;
   const companions = [...workflows.values()]
     .flatMap((other) => (other.name === name || !other.file ? [] : [{ name: other.name, file: other.file }]))
     .sort((one, other) => (one.name < other.name ? -1 : 1));

@@ -10,9 +10,9 @@ function* schedulesWhere(condition: Sql): Query<ScheduleRow[]> {
   const rows = yield* all<Omit<ScheduleRow, 'timing'> & { timing: string }>`
     SELECT workflow, timing, next_at AS "nextAt", passes FROM schedules WHERE ${condition}`;
   return rows.map((row) => {
-    // The source is stored as a member of the timing.
-    const { source, ...timing } = JSON.parse(row.timing) as Timing & Pick<ScheduleRow, 'source'>;
-    return { ...row, timing, source };
+    // The source and the last time are stored as members of the timing.
+    const { source, lastAt, ...timing } = JSON.parse(row.timing) as Timing & Pick<ScheduleRow, 'source' | 'lastAt'>;
+    return { ...row, timing, source, lastAt };
   });
 }
 
@@ -43,7 +43,8 @@ function* setSchedule({ workflow, timing, routes, source, now }: NewSchedule) {
   const before = yield* schedule(workflow);
   const isSame = before && before.timing.cron === timing.cron && before.timing.every === timing.every;
   const nextAt = isSame ? before.nextAt : nextTime(timing, now);
-  yield* change`INSERT INTO schedules VALUES (${workflow}, ${JSON.stringify({ ...timing, source })}, ${nextAt}, 0)
+  const stored = JSON.stringify({ ...timing, source, lastAt: before?.lastAt });
+  yield* change`INSERT INTO schedules VALUES (${workflow}, ${stored}, ${nextAt}, 0)
     ON CONFLICT (workflow) DO UPDATE SET timing = excluded.timing, next_at = excluded.next_at`;
   yield* addSelectors(routes.map(({ selector }) => selector));
   yield* change`DELETE FROM schedule_routes WHERE workflow = ${workflow}`;
@@ -72,7 +73,16 @@ export const scheduleEffects = {
     return true;
   },
 
-  *'advance-schedule'({ workflow, from, to }) {
+  *'admit-time'({ workflow, at }) {
+    const row = yield* schedule(workflow);
+    if (row?.nextAt !== at) return false;
+    const stored = JSON.stringify({ ...row.timing, source: row.source, lastAt: at });
+    yield* change`UPDATE schedules SET timing = ${stored} WHERE workflow = ${workflow}`;
+    return true;
+  },
+
+  *'advance-schedule'({ workflow, from, to, skips }) {
+    if (skips && (yield* schedule(workflow))?.lastAt === from) return false;
     return (yield* change`UPDATE schedules SET next_at = ${to} WHERE workflow = ${workflow} AND next_at = ${from}`) > 0;
   },
 

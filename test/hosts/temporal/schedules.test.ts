@@ -14,6 +14,32 @@ removedSchedules(server.setUp, ({ taskQueue }) =>
     .then(Boolean, (error) => (/not found|completed/.test(error.message) ? false : Promise.reject(error))),
 );
 
+test('a TypeScript workflow has its overlap on the server, knows its time, and starts on events', async () => {
+  const { folder, reopen, taskQueue, ...world } = await server.setUp({
+    workflows: scheduled('job', "{ cron: '@yearly' }"),
+    replies: { work: [{}] },
+  });
+  const path = folder.write(
+    'job.ts',
+    `import { workflow } from 'unwind/workflow';
+const input = { '~standard': { version: 1, vendor: 'test', validate: (given) => ({ value: { given } }) } };
+const schedule = { cron: '@yearly', overlap: 'wait', on: { one: { with: { type: 'paid' } } }, read: 'data' };
+export const job = workflow({ schedule, input }, (run, input) => run.steps.work({ ...input, at: run.scheduledAt }));`,
+  );
+  const engine = await reopen({ workflows: [], paths: [path] });
+  const handle = server.client.schedule.getHandle(`unwind:${taskQueue}:job`);
+  await eventually(async () => (await handle.describe()).policies.overlap).toBe('BUFFER_ONE');
+  await handle.backfill({ start: new Date('2019-12-31'), end: new Date('2020-01-02') });
+  await world.called('work');
+  await engine.publish({ type: 'paid', data: 7 });
+  await world.called('work', 2);
+  expect(started(world)).toEqual([
+    { given: {}, at: Date.UTC(2020) },
+    { given: [7], at: expect.any(Number) },
+  ]);
+  expect(await engine.run(`${taskQueue}:job-2020-01-01T00:00:00Z`).show()).toMatchObject({ workflow: 'job' });
+});
+
 const DAY = 86_400_000;
 const timestamp = (time) => ({ seconds: time / 1000 });
 

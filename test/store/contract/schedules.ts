@@ -22,6 +22,20 @@ export function schedulesContract(setUp) {
     expect((await store.agenda(['order'])).schedulesDueAt).toEqual(new Map([['order', NOW + 1000]]));
   });
 
+  test('a time is either admitted or skipped, and the last admitted outlasts a new declaration', async () => {
+    const { one, other, store } = await setUp();
+    const set = () => one.apply('set-schedule', schedule({ timing: { every: 1000, overlap: 'skip' } }));
+    const admit = (at) => one.apply('admit-time', { workflow: 'order', at });
+    const advance = (from, skips) =>
+      other.apply('advance-schedule', { workflow: 'order', from, to: from + 1000, skips });
+    await set();
+    expect([await advance(NOW + 1000, true), await admit(NOW + 1000)]).toEqual([true, false]);
+    expect([await admit(NOW + 2000), await advance(NOW + 2000, true)]).toEqual([true, false]);
+    expect(await advance(NOW + 2000, false)).toBe(true);
+    await set();
+    expect(await store.schedule('order')).toMatchObject({ nextAt: NOW + 3000, lastAt: NOW + 2000, source });
+  });
+
   test('a schedule is stopped only if it still has the source that was read', async () => {
     const { one, store } = await setUp();
     await one.apply('set-schedule', schedule({ timing: { every: 1000 } }));

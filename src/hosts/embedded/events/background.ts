@@ -115,7 +115,7 @@ export class Background {
     const { runtime } = this;
     const { name } = workflow;
     await declareSchedule(runtime, workflow);
-    const { timing = {}, trigger } = (workflow.isRemoved ? undefined : workflow.pinned?.definition.schedule) ?? {};
+    const { timing = {}, trigger } = (workflow.isRemoved ? undefined : workflow.schedule) ?? {};
     const runner = new ScheduleRunner(runtime, this.starter, workflow);
     const work: BackgroundWork[] = [];
     // Under a test's clock, runs that start by themselves would use up its scripted replies.

@@ -1,4 +1,4 @@
-// Keeps the stored schedules in step with the workflow files that this process has loaded.
+// Keeps the stored schedules in step with the workflows that this process has loaded.
 import { timesAfter, type Timing } from '../../../dsl/events/timing.ts';
 import type { ScheduleRow } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
@@ -43,8 +43,8 @@ export async function declareSchedule(runtime: Runtime, workflow: LoadedWorkflow
   const stored = await store.schedule(name);
   if (workflow.isRemoved) return stored && stopIfRemoved(runtime, stored);
 
-  const { schedule, selectors = [] } = workflow.pinned?.definition ?? {};
-  const { timing = {}, trigger } = schedule ?? {};
+  const { selectors = [] } = workflow.pinned?.definition ?? {};
+  const { timing = {}, trigger } = workflow.schedule ?? {};
   // An event may be early for a run that is yet to start, or that started when the file had other selectors.
   if (selectors.length > 0) await committer.apply({ kind: 'add-selectors', selectors });
   if (!isTimed(timing) && !trigger && !stored) return;

@@ -31,6 +31,7 @@ export type Lineage = Partial<
     | 'wanted'
     | 'trace'
     | 'trigger'
+    | 'scheduledAt'
     | 'requestedAt'
     | 'given'
     | 'refusal'

@@ -1,6 +1,7 @@
 import type { Json } from '../../../core/json.ts';
 import { valuesOf } from '../wire/payloads.ts';
 import { ours, type PayloadRef, type ResumeState } from '../wire/protocol.ts';
+import { SCHEDULED_TIME } from '../wire/scheduled-time.ts';
 import type { FoundProgram } from '../wire/system-activities.ts';
 import type { BlobStore } from './blob-store.ts';
 import { needsKey } from './close-result.ts';
@@ -12,9 +13,14 @@ export async function readStartEvent(
   blobs: BlobStore,
   event: HistoryEvent,
 ): Promise<{ input: Json; carried: ResumeState }> {
-  const [input, start] = valuesOf(event.workflowExecutionStartedEventAttributes!.input);
+  const { input: payloads, searchAttributes } = event.workflowExecutionStartedEventAttributes!;
+  const [input, start] = valuesOf(payloads);
   const ref = ours<PayloadRef<ResumeState>>(start);
-  return { input: input as Json, carried: (ref && (await orAbsent(blobs.unpack(ref)))) ?? {} };
+  const carried = (ref && (await orAbsent(blobs.unpack(ref)))) ?? {};
+  const time = searchAttributes?.indexedFields?.[SCHEDULED_TIME.name];
+  if (!time) return { input: input as Json, carried };
+  const scheduledAt = Date.parse(valuesOf({ payloads: [time] })[0] as string);
+  return { input: input as Json, carried: { ...carried, info: { scheduledAt, ...carried.info } } };
 }
 
 /** Adds the program that the execution's first worker found, if this decoded event records it. Otherwise undefined. */

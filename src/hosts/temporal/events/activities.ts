@@ -93,7 +93,7 @@ export function eventActivitiesOf(worker: WorkerContext): EventActivities {
 
     groupOf({ workflow, event, at }) {
       if (!workflows.has(workflow)) return Promise.resolve(false);
-      const group = workflows.get(workflow)!.pinned?.definition.schedule?.trigger?.groupOf(event, at);
+      const group = workflows.get(workflow)!.schedule?.trigger?.groupOf(event, at);
       if (group === null) log(filterFailed(undefined, `the schedule of ${workflow}`, event));
       return Promise.resolve(group ?? null);
     },

@@ -5,6 +5,7 @@ import { stringifyRecord } from '../../../core/json-text.ts';
 import type { PartialMatch, TriggeredStart } from '../../../dsl/events/trigger.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { eventsDropped } from '../../events/log-lines.ts';
+import { checkInput } from '../../shared/input-check.ts';
 import { start } from '../client/start.ts';
 import { type EventActivities, idInQueue, type StoredGroups } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
@@ -23,8 +24,9 @@ async function startRun(
 ): Promise<void> {
   const { taskQueue } = exchange;
   const lifecycle = await exchange.prepare(workflow);
+  const checked = await checkInput(workflow, run.input);
   // The plain id comes first, since a worker of an earlier release may have started the run and not yet recorded that.
-  const request = { ...run, spareId: idInQueue(taskQueue, run.id), workflow, lifecycle, taskQueue };
+  const request = { ...run, ...checked, spareId: idInQueue(taskQueue, run.id), workflow, lifecycle, taskQueue };
   await start(server, blobs, { ...request, client: server.client }).catch((error: unknown) => {
     // A run with this id was already started.
     if (!(error instanceof EngineError && error.code === 'conflict')) throw error;
@@ -50,7 +52,7 @@ export const correlateWith =
     const workflow = worker.workflows.get(name);
     if (!workflow) return false;
     const before = Array.isArray(given) ? given : await readGroup(worker, name, group, given);
-    const outcome = workflow.pinned?.definition.schedule?.trigger?.add(name, before, event, at);
+    const outcome = workflow.schedule?.trigger?.add(name, before, event, at);
     if (outcome?.dropReason) worker.log(eventsDropped(name, outcome.dropReason));
     if (outcome?.start) await startRun(worker, workflow, outcome.start);
     const after = outcome?.partialMatches ?? [];

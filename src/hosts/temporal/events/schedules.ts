@@ -20,6 +20,8 @@ const CHECK_SKIPPED_EVERY = 600_000;
 /** How far back the server makes up for the scheduled times that it missed while it was down. */
 const CATCH_UP_WITHIN = '24h';
 
+const OVERLAP_POLICIES = { allow: 'ALLOW_ALL', skip: 'SKIP', wait: 'BUFFER_ONE' } as const;
+
 const NO_SCHEDULE: ScheduleEntry = { timing: {}, keys: [] };
 
 const scheduleIdOf = ({ exchange }: HostContext, name: string) => `unwind:${exchange.taskQueue}:${name}`;
@@ -35,6 +37,7 @@ async function setTimes(host: HostContext, name: string, { before, entry, spec }
   const { taskQueue } = exchange;
   const scheduleId = scheduleIdOf(host, name);
   const workflowId = scheduledName(taskQueue, name);
+  const overlap = OVERLAP_POLICIES[entry.timing.overlap ?? 'allow'];
   await server.call(async ({ schedule }) => {
     try {
       if (spec)
@@ -42,17 +45,20 @@ async function setTimes(host: HostContext, name: string, { before, entry, spec }
           scheduleId,
           spec,
           action: { type: 'startWorkflow', workflowType: name, workflowId, taskQueue },
-          policies: { overlap: 'ALLOW_ALL', catchupWindow: CATCH_UP_WITHIN },
+          policies: { overlap, catchupWindow: CATCH_UP_WITHIN },
         });
       else if (before.timing.cron ?? before.timing.every) await schedule.getHandle(scheduleId).delete();
     } catch (error) {
       if (error instanceof ScheduleNotFoundError) return;
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
       // It stays paused if an operator has paused it.
-      if (entry.spec !== before.spec)
-        await schedule
-          .getHandle(scheduleId)
-          .update((previous) => ({ ...previous, spec: spec!, action: { ...previous.action, workflowId } }));
+      if (entry.spec !== before.spec || entry.timing.overlap !== before.timing.overlap)
+        await schedule.getHandle(scheduleId).update((previous) => ({
+          ...previous,
+          spec: spec!,
+          action: { ...previous.action, workflowId },
+          policies: { ...previous.policies, overlap },
+        }));
     }
   });
   const { after = null } = entry.timing;
@@ -66,7 +72,7 @@ function changeFor(
   before: ScheduleEntry,
   year: number,
 ): Change {
-  const { timing = {}, trigger } = workflow.pinned?.definition.schedule ?? {};
+  const { timing = {}, trigger } = workflow.schedule ?? {};
   const spec = specOf(workflow.name, timing, year);
   const source = sourceOf(workflow, setup.workflows);
   // Each change to the registry starts a workflow, so a change of only the machine's name is not recorded.
@@ -89,7 +95,7 @@ async function declare(host: HostContext, workflows: LoadedWorkflow[], year: num
   for (const workflow of workflows.filter((one) => !one.isRemoved)) {
     const { name, pinned } = workflow;
     const change = changeFor(host, workflow, member(schedules, name) ?? NO_SCHEDULE, year);
-    const routes = pinned?.definition.schedule?.trigger?.routes ?? [];
+    const routes = workflow.schedule?.trigger?.routes ?? [];
     selectors.push(...selectorsOf(workflow), ...routes.map(({ selector }) => selector));
     await setTimes(host, name, change);
     if (!sameJson(change.entry, change.before)) changed[name] = change.entry;
@@ -104,10 +110,15 @@ async function declare(host: HostContext, workflows: LoadedWorkflow[], year: num
     if (entry === NO_SCHEDULE) host.setup.log(scheduleStopped(name, schedules[name]!.source!.file));
 }
 
+const REASONS_TO_SKIP = [
+  ['numActionsMissedCatchupWindow', 'the Temporal server was down for longer than it makes up for'],
+  ['numActionsSkippedOverlap', 'an earlier run was unfinished'],
+] as const;
+
 /** The server only counts the times that it drops. `logged` has the counts that this process has logged. */
 async function logSkippedTimes(host: HostContext, logged: Map<string, number>): Promise<void> {
-  for (const { name, pinned } of host.setup.workflows.values()) {
-    const { cron, every } = pinned?.definition.schedule?.timing ?? {};
+  for (const { name, schedule: own } of host.setup.workflows.values()) {
+    const { cron, every } = own?.timing ?? {};
     if (cron === undefined && every === undefined) continue;
     const described = await host.server.call(({ schedule }) =>
       schedule
@@ -115,10 +126,12 @@ async function logSkippedTimes(host: HostContext, logged: Map<string, number>): 
         .describe()
         .catch((error: unknown) => (error instanceof ScheduleNotFoundError ? undefined : Promise.reject(error))),
     );
-    const count = described?.info.numActionsMissedCatchupWindow ?? 0;
-    const why = 'the Temporal server was down for longer than it makes up for';
-    if (count > (logged.get(name) ?? 0)) host.setup.log(timesSkipped(name, `${count} of its times so far`, why));
-    logged.set(name, count);
+    for (const [counter, why] of REASONS_TO_SKIP) {
+      const count = described?.info[counter] ?? 0;
+      const key = `${counter} ${name}`;
+      if (count > (logged.get(key) ?? 0)) host.setup.log(timesSkipped(name, `${count} of its times so far`, why));
+      logged.set(key, count);
+    }
   }
 }
 

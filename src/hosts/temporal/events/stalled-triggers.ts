@@ -40,8 +40,8 @@ export class StalledTriggers {
 
   async check(): Promise<void> {
     const { setup, exchange } = this.host;
-    for (const { name, pinned, isRemoved } of setup.workflows.values()) {
-      if (!pinned?.definition.schedule?.trigger || isRemoved) continue;
+    for (const { name, schedule, isRemoved } of setup.workflows.values()) {
+      if (!schedule?.trigger || isRemoved) continue;
       await this.replaceIfUnreadable(name, generationOf(await exchange.registry.recent(), name));
       const generation = generationOf(await exchange.registry.recent(), name);
       if (generation > 0) await this.handOver(triggerName(name, generation - 1), triggerName(name, generation));

@@ -15,6 +15,7 @@ import { offTheRecord, provideGlobals } from './globals.ts';
 import { SandboxHost } from './host.ts';
 import { WorkflowMailbox } from './mailbox.ts';
 import { judgeRejections } from './rejections.ts';
+import { SCHEDULED_TIME } from '../wire/scheduled-time.ts';
 import { SystemActivityRunner } from './system-activities.ts';
 
 /** For each TypeScript workflow's name, a function that loads its module. */
@@ -87,13 +88,14 @@ async function execute(
   const given = (argument === undefined ? {} : packed ? argument : withWholeNumbers(argument)) as Json;
   const input = resume.program ? given : await pinProgram(system, modules, resume, given);
 
-  const { workflowId, workflowType, originalExecutionRunId, startTime } = workflowInfo();
+  const { workflowId, workflowType, originalExecutionRunId, startTime, typedSearchAttributes } = workflowInfo();
   const info: RunInfo = {
     id: workflowId,
     workflow: workflowType,
     // A reset keeps this run id, and a restart passes the nonce on.
     nonce: originalExecutionRunId,
     startedAt: startTime.getTime(),
+    scheduledAt: typedSearchAttributes.get(SCHEDULED_TIME)?.getTime(),
     ...resume.info,
     input,
   };
