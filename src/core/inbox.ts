@@ -10,7 +10,10 @@ import type { QueuedEvent, RunEvent, RunState } from './state.ts';
 /** The type of an event that brings messages to the AsyncAPI subscription whose id is its `subject`. */
 export const MESSAGES_EVENT = 'unwind.messages';
 
-const NO_TYPES: readonly string[] = [];
+export const NO_TYPES: readonly string[] = [];
+
+export const sameTypes = (one: readonly string[], other: readonly string[]): boolean =>
+  one.length === other.length && one.every((type, index) => type === other[index]);
 
 /** Returns whether the listener takes the event. */
 type Listener = (event: RunEvent) => boolean;
@@ -110,12 +113,17 @@ export class Inbox {
     return [...this.listeners.values()];
   }
 
-  /** The types of the events that the run would take now, sorted. `*` stands for a filter that names no one type. */
+  /** The types of the published events that the run would take now. `*` stands for a filter that names no one type. */
+  get subscribedTypes(): string[] {
+    const routes = [...(this.listens?.values() ?? [])].flatMap(({ routes }) => routes);
+    return [...new Set(routes.map(({ selector }) => selector.type || '*'))].sort();
+  }
+
+  /** Those, and the types of the signals that it would take. */
   get awaitedTypes(): readonly string[] {
     if (this.listeners.size === 0 && !this.listens?.size) return NO_TYPES;
     const signals = this.awaited.flatMap(({ name, listen }) => (listen === undefined ? name : []));
-    const routes = [...(this.listens?.values() ?? [])].flatMap(({ routes }) => routes);
-    return [...new Set([...signals, ...routes.map(({ selector }) => selector.type || '*')])].sort();
+    return [...new Set([...signals, ...this.subscribedTypes])].sort();
   }
 
   open(position: string, listen: Listen): void {

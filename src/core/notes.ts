@@ -27,6 +27,8 @@ export type Note =
    * were queued and never taken.
    */
   | { kind: 'listened'; task: string; position: string; keys?: JsonObject; unread?: string[] }
+  /** The types of the events that the run waits for from now on. Hosts write it, for the run's view. */
+  | { kind: 'awaiting'; types: readonly string[] }
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
   /** A `catch` retries its body. With a `handler` of -1, a task retries its child workflow. */
   | { kind: 'retry'; task: string; handler: number; attempt: number; limit?: number; delay: number; error: Problem }

@@ -162,6 +162,8 @@ export interface RunView extends RunSummary {
   attempts: AttemptView[];
   pending: PendingStep[];
   timers: { id: string; until: string }[];
+  /** Present while it waits for events: their types. `*` stands for a filter that names no one type. */
+  awaitedEvents?: string[];
   /** `detached`: it was started and not awaited, so it may still be running. */
   children: { id: string; workflow: string; pending: boolean; detached?: boolean }[];
   incidents: IncidentView[];

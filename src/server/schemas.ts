@@ -106,6 +106,7 @@ export const runView = runResult
     attempts: z.array(attempt),
     pending: z.array(pending),
     timers: z.array(z.object({ id: text, until: time })),
+    awaitedEvents: z.array(text).optional(),
     children: z.array(z.object({ id: text, workflow: text, pending: z.boolean(), detached: z.boolean().optional() })),
     incidents: z.array(incident),
     timeline: z.array(logLine),

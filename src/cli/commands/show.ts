@@ -85,6 +85,7 @@ function describe(view: RunView, options: HostOptions): string[] {
         .map(printable) ?? []),
     ],
     Pending: view.pending.flatMap(pendingLines),
+    'Waiting for events': (view.awaitedEvents ?? []).map(printable),
     Timers: formatTable(view.timers.map(({ id, until }) => [id, until])),
     Children: formatTable(
       view.children.map(({ id, pending, detached }) => [id, detached ? 'not awaited' : pending ? 'awaited' : 'ended']),

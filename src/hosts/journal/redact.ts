@@ -20,7 +20,8 @@ function redactMembers(value: object, within: string): Json {
     if (typeof member !== 'object' || member === null) {
       // An event's other attributes are the sender's own, whatever they are called.
       if (within === 'event' ? key === 'type' : PLAIN.has(key)) kept[key] = member;
-    } else if (NESTED.has(key) && within !== 'event' && (isObject(member) || key === 'undoErrors'))
+    } else if (key === 'types' && within === 'note') kept[key] = member;
+    else if (NESTED.has(key) && within !== 'event' && (isObject(member) || key === 'undoErrors'))
       kept[key] = redactMembers(member, key);
   }
   return kept;

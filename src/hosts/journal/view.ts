@@ -67,11 +67,13 @@ class ViewBuilder {
           parent: entry.info.parent?.id,
           output: undefined,
           error: undefined,
+          awaitedEvents: undefined,
         });
         if (entry.copy) view.committed = entry.state?.committed ?? false;
         this.steps.clear();
         return this.timers.clear();
       case 'close':
+        view.awaitedEvents = undefined;
         this.timers.clear();
         return void Object.assign(
           view,
@@ -175,6 +177,7 @@ class ViewBuilder {
   private addNote(note: Note, isCopy = false): void {
     if (note.kind === 'retry') this.lastRetry = note;
     else if (note.kind === 'lock-wanted') this.lock = { key: note.key };
+    else if (note.kind === 'awaiting') this.view.awaitedEvents = note.types.length > 0 ? [...note.types] : undefined;
     else if (note.kind === 'committed') this.view.committed = true;
     else if (note.kind === 'incident') this.incidents.set(note.incident.id, incidentView(note.incident));
     else if (note.kind === 'incident-closed') this.incidents.delete(note.id);

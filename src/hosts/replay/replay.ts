@@ -22,6 +22,8 @@ export interface Replayed {
   owesReaction: boolean;
   /** The steps that the code would now send with another input than the recorded one. */
   changedInputs: string[];
+  /** The types of the events that the history says the run waits for. */
+  awaitedTypes: readonly string[];
   /** The bug that the history ends in. */
   blocked?: Extract<HostRecord, { t: 'blocked' }>;
 }
@@ -61,6 +63,7 @@ class Replay {
       suspended,
       latest: info.startedAt,
       owesReaction: false,
+      awaitedTypes: [],
       changedInputs: this.matcher.changedInputs,
     };
   }
@@ -123,6 +126,9 @@ class Replay {
         if (operation?.kind === 'step') operation.retryAt = undefined;
         break;
       }
+      case 'note':
+        if (entry.note.kind === 'awaiting') result.awaitedTypes = entry.note.types;
+        break;
       case 'skip':
         result.skipped += entry.milliseconds;
         break;

@@ -7,8 +7,10 @@ import { setUp } from '../../support/engine.ts';
 import { permanent } from '../../support/steps.ts';
 import { BY_ORDER, events, hear } from '../contract/events.ts';
 import { failureOf } from '../contract/shared.ts';
+import { webhooks } from '../contract/webhooks.ts';
 
 events(setUp);
+webhooks(setUp);
 
 function rowsIn({ db }, table) {
   const reader = new Sqlite(db, { readonly: true });

@@ -113,6 +113,19 @@ describe('events', () => {
     expect(await run.result()).toEqual(['with', 'after']);
   });
 
+  test('a receive matches an event that overtook the commit, and one that was published in the transaction', async () => {
+    const hear = (run) => run.receive('paid', { match: { id: 7 } });
+    const world = await direct.setUp({
+      workflows: { order: workflow(async (run) => [await hear(run), await hear(run)]) },
+    });
+    const transaction = await begin(world.db);
+    const run = await world.start({}, { transaction });
+    await world.engine.publish({ type: 'paid', data: { id: 7, n: 1 } });
+    await world.engine.publish({ type: 'paid', data: { id: 7, n: 2 } }, { transaction });
+    await transaction.query('COMMIT');
+    expect((await run.result()).map(({ n }) => n).sort()).toEqual([1, 2]);
+  });
+
   test('a correlated reply that overtakes the commit is kept for the run', async () => {
     const filter = "{ with: { type: paid }, correlate: { id: { from: .data.id, expect: '${ .id }' } } }";
     const world = await direct.setUp({ workflows: file(`do: [ { wait: { listen: { to: { one: ${filter} } } } } ]`) });

@@ -9,6 +9,7 @@ import { BY_ORDER, events, hear } from '../contract/events.ts';
 import { scheduled, schedules } from '../contract/schedules.ts';
 import { shown } from '../contract/shared.ts';
 import { sink } from '../contract/sink.ts';
+import { webhooks } from '../contract/webhooks.ts';
 import { useTemporal } from './support.ts';
 
 const server = useTemporal({ settings: { 'limit.historyCount.suggestContinueAsNew': 50 } });
@@ -16,6 +17,7 @@ const { setUp } = server;
 const listening = (run) => shown(run, { tasks: [expect.anything()] });
 
 describe('events', () => events(setUp, listening));
+describe('webhooks', () => webhooks(setUp));
 describe('sink', () => sink(setUp));
 describe('schedules', () => schedules(setUp));
 

@@ -1,3 +1,4 @@
+import { NO_TYPES, sameTypes } from '../../../core/inbox.ts';
 import { parseRecord, stringifyRecord } from '../../../core/json-text.ts';
 import { sameJson } from '../../../core/json.ts';
 import { SmallMap, SmallSet } from '../../../core/small-map.ts';
@@ -54,6 +55,8 @@ export class LiveRun implements DrivenRun {
   private bug: Blocked | undefined;
   /** The bug that the journal ends in, so that meeting it again adds nothing. */
   private recordedBug: Blocked | undefined;
+  /** As the journal has them since its base. */
+  private awaitedTypes: readonly string[] = NO_TYPES;
   private entriesLeft = ENTRIES_BEFORE_RESTART;
   /** How many events may be on their way to runs. Virtual time must not skip to a timeout meanwhile. */
   private deliveries = 0;
@@ -296,6 +299,7 @@ export class LiveRun implements DrivenRun {
     this.ended = entries[0]!.t === 'close' ? entries[0]!.ending : undefined;
     this.entriesLeft -= entries.length;
     this.recordedBug = replayed.blocked;
+    this.awaitedTypes = replayed.awaitedTypes;
     if (!this.isSound(execution.operations.values())) return;
     this.recordedBug = undefined;
     this.recordReaction();
@@ -330,6 +334,10 @@ export class LiveRun implements DrivenRun {
       if (entry.t === 'timer-stopped') this.drivers.drop(entry.id);
       else if (entry.t === 'note') addEffectsOfNote(this, entry.note);
     }
+    const types = this.execution.run.inbox.awaitedTypes;
+    if (sameTypes(types, this.awaitedTypes)) return;
+    this.awaitedTypes = types;
+    this.journal.add({ t: 'note', note: { kind: 'awaiting', types } });
   }
 
   private goOn(requested: Operation[], heartbeats?: Recovered['heartbeats']): Promise<void> | void {
@@ -376,6 +384,7 @@ export class LiveRun implements DrivenRun {
   /** Goes on from a copy, exactly as a replay from the entry just written would. */
   private executeFrom(state: RunState, deadlines?: Record<string, number>): void {
     const text = stringifyRecord(state);
+    this.awaitedTypes = NO_TYPES;
     this.drivers.dropAll();
     this.afterThisReaction = [];
     this.entriesLeft = Math.max(ENTRIES_BEFORE_RESTART, text.length / STATE_BYTES_PER_ENTRY);

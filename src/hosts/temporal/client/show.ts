@@ -83,6 +83,7 @@ export async function show(server: Server, blobs: BlobStore, found: DescribedRun
   const lockHolder = await awaitedHolder(server, found);
   const view = viewOf(summary, { entries, encoded, owned, heartbeats, lockHolder });
   view.committed = memoOf((main ?? repair)!.workflowExecutionInfo, 'unwind')?.committed ?? false;
+  view.awaitedEvents = open && memoOf(open.workflowExecutionInfo, 'unwind')?.awaiting;
   view.incidents = incidentsOf(found);
   if (!open) view.pending = [];
   const blocker = bug?.error ?? view.incidents.find(({ blocks }) => blocks)?.error;

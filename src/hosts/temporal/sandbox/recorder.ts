@@ -1,5 +1,5 @@
 import { RawValue } from '@temporalio/common';
-import { upsertMemo } from '@temporalio/workflow';
+import { patched, upsertMemo } from '@temporalio/workflow';
 import type { Problem } from '../../../core/problem.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
@@ -18,6 +18,7 @@ import { settings, sinks } from './worker-link.ts';
 
 /** Further incidents are shown as these are repaired. */
 const MOST_INCIDENTS_SHOWN = 50;
+const MOST_TYPES_SHOWN = 50;
 
 /** The memo is part of the mutable state, and the server terminates a workflow whose memo passes 2 MiB. */
 const MOST_FIELD_BYTES = 256_000;
@@ -35,6 +36,8 @@ export class Recorder implements IdleTask {
   private readonly buffer = new LogBuffer();
   private incidentsChanged = false;
   private recordedFlags: string;
+  /** False in a history from before the memo had this. It is asked once, since a later yes would change how that replays. */
+  private showsAwaited: boolean | undefined;
 
   constructor(
     private readonly hosted: Omit<HostedRun, 'bug'>,
@@ -46,6 +49,7 @@ export class Recorder implements IdleTask {
   add(entry: Entry): void {
     this.buffer.add(entry);
     if (entry.t !== 'note') return;
+    if (entry.note.kind === 'listening') this.showsAwaited ??= patched('unwind:awaited-events');
     this.incidentsChanged ||= entry.note.kind === 'incident' || entry.note.kind === 'incident-closed';
     if (entry.note.kind !== 'task') this.log(entry);
   }
@@ -106,6 +110,7 @@ export class Recorder implements IdleTask {
       committed,
       undoing: this.isUndoing,
       retrying: this.retrying,
+      awaiting: this.awaitedEvents,
       awaitedLock: this.awaitedLock,
       incidents: incidents.map((view) => ({ ...view, error: typeAndStatus(view.error), idempotencyKey: undefined })),
       error: ending?.status === 'faulted' ? typeAndStatus(ending.error) : undefined,
@@ -129,6 +134,12 @@ export class Recorder implements IdleTask {
     return lock?.status === 'waiting' ? { name: lock.name, at: lock.at } : undefined;
   }
 
+  /** Signals are left out: a deploy may add or remove a plain `receive`, which must not change the commands. */
+  private get awaitedEvents(): string[] | undefined {
+    const types = this.showsAwaited ? this.hosted.run.inbox.subscribedTypes : [];
+    return types.length > 0 ? types.slice(0, MOST_TYPES_SHOWN) : undefined;
+  }
+
   private get flags(): string {
     const { run, isSuspended, isRepair } = this.hosted;
     return [
@@ -138,6 +149,7 @@ export class Recorder implements IdleTask {
       isRepair && run.isResumable,
       this.retrying?.task,
       this.awaitedLock?.at,
+      this.awaitedEvents,
     ].join();
   }
 }

@@ -150,6 +150,8 @@ export interface StatusMemo {
   committed?: boolean;
   /** The `try` that its `catch` has been retrying for longest. */
   retrying?: NonNullable<RunState['retrying']>[string];
+  /** The types of the events that the run waits for. */
+  awaiting?: string[];
   incidents?: IncidentView[];
   /** The lock that the run waits for, and when it asked. */
   awaitedLock?: { name: string; at: number };
