@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { openTestEngine } from 'unwind/testing';
 import { workflow } from 'unwind/workflow';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { z } from 'zod';
 import { reply, serve } from '../connectors/support.ts';
 import { startNode } from '../support/command.ts';
 import { file, play, setUp } from '../support/engine.ts';
@@ -43,12 +45,34 @@ describe('a workflow in TypeScript', () => {
   });
 
   test('takes updates, queries and a signal', async () => {
-    const run = await (await setUp({ workflows: asWorkflow(codeIn('docs/typescript.md', 'onUpdate')) })).start();
+    const run = await (await setUp({ workflows: asWorkflow(codeIn('docs/typescript.md', 'isClosed')) })).start();
     expect(await run.update('add', 'teapot')).toBe(1);
     await expect(run.update('add', 7)).rejects.toThrow('an item is text');
     expect(await run.query('items')).toEqual(['teapot']);
     await run.send({ type: 'close' });
     expect(await run.carryOn()).toBe('completed');
+  });
+
+  test('is started as a value', async () => {
+    const checkout = workflow((_, { id }) => ({ trackingId: id }));
+    const code = `${codeIn('docs/typescript.md', 'engine.start(checkout')} await engine.close(); return trackingId;`;
+    expect(await evaluate(code, { checkout, steps: {}, openEngine: openTestEngine })).toBe('42');
+  });
+
+  test('checks its input', async () => {
+    const workflows = await evaluate(`${codeIn('docs/typescript.md', 'input: Refund')} return { refund };`, {
+      workflow,
+      z,
+    });
+    const { output, start } = await play(workflows, { input: { cents: 5 }, replies: { payBack: [(input) => input] } });
+    expect(output).toEqual({ cents: 5, currency: 'EUR' });
+    await expect(start({ cents: -5 })).rejects.toThrow('the input of refund does not fit its schema: cents: ');
+  });
+
+  test('declares its messages', async () => {
+    const workflows = await evaluate(`${codeIn('docs/typescript.md', 'CartMessages')} return { cart };`, { workflow });
+    const run = await (await setUp({ workflows })).engine.start(workflows.cart);
+    expect([await run.update('add', 'teapot'), await run.query('items')]).toEqual([1, ['teapot']]);
   });
 
   test('makes a changed call in a new run', async () => {
