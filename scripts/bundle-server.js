@@ -20,8 +20,25 @@ const keepEngineOutside = {
   },
 };
 
+const TRACING = '@opentelemetry/api';
+
+/**
+ * prom-client requires this package. The import that rolldown would write for that reads an export which the package
+ * lacks, and an application's bundler warns of it.
+ */
+const reexportTracing = {
+  name: 'reexport-tracing',
+  resolveId(specifier, _, { kind }) {
+    if (specifier !== TRACING) return undefined;
+    return kind === 'require-call' ? '\0tracing' : { id: TRACING, external: true };
+  },
+  load: (id) => (id === '\0tracing' ? `export * from '${TRACING}';` : undefined),
+};
+
 // A `require` of these becomes an import, which an application's bundler can follow as ESM and as CommonJS.
-const installed = new RegExp(`^(node:|(${[...builtinModules, ...Object.keys(dependencies)].join('|')})(/|$))`);
+const installed = new RegExp(
+  `^(node:|(${[...builtinModules, ...Object.keys(dependencies).filter((name) => name !== TRACING)].join('|')})(/|$))`,
+);
 
 export async function bundleServer() {
   const { output } = await build({
@@ -29,7 +46,7 @@ export async function bundleServer() {
     platform: 'neutral',
     resolve: { mainFields: ['module', 'main'], conditionNames: ['node', 'import', 'default'] },
     makeAbsoluteExternalsRelative: false,
-    plugins: [keepEngineOutside, esmExternalRequirePlugin({ external: [installed] })],
+    plugins: [keepEngineOutside, reexportTracing, esmExternalRequirePlugin({ external: [installed] })],
     output: { file: 'dist/server/index.js', comments: false },
   });
   writeLicences(output, 'dist/server/licences.txt');
