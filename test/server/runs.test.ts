@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { workflow } from 'unwind/workflow';
 import { expect, test } from 'vitest';
+import { z } from 'zod';
 import { hang, held, permanent, unavailable } from '../support/steps.ts';
 import { saga } from '../hosts/contract/shared.ts';
 import { expectProblem, startServer } from './support.ts';
@@ -123,4 +124,14 @@ test('the answers are as /openapi.json describes them, and docs/api.md lists its
     Object.keys(methods).map((method) => `${method.toUpperCase()} ${path}`),
   );
   expect(Array.from(documented, ([, method, path]) => `${method} ${path}`).sort()).toEqual(routes.sort());
+});
+
+test("an input that does not fit the workflow's schema is a bad request, and makes no run", async () => {
+  const checked = workflow({ input: z.object({ cents: z.number() }) }, () => 1);
+  const { start, get } = await startServer({ workflows: { test: checked } });
+  expect(await start('a', { input: { cents: 'ten' } })).toMatchObject({
+    status: 400,
+    body: { detail: expect.stringContaining('the input of test does not fit its schema: cents: ') },
+  });
+  expect((await get('/api/runs/a')).status).toBe(404);
 });

@@ -4,6 +4,7 @@ import { CamelCasePlugin, Kysely, ParseJSONResultsPlugin, PostgresDialect } from
 import { aesGcmCodec } from 'unwind';
 import { workflow } from 'unwind/workflow';
 import { describe, expect, test, vi } from 'vitest';
+import { z } from 'zod';
 import { file, setUp as setUpOnSqlite } from '../../support/engine.ts';
 import { usePostgres } from '../../support/postgres.ts';
 import { begin, connect, poolOn, schemaOf } from './application.ts';
@@ -255,6 +256,19 @@ describe('refusals', () => {
     await vi.waitFor(async () => expect(await world.engine.prune({ olderThan: 0 })).toBe(1));
     await expect(start(1, first)).rejects.toMatchObject({ code: 'removed' });
   });
+});
+
+test("a start in a transaction passes through the workflow's schema, and can be repeated", async () => {
+  const input = z.object({ cents: z.number(), ticket: z.string().default(() => crypto.randomUUID()) });
+  const world = await direct.setUp({ workflows: { order: workflow({ input }, (_, order) => order) } });
+  const transaction = await begin(world.db);
+  await expect(world.start({ cents: 'ten' }, { id: 'a', transaction })).rejects.toThrow('its schema: cents: ');
+  const run = await world.start({ cents: 10 }, { id: 'a', transaction });
+  await world.start({ cents: 10 }, { id: 'a', transaction });
+  await transaction.query('COMMIT');
+  const order = await run.result();
+  expect(order).toEqual({ cents: 10, ticket: expect.any(String) });
+  expect(await (await world.start({ cents: 10 }, { id: 'a' })).result()).toEqual(order);
 });
 
 test('a staged start that a restore brings back keeps its idempotency keys', async () => {

@@ -62,6 +62,10 @@ const checked = workflow({ input: Order }, async (run: Run<typeof Steps>, order)
 workflow({ input: Order }, async (_: Run, order: z.output<typeof Order>) => order);
 // @ts-expect-error A misspelt option.
 workflow({ inptu: Order }, async () => 1);
+workflow({ input: Order, lock: (order) => order.at }, async (_: Run, order) => order.cents);
+workflow({ lock: (order) => order.seller }, async (_: Run, order: { seller: string }) => order);
+// @ts-expect-error An option's function gets the same input.
+workflow({ input: Order, lock: (order) => order.seller }, async () => 1);
 const named = workflow({ name: 'named' }, async (_: Run, id: string) => id);
 
 export const all: Workflow[] = [cart, plain, checked, named];
