@@ -1,5 +1,6 @@
 import Sqlite from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { codeIn } from '../docs/pages.ts';
 import { early, found, gapsOf, search } from '../verify/explore/support.ts';
 import { setUp } from '../support/engine.ts';
 import { kit } from '../verify/kit/support.ts';
@@ -141,6 +142,19 @@ describe('receive with match', () => {
     expect([found(limited), gapsOf(limited)]).toEqual([[], []]);
     expect(found(patient)).toHaveLength(1);
   });
+});
+
+test("the manual's webhook finds its run", async () => {
+  const asFunction = (parameters, body) => new Function(`return async (${parameters}) => { ${body} }`)();
+  const checkout = asFunction('run, order', codeIn('docs/events.md', 'run.steps.createPayment'));
+  const handle = asFunction('engine, event', codeIn('docs/events.md', "source: '/stripe'"));
+  const audit = code((run) => run.receive('order.paid', { match: { order: 42 } })).main;
+  const event = { id: 'evt_1', type: 'payment_intent.succeeded', data: { object: { id: 'pi_1', amount: 500 } } };
+  const createPayment = () => handle(world.engine, event).then(() => ({ paymentId: 'pi_1' }));
+  const world = await setUp({ workflows: [code(checkout, { audit })], replies: { createPayment: [createPayment] } });
+  const run = await world.engine.start('audit');
+  await world.engine.start('main', { id: 42 });
+  expect(await run.result()).toEqual({ order: 42, cents: 500 });
 });
 
 describe('emit', () => {
