@@ -96,11 +96,12 @@ export function outputFor(run: CoreRun, answer: Answer | undefined, input: Json)
   return answer.until <= run.host.now() || isRejected ? answer.output : undefined;
 }
 
-export function forgetAnswers({ info, state: { answers } }: CoreRun, prefix: string): void {
+export function forgetAnswers({ info, undos, state: { answers } }: CoreRun, prefix: string): void {
   for (const seed in answers) {
     const answer = answers[seed]!;
     if (!isWithin(answer.position, prefix)) continue;
-    if (info.parent && (answer.isFinal || answer.sentAt !== undefined)) answers[seed] = shortened(answer);
+    if (answer.isFinal && (info.parent ?? undos.has(answer.position))) continue;
+    if (info.parent && answer.sentAt !== undefined) answers[seed] = shortened(answer);
     else delete answers[seed];
   }
 }

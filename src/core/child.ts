@@ -131,7 +131,10 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
   run.busyTasks = 0;
   const ending = await run.host.child(request, scope);
   adoptChildState(run, request, ending);
-  if (ending.answers && mayRunAgain(run, place))
+  // A child that failed after a final part has not undone all of itself, and the next child here must know what stands.
+  const leavesEffects =
+    ending.status !== 'completed' && Object.values(ending.answers ?? {}).some(({ isFinal }) => isFinal);
+  if (ending.answers && (leavesEffects || mayRunAgain(run, place)))
     Object.assign((run.state.answers ??= {}), movedAnswers(ending.answers, '', position));
   if (ending.status === 'completed') {
     if (detached) return request.runId;

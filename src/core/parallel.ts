@@ -83,6 +83,37 @@ export async function runAll<Result>(run: CoreRun, place: Place, branches: Branc
   return all.map((settled) => (settled as { result: Result }).result);
 }
 
+/** The most items of a parallel map or a concurrent loop that can be in progress. */
+export const MOST_AT_ONCE = 1000;
+
+/**
+ * Like `runAll`, with a branch for each item and at most `width` in progress. An item's position is its index, whichever
+ * items ended before it.
+ */
+export async function runEach<Item, Result>(
+  run: CoreRun,
+  place: Place,
+  { items, width }: { items: readonly Item[]; width: number },
+  body: (place: Place, item: Item, index: number) => Promise<Result>,
+): Promise<Result[]> {
+  const results = new Array<Result>(items.length);
+  let next = 0;
+  async function takeItems(inner: Place): Promise<void> {
+    while (next < items.length) {
+      inner.scope.throwIfCancelled();
+      const index = next++;
+      results[index] = await body({ ...inner, position: `${place.position}/@${index}` }, items[index]!, index);
+    }
+  }
+  const lane = { position: place.position, body: takeItems };
+  await runAll(
+    run,
+    place,
+    Array.from({ length: Math.min(width, items.length) }, () => lane),
+  );
+  return results;
+}
+
 /** The first success. The other branches are cancelled, waited for and undone. It fails only when all do. */
 export async function runFirst<Result>(run: CoreRun, place: Place, branches: Branch<Result>[]): Promise<Result> {
   const mark = place.firstMark ?? run.undos.mark;

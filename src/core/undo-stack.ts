@@ -94,6 +94,7 @@ export class UndoStack {
   }
 
   private push(undo: Undo): void {
+    if (isFinalEffect(this.run.state, undo.key)) return;
     undo.order = this.run.state.nextOrder++;
     this.run.state.undos.push(undo);
     this.byPosition.set(undo.position, undo);
@@ -109,6 +110,7 @@ export class UndoStack {
       if (undo && undo.order >= mark) {
         state.undos.splice(index, 1);
         this.byPosition.delete(undo.position);
+        // A redrive may have gone back to a point at which a final effect still had its undo.
         if (isFinalEffect(state, undo.key)) continue;
         // A task that was retried across a restart is registered twice, once in a segment. The epoch tells whether it
         // was already undone.

@@ -1,27 +1,27 @@
-import { callChild } from '../core/child.ts';
+import { toTime } from '../core/date.ts';
 import type { Duration } from '../core/duration.ts';
 import { keyOf } from '../core/keys.ts';
 import { loggable } from '../core/loggable.ts';
 import type { LogLevel } from '../core/notes.ts';
 import { checkShape } from '../core/option-shape.ts';
-import { runFirst } from '../core/parallel.ts';
+import { runEach, runFirst } from '../core/parallel.ts';
 import { toPayload } from '../core/payload.ts';
 import { type Place, positionPart } from '../core/place.ts';
 import { contains } from '../core/route.ts';
 import { Scope } from '../core/scope.ts';
 import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
-import { sleep, timeLeft } from '../core/timers.ts';
+import { sleep, sleepUntil, timeLeft } from '../core/timers.ts';
 import { call, type Options } from './call.ts';
+import { type ChildOptions, startChild } from './children.ts';
 import { bodyOf, type Workflow } from './define.ts';
 import type { MessageHandlers } from './handlers.ts';
 import { type Named, nameOf } from './naming.ts';
-import { CHILD, RECEIVE, UPDATE, WAIT } from './options.ts';
+import { RECEIVE, UPDATE, WAIT } from './options.ts';
 import { emitAt, readMatch } from './published.ts';
 import { Region } from './region.ts';
-import { allOrNothing, within } from './scopes.ts';
+import { allOrNothing, finalOrNothing, readMap, SCOPE, within } from './scopes.ts';
 import type { Run, RunningScope } from './types.ts';
-import { fromWorkflow } from './values.ts';
 
 type Body<Result> = (run: Run) => Promise<Result>;
 type Timeout = { timeout?: Duration };
@@ -83,12 +83,24 @@ export function contextOf(region: Region, shared: Shared): Run {
     return inner.complete(() => body(contextOf(inner, { ...shared, continueAsNew: refuseInScope })));
   }
 
+  function child(given: string | Workflow, input: unknown = {}, options: ChildOptions = {}, detached?: true) {
+    if (!bodyOf(given)) checkName(given, "a child's name");
+    let workflow: string;
+    try {
+      workflow = nameOf(given, shared.loaded);
+    } catch (error) {
+      return host.bug(error);
+    }
+    return startChild(region, workflow, input, options, detached) as Promise<never>;
+  }
+
   return {
     id: run.info.id,
     scheduledAt: run.info.scheduledAt ?? run.info.startedAt,
     steps,
     sleep: (duration) =>
       region.start('@sleep', (place) => sleep(run, place.position, timeLeft(run, duration), place.scope)),
+    sleepUntil: (date) => region.start('@sleep', (place) => sleepUntil(run, place, toTime(date))),
     until: (condition, options = {}) =>
       region.start('@until', (place) => {
         checkShape(options, WAIT, 'options');
@@ -98,12 +110,12 @@ export function contextOf(region: Region, shared: Shared): Run {
         });
       }),
 
-    scope<Result>(body: Body<Result>, options: Timeout = {}): RunningScope<Result> {
+    scope<Result>(body: Body<Result>, options: Timeout & { final?: boolean } = {}): RunningScope<Result> {
       let scope: Scope | undefined;
       const result = region.start('@scope', (place) => {
         checkTakesRun(body);
-        checkShape(options, WAIT, 'options');
-        return allOrNothing(region, place, (scope = place.scope.child()), (outer) =>
+        checkShape(options, SCOPE, 'options');
+        return (options.final ? finalOrNothing : allOrNothing)(region, place, (scope = place.scope.child()), (outer) =>
           within(run, outer, options.timeout, 'scope', (inner) => runRegion(inner, body)),
         );
       });
@@ -130,25 +142,16 @@ export function contextOf(region: Region, shared: Shared): Run {
           runFirst(run, inner, branches),
         ) as Promise<never>;
       }),
-    child<Output>(given: string | Workflow, input: unknown = {}, options: { commit?: boolean } = {}) {
-      if (!bodyOf(given)) checkName(given, "a child's name");
-      let workflow: string;
-      try {
-        workflow = nameOf(given, shared.loaded);
-      } catch (error) {
-        return host.bug(error);
-      }
-      return region.start(workflow, async (place) => {
-        checkShape(options, CHILD, 'options');
-        host.note({ kind: 'task', name: workflow, task: workflow });
-        const child = { task: workflow, workflow, input: fromWorkflow(input, `the input of ${workflow}`, host) };
-        const perform = (inner: Place) => callChild(run, inner, child);
-        return toPayload(
-          await (options.commit ? run.commit(place, workflow, perform) : perform(place)),
-          'the output',
-        ) as Output;
-      });
-    },
+    map: (items, body, options = {}) =>
+      region.start('@map', (place) => {
+        const work = readMap(items, options);
+        checkTakesRun(body);
+        return allOrNothing(region, place, place.scope.child(), (outer) =>
+          runEach(run, outer, work, (inner, item, index) => runRegion(inner, (own) => body(own, item, index))),
+        );
+      }),
+    child: (given: string | Workflow, input?: unknown, options?: ChildOptions) => child(given, input, options),
+    start: (given: string | Workflow, input?: unknown, options?: ChildOptions) => child(given, input, options, true),
 
     receive: <Data>(type: string, options: Timeout & { where?: (data: Data) => boolean; match?: unknown } = {}) =>
       handlers.receives.watch((receive) =>

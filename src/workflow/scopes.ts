@@ -1,13 +1,21 @@
-import { timeLeft, withDeadline } from '../core/timers.ts';
 import type { Duration } from '../core/duration.ts';
 import { Failure } from '../core/failure.ts';
+import { runFinal } from '../core/final.ts';
+import { stringifyJson } from '../core/json-text.ts';
+import { checkShape, type OptionShape } from '../core/option-shape.ts';
+import { MOST_AT_ONCE } from '../core/parallel.ts';
 import type { Place } from '../core/place.ts';
 import { cancellation } from '../core/problem.ts';
 import { recordable } from '../core/recordable.ts';
 import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
+import { timeLeft, withDeadline } from '../core/timers.ts';
 import { errorAfter, startUnwinding, unwind } from '../core/unwind.ts';
 import { isDeliberate, type Region } from './region.ts';
+
+export const SCOPE: OptionShape = { timeout: true, final: [true, false] };
+const MAP: OptionShape = { concurrency: true };
+const DEFAULT_CONCURRENCY = 10;
 
 type Work<Result> = (place: Place) => Promise<Result>;
 
@@ -22,6 +30,35 @@ export function within<Result>(
   if (timeout === undefined) return work(place);
   const deadline = { id: `${place.position}:timeout`, milliseconds: timeLeft(run, timeout), instance };
   return withDeadline(run, place, deadline, work);
+}
+
+/** Like `allOrNothing`, but once `work` has succeeded it is never undone. */
+export function finalOrNothing<Result>(
+  region: Region,
+  place: Place,
+  scope: Scope,
+  work: Work<Result>,
+): Promise<Result> {
+  const { run } = region;
+  return runFinal(run, place, { task: 'scope', mark: run.undos.mark }, () =>
+    allOrNothing(region, place, scope, async (inner) => {
+      const result = await work(inner);
+      // The code may have caught a cancel from outside, and left its work half done.
+      scope.throwIfCancelled();
+      return result;
+    }),
+  );
+}
+
+/** Reads the arguments of `run.map`. The items are copied, so that the workflow can change its list meanwhile. */
+export function readMap<Item>(items: Iterable<Item>, options: { concurrency?: number }) {
+  if (typeof items !== 'object' || items === null || !(Symbol.iterator in items))
+    throw new TypeError('run.map takes a list of items, and then a function');
+  checkShape(options, MAP, 'options');
+  const { concurrency: width = DEFAULT_CONCURRENCY } = options;
+  if (!Number.isInteger(width) || width < 1 || width > MOST_AT_ONCE)
+    throw new RangeError(`concurrency is a whole number from 1 to ${MOST_AT_ONCE}, not ${stringifyJson(width)}`);
+  return { items: [...items], width };
 }
 
 /**

@@ -39,8 +39,8 @@ export type UndoOptions<Steps, Input, Output, After extends Registered = Registe
 } & UndoCall<Steps, Input, After extends 'attempt' ? Output | null : Output>;
 
 export interface CallOptions<Steps, Input, Output, After extends Registered = Registered> extends StepOptions {
-  /** The step that takes this one back. */
-  undo?: Accepting<Steps, Facts<Input, Output>> | UndoOptions<Steps, Input, Output, After>;
+  /** The step that takes this one back. `false`: it needs none, so an unknown outcome never calls for an operator. */
+  undo?: false | Accepting<Steps, Facts<Input, Output>> | UndoOptions<Steps, Input, Output, After>;
   /** The point of no return: success discards all earlier undos. */
   commit?: boolean;
   /** `key` is a business id to build the key from. `window` is how long the provider remembers a key (24 h), or `'forever'`. */
@@ -93,13 +93,20 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>, Declar
   readonly steps: Calls<Made<Steps>>;
 
   sleep(duration: Duration): Promise<void>;
+  /** Sleeps until a Date, ISO 8601 text or a time as `now` gives it: `await run.sleepUntil(invoice.dueAt)`. */
+  sleepUntil(date: Date | string | number): Promise<void>;
   /** Waits until `condition` holds. Past `timeout` it throws a `timeout` Failure. */
   until(condition: () => boolean, options?: { timeout?: Duration }): Promise<void>;
 
-  /** Runs `body` as a scope: if it fails, times out or is cancelled, its steps settle and are undone before it throws. */
+  /**
+   * Runs `body` as a scope: if it fails, times out or is cancelled, its steps settle and are undone before it throws.
+   * Once a `final` scope has completed, no later failure or cancel undoes it:
+   *
+   *     await run.scope((run) => run.steps.charge(month, { undo: 'refund' }), { final: true });
+   */
   scope<Result>(
     body: (run: Run<Steps, Declared>) => Promise<Result>,
-    options?: { timeout?: Duration },
+    options?: { timeout?: Duration; final?: boolean },
   ): RunningScope<Result>;
   /** A scope that no cancel or outer timeout reaches. */
   shielded<Result>(body: (run: Run<Steps, Declared>) => Promise<Result>): Promise<Result>;
@@ -107,13 +114,30 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>, Declar
   race<Results extends unknown[]>(
     ...branches: { [Index in keyof Results]: (run: Run<Steps, Declared>) => Promise<Results[Index]> }
   ): Promise<Results[number]>;
-  /** Runs another workflow. If it completes, its undos become this run's. */
+  /**
+   * A scope that calls `body` for each item, `concurrency` (10) at a time, and gives the results in the items' order:
+   *
+   *     const receipts = await run.map(sellers, (run, seller) => run.steps.pay(seller), { concurrency: 20 });
+   */
+  map<Item, Result>(
+    items: Iterable<Item> & object,
+    body: (run: Run<Steps, Declared>, item: Item, index: number) => Promise<Result>,
+    options?: { concurrency?: number },
+  ): Promise<Result[]>;
+  /** Starts a detached child, which this run neither awaits, cancels nor undoes, and gives its id. */
+  start<Given extends Workflow>(workflow: Given, ...rest: StartArguments<Given, { id?: string }>): Promise<string>;
+  start(workflow: string, input?: unknown, options?: { id?: string }): Promise<string>;
+  /** Runs another workflow. If it completes, its undos become this run's. `id` is as in `engine.start`. */
   child<Given extends Workflow>(
     workflow: Given,
-    ...rest: StartArguments<Given, { commit?: boolean }>
+    ...rest: StartArguments<Given, { id?: string; commit?: boolean }>
   ): Promise<ResultOf<Given>>;
   /** Runs a workflow of either language by its name, with no check of types. */
-  child<Output = unknown>(workflow: string, input?: unknown, options?: { commit?: boolean }): Promise<Output>;
+  child<Output = unknown>(
+    workflow: string,
+    input?: unknown,
+    options?: { id?: string; commit?: boolean },
+  ): Promise<Output>;
 
   /**
    * The data of the next signal of this type, however early it came. Past `timeout` it throws a `timeout` Failure.

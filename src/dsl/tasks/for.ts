@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { stringifyJson } from '../../core/json-text.ts';
 import { isObject, type Json, type JsonObject, member, sameJson } from '../../core/json.ts';
+import { MOST_AT_ONCE } from '../../core/parallel.ts';
 import { compileCondition, compileExpression, compileTransform, type Value } from '../compile/expression.ts';
 import { compileList } from '../compile/list.ts';
 import { anything, expression, fields, list, task, text, variableName } from '../compile/shapes.ts';
@@ -10,7 +11,6 @@ import { boundary, type ListFrame, listFrame, runList, type TaskList } from '../
 import { type PassesFrame, runPasses } from '../interpret/passes.ts';
 import type { TaskBody } from '../interpret/task.ts';
 
-const MOST_AT_ONCE = 1000;
 const width = z.int().min(1).max(MOST_AT_ONCE);
 
 export const forShape = z.lazy(() =>
