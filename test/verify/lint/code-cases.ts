@@ -29,6 +29,7 @@ export const CODE_CASES = {
     await run.steps.a(order); // here
     await run.steps.b(order, { undo: 'back' });
     await run.steps.c(order, { ...options });
+    await run.steps.mail(order, { undo: false });
     await run.steps.look(order);
     if (order.isSmall) {
       await run.steps.d(order);
@@ -46,6 +47,8 @@ export const CODE_CASES = {
     await steps.a(order);
     try { await steps.b(order, { undo: 'back' }); } catch (cause) { log(cause); }`),
   'end-with-undos': inWorkflow(`
+    await run.scope((run) => run.steps.pay(order, { undo: 'back' }), { final: true });
+    await steps.mail(order, { undo: false });
     try { await steps.look(order); } catch { return 'nothing is held yet'; }
     await steps.a(order, { undo: 'back' });
     try { await steps.b(order, { undo: 'back' }); } catch (error) {

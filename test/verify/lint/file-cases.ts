@@ -33,6 +33,15 @@ export const FILE_CASES = {
       - choose: { switch: [x: { when: .x, then: a }, y: { then: b }] }
       - a: { call: a, then: end }
       - b: { call: b }`,
+    'only up to the end of a final part, and not with `undo: false`': `
+      - part:
+          final: true
+          do:
+            - a: { call: a } # here
+            - b: { call: b }
+      - c: { call: c, final: true }
+      - mail: { call: mail, undo: false }
+      - last: { call: last }`,
     'in a loop': `
       - each: { for: { in: .items }, do: [a: { call: a }] } # here`,
     'beside a branch that can fail': `
@@ -72,6 +81,10 @@ export const FILE_CASES = {
       - c: { call: pay, readOnly: true }`,
   },
   'end-with-undos': {
+    'not after a final part': `
+      - part: { final: true, do: [a: { call: a, ${UNDO} }] }
+      - b: { try: { call: b }, catch: { then: end } }
+      - c: { call: c }`,
     'in each form': `
       - early: { try: { call: a }, catch: { then: end } }
       - a: { call: a, ${UNDO} }
