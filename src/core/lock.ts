@@ -1,4 +1,5 @@
 import { standardFailure } from './failure.ts';
+import type { ChildRequest } from './host.ts';
 import { positionOfIncident } from './incidents.ts';
 import { keyOf } from './keys.ts';
 import type { LockAnswer, LockChange } from './lock-rules.ts';
@@ -46,14 +47,31 @@ function change(run: CoreRun, changes: LockChange[]): void {
   if (changes.length > 0) run.host.note({ kind: 'locks-released', changes });
 }
 
+const DEADLOCK = { type: 'urn:unwind:error:deadlock', title: 'Deadlock', status: 409, retryable: false } as const;
+
 function deadlockError({ key, cycle = [] }: RunLock) {
   const [holder, ...others] = cycle.map((id) => `the run ${JSON.stringify(id)}`);
   const waits = others.map((other) => `, whose child waits for a lock of ${other}`).join('');
   return standardFailure(
     'runtime',
     `the lock ${JSON.stringify(key)} is held by ${holder}${waits}, which waits for this run. Take locks in one order everywhere, or give the parents one lock`,
-    { type: 'urn:unwind:error:deadlock', title: 'Deadlock', status: 409, retryable: false },
+    DEADLOCK,
   );
+}
+
+/** A run that another caller started, and the runs that await it by its id. It is no descendant of theirs. */
+export type ForeignWait = { runId: string; awaitedBy: string[] };
+
+export const foreignWaitOf = (parentId: string, { runId, keys }: ChildRequest): ForeignWait => ({
+  runId,
+  awaitedBy: [...(keys.ancestors ?? []), parentId],
+});
+
+/** What ends the wait, if the foreign run waits for a lock that one of those runs holds. */
+export function foreignDeadlock({ runId, awaitedBy }: ForeignWait, holder: string | undefined): Ending | undefined {
+  if (holder === undefined || !awaitedBy.includes(holder)) return undefined;
+  const detail = `another caller started the run ${JSON.stringify(runId)}, and it waits for a lock of the run ${JSON.stringify(holder)}, which waits for it`;
+  return { status: 'faulted', error: { ...DEADLOCK, detail }, isForeign: true };
 }
 
 async function waitForLock(run: CoreRun, lock: RunLock, scope: Scope): Promise<void> {

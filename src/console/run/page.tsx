@@ -43,7 +43,7 @@ function Unattended({ workflow, status, owned, needsAttention }: RunView) {
 }
 
 function Run({ view, params }: { view: RunView; params: Params }) {
-  const { workflow, status, startedAt, updatedAt, parent, committed, encoded } = view;
+  const { workflow, status, startedAt, updatedAt, parent, committed, encoded, waitingForLock: lock } = view;
   const entries = useMemo(() => timelineEntriesOf(view), [view]);
   const noOutput =
     status === 'completed' ? 'Encoded.' : isFinished(status) ? 'None: the run did not complete.' : 'None yet.';
@@ -55,6 +55,11 @@ function Run({ view, params }: { view: RunView; params: Params }) {
           Started: <Ago at={startedAt} />,
           Updated: <Ago at={updatedAt} />,
           Parent: parent !== undefined && <a href={links.run(parent)}>{parent}</a>,
+          'Waiting for': lock && (
+            <>
+              the lock {lock.key ?? '(encoded)'}, held by <a href={links.run(lock.heldBy)}>{lock.heldBy}</a>
+            </>
+          ),
           'Point of no return': committed && 'passed',
         }}
       />

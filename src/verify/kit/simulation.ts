@@ -10,8 +10,9 @@ const MOST_TIMERS = 1000;
 const COMMANDS: readonly string[] = ['start', 'command', 'redrive', 'move'] satisfies (keyof Backend)[];
 const WAITS: readonly string[] = ['ending', 'carryOn', 'update'] satisfies (keyof Backend)[];
 
-function describeStatus({ status, error, pending: [step], tasks }: RunView): string {
+function describeStatus({ status, error, pending: [step], waitingForLock: lock, tasks }: RunView): string {
   if (status === 'blocked') return `is blocked${error ? ` by ${describeProblem(error)}` : ''}`;
+  if (lock) return `waits for the lock ${JSON.stringify(lock.key)}, held by the run ${JSON.stringify(lock.heldBy)}`;
   if (step?.lastError)
     return `is at attempt ${step.attempt} of ${taskName(step.task)}, after ${describeProblem(step.lastError)}`;
   return `is ${status}${tasks.length > 0 ? `, and the last task that it began is ${tasks.at(-1)!.name}` : ''}`;

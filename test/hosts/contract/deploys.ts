@@ -78,4 +78,18 @@ export function deploys(setUp) {
     await shown(deployed, { needsAttention: false });
     expect([inputsOf(world, 'charge'), inputsOf(world, 'refund')]).toEqual([[{ cents: 1000 }, { cents: 1000 }], [7]]);
   });
+
+  test('runs keep the lock that they had, or their lack of one', async () => {
+    const world = await setUp({ replies: { charge: [] }, resume: false });
+    const before = await world.reopen({ ...version('before'), resume: true });
+    const [without, holder] = [await before.start('gainsLock'), await before.start('losesLock')];
+    await world.called('charge', 2);
+    const waiter = await before.start('losesLock');
+    await shown(waiter, { waitingForLock: { key: 'old', heldBy: holder.id } });
+    const after = await world.reopen({ ...version('after'), resume: true });
+    for (const { id } of [without, holder, waiter]) {
+      await after.run(id).send({ type: 'go', data: id });
+      expect(await after.run(id).result()).toBe(id);
+    }
+  });
 }

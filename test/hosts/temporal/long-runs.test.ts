@@ -136,3 +136,19 @@ do:
   const [first] = await executionsOf(run.id);
   expect(attributesOf(first, 'activityTaskScheduled').length).toBeLessThan(20);
 });
+
+test("a lock's queue outlasts its workflow's history, and the termination of a holder and of a waiter", async () => {
+  const gate = held();
+  const workflows = file("do: [ work: { call: work, with: '${ .turn }' } ]", { metadata: { lock: '${ "k" }' } });
+  const { start, called, calls } = await server.setUp({ workflows, replies: { work: [gate, null] } });
+  const runs = [await start({ turn: 0 })];
+  await called('work');
+  for (let turn = 1; turn < 6; turn++) {
+    runs.push(await start({ turn }));
+    await shown(runs[turn], { waitingForLock: { heldBy: runs[0].id } });
+  }
+  for (const turn of [1, 0]) await server.client.workflow.getHandle(runs[turn].id).terminate();
+  gate.release();
+  await runs.at(-1).result();
+  expect(calls.map(({ input }) => input)).toEqual([0, 2, 3, 4, 5]);
+});

@@ -1,4 +1,5 @@
 import type { ChildRequest } from '../../../core/host.ts';
+import { foreignDeadlock, foreignWaitOf } from '../../../core/lock.ts';
 import { asForeign, claimOn } from '../../../core/run-id.ts';
 import type { Ending } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
@@ -12,7 +13,7 @@ const LOOK_AGAIN = { share: 0.1, soonest: 50, latest: 60_000 };
 
 /** What a parent gets from the run that already has its child's id. Nothing, if that run will report its own end. */
 export async function meetExisting(
-  { records, time }: Runtime,
+  { store, records, time }: Runtime,
   row: StoredRun,
   parentId: string,
   request: ChildRequest,
@@ -24,6 +25,8 @@ export async function meetExisting(
   const ending = await readEnding(records, row);
   if (claim === 'own') return ending;
   if (ending) return asForeign(ending);
+  const deadlock = foreignDeadlock(foreignWaitOf(parentId, request), await store.awaitedHolder(row.id));
+  if (deadlock) return deadlock;
   const { share, soonest, latest } = LOOK_AGAIN;
   return { lookAgainIn: Math.min(Math.max(Math.ceil((time.now() - row.startedAt) * share), soonest), latest) };
 }

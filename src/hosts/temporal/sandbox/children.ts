@@ -1,6 +1,7 @@
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/common';
 import { CancellationScope, executeChild, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { type ChildRequest, DETACHED_ENDING, NEVER_STARTED_ENDING } from '../../../core/host.ts';
+import { foreignWaitOf } from '../../../core/lock.ts';
 import { asForeign, type Claim, STOPPED_WAITING } from '../../../core/run-id.ts';
 import type { Scope } from '../../../core/scope.ts';
 import type { Ending } from '../../../core/state.ts';
@@ -126,13 +127,13 @@ export class Children {
 
   /** Awaits the run that already had a child's chosen id. */
   private async awaitExisting(request: ChildRequest, scope: Scope): Promise<CloseResult> {
-    const { shield, system } = this.dependencies;
+    const { hosted, shield, system } = this.dependencies;
     const claim = await this.claim(request);
     if (typeof claim === 'object') return { ending: claim };
     if (claim === 'own') return system.runRegular('closing', request.runId);
     if (scope.cancelled) return { ending: STOPPED_WAITING };
     const native = new CancellationScope({ cancellable: true, parent: shield });
-    const closing = native.run(() => system.runRegular('closing', request.runId));
+    const closing = native.run(() => system.runRegular('awaitForeign', foreignWaitOf(hosted.run.info.id, request)));
     const forget = scope.onCancel(() => native.cancel());
     try {
       return { ending: asForeign((await closing).ending) };

@@ -1,6 +1,7 @@
 import type { Json } from '../../../core/json.ts';
 import type { KeyChange, KeyReply } from '../../../core/key-users.ts';
 import type { LockChange, LockRequest } from '../../../core/lock-rules.ts';
+import type { ForeignWait } from '../../../core/lock.ts';
 import type { Claim, ClaimRequest } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
@@ -65,6 +66,8 @@ export interface SystemActivities extends EventActivities {
   claim(request: ClaimRequest): Promise<Claim>;
   /** How a run closed. Fails while the run is open. */
   closing(id: string): Promise<CloseResult>;
+  /** As `closing`, unless the run waits for a lock of those that await it. */
+  awaitForeign(wait: ForeignWait): Promise<CloseResult>;
   /**
    * The state to resume from, rebuilt from an earlier execution of the calling workflow that a forced cancel
    * terminated.
@@ -83,6 +86,7 @@ export const BOUNDED_ACTIVITIES: readonly string[] = [
   'inquire',
   'record',
   'closing',
+  'awaitForeign',
 ] satisfies (keyof SystemActivities)[];
 
 export const SYSTEM_ACTIVITY = 'unwind.';

@@ -2,6 +2,7 @@ import { Context } from '@temporalio/activity';
 import { QueryNotRegisteredError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { stringifyRecord } from '../../../core/json-text.ts';
+import { foreignDeadlock } from '../../../core/lock.ts';
 import { mayLeaveDoubt } from '../../../core/policy.ts';
 import { cancellation } from '../../../core/problem.ts';
 import { asForeign, claimOn } from '../../../core/run-id.ts';
@@ -10,6 +11,7 @@ import { changeBusinessKey } from '../client/business-keys.ts';
 import { needsKey, readCloseResult } from '../client/close-result.ts';
 import { isOpen } from '../client/describe.ts';
 import { OWN_CANCEL } from '../client/entries.ts';
+import { awaitedHolder } from '../client/locks.ts';
 import { isInFlight, recordOf } from '../client/pending.ts';
 import { replacementFor } from '../client/rebuild.ts';
 import { type ExecutionId, isNotFound, orAbsent, type Server } from '../client/server.ts';
@@ -48,6 +50,14 @@ function expectCancels({ running }: WorkerContext, activityIds?: string[]): void
     const isAffected = workflowExecution!.workflowId === workflowId && (activityIds?.includes(activityId) ?? true);
     if (isAffected) activity.expectCancel();
   }
+}
+
+async function closeResultOf(server: Server, id: string): Promise<CloseResult> {
+  const result = await readCloseResult(server, id, false).catch((error: unknown) =>
+    isNotFound(error) ? GONE : Promise.reject(error),
+  );
+  if (result) return result;
+  throw ApplicationFailure.create({ message: 'the child run is still open', category: 'BENIGN' });
 }
 
 export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
@@ -137,12 +147,12 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
       return claimOn({ ...carried.info, workflow, input }, caller().workflowId, request);
     },
 
-    async closing(id) {
-      const result = await readCloseResult(server, id, false).catch((error: unknown) =>
-        isNotFound(error) ? GONE : Promise.reject(error),
-      );
-      if (result) return result;
-      throw ApplicationFailure.create({ message: 'the child run is still open', category: 'BENIGN' });
+    closing: (id) => closeResultOf(server, id),
+
+    async awaitForeign(wait) {
+      const main = await server.describe({ workflowId: wait.runId });
+      const ending = foreignDeadlock(wait, await awaitedHolder(server, { id: wait.runId, main }));
+      return ending ? { ending } : closeResultOf(server, wait.runId);
     },
 
     async rebuild(runId) {

@@ -1,3 +1,5 @@
-import { orderAt } from './order.ts';
+import { orderAt, waitingWith } from './order.ts';
 
 export const order = orderAt(1250);
+export const gainsLock = waitingWith({ lock: () => 'new' });
+export const losesLock = waitingWith({});

@@ -14,3 +14,9 @@ export const orderAt = (cents) =>
     await run.receive('go', { timeout: '1h' });
     await run.steps.ship({});
   });
+
+export const waitingWith = (options) =>
+  workflow(options, async (run) => {
+    await run.steps.charge({});
+    return run.receive('go');
+  });
