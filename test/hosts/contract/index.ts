@@ -11,6 +11,7 @@ import { masking } from './masking.ts';
 import { messages } from './messages.ts';
 import { moving } from './moving.ts';
 import { ordinary } from './ordinary.ts';
+import { parts } from './parts.ts';
 import { racing } from './racing.ts';
 import { repairs } from './repairs.ts';
 import { retrying } from './retrying.ts';
@@ -26,6 +27,7 @@ export function hostContract(setUp) {
     loops,
     masking,
     children,
+    parts,
     locks,
     undoing,
     retrying,
