@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { file } from '../../support/engine.ts';
+import { eventually } from '../../support/eventually.ts';
 
 export const saga = ({ charge = '', chargeUndo = '', ship = '' } = {}) =>
   file(`
@@ -29,6 +30,6 @@ export const failureOf = (run) =>
 /** The run's view, once it matches. */
 export async function shown(run, expected) {
   let view;
-  await expect.poll(async () => (view = await run.show()), { interval: 50 }).toMatchObject(expected);
+  await eventually(async () => (view = await run.show())).toMatchObject(expected);
   return view;
 }

@@ -65,7 +65,7 @@ describe('overlap', () => {
     setTime('2030-01-01T01:00:00Z');
     await world.called('work');
     const nextAt = () => withDatabase(world.db, (db) => db.prepare('SELECT next_at FROM schedules').pluck().get());
-    await expect.poll(nextAt, { timeout: 60_000 }).toBe(Date.parse('2030-01-01T02:00:00Z'));
+    await expect.poll(nextAt).toBe(Date.parse('2030-01-01T02:00:00Z'));
     setTime('2030-01-01T03:30:00Z');
     const endFirst = () => (first.release(), world.engine.run('test-2030-01-01T01:00:00Z').result());
     return { world, endFirst };
@@ -111,5 +111,5 @@ test('`on` gives its events to the schema, and a run whose events do not fit fai
   for (const data of ['many', '7']) await world.engine.publish({ type: 'paid', data });
   await world.called('work');
   expect(world.calls.map(({ input }) => input)).toEqual([[7]]);
-  await expect.poll(() => world.engine.count({ status: 'faulted' }), { timeout: 60_000 }).toBe(1);
+  await expect.poll(() => world.engine.count({ status: 'faulted' })).toBe(1);
 });

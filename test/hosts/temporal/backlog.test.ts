@@ -117,6 +117,7 @@ test('`on` keeps unfinished sets, large and small, out of the state that it pass
   await world.called('work', finished.length);
   expect(inOrder(started(world).map(([first, second]) => (first === second ? first : NaN)))).toEqual(finished);
   const query = `TaskQueue = '${world.taskQueue}' AND WorkflowType = 'unwind.on'`;
+  await eventually(async () => (await server.client.workflow.count(query)).count).toBeGreaterThan(0);
   const { value: trigger } = await server.client.workflow.list({ query })[Symbol.asyncIterator]().next();
   const [{ workflowExecutionStartedEventAttributes: start }] = await server.eventsOf(trigger.workflowId);
   expect(Object.keys(JSON.parse(Buffer.from(start.input.payloads[0].data)))).toEqual(['value']);

@@ -1,6 +1,6 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { aesGcmCodec } from 'unwind';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { nextTime } from '../../../src/dsl/events/timing.ts';
 import { workflowOf } from '../../dsl/support.ts';
 import { startSink } from '../../support/sink.ts';
@@ -19,7 +19,14 @@ const listening = (run) => shown(run, { tasks: [expect.anything()] });
 describe('events', () => events(setUp, listening));
 describe('webhooks', () => webhooks(setUp));
 describe('sink', () => sink(setUp));
-describe('schedules', () => schedules(setUp));
+describe('schedules', () =>
+  schedules((given) => {
+    const taskQueue = randomUUID();
+    // These would go on starting a run each second, which slows every later test.
+    const remove = (name) => server.client.schedule.getHandle(`unwind:${taskQueue}:${name}`).delete();
+    onTestFinished(() => Promise.allSettled(['every', 'cron'].map(remove)));
+    return setUp({ ...given, temporal: { taskQueue } });
+  }));
 
 test.each([
   ['takes', 0],
@@ -32,12 +39,11 @@ test.each([
   const sent = Array.from({ length: 60 }, (_, n) => ({ order: 7, n }));
   for (const data of sent) await world.engine.publish({ type: 'a', data });
   expect(await run.result()).toEqual(sent.slice(from));
-  const patience = { timeout: 30_000 };
   for (const type of ['test', 'unwind.route']) {
     const query = `TaskQueue = '${world.taskQueue}' AND WorkflowType = '${type}' AND ExecutionStatus = 'ContinuedAsNew'`;
-    await expect.poll(async () => (await server.client.workflow.count(query)).count, patience).toBeGreaterThan(0);
+    await expect.poll(async () => (await server.client.workflow.count(query)).count).toBeGreaterThan(0);
   }
-  await expect.poll(() => world.engine.list(), patience).toMatchObject([{ id: run.id }]);
+  await expect.poll(() => world.engine.list()).toMatchObject([{ id: run.id }]);
 });
 
 test('a router keeps more early events than fit in its state, in order', async () => {
@@ -66,7 +72,7 @@ test('the history of a run that listens, emits and announces replays', async () 
   const world = await setUp({ workflows, replies: { save: [{}] }, sink: { url: sink.url, lifecycle: 'task' } });
   const { id } = await world.start({ order: 7 });
   await sink.got('workflow.completed');
-  await expect.poll(() => world.engine.list({ status: 'completed' }), { timeout: 30_000 }).toHaveLength(1);
+  await expect.poll(() => world.engine.list({ status: 'completed' })).toHaveLength(1);
   const replayed = [];
   for await (const result of world.engine.replay({ finished: true })) replayed.push(result);
   expect(replayed).toEqual([{ id, workflow: 'test' }]);
@@ -93,7 +99,7 @@ test("a cron expression is one of Temporal's Schedules, with croner's times, and
     let time = Date.now();
     const times = Array.from({ length: 8 }, () => new Date((time = nextTime({ cron }, time))));
     const next = async () => (await schedule.describe()).info.nextActionTimes.slice(0, 8);
-    await expect.poll(next, { timeout: 30_000 }).toEqual(times);
+    await expect.poll(next).toEqual(times);
   }
   await expect(world.reopen({ workflows: scheduled('report', "{ cron: '0 0 L * *' }") })).rejects.toThrow('L, W or #');
   await world.reopen({ workflows: workflowOf('a: { set: {} }', { name: 'report' }) });

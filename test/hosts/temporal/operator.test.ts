@@ -167,7 +167,7 @@ test('runs are listed a page at a time, whatever their names, and what cannot wo
   const ids = async (options) => (await engine.list(options)).map(({ id }) => id);
   await eventually(ids).toEqual([2, 0, 1].map((index) => runs[index].id));
   expect(await ids({ before: runs[2].id, limit: 1 })).toEqual([runs[0].id]);
-  expect(await ids({ before: runs[1].id, status: 'waiting' })).toEqual([runs[0].id]);
+  await eventually(() => ids({ before: runs[1].id, status: 'waiting' })).toEqual([runs[0].id]);
   expect(await ids({ workflow: "x' OR WorkflowType != '\\" })).toEqual([]);
   expect(await engine.count()).toBe(3);
 

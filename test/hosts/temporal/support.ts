@@ -7,6 +7,7 @@ import { afterAll, beforeAll, expect } from 'vitest';
 import { findProgram } from '../../../scripts/programs.js';
 import { QUIET, startTemporal } from '../../../scripts/temporal.js';
 import { setUp as setUpEngine } from '../../support/engine.ts';
+import { eventually } from '../../support/eventually.ts';
 import { PROJECT } from '../../support/folder.ts';
 
 // Tests read none of the user's own settings, and leave nothing in their cache.
@@ -17,8 +18,8 @@ process.env.XDG_CACHE_HOME = join(PROJECT, '.programs/cache');
 export const KEYS = `k1:${Buffer.alloc(32, 7).toString('base64')}`;
 export const SAMPLES = join(PROJECT, 'test/hosts/temporal/samples');
 
-/** For what the server's lists show only after a while. */
-export const eventually = (look) => expect.poll(look, { interval: 100 });
+/** The server's lists show each change only after a while. */
+export { eventually };
 
 /** A server for the tests of one file. `client` is a plain Temporal client, which knows nothing of Unwind. */
 export function useTemporal(options) {
@@ -55,6 +56,9 @@ export const attributesOf = (events, type) => events.flatMap((event) => event[`$
 /** Replays the history of a run, which may have finished, and expects no mismatch. */
 export async function expectReplays(engine, id) {
   const results = [];
-  for await (const result of engine.replay({ finished: true })) if (result.id === id) results.push(result);
+  await eventually(async () => {
+    for await (const result of engine.replay({ finished: true })) if (result.id === id) results.push(result);
+    return results;
+  }).not.toEqual([]);
   expect(results.map(({ problem }) => problem)).toEqual([undefined]);
 }

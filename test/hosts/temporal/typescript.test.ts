@@ -5,7 +5,7 @@ import { file } from '../../support/engine.ts';
 import { scratchFolder } from '../../support/folder.ts';
 import { hang, permanent } from '../../support/steps.ts';
 import { failureOf, shown } from '../contract/shared.ts';
-import { SAMPLES, useTemporal } from './support.ts';
+import { eventually, SAMPLES, useTemporal } from './support.ts';
 
 const server = useTemporal();
 
@@ -72,6 +72,8 @@ test('a bug blocks the run and undoes nothing, replay names what would break, an
   expect(await run.carryOn()).toBe('blocked');
   await shown(run, { bug: { error: { title: 'TypeError', instance: expect.stringMatching(/buggy\.ts:4:/) } } });
   await world.logged(/blocked by/);
+  // A replay finds its runs in the server's lists.
+  await eventually(() => world.engine.list({ status: 'blocked' })).toHaveLength(1);
 
   const problemsOf = async (engine) => {
     const problems = [];

@@ -101,7 +101,7 @@ test('on SIGTERM a worker lets its attempt end, records it, and exits', async ()
 });
 
 test("a dead worker's activity times out for good at the step's deadline, and its outcome is unknown", async () => {
-  const { taskQueue, work } = shop('timeout: { after: 4s }');
+  const { taskQueue, work } = shop('timeout: { after: 8s }');
   const worker = await work();
   const { run } = await start('test', taskQueue);
   await worker.printed(/charging/);
