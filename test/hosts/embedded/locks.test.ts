@@ -127,6 +127,7 @@ test.for([
     'was undone',
     (run) => run.scope(async (inner) => (await inner.child('order', {}), inner.steps.refuse({}))).catch(() => {}),
   ],
+  ['is in a final part', (run) => run.scope((inner) => inner.child('order', {}), { final: true })],
   [
     'is past the point of no return',
     async (run) => (await run.child('order', {}), run.steps.pay({}, { commit: true })),
@@ -150,6 +151,14 @@ test("a detached child waits for its parent's key like any other run", async () 
   await (await engine.start('test', {})).result();
   await engine.advance('1s');
   expect(callsIn(engine)).toBe('pay parent,hold child,pay child');
+});
+
+test("awaiting another caller's run that waits for one's own key fails", async () => {
+  const parent = workflow({ lock }, async (run) => (await run.sleep('1s'), run.child('order', {}, { id: 'known' })));
+  const engine = await kit([{ parent, order }], { hold: null, free: null, pay: null });
+  const [run, known] = [await engine.start('parent', {}), await engine.start('order', {}, { id: 'known' })];
+  expect((await failureOf(run)).type).toBe('urn:unwind:error:deadlock');
+  await known.result();
 });
 
 test('a deploy may add, change and remove a lock while runs are under way', async () => {
