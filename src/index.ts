@@ -2,6 +2,7 @@ import './steps/package-files.ts';
 
 export { aesGcmCodec } from './codec/aes-gcm.ts';
 export type { Codec } from './codec/codec.ts';
+export type { Tags, TagValues } from './core/tags.ts';
 export type { Duration } from './core/duration.ts';
 export { EngineError } from './core/engine-error.ts';
 export { Cancelled, Failure, type FailureOptions } from './core/failure.ts';

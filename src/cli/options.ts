@@ -34,6 +34,9 @@ const parsing =
 export const parseJsonFlag = parsing(readJson);
 export const parseDuration = parsing(toMilliseconds);
 
+/** For a flag that may be given several times. */
+export const repeated = (given: string, earlier: string[] = []): string[] => [...earlier, given];
+
 export const wholeNumber = (least: number, most = Number.MAX_SAFE_INTEGER) =>
   parsing((text) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
@@ -68,9 +71,5 @@ export function hostCommand(program: Command, usage: string, description: string
 export function withCode(command: Command): Command {
   return command
     .option('--steps <module>', 'the JavaScript or TypeScript module that exports the steps')
-    .option(
-      '--workflows <path>',
-      'a file or folder of workflows (repeatable)',
-      (path: string, earlier: string[] = []) => [...earlier, path],
-    );
+    .option('--workflows <path>', 'a file or folder of workflows (repeatable)', repeated);
 }

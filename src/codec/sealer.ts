@@ -24,7 +24,7 @@ const cannotEncode = (cause: unknown) =>
  * another record.
  */
 export class Sealer {
-  constructor(private readonly codec: Codec | undefined) {
+  constructor(readonly codec: Codec | undefined) {
     if (codec !== undefined && (typeof codec.encode !== 'function' || typeof codec.decode !== 'function'))
       throw new EngineError('invalid', 'a codec has the functions `encode` and `decode`');
   }

@@ -41,5 +41,7 @@ export interface Definition {
   /** The selectors that match published events to its `listen` tasks. */
   readonly selectors: readonly Selector[];
   readonly schedule?: Schedule;
+  /** The tags of a run with this input, unchecked. */
+  readonly tags?: (input: Json) => Json;
   main(run: CoreRun, place: Place): Promise<Json>;
 }

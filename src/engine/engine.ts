@@ -5,12 +5,15 @@ import { toPayload } from '../core/payload.ts';
 import { isRunId, RUN_ID_RULE } from '../core/run-id.ts';
 import { isFinished, RUN_STATUSES } from '../core/status.ts';
 import { suggestion } from '../core/suggest.ts';
+import type { TagValues } from '../core/tags.ts';
 import type { Backend, LoadedWorkflow, ReplayResult } from '../hosts/backend.ts';
 import type { RunFilter, RunSummary } from '../hosts/run-view.ts';
 import { checkInput } from '../hosts/shared/input-check.ts';
+import { withStartTags } from '../hosts/tags.ts';
 import { traceStart } from '../steps/tracing.ts';
 import { bodyOf, type MessagesOf, type ResultOf, type StartArguments, type Workflow } from '../workflow/define.ts';
 import { nameOf } from '../workflow/naming.ts';
+import { checkFilter, FILTERS } from './filter.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { eventOf, RunHandle, type Signal } from './run-handle.ts';
 import { stagingOf, type TransactionOptions } from './transaction.ts';
@@ -20,6 +23,8 @@ export interface StartOptions extends TransactionOptions {
   id?: string;
   /** Skips the run's waits whenever it has no step in flight. Its recorded times move with it. */
   virtualTime?: boolean;
+  /** Added to the workflow's own tags, and win over them: `{ channel: 'web' }`. A repeated start changes no tags. */
+  tags?: TagValues;
 }
 
 export interface ListOptions extends RunFilter {
@@ -30,14 +35,6 @@ export interface ListOptions extends RunFilter {
 }
 
 const PAGE = 100;
-const FILTERS = ['workflow', 'status', 'errorType', 'retryingFor', 'needsAttention', 'held', 'cause'] as const;
-
-function checked<Filter extends RunFilter>(filter: Filter): Filter {
-  const { status } = filter;
-  if (status !== undefined && !RUN_STATUSES.includes(status))
-    throw new EngineError('invalid', `there is no status ${JSON.stringify(status)}${suggestion(status, RUN_STATUSES)}`);
-  return filter;
-}
 
 /** Starts runs, works on them, and finds them. `openEngine` gives one. */
 export class Engine {
@@ -63,6 +60,10 @@ export class Engine {
     return this.#host;
   };
 
+  #now(): number {
+    return this.#host.now?.() ?? Date.now();
+  }
+
   /** The names of the workflows that were loaded. */
   get workflows(): string[] {
     return [...this.#workflows.keys()];
@@ -83,7 +84,7 @@ export class Engine {
   /** Starts a workflow of either language by its name, with no check of types. */
   start<Output = unknown>(workflow: string, input?: unknown, options?: StartOptions): Promise<RunHandle<Output>>;
   async start(named: string | Workflow, input: unknown = {}, options: StartOptions = {}): Promise<RunHandle> {
-    refuseUnknownOptions('start', options, ['id', 'virtualTime', 'transaction']);
+    refuseUnknownOptions('start', options, ['id', 'virtualTime', 'transaction', 'tags']);
     const { id = randomUUID(), virtualTime = false, transaction } = options;
     if (virtualTime && transaction !== undefined)
       throw new EngineError(
@@ -98,7 +99,8 @@ export class Engine {
         `there is no workflow ${JSON.stringify(workflow)}${suggestion(workflow, this.workflows)}`,
       );
     if (!isRunId(id)) throw new EngineError('invalid', RUN_ID_RULE);
-    const { input: payload, ...check } = await checkInput(loaded, toPayload(input, "the run's input"));
+    const checked = await checkInput(loaded, toPayload(input, "the run's input"));
+    const { input: payload, ...check } = withStartTags(loaded, checked, options.tags);
     // A start may be repeated after its schema has stopped taking its input. A transaction looks for the id itself.
     if (check.refusal !== undefined && transaction === undefined && !(await this.#has(options.id)))
       throw new EngineError('invalid', check.refusal);
@@ -146,12 +148,12 @@ export class Engine {
     const { limit = PAGE, ...filter } = options;
     if (!Number.isSafeInteger(limit) || limit < 1)
       throw new EngineError('invalid', 'the limit is a whole number from 1');
-    return this.#backend().list(checked(filter), limit);
+    return this.#backend().list(checkFilter(filter, this.#now()), limit);
   }
 
   async count(filter: RunFilter = {}): Promise<number> {
     refuseUnknownOptions('count', filter, FILTERS);
-    return this.#backend().count(checked(filter));
+    return this.#backend().count(checkFilter(filter, this.#now()));
   }
 
   /**

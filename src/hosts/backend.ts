@@ -3,6 +3,7 @@ import type { Json } from '../core/json.ts';
 import type { Program } from '../core/run.ts';
 import type { Ending, RunEvent, RunInfo } from '../core/state.ts';
 import type { RunStatus } from '../core/status.ts';
+import type { Tags } from '../core/tags.ts';
 import type { Definition, Pinned } from '../dsl/definition.ts';
 import type { Schedule } from '../dsl/events/schedule.ts';
 import type { StepRegistry } from '../steps/registry.ts';
@@ -12,10 +13,10 @@ import type { Command } from './commands.ts';
 import type { SinkOptions } from './events/sink-options.ts';
 import type {
   CauseGroup,
+  CheckedFilter,
   DueRuns,
   LogLine,
   OpenBreaker,
-  RunFilter,
   RunSummary,
   RunView,
   ViewDetail,
@@ -74,6 +75,7 @@ export interface RedriveOptions {
 export interface StartSettings {
   virtualTime: boolean;
   trace?: RunInfo['trace'];
+  tags?: Tags;
   given?: RunInfo['given'];
   /** Set only for an id that is taken, whose start is compared with this one. */
   refusal?: RunInfo['refusal'];
@@ -123,8 +125,8 @@ export interface Backend {
   releaseAll?(note: string | undefined): Promise<number>;
   replay(id: string): Promise<ReplayResult>;
   /** Newest first, from the run after `before`. */
-  list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]>;
-  count(filter: RunFilter): Promise<number>;
+  list(filter: CheckedFilter & { before?: string }, limit: number): Promise<RunSummary[]>;
+  count(filter: CheckedFilter): Promise<number>;
   /** The workflow file that a run is pinned to, if it is of one. */
   definition?(id: string): Promise<{ hash: string; pinned: Pinned } | undefined>;
   /** The largest groups of runs that need attention, or have been failing for `retryingFor` milliseconds. */

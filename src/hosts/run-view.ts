@@ -3,6 +3,7 @@ import { isObject, type Json } from '../core/json.ts';
 import type { LogLevel } from '../core/notes.ts';
 import { type Problem, shortType } from '../core/problem.ts';
 import type { RunStatus } from '../core/status.ts';
+import type { Tags, TagValues } from '../core/tags.ts';
 
 // What every host tells about a run. Times are ISO 8601.
 
@@ -19,6 +20,19 @@ export interface RunFilter {
   held?: boolean;
   /** The id of a cause. */
   cause?: string;
+  /** The run has all of these tags: `{ customer: 'c1' }`. */
+  tags?: TagValues;
+  /** The run started at this time or later: a date, ISO 8601 text, or how long ago, such as `2h`. */
+  since?: Date | string;
+  /** The run started before this time, which is given as `since` is. */
+  until?: Date | string;
+}
+
+/** A filter as hosts get it. Its times are in milliseconds since 1970, and `tags` is never empty. */
+export interface CheckedFilter extends Omit<RunFilter, 'tags' | 'since' | 'until'> {
+  tags?: Tags;
+  since?: number;
+  until?: number;
 }
 
 /** The first thing that keeps a run from a clean end. It holds no user data. */
@@ -63,6 +77,8 @@ export interface RunSummary {
   held?: boolean;
   errorType?: string;
   retryingSince?: string;
+  /** Absent if the run has none, or if they are encoded and there is no key. */
+  tags?: Tags;
 }
 
 export interface AttemptView {

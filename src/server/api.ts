@@ -62,6 +62,7 @@ export interface StartRequest {
   workflow: string;
   input?: unknown;
   id?: string;
+  tags?: Record<string, string | number | boolean>;
 }
 
 /** The answer to a start, and `GET /api/runs/{id}/result?wait` */
@@ -115,6 +116,9 @@ export interface BulkRepairRequest extends Pick<RepairRequest, 'note' | 'as' | '
   runs?: string[];
   /** With `cause`, a retry or a resolve is aimed at that cause in each run. */
   filter?: {
+    tags?: Record<string, string | number | boolean>;
+    since?: string;
+    until?: string;
     cause?: string;
     workflow?: string;
     status?: RunStatus;

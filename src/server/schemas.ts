@@ -38,6 +38,7 @@ export const runSummary = z
     held: z.boolean().optional().describe('A restored backup holds the run until it is released.'),
     errorType: text.optional(),
     retryingSince: time.optional(),
+    tags: z.record(text, text).optional(),
   })
   .openapi('RunSummary') satisfies z.ZodType<Api.RunSummary>;
 

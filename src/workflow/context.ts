@@ -12,6 +12,7 @@ import { Scope } from '../core/scope.ts';
 import type { SmallMap } from '../core/small-map.ts';
 import type { RunEvent } from '../core/state.ts';
 import { sleep, sleepUntil, timeLeft } from '../core/timers.ts';
+import { tagRun } from '../core/tags.ts';
 import { call, type Options } from './call.ts';
 import { type ChildOptions, startChild } from './children.ts';
 import { bodyOf, type Workflow } from './define.ts';
@@ -182,6 +183,7 @@ export function contextOf(region: Region, shared: Shared): Run {
     now: () => host.now(),
     random: () => run.random(),
     uuid: () => keyOf(`${run.info.nonce}:uuid:${run.state.draws++}`),
+    tag: (tags) => tagRun(run, tags),
     log: { debug: logger('debug'), info: logger('info'), warn: logger('warn'), error: logger('error') },
 
     changed(name) {

@@ -1,4 +1,5 @@
 import { suggestion } from '../core/suggest.ts';
+import type { TagValues } from '../core/tags.ts';
 import type { Messages, Undeclared } from './messages.ts';
 import { originOf } from './origin.ts';
 import type { Whole } from './recorded.ts';
@@ -48,6 +49,14 @@ export interface WorkflowOptions<Input = unknown> {
    * the schema returns, through JSON.
    */
   input?: StandardSchema;
+  /**
+   * What `engine.list({ tags })` finds the run by. It is called once, as the run starts.
+   *
+   * ```ts
+   * workflow({ tags: (order: Order) => ({ customer: order.customer }) }, async (run, order) => { ... });
+   * ```
+   */
+  tags?: (input: Input) => TagValues;
   /** Starts runs by the clock, or on published events. */
   schedule?: ScheduleOptions;
   /**
@@ -64,6 +73,10 @@ const CHECKS: Record<keyof WorkflowOptions, (value: unknown) => void> = {
   },
   input(value) {
     if (!isStandardSchema(value)) throw new TypeError('input is a Standard Schema, such as one of Zod or Valibot');
+  },
+  tags(value) {
+    if (typeof value !== 'function')
+      throw new TypeError('tags is a function of the input: (order) => ({ customer: order.customer })');
   },
   // Its settings are checked when an engine loads the workflow.
   schedule(value) {

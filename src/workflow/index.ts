@@ -1,5 +1,6 @@
 // What a workflow module imports. Nothing here touches Node, so it can be bundled for a sandbox.
 
+export type { TagValues } from '../core/tags.ts';
 export type { Duration } from '../core/duration.ts';
 export { Cancelled, Failure, type FailureOptions } from '../core/failure.ts';
 export type { Json } from '../core/json.ts';

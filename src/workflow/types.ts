@@ -1,5 +1,6 @@
 import type { Duration } from '../core/duration.ts';
 import type { LogLevel } from '../core/notes.ts';
+import type { TagValues } from '../core/tags.ts';
 import type { StepOptions } from '../core/policy.ts';
 import type { UndoFacts } from '../core/unwind.ts';
 import type { ResultOf, StartArguments, Workflow } from './define.ts';
@@ -177,6 +178,14 @@ export interface Run<Steps = Record<string, (input: unknown) => unknown>, Declar
   /** In [0, 1), the same on replay. */
   random(): number;
   uuid(): string;
+  /**
+   * Adds or changes tags of the run, and removes those that are given as `null`.
+   *
+   * ```ts
+   * run.tag({ payment: payment.id });
+   * ```
+   */
+  readonly tag: (tags: TagValues) => void;
   /** Each line is logged once, however often the code is replayed. */
   readonly log: Record<LogLevel, (message: string, data?: unknown) => void>;
 

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import { RUN_STATUSES } from '../../core/status.ts';
 import type { ListOptions } from '../../engine/engine.ts';
 import type { RunSummary } from '../../hosts/run-view.ts';
-import { type HostOptions, parseDuration, runCommand } from '../options.ts';
+import { pairsOf, tagsIn } from '../../hosts/tags.ts';
+import { type HostOptions, parseDuration, repeated, runCommand } from '../options.ts';
 import { formatTable, printJson } from '../print.ts';
 import { withEngine } from '../session.ts';
 
@@ -15,19 +16,30 @@ function rowOf({
   needsAttention,
   retryingSince,
   held,
+  tags,
 }: RunSummary): string[] {
   const trouble = needsAttention ? 'needs attention' : retryingSince ? `retrying since ${retryingSince}` : '';
-  return [id, workflow, status, startedAt, errorType, held ? 'held in a restored backup' : trouble];
+  return [
+    id,
+    workflow,
+    status,
+    startedAt,
+    errorType,
+    held ? 'held in a restored backup' : trouble,
+    pairsOf(tags).join(' '),
+  ];
 }
 
-async function list(options: HostOptions & ListOptions & { json?: boolean }): Promise<void> {
-  const { workflow, status, errorType, retryingFor, needsAttention, held, limit, before } = options;
+async function list(options: HostOptions & ListOptions & { json?: boolean; tag?: string[] }): Promise<void> {
+  const { workflow, status, errorType, retryingFor, needsAttention, held, since, until, limit, before } = options;
+  const tags = tagsIn(options.tag);
   const runs = await withEngine(options, {}, (engine) =>
-    engine.list({ workflow, status, errorType, retryingFor, needsAttention, held, limit, before }),
+    engine.list({ workflow, status, errorType, retryingFor, needsAttention, held, tags, since, until, limit, before }),
   );
   if (options.json) return printJson(runs);
   if (runs.length === 0) return console.error('No runs.');
-  console.log(formatTable([['ID', 'WORKFLOW', 'STATUS', 'STARTED', 'ERROR', ''], ...runs.map(rowOf)]).join('\n'));
+  const head = ['ID', 'WORKFLOW', 'STATUS', 'STARTED', 'ERROR', '', runs.some((run) => run.tags) ? 'TAGS' : ''];
+  console.log(formatTable([head, ...runs.map(rowOf)]).join('\n'));
   if (runs.length === limit) console.error('There may be more: give the last id as --before.');
 }
 
@@ -39,6 +51,9 @@ export function addList(program: Command): void {
     .option('--retrying-for <duration>', 'with a step that has been failing for longer than this', parseDuration)
     .option('--needs-attention', 'blocked, or with a failed undo or an unknown outcome')
     .option('--held', 'held in a restored backup')
+    .option('--tag <name=value>', 'with this tag (repeatable)', repeated)
+    .option('--since <time>', 'started at this time or later: 2030-01-31T09:00Z, or 2h for two hours ago')
+    .option('--until <time>', 'started before this time')
     .option('--limit <count>', 'at most this many', Number, 100)
     .option('--before <id>', 'those older than this run')
     .option('--json', 'print them as JSON')

@@ -5,15 +5,17 @@ import { isFinished } from '../../core/status.ts';
 import { chooseWorkflow, isModule } from '../../engine/load.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { RunView } from '../../hosts/run-view.ts';
+import { tagsIn } from '../../hosts/tags.ts';
 import { carryOnCommand } from '../advice.ts';
 import { commandLine, sharedFlags } from '../command-line.ts';
 import { follow, interruption, progressOf } from '../follow.ts';
 import { type InputOptions, readInput, withInput } from '../input.ts';
-import { type CodeOptions, type HostOptions, runCommand, withCode } from '../options.ts';
+import { type CodeOptions, type HostOptions, repeated, runCommand, withCode } from '../options.ts';
 import { loadCode, withEngine } from '../session.ts';
 
 interface RunFlags extends HostOptions, CodeOptions, InputOptions {
   id?: string;
+  tag?: string[];
   workflow?: string;
   virtualTime?: boolean;
   verbose?: boolean;
@@ -49,6 +51,7 @@ async function sayWhichChildrenAreLeft(engine: Engine, id: string, options: RunF
 async function run(file: string, options: RunFlags): Promise<void> {
   const { id = randomUUID(), virtualTime, server } = options;
   const input = await readInput(options);
+  const tags = tagsIn(options.tag);
   // A server has its own files and steps, so a workflow's name is enough.
   const isName = server !== undefined && !isModule(file) && !/[/\\]|\.(ya?ml|json)$/.test(file);
   const workflows = isName ? [] : [file, ...(options.workflows ?? [])];
@@ -72,7 +75,7 @@ async function run(file: string, options: RunFlags): Promise<void> {
     const known = await findRun(engine, id);
     if (options.id === undefined) say(`${workflow}, with the id ${id}`);
     // A run that is carried on needs no input. If one is given, it must be the same.
-    if (input || known?.workflow !== workflow) await engine.start(workflow, input?.value, { id, virtualTime });
+    if (input || known?.workflow !== workflow) await engine.start(workflow, input?.value, { id, virtualTime, tags });
     if (known) say(`${id} ${describeExisting(known, { ...options, steps: undefined, workflows: [] })}`);
     // A repair command reads a workflow file from the database, but must be given a TypeScript module again.
     const repairOptions = isModule(file) && server === undefined ? { ...options, workflows } : options;
@@ -85,6 +88,7 @@ async function run(file: string, options: RunFlags): Promise<void> {
 export function addRun(program: Command): void {
   withInput(withCode(runCommand(program, 'run <file>', 'run a workflow to its end, or carry on the run with this id')))
     .option('--id <id>', "the run's id")
+    .option('--tag <name=value>', 'a tag for the run (repeatable)', repeated)
     .option('--workflow <name>', 'which one, in a module that exports several')
     .option('--virtual-time', 'skip waits whenever no step is in flight')
     .option('--verbose', 'show benign failures and debug lines too')

@@ -3,6 +3,7 @@ import { stringifyJson } from '../../core/json-text.ts';
 import { chainOf, type Problem } from '../../core/problem.ts';
 import { printable } from '../../engine/log.ts';
 import { describeProblem, INCIDENT_NAMES, type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
+import { pairsOf } from '../../hosts/tags.ts';
 import { adviceFor, carryOnAdvice, heldAdvice, needsWorker } from '../advice.ts';
 import { type HostOptions, runCommand } from '../options.ts';
 import { formatLine, formatTable, paint, printLongJson } from '../print.ts';
@@ -69,6 +70,7 @@ function describe(view: RunView, options: HostOptions): string[] {
       .join('; '),
     'waiting for':
       lock && `the lock ${lock.key === undefined ? '(encoded)' : shortJson(lock.key)}, held by the run ${lock.heldBy}`,
+    tags: view.tags && pairsOf(view.tags).join(' '),
     parent: view.parent,
     started: view.startedAt,
     input: shortJson(view.input),

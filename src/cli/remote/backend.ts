@@ -6,9 +6,10 @@ import { type Json, sameJson } from '../../core/json.ts';
 import type { Ending, RunEvent } from '../../core/state.ts';
 import { isFinished, type RunStatus } from '../../core/status.ts';
 import { Engine } from '../../engine/engine.ts';
-import type { Backend, LoadedWorkflow, RedriveOptions } from '../../hosts/backend.ts';
+import type { Backend, LoadedWorkflow, RedriveOptions, StartSettings } from '../../hosts/backend.ts';
 import type { Command } from '../../hosts/commands.ts';
-import type { LogLine, RunFilter, RunSummary, RunView, ViewDetail } from '../../hosts/run-view.ts';
+import type { LogLine, CheckedFilter, RunSummary, RunView, ViewDetail } from '../../hosts/run-view.ts';
+import { pairsOf } from '../../hosts/tags.ts';
 import type {
   ReleaseResult,
   RepairAction,
@@ -24,6 +25,7 @@ const LARGEST_PAGE = 1000;
 const RECONNECT_AFTER = 1000;
 
 const runPath = (id: string, ...rest: string[]) => ['runs', ...[id, ...rest].map(encodeURIComponent)].join('/');
+const isoOf = (time: number | undefined) => (time === undefined ? undefined : new Date(time).toISOString());
 const onlyLocally = (what: string) =>
   Promise.reject(new EngineError('invalid', `${what} needs the database, and not a server`));
 
@@ -34,9 +36,9 @@ class RemoteBackend implements Backend {
     private readonly log: (line: LogLine) => void,
   ) {}
 
-  async start(workflow: LoadedWorkflow, id: string, input: Json): Promise<void> {
+  async start(workflow: LoadedWorkflow, id: string, input: Json, { tags }: StartSettings): Promise<void> {
     await this.hashAtServer(workflow);
-    await this.client.post('runs', { workflow: workflow.name, id, input });
+    await this.client.post('runs', { workflow: workflow.name, id, input, tags });
   }
 
   async ending(id: string): Promise<Ending> {
@@ -110,11 +112,14 @@ class RemoteBackend implements Backend {
   }
 
   async list(
-    { before, retryingFor, ...filter }: RunFilter & { before?: string },
+    { before, retryingFor, tags, since, until, ...filter }: CheckedFilter & { before?: string },
     limit: number,
   ): Promise<RunSummary[]> {
     const query = {
       ...filter,
+      tag: pairsOf(tags),
+      since: isoOf(since),
+      until: isoOf(until),
       retryingFor: retryingFor === undefined ? undefined : `${toMilliseconds(retryingFor)}ms`,
     };
     const runs: RunSummary[] = [];

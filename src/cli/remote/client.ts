@@ -23,7 +23,9 @@ export class Client {
   constructor(private readonly server: string) {}
 
   async get<Answer>(path: string, query: object = {}): Promise<Answer> {
-    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    const given = Object.entries(query).flatMap(([name, value]) =>
+      [value ?? []].flat().map((one): [string, string] => [name, String(one)]),
+    );
     return this.read(await this.send(`${path}?${new URLSearchParams(given).toString()}`));
   }
 

@@ -23,6 +23,7 @@ const documentShape = fields({
     .looseObject({
       dataFlow: z.enum(['replace', 'accumulate']).optional(),
       onBug: z.enum(['fault', 'block']).optional(),
+      runTags: map.optional(),
       lock: text.optional(),
     })
     .optional(),
@@ -95,7 +96,7 @@ export function checkDocument(site: Site, source: Json): WorkflowDocument {
   const checked: WorkflowDocument = isBare ? checkBareTasks(site, source) : site.check(workflowShape, source);
   if (!checked.document) site.guideForm('a file with no `document`');
   site.at('use').additions(checked.use ?? {}, 'dependencies');
-  site.at('document', 'metadata').additions(checked.document?.metadata ?? {}, 'dataFlow', 'onBug', 'lock');
+  site.at('document', 'metadata').additions(checked.document?.metadata ?? {}, 'dataFlow', 'onBug', 'runTags', 'lock');
   return checked;
 }
 

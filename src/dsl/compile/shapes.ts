@@ -78,7 +78,7 @@ const common = {
   export: output.optional(),
   timeout: textOrMap.optional(),
   then: text.optional(),
-  metadata: map.optional(),
+  metadata: z.object({ runTags: map.optional() }).catchall(anything).optional(),
   undo: z.union([list, map, z.literal(false)]).optional(),
   commit: z.boolean().optional(),
   final: z.boolean().optional(),

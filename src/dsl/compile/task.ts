@@ -22,6 +22,7 @@ import { checkDirective } from './list.ts';
 import { compileDeadline } from './policies.ts';
 import type { CommonTask } from './shapes.ts';
 import type { Site } from './site.ts';
+import { compileTaskTags } from './tags.ts';
 import { compileUndo, notePointOfNoReturn } from './undo.ts';
 
 /** Compiles one kind of task, and checks its whole shape. */
@@ -83,6 +84,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
   const body = KINDS[kind]!(site, definition, { name, pointer });
   const common = definition as CommonTask;
   site.additions(definition, 'undo', 'commit', 'final');
+  site.at('metadata').additions(common.metadata ?? {}, 'runTags');
   checkDirective(site.at('then'), common.then);
   if (common.commit) notePointOfNoReturn(site.at('commit'));
   if (common.undo === false && !body.isStep && !body.callee)
@@ -102,6 +104,7 @@ export function compileTask(site: Site, name: string, pointer: string, definitio
     input: compileInput(site.at('input'), common.input),
     output: compileOutput(site.at('output'), common.output),
     export: compileExport(site.at('export'), common.export),
+    tag: compileTaskTags(site.at('metadata'), common.metadata?.runTags),
     deadline: hasDeadline ? compileDeadline(site.at('timeout'), common.timeout) : body.deadline,
     undo: common.undo ? compileUndo(site.at('undo'), pointer, common.undo) : undefined,
     commit: common.commit,

@@ -13,6 +13,7 @@ import { compileList, compileTasks } from './list.ts';
 import { compileLock } from './lock.ts';
 import { compileDeadline, compileDependency, compileRetry, compileStepTimeout } from './policies.ts';
 import { type Compilation, type MissingResource, type Reusable, Site } from './site.ts';
+import { compileFileTags } from './tags.ts';
 import { compileTask } from './task.ts';
 
 export interface CompileOptions {
@@ -98,6 +99,7 @@ function compileDefinition(root: Site, written: WorkflowDocument, { hasUnquoted 
     externalFunctions: root.file.externalFunctions,
     selectors: root.file.selectors,
     schedule: written.schedule && root.attempt(() => compileSchedule(root.at('schedule'), written.schedule)),
+    tags: root.attempt(() => compileFileTags(root.at('document', 'metadata'), written.document?.metadata?.runTags)),
     main: (run, place) => runWorkflow(workflow, run, place),
   };
 }

@@ -40,6 +40,7 @@ export interface Task extends TaskBody {
   input?: Value;
   output?: Value;
   export?: Value<void>;
+  tag?: Value<void>;
   undo?: Value<UndoPlan>;
   commit?: boolean;
   final?: boolean;
@@ -144,6 +145,7 @@ export async function runTask(task: Task, active: Activation, place: Place, isFu
     active.output = task.output ? task.output(active.rawOutput, active) : active.rawOutput;
     const data = active.context.settings.accumulates && !isFunction ? accumulate(task, active) : active.output;
     task.export?.(data, active);
+    task.tag?.(data, active);
     active.next ??= task.next;
     if (isWatched) taskEnded(active, { output: active.output });
     return data;

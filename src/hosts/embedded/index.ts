@@ -18,7 +18,7 @@ import type {
   StartSettings,
 } from '../backend.ts';
 import type { Command } from '../commands.ts';
-import type { CauseGroup, DueRuns, OpenBreaker, RunFilter, RunSummary, RunView, ViewDetail } from '../run-view.ts';
+import type { CauseGroup, CheckedFilter, DueRuns, OpenBreaker, RunSummary, RunView, ViewDetail } from '../run-view.ts';
 import { Isolation } from '../shared/isolation.ts';
 import { drainAttempts, type Interruption } from '../shared/shutdown.ts';
 import { WaitQueues } from '../shared/wait-queue.ts';
@@ -27,7 +27,7 @@ import type { OtherRuns } from './drivers/child.ts';
 import { Background } from './events/background.ts';
 import { forceCancel } from './operations/force.ts';
 import { checkReplay, query, show } from './operations/inspect.ts';
-import { causeGroupOf, openBreakerOf, queryOf, summaryOf } from './operations/lists.ts';
+import { causeGroupOf, openBreakerOf, queryOf, taggedSummaryOf } from './operations/lists.ts';
 import { Pruning } from './operations/prune.ts';
 import { noteRestore, release, releaseAll } from './operations/release.ts';
 import { move, redrive } from './operations/rewrite.ts';
@@ -194,7 +194,7 @@ export class EmbeddedHost implements Backend {
   }
 
   async summary(id: string): Promise<RunSummary> {
-    return summaryOf(await this.find(id));
+    return taggedSummaryOf(this.runtime.records.sealer, await this.find(id));
   }
 
   async show(id: string, detail?: ViewDetail): Promise<RunView> {
@@ -246,15 +246,16 @@ export class EmbeddedHost implements Backend {
     return checkReplay(this.runtime, await this.find(id));
   }
 
-  async list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
+  async list(filter: CheckedFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
     if (this.mover?.hasStaged) await this.mover.move();
     if (filter.before !== undefined) await this.find(filter.before);
-    return (await this.runtime.store.listRuns(queryOf(filter, this.now()), limit)).map(summaryOf);
+    const rows = await this.runtime.store.listRuns(await queryOf(this.runtime, filter), limit);
+    return Promise.all(rows.map((row) => taggedSummaryOf(this.runtime.records.sealer, row)));
   }
 
-  async count(filter: RunFilter): Promise<number> {
+  async count(filter: CheckedFilter): Promise<number> {
     if (this.mover?.hasStaged) await this.mover.move();
-    return this.runtime.store.countRuns(queryOf(filter, this.now()));
+    return this.runtime.store.countRuns(await queryOf(this.runtime, filter));
   }
 
   async definition(id: string): Promise<{ hash: string; pinned: Pinned } | undefined> {

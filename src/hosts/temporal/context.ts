@@ -1,6 +1,7 @@
 import type { HostSetup } from '../backend.ts';
 import type { BlobStore } from './client/blob-store.ts';
 import type { Server } from './client/server.ts';
+import type { TagIndex } from './client/tags.ts';
 import type { Exchange } from './events/exchange.ts';
 import type { CheckedOptions } from './options.ts';
 
@@ -11,6 +12,7 @@ export interface HostContext {
   server: Server;
   blobs: BlobStore;
   exchange: Exchange;
+  tagIndex: TagIndex;
   /** The workflows whose tasks this process has failed lately, with the error that it logged for each. */
   blocked: Map<string, string>;
 }

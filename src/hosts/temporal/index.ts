@@ -1,4 +1,5 @@
 import type { Connection } from '@temporalio/client';
+import { tagsNeedKey } from '../../codec/tag-terms.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import type { Json } from '../../core/json.ts';
 import type { Ending, RunEvent } from '../../core/state.ts';
@@ -6,7 +7,7 @@ import type { RunStatus } from '../../core/status.ts';
 import type { Pinned } from '../../dsl/definition.ts';
 import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
 import type { Command } from '../commands.ts';
-import type { CauseGroup, RunFilter, RunSummary, RunView } from '../run-view.ts';
+import type { CauseGroup, CheckedFilter, RunSummary, RunView } from '../run-view.ts';
 import { carryOn } from './carry-on.ts';
 import { BlobStore } from './client/blob-store.ts';
 import { readCloseResult } from './client/close-result.ts';
@@ -22,6 +23,7 @@ import { isNotFound, orAbsent, Server } from './client/server.ts';
 import { show } from './client/show.ts';
 import { resumeStateOf } from './client/start-event.ts';
 import { start } from './client/start.ts';
+import { TagIndex } from './client/tags.ts';
 import type { HostContext } from './context.ts';
 import { Exchange } from './events/exchange.ts';
 import { declareSettings, keepSchedules } from './events/schedules.ts';
@@ -47,17 +49,19 @@ class TemporalHost implements Backend {
     private readonly connection: Connection,
   ) {
     const exchange = new Exchange(server, options.taskQueue);
+    const tagIndex = new TagIndex(server, connection.operatorService, setup);
     this.host = {
       setup,
       options,
       server,
       exchange,
+      tagIndex,
       blobs: new BlobStore(server, options.taskQueue),
       blocked: new Map(),
     };
     this.calls = new ServerCalls(server);
     setup.steps.sendToRun = (id, event) => this.command(id, { kind: 'event', event });
-    this.listing = new Listing(server, options.taskQueue);
+    this.listing = new Listing(server, options.taskQueue, tagIndex);
     this.workers = new WorkerManager(this.host, (error) => void this.calls.end(error));
   }
 
@@ -83,14 +87,24 @@ class TemporalHost implements Backend {
     workflow: LoadedWorkflow,
     id: string,
     input: Json,
-    { virtualTime, ...settings }: StartSettings,
+    { virtualTime, tags: plain, ...settings }: StartSettings,
   ): Promise<void> {
     if (virtualTime) return noVirtualTime();
-    const { server, blobs, options, exchange } = this.host;
+    const { server, blobs, options, exchange, tagIndex } = this.host;
     return this.calls.ask(async () => {
       const client = await this.workers.work();
       const lifecycle = await exchange.prepare(workflow);
-      await start(server, blobs, { workflow, id, input, ...settings, lifecycle, client, taskQueue: options.taskQueue });
+      const tags = plain && (await tagIndex.indexed(plain));
+      await start(server, blobs, {
+        workflow,
+        id,
+        input,
+        tags,
+        ...settings,
+        lifecycle,
+        client,
+        taskQueue: options.taskQueue,
+      });
     });
   }
 
@@ -166,12 +180,12 @@ class TemporalHost implements Backend {
     });
   }
 
-  list(filter: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
-    return this.calls.ask(() => this.listing.list(filter, limit));
+  list(filter: CheckedFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
+    return this.calls.ask(async () => this.listing.list(await this.searchable(filter), limit));
   }
 
-  count(filter: RunFilter): Promise<number> {
-    return this.calls.ask(() => this.listing.count(filter));
+  count(filter: CheckedFilter): Promise<number> {
+    return this.calls.ask(async () => this.listing.count(await this.searchable(filter)));
   }
 
   causes(retryingFor: number, limit: number): Promise<CauseGroup[]> {
@@ -187,6 +201,12 @@ class TemporalHost implements Backend {
     );
     await this.workers.disconnect();
     await this.connection.close();
+  }
+
+  private async searchable<Filter extends CheckedFilter>(filter: Filter): Promise<Filter> {
+    const { setup, exchange } = this.host;
+    if (filter.tags && !setup.codec && (await exchange.registry.recent()).encodes) throw tagsNeedKey();
+    return filter;
   }
 
   private withRun<Answer>(id: string, read: (found: DescribedRun) => Answer | Promise<Answer>): Promise<Answer> {

@@ -5,6 +5,7 @@ import { jsonInPieces } from '../../core/json-pieces.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import { isFinished, RUN_STATUSES } from '../../core/status.ts';
 import { VIEW_DETAILS } from '../../hosts/run-view.ts';
+import { tagsIn } from '../../hosts/tags.ts';
 import type { RunCounts } from '../api.ts';
 import type { Api, Service } from '../context.ts';
 import { runCounts, runPage, runView } from '../schemas.ts';
@@ -20,7 +21,19 @@ const flag = z
   .transform((given) => given === 'true')
   .optional();
 
-const listQuery = runFilter.extend({
+const tag = z
+  .union([z.string(), z.array(z.string())])
+  .optional()
+  .describe('Has this tag, as NAME=VALUE. It can be given several times.');
+
+/** A URL has no maps, so it gives each tag on its own. */
+const withTagMap = <Query extends { tag?: string | string[] }>({ tag: pairs = [], ...query }: Query) => ({
+  ...query,
+  tags: tagsIn([pairs].flat()),
+});
+
+const listQuery = runFilter.omit({ tags: true }).extend({
+  tag,
   needsAttention: flag,
   held: flag,
   limit: z.coerce.number().int().min(1).max(LARGEST_PAGE).default(100),
@@ -37,7 +50,7 @@ export function addRuns(api: Api, { draining }: Service): void {
       request: { query: listQuery },
       responses: { 200: jsonResponse('A page', runPage), ...REFUSED },
     },
-    async (context) => context.json(await pageOf(context.var.engine, context.req.valid('query')), 200),
+    async (context) => context.json(await pageOf(context.var.engine, withTagMap(context.req.valid('query'))), 200),
   );
 
   api.openapi(
@@ -46,13 +59,13 @@ export function addRuns(api: Api, { draining }: Service): void {
       path: '/api/counts',
       operationId: 'countRuns',
       summary: 'Count runs by status',
-      request: { query: runFilter.pick({ workflow: true }) },
+      request: { query: runFilter.pick({ workflow: true, since: true, until: true }).extend({ tag }) },
       responses: { 200: jsonResponse('The counts', runCounts), ...REFUSED },
     },
     async (context) => {
       const counts = RUN_STATUSES.map(async (status) => [
         status,
-        await context.var.engine.count({ ...context.req.valid('query'), status }),
+        await context.var.engine.count({ ...withTagMap(context.req.valid('query')), status }),
       ]);
       return context.json(Object.fromEntries(await Promise.all(counts)) as RunCounts, 200);
     },

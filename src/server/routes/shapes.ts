@@ -28,12 +28,18 @@ export const waitQuery = z.strictObject({
   wait: duration(LONGEST_WAIT).optional().describe(`How long to wait for it, such as 30s. At most ${LONGEST_WAIT}.`),
 });
 
+export const tags = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]));
+
 export const runFilter = z.strictObject({
   workflow: z.string().optional(),
   status: status.optional(),
   errorType: z.string().optional(),
   retryingFor: duration().optional().describe('A step has been failing for at least this long, such as 5m.'),
   cause: z.string().optional().describe('The `id` of a group of /api/attention.'),
+  // With no tag it would find every run, which a bulk repair must not take for a condition.
+  tags: tags.refine((given) => Object.keys(given).length > 0, 'give at least one tag').optional(),
+  since: z.string().optional().describe('Started at this time or later: ISO 8601, or how long ago, such as 2h.'),
+  until: z.string().optional().describe('Started before this time.'),
 });
 
 export const cursor = z.base64url().min(1).optional().describe('The `next` of the answer before.');

@@ -10,7 +10,7 @@ import type { Api, ApiContext, Service } from '../context.ts';
 import { RequestError } from '../problems.ts';
 import { runResult } from '../schemas.ts';
 import { waitUntil } from '../waiting.ts';
-import { byId, jsonBody, jsonResponse, REFUSED, waitQuery } from './shapes.ts';
+import { byId, jsonBody, jsonResponse, REFUSED, tags, waitQuery } from './shapes.ts';
 
 const startRequest = z.strictObject({
   workflow: z.string().describe('The name of a workflow that the server has loaded from disk.'),
@@ -19,6 +19,7 @@ const startRequest = z.strictObject({
     .string()
     .optional()
     .describe('The same id again gives the same run. Defaults to Idempotency-Key, or to a random one.'),
+  tags: tags.optional().describe("Added to the workflow's own tags, and win over them."),
 }) satisfies z.ZodType<StartRequest>;
 
 const hasStopped = ({ status }: RunSummary) => isFinished(status) || status === 'blocked';
@@ -73,13 +74,13 @@ export function addStart(api: Api, service: Service): void {
     },
     async (context) => {
       const { req, var: caller } = context;
-      const { workflow, input, id = req.valid('header')['idempotency-key'] } = req.valid('json');
+      const { workflow, input, tags, id = req.valid('header')['idempotency-key'] } = req.valid('json');
       if (id === '.' || id === '..') throw new RequestError('invalid', `a URL cannot name a run with the id ${id}`);
       const isKnown = id !== undefined && (await exists(caller.engine, id));
       if (!isKnown) service.catalog.get(workflow);
       const start = () =>
         tracing.with(propagation.extract(ROOT_CONTEXT, req.header()), () =>
-          caller.engine.start(workflow, input, { id }),
+          caller.engine.start(workflow, input, { id, tags }),
         );
       const run = await (isKnown ? start() : service.limits.admitRun(start));
       const result = await resultOf(context, service, run.id, req.valid('query').wait);

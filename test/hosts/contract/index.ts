@@ -17,6 +17,7 @@ import { repairs } from './repairs.ts';
 import { retrying } from './retrying.ts';
 import { runs } from './runs.ts';
 import { subscriptions } from './subscriptions.ts';
+import { tags } from './tags.ts';
 import { undoing } from './undoing.ts';
 
 /** What every host must do. `setUp` is as in support/engine.ts. Nothing here uses virtual time, which not all have. */
@@ -35,6 +36,7 @@ export function hostContract(setUp) {
     messages,
     code,
     inputs,
+    tags,
     repairs,
     keyWindow,
     racing,

@@ -10,14 +10,14 @@ import { describeProblem, type RunView, type ViewDetail } from '../../run-view.t
 import { findMissing } from '../../shared/find-missing.ts';
 import { programFor, readInfo, replayCopy } from '../running/reading.ts';
 import type { Runtime } from '../running/runtime.ts';
-import { summaryOf } from './lists.ts';
+import { taggedSummaryOf } from './lists.ts';
 
 // Ways to look at a run that change nothing.
 
 export async function show({ store, records }: Runtime, row: StoredRun, detail?: ViewDetail): Promise<RunView> {
   const heartbeats = await records.heartbeats(row);
   const owned = row.owner !== null && (await store.isAlive(row.owner));
-  const viewer = new RunViewer(summaryOf(row), detail);
+  const viewer = new RunViewer(await taggedSummaryOf(records.sealer, row), detail);
   let encoded = false;
   for await (const part of records.historyInParts(row)) {
     viewer.add(part.entries);

@@ -1,9 +1,13 @@
+import type { Sealer } from '../../../codec/sealer.ts';
+import { tagsNeedKey, termsToFind } from '../../../codec/tag-terms.ts';
 import { toMilliseconds } from '../../../core/duration.ts';
 import { probeTime } from '../../../core/limits.ts';
 import { shortType } from '../../../core/problem.ts';
 import { type CauseRow, HOLDER, type LimiterRow, type RunQuery, type RunRow } from '../../../store/rows.ts';
 import { readCause } from '../../causes.ts';
-import type { CauseGroup, OpenBreaker, RunFilter, RunSummary } from '../../run-view.ts';
+import type { CauseGroup, CheckedFilter, OpenBreaker, RunSummary } from '../../run-view.ts';
+import type { Runtime } from '../running/runtime.ts';
+import { openTags } from '../storage/tags.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
 
@@ -21,9 +25,19 @@ export function summaryOf(row: RunRow): RunSummary {
   };
 }
 
-export function queryOf({ errorType, retryingFor, ...rest }: RunFilter & { before?: string }, now: number): RunQuery {
-  const failingSince = retryingFor === undefined ? undefined : now - toMilliseconds(retryingFor);
-  return { ...rest, errorType: errorType && shortType(errorType), failingSince };
+export async function taggedSummaryOf(sealer: Sealer, row: RunRow): Promise<RunSummary> {
+  const tags = await openTags(sealer, row);
+  return tags ? { ...summaryOf(row), tags } : summaryOf(row);
+}
+
+export async function queryOf(
+  { store, codec, time }: Runtime,
+  { errorType, retryingFor, tags, ...rest }: CheckedFilter & { before?: string },
+): Promise<RunQuery> {
+  if (tags && !codec && (await store.isEncrypted())) throw tagsNeedKey();
+  const terms = tags && (await termsToFind(codec, tags, () => store.hasUnkeyedTerms()));
+  const failingSince = retryingFor === undefined ? undefined : time.now() - toMilliseconds(retryingFor);
+  return { ...rest, errorType: errorType && shortType(errorType), failingSince, terms };
 }
 
 export function causeGroupOf({ cause, workflow, count, blocked, since, example }: CauseRow): CauseGroup {

@@ -21,7 +21,7 @@ import { Clock } from './clock.ts';
 import { Journal, type JournalHooks } from './journal.ts';
 import { announcing } from './lifecycle-events.ts';
 import { Mailbox } from './mailbox.ts';
-import { addEffectsOfNote, announceEnding, resubscribe } from './run-effects.ts';
+import { addEffectsOfNote, announceEnding, resubscribe, storeTags, storeTagsIfRedriven } from './run-effects.ts';
 import type { Recovered, RunHooks, RunSetup } from './run-setup.ts';
 import type { Runtime } from './runtime.ts';
 import { statusOf } from './status.ts';
@@ -95,6 +95,7 @@ export class LiveRun implements DrivenRun {
     this.journal = new Journal(runtime, journalHooks, setup.journal, announce);
     this.execution = replayed?.execution ?? new Execution(IN_PROCESS, info, program, undefined, this.executionHooks());
     if (!recovered) this.journal.add({ t: 'start', info });
+    if (!recovered && info.tags) storeTags(this, info.tags, true);
     this.enqueue(() => (recovered ? this.recover(recovered) : this.react({ t: 'begin', at: info.startedAt })));
     if (recovered) this.mailbox.take(recovered.commands);
   }
@@ -304,6 +305,7 @@ export class LiveRun implements DrivenRun {
     this.recordedBug = undefined;
     this.recordReaction();
     resubscribe(this, execution.run.inbox);
+    storeTagsIfRedriven(this, execution.run, entries);
     if (replayed.owesReaction || replayed.blocked) this.journal.add({ t: 'resumed', at: this.clock.now() });
     execution.unstarted = [];
     this.journal.touch();

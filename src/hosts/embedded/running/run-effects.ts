@@ -5,10 +5,14 @@ import type { LockChange } from '../../../core/lock-rules.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { EventRoute } from '../../../core/route.ts';
 import type { Ending, RunEvent } from '../../../core/state.ts';
+import type { CoreRun } from '../../../core/run.ts';
+import { currentTags, type Tags } from '../../../core/tags.ts';
+import type { Entry } from '../../journal/entries.ts';
 import { runEnded } from '../../../steps/reports.ts';
 import type { EffectOf } from '../../../store/writes.ts';
 import type { DrivenRun } from '../drivers/driver.ts';
 import { finishBackfills } from '../events/backfill.ts';
+import { tagEffect } from '../storage/tags.ts';
 import type { Runtime } from './runtime.ts';
 
 /** The scheduler takes up the rest of a large audience, as memory allows. */
@@ -51,6 +55,16 @@ function changeLocks(run: EffectSource, changes: LockChange[]): void {
   );
 }
 
+export function storeTags({ journal, runtime, info }: EffectSource, tags: Tags, isFirst = false): void {
+  journal.addEffect(() => tagEffect(runtime.records.sealer, info.id, tags, isFirst));
+}
+
+/** A redrive takes back a part of the history, and with it the tags that were set there. Its first owner stores that. */
+export function storeTagsIfRedriven(source: EffectSource, run: CoreRun, entries: Entry[]): void {
+  if (entries[0]!.copy && entries.findLast(({ t }) => t === 'redrive' || t === 'resumed')?.t === 'redrive')
+    storeTags(source, currentTags(run));
+}
+
 export function addEffectsOfNote(run: EffectSource, note: Note): void {
   const { journal, runtime } = run;
   switch (note.kind) {
@@ -65,6 +79,8 @@ export function addEffectsOfNote(run: EffectSource, note: Note): void {
       return changeLocks(run, [note.request]);
     case 'locks-released':
       return changeLocks(run, note.changes);
+    case 'tags':
+      return storeTags(run, note.tags);
     case 'listening':
       return subscribe(run, note.position, note.routes);
     case 'listened':

@@ -10,6 +10,7 @@ import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import { checkInput } from '../../shared/input-check.ts';
 import type { StillRunning } from '../drivers/child.ts';
+import { taggerOf, tagsOrWarning } from '../../tags.ts';
 import type { Adoptions } from './adoptions.ts';
 import { meetExisting } from './existing-child.ts';
 import { refuseIfStoredDiffers } from './known-id.ts';
@@ -30,6 +31,7 @@ export type Lineage = Partial<
     | 'undoable'
     | 'wanted'
     | 'trace'
+    | 'tags'
     | 'trigger'
     | 'scheduledAt'
     | 'requestedAt'
@@ -88,10 +90,18 @@ export class Starter {
    */
   async startStaged(
     id: string,
-    { workflow, input, nonce, trace, requestedAt, given }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage,
+    {
+      workflow,
+      input,
+      nonce,
+      trace,
+      tags,
+      requestedAt,
+      given,
+    }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage,
     code: LoadedWorkflow | undefined,
   ): Promise<boolean> {
-    const lineage = { nonce, trace, requestedAt, given };
+    const lineage = { nonce, trace, tags, requestedAt, given };
     const mode = { virtualTime: false, executes: this.adoptions.resumes(workflow) };
     if (code) return this.createIfNew(code, id, input, mode, lineage);
     return storeUnowned(this.runtime, this.infoFor({ name: workflow }, id, input, lineage));
@@ -147,13 +157,17 @@ export class Starter {
   }
 
   private infoFor(
-    { name: workflow, pinned }: Pick<LoadedWorkflow, 'name' | 'pinned'>,
+    loaded: Pick<LoadedWorkflow, 'name' | 'options' | 'pinned'>,
     id: string,
     input: Json,
     lineage: Lineage | undefined,
   ): RunInfo {
+    const { name: workflow, pinned } = loaded;
     const startedAt = this.runtime.time.now();
     const info: RunInfo = { id, workflow, nonce: randomUUID(), input, startedAt, definition: pinned?.hash, ...lineage };
+    // A caller's start has brought its tags, even if they came to none.
+    if (taggerOf(loaded) && !('tags' in info) && !info.refusal)
+      info.tags = tagsOrWarning(this.runtime, loaded, id, input);
     const level = this.lifecycle();
     if (level) info.lifecycle = lifecycleOf(level, pinned?.definition.settings.pinned);
     return info;

@@ -2,6 +2,7 @@ import type { RunInfo } from '../../../core/state.ts';
 import { pendingColumns } from '../../../store/rows.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { Writer } from '../storage/committer.ts';
+import { tagEffect } from '../storage/tags.ts';
 import type { Runtime } from './runtime.ts';
 
 /** Stores a run whose code this process lacks, as due and with no owner. Resolves with false if its id is taken. */
@@ -15,6 +16,7 @@ export async function storeUnowned({ records, committer }: Runtime, info: RunInf
     run: { id, workflow, definition: null, startedAt },
     row: await records.sealRow(id, 0, entries),
     columns: pendingColumns(0, startedAt),
+    effects: info.tags && [await tagEffect(records.sealer, id, info.tags, true)],
     release: { wakeAt: 0, wakesForCommands: true },
   };
   return new Promise((resolve, reject) => {

@@ -12,7 +12,7 @@ import type { Runtime } from '../running/runtime.ts';
 import { Definitions } from '../storage/definitions.ts';
 import { Records } from '../storage/records.ts';
 
-export interface StagedStart extends Pick<RunInfo, 'workflow' | 'input' | 'given' | 'trace' | 'requestedAt'> {
+export interface StagedStart extends Pick<RunInfo, 'workflow' | 'input' | 'given' | 'trace' | 'tags' | 'requestedAt'> {
   /** It is fixed here, so that a row which a restored backup brings back starts a run with the same idempotency keys. */
   nonce: string;
   /** The row holds the whole workflow file, so no process needs to have it, and pruning cannot remove it. */

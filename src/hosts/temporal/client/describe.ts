@@ -8,6 +8,7 @@ import { type Bug, findBug } from './bugs.ts';
 import { memoOf, TERMINATED } from './close-result.ts';
 import { isInFlight, retryingIn } from './pending.ts';
 import type { Description, ExecutionInfo, Server } from './server.ts';
+import { tagsOf } from './tags.ts';
 
 /** Temporal's `WorkflowExecutionStatus`. */
 export const STATUS = { running: 1, completed: 2, failed: 3, canceled: 4 };
@@ -92,6 +93,7 @@ export function summaryOf(found: DescribedRun): RunSummary {
   const info = (main ?? repair)!.workflowExecutionInfo!;
   const memo = memoOf(info, 'unwind');
   const { status, needsAttention, errorType, retryingSince } = statusOf(found);
+  const tags = tagsOf(info);
   const activities = open?.pendingActivities ?? [];
   const times = [info.startTime, info.closeTime, ...activities.map((activity) => activity.lastStartedTime)];
   return {
@@ -103,6 +105,7 @@ export function summaryOf(found: DescribedRun): RunSummary {
     needsAttention,
     ...(errorType !== undefined && { errorType }),
     ...(retryingSince !== undefined && { retryingSince: iso(retryingSince) }),
+    ...(tags && { tags }),
   };
 }
 

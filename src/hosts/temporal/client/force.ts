@@ -1,11 +1,13 @@
 import { cannotForce, type Command, isMismatch } from '../../commands.ts';
 import type { HostContext } from '../context.ts';
 import type { ResumeState } from '../wire/protocol.ts';
+import { tagOptions } from '../wire/tags.ts';
 import { type DescribedRun, summaryOf } from './describe.ts';
 import { checkKey, sendCommand } from './messages.ts';
 import { isInFlight } from './pending.ts';
 import { readExecution, rebuildExecution } from './rebuild.ts';
 import type { ExecutionId } from './server.ts';
+import { indexedTagsOf } from './tags.ts';
 
 /**
  * A workflow file is pinned, so its own execution handles the cancel, even in a workflow task that keeps failing on a
@@ -50,6 +52,7 @@ export async function forceCancel(
       workflowId: id,
       taskQueue: taskQueue!,
       args: [read.input, { unwind: 1, value }],
+      ...tagOptions(indexedTagsOf(main.workflowExecutionInfo!)),
       workflowIdConflictPolicy: 'TERMINATE_EXISTING',
     }),
   );

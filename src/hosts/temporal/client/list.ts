@@ -2,13 +2,14 @@ import { toMilliseconds } from '../../../core/duration.ts';
 import { shortType } from '../../../core/problem.ts';
 import { isFinished } from '../../../core/status.ts';
 import { readCause } from '../../causes.ts';
-import type { CauseGroup, RunFilter, RunSummary } from '../../run-view.ts';
+import type { CauseGroup, CheckedFilter, RunSummary } from '../../run-view.ts';
 import { REPAIR, SYSTEM_WORKFLOWS } from '../wire/protocol.ts';
 import { type DescribedRun, find, statusOf, summaryOf, wasCutOff } from './describe.ts';
-import { scan } from './scan.ts';
+import { scan, type Search } from './scan.ts';
 import type { Server } from './server.ts';
+import type { TagIndex } from './tags.ts';
 
-// Unwind registers no search attributes. The server's own narrow the search, and each open run is then described.
+// The server's own search attributes and that of tags narrow the search, and each open run is then described.
 
 /** Counts that are asked for within this many milliseconds, one for each status say, share one scan. */
 const SCAN_IS_SHARED_FOR = 200;
@@ -21,6 +22,7 @@ const ANY = ['Running', ...Object.values(ENDED).flat()];
 type Listed = RunSummary & { cause?: string; isCutOff: boolean };
 
 const quoted = (text: string) => `'${text.replace(/['\\]/g, '\\$&')}'`;
+const timeOf = (time: number) => quoted(new Date(time).toISOString());
 const among = (statuses: string[]) => `(${statuses.map((status) => `ExecutionStatus = '${status}'`).join(' OR ')})`;
 
 const listed = (found: DescribedRun): Listed => ({
@@ -30,25 +32,50 @@ const listed = (found: DescribedRun): Listed => ({
 });
 
 /** Temporal's statuses for the workflows of the runs that may match. */
-function statusesFor({ status, needsAttention, retryingFor, cause }: RunFilter): string[] {
+function statusesFor({ status, needsAttention, retryingFor, cause }: CheckedFilter): string[] {
   const possible = status === undefined ? ANY : isFinished(status) ? ENDED[status as keyof typeof ENDED] : ['Running'];
   // A run that has closed with incidents is found through its repair workflow.
   const wantsProblems = needsAttention === true || retryingFor !== undefined || cause !== undefined;
   return wantsProblems ? possible.filter((one) => MAY_HAVE_PROBLEMS.includes(one)) : possible;
 }
 
-function matches(run: Listed, filter: RunFilter): boolean {
-  const { workflow, status, errorType, needsAttention, retryingFor, cause, held } = filter;
-  const since = run.retryingSince === undefined ? Infinity : Date.parse(run.retryingSince);
+function matches(run: Listed, filter: CheckedFilter): boolean {
+  const {
+    workflow,
+    status,
+    errorType,
+    needsAttention,
+    retryingFor,
+    cause,
+    held,
+    tags = {},
+    since = -Infinity,
+    until = Infinity,
+  } = filter;
+  const startedAt = Date.parse(run.startedAt);
+  const failingSince = run.retryingSince === undefined ? Infinity : Date.parse(run.retryingSince);
   return (
     !held &&
+    startedAt >= since &&
+    startedAt < until &&
+    Object.entries(tags).every(([name, value]) => run.tags?.[name] === value) &&
     (workflow === undefined || run.workflow === workflow) &&
     (status === undefined || run.status === status) &&
     (errorType === undefined || run.errorType === shortType(errorType)) &&
     (needsAttention === undefined || run.needsAttention === needsAttention) &&
     (cause === undefined || run.cause === cause) &&
-    (retryingFor === undefined || since <= Date.now() - toMilliseconds(retryingFor))
+    (retryingFor === undefined || failingSince <= Date.now() - toMilliseconds(retryingFor))
   );
+}
+
+/**
+ * The server knows when each execution started, which for a run that has continued as new or was reset is later than the
+ * run did. Such a run is found by an earlier execution or, if retention has removed those, among the open ones.
+ */
+function amongStartedBefore(statuses: string[], until: number): string {
+  const closed = [...new Set([...statuses.filter((one) => one !== 'Running'), 'ContinuedAsNew', 'Terminated'])];
+  const open = statuses.includes('Running') ? ` OR ${among(['Running'])}` : '';
+  return `((${among(closed)} AND StartTime < ${timeOf(until)})${open})`;
 }
 
 /** The runs of a task queue: the open ones first, newest first, and then the rest by when they closed. */
@@ -58,9 +85,10 @@ export class Listing {
   constructor(
     private readonly server: Server,
     private readonly taskQueue: string,
+    private readonly tagIndex: TagIndex,
   ) {}
 
-  async list({ before, ...filter }: RunFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
+  async list({ before, ...filter }: CheckedFilter & { before?: string }, limit: number): Promise<RunSummary[]> {
     const statuses = statusesFor(filter);
     const last = before === undefined ? undefined : await find(this.server, before);
     const from = last && {
@@ -68,29 +96,29 @@ export class Listing {
       isListed: last.open !== undefined || statuses.some((one) => !MAY_HAVE_PROBLEMS.includes(one)),
     };
     const runs = [];
-    for await (const found of scan(this.server, this.query(filter, statuses, true), from))
+    for await (const found of scan(this.server, await this.search(filter, statuses, true), from))
       if (matches(listed(found), filter) && runs.push(summaryOf(found)) === limit) break;
     return runs;
   }
 
-  async count(filter: RunFilter): Promise<number> {
+  async count(filter: CheckedFilter): Promise<number> {
     const { server } = this;
-    const { workflow, status, ...others } = filter;
+    const { workflow, status, tags, ...others } = filter;
     const statuses = statusesFor(filter);
     if (Object.values(others).some((value) => value !== undefined) || (status && !isFinished(status)))
-      return (await this.read(this.query(filter, statuses, true))).filter((run) => matches(run, filter)).length;
+      return (await this.read(await this.search(filter, statuses, true))).filter((run) => matches(run, filter)).length;
 
     // A terminated workflow is no run of its own if a reset ended it.
     const cutOff = statuses.filter((one) => CUT_OFF.includes(one));
-    const query = this.query(
-      { workflow },
+    const { query } = await this.search(
+      { workflow, tags },
       statuses.filter((one) => !cutOff.includes(one)),
       false,
     );
     const { count } = await server.call(() =>
       server.service.countWorkflowExecutions({ namespace: server.namespace, query }),
     );
-    const read = cutOff.length > 0 ? await this.read(this.query(filter, cutOff, false)) : [];
+    const read = cutOff.length > 0 ? await this.read(await this.search(filter, cutOff, false)) : [];
     return Number(count) + read.filter(({ isCutOff }) => isCutOff).length;
   }
 
@@ -98,7 +126,9 @@ export class Listing {
     const groups = new Map<string, CauseGroup>();
     // Two queries, so that the scan of open runs is shared with the counts that a metrics scrape has just made.
     const read = await Promise.all(
-      [this.query({}, ['Running'], true), this.query({}, CUT_OFF, false)].map((query) => this.read(query)),
+      [this.search({}, ['Running'], true), this.search({}, CUT_OFF, false)].map(async (search) =>
+        this.read(await search),
+      ),
     );
     for (const run of new Map(read.flat().map((one) => [one.id, one])).values()) {
       const { id: example, workflow, cause: id, needsAttention } = run;
@@ -114,27 +144,38 @@ export class Listing {
     return [...groups.values()].sort((one, other) => other.count - one.count).slice(0, limit);
   }
 
-  private query({ workflow }: RunFilter, statuses: string[], withRepairs: boolean): string {
+  private async search(
+    { workflow, tags, since, until }: CheckedFilter,
+    statuses: string[],
+    withRepairs: boolean,
+  ): Promise<Search> {
     const type =
       workflow === undefined
         ? SYSTEM_WORKFLOWS.map((own) => `WorkflowType != '${own}'`).join(' AND ')
         : `WorkflowType = ${quoted(workflow)}`;
-    const runs = statuses.length > 0 ? [`(${type} AND ${among(statuses)})`] : [];
+    // Tags narrow the search enough, and an earlier execution may not have had them.
+    const executions = until === undefined || tags ? among(statuses) : amongStartedBefore(statuses, until);
+    const runs = statuses.length > 0 ? [`(${type} AND ${executions})`] : [];
     const repairs = withRepairs ? [`(WorkflowType = '${REPAIR}' AND ${among(['Running'])})`] : [];
-    return `TaskQueue = ${quoted(this.taskQueue)} AND (${[...runs, ...repairs].join(' OR ')})`;
+    const inQueue = `TaskQueue = ${quoted(this.taskQueue)}`;
+    const conditions = [inQueue, `(${[...runs, ...repairs].join(' OR ')})`];
+    if (since !== undefined) conditions.push(`StartTime >= ${timeOf(since)}`);
+    if (tags) conditions.push(await this.tagIndex.condition(tags, inQueue));
+    return { query: conditions.join(' AND '), until };
   }
 
-  private read(query: string): Promise<Listed[]> {
+  private read(search: Search): Promise<Listed[]> {
+    const key = JSON.stringify(search);
     const readAll = async () => {
       const runs = [];
       try {
-        for await (const found of scan(this.server, query)) runs.push(listed(found));
+        for await (const found of scan(this.server, search)) runs.push(listed(found));
         return runs;
       } finally {
-        setTimeout(() => this.scans.delete(query), SCAN_IS_SHARED_FOR).unref();
+        setTimeout(() => this.scans.delete(key), SCAN_IS_SHARED_FOR).unref();
       }
     };
-    if (!this.scans.has(query)) this.scans.set(query, readAll());
-    return this.scans.get(query)!;
+    if (!this.scans.has(key)) this.scans.set(key, readAll());
+    return this.scans.get(key)!;
   }
 }

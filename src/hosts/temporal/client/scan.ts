@@ -17,7 +17,11 @@ const runIdOf = (row: ExecutionInfo) => memoOf(row, 'unwind')?.of?.id ?? row.exe
 async function read(server: Server, row: ExecutionInfo): Promise<DescribedRun | undefined> {
   const id = runIdOf(row);
   const isSettled = Number(row.status) !== STATUS.running && !wasCutOff(row) && !memoOf(row, 'unwind')?.repair;
-  if (isSettled) return { id, main: { workflowExecutionInfo: row } };
+  if (isSettled) {
+    // Tags whose key has been dropped are left out, since a list must work without it.
+    await server.decode(row.memo?.fields?.unwindTags).catch(() => {});
+    return { id, main: { workflowExecutionInfo: row } };
+  }
   try {
     const found = await find(server, id);
     const { workflowId } = row.execution!;
@@ -45,10 +49,18 @@ function follows(row: ExecutionInfo, { main, repair }: DescribedRun, isListed: b
     : tsToMs(row.startTime) < tsToMs(startTime);
 }
 
-/** The runs that a visibility query finds, each once, starting after `before`. */
+const startOf = (row: ExecutionInfo) => memoOf(row, 'unwind')?.startedAt ?? tsToMs(row.startTime);
+
+/** A visibility query, and a time by which a run must have started to be worth describing. */
+export interface Search {
+  query: string;
+  until?: number;
+}
+
+/** The runs that a search finds, each once, starting after `before`. */
 export async function* scan(
   server: Server,
-  query: string,
+  { query, until = Infinity }: Search,
   before?: { run: DescribedRun; isListed: boolean },
 ): AsyncGenerator<DescribedRun> {
   const seen = new Set<string>();
@@ -58,7 +70,7 @@ export async function* scan(
     const request = { namespace: server.namespace, query, pageSize: PAGE, nextPageToken };
     const page = await server.call(() => server.service.listWorkflowExecutions(request));
     const rows = page.executions.filter((row) => {
-      if ((isPast ||= follows(row, before!.run, before!.isListed))) return true;
+      if ((isPast ||= follows(row, before!.run, before!.isListed))) return startOf(row) < until;
       seen.add(runIdOf(row));
       isPast = [runIdOf(row), row.execution!.workflowId].includes(before!.run.id);
       return false;

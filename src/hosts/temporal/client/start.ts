@@ -8,6 +8,7 @@ import type { RunInfo } from '../../../core/state.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { sizeOf, WIRE_LIMIT } from '../wire/payloads.ts';
 import type { PayloadRef, ResumeState } from '../wire/protocol.ts';
+import { type IndexedTags, tagOptions } from '../wire/tags.ts';
 import type { BlobStore } from './blob-store.ts';
 import { needsKey } from './close-result.ts';
 import type { HistoryEvent, Server } from './server.ts';
@@ -27,6 +28,7 @@ export interface Start {
   refusal?: RunInfo['refusal'];
   lifecycle?: RunInfo['lifecycle'];
   trigger?: RunInfo['trigger'];
+  tags?: IndexedTags;
 }
 
 async function checkIsSame(server: Server, blobs: BlobStore, request: Start, event: HistoryEvent): Promise<void> {
@@ -41,11 +43,11 @@ async function checkIsSame(server: Server, blobs: BlobStore, request: Start, eve
 
 /** A workflow file goes with the request, so the run is pinned to it whatever the workers have. */
 export async function start(server: Server, blobs: BlobStore, request: Start): Promise<void> {
-  const { workflow, id, spareId, input, taskQueue, client, trace, lifecycle, trigger, given, refusal } = request;
+  const { workflow, id, spareId, input, taskQueue, client, trace, lifecycle, trigger, given, refusal, tags } = request;
   const nonce = randomUUID();
   const { hash, definition } = workflow.pinned ?? {};
   const value: ResumeState = {
-    info: { nonce, definition: hash, trace, lifecycle, trigger, given, refusal },
+    info: { nonce, definition: hash, trace, lifecycle, trigger, given, refusal, tags: tags?.tags },
     program: definition?.settings.pinned ?? 'code',
   };
   const fits = sizeOf([input, value]) <= WIRE_LIMIT;
@@ -57,6 +59,7 @@ export async function start(server: Server, blobs: BlobStore, request: Start): P
           workflowId: id,
           taskQueue,
           args: [input, { unwind: 1, ...ref }],
+          ...tagOptions(tags),
           workflowIdReusePolicy: 'REJECT_DUPLICATE',
           requestEagerStart: client !== server.client,
         }),

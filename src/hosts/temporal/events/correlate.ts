@@ -6,6 +6,7 @@ import type { PartialMatch, TriggeredStart } from '../../../dsl/events/trigger.t
 import type { LoadedWorkflow } from '../../backend.ts';
 import { eventsDropped } from '../../events/log-lines.ts';
 import { checkInput } from '../../shared/input-check.ts';
+import { tagsOrWarning } from '../../tags.ts';
 import { start } from '../client/start.ts';
 import { type EventActivities, idInQueue, type StoredGroups } from '../wire/events.ts';
 import { sizeOf } from '../wire/payloads.ts';
@@ -17,17 +18,16 @@ const MOST_BYTES_IN_HISTORY = 100_000;
 /** This many attempts take a few seconds. */
 const ATTEMPTS_TO_READ = 5;
 
-async function startRun(
-  { exchange, server, blobs }: WorkerContext,
-  workflow: LoadedWorkflow,
-  run: TriggeredStart,
-): Promise<void> {
+async function startRun(worker: WorkerContext, workflow: LoadedWorkflow, run: TriggeredStart): Promise<void> {
+  const { exchange, server, blobs, tagIndex } = worker;
   const { taskQueue } = exchange;
   const lifecycle = await exchange.prepare(workflow);
   const checked = await checkInput(workflow, run.input);
+  const own = checked.refusal === undefined ? tagsOrWarning(worker, workflow, run.id, checked.input) : undefined;
+  const tags = own && (await tagIndex.indexed(own));
   // The plain id comes first, since a worker of an earlier release may have started the run and not yet recorded that.
   const request = { ...run, ...checked, spareId: idInQueue(taskQueue, run.id), workflow, lifecycle, taskQueue };
-  await start(server, blobs, { ...request, client: server.client }).catch((error: unknown) => {
+  await start(server, blobs, { ...request, tags, client: server.client }).catch((error: unknown) => {
     // A run with this id was already started.
     if (!(error instanceof EngineError && error.code === 'conflict')) throw error;
   });

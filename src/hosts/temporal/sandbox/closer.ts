@@ -26,6 +26,7 @@ import type { WorkflowMailbox } from './mailbox.ts';
 import type { Recorder } from './recorder.ts';
 import type { RunLocks } from './run-locks.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
+import { withTagsCarried } from './tags.ts';
 import type { Timers } from './timers.ts';
 import { sinks } from './worker-link.ts';
 
@@ -78,7 +79,7 @@ export class Closer {
       commands.push(...late);
       args = await this.nextArguments(state, { ...more, commands });
     }
-    return makeContinueAsNewFunc({ memo: recorder.memo() })(...args);
+    return makeContinueAsNewFunc(withTagsCarried(recorder.memo()))(...args);
   }
 
   async close(ending: Ending): Promise<unknown> {
@@ -141,8 +142,9 @@ export class Closer {
     const { hosted, recorder } = this.dependencies;
     const { id, workflow } = hosted.run.info;
     const args = await this.nextArguments(hosted.run.state);
-    const memo = recorder.memo({ of: { id, workflow, status } });
-    const start = (workflowId: string) => startChild(REPAIR, { workflowId, args, memo, parentClosePolicy: 'ABANDON' });
+    const carried = withTagsCarried(recorder.memo({ of: { id, workflow, status } }));
+    const start = (workflowId: string) =>
+      startChild(REPAIR, { workflowId, args, ...carried, parentClosePolicy: 'ABANDON' });
     try {
       return await start(repairIdOf(id));
     } catch (error) {

@@ -17,6 +17,7 @@ import { WorkflowMailbox } from './mailbox.ts';
 import { judgeRejections } from './rejections.ts';
 import { SCHEDULED_TIME } from '../wire/scheduled-time.ts';
 import { SystemActivityRunner } from './system-activities.ts';
+import { addStartTags } from './tags.ts';
 
 /** For each TypeScript workflow's name, a function that loads its module. */
 type Modules = Record<string, () => Record<string, unknown>>;
@@ -63,9 +64,10 @@ async function pinProgram(
     const found = await system.runLocal('program', name, isBundled, isBundled ? given : null);
     if (found) {
       const { input = given, ...check } = found.check ?? {};
+      const tags = found.hasTags && check.refusal === undefined ? await addStartTags(system, input) : undefined;
       Object.assign(resume, {
         program: found.program,
-        info: { ...resume.info, definition: found.hash, lifecycle: found.lifecycle, ...check },
+        info: { ...resume.info, definition: found.hash, lifecycle: found.lifecycle, tags, ...check },
       });
       return input;
     }

@@ -28,6 +28,7 @@ import { Recorder } from './recorder.ts';
 import { recordedLock, RunLocks } from './run-locks.ts';
 import { SandboxStep, type StepDependencies } from './step.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
+import { changeTags } from './tags.ts';
 import { Timers } from './timers.ts';
 
 /** A state so large that it fills a history by itself must not make the run restart for ever. */
@@ -263,6 +264,7 @@ export class SandboxHost implements Host, HostedRun {
 
   note(note: Note): void {
     if (note.kind === 'reply') return this.mailbox.reply(note);
+    if (note.kind === 'tags') return void changeTags(this.system, note.tags).catch((error) => this.bug(error));
     if (note.kind === 'rekeyed' && note.shared)
       this.system.runLocal('recordUndone', note.shared.name, note.shared.undone + 1).catch((error) => this.bug(error));
     if (note.kind === 'key') this.system.runLocal('timesUndone', note.change).catch((error) => this.bug(error));

@@ -6,6 +6,7 @@ import type { StepPolicy } from '../../../core/policy.ts';
 import type { Problem } from '../../../core/problem.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { RunStatus } from '../../../core/status.ts';
+import type { Tags } from '../../../core/tags.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
@@ -170,6 +171,7 @@ export interface Memo {
   /** The incidents with their errors' text, which may be encrypted. */
   unwindIncidents?: IncidentView[];
   unwindTrail?: Entry[];
+  unwindTags?: Tags;
   /** Temporal records no more than that a workflow was cancelled. */
   unwindCancelled?: { error: Problem; legacy?: PayloadRef<ChildResult> };
 }

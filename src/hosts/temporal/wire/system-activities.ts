@@ -4,12 +4,14 @@ import type { LockChange, LockRequest } from '../../../core/lock-rules.ts';
 import type { ForeignWait } from '../../../core/lock.ts';
 import type { Claim, ClaimRequest } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
+import type { Tags } from '../../../core/tags.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { CallCopy } from './copy.ts';
 import type { EventActivities, Unsent } from './events.ts';
 import type { BlobOwner } from './overflow.ts';
 import type { ChildResult, Envelope, PayloadRef, ResumeState } from './protocol.ts';
 import type { StepRecord } from './record.ts';
+import type { IndexedTags } from './tags.ts';
 
 /** The state of a pending activity, read just before it is cancelled. */
 export interface ActivitySnapshot {
@@ -23,6 +25,8 @@ export interface FoundProgram {
   program: Pinned | 'code';
   lifecycle?: Lifecycle;
   hash?: string;
+  /** The workflow has tags for its runs to start with. */
+  hasTags?: boolean;
   /** What the workflow's schema made of the input. `input` is absent if that is unchanged. */
   check?: Partial<Pick<RunInfo, 'input' | 'given' | 'refusal'>>;
 }
@@ -41,6 +45,9 @@ export type StepActivity = Pick<Envelope, 'request' | 'scheduledAt' | 'record' |
 /** The I/O that a workflow has its worker do. Each is an activity named `unwind.NAME`, and is safe to repeat. */
 export interface SystemActivities extends EventActivities {
   program(workflow: string, isBundled: boolean, input?: Json): Promise<FoundProgram | null>;
+  /** What a workflow's own tags are for this input. */
+  startTags(workflow: string, input: Json): Promise<IndexedTags | null>;
+  indexTags(tags: Tags): Promise<IndexedTags>;
   /** Snapshots of as many of the steps, from the first, as fit in a payload. Null for a step that is not pending. */
   look(steps: StepActivity[]): Promise<(ActivitySnapshot | null)[]>;
   /** Reads the history of an activity that has closed. `attempts` is 0 if no attempt was in flight when it closed. */

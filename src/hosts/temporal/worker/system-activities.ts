@@ -7,6 +7,7 @@ import { mayLeaveDoubt } from '../../../core/policy.ts';
 import { cancellation } from '../../../core/problem.ts';
 import { asForeign, claimOn } from '../../../core/run-id.ts';
 import { checkInput } from '../../shared/input-check.ts';
+import { taggerOf, tagsOrWarning } from '../../tags.ts';
 import { changeBusinessKey } from '../client/business-keys.ts';
 import { needsKey, readCloseResult } from '../client/close-result.ts';
 import { isOpen } from '../client/describe.ts';
@@ -71,12 +72,20 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
     async program(name, isBundled, given = {}) {
       const workflow = worker.workflows.get(name);
       const pinned = workflow?.pinned;
+      const hasTags = workflow && taggerOf(workflow) && true;
       const lifecycle = await worker.exchange.prepare({ pinned });
-      if (pinned) return { hash: pinned.hash, program: pinned.definition.settings.pinned, lifecycle };
+      if (pinned) return { hash: pinned.hash, program: pinned.definition.settings.pinned, lifecycle, hasTags };
       if (!isBundled) return null;
       const { input, ...check } = workflow ? await checkInput(workflow, given) : { input: given };
-      return { program: 'code', lifecycle, check: check.given === undefined ? check : { ...check, input } };
+      return { program: 'code', lifecycle, hasTags, check: check.given === undefined ? check : { ...check, input } };
     },
+
+    async startTags(name, input) {
+      const loaded = worker.workflows.get(name);
+      const tags = loaded && tagsOrWarning(worker, loaded, caller().workflowId, input);
+      return tags ? worker.tagIndex.indexed(tags) : null;
+    },
+    indexTags: (tags) => worker.tagIndex.indexed(tags),
 
     async look(wanted) {
       const all = (await server.describe(caller()))?.pendingActivities ?? [];

@@ -5,6 +5,7 @@ import type { PermitSources } from '../../shared/permits.ts';
 import type { Interruption } from '../../shared/shutdown.ts';
 import type { BlobStore } from '../client/blob-store.ts';
 import type { Server } from '../client/server.ts';
+import type { TagIndex } from '../client/tags.ts';
 import type { Exchange } from '../events/exchange.ts';
 
 /** A step's activity, while this worker executes it. */
@@ -22,6 +23,7 @@ export interface WorkerContext extends Omit<HostSetup, 'secrets'>, PermitSources
   server: Server;
   blobs: BlobStore;
   exchange: Exchange;
+  tagIndex: TagIndex;
   secrets: Secrets;
   running: Set<RunningActivity>;
   isClosing: boolean;

@@ -117,6 +117,7 @@ export async function startWorker(host: HostContext, takesSteps: boolean): Promi
     server,
     blobs,
     exchange: host.exchange,
+    tagIndex: host.tagIndex,
     secrets: new Secrets(setup.secrets),
     waitQueues: new WaitQueues(),
     isolation: new Isolation(MACHINE_TIME, () => sleep(RESULT_REACHES_SERVER_IN)),

@@ -1,0 +1,64 @@
+import { toMilliseconds } from '../core/duration.ts';
+import { EngineError } from '../core/engine-error.ts';
+import { RUN_STATUSES } from '../core/status.ts';
+import { suggestion } from '../core/suggest.ts';
+import { type Tags, unlessEmpty } from '../core/tags.ts';
+import type { CheckedFilter, RunFilter } from '../hosts/run-view.ts';
+import { withGivenTags } from '../hosts/tags.ts';
+
+export const FILTERS = [
+  'workflow',
+  'status',
+  'errorType',
+  'retryingFor',
+  'needsAttention',
+  'held',
+  'cause',
+  'tags',
+  'since',
+  'until',
+] as const;
+
+const DATE = /^\d{4}-\d\d-\d\d(?:T|$)/;
+/** The last time that has a year of four digits, which every host can compare. */
+const LATEST = Date.UTC(10_000, 0) - 1;
+
+function parseTime(given: unknown, now: number): number {
+  if (given instanceof Date) return given.getTime();
+  if (typeof given !== 'string') return NaN;
+  try {
+    return DATE.test(given) ? Date.parse(given) : now - toMilliseconds(given);
+  } catch {
+    return NaN;
+  }
+}
+
+function timeIn(name: string, given: unknown, now: number): number | undefined {
+  if (given === undefined) return undefined;
+  const time = parseTime(given, now);
+  if (Number.isNaN(time))
+    throw new EngineError(
+      'invalid',
+      `\`${name}\` is a time, such as 2030-01-31 or 2030-01-31T09:00:00Z, or how long ago, such as 2h`,
+    );
+  return Math.min(Math.max(time, 0), LATEST);
+}
+
+function tagsToFind(given: RunFilter['tags']): Tags | undefined {
+  if (given === undefined) return undefined;
+  const tags = withGivenTags(undefined, given);
+  // To leave it out would list every customer's runs for a customer whose id is missing.
+  const missing = Object.keys(given).find((name) => !Object.hasOwn(tags, name));
+  if (missing !== undefined) throw new EngineError('invalid', `the tag ${missing} has no value to look for`);
+  return unlessEmpty(tags);
+}
+
+export function checkFilter<Filter extends RunFilter>(
+  { tags, since, until, ...rest }: Filter,
+  now: number,
+): Omit<Filter, 'tags' | 'since' | 'until'> & Pick<CheckedFilter, 'tags' | 'since' | 'until'> {
+  const { status } = rest as RunFilter;
+  if (status !== undefined && !RUN_STATUSES.includes(status))
+    throw new EngineError('invalid', `there is no status ${JSON.stringify(status)}${suggestion(status, RUN_STATUSES)}`);
+  return { ...rest, tags: tagsToFind(tags), since: timeIn('since', since, now), until: timeIn('until', until, now) };
+}
