@@ -27,7 +27,8 @@ export function inputs(setUp) {
     const parent = await engine.start(samples.parent);
     const { good, bad } = await parent.result();
     expect({ good, bad }).toEqual({ good: { cents: 200, ticket: expect.any(Number) }, bad: REFUSAL });
-    expect(await engine.run((await parent.show()).children[0].id).query('price')).toEqual(good);
+    const child = engine.run((await parent.show()).children[0].id);
+    expect([await child.query('price'), (await child.show()).input]).toEqual([good, good]);
     expect(callsOf('note').map(({ input }) => input)).toEqual([price, good]);
   });
 }

@@ -14,7 +14,7 @@ import { HistoryReader } from './entries.ts';
 import { awaitedHolder } from './locks.ts';
 import { recordOf } from './pending.ts';
 import { type Description, type ExecutionId, type HistoryEvent, orAbsent, type Server } from './server.ts';
-import { readStartEvent, replacedBy } from './start-event.ts';
+import { checkedInputIn, readStartEvent, replacedBy } from './start-event.ts';
 
 /** Of a run that has continued as new, the latest are shown. */
 const MOST_EXECUTIONS = 3;
@@ -59,7 +59,9 @@ export async function show(server: Server, blobs: BlobStore, found: DescribedRun
     const pending = description.pendingActivities ?? [];
     encoded = (await server.decode(histories)) || encoded;
     for (const events of histories) {
-      const { input, carried } = await readStartEvent(blobs, events[0]!);
+      const { input: given, carried } = await readStartEvent(blobs, events[0]!);
+      const checked = carried.program ? undefined : checkedInputIn(events);
+      const input = checked === undefined ? given : checked;
       const ending = carried.state?.ending;
       const info = { ...carried.info, input, startedAt: Date.parse(summary.startedAt) } as RunInfo;
       if (entries.length === 0 || description === main) entries.push({ t: 'start', info, state: carried.state });

@@ -23,10 +23,21 @@ export async function readStartEvent(
   return { input: input as Json, carried: { ...carried, info: { scheduledAt, ...carried.info } } };
 }
 
+function programFoundIn(event: HistoryEvent): FoundProgram | undefined {
+  const [found] = valuesOf(event.markerRecordedEventAttributes?.details?.result) as [Partial<FoundProgram>?];
+  return found?.program ? (found as FoundProgram) : undefined;
+}
+
+/** The input as the workflow's schema left it, if the first worker applied one that changed it. */
+export function checkedInputIn(events: HistoryEvent[]): Json | undefined {
+  const marker = events.find(programFoundIn);
+  return marker && programFoundIn(marker)!.check?.input;
+}
+
 /** Adds the program that the execution's first worker found, if this decoded event records it. Otherwise undefined. */
 export function withProgramFound(carried: ResumeState, event: HistoryEvent): ResumeState | undefined {
-  const [found] = valuesOf(event.markerRecordedEventAttributes?.details?.result) as [Partial<FoundProgram>?];
-  if (!found?.program) return undefined;
+  const found = programFoundIn(event);
+  if (!found) return undefined;
   const { program, hash: definition, lifecycle } = found;
   return { ...carried, program, info: { ...carried.info, definition, lifecycle } };
 }
