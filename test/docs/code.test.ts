@@ -115,7 +115,7 @@ describe('a step', () => {
 
   test("waits for its dependency's breaker", async () => {
     const replies = { bookShipment: [...Array(5).fill(unavailable()), 'booked'] };
-    const { output, attempts } = await play(file(codeIn('docs/steps.md', 'dependencies:')), { replies });
+    const { output, attempts } = await play(file(codeIn('docs/steps.md', 'carrier:')), { replies });
     expect(output).toBe('booked');
     expect(Date.parse(attempts[5].startedAt) - Date.parse(attempts[4].startedAt)).toBeGreaterThanOrEqual(30_000);
   });

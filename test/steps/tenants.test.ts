@@ -4,6 +4,7 @@ import { Isolation } from '../../src/hosts/shared/isolation.ts';
 import { acquirePermit } from '../../src/hosts/shared/permits.ts';
 import { WaitQueues } from '../../src/hosts/shared/wait-queue.ts';
 import { MACHINE_TIME } from '../../src/steps/time.ts';
+import { codeIn } from '../docs/pages.ts';
 import { withDatabase } from '../privacy/support.ts';
 import { file, play, setUp } from '../support/engine.ts';
 import { held, permanent } from '../support/steps.ts';
@@ -158,6 +159,13 @@ test("a stored run of a small tenant does not wait for a large one's backlog, an
   await (await world.open()).run(id).result();
   await world.called('pay', 3);
   expect(world.calls.map(({ input }) => input.seller).sort()).toEqual(['large', 'large', 'small']);
+});
+
+test("the manual's bank takes five of a seller's calls at a time", async () => {
+  const world = await setUp({ workflows: file(codeIn('docs/steps.md', 'perTenant')), replies: { payOut: [held()] } });
+  await Promise.all([...'aaaaaab'].map((seller) => world.start({ seller })));
+  await Promise.all([world.logged(QUEUED), world.called('payOut', 6)]);
+  expect(world.calls).toHaveLength(6);
 });
 
 test('the rows of tenants that have gone are removed', async () => {

@@ -1,6 +1,7 @@
 import { workflow } from 'unwind/workflow';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
+import { codeIn } from '../../docs/pages.ts';
 import { withDatabase } from '../../privacy/support.ts';
 import { file, setUp } from '../../support/engine.ts';
 import { held } from '../../support/steps.ts';
@@ -50,6 +51,15 @@ describe.each(Object.entries(LANGUAGES))('in %s', (_, scheduled) => {
   ])('%j is refused when it loads', async (schedule, message) => {
     await expect(setUp({ workflows: scheduled(schedule), replies: { work: [] } })).rejects.toThrow(message);
   });
+});
+
+test("the manual's nightly payouts know their night", async () => {
+  setTime('2030-01-01T00:00:00Z');
+  const world = await setUp({ replies: { payOut: [] } });
+  await world.reopen({ paths: [world.folder.write('payouts.ts', codeIn('docs/events.md', 'const payouts'))] });
+  setTime('2030-01-01T08:00:00Z');
+  await world.called('payOut');
+  expect(world.calls[0].input).toEqual({ until: '2030-01-01T01:30:00.000Z' });
 });
 
 describe('overlap', () => {
