@@ -2,7 +2,7 @@ import { formatDuration } from './duration.ts';
 import type { StepFailure, StepRequest, StepSuccess } from './host.ts';
 import type { Json } from './json.ts';
 import { keyExpiry } from './key-window.ts';
-import { DEFAULT_KEY_WINDOW, FOR_EVER, type StepPolicy } from './policy.ts';
+import { DEFAULT_KEY_WINDOW, FOR_EVER, mayLeaveDoubt, type Reconciler, type StepPolicy } from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
 import { outOfTime } from './retry.ts';
 import { withSecretNames } from './secrets.ts';
@@ -51,6 +51,8 @@ export interface Attempts {
   interrupted?: boolean;
   progress?: Json;
   secretsRead?: string[];
+  /** From the policy that the last attempt was made under. The workflow cannot read the step's definition. */
+  reconciler?: Reconciler;
 }
 
 /**
@@ -61,10 +63,17 @@ export const CRASHES_BEFORE_ALONE = 2;
 const CRASHES_ALONE_BEFORE_STUCK = 3;
 
 export function noAttempts(
-  { unknownSince, sentAt }: Pick<StepRequest, 'unknownSince' | 'sentAt'>,
+  { unknownSince, sentAt, spent }: Pick<StepRequest, 'unknownSince' | 'sentAt' | 'spent'>,
   scheduledAt: number,
 ): Attempts {
-  return { scheduledAt, started: 0, failures: 0, crashes: 0, crashesAlone: 0, unknownSince, sentAt };
+  const attempts = { scheduledAt, started: 0, failures: 0, crashes: 0, crashesAlone: 0, unknownSince, sentAt };
+  return spent ? { ...attempts, ...spent } : attempts;
+}
+
+/** Has the step's outcome name its reconciler, if it ends in doubt. */
+export function noteReconciler(attempts: Attempts, policy: StepPolicy): void {
+  const reconciler = policy.reconciler && mayLeaveDoubt(policy) ? policy.reconciler : undefined;
+  if (reconciler !== attempts.reconciler) attempts.reconciler = reconciler;
 }
 
 export function addFailure(
@@ -119,12 +128,10 @@ export function succeeded(
  * The outcome of a step that has no successful attempt. If any attempt may have had its effect, the outcome is unknown,
  * whatever later attempts did.
  */
-export function giveUp(
-  { unknownSince, abandoned, late, interrupted, refused, keyWindow, secretsRead }: Attempts,
-  status: StepFailure['status'],
-  error: Problem,
-): StepFailure {
-  return {
+export function giveUp(attempts: Attempts, status: StepFailure['status'], error: Problem): StepFailure {
+  const { unknownSince, abandoned, late, interrupted, keyWindow, secretsRead, reconciler } = attempts;
+  const refused = unknownSince === undefined ? attempts.refused : undefined;
+  const failure: StepFailure = {
     status,
     error,
     unknownSince,
@@ -132,10 +139,17 @@ export function giveUp(
     late,
     secretsRead,
     interrupted,
-    refused: unknownSince === undefined ? refused : undefined,
+    refused,
     keyWindow,
   };
+  if (!reconciler || !isInDoubt(failure)) return failure;
+  const { scheduledAt, firstStartedAt, failures, crashesAlone } = attempts;
+  const isPastWindow = status === 'stuck' && crashesAlone < CRASHES_ALONE_BEFORE_STUCK;
+  return { ...failure, reconciler, spent: isPastWindow ? { scheduledAt, firstStartedAt, failures } : undefined };
 }
+
+export const isInDoubt = ({ status, unknownSince }: StepFailure): boolean =>
+  status === 'stuck' || unknownSince !== undefined;
 
 export const MAY_HAVE_HAPPENED = 'an attempt may have had its effect';
 

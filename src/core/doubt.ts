@@ -1,4 +1,5 @@
 import { isFinalEffect, mayRunAgain } from './answers.ts';
+import { isInDoubt } from './attempts.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
 import type { Json } from './json.ts';
@@ -12,8 +13,6 @@ import type { PendingCall } from './step.ts';
 
 // What follows a step that did not succeed. If it may have had its effect, it is "in doubt" and gets an incident. If it
 // was refused, it gets a new key.
-
-const isInDoubt = ({ status, unknownSince }: StepFailure) => status === 'stuck' || unknownSince !== undefined;
 
 /**
  * Opens an incident if the outcome is unknown. Waits for an operator if the step is stuck or is a point of no return.
@@ -73,12 +72,17 @@ export function afterNoEffect(
   { request, key, undo, answer }: PendingCall,
   failure: StepFailure,
   resolution: Resolution | undefined,
+  /** Given if the reconciler resolved the step: whether its author has said that no effect can land any more. */
+  hasSettled?: boolean,
 ): void {
   const around = run.undoAround(place.position);
   if (around) around.undo.failedAt = place.position;
   if (isInDoubt(failure) && !resolution) return;
   // A key that has once succeeded is never renewed, even if the provider refuses it later.
-  const isRefused = resolution ? isRefusedByOperator(run, request) : failure.refused === true && !answer;
+  const isRefused =
+    resolution && hasSettled === undefined
+      ? isRefusedByOperator(run, request)
+      : (hasSettled ?? failure.refused === true) && !answer;
   // With `after: attempt` the step may have done half its work, so the run stays a user of the key until the undo has
   // run.
   if (isRefused || !undo?.afterAttempt) giveUpKey(run, place.position, key.shared, isRefused, mayRunAgain(run, place));

@@ -1,11 +1,18 @@
 import type { Json, JsonObject } from './json.ts';
 import type { KeyChange } from './key-users.ts';
 import type { Note } from './notes.ts';
-import type { StepPolicy } from './policy.ts';
+import type { Reconciler, StepPolicy } from './policy.ts';
 import { cancellation, type Problem } from './problem.ts';
 import type { Scope } from './scope.ts';
 import type { RecordedUndo } from './sent.ts';
 import type { Ending, RunInfo, RunState, Undo, UndoPlan } from './state.ts';
+
+/** How much of its retry policy and its total timeout a step has used. */
+export interface SpentRetries {
+  scheduledAt: number;
+  firstStartedAt?: number;
+  failures: number;
+}
 
 export interface StepRequest {
   /** The step's position. No two operations in flight share an id. */
@@ -37,6 +44,8 @@ export interface StepRequest {
   sentAt?: number;
   /** When an earlier call of this step, under the same key, first had an unknown outcome. */
   unknownSince?: number;
+  /** The step goes on with its retries, since its reconciler has found that the earlier attempts had no effect. */
+  spent?: SpentRetries;
   /** Settings of a built-in call that are not part of its input. */
   settings?: JsonObject;
   /** The secrets that the workflow declares, and the tag that references to them in `input` are signed with. */
@@ -63,6 +72,10 @@ export interface StepFailure {
   refused?: boolean;
   /** The idempotency window that applied, which the step's definition may have set. */
   keyWindow?: number;
+  /** Set if the step is in doubt, and its call or its definition names a reconciler. */
+  reconciler?: Reconciler;
+  /** Set with `reconciler` if only the key's window stopped the retries. */
+  spent?: SpentRetries;
 }
 
 export interface StepSuccess {

@@ -32,6 +32,21 @@ export type Note =
   | { kind: 'log'; level: LogLevel; message: string; data?: Json }
   /** A `catch` retries its body. With a `handler` of -1, a task retries its child workflow. */
   | { kind: 'retry'; task: string; handler: number; attempt: number; limit?: number; delay: number; error: Problem }
+  /**
+   * The reconciler `name` has been asked about `step` for the `attempt`th time. `not-yet`: the effect has not happened, and
+   * can still land. With a `delay` it is asked again.
+   */
+  | {
+      kind: 'reconcile';
+      position: string;
+      task: string;
+      step: string;
+      name: string;
+      attempt: number;
+      status: 'happened' | 'not-happened' | 'not-yet' | 'unknown';
+      error?: Problem;
+      delay?: number;
+    }
   | { kind: 'caught'; task: string; handler: number; error: Problem }
   /** A task that has an undo and is not a step has started. */
   | { kind: 'undoable'; position: string }

@@ -40,6 +40,16 @@ export interface DependencyOptions {
   perTenant?: Pick<DependencyOptions, 'concurrency' | 'rate'>;
 }
 
+/** How to find out whether a step in doubt had its effect. */
+export interface ReconcileOptions {
+  /** The step that asks the provider. */
+  step: string;
+  /** How long after an attempt its effect can still land. "It did not happen" counts only after that. */
+  settle?: Duration;
+  /** When to ask again. By default the delay doubles from 1 s to 30 minutes, for 12 hours. */
+  retry?: RetryOptions;
+}
+
 export interface StepOptions {
   retry?: RetryOptions;
   /** `after` covers all attempts, `attempt` each one, and `heartbeat` the time between heartbeats. */
@@ -54,6 +64,8 @@ export interface StepOptions {
    * once.
    */
   whenUnavailable?: 'wait' | 'fail';
+  /** The step that is asked, before any operator, whether this one had its effect. */
+  reconcile?: string | ReconcileOptions;
   /** Whom the call is for. Tenants take turns at the step's dependency, and each is held to its `perTenant` limits. */
   tenant?: string | number;
 }
@@ -81,6 +93,14 @@ export interface Dependency {
   perTenant?: Pick<Dependency, 'concurrency' | 'rate'>;
 }
 
+export interface Reconciler {
+  step: string;
+  settle?: number;
+  retry?: RetryPolicy;
+  /** `step` names a function of the workflow file. */
+  isFunction?: boolean;
+}
+
 export interface StepPolicy {
   retry?: RetryPolicy;
   totalTimeout?: number;
@@ -90,6 +110,7 @@ export interface StepPolicy {
   keyWindow?: number;
   dependency?: Dependency;
   failFast?: boolean;
+  reconciler?: Reconciler;
   tenant?: string;
   /** The step's writes commit with its output, so an attempt that does not succeed has no effect. Only its definition sets this. */
   transactional?: boolean;
@@ -185,8 +206,19 @@ const SHAPES = {
     perTenant: LIMITS,
   },
   whenUnavailable: ['wait', 'fail'],
+  reconcile: { step: true, settle: true, retry: true },
   tenant: true,
 } satisfies Record<keyof StepOptions, OptionShape>;
+
+function toReconciler(written: string | ReconcileOptions): Reconciler {
+  const options = typeof written === 'string' ? { step: written } : written;
+  checkShape(options, SHAPES.reconcile, 'reconcile');
+  const { step, settle, retry } = options;
+  if (typeof step !== 'string' || step === '')
+    throw new RangeError('reconcile is the name of a step, or has one as its `step`');
+  checkShape(retry, SHAPES.retry, 'reconcile.retry');
+  return { step, settle: optionalMilliseconds(settle), retry: retry && toRetryPolicy(retry) };
+}
 
 /** Holds only what was set, so that spreading one policy over another overrides setting by setting. */
 export function toStepPolicy(options: StepOptions & { undo?: unknown }): StepPolicy {
@@ -206,6 +238,7 @@ export function toStepPolicy(options: StepOptions & { undo?: unknown }): StepPol
   if (readOnly !== undefined) policy.readOnly = readOnly;
   if (idempotency?.window !== undefined)
     policy.keyWindow = idempotency.window === 'forever' ? FOR_EVER : toMilliseconds(idempotency.window);
+  if (options.reconcile !== undefined) policy.reconciler = toReconciler(options.reconcile);
   if (options.undo === false) policy.needsNoUndo = true;
   if (dependency) policy.dependency = toDependency(dependency);
   if (whenUnavailable) policy.failFast = whenUnavailable === 'fail';

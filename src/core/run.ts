@@ -66,8 +66,8 @@ export class CoreRun {
   undosInDoubt: Map<string, (output: Json) => StepUndo> | undefined;
   /** The business keys whose calls are not known to have succeeded or failed, each with its call's position. */
   joinedKeys: Map<SharedKey, string> | undefined;
-  /** The scopes of the retry back-offs in progress, by timer id. */
-  retryWaits: Map<string, Scope> | undefined;
+  /** What takes an operator's repair of a retry back-off or of a reconciliation, by the id of its timer. */
+  repairHandlers: Map<string, (repair: Repair) => void> | undefined;
   /** By position, the errors of undos that failed in scopes cancelled from outside. `Cancelled` cannot carry them. */
   private undoErrorsInScopes: Map<string, Problem[]> | undefined;
 
@@ -112,11 +112,15 @@ export class CoreRun {
         if (this.handlers && !this.state.ending) return this.handlers.update(message.id, message.name, message.input);
         return this.host.note({ kind: 'reply', id: message.id, error: cancellation('the run takes no updates now') });
       default:
-        if (message.kind === 'retry' && this.retryWaits?.has(message.target))
-          return this.retryWaits.get(message.target)!.cancel();
+        if (this.repairHandlers?.has(message.target)) return this.repairHandlers.get(message.target)!(message);
         // A retry with no target is for a run blocked on a bug. Replaying the code up to here was that retry.
         if (message.target !== '') this.repair(message).catch((error: unknown) => this.host.bug(error));
     }
+  }
+
+  /** Whether a repair that is aimed at `id` is for the workflow, and not for a step that its host is retrying. */
+  handlesRepair(id: string): boolean {
+    return this.repairHandlers?.has(id) || this.state.incidents.some((incident) => incident.id === id);
   }
 
   /**

@@ -206,6 +206,8 @@ export interface RunState extends SeenEvents {
   tags?: Tags;
   /** How many random numbers were drawn. */
   draws: number;
+  /** How many questions reconcilers were asked. */
+  questions?: number;
   /** `$context` of a workflow file, which its undos can read after it has ended. */
   context: Json;
   /** By key seed. */
@@ -214,7 +216,7 @@ export interface RunState extends SeenEvents {
   keptCalls?: Record<string, KeptCall[]>;
   /** The business keys used inside unfinished tasks that have an undo, by position. */
   innerKeys?: Record<string, SharedKey>;
-  /** What a `catch` is retrying, by position. */
+  /** What a `catch` is retrying, or a reconciler is being asked about, by position. */
   retrying?: Record<string, { since: number; task: string; error: Pick<Problem, 'type'> }>;
   lock?: RunLock;
   /** By the id of the child. */

@@ -8,6 +8,7 @@ import { copyJson, type Json } from './json.ts';
 import { isBuiltInCall, type Key, withKey } from './keys.ts';
 import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
+import { type ReconcileQuestion, Reconciliation } from './reconcile.ts';
 import { recordable } from './recordable.ts';
 import type { CoreRun } from './run.ts';
 import { withSecretNames } from './secrets.ts';
@@ -16,7 +17,7 @@ import type { StepUndo, Undo, UndoPlan, UnknownOutcome } from './state.ts';
 
 export interface StepCall extends Pick<
   StepRequest,
-  'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets' | 'reliesOnKey'
+  'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets' | 'reliesOnKey' | 'spent'
 > {
   input: unknown;
   /** The call is from a TypeScript workflow. Its input is already a checked copy, and it gets a copy of the output. */
@@ -28,6 +29,8 @@ export interface StepCall extends Pick<
   undo?: UndoPlan;
   /** Computes the undo, if the workflow's code supplies its input. */
   undoFor?: (input: Json, output: Json, key: Key) => StepUndo;
+  /** Runs a reconciler that is a function of the workflow file. */
+  askFunction?: (place: Place, name: string, question: ReconcileQuestion) => Promise<Json>;
 }
 
 const KEY_IN_DOUBT =
@@ -61,9 +64,13 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
 
   let success = successIn(outcome, place, pending);
   if (!success && outcome.status !== 'succeeded') {
-    const resolution = await leaveInDoubt(run, place, pending, outcome);
+    const reconciliation = outcome.reconciler && !outcome.late ? new Reconciliation(run, pending, outcome) : undefined;
+    const found = reconciliation && (await reconciliation.resolve());
+    if (found?.status === 'failed' && outcome.spent && !place.scope.cancelled)
+      return callStep(run, place, { ...call, key, spent: outcome.spent });
+    const resolution = found ?? (await leaveInDoubt(run, place, pending, outcome));
     if (resolution?.status === 'succeeded') success = { ...resolution, keptUntil: 0 };
-    else afterNoEffect(run, place, pending, outcome, resolution);
+    else afterNoEffect(run, place, pending, outcome, resolution, found && reconciliation?.settle !== undefined);
   }
   const isTooLate = outcome.status !== 'succeeded' && outcome.late && undo && !place.committing;
   if (success) {
@@ -104,7 +111,8 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
     undo: call.isFromCode ? plan : undefined,
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
     mayRepeat: mayRunAgain(run, place) || undefined,
-    sentAt: key.shared?.since ?? answer?.sentAt,
+    sentAt: call.spent ? undefined : (key.shared?.since ?? answer?.sentAt),
+    spent: call.spent,
     unknownSince: earlier?.since,
     settings: call.settings,
     secrets: call.secrets,

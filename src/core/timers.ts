@@ -1,6 +1,7 @@
 import { formatDuration, isNegative, toMilliseconds } from './duration.ts';
 import { Cancelled, standardFailure } from './failure.ts';
 import type { Place } from './place.ts';
+import type { Repair } from './repair.ts';
 import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
 
@@ -56,13 +57,15 @@ export const retryTimerOf = (position: string): string => `${position}:retry`;
 export async function waitToRetry(run: CoreRun, place: Place, delay: number): Promise<void> {
   const id = retryTimerOf(place.position);
   const scope = place.scope.child();
-  (run.retryWaits ??= new Map()).set(id, scope);
+  (run.repairHandlers ??= new Map<string, (repair: Repair) => void>()).set(id, (repair) =>
+    repair.kind === 'retry' ? scope.cancel() : run.repairs.cameTooLate(repair, 'gone'),
+  );
   try {
     await sleep(run, id, delay, scope);
   } catch (error) {
     if (!(error instanceof Cancelled) || place.scope.cancelled) throw error;
   } finally {
-    run.retryWaits.delete(id);
+    run.repairHandlers.delete(id);
     scope.close();
   }
 }

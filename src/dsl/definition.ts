@@ -3,6 +3,7 @@ import type { Place } from '../core/place.ts';
 import type { Selector } from '../core/route.ts';
 import type { CoreRun } from '../core/run.ts';
 import type { Schedule } from './events/schedule.ts';
+import type { Activation } from './interpret/activation.ts';
 import type { TaskList } from './interpret/list.ts';
 
 /** All that a run of a workflow file depends on. It is stored, and compiled again wherever the run goes on. */
@@ -26,6 +27,8 @@ export interface Settings {
   readonly secrets: string[];
   /** The `source` of the events that it emits. */
   readonly eventSource: string;
+  /** The functions that calls name as their reconcilers. */
+  readonly reconcilers: Map<string, (caller: Activation, place: Place, question: Json) => Promise<Json>>;
 }
 
 /** A compiled workflow file. */

@@ -134,7 +134,9 @@ export async function resolve(backend: Backend, id: string, options: ResolveOpti
   const { target: name, note } = options;
   const resolution = resolutionOf(options);
   const view = await backend.show(id, 'state');
-  const steps = view.pending.filter(({ lastError, wholeBody }) => !wholeBody && (name !== undefined || lastError));
+  const steps = view.pending.filter(
+    ({ lastError, wholeBody, reconciler }) => !wholeBody && (name !== undefined || lastError || reconciler),
+  );
   const target = choose(
     view,
     'resolve',

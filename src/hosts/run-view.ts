@@ -107,6 +107,8 @@ export interface PendingStep {
   undo: boolean;
   /** It is the body of a `try` that its `catch` will run again. That can be retried now, but not resolved. */
   wholeBody?: boolean;
+  /** The step is in doubt, and this step is being asked about it. `attempt` then counts the questions. */
+  reconciler?: string;
   /** How many attempts have started. */
   attempt: number;
   /** Absent where the policy has no limit of count. */

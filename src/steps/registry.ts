@@ -32,6 +32,7 @@ const OPTIONS = [
   'permanent',
   'transaction',
   'undo',
+  'reconcile',
 ];
 
 export type StepFunction = ((input: unknown, step: ConnectorContext) => unknown) & { [DEFAULT_POLICY]?: StepPolicy };
@@ -118,6 +119,7 @@ export class StepRegistry {
         throw new EngineError('invalid', `a step cannot be named ${name}, which is a built-in call`);
     }
     this.names = [...this.functions.keys()];
+    for (const name of this.names) this.checkReconcilerOf(name);
     for (const [name, load] of CONNECTORS) {
       // A run that began where processes were allowed then blocks, as for any missing step, and is not undone.
       if (isProcessStep(name) && !processesAllowed()) continue;
@@ -142,6 +144,16 @@ export class StepRegistry {
     const limit = sleep(TIME_TO_RELEASE, undefined, { signal: over.signal }).catch(() => {});
     await Promise.race([Promise.allSettled(this.releasing.splice(0)), limit]);
     over.abort();
+  }
+
+  /** A misspelt reconciler would otherwise be found only when a step is in doubt. */
+  private checkReconcilerOf(name: string): void {
+    const reconciler = this.find(name)![DEFAULT_POLICY]?.reconciler?.step;
+    if (reconciler !== undefined && !this.find(reconciler))
+      throw new EngineError(
+        'invalid',
+        `the step ${name} is reconciled by ${JSON.stringify(reconciler)}, and there is no such step${suggestion(reconciler, this.names)}`,
+      );
   }
 
   private get link(): RunLink | undefined {

@@ -9,6 +9,7 @@ const POLICY = {
   idempotency: true,
   dependency: true,
   whenUnavailable: true,
+  reconcile: true,
   tenant: true,
 } satisfies OptionShape;
 

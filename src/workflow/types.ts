@@ -1,7 +1,8 @@
 import type { Duration } from '../core/duration.ts';
 import type { LogLevel } from '../core/notes.ts';
 import type { TagValues } from '../core/tags.ts';
-import type { StepOptions } from '../core/policy.ts';
+import type { ReconcileOptions, StepOptions } from '../core/policy.ts';
+import type { ReconcileAnswer, ReconcileQuestion } from '../core/reconcile.ts';
 import type { UndoFacts } from '../core/unwind.ts';
 import type { ResultOf, StartArguments, Workflow } from './define.ts';
 import type { HandlerInput, HandlerOutput, Messages, NameIn, SignalData, Undeclared } from './messages.ts';
@@ -17,6 +18,15 @@ type Facts<Input, Output> = UndoFacts<Recorded<Input>, Output>;
 type Accepting<Steps, Input> = {
   [Name in StepName<Steps>]: [Input] extends [InputOf<Steps[Name]>] ? Name : never;
 }[StepName<Steps>];
+
+/** The steps that take a question about a call with `Input`, and answer with its `Output`. */
+type Reconciling<Steps, Input, Output> = {
+  [Name in Accepting<Steps, ReconcileQuestion<Recorded<Input>>>]: unknown extends OutputOf<Steps[Name]>
+    ? Name
+    : [OutputOf<Steps[Name]>] extends [ReconcileAnswer<Output> | { happened: boolean; output?: Output }]
+      ? Name
+      : never;
+}[Accepting<Steps, ReconcileQuestion<Recorded<Input>>>];
 
 /** With no `with`, the step receives the facts about what it undoes. */
 type UndoCall<Steps, Input, Output> =
@@ -42,6 +52,8 @@ export type UndoOptions<Steps, Input, Output, After extends Registered = Registe
 export interface CallOptions<Steps, Input, Output, After extends Registered = Registered> extends StepOptions {
   /** The step that takes this one back. `false`: it needs none, so an unknown outcome never calls for an operator. */
   undo?: false | Accepting<Steps, Facts<Input, Output>> | UndoOptions<Steps, Input, Output, After>;
+  /** The step that is asked, before any operator, whether this call had its effect. */
+  reconcile?: Reconciling<Steps, Input, Output> | (ReconcileOptions & { step: Reconciling<Steps, Input, Output> });
   /** The point of no return: success discards all earlier undos. */
   commit?: boolean;
   /** `key` is a business id to build the key from. `window` is how long the provider remembers a key (24 h), or `'forever'`. */

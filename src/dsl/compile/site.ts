@@ -131,6 +131,17 @@ export class Site {
     return this.refuse(`${what} is not supported`, true);
   }
 
+  /** Records that the file uses a registered step. `alternatives` are the other names that could have been meant. */
+  needsStep(name: string, alternatives: Iterable<string> = []): void {
+    const { knownSteps, steps, use } = this.file;
+    if (knownSteps && !knownSteps.includes(name)) {
+      const names = [...knownSteps, ...Object.keys(use.functions ?? {}), ...alternatives];
+      const none = knownSteps.length > 0 ? '' : ', and no steps were given';
+      this.refuse(`there is no step or function ${JSON.stringify(name)}${none}${suggestion(name, names)}`);
+    }
+    steps.add(name);
+  }
+
   needsProcesses(): void {
     if (this.file.noProcesses) this.refuse(this.file.noProcesses, true);
   }

@@ -8,6 +8,7 @@ import type { Activation } from '../interpret/activation.ts';
 import type { TaskBody } from '../interpret/task.ts';
 import { compileExpression, compileTimed, type Value } from './expression.ts';
 import { compileDependency, compileStepRetry, compileStepTimeout, compileTenant, mergePolicies } from './policies.ts';
+import { compileReconciler } from './reconcile.ts';
 import { type CommonTask, duration, fields, text, textOrMap } from './shapes.ts';
 import type { Site } from './site.ts';
 
@@ -22,6 +23,7 @@ export const stepAdditions = {
   dependency: text.optional(),
   tenant: text.optional(),
   whenUnavailable: z.enum(['wait', 'fail']).optional(),
+  reconcile: textOrMap.optional(),
 };
 
 type StepTask = z.infer<z.ZodObject<typeof stepAdditions>> & Pick<CommonTask, 'timeout' | 'undo'>;
@@ -31,6 +33,7 @@ export function compilePolicy(site: Site, written: StepTask): Value<StepPolicy> 
   const parts = [
     compileTimed(site, { readOnly, whenUnavailable, idempotency: { window: idempotency?.window } }, toStepPolicy),
   ];
+  if (written.reconcile !== undefined) parts.push(compileReconciler(site.at('reconcile'), written.reconcile));
   if (written.undo === false) parts.push(() => ({ needsNoUndo: true }));
   if (retry !== undefined) parts.push(compileStepRetry(site.at('retry'), retry));
   if (timeout !== undefined) parts.push(compileStepTimeout(site.at('timeout'), timeout));
@@ -66,6 +69,7 @@ export function performStep({ step, input, policy, settings, reliesOnKey }: Host
   return (active, place, undo) => {
     const { inherited } = active.context;
     const own = policy(active.input, active);
+    const { reconcilers } = active.context.settings;
     return callStep(active.run, place, {
       task: active.task.pointer,
       step,
@@ -76,6 +80,8 @@ export function performStep({ step, input, policy, settings, reliesOnKey }: Host
       settings: settings?.(active),
       secrets: secretsOf(active),
       reliesOnKey,
+      askFunction:
+        reconcilers.size > 0 ? (at, name, question) => reconcilers.get(name)!(active, at, question) : undefined,
     });
   };
 }

@@ -32,6 +32,7 @@ function settingsOf(pinned: Pinned, { document, use, evaluate, schedule }: Parti
     blocksOnBug: document?.metadata?.onBug === 'block',
     hasSchedule: schedule !== undefined,
     secrets: use?.secrets ?? [],
+    reconcilers: new Map(),
     eventSource: document
       ? `/${document.namespace}/${document.name}/${document.version}`
       : `/${encodeURIComponent(pinned.fileName)}`,

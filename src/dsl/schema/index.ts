@@ -11,6 +11,7 @@ import { workflowShape } from '../compile/document.ts';
 import { endpointShape } from '../compile/endpoint.ts';
 import { extensionShape } from '../compile/extensions.ts';
 import { dependencyShape, retryShape, timeoutShape } from '../compile/policies.ts';
+import { reconcileShape } from '../compile/reconcile.ts';
 import { duration, fields, input, output, resourceShape, text } from '../compile/shapes.ts';
 import { undoShape } from '../compile/undo.ts';
 import { iteratorShape } from '../events/iterator.ts';
@@ -36,6 +37,7 @@ const TASKS = ref('tasks');
 const ENDPOINT = ref('endpoint');
 const RESOURCE = ref('resource');
 const AUTHENTICATION = named('authentication');
+const RECONCILE = either(TEXT, fromShape(reconcileShape, { retry: named('retry') }));
 const OUTGOING = { output: ref('output'), export: ref('output') };
 const HANDLING = { retry: named('retry'), do: TASKS, export: ref('output') };
 
@@ -66,7 +68,10 @@ function call(): JsonObject {
     { required: ['with'], properties: { with: schema } },
   ]);
   const name = { ...TEXT, examples: Object.keys(builtIn) };
-  return { ...taskFrom(callShape, { call: name, retry: named('retry') }), allOf: [cases(byName, true)] };
+  return {
+    ...taskFrom(callShape, { call: name, reconcile: RECONCILE, retry: named('retry') }),
+    allOf: [cases(byName, true)],
+  };
 }
 
 /** `for` comes before `do`, which it has too. */
@@ -81,7 +86,7 @@ const taskKinds = (): Record<string, JsonObject> => ({
   wait: taskFrom(waitShape, { wait: either(fromShape(duration), fromShape(untilShape)) }),
   emit: taskFrom(emitShape),
   listen: taskFrom(listenShape, { 'listen.to': ref('events'), foreach: ref('foreach') }),
-  run: taskFrom(runShape, { retry: named('retry'), 'run.script.source': RESOURCE }),
+  run: taskFrom(runShape, { reconcile: RECONCILE, retry: named('retry'), 'run.script.source': RESOURCE }),
   do: taskFrom(doShape, { do: TASKS }),
 });
 

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { type Json, type JsonObject, mapStrings, member } from '../../core/json.ts';
 import type { StepPolicy } from '../../core/policy.ts';
-import { suggestion } from '../../core/suggest.ts';
 import { BUILT_IN_CALLS, CALLS_WITH_STATUSES, compileArguments } from '../compile/built-in-calls.ts';
 import { isExternalName } from '../compile/catalog.ts';
 import type { Value } from '../compile/expression.ts';
@@ -26,19 +25,9 @@ const quotesKey = (written: Json = null) =>
 
 function callHostStep(site: Site, call: Call, policy: Value<StepPolicy>, pointer: string): TaskBody {
   const { call: step } = call;
-  const { base = null, knownSteps, steps, use } = site.file;
+  const { base = null } = site.file;
   const builtIn = BUILT_IN_CALLS.get(step);
-  if (!builtIn) {
-    if (knownSteps && !knownSteps.includes(step)) {
-      const names = [...knownSteps, ...Object.keys(use.functions ?? {}), ...BUILT_IN_CALLS.keys()];
-      site
-        .at('call')
-        .refuse(
-          `there is no step or function ${JSON.stringify(step)}${knownSteps.length > 0 ? '' : ', and no steps were given'}${suggestion(step, names)}`,
-        );
-    }
-    steps.add(step);
-  }
+  if (!builtIn) site.at('call').needsStep(step, BUILT_IN_CALLS.keys());
   if (call.statuses && !CALLS_WITH_STATUSES.includes(step))
     site.at('statuses').refuse('`statuses` is for HTTP, OpenAPI and gRPC calls', true);
   const {

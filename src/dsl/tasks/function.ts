@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from '../../core/json.ts';
 import { EndOfRun } from '../../core/parallel.ts';
+import type { Place } from '../../core/place.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import { compileArguments } from '../compile/built-in-calls.ts';
 import { addressOfFunction } from '../compile/catalog.ts';
@@ -8,7 +9,7 @@ import { readExternal, shownUrl } from '../compile/external.ts';
 import { pointerPart } from '../compile/list.ts';
 import { CompileAbort, inStandardFlow, Site } from '../compile/site.ts';
 import { notePointOfNoReturn } from '../compile/undo.ts';
-import { Activation } from '../interpret/activation.ts';
+import { Activation, type Context, type TaskFrame } from '../interpret/activation.ts';
 import { runTask, type Task, type TaskBody } from '../interpret/task.ts';
 import { withUndoInput } from '../interpret/workflow.ts';
 
@@ -18,6 +19,11 @@ interface FunctionCall {
   undo?: unknown;
   statuses?: Json;
   idempotency?: { key?: string };
+}
+
+interface CallState {
+  input: Json;
+  frame: TaskFrame;
 }
 
 /** A function, the function that it calls, and so on. They all run in one position. */
@@ -67,6 +73,23 @@ export function compileFunction(reference: Site, call: string): Task {
   return compiled;
 }
 
+function activate(callee: Task, caller: Activation, place: Place, state: CallState, inherited: Context['inherited']) {
+  const context = { ...caller.context, settings: callee.settings, variables: {}, inherited };
+  return new Activation(callee, context, place.position, state.input, state.frame);
+}
+
+/** Runs a function on behalf of a task that does not call it. Its progress is not part of that task's frame. */
+export function runFunction(
+  callee: Task,
+  caller: Activation,
+  place: Place,
+  input: Json,
+  inherited: Context['inherited'],
+): Promise<Json> {
+  const state = { input, frame: { startedAt: caller.now() } };
+  return runTask(callee, activate(callee, caller, place, state, inherited), place, true);
+}
+
 /** The function's task runs on the evaluated `with`, and the steps inside it inherit the call's policy. */
 export function callFunction(site: Site, call: FunctionCall, policy: Value<StepPolicy>): TaskBody {
   const callee = compileFunction(site.at('call'), call.call);
@@ -94,13 +117,8 @@ export function callFunction(site: Site, call: FunctionCall, policy: Value<StepP
       const key = active.businessKey ? { position: place.position, key: active.businessKey } : inherited?.key;
       // Only the step learns of a success after its timeout, so the step is given the undo as well.
       const undo = isOneStep && !part ? (plan ? withUndoInput(plan, state.input) : inherited?.undo) : undefined;
-      const context = {
-        ...active.context,
-        settings: callee.settings,
-        variables: {},
-        inherited: { policy: passed, statuses: call.statuses ?? inherited?.statuses, key, undo },
-      };
-      const inner = new Activation(callee, context, place.position, state.input, state.frame);
+      const statuses = call.statuses ?? inherited?.statuses;
+      const inner = activate(callee, active, place, state, { policy: passed, statuses, key, undo });
       try {
         const output = await runTask(callee, inner, place, true);
         if (inner.next === 'end') active.postponed = { thrown: new EndOfRun(output) };

@@ -1,8 +1,10 @@
+import type { Answer } from '../../core/answers.ts';
 import type { ChildRequest, StepRequest } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
 import type { Json } from '../../core/json.ts';
 import { isWithin } from '../../core/place.ts';
 import type { Problem } from '../../core/problem.ts';
+import { askedAbout, resolutionIn } from '../../core/reconcile.ts';
 import type { RecordedUndo } from '../../core/sent.ts';
 import type { Ending, UndoPlan } from '../../core/state.ts';
 import type { Entry } from '../journal/entries.ts';
@@ -72,12 +74,15 @@ export class CallHistory {
   /** The incidents that the history opened, with the position that each is about. */
   readonly incidents = new Map<string, { position?: string; isUndo: boolean; isClosed?: boolean; given?: Json }>();
   isCommitted = false;
+  /** The ids of the calls of reconcilers that have no outcome yet. */
+  private readonly questions = new Set<string>();
   /** The positions of the final parts that have completed. */
   private readonly finalParts = new Set<string>();
 
   constructor(private readonly recordOf: (entry: StepEntry) => RecordedCall) {}
 
   add(entry: Entry): void {
+    if ('id' in entry && askedAbout(entry.id) !== undefined) return this.addToQuestion(entry);
     switch (entry.t) {
       case 'step':
         return this.addStep(entry);
@@ -112,6 +117,16 @@ export class CallHistory {
     for (let end = position.length; end > 0; end = position.lastIndexOf('/', end - 1))
       if (this.finalParts.has(position.slice(0, end))) return true;
     return false;
+  }
+
+  /** A step that its reconciler found has succeeded. Temporal may have dropped the run's notes, but keeps every step. */
+  private addToQuestion(entry: Entry & { id: string }): void {
+    // The steps of a file's function do not give the answer themselves. Their tasks are pointers.
+    if (entry.t === 'step' && entry.task === entry.step) this.questions.add(entry.id);
+    if (entry.t !== 'outcome' || entry.outcome.status !== 'succeeded' || !this.questions.delete(entry.id)) return;
+    const step = this.stepWith(askedAbout(entry.id)!);
+    const answer = resolutionIn(entry.outcome.output);
+    if (step && answer?.status === 'succeeded') this.succeed(step, answer.output);
   }
 
   private stepWith(id: string): StepHistory | undefined {
@@ -174,6 +189,8 @@ export class CallHistory {
 
   private addNote(note: Extract<Entry, { t: 'note' }>['note']): void {
     if (note.kind === 'committed') this.isCommitted = true;
+    else if (note.kind === 'answer') this.addAnswer(note.answer);
+    else if (note.kind === 'reconcile' && note.status === 'not-happened') this.clearDoubt(this.stepWith(note.position));
     else if (note.kind === 'final') this.finalParts.add(note.position);
     else if (note.kind === 'undoing' || note.kind === 'undone' || note.kind === 'undo-skipped')
       this.undos.set(note.position, { isDone: note.kind !== 'undoing' });
@@ -196,7 +213,17 @@ export class CallHistory {
     const step = this.calls.get(position);
     if (step?.kind !== 'step') return;
     if (given !== undefined && !step.success) this.succeed(step, given);
-    Object.assign(step, { unknownSince: undefined, openSince: undefined, abandoned: undefined });
+    this.clearDoubt(step);
+  }
+
+  /** The output that a reconciler or an operator gave to a step in doubt. */
+  private addAnswer({ position, output }: Answer): void {
+    const step = this.stepWith(position);
+    if (step && !step.success && output !== undefined) this.succeed(step, output);
+  }
+
+  private clearDoubt(step: StepHistory | undefined): void {
+    if (step) Object.assign(step, { unknownSince: undefined, openSince: undefined, abandoned: undefined });
   }
 
   private succeed(step: StepHistory, output: Json): void {

@@ -57,6 +57,18 @@ function formatCommand(command: Command): string {
   }
 }
 
+function formatAnswer({ task, name, status, error, delay }: Extract<Note, { kind: 'reconcile' }>): Line {
+  const answer = {
+    happened: 'it did',
+    'not-happened': 'it did not',
+    'not-yet': 'not so far, but a late effect can still land',
+    unknown: `no answer${error ? `, after ${describeProblem(error)}` : ''}`,
+  }[status];
+  const next = delay === undefined ? '' : `; asking again in ${formatDuration(delay)}`;
+  const level = status === 'unknown' && !error?.benign ? 'warn' : 'info';
+  return [level, `asked ${name} whether it happened: ${answer}${next}`, task];
+}
+
 function formatNote(note: Note): Line | undefined {
   switch (note.kind) {
     case 'emit':
@@ -69,6 +81,8 @@ function formatNote(note: Note): Line | undefined {
         `caught ${describeProblem(note.error)}; retrying in ${formatDuration(note.delay)}`,
         note.task,
       ];
+    case 'reconcile':
+      return formatAnswer(note);
     case 'caught':
       return [note.error.benign ? 'debug' : 'info', `caught ${describeProblem(note.error)}`, note.task];
     case 'undoing':

@@ -46,10 +46,10 @@ class ViewBuilder {
   readonly children = new Map<string, RunView['children'][number]>();
   readonly incidents = new Map<string, IncidentView>();
   private readonly awaitedChildren = new Map<string, string>();
-  /** The waits between tries of a `try` body, by timer id. A restart may have dropped the timer. */
+  /** The waits between tries of a `try` body, and between questions to a reconciler, by timer id. A restart may have dropped the timer. */
   readonly retries = new Map<string, PendingStep>();
   lock: { key?: string } | undefined;
-  private lastRetry: Extract<Note, { kind: 'retry' }> | undefined;
+  private lastRetry: Extract<Note, { kind: 'retry' | 'reconcile' }> | undefined;
   private time = 0;
 
   constructor(
@@ -160,22 +160,25 @@ class ViewBuilder {
   }
 
   private addRetry(id: string, until: number): void {
-    const { task = '', error: lastError, attempt = 1, limit: attemptLimit } = this.lastRetry ?? {};
+    const note = this.lastRetry;
+    const { task = '', error: lastError, attempt = 1 } = note ?? {};
+    const what =
+      note?.kind === 'reconcile'
+        ? { step: note.step, reconciler: note.name }
+        : { step: taskName(task), wholeBody: true, attemptLimit: note?.limit };
     this.retries.set(id, {
       id,
       task,
-      step: taskName(task),
-      wholeBody: true,
+      ...what,
       undo: id.startsWith('^'),
       attempt,
-      attemptLimit,
       lastError,
       nextAttemptAt: iso(until),
     });
   }
 
   private addNote(note: Note, isCopy = false): void {
-    if (note.kind === 'retry') this.lastRetry = note;
+    if (note.kind === 'retry' || note.kind === 'reconcile') this.lastRetry = note;
     else if (note.kind === 'lock-wanted') this.lock = { key: note.key };
     else if (note.kind === 'awaiting') this.view.awaitedEvents = note.types.length > 0 ? [...note.types] : undefined;
     else if (note.kind === 'committed') this.view.committed = true;

@@ -3,6 +3,7 @@ import type { Json } from '../../core/json.ts';
 import { type Epochs, refusalsAt, refusedIn } from '../../core/keys.ts';
 import type { Note } from '../../core/notes.ts';
 import { chainOf, type Problem, standardName } from '../../core/problem.ts';
+import { askedAbout } from '../../core/reconcile.ts';
 import { type Entry, type Input, isInput, isRequest, lockKeyIn } from '../journal/entries.ts';
 import { repeatedCalls } from './repeated-calls.ts';
 
@@ -42,7 +43,12 @@ function findFailure(entries: Entry[], requests: Map<number, number>, error: Pro
       if (!result || result.status === 'completed' || result.status === 'succeeded') return false;
       if (entry.t === 'outcome' && result.status === 'cancelled') return false;
       const request = entries[requests.get(index)!] as Extract<Entry, { t: 'step' | 'child' }>;
-      return request.task === instance && result.error.type === type && isForward(request.id);
+      return (
+        request.task === instance &&
+        result.error.type === type &&
+        isForward(request.id) &&
+        askedAbout(request.id) === undefined
+      );
     });
   const failed = [];
   for (const index of chain.map(failureOf)) {

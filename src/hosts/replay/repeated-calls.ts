@@ -1,5 +1,6 @@
 import { answerOf, type Answers, digestOf, type KeptCall, movedAnswers } from '../../core/answers.ts';
 import { refusalsAt } from '../../core/keys.ts';
+import { askedAbout } from '../../core/reconcile.ts';
 import type { RunState } from '../../core/state.ts';
 import type { Entry } from '../journal/entries.ts';
 
@@ -14,6 +15,7 @@ function keptCalls(journal: Entry[], retained: Entry[]): Record<string, KeptCall
     if (entry.copy) continue;
     if (entry.t === 'note' && entry.note.kind === 'rekeyed') undone.add(entry.note.position);
     if (entry.t !== 'step' || entry.id.startsWith('^') || bySeed.has(entry.keySeed)) continue;
+    if (askedAbout(entry.id) !== undefined) continue;
     const { task, keySeed: seed, id } = entry;
     let isSpent = retainedSet.has(seed) || undone.has(refusalsAt(id));
     for (let end = id.length; end > 0; end = id.lastIndexOf('/', end - 1)) isSpent ||= undone.has(id.slice(0, end));

@@ -1,4 +1,11 @@
-import { type Attempts, beforeAttempt, CRASHES_BEFORE_ALONE, giveUp, succeeded } from '../../core/attempts.ts';
+import {
+  type Attempts,
+  beforeAttempt,
+  CRASHES_BEFORE_ALONE,
+  giveUp,
+  noteReconciler,
+  succeeded,
+} from '../../core/attempts.ts';
 import type { StepOutcome, StepRequest } from '../../core/host.ts';
 import type { StepPolicy } from '../../core/policy.ts';
 import type { Problem } from '../../core/problem.ts';
@@ -42,6 +49,7 @@ export class AttemptLoop implements PermitRequest {
     private readonly attempts: Attempts,
   ) {
     this.earlyEnd = new EarlyEnd(request);
+    noteReconciler(attempts, policy);
   }
 
   get isInFlight(): boolean {

@@ -13,6 +13,7 @@ import { moving } from './moving.ts';
 import { ordinary } from './ordinary.ts';
 import { parts } from './parts.ts';
 import { racing } from './racing.ts';
+import { reconciling } from './reconciling.ts';
 import { repairs } from './repairs.ts';
 import { retrying } from './retrying.ts';
 import { runs } from './runs.ts';
@@ -38,6 +39,7 @@ export function hostContract(setUp) {
     inputs,
     tags,
     repairs,
+    reconciling,
     keyWindow,
     racing,
     ordinary,

@@ -161,8 +161,7 @@ export class LiveRun implements DrivenRun {
   }
 
   handlesRepair(id: string): boolean {
-    const { run } = this.execution;
-    return run.retryWaits?.has(id) || run.state.incidents.some((incident) => incident.id === id);
+    return this.execution.run.handlesRepair(id);
   }
 
   wants(event: RunEvent, onError: (task: string) => void): boolean {

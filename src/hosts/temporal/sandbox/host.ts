@@ -143,12 +143,12 @@ export class SandboxHost implements Host, HostedRun {
   }
 
   private carryOut(command: Command): void {
-    const { state, retryWaits } = this.run;
+    const { state } = this.run;
     const next = dispatch(command, {
       hasEnded: state.ending !== undefined,
       isSuspended: this.suspended,
       isCommitted: state.committed === true,
-      workflowHandles: (id) => retryWaits?.has(id) || state.incidents.some((incident) => incident.id === id),
+      workflowHandles: (id) => this.run.handlesRepair(id),
       findStep: (id) => this.steps.get(id),
     });
     switch (next.action) {

@@ -1,6 +1,6 @@
 import type { ProtoFailure } from '@temporalio/common';
 import { ActivityFailure, type CancellationScope, patched, type TemporalFailure } from '@temporalio/workflow';
-import { type Attempts, keyForgotten, MAY_HAVE_HAPPENED } from '../../../core/attempts.ts';
+import { type Attempts, keyForgotten, MAY_HAVE_HAPPENED, noteReconciler } from '../../../core/attempts.ts';
 import type { StepFailure, StepRequest } from '../../../core/host.ts';
 import { isObject } from '../../../core/json.ts';
 import { outOfTime } from '../../../core/retry.ts';
@@ -126,7 +126,11 @@ export class StepAttempts {
     failure: ProtoFailure,
     isOutOfTime: boolean,
   ): Promise<FinalFailure | undefined> {
-    const { attempts, readOnly } = await this.dependencies.system.runLocal('inquire', this.describe(activity));
+    const { attempts, readOnly, reconciler } = await this.dependencies.system.runLocal(
+      'inquire',
+      this.describe(activity),
+    );
+    noteReconciler(this.current.attempts, { readOnly, reconciler });
     const error = problemOf(failure);
     const wasRefused = attempts === 1 && failure.applicationFailureInfo && (error.retryable === false || error.benign);
     const neverBegan = attempts === 0 && failure.timeoutFailureInfo && !failure.cause;
@@ -153,7 +157,8 @@ export class StepAttempts {
     }
     const [lastHeartbeat] = valuesOf(failure.timeoutFailureInfo?.lastHeartbeatDetails) as [StepRecord?];
     this.current = lastHeartbeat ?? this.current;
-    const { attempts, readOnly, copy } = await system.runLocal('inquire', this.describe(activity));
+    const { attempts, readOnly, reconciler, copy } = await system.runLocal('inquire', this.describe(activity));
+    noteReconciler(this.current.attempts, { readOnly, reconciler });
     calls.restore(this.request, copy);
     const wasLost = attempts > 0 || (failure.cause && !moreOf(failure.cause));
     if (wasLost) loseAttempt(this.current, id, { ...policy, readOnly }, Date.now());

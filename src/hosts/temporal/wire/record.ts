@@ -1,4 +1,4 @@
-import { type Attempts, CRASHES_BEFORE_ALONE, noAttempts } from '../../../core/attempts.ts';
+import { type Attempts, CRASHES_BEFORE_ALONE, noAttempts, noteReconciler } from '../../../core/attempts.ts';
 import type { StepRequest } from '../../../core/host.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import type { Problem } from '../../../core/problem.ts';
@@ -74,6 +74,7 @@ export function loseAttempt(record: StepRecord, id: string, policy: StepPolicy, 
 
 /** Counts the tries before the server's `attempt` that did not end in good order. */
 export function catchUp(record: StepRecord, id: string, policy: StepPolicy, attempt: number, at: number): StepRecord {
+  noteReconciler(record.attempts, policy);
   for (; record.tries < attempt - 1; record.tries++) loseAttempt(record, id, policy, at);
   return record;
 }

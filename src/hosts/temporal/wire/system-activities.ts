@@ -2,6 +2,7 @@ import type { Json } from '../../../core/json.ts';
 import type { KeyChange, KeyReply } from '../../../core/key-users.ts';
 import type { LockChange, LockRequest } from '../../../core/lock-rules.ts';
 import type { ForeignWait } from '../../../core/lock.ts';
+import type { Reconciler } from '../../../core/policy.ts';
 import type { Claim, ClaimRequest } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import type { Tags } from '../../../core/tags.ts';
@@ -51,7 +52,9 @@ export interface SystemActivities extends EventActivities {
   /** Snapshots of as many of the steps, from the first, as fit in a payload. Null for a step that is not pending. */
   look(steps: StepActivity[]): Promise<(ActivitySnapshot | null)[]>;
   /** Reads the history of an activity that has closed. `attempts` is 0 if no attempt was in flight when it closed. */
-  inquire(step: StepActivity): Promise<{ attempts: number; readOnly: boolean; copy?: CallCopy }>;
+  inquire(
+    step: StepActivity,
+  ): Promise<{ attempts: number; readOnly: boolean; reconciler?: Reconciler; copy?: CallCopy }>;
   /** Stores the text, and returns the ids of its blob workflows. */
   keep(text: string): Promise<string[]>;
   /** Reads a blob. `byReference` keeps its text out of the history. */

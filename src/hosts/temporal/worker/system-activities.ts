@@ -114,16 +114,17 @@ export function systemActivitiesOf(worker: WorkerContext): SystemActivities {
     },
 
     async inquire(step) {
-      const readOnly = !mayLeaveDoubt(policyOf(step));
+      const policy = policyOf(step);
+      const facts = { readOnly: !mayLeaveDoubt(policy), reconciler: policy.reconciler };
       const attempts = new Map<number, number>();
       for await (const event of server.history(caller(), { newestFirst: true, pageSize: 100 })) {
         const started = event.activityTaskStartedEventAttributes;
         if (started) attempts.set(Number(started.scheduledEventId), started.attempt ?? 1);
         if (event.activityTaskScheduledEventAttributes?.activityId !== step.activityId) continue;
         const copy = step.wantsCopy ? await copyIn(server, event) : undefined;
-        return { attempts: attempts.get(Number(event.eventId)) ?? 0, readOnly, copy };
+        return { attempts: attempts.get(Number(event.eventId)) ?? 0, ...facts, copy };
       }
-      return { attempts: 0, readOnly };
+      return { attempts: 0, ...facts };
     },
 
     keep: (text) => blobs.keep(caller().runId!, text),
