@@ -125,8 +125,8 @@ export class Engine {
   run<Given extends Workflow>(workflow: Given, id: string): RunHandle<ResultOf<Given>, MessagesOf<Given>>;
   /** A handle on a run. If no run has this id, the handle's methods reject. */
   run<Output = unknown>(id: string): RunHandle<Output>;
-  run(first: string | Workflow, id?: string): RunHandle {
-    return this.handleOf((bodyOf(first) ? id : first) as string);
+  run(first: string | Workflow, id?: string): object {
+    return this.handleOf((bodyOf(first) ? id : first) as string) as RunHandle<unknown, unknown>;
   }
 
   /** @internal */

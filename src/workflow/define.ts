@@ -126,12 +126,12 @@ export function workflow<Steps, Input, Output, Declared extends Messages = Undec
   options: WorkflowOptions<Input> & { input?: undefined },
   body: (run: Run<Steps, Declared>, input: Input) => Output | Promise<Output>,
 ): Workflow<Input, Output, Declared>;
-export function workflow(first: unknown, second?: unknown): Workflow {
+export function workflow(first: unknown, second?: unknown): object {
   const [options, body] = second === undefined ? [{}, first] : [first, second];
   if (typeof options !== 'object' || options === null || typeof body !== 'function')
     throw new TypeError('workflow takes a function of (run, input), after its options if it has any');
   checkOptions(options);
-  return { [BODY]: body as WorkflowBody, [OPTIONS]: { ...options }, [ORIGIN]: originOf(workflow) } as Workflow;
+  return { [BODY]: body, [OPTIONS]: { ...options }, [ORIGIN]: originOf(workflow) };
 }
 
 /** The code of a workflow, or undefined for any other export. */
