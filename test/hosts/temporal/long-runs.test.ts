@@ -94,7 +94,7 @@ do:
   );
   await shown(run, { status: 'cancelled', needsAttention: false });
   await eventually(() => openBlobs(world)).toBe(0);
-  expect(await world.engine.list()).toMatchObject([{ id: run.id }]);
+  await eventually(() => world.engine.list()).toMatchObject([{ id: run.id }]);
 });
 
 test("parallel steps whose inputs would not fit in one of Temporal's messages all run", async () => {
