@@ -93,7 +93,7 @@ async function declare(host: HostContext, workflows: LoadedWorkflow[], year: num
   const selectors = [];
   const changed: typeof schedules = {};
   for (const workflow of workflows.filter((one) => !one.isRemoved)) {
-    const { name, pinned } = workflow;
+    const { name } = workflow;
     const change = changeFor(host, workflow, member(schedules, name) ?? NO_SCHEDULE, year);
     const routes = workflow.schedule?.trigger?.routes ?? [];
     selectors.push(...selectorsOf(workflow), ...routes.map(({ selector }) => selector));
