@@ -1,8 +1,12 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { settingsOf } from '../../src/store/postgres/address.ts';
 import { connectPostgres, migratePostgres } from '../../src/store/postgres/index.ts';
 import { retentionReads } from '../../src/store/sql/event-retention.ts';
+import { eventEffects } from '../../src/store/sql/events.ts';
+import { subscribeAll } from '../../src/store/sql/subscriptions.ts';
 import { usePostgres } from '../support/postgres.ts';
+import { paid, routeFor } from './contract/events.ts';
+import { NOW } from './contract/support.ts';
 
 const server = usePostgres();
 const [RUNS, EVENTS] = [2000, 100];
@@ -28,6 +32,40 @@ test('pruning does not read every run for each event', async () => {
         `SELECT seq_tup_read + idx_tup_fetch AS read FROM pg_stat_xact_user_tables WHERE relname = 'runs'`,
       );
       expect(Number(rows[0].read)).toBeLessThan(5 * RUNS);
+    }),
+  );
+});
+
+test('runs subscribe in a few statements between them, and neither that nor an event reads the others that wait', async () => {
+  const waiting = 20_000;
+  const address = server.newAddress();
+  await migratePostgres(address, []);
+  await server.query(
+    address,
+    `INSERT INTO $schema.subscriptions SELECT md5(n::text), n, '/hear' FROM generate_series(1, ${waiting}) AS n;
+     INSERT INTO $schema.events (identity, at, last_run, event) SELECT n, ${NOW}, n, '' FROM generate_series(1, ${waiting}) AS n;
+     INSERT INTO $schema.kept_events SELECT identity, id FROM $schema.events;
+     ANALYZE`,
+  );
+  const { database, end } = await connectPostgres(settingsOf(address));
+  onTestFinished(end);
+  const requests = Array.from({ length: 50 }, (_, n) => ({
+    run: n + 1,
+    listen: '/next',
+    routes: [routeFor(n)],
+    now: NOW,
+  }));
+  await database.withRetries((client) =>
+    database.transaction(client, async () => {
+      const query = vi.fn((config) => client.query(config));
+      await database.run({ query }, subscribeAll(requests));
+      expect(query.mock.calls.length).toBeLessThanOrEqual(5);
+      await database.run(client, eventEffects.publish(paid(7, 'e')));
+      expect((await client.query(`SELECT run::int FROM ${database.schema}.commands`)).rows).toEqual([{ run: 8 }]);
+      const { rows } = await client.query(
+        `SELECT sum(seq_tup_read + idx_tup_fetch) AS read FROM pg_stat_xact_user_tables WHERE schemaname = '${database.settings.schema}'`,
+      );
+      expect(Number(rows[0].read ?? NaN)).toBeLessThan(waiting / 10);
     }),
   );
 });
