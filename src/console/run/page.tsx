@@ -54,6 +54,11 @@ function Run({ view, params }: { view: RunView; params: Params }) {
           Workflow: <a href={links.runs({ workflow })}>{workflow}</a>,
           Started: <Ago at={startedAt} />,
           Updated: <Ago at={updatedAt} />,
+          Tags:
+            view.tags &&
+            Object.entries(view.tags)
+              .map(([name, value]) => `${name}=${value}`)
+              .join(', '),
           Parent: parent !== undefined && <a href={links.run(parent)}>{parent}</a>,
           'Waiting for': lock && (
             <>

@@ -26,6 +26,19 @@ const allMoved = (world) => vi.waitFor(async () => expect(await countStaged(worl
 const direct = usePostgres();
 const pooled = usePostgres({ pooled: true });
 
+test('a start keeps its tags, even if a process without the workflow is the one that stores it', async () => {
+  const order = workflow({ tags: ({ customer }) => ({ customer }) }, () => null);
+  const codec = newCodec();
+  const world = await direct.setUp({ workflows: { order }, codec, resume: false });
+  const transaction = await begin(world.db);
+  await world.start({ customer: 'c1' }, { id: 'a', transaction, tags: { channel: 'web' } });
+  const other = await world.reopen({ workflows: [] });
+  await transaction.query('COMMIT');
+  const tags = { customer: 'c1', channel: 'web' };
+  expect(await other.run('a').show()).toMatchObject({ status: 'pending', tags });
+  expect(await other.list({ tags })).toMatchObject([{ id: 'a' }]);
+});
+
 describe.each([
   ['a workflow file', direct, ORDER, COLLECT],
   ['TypeScript through PgBouncer', pooled, ORDER_IN_CODE, COLLECT_IN_CODE],
