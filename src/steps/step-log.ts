@@ -20,7 +20,7 @@ const plain = (value: unknown) => (types.isNativeError(value) ? { name: value.na
 
 /** Finds an error that is the data, or one of its members. */
 function takeError(data: unknown): { rest: unknown; error?: Error } {
-  const members = data?.constructor === Object ? Object.entries(data as object) : [];
+  const members = data?.constructor === Object ? Object.entries(data) : [];
   const error = [data, ...members.map(([, value]): unknown => value)].find(types.isNativeError);
   if (!error || error === data) return { rest: plain(data), error };
   return { rest: Object.fromEntries(members.map(([name, value]) => [name, plain(value)])), error };

@@ -35,7 +35,7 @@ test("a factory's steps write to the application's logger, and its pool is close
 test('the handler is mounted in Express, in Hono and as a route', async () => {
   const engine = await evaluate("return openEngine({ db: ':memory:' });");
   onTestFinished(() => engine.close());
-  let user;
+  let user = null;
   const onExpress = express().use((request, _, next) => ((request.user = user), next()));
   await evaluate(codeIn('docs/server.md', 'toNodeListener'), { ...server, engine, app: onExpress });
   const url = `${await listening(onExpress)}/ops/api/server`;

@@ -1,7 +1,7 @@
 import { defineStep, defineSteps } from 'unwind';
 import { type Run, workflow } from 'unwind/workflow';
 
-const steps = defineSteps(async ({ onClose }) => {
+export const steps = defineSteps(async ({ onClose }) => {
   onClose(() => {});
   return {
     charge: defineStep({}, async (amount: number) => ({ id: String(amount) })),
@@ -15,7 +15,7 @@ class Billing {
     return (this.total += amount);
   }
 }
-const billing = defineSteps(() => new Billing());
+export const billing = defineSteps(() => new Billing());
 
 export const ofFactory = workflow(async (run: Run<typeof steps>) => {
   const { id } = await run.steps.charge(5, { undo: 'refund' });
