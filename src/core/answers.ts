@@ -4,6 +4,7 @@ import { type Json, member } from './json.ts';
 import { type Key, keyOf } from './keys.ts';
 import { isWithin, type Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
+import { PositionIndex } from './position-index.ts';
 import type { CoreRun } from './run.ts';
 import type { RunState } from './state.ts';
 
@@ -29,6 +30,11 @@ export interface Answer {
 }
 
 export type Answers = Record<string, Answer>;
+
+const answerIndex = new PositionIndex<Answer>((_, { position }) => position);
+
+export const keepAnswer = (state: RunState, seed: string, answer: Answer): void =>
+  answerIndex.set((state.answers ??= {}), seed, answer);
 
 export const finalMarkOf = (seed: string): string => `${seed}:final`;
 
@@ -82,7 +88,7 @@ export function rememberAnswer(
   if (run.state.answers?.[seed]?.output !== undefined) return;
   const answer = answerOf(place.position, input, success);
   if (isFromOperator) run.host.note({ kind: 'answer', seed, answer });
-  if (mayRunAgain(run, place)) (run.state.answers ??= {})[seed] = place.covered ? answer : shortened(answer);
+  if (mayRunAgain(run, place)) keepAnswer(run.state, seed, place.covered ? answer : shortened(answer));
   run.undoAround(place.position)?.seeds.push(seed);
 }
 
@@ -108,7 +114,7 @@ export function forgetAnswers({ info, undos, state: { answers } }: CoreRun, pref
 
 /** The answers under the position `from`, moved to the position `to`. Undefined if there are none. */
 export function movedAnswers(answers: Answers | undefined, from: string, to: string): Answers | undefined {
-  const within = Object.entries(answers ?? {}).filter(([, { position }]) => isWithin(position, from));
+  const within = answerIndex.within(answers, from);
   const move = (answer: Answer) => shortened({ ...answer, position: to + answer.position.slice(from.length) });
   return within.length > 0 ? Object.fromEntries(within.map(([seed, answer]) => [seed, move(answer)])) : undefined;
 }

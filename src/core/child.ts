@@ -1,10 +1,10 @@
-import { digestOf, mayRunAgain, movedAnswers } from './answers.ts';
+import { digestOf, keepAnswer, mayRunAgain, movedAnswers } from './answers.ts';
 import { isUndoable } from './business-key.ts';
 import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure, standardFailure } from './failure.ts';
 import type { ChildRequest } from './host.ts';
 import type { Json } from './json.ts';
-import { epochAt, type Epochs, keyOf } from './keys.ts';
+import { epochAt, epochIndex, type Epochs, keyOf } from './keys.ts';
 import { ancestorsOf } from './lock.ts';
 import type { Place } from './place.ts';
 import { FOR_EVER } from './policy.ts';
@@ -33,7 +33,7 @@ export interface ChildCall {
 export const childRunPosition = (position: string): string => `${position}/:run`;
 
 function epochsBelow(epochs: Epochs | undefined, position: string): Epochs {
-  const below = Object.entries(epochs ?? {}).filter(([inner]) => inner.startsWith(`${position}/`));
+  const below = epochIndex.within(epochs, position).filter(([inner]) => inner !== position);
   return Object.fromEntries(below.map(([inner, epoch]) => [inner.slice(position.length), epoch]));
 }
 
@@ -135,13 +135,14 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
   const leavesEffects =
     ending.status !== 'completed' && Object.values(ending.answers ?? {}).some(({ isFinal }) => isFinal);
   if (ending.answers && (leavesEffects || mayRunAgain(run, place)))
-    Object.assign((run.state.answers ??= {}), movedAnswers(ending.answers, '', position));
+    for (const [seed, answer] of Object.entries(movedAnswers(ending.answers, '', position) ?? {}))
+      keepAnswer(run.state, seed, answer);
   if (ending.status === 'completed') {
     if (detached) return request.runId;
     if (ending.isForeign) return ending.output;
     const answer = { position, until: FOR_EVER, digest };
     run.host.note({ kind: 'answer', seed: request.runId, answer });
-    if (place.covered) (run.state.answers ??= {})[request.runId] = answer;
+    if (place.covered) keepAnswer(run.state, request.runId, answer);
     return ending.output;
   }
   const error = { ...ending.error, instance: task };

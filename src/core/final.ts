@@ -1,4 +1,4 @@
-import { finalMarkOf, mayRunAgain } from './answers.ts';
+import { finalMarkOf, keepAnswer, mayRunAgain } from './answers.ts';
 import { keepInnerKeys, keepKeys } from './business-key.ts';
 import { releaseChildLocks } from './lock.ts';
 import { EndOfRun } from './parallel.ts';
@@ -26,7 +26,7 @@ function rememberAsFinal(run: CoreRun, place: Place, undo: Undo): void {
   const seed = finalMarkOf(undo.key.seed);
   const answer = { position: undo.position, until: FOR_EVER, isFinal: true };
   run.host.note({ kind: 'answer', seed, answer });
-  if (mayRunAgain(run, place)) (run.state.answers ??= {})[seed] = answer;
+  if (mayRunAgain(run, place)) keepAnswer(run.state, seed, answer);
 }
 
 async function makeFinal(run: CoreRun, place: Place, { task, mark }: FinalPart): Promise<void> {

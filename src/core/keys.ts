@@ -2,6 +2,7 @@ import { sha256 } from '@noble/hashes/sha2.js';
 import { bytesToHex, utf8ToBytes } from '@noble/hashes/utils.js';
 import { type Json, mapStrings } from './json.ts';
 import { isNumeric, type Numeric } from './numbers.ts';
+import { PositionIndex } from './position-index.ts';
 
 /**
  * Hashes a seed into a key in the form of a UUID, which every provider accepts. Runs store seeds, and hash them only on
@@ -19,6 +20,8 @@ export function fractionOf(seed: string): number {
 
 /** How many times each position was undone: its epoch. Positions that never were are left out. */
 export type Epochs = Record<string, number>;
+
+export const epochIndex = new PositionIndex<number>((position) => position);
 
 /** The sum of the epochs of a position and its ancestors, since steps inside an undone task need new keys too. */
 export function epochAt(epochs: Epochs | undefined, position: string): number {

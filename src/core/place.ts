@@ -29,6 +29,11 @@ export function isWithin(position: string, prefix: string): boolean {
   return position.startsWith(prefix) && (position.length === prefix.length || position[prefix.length] === '/');
 }
 
+/** The position and those around it, the innermost first. */
+export function* prefixesOf(position: string): Generator<string> {
+  for (let end = position.length; end > 0; end = position.lastIndexOf('/', end - 1)) yield position.slice(0, end);
+}
+
 const SIGNS = /[%/#@^:]/g;
 
 /** A name as one part of a position. */

@@ -1,6 +1,6 @@
 import { isFinalEffect } from './answers.ts';
 import type { Json } from './json.ts';
-import { epochAt, type Key, refusalsAt, type SharedKey } from './keys.ts';
+import { epochAt, epochIndex, type Key, refusalsAt, type SharedKey } from './keys.ts';
 import { isWithin } from './place.ts';
 import type { Problem } from './problem.ts';
 import type { CoreRun } from './run.ts';
@@ -179,7 +179,8 @@ export class UndoStack {
    */
   rekey(position: string, because: Problem, shared?: SharedKey, innerKeys: SharedKey[] = []): void {
     const epochs = (this.run.state.epochs ??= {});
-    const epoch = (epochs[position] = (epochs[position] ?? 0) + 1);
+    const epoch = (epochs[position] ?? 0) + 1;
+    epochIndex.set(epochs, position, epoch);
     const note = { kind: 'rekeyed', position, epoch, because: because.instance } as const;
     // A business key with recorded users gets its next generation when the last user releases it, not here.
     this.run.host.note({ ...note, shared: shared?.user ? undefined : shared });
@@ -193,14 +194,15 @@ export class UndoStack {
   renewKey(position: string, mayRunAgain = true): void {
     const counter = refusalsAt(position);
     const epoch = (this.run.state.epochs?.[counter] ?? 0) + 1;
-    if (mayRunAgain) (this.run.state.epochs ??= {})[counter] = epoch;
+    if (mayRunAgain) epochIndex.set((this.run.state.epochs ??= {}), counter, epoch);
     this.run.host.note({ kind: 'rekeyed', position: counter, epoch });
   }
 
   /** Raises the epoch of `position` to that reported by a child. */
   advanceKeys(position: string, epoch: number): void {
     const epochs = (this.run.state.epochs ??= {});
-    if (epoch > (epochs[position] ?? 0))
-      this.run.host.note({ kind: 'rekeyed', position, epoch: (epochs[position] = epoch) });
+    if (epoch <= (epochs[position] ?? 0)) return;
+    epochIndex.set(epochs, position, epoch);
+    this.run.host.note({ kind: 'rekeyed', position, epoch });
   }
 }

@@ -1,4 +1,4 @@
-import type { Answer } from './answers.ts';
+import { type Answer, keepAnswer } from './answers.ts';
 import { isUndoable, releaseKeys, userAt } from './business-key.ts';
 import { childRunPosition } from './child.ts';
 import { Cancelled, Failure } from './failure.ts';
@@ -85,7 +85,8 @@ export async function performUndo(
     // refused later.
     for (const incident of run.incidents.unknownWithin(place.position)) {
       const { id, keySeed } = incident.request;
-      const answer = ((run.state.answers ??= {})[keySeed] ??= { position: id, until: FOR_EVER });
+      const answer = run.state.answers?.[keySeed] ?? { position: id, until: FOR_EVER };
+      keepAnswer(run.state, keySeed, answer);
       if (answer.output === undefined)
         Object.assign(answer, { sentAt: firstSentAt(incident), until: expiryOfDoubt(incident) });
       run.incidents.close(incident);

@@ -126,11 +126,11 @@ describe('a final task', () => {
   });
 
   test('drops its undos from stored segments, and keeps the older ones there', async () => {
-    const loop = `loop: { final: true, for: { in: '\${ [range(700)] }' }, do: [ ${undone('b')} ] }`;
+    const loop = `loop: { final: true, for: { in: '\${ [range(1000)] }' }, do: [ ${undone('b')} ] }`;
     const { order } = await play([file(`do: [ ${undone('a')}, ${loop}, d: { call: d } ]`)], {
       replies: { ...STEPS, d: [permanent()] },
     });
-    expect(order().slice(700)).toEqual(['b', 'd', 'undoA']);
+    expect(order().slice(1000)).toEqual(['b', 'd', 'undoA']);
   });
 
   test('hands no undo to the parent when it ends its run', async () => {
