@@ -1,15 +1,13 @@
 import { callChild } from '../core/child.ts';
 import { stringifyJson } from '../core/json-text.ts';
 import type { Json } from '../core/json.ts';
-import { checkShape, type OptionShape } from '../core/option-shape.ts';
+import { checkShape } from '../core/option-shape.ts';
 import { toPayload } from '../core/payload.ts';
 import type { Place } from '../core/place.ts';
 import { isRunId, RUN_ID_RULE } from '../core/run-id.ts';
+import { CHILD, START } from './options.ts';
 import type { Region } from './region.ts';
 import { fromWorkflow } from './values.ts';
-
-const START: OptionShape = { id: true };
-const CHILD: OptionShape = { id: true, commit: [true, false] };
 
 export interface ChildOptions {
   id?: string;

@@ -2,7 +2,7 @@ import type { Duration } from '../core/duration.ts';
 import { Failure } from '../core/failure.ts';
 import { runFinal } from '../core/final.ts';
 import { stringifyJson } from '../core/json-text.ts';
-import { checkShape, type OptionShape } from '../core/option-shape.ts';
+import { checkShape } from '../core/option-shape.ts';
 import { MOST_AT_ONCE } from '../core/parallel.ts';
 import type { Place } from '../core/place.ts';
 import { cancellation } from '../core/problem.ts';
@@ -11,10 +11,9 @@ import type { CoreRun } from '../core/run.ts';
 import type { Scope } from '../core/scope.ts';
 import { timeLeft, withDeadline } from '../core/timers.ts';
 import { errorAfter, startUnwinding, unwind } from '../core/unwind.ts';
+import { MAP } from './options.ts';
 import { isDeliberate, type Region } from './region.ts';
 
-export const SCOPE: OptionShape = { timeout: true, final: [true, false] };
-const MAP: OptionShape = { concurrency: true };
 const DEFAULT_CONCURRENCY = 10;
 
 type Work<Result> = (place: Place) => Promise<Result>;

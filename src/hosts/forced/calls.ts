@@ -2,7 +2,7 @@ import type { Answer } from '../../core/answers.ts';
 import type { ChildRequest, StepRequest } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
 import type { Json } from '../../core/json.ts';
-import { isWithin } from '../../core/place.ts';
+import { isWithin, prefixesOf } from '../../core/place.ts';
 import type { Problem } from '../../core/problem.ts';
 import { askedAbout, resolutionIn } from '../../core/reconcile.ts';
 import type { RecordedUndo } from '../../core/sent.ts';
@@ -114,9 +114,7 @@ export class CallHistory {
   }
 
   isFinal(position: string): boolean {
-    for (let end = position.length; end > 0; end = position.lastIndexOf('/', end - 1))
-      if (this.finalParts.has(position.slice(0, end))) return true;
-    return false;
+    return [...prefixesOf(position)].some((prefix) => this.finalParts.has(prefix));
   }
 
   /** A step that its reconciler found has succeeded. Temporal may have dropped the run's notes, but keeps every step. */
