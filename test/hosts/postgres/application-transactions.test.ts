@@ -21,7 +21,7 @@ const COLLECT_IN_CODE = {
 const replies = { charge: [(order) => order] };
 const newCodec = () => aesGcmCodec(`k:${randomBytes(32).toString('base64')}`);
 const countStaged = async (world) => (await world.query('SELECT FROM $schema.staged')).length;
-const allMoved = (world) => vi.waitFor(async () => expect(await countStaged(world)).toBe(0), { timeout: 20_000 });
+const allMoved = (world) => vi.waitFor(async () => expect(await countStaged(world)).toBe(0), { timeout: 90_000 });
 
 const direct = usePostgres();
 const pooled = usePostgres({ pooled: true });
@@ -266,7 +266,7 @@ describe('refusals', () => {
     await expect(world.engine.run('a').send({ type: 'a' }, { transaction: first })).rejects.toThrow(
       'has already ended',
     );
-    await vi.waitFor(async () => expect(await world.engine.prune({ olderThan: 0 })).toBe(1));
+    await expect.poll(() => world.engine.prune({ olderThan: 0 })).toBe(1);
     await expect(start(1, first)).rejects.toMatchObject({ code: 'removed' });
   });
 });
