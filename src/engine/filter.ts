@@ -13,6 +13,7 @@ export const FILTERS = [
   'retryingFor',
   'needsAttention',
   'held',
+  'waitingForLock',
   'cause',
   'tags',
   'since',

@@ -18,6 +18,8 @@ export interface RunFilter {
   needsAttention?: boolean;
   /** A restored backup holds the run. */
   held?: boolean;
+  /** The run waits for its lock. */
+  waitingForLock?: boolean;
   /** The id of a cause. */
   cause?: string;
   /** The run has all of these tags: `{ customer: 'c1' }`. */

@@ -69,6 +69,7 @@ export interface RunQuery {
   cause?: string;
   needsAttention?: boolean;
   held?: boolean;
+  waitingForLock?: boolean;
   /** A step has been failing since this time, or for longer. */
   failingSince?: number;
   /** The run has all the terms of one of these lists. */

@@ -32,9 +32,23 @@ function rowOf({
 
 async function list(options: HostOptions & ListOptions & { json?: boolean; tag?: string[] }): Promise<void> {
   const { workflow, status, errorType, retryingFor, needsAttention, held, since, until, limit, before } = options;
+  const { waitingForLock } = options;
   const tags = tagsIn(options.tag);
   const runs = await withEngine(options, {}, (engine) =>
-    engine.list({ workflow, status, errorType, retryingFor, needsAttention, held, tags, since, until, limit, before }),
+    engine.list({
+      workflow,
+      status,
+      errorType,
+      retryingFor,
+      needsAttention,
+      held,
+      waitingForLock,
+      tags,
+      since,
+      until,
+      limit,
+      before,
+    }),
   );
   if (options.json) return printJson(runs);
   if (runs.length === 0) return console.error('No runs.');
@@ -51,6 +65,7 @@ export function addList(program: Command): void {
     .option('--retrying-for <duration>', 'with a step that has been failing for longer than this', parseDuration)
     .option('--needs-attention', 'blocked, or with a failed undo or an unknown outcome')
     .option('--held', 'held in a restored backup')
+    .option('--waiting-for-lock', 'waiting for a lock that another run holds')
     .option('--tag <name=value>', 'with this tag (repeatable)', repeated)
     .option('--since <time>', 'started at this time or later: 2030-01-31T09:00Z, or 2h for two hours ago')
     .option('--until <time>', 'started before this time')

@@ -36,6 +36,7 @@ const listQuery = runFilter.omit({ tags: true }).extend({
   tag,
   needsAttention: flag,
   held: flag,
+  waitingForLock: flag,
   limit: z.coerce.number().int().min(1).max(LARGEST_PAGE).default(100),
   cursor,
 });

@@ -36,6 +36,8 @@ const conditionsOf = (query: RunQuery): Condition[] => [
   ...Object.values(indexedConditions(query)),
   query.needsAttention === false && sql`attention = 0`,
   query.held === false && sql`owner IS DISTINCT FROM ${HOLDER}`,
+  query.waitingForLock === true && sql`runs.id IN (SELECT run FROM lock_waits)`,
+  query.waitingForLock === false && sql`NOT EXISTS (SELECT 1 FROM lock_waits WHERE run = runs.id)`,
 ];
 
 /** Most runs have ended cleanly. SQLite does not know that, and would go through all of a workflow's to find the others. */

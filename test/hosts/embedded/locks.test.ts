@@ -3,6 +3,7 @@ import { aesGcmCodec } from 'unwind';
 import { explore, hang, openTestEngine, slow } from 'unwind/testing';
 import { workflow } from 'unwind/workflow';
 import { expect, onTestFinished, test } from 'vitest';
+import { backUp } from '../../../src/store/sqlite/backup.ts';
 import { file, setUp } from '../../support/engine.ts';
 import { scratchFolder } from '../../support/folder.ts';
 import { held, permanent } from '../../support/steps.ts';
@@ -201,6 +202,20 @@ test('with a codec the key is neither stored nor shown in the clear', async () =
   expect((await world.engine.run(waiter.id).show()).waitingForLock).toEqual({ heldBy: holder.id });
   await world.engine.close();
   expect(readFileSync(world.db).includes(key) || JSON.stringify(world.lines).includes(key)).toBe(false);
+});
+
+test('a restored backup keeps the holder and the queue, which pruning leaves alone', async () => {
+  const world = await setUp({ workflows: [{ order: workflow({ lock }, (run) => run.receive('go')) }] });
+  const [holder, waiter] = [await world.start(), await world.start()];
+  await backUp(world.db, world.folder.path('copy.db'));
+  const engine = await world.reopen({ db: world.folder.path('copy.db') });
+  await engine.prune({ olderThan: '0s' });
+  const fresh = await world.start();
+  expect(await waitingFor(fresh)).toBe(holder.id);
+  await engine.releaseAll();
+  await engine.run(holder.id).send({ type: 'go' });
+  await engine.run(holder.id).result();
+  expect(await waitingFor(fresh)).toBe(waiter.id);
 });
 
 test('the explorer never lets siblings with one key overlap', async () => {

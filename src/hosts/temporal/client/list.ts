@@ -4,6 +4,7 @@ import { isFinished } from '../../../core/status.ts';
 import { readCause } from '../../causes.ts';
 import type { CauseGroup, CheckedFilter, RunSummary } from '../../run-view.ts';
 import { REPAIR, SYSTEM_WORKFLOWS } from '../wire/protocol.ts';
+import { memoOf } from './close-result.ts';
 import { type DescribedRun, find, statusOf, summaryOf, wasCutOff } from './describe.ts';
 import { scan, type Search } from './scan.ts';
 import type { Server } from './server.ts';
@@ -19,7 +20,7 @@ const MAY_HAVE_PROBLEMS = ['Running', ...CUT_OFF];
 const ENDED = { completed: ['Completed'], cancelled: ['Canceled'], faulted: ['Failed', ...CUT_OFF] };
 const ANY = ['Running', ...Object.values(ENDED).flat()];
 
-type Listed = RunSummary & { cause?: string; isCutOff: boolean };
+type Listed = RunSummary & { cause?: string; isCutOff: boolean; waitsForLock: boolean };
 
 const quoted = (text: string) => `'${text.replace(/['\\]/g, '\\$&')}'`;
 const timeOf = (time: number) => quoted(new Date(time).toISOString());
@@ -29,11 +30,13 @@ const listed = (found: DescribedRun): Listed => ({
   ...summaryOf(found),
   cause: statusOf(found).cause,
   isCutOff: wasCutOff(found.main?.workflowExecutionInfo),
+  waitsForLock: memoOf(found.open?.workflowExecutionInfo, 'unwind')?.awaitedLock !== undefined,
 });
 
 /** Temporal's statuses for the workflows of the runs that may match. */
-function statusesFor({ status, needsAttention, retryingFor, cause }: CheckedFilter): string[] {
+function statusesFor({ status, needsAttention, retryingFor, cause, waitingForLock }: CheckedFilter): string[] {
   const possible = status === undefined ? ANY : isFinished(status) ? ENDED[status as keyof typeof ENDED] : ['Running'];
+  if (waitingForLock) return possible.filter((one) => one === 'Running');
   // A run that has closed with incidents is found through its repair workflow.
   const wantsProblems = needsAttention === true || retryingFor !== undefined || cause !== undefined;
   return wantsProblems ? possible.filter((one) => MAY_HAVE_PROBLEMS.includes(one)) : possible;
@@ -48,6 +51,7 @@ function matches(run: Listed, filter: CheckedFilter): boolean {
     retryingFor,
     cause,
     held,
+    waitingForLock,
     tags = {},
     since = -Infinity,
     until = Infinity,
@@ -63,6 +67,7 @@ function matches(run: Listed, filter: CheckedFilter): boolean {
     (status === undefined || run.status === status) &&
     (errorType === undefined || run.errorType === shortType(errorType)) &&
     (needsAttention === undefined || run.needsAttention === needsAttention) &&
+    (waitingForLock === undefined || run.waitsForLock === waitingForLock) &&
     (cause === undefined || run.cause === cause) &&
     (retryingFor === undefined || failingSince <= Date.now() - toMilliseconds(retryingFor))
   );

@@ -1,4 +1,5 @@
 import { sameJson } from '../../../core/json.ts';
+import { fractionOf } from '../../../core/keys.ts';
 import { type Deadlock, findDeadlock, type LockChange, type LockReads } from '../../../core/lock-rules.ts';
 import { eventWorkflowId, LOCK } from '../wire/events.ts';
 import { repairIdOf } from '../wire/protocol.ts';
@@ -38,7 +39,10 @@ async function awaitedBelow(server: Server, run: string): Promise<ReturnType<Loc
         if (Number(parentClosePolicy) !== ABANDON) unread.push(workflowId!);
     }
   }
-  return Array.from(earliest, ([name, at]) => ({ name, at })).sort((one, other) => (one.name < other.name ? -1 : 1));
+  // Each lock of a cycle searches by itself, and all must find the same latest wait. The fraction settles a tie.
+  return Array.from(earliest, ([name, at]) => ({ name, at: at + fractionOf(name) })).sort((one, other) =>
+    one.name < other.name ? -1 : 1,
+  );
 }
 
 async function deadlockAt(server: Server, taskQueue: string, name: string): Promise<Deadlock | undefined> {
