@@ -9,7 +9,7 @@ import type { Place } from './place.ts';
 import type { CoreRun } from './run.ts';
 import { computeUndo } from './sent.ts';
 import type { UnknownOutcome } from './state.ts';
-import type { PendingCall } from './step.ts';
+import type { PendingCall } from './step-call.ts';
 
 // What follows a step that did not succeed. If it may have had its effect, it is "in doubt" and gets an incident. If it
 // was refused, it gets a new key.

@@ -12,6 +12,8 @@ export interface Place {
   readonly undoing?: boolean;
   /** Inside a point of no return, where an unknown outcome blocks. */
   readonly committing?: boolean;
+  /** The `settle` of the nearest undo around this place that has one. */
+  readonly settle?: number;
   /** An enclosing retry or undo may still settle an unknown outcome here, so its incident is suppressed for now. */
   readonly covered?: boolean;
   /** Inside a parallel branch, whose progress is not saved in the run's state. */

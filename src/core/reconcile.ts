@@ -12,7 +12,7 @@ import type { Repair } from './repair.ts';
 import { nextDelay } from './retry.ts';
 import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
-import { callStep, type PendingCall } from './step.ts';
+import type { PendingCall, StepCall } from './step-call.ts';
 import { retryTimerOf } from './timers.ts';
 
 /** What a reconciler is asked: whether the call with this input and this key had its effect. */
@@ -55,11 +55,13 @@ export class Reconciliation {
 
   constructor(
     private readonly run: CoreRun,
+    place: Place,
     private readonly pending: PendingCall,
     private readonly failure: StepFailure,
+    private readonly callStep: (run: CoreRun, place: Place, call: StepCall) => Promise<Json>,
   ) {
     this.reconciler = failure.reconciler!;
-    this.settle = this.reconciler.settle ?? pending.undo?.settle;
+    this.settle = this.reconciler.settle ?? pending.undo?.settle ?? place.settle;
     this.position = pending.request.id + SUFFIX;
   }
 
@@ -119,7 +121,7 @@ export class Reconciliation {
     try {
       const output = await (reconciler.isFunction
         ? call.askFunction!(place, reconciler.step, question)
-        : callStep(
+        : this.callStep(
             run,
             { ...place, position: `${position}/${positionPart(reconciler.step)}` },
             {
@@ -144,7 +146,8 @@ export class Reconciliation {
       const delay = this.delayAfter(this.questions, this.failure.error, 0) ?? Infinity;
       return { status: 'not-yet', delay: Math.max(0, Math.min(delay, landsBy - this.run.host.now())) };
     }
-    if (this.failure.abandoned && this.settle === undefined) return { status: 'unknown', error: MAY_STILL_LAND };
+    const mayBeRunning = this.failure.abandoned || this.pending.earlier?.abandoned;
+    if (mayBeRunning && this.settle === undefined) return { status: 'unknown', error: MAY_STILL_LAND };
     // Sent again, the step would kill the next process too, so it waits for corrected code.
     if (this.failure.status === 'stuck' && !this.failure.spent) return { status: 'unknown', error: this.failure.error };
     return { status: 'not-happened' };

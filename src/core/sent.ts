@@ -2,7 +2,7 @@ import type { StepRequest } from './host.ts';
 import { isObject, type Json, sameJson } from './json.ts';
 import { type Key, keyOf } from './keys.ts';
 import type { StepUndo, UndoPlan } from './state.ts';
-import type { PendingCall } from './step.ts';
+import type { PendingCall } from './step-call.ts';
 
 // Replay uses the recorded values of a call. After a deploy the code may compute other values, which were never sent.
 

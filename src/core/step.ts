@@ -1,51 +1,23 @@
-import { type Answer, mayRunAgain, outputFor, rememberAnswer } from './answers.ts';
+import { mayRunAgain, outputFor, rememberAnswer } from './answers.ts';
 import { holdKey, joinKey } from './business-key.ts';
 import { afterNoEffect, leaveInDoubt, withdrawDoubt } from './doubt.ts';
 import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure } from './failure.ts';
 import type { StepOutcome, StepRequest, StepSuccess } from './host.ts';
 import { copyJson, type Json } from './json.ts';
-import { isBuiltInCall, type Key, withKey } from './keys.ts';
+import { isBuiltInCall, withKey } from './keys.ts';
 import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
-import { type ReconcileQuestion, Reconciliation } from './reconcile.ts';
+import { Reconciliation } from './reconcile.ts';
 import { recordable } from './recordable.ts';
 import type { CoreRun } from './run.ts';
 import { withSecretNames } from './secrets.ts';
 import { computeUndo, restoreUndo, withCredentialsOf } from './sent.ts';
-import type { StepUndo, Undo, UndoPlan, UnknownOutcome } from './state.ts';
-
-export interface StepCall extends Pick<
-  StepRequest,
-  'task' | 'step' | 'policy' | 'patient' | 'settings' | 'secrets' | 'reliesOnKey' | 'spent'
-> {
-  input: unknown;
-  /** The call is from a TypeScript workflow. Its input is already a checked copy, and it gets a copy of the output. */
-  isFromCode?: boolean;
-  /** Defaults to the key of the step's position. */
-  key?: Key;
-  /** The key may be another call's, so an operator must say whether to send it. */
-  isKeyInDoubt?: boolean;
-  undo?: UndoPlan;
-  /** Computes the undo, if the workflow's code supplies its input. */
-  undoFor?: (input: Json, output: Json, key: Key) => StepUndo;
-  /** Runs a reconciler that is a function of the workflow file. */
-  askFunction?: (place: Place, name: string, question: ReconcileQuestion) => Promise<Json>;
-}
+import type { StepUndo, UndoPlan } from './state.ts';
+import type { PendingCall, StepCall } from './step-call.ts';
 
 const KEY_IN_DOUBT =
   'this is one of several parallel calls that were made before the redrive, and its input has changed, so its key may be that of another: ask the provider';
-
-/** A call whose step has not ended yet. */
-export interface PendingCall {
-  call: StepCall;
-  request: StepRequest;
-  key: Key;
-  undo: Undo | undefined;
-  /** The open incident of an earlier call under the same key. */
-  earlier: UnknownOutcome | undefined;
-  answer: Answer | undefined;
-}
 
 /**
  * Runs a step, and registers its undo. A step that succeeds after it was told to stop returns as usual, so the caller
@@ -64,7 +36,7 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
 
   let success = successIn(outcome, place, pending);
   if (!success && outcome.status !== 'succeeded') {
-    const reconciliation = outcome.reconciler && !outcome.late ? new Reconciliation(run, pending, outcome) : undefined;
+    const reconciliation = outcome.reconciler && new Reconciliation(run, place, pending, outcome, callStep);
     const found = reconciliation && (await reconciliation.resolve());
     if (found?.status === 'failed' && outcome.spent && !place.scope.cancelled)
       return callStep(run, place, { ...call, key, spent: outcome.spent });
@@ -72,7 +44,7 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
     if (resolution?.status === 'succeeded') success = { ...resolution, keptUntil: 0 };
     else afterNoEffect(run, place, pending, outcome, resolution, found && reconciliation?.settle !== undefined);
   }
-  const isTooLate = outcome.status !== 'succeeded' && outcome.late && undo && !place.committing;
+  const isTooLate = outcome.status !== 'succeeded' && outcome.late && undo && !place.committing && !outcome.reconciler;
   if (success) {
     const isHeld = !key.shared?.user || (await holdKey(run, place.position, key.shared, !!(undo ?? place.undoable)));
     const output = isHeld ? recordSuccess(run, place, pending, success) : undefined;
@@ -147,6 +119,8 @@ function useWhatWasSent(pending: PendingCall, plan: UndoPlan | undefined): void 
 /** The step's success, if its effect is known to have happened. */
 function successIn(outcome: StepOutcome, place: Place, { call, undo, answer }: PendingCall): StepSuccess | undefined {
   if (outcome.status === 'succeeded') return outcome;
+  // The late reply is the answer that a reconciler would give.
+  if (outcome.late && outcome.reconciler) return { status: 'succeeded', output: outcome.late.output, keptUntil: 0 };
   // A late success counts at a point of no return, which cannot be undone, and for a step whose undo must be
   // registered.
   if (outcome.late && (place.committing || undo)) return { status: 'succeeded', output: outcome.late.output };

@@ -1,4 +1,5 @@
 import type { AttemptFailure, Attempts } from '../core/attempts.ts';
+import { keyExpiry } from '../core/key-window.ts';
 import type { RetryPolicy, StepPolicy } from '../core/policy.ts';
 import { type Problem, standardProblem } from '../core/problem.ts';
 import { afterFailedAttempt, type RetryDecision } from '../core/retry.ts';
@@ -40,5 +41,10 @@ export function decideRetry(
     };
   }
   const timing = { elapsed: now - firstStartedAt, waited: firstStartedAt - scheduledAt };
-  return afterFailedAttempt(policy, { error, failures: attempts.failures + 1, ...timing, random });
+  const decision = afterFailedAttempt(policy, { error, failures: attempts.failures + 1, ...timing, random });
+  const unknownSince = attempts.unknownSince ?? (failure.unknown ? now : undefined);
+  if (!policy.reconciler || unknownSince === undefined || !('retryIn' in decision)) return decision;
+  // A reconciler may look the effect up by its key, so a long delay must not put the question off beyond the window.
+  const timeLeft = keyExpiry(policy, Math.min(unknownSince, attempts.sentAt ?? Infinity)) - now;
+  return { retryIn: Math.min(decision.retryIn, Math.max(1, Math.ceil(timeLeft))) };
 }

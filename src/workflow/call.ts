@@ -9,7 +9,8 @@ import type { Place } from '../core/place.ts';
 import { optionalMilliseconds, type StepOptions, toStepPolicy } from '../core/policy.ts';
 import type { CoreRun } from '../core/run.ts';
 import type { UndoPlan } from '../core/state.ts';
-import { callStep, type StepCall } from '../core/step.ts';
+import type { StepCall } from '../core/step-call.ts';
+import { callStep } from '../core/step.ts';
 import { CALL, UNDO } from './options.ts';
 import { fromWorkflow } from './values.ts';
 

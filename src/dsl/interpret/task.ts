@@ -56,7 +56,7 @@ async function performWithUndo(task: Task, active: Activation, place: Place, pla
   if (plan.afterAttempt && !isResumed) undos.expect(undo);
   const output = await task.perform(
     active,
-    { ...place, undoable: true, covered: place.covered || plan.afterAttempt },
+    { ...place, undoable: true, covered: place.covered || plan.afterAttempt, settle: plan.settle ?? place.settle },
     plan,
   );
   undos.confirm({ ...undo, innerKeys: undos.takeInnerKeys(place.position) }, output);

@@ -50,6 +50,7 @@ function refuseStrayReplies(names: string[], workflows: LoadedWorkflow[], steps:
   const known = [
     ...stepsIn(steps).keys(),
     ...workflows.flatMap(({ pinned }) => keysIn(pinned!.definition.settings.pinned)),
+    ...workflows.flatMap(({ pinned }) => [...pinned!.definition.steps]),
   ];
   const stray = names.find((name) => !known.includes(name));
   if (stray === undefined) return;

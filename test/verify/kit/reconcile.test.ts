@@ -107,7 +107,46 @@ const hourly = { retry: { delay: '1h', limit: { attempt: { count: 59 } } } };
 test("before the key's window passes it is asked, and a step that happened is not sent again", async () => {
   const { run, timesOf } = await checkout(hourly, { find: FOUND });
   expect(await run.result()).toEqual(FOUND.output);
-  expect([timesOf('charge').length, timesOf('find')]).toEqual([24, [24 * 60 * MINUTE]]);
+  expect([timesOf('charge').length, timesOf('find')]).toEqual([24, [24 * 60 * MINUTE - 5 * MINUTE]]);
+});
+
+test("a retry that is due after the key's window does not put the question off", async () => {
+  const { run, timesOf } = await checkout({ retry: { delay: '3d' } }, { find: FOUND });
+  expect(await run.result()).toEqual(FOUND.output);
+  expect(timesOf('find')).toEqual([24 * 60 * MINUTE - 5 * MINUTE]);
+});
+
+test.each([['refund'], [undefined]])('a reply just after the timeout is the answer (undo: %s)', async (undo) => {
+  const { run, order } = await checkout({ timeout: { attempt: '1s' }, undo }, { charge: slow('2s', 'paid') });
+  expect(await run.result()).toBe('paid');
+  expect(order()).toEqual(['reserve', 'charge', 'ship']);
+  expect(await run.show()).toMatchObject({ needsAttention: false });
+});
+
+const fileWith = (tasks) =>
+  scratchFolder().write(
+    'order.yaml',
+    `document: { dsl: '1.0.3', namespace: test, name: order, version: '1.0.0' }\ndo: ${tasks}`,
+  );
+
+test('the `settle` of an undo around the step counts too', async () => {
+  const file = fileWith(`
+  - pay:
+      do: [ each: { for: { in: '[1]' }, do: [ charge: { call: charge, reconcile: find } ] } ]
+      undo: { after: attempt, settle: 10m, do: [ refund: { call: refund } ] }`);
+  const { run, timesOf } = await open(file, { charge: unavailable(), find: ABSENT, refund: null });
+  await expect(run.result()).rejects.toMatchObject({ type: 'Unavailable' });
+  expect(timesOf('refund')).toEqual([10 * MINUTE]);
+});
+
+test('an attempt that an earlier pass abandoned stays in doubt too', async () => {
+  const file = fileWith(`
+  - pay:
+      try: [ charge: { call: charge, reconcile: find, timeout: { attempt: 1s } } ]
+      catch: { retry: { delay: 1s, limit: { attempt: { count: 1 } } } }`);
+  const { engine, run } = await open(file, { charge: [slow('1h', 'late'), unavailable()], find: ABSENT });
+  await engine.advance('10m');
+  expect(await run.show()).toMatchObject({ status: 'faulted', incidents: [{ kind: 'unknown-outcome' }] });
 });
 
 test("at the key's window a step that did not happen goes on with the retries that it has left", async () => {
