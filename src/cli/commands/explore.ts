@@ -57,7 +57,7 @@ function progressLine() {
 }
 
 /** The flags that must be repeated for a replay token to reproduce the same run. */
-function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call }: ExploreFlags): string[] {
+function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call, runs }: ExploreFlags): string[] {
   const flags = {
     workflow,
     steps,
@@ -66,6 +66,7 @@ function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call
     input: input && stringifyJson(input.value),
     'input-file': inputFile,
     call,
+    runs: runs > 1 ? `${runs}` : undefined,
   };
   return Object.entries(flags).flatMap(([flag, values = []]) =>
     [values].flat().flatMap((value) => [`--${flag}`, value]),
@@ -73,7 +74,7 @@ function replayFlags({ workflow, steps, workflows, setup, input, inputFile, call
 }
 
 async function exploreFile(file: string, options: ExploreFlags): Promise<void> {
-  const { workflow, workflows, call, faults, maxSchedules, random, seed, replay } = options;
+  const { workflow, workflows, call, runs, faults, maxSchedules, random, seed, replay } = options;
   const [{ explore }, { linesOf }] = await Promise.all([
     import('../../verify/explore/index.ts'),
     import('../../verify/explore/format.ts'),
@@ -85,7 +86,7 @@ async function exploreFile(file: string, options: ExploreFlags): Promise<void> {
     ...setup,
     ...(input && { input: input.value, inputs: undefined }),
     ...(options.ignore && { ignore: [...(setup.ignore ?? []), ...options.ignore] }),
-    ...{ workflow, workflows, call, faults, maxSchedules, random, seed, replay },
+    ...{ workflow, workflows, call, runs, faults, maxSchedules, random, seed, replay },
     steps: options.steps === undefined ? undefined : await importModule(options.steps),
     onProgress: progress.show,
   }).finally(progress.clear);
@@ -100,6 +101,12 @@ export function addExplore(program: Command): void {
   withInput(withCode(command))
     .option('--workflow <name>', 'which one, in a module that exports several')
     .option('--setup <module>', 'a module that exports inputs, samples, fakes and the like')
+    .option(
+      '--runs <count>',
+      "play this many side by side, on the set-up's inputs and fakes",
+      parseCount,
+      DEFAULTS.runs,
+    )
     .option('--faults <count>', 'play every schedule with up to this many faults', parseCount, DEFAULTS.faults)
     .option('--max-schedules <count>', 'stop after this many', parseCount, DEFAULTS.maxSchedules)
     .option('--random <count>', 'how many random schedules to play beyond the bound', parseCount, DEFAULTS.random)

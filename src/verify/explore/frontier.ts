@@ -41,11 +41,14 @@ export class Frontier {
   }
 
   extend(before: Turn[], passed: Turn[]): void {
-    const [faults, orders, samples] = (['fault', 'order', 'sample'] as const).map((cost) => countOf(before, cost));
+    const [faults, orders, samples, cases] = (['fault', 'order', 'sample', 'case'] as const).map((cost) =>
+      countOf(before, cost),
+    );
     for (const last of passed) {
       const { cost } = last;
       if ((cost === 'fault' && faults === this.faults) || (cost === 'sample' && samples === MOST_OTHER_SAMPLES))
         continue;
+      if (cost === 'case' && cases! > 0) continue;
       const { waiting } = this.levelOf(
         faults! + Number(cost === 'fault'),
         orders! + samples! + Number(cost === 'order' || cost === 'sample'),

@@ -10,16 +10,19 @@ import type { StepContext } from '../../steps/context.ts';
 export interface Fakes {
   /** By the name of the step, or of the task in a workflow file. */
   steps: Record<string, (input: never, step: StepContext) => unknown>;
-  /** What the services hold. A step that changes it when repeated under its key is not idempotent. */
+  /**
+   * All that the services hold. A step that changes it when repeated under its key is not idempotent, and orders of
+   * several runs that leave it the same are not told apart.
+   */
   state?: unknown;
-  /** What must hold when a run has ended. It returns false or throws if that is broken. */
-  invariant?: (ending: Ending) => unknown;
+  /** What must hold when all runs have ended. It gets the ending of each, and returns false or throws if it is broken. */
+  invariant?: (...endings: Ending[]) => unknown;
 }
 
 /** What the explorer is told about the world. A `--setup` module exports these by name. */
 export interface ExploreSetup {
   input?: unknown;
-  /** Several inputs, each of which is searched. */
+  /** Several inputs, each of which is searched. With `runs`, one for each run. */
   inputs?: unknown[];
   /** What a step may return, by the name of the step or the task. */
   samples?: Record<string, unknown[]>;
@@ -48,6 +51,8 @@ export interface ExploreOptions extends ExploreSetup {
   steps?: object;
   /** Steps or tasks to call for real. */
   call?: string[];
+  /** How many runs (1) are played side by side over the same fakes, one for each of `inputs`. */
+  runs?: number;
   /** Every schedule with up to this many faults (2) is searched. */
   faults?: number;
   /** The search stops after this many (50,000), and says how far it came. */
@@ -60,7 +65,7 @@ export interface ExploreOptions extends ExploreSetup {
   onProgress?: (progress: Progress) => void;
 }
 
-export const DEFAULTS = { faults: 2, maxSchedules: 50_000, random: 200, seed: 1 };
+export const DEFAULTS = { runs: 1, faults: 2, maxSchedules: 50_000, random: 200, seed: 1 };
 
 const callable = z.custom((value) => typeof value === 'function', 'expected a function');
 const names = z.array(z.string());
@@ -100,6 +105,7 @@ const optionsShape = fields({
   workflows: z.array(z.unknown()),
   steps: z.unknown(),
   call: names,
+  runs: z.int().min(1),
   faults: z.int().min(0),
   maxSchedules: z.int().min(1),
   random: z.int().min(0),
@@ -121,5 +127,23 @@ function check(shape: z.ZodType, value: unknown, what: string): void {
   if (issue) throw new EngineError('invalid', `${issue.path.join('.') || what}: ${issue.message}`);
 }
 
-export const checkOptions = (options: ExploreOptions): void => check(optionsShape, options, 'the options of explore');
+function checkRuns({ runs = 1, fakes, input, inputs = input === undefined ? [] : [input] }: ExploreOptions): void {
+  if (runs === 1) return;
+  if (!fakes)
+    throw new EngineError(
+      'invalid',
+      `${runs} runs can only meet in services that they share: give the set-up \`fakes\`, with a state and an invariant`,
+    );
+  if (inputs.length < runs)
+    throw new EngineError(
+      'invalid',
+      `${runs} runs need an input each: give the set-up a list of ${runs} \`inputs\` (it has ${inputs.length || 'none'})`,
+    );
+}
+
+export function checkOptions(options: ExploreOptions): void {
+  check(optionsShape, options, 'the options of explore');
+  checkRuns(options);
+}
+
 export const checkFakes = (fakes: Fakes): void => check(fakesShape, fakes, 'what fakes() returns');

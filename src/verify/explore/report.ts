@@ -44,6 +44,10 @@ export interface ExploreBound {
   faults: number;
   /** Set if not every order was tried: how often a schedule could depart from the usual one. */
   departures?: number;
+  /** Set for several runs. */
+  runs?: number;
+  /** Set if orders that cannot differ had to be played too, since the fakes' `state` does not tell them apart. */
+  isUnreduced?: true;
   /** The search reached `maxSchedules` before the bound that was asked for. */
   stopped: boolean;
   /** How many of the schedules were random ones beyond the bound. */

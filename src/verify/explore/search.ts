@@ -8,6 +8,7 @@ import { countOf, tokenOf, type Turn } from './play/choices.ts';
 import type { Played } from './play/trace.ts';
 import { play } from './play/play.ts';
 import type { Subject } from './read/subject.ts';
+import { Reduction, type Visit } from './reduction.ts';
 import type { ExploreBound } from './report.ts';
 
 /** Long schedules use up `maxSchedules` sooner: each counts once for this many tasks, attempts and timers. */
@@ -38,17 +39,32 @@ export class Search {
   }
 
   async run(): Promise<ExploreBound> {
-    const searched = await this.enumerate();
+    const searched = await this.cover();
     const random = await this.walkRandomly(searched.faults);
     await this.shrink(searched.faults);
     return { ...searched, random, seed: this.limits.seed };
   }
 
-  private async enumerate() {
+  /** Several runs are searched with the strongest reduction that the fakes do not prove wrong. */
+  private async cover() {
+    const { runs } = this.limits;
+    if (runs === 1) return (await this.enumerate())!;
+    const { call, fakes } = this.subject.options;
+    const isComparable = !call?.length && (await fakes!())?.state !== undefined;
+    for (const comparison of isComparable ? (['unordered', 'ordered'] as const) : []) {
+      const covered = await this.enumerate(new Reduction(comparison));
+      if (covered) return { ...covered, runs };
+    }
+    return { ...(await this.enumerate())!, runs, isUnreduced: true as const };
+  }
+
+  /** Undefined if the reduction has turned out to be wrong for these fakes. */
+  private async enumerate(reduction?: Reduction) {
     const { faults, maxSchedules } = this.limits;
     const frontier = new Frontier(faults, maxSchedules);
     for (let turns; this.effort < maxSchedules && (turns = frontier.next());) {
-      const played = await this.play(turns);
+      const visit = reduction?.visit();
+      const played = await this.play(turns, visit);
       const { taken, passed } = played.choices;
       if (taken.length < turns.length) {
         throw new EngineError(
@@ -56,8 +72,10 @@ export class Search {
           `the schedule ${tokenOf(turns)} went differently the second time: the workflow and its fakes must not depend on the clock, on chance, or on state that fakes() does not make afresh`,
         );
       }
-      await this.check(played);
-      frontier.extend(turns, played.end === 'cut' ? passed.slice(0, TURNS_WHEN_CUT) : passed);
+      const isBroken = (await this.check(played)).some(({ rule }) => rule === 'invariant');
+      const toTry = reduction ? reduction.turnsToTry(visit!, played, isBroken) : passed;
+      if (!toTry) return undefined;
+      frontier.extend(turns, played.end === 'cut' ? toTry.slice(0, TURNS_WHEN_CUT) : toTry);
     }
     return frontier.covered;
   }
@@ -98,8 +116,8 @@ export class Search {
     }
   }
 
-  private async play(turns: Turn[]): Promise<Played> {
-    const played = await play(this.subject, idsOf(turns));
+  private async play(turns: Turn[], visit?: Visit): Promise<Played> {
+    const played = await play(this.subject, idsOf(turns), false, visit);
     this.effort += Math.max(1, played.trace.length / USUAL_LENGTH);
     return played;
   }

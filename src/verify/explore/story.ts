@@ -4,20 +4,22 @@ import type { Json } from '../../core/json.ts';
 import { type Problem, shortType } from '../../core/problem.ts';
 import type { Ending } from '../../core/state.ts';
 import { describeBug } from '../../hosts/journal/bugs.ts';
+import { keyOf } from '../../core/keys.ts';
+import { at } from '../lint/file/tree.ts';
 import { subscriptionOf } from '../subscription.ts';
 import { describeError, nameOf } from './judge/candidate.ts';
+import { snapshot } from './play/shared.ts';
 import type { Happening, Of, Played } from './play/trace.ts';
 
 const LONGEST_VALUE = 80;
+const LONGEST_STATE = 240;
 const LONGEST_STORY = 60;
 const LONGEST_CYCLE = 8;
 /** Beyond this many calls of a task, the calls are not numbered, so that repeated lines can be collapsed. */
 const MOST_NUMBERED = 5;
 
-function shown(value: Json | undefined): string {
-  const text = stringifyJson(value ?? null);
-  return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
-}
+const clipped = (text: string, longest: number) => (text.length > longest ? `${text.slice(0, longest)}…` : text);
+const shown = (value: Json | undefined) => clipped(stringifyJson(value ?? null), LONGEST_VALUE);
 
 const labelOf = ({ type, status }: Problem) => `${shortType(type)} (${status})`;
 
@@ -26,7 +28,28 @@ function describeEnding(ending: Ending): string {
   return ending.status === 'completed' ? 'completes' : 'ends as cancelled';
 }
 
-function describeAttempt({ fault, served, isEffect, toldToStop, outlastsTimer, request }: Of<'attempt'>): string {
+const leavesOf = (value: Json): Json[] =>
+  typeof value === 'object' && value !== null ? Object.values(value).flatMap(leavesOf) : [value];
+
+/** Whether a fake's result says more than the key and the ids that it was sent, so that another run may have changed it. */
+function isTelling({ served, request }: Of<'attempt'>): boolean {
+  const { output = null, by } = served!;
+  if (by !== 'code' || output === null) return false;
+  const sent = [keyOf(request.keySeed), ...leavesOf(request.input)];
+  const leaves = leavesOf(output);
+  return leaves.length === 0 || leaves.some((leaf) => typeof leaf !== 'string' || !sent.includes(leaf));
+}
+
+/** What a fake was sent, if the run worked that out from a number or a flag that it had not been started with. */
+function describeSent({ served, request, run }: Of<'attempt'>): string {
+  if (served?.by !== 'code' || at(request.input, 'idempotencyKey') !== undefined) return '';
+  const given = leavesOf(run.info.input);
+  const isWorkedOut = leavesOf(request.input).some((leaf) => typeof leaf !== 'string' && !given.includes(leaf));
+  return isWorkedOut && request.input !== null ? `, sent ${shown(request.input)},` : '';
+}
+
+function describeAttempt(attempt: Of<'attempt'>, isAmongOthers: boolean): string {
+  const { fault, served, isEffect, toldToStop, outlastsTimer, request } = attempt;
   const acts = (isEffect || request.undoing) && served && !served.error ? 'has its effect, but ' : 'is sent, but ';
   if (served?.repeat === 'changed') return 'is repeated under its key, and has its effect again';
   switch (fault?.kind) {
@@ -53,7 +76,9 @@ function describeAttempt({ fault, served, isEffect, toldToStop, outlastsTimer, r
       if (served!.error) return `fails: ${describeError(served!.error)}`;
       if (subscriptionOf(request)) return 'gets a message';
       if (toldToStop) return 'succeeds, although it was told to stop';
-      return served!.by === 'other-sample' ? `returns ${shown(served!.output)}` : 'succeeds';
+      return served!.by === 'other-sample' || (isAmongOthers && isTelling(attempt))
+        ? `returns ${shown(served!.output)}`
+        : 'succeeds';
   }
 }
 
@@ -77,6 +102,8 @@ function describeNote({ note, undo }: Of<'note'>, name: Namer): string | undefin
   switch (note.kind) {
     case 'undoing':
       return `the undo of ${name(note.task, undo?.key.seed ?? '')} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
+    case 'undo-skipped':
+      return `the effect of ${nameOf(note.task)} is left to another run with the same business key`;
     case 'caught':
       return `${nameOf(note.task)} catches ${labelOf(note.error)}`;
     case 'retry':
@@ -98,12 +125,16 @@ function describeNote({ note, undo }: Of<'note'>, name: Namer): string | undefin
   }
 }
 
-function describe(happening: Happening, name: Namer): string | undefined {
+const LOCK_VERBS = { waiting: 'waits for', granted: 'takes', deadlock: 'is refused, to end a deadlock,' };
+
+function describe(happening: Happening, name: Namer, isAmongOthers: boolean): string | undefined {
   switch (happening.kind) {
     case 'note':
       return describeNote(happening, name);
     case 'attempt':
-      return `${name(happening.request.task, happening.request.keySeed)} ${describeAttempt(happening)}`;
+      return `${name(happening.request.task, happening.request.keySeed)}${isAmongOthers ? describeSent(happening) : ''} ${describeAttempt(happening, isAmongOthers)}`;
+    case 'lock':
+      return isAmongOthers ? `the run ${LOCK_VERBS[happening.status]} the lock ${happening.key}` : undefined;
     case 'outcome': {
       const { outcome, attempts, request } = happening;
       const gaveUp = outcome.status === 'failed' && outcome.error.retryable !== false && attempts > 1;
@@ -127,13 +158,15 @@ function describe(happening: Happening, name: Namer): string | undefined {
   }
 }
 
-function describeEnd({ end, runs }: Played): string {
+function describeEnd({ end, runs, trace }: Played): string {
   const { ending } = runs[0]!;
   if (ending) return `the run ${describeEnding(ending)}`;
   const [bug] = runs.flatMap(({ execution: { stop } }) =>
     stop?.kind === 'bug' ? [describeBug(stop.error).error] : [],
   );
   if (bug) return `the run is blocked by a bug: ${describeError(bug)}`;
+  if (end === 'held' && trace.findLast((one) => one.kind === 'lock')?.status === 'waiting')
+    return 'the run still waits for its lock';
   return end === 'held'
     ? 'the run waits for an operator'
     : end === 'stalled'
@@ -158,22 +191,54 @@ function collapseRepeats(lines: string[]): string[] {
   return collapsed;
 }
 
-/** A schedule in words, a line for each thing that happened. */
-export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
-  const { variation, input } = played.case;
-  const name = namerFor(played.trace);
-  const happenings = collapseRepeats(
-    played.trace.flatMap((happening) => {
-      const line = describe(happening, name);
-      return line === undefined ? [] : happening.run.parent ? `in ${happening.run.info.workflow}, ${line}` : line;
+/** The lines of one run, each with its place in the trace. */
+function linesOf({ trace }: Played, isAmongOthers: boolean): Map<Happening, string> {
+  const name = namerFor(trace);
+  return new Map(
+    trace.flatMap((happening) => {
+      const { parent, info } = happening.run;
+      const line = describe(happening, name, isAmongOthers);
+      return line === undefined ? [] : [[happening, parent ? `in ${info.workflow}, ${line}` : line]];
     }),
   );
-  const excess = happenings.length - LONGEST_STORY;
-  if (excess > 0) happenings.splice(LONGEST_STORY / 2, excess, `… ${excess} more …`);
+}
+
+function shortened(lines: string[]): string[] {
+  const collapsed = collapseRepeats(lines);
+  const excess = collapsed.length - LONGEST_STORY;
+  if (excess > 0) collapsed.splice(LONGEST_STORY / 2, excess, `… ${excess} more …`);
+  return collapsed;
+}
+
+const suppositionsOf = ({ case: { variation } }: Played) =>
+  variation ? [`suppose that ${variation.field} is ${shown(variation.value)}`] : [];
+
+function storyOfSeveral({ trace, fakes }: Played, sides: Played[]): string[] {
+  const lines = new Map<Happening, string[]>();
+  const openings = sides.flatMap((side, index) => {
+    const numbered = (line: string) => `run ${index + 1}: ${line}`;
+    for (const [happening, line] of linesOf(side, true)) lines.set(happening, [numbered(line)]);
+    const { ending } = side.runs[0]!;
+    const output = ending?.status === 'completed' && ending.output !== null ? ` with ${shown(ending.output)}` : '';
+    const last = side.trace.at(-1) ?? trace.at(-1)!;
+    lines.set(last, [...(lines.get(last) ?? []), numbered(describeEnd(side) + output)]);
+    return [`the input is ${shown(side.case.input)}`, ...suppositionsOf(side)].map(numbered);
+  });
+  const state = fakes!.state === undefined ? [] : [clipped(snapshot(fakes!.state).replace(/\s+/g, ' '), LONGEST_STATE)];
   return [
-    ...(hasSeveralInputs ? [`the input is ${shown(input)}`] : []),
-    ...(variation ? [`suppose that ${variation.field} is ${shown(variation.value)}`] : []),
-    ...happenings,
+    ...openings,
+    ...shortened(trace.flatMap((happening) => lines.get(happening) ?? [])),
+    ...state.map((text) => `the fakes are left with ${text}`),
+  ];
+}
+
+/** A schedule in words, a line for each thing that happened. */
+export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
+  if (played.sides) return storyOfSeveral(played, played.sides);
+  return [
+    ...(hasSeveralInputs ? [`the input is ${shown(played.case.input)}`] : []),
+    ...suppositionsOf(played),
+    ...shortened([...linesOf(played, false).values()]),
     describeEnd(played),
   ];
 }

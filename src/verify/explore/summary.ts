@@ -10,7 +10,7 @@ export const counted = (number: number, noun: string): string =>
   `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
 
 function describeBound(
-  { faults, departures, stopped, random, seed }: ExploreBound,
+  { faults, departures, stopped, random, seed, runs }: ExploreBound,
   schedules: number,
   isCut: boolean,
 ): string {
@@ -21,7 +21,7 @@ function describeBound(
   const all = faults < 0 ? 'not even all with no fault' : `all with up to ${counted(faults, 'fault')}, ${orders}`;
   const beyond = random > 0 ? `, and ${counted(random, 'random one')} with more (seed ${seed})` : '';
   const limit = stopped ? ' The search stopped at its limit on schedules, short of the bound that was asked for.' : '';
-  return `Played ${counted(schedules, 'schedule')}: ${all}${isCut ? ', but only near the start of those that were cut off' : ''}${beyond}.${limit}`;
+  return `Played ${counted(schedules, 'schedule')}${runs ? ` of ${runs} runs side by side` : ''}: ${all}${isCut ? ', but only near the start of those that were cut off' : ''}${beyond}.${limit}`;
 }
 
 /** What was searched, and on what data. */
@@ -47,13 +47,16 @@ export function summaryOf(
       `Up to ${MOST_OTHER_SAMPLES} results or events in a schedule were other than the usual sample.`,
     evidence.isThinned &&
       `Where a failure kept repeating, each further fault was tried at its first ${ROUNDS} chances only.`,
+    !!bound.isUnreduced &&
+      'Orders that cannot differ were played too, since the fakes keep something outside `state`, or a step is real.',
+    evidence.hasPolls && `A run that had made the same call ${ROUNDS} times let the others move between further ones.`,
     checked + skipped > 0 && `The invariant was checked after ${counted(checked, 'schedule')}${unchecked}.`,
   ].filter((sentence) => sentence !== false);
 }
 
 /** What the search as a whole left out. */
 export function omissionsOf({ catalogue, options, outlines }: Subject, evidence: Evidence): string[] {
-  const { samples = {}, failures = {}, events = {}, call = [] } = options;
+  const { samples = {}, failures = {}, events = {}, call = [], inputs = [], runs = 1 } = options;
   const named = {
     samples: Object.keys(samples),
     failures: Object.keys(failures),
@@ -72,6 +75,7 @@ export function omissionsOf({ catalogue, options, outlines }: Subject, evidence:
     ),
     !evidence.hasCompleted && 'no schedule completed the run',
     unused.length > 0 && `no schedule had a use for ${unused.join(', ')}`,
+    runs > 1 && inputs.length > runs && `only the first ${runs} of the ${inputs.length} inputs were played`,
     evidence.lacksState && 'the fakes have no `state`, so only the invariant can show an effect that is made twice',
     [...evidence.outlines].some(({ text }) => /\bonUpdate\(/.test(text)) && 'no updates were sent',
   ].filter((omission) => omission !== false);

@@ -36,6 +36,7 @@ export class Evidence {
   hasSamples = false;
   isMadeUp = false;
   isThinned = false;
+  hasPolls = false;
   isCut = false;
   invariant = { checked: 0, skipped: 0 };
 
@@ -47,6 +48,7 @@ export class Evidence {
     this.isMadeUp ||= isMadeUp;
     this.isCut ||= end === 'cut';
     this.isThinned ||= choices.thinned;
+    this.hasPolls ||= choices.hasPolls;
     this.lacksState ||= fakes !== undefined && fakes.state === undefined;
     for (const happening of trace) {
       if (happening.kind === 'child-ended' && happening.isUnknown) this.unknownChildren.add(happening.workflow);

@@ -35,9 +35,10 @@ export function hasSettled({ end, runs }: Played, found: Candidate[]): boolean {
  */
 export async function judgeInvariant({ fakes, runs, trace }: Played, found: Candidate[]): Promise<Candidate[]> {
   const [root] = runs;
+  const endings = runs.flatMap(({ parent, ending }) => (parent ? [] : [ending!]));
   let reason = '';
   try {
-    if ((await fakes!.invariant!(root!.ending!)) !== false) return [];
+    if ((await fakes!.invariant!(...endings)) !== false) return [];
   } catch (error) {
     reason = `: ${onOneLine(messageOf(error))}`;
   }
@@ -45,7 +46,8 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Cand
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;
   const { outline, task } = found.find(({ isConfirmed }) => !isConfirmed) ??
     fallback ?? { outline: root!.outline, task: '/' };
-  const message = `the invariant is broken when the run has ended as ${root!.ending!.status}${reason}`;
+  const statuses = new Intl.ListFormat('en-GB').format(endings.map(({ status }) => status));
+  const message = `the invariant is broken when the ${endings.length > 1 ? 'runs have' : 'run has'} ended as ${statuses}${reason}`;
   return [
     { rule: 'invariant', outline, task, message, fix: 'Follow the story to the effect that is missing or left over.' },
   ];

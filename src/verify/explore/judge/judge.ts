@@ -34,22 +34,10 @@ export class Judge {
   async check(played: Played): Promise<Candidate[]> {
     const turns = played.choices.taken;
     const faults = countOf(turns, 'fault');
-    const undos = undosIn(played.trace);
-    this.evidence.add(played, undos, faults);
-
-    const mistakes = judgeMistakes(played);
-    const isInconclusive = mistakes.some(({ rule }) => rule === 'gap');
-    const found = isInconclusive
-      ? mistakes
-      : [
-          ...mistakes,
-          ...judgeRepeats(played),
-          ...judgeUndos(played, undos),
-          ...judgeEffects(played, undos),
-          ...judgeEnd(played),
-        ];
+    const sides = (played.sides ?? [played]).map((side) => this.judgeRun(side, faults));
+    const found = sides.flatMap((side) => side.found);
     if (played.fakes?.invariant) {
-      const isChecked = !isInconclusive && hasSettled(played, found);
+      const isChecked = sides.every(({ isSettled }) => isSettled);
       this.evidence.invariant[isChecked ? 'checked' : 'skipped']++;
       if (isChecked) found.push(...(await judgeInvariant(played, found)));
     }
@@ -66,6 +54,22 @@ export class Judge {
       if (!best || bySize(counterexample, best) < 0) this.counterexamples.set(key, counterexample);
     }
     return found;
+  }
+
+  /** Applies every rule but the invariant to one run and its children. */
+  private judgeRun(played: Played, faults: number): { found: Candidate[]; isSettled: boolean } {
+    const undos = undosIn(played.trace);
+    this.evidence.add(played, undos, faults);
+    const mistakes = judgeMistakes(played);
+    if (mistakes.some(({ rule }) => rule === 'gap')) return { found: mistakes, isSettled: false };
+    const found = [
+      ...mistakes,
+      ...judgeRepeats(played),
+      ...judgeUndos(played, undos),
+      ...judgeEffects(played, undos),
+      ...judgeEnd(played),
+    ];
+    return { found, isSettled: hasSettled(played, found) };
   }
 
   /** The counterexamples that the evidence of all schedules confirms, shortest first. */

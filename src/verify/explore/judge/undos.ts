@@ -19,7 +19,7 @@ export interface UndoRun {
   /** Null if the task gave none, and undefined if that is not known. */
   output: Json | undefined;
   attempts: Of<'attempt'>[];
-  /** Some step of it succeeded, or it emitted an event. */
+  /** Some step of it succeeded, or it emitted an event, or it left the effect to another run that holds it. */
   acted: boolean;
   isOver: boolean;
   /** Why it failed for good. */
@@ -66,6 +66,8 @@ export function undosIn(trace: Happening[]): UndoRun[] {
     else if (note.kind === 'incident' && note.incident.kind === 'failed-undo')
       finish(around(run, note.incident.undo.position), note.incident.error);
     else if (note.kind === 'emit') for (const one of running) one.acted ||= isWithin(note.task, `${one.task}/undo`);
+    else if (note.kind === 'undo-skipped')
+      for (const one of running) one.acted ||= one.position === run.prefix + note.position;
   }
   return undos;
 }

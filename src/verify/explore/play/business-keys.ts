@@ -4,6 +4,10 @@ import { applyKeyChange, type KeyChange, type KeyReply, type KeyUsers, noKeyUser
 export class BusinessKeys {
   private readonly byName = new Map<string, KeyUsers[]>();
 
+  get state(): unknown {
+    return [...this.byName].sort(([one], [other]) => (one < other ? -1 : 1));
+  }
+
   change(change: KeyChange): KeyReply {
     const generations = this.byName.get(change.name) ?? [noKeyUsers()];
     this.byName.set(change.name, generations);

@@ -41,27 +41,54 @@ export class Choices {
   readonly taken: Turn[] = [];
   /** The turns that were passed by since the last one taken. Each leads to a schedule that nothing else leads to. */
   passed: Turn[] = [];
-  isRepeating = false;
   /** Whether a turn was withheld on account of `ROUNDS`. */
   thinned = false;
+  /** Whether an order was withheld because a run kept making the same call. */
+  hasPolls = false;
   private readonly offers = new Map<string, number>();
 
   constructor(private readonly wanted: ReadonlySet<string>) {}
 
+  get hasTakenAll(): boolean {
+    return this.taken.length === this.wanted.size;
+  }
+
   /** Undefined for the usual course. */
-  choose<Value>(options: Option<Value>[]): Value | undefined {
+  choose<Value>(options: Option<Value>[], isRepeating = false): Value | undefined {
     let chosen: (Turn & { value: Value }) | undefined;
     for (const { name, cost, value } of options) {
       const nth = (this.offers.get(name) ?? 0) + 1;
       this.offers.set(name, nth);
       const id = nth === 1 ? name : `${name}@${nth}`;
       if (this.wanted.has(id)) chosen ??= { id, cost, value };
-      else if (this.isRepeating && nth > ROUNDS) this.thinned = true;
+      else if (isRepeating && nth > ROUNDS) this.thinned = true;
       else this.passed.push({ id, cost });
     }
     if (!chosen) return undefined;
     this.taken.push({ id: chosen.id, cost: chosen.cost });
     this.passed = [];
     return chosen.value;
+  }
+}
+
+/** The choices of one run and its children. Among several runs, a turn has its run's number, as in `lost:2.charge`. */
+export class RunChoices {
+  /** The ids of the turns that this run has taken. */
+  readonly own: string[] = [];
+  isRepeating = false;
+
+  constructor(
+    private readonly all: Choices,
+    private readonly number?: number,
+  ) {}
+
+  /** Undefined for the usual course. */
+  choose<Value>(options: Option<Value>[]): Value | undefined {
+    const { all, number } = this;
+    const numbered = (option: Option<Value>) => ({ ...option, name: option.name.replace(':', `:${number}.`) });
+    const before = all.taken.length;
+    const value = all.choose(number === undefined ? options : options.map(numbered), this.isRepeating);
+    if (all.taken.length > before) this.own.push(all.taken.at(-1)!.id);
+    return value;
   }
 }

@@ -53,6 +53,7 @@ export type Facts =
   | { kind: 'timer'; id: string; duration: number; interrupts: string[] }
   /** `isUnknown`: it is not among the workflows given. */
   | { kind: 'child-ended'; workflow: string; ending: Ending; isUnknown?: boolean }
+  | { kind: 'lock'; key: string; status: 'waiting' | 'granted' | 'deadlock' }
   | { kind: 'slow'; task: string }
   | { kind: 'cancel' }
   | { kind: 'event'; event: RunEvent; isOther: boolean }

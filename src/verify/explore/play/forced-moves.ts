@@ -1,5 +1,6 @@
 import { type ChildRequest, DETACHED_ENDING, type Lookup } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
+import type { KeyChange } from '../../../core/key-users.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
 import { checkInput } from '../../../hosts/shared/input-check.ts';
@@ -10,8 +11,14 @@ import { SimulatedRun } from './simulated-run.ts';
 import { answerSubscription } from './subscriptions.ts';
 import type { World } from './world.ts';
 
-function answerTo(lookup: Lookup, { subject, businessKeys, segments }: World): Json {
-  if (lookup.kind === 'key') return businessKeys.change(lookup.change);
+async function changeKey(world: World, run: SimulatedRun, id: string, change: KeyChange): Promise<void> {
+  await world.side?.awaitTurn(`key ${change.action}`, change.name);
+  const answer = world.shared.businessKeys.change(change);
+  world.hear(answer);
+  await run.tell({ t: 'answer', id, answer });
+}
+
+function answerTo(lookup: Exclude<Lookup, { kind: 'key' }>, { subject, segments }: World): Json {
   // Only an operator's repair asks this, and the explorer plays none.
   if (lookup.kind === 'undo') return null;
   if (lookup.kind === 'final') return null;
@@ -62,14 +69,22 @@ export function makeForcedMove(simulation: PlayContext, run: SimulatedRun): Prom
     parent.run.record({ kind: 'child-ended', workflow: run.info.workflow, ending });
     return parent.run.tell({ t: 'child-ended', id: parent.operation.request.id, ending });
   }
-  const answer = world.locks.takeAnswer(run.info.id);
-  if (answer) return run.tell({ t: 'message', message: answer });
+  const answer = world.shared.locks.takeAnswer(run.info.id);
+  if (answer) {
+    world.hear(answer);
+    run.record({ kind: 'lock', key: run.lockKey, status: answer.status });
+    return run.tell({ t: 'message', message: answer });
+  }
   if (parent?.operation.scope.cancelled && !told.cancel) {
     told.cancel = true;
     return run.tell({ t: 'message', message: { kind: 'cancel' } });
   }
   for (const [id, operation] of execution.operations.entries()) {
-    if (operation.kind === 'question') return run.tell({ t: 'answer', id, answer: answerTo(operation.lookup, world) });
+    if (operation.kind === 'question') {
+      const { lookup } = operation;
+      if (lookup.kind === 'key') return changeKey(world, run, id, lookup.change);
+      return run.tell({ t: 'answer', id, answer: answerTo(lookup, world) });
+    }
     if (operation.kind === 'child' && operation.request.detached)
       return run.tell({ t: 'child-ended', id, ending: DETACHED_ENDING });
     if (operation.kind === 'child' && !world.runs.some((other) => other.parent?.operation === operation))

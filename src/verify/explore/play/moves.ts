@@ -48,6 +48,23 @@ function readyBefore({ world, events, attempts }: PlayContext, time: number): Re
   return [...steps, ...arrivals];
 }
 
+/** The wait for a lock that another world holds. If that never frees it, this world goes on with `otherwise`. */
+function lockWaits(world: World, otherwise: Move | undefined): Ready[] {
+  const { side, shared, runs } = world;
+  if (!side || world.isShutOut) return [];
+  const isForeign = (holder: string | undefined) =>
+    holder !== undefined && runs.every(({ info }) => info.id !== holder);
+  const run = runs.find(({ info }) => isForeign(shared.locks.blockerOf(info.id)));
+  if (!run) return [];
+  const isAnswered = () => runs.some(({ info }) => shared.locks.hasAnswer(info.id));
+  const move = async () => {
+    if (await side.awaitOthers(isAnswered, otherwise !== undefined)) return;
+    if (otherwise) await otherwise();
+    else world.isShutOut = true;
+  };
+  return [{ run, task: 'lock', move }];
+}
+
 function cancelling(world: World, during: string): Option<Move>[] {
   const run = world.runs[0]!;
   if (run.told.cancel || run.state.failing || run.state.committed) return [];
@@ -61,7 +78,7 @@ function cancelling(world: World, during: string): Option<Move>[] {
 
 /**
  * Makes the next thing happen, if anything can. Usually steps finish in the order that they began, then events come,
- * and time passes only when there is nothing else left.
+ * then locks are freed, and time passes only when there is nothing else left.
  */
 export function makeMove(simulation: PlayContext): Promise<void> | undefined {
   const { world, events } = simulation;
@@ -69,6 +86,7 @@ export function makeMove(simulation: PlayContext): Promise<void> | undefined {
   const [timer] = timers;
   if (timer && timer.until <= world.now) return fire(world, timer);
   const ready = readyBefore(simulation, timer?.until ?? Infinity);
+  ready.push(...lockWaits(world, ready[0]?.move ?? (timer && (() => fire(world, timer)))));
   const [first, ...others] = ready;
   if (!first && !timer) return undefined;
 

@@ -1,12 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { checkFakes } from '../options.ts';
 import type { Subject } from '../read/subject.ts';
+import type { Visit } from '../reduction.ts';
 import { SimulatedAttempts } from './attempts.ts';
-import { Choices } from './choices.ts';
+import { Choices, RunChoices } from './choices.ts';
 import { Events } from './events.ts';
 import { makeForcedMove } from './forced-moves.ts';
 import { makeMove, type PlayContext } from './moves.ts';
+import { positionOf } from './positions.ts';
 import { Services } from './services.ts';
+import { Shared } from './shared.ts';
+import { interleave, Side } from './side-by-side.ts';
 import { SimulatedRun } from './simulated-run.ts';
 import type { End, Played } from './trace.ts';
 import { World } from './world.ts';
@@ -30,12 +34,12 @@ function nextMove(simulation: PlayContext): Promise<void> | undefined {
 
 async function playOut(simulation: PlayContext): Promise<End> {
   const { world, attempts } = simulation;
-  const { subject, runs, choices, trace } = world;
+  const { subject, runs, choices, trace, side, input } = world;
   const { name: workflow, pinned } = subject.root.workflow;
+  const id = side ? `explore-${side.number}` : 'explore';
   // A real service remembers keys from one schedule to the next.
-  const nonce = subject.options.call?.length ? randomUUID() : 'explore';
-  const { input } = world.case;
-  const info = { id: 'explore', workflow, nonce, input, startedAt: world.now, definition: pinned?.hash };
+  const nonce = subject.options.call?.length ? randomUUID() : id;
+  const info = { id, workflow, nonce, input, startedAt: world.now, definition: pinned?.hash };
   const run = new SimulatedRun(world, subject.root, info);
   runs.push(run);
   await run.begin();
@@ -45,21 +49,54 @@ async function playOut(simulation: PlayContext): Promise<End> {
     const isShort = subject.goesOnForEver && !choices.isRepeating && !run.state.failing;
     if (Math.max(moves, trace.length) > (isShort ? SHORT_SCHEDULE : LONGEST_SCHEDULE)) return 'cut';
     const move = nextMove(simulation);
-    if (!move) return runs.some(awaitsOperator) ? 'held' : 'stalled';
+    if (!move) return world.isShutOut || runs.some(awaitsOperator) ? 'held' : 'stalled';
     await move;
   }
   return 'ended';
 }
 
-/** Plays the schedule that takes these turns, as far as they come up, and the usual course everywhere else. */
-export async function play(subject: Subject, turns: string[], findsSites = false): Promise<Played> {
-  const fakes = await subject.options.fakes?.();
-  if (subject.options.fakes) checkFakes(fakes!);
-  const choices = new Choices(new Set(turns));
-  const world = new World(subject, choices, findsSites);
+async function playWorld(world: World, choices: Choices): Promise<Played> {
+  const { fakes } = world.shared;
   const events = new Events(world);
   const attempts = new SimulatedAttempts(world, new Services(world, events, fakes));
   const end = await playOut({ world, events, attempts });
   const { trace, runs, isMadeUp } = world;
-  return { end, trace, runs, choices, case: world.case, fakes, isMadeUp };
+  return { end, trace, runs, choices, case: world.playedCase, fakes, isMadeUp };
+}
+
+async function playTogether(worlds: World[], shared: Shared, choices: Choices, visit?: Visit): Promise<Played> {
+  const sides: Played[] = [];
+  for (const [index, world] of worlds.entries())
+    await world.side!.start(async () => void (sides[index] = await playWorld(world, choices)));
+  const notePosition = () => {
+    if (visit && !visit.known && choices.hasTakenAll)
+      visit.reach(positionOf(worlds, shared, visit.comparison), choices.passed.length);
+  };
+  await interleave(
+    worlds.map(({ side }) => side!),
+    choices,
+    notePosition,
+  );
+  return {
+    ...sides[0]!,
+    end: sides.find(({ end }) => end !== 'ended')?.end ?? 'ended',
+    trace: shared.trace,
+    runs: sides.flatMap(({ runs }) => runs),
+    isMadeUp: sides.some(({ isMadeUp }) => isMadeUp),
+    sides,
+    position: visit && positionOf(worlds, shared, visit.comparison),
+  };
+}
+
+/** Plays the schedule that takes these turns, as far as they come up, and the usual course everywhere else. */
+export async function play(subject: Subject, turns: string[], findsSites = false, visit?: Visit): Promise<Played> {
+  const { runs = 1, fakes: makeFakes } = subject.options;
+  const fakes = await makeFakes?.();
+  if (makeFakes) checkFakes(fakes!);
+  const choices = new Choices(new Set(turns));
+  const shared = new Shared(fakes);
+  const worldOf = (side?: Side) => new World(subject, shared, new RunChoices(choices, side?.number), findsSites, side);
+  if (runs === 1) return playWorld(worldOf(), choices);
+  const worlds = Array.from({ length: runs }, (_, index) => worldOf(new Side(index + 1)));
+  return playTogether(worlds, shared, choices, visit);
 }

@@ -1,4 +1,3 @@
-import { inspect } from 'node:util';
 import { EngineError } from '../../../core/engine-error.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { missing } from '../../../hosts/journal/bugs.ts';
@@ -11,26 +10,27 @@ import { subscriptionOf } from '../../subscription.ts';
 import type { Fakes } from '../options.ts';
 import type { Events } from './events.ts';
 import type { Served } from './facts.ts';
+import { snapshot } from './shared.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
 
 /** In real time. A fake that takes longer is taken to hang. */
 const FAKE_TIMEOUT = 10_000;
 
-const snapshot = (state: unknown) =>
-  inspect(state, { depth: Infinity, maxArrayLength: Infinity, maxStringLength: Infinity, sorted: true, getters: true });
-
 /** What answers the steps of one schedule: a real step where that was asked for, a fake, or else a sample. */
 export class Services {
-  private readonly succeeded = new Set<string>();
-  private readonly committed = new Map<string, Served>();
+  private readonly succeeded: Set<string>;
+  private readonly committed: Map<string, Served>;
   private fakeSecrets: Secrets | undefined;
 
   constructor(
     private readonly world: World,
     private readonly events: Events,
     readonly fakes: Fakes | undefined,
-  ) {}
+  ) {
+    this.succeeded = world.shared.succeeded;
+    this.committed = world.shared.committed;
+  }
 
   /** Made-up values, for every step but those that are called for real. */
   get secrets(): Secrets {
@@ -60,10 +60,11 @@ export class Services {
         'invalid',
         `${request.step} runs in a transaction, so it cannot be called for real: give it a fake`,
       );
+    const fake = catalogue.find('fakes', this.fakes?.steps, request) as StepFunction | undefined;
+    if (real ?? fake) await this.world.side?.awaitTurn(request.task, request.input);
     // The engine answers a transactional step's repeat with its first output.
     const committed = this.committed.get(request.keySeed);
     if (committed && policy.transactional) return committed;
-    const fake = catalogue.find('fakes', this.fakes?.steps, request) as StepFunction | undefined;
     const isRepeat = this.succeeded.has(request.keySeed) && !policy.readOnly;
     const before = isRepeat && fake ? snapshot(this.fakes!.state) : undefined;
 

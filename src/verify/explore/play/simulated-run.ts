@@ -1,4 +1,5 @@
 import type { Json } from '../../../core/json.ts';
+import type { LockChange } from '../../../core/lock-rules.ts';
 import type { Note } from '../../../core/notes.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import { IN_PROCESS } from '../../../hosts/embedded/containment/container.ts';
@@ -7,9 +8,9 @@ import type { Input } from '../../../hosts/journal/entries.ts';
 import { Execution } from '../../../hosts/replay/execution.ts';
 import type { Operation } from '../../../hosts/replay/operations.ts';
 import type { Outline } from '../read/outline.ts';
-import type { BusinessKeys } from './business-keys.ts';
 import type { Facts } from './facts.ts';
-import type { Locks } from './locks.ts';
+import type { Shared } from './shared.ts';
+import type { Side } from './side-by-side.ts';
 
 type Timeless<Each> = Each extends unknown ? Omit<Each, 'at'> : never;
 
@@ -31,12 +32,12 @@ class ObservedExecution extends Execution {
   }
 }
 
-/** What the runs of one schedule share. */
+/** What a run shares with its children. */
 export interface RunEnvironment {
   readonly now: number;
   readonly findsSites: boolean;
-  readonly businessKeys: BusinessKeys;
-  readonly locks: Locks;
+  readonly shared: Shared;
+  readonly side: Side | undefined;
   readonly segments: Undo[][];
   /** The run that a position was made in. */
   ownerOf(position: string): SimulatedRun;
@@ -48,6 +49,9 @@ export class SimulatedRun {
   execution!: ObservedExecution;
   /** Whether it has been told of a cancel, and whether its parent has been told of its end. */
   readonly told = { cancel: false, ending: false };
+  /** The key of the lock that it has asked for. */
+  lockKey = '';
+  private readonly lockChanges: LockChange[][] = [];
   private readonly undos = new Map<string, Undo>();
   /** The workflow whose undo is running. */
   private undoing: Outline | undefined;
@@ -87,6 +91,7 @@ export class SimulatedRun {
     await this.execution.handle(Object.assign(input, { at: this.world.now }));
     this.execution.unrecorded.length = this.execution.unstarted.length = 0;
     this.rememberUndos();
+    if (this.lockChanges.length > 0) await this.changeLocks();
   }
 
   outlineFor(inUndo = false): Outline {
@@ -95,6 +100,17 @@ export class SimulatedRun {
 
   record(facts: Facts, inUndo = false): void {
     this.world.record(facts, this, this.outlineFor(inUndo));
+  }
+
+  private async changeLocks(): Promise<void> {
+    const { side, shared } = this.world;
+    for (const changes of this.lockChanges.splice(0)) {
+      const asks = changes.some(({ action }) => action === 'acquire');
+      if (asks) await side?.awaitTurn('lock', this.info.id);
+      shared.locks.change(changes);
+      if (asks && !shared.locks.hasAnswer(this.info.id))
+        this.record({ kind: 'lock', key: this.lockKey, status: 'waiting' });
+    }
   }
 
   /** An undo has left the stack by the time that a note says it is running. */
@@ -107,8 +123,12 @@ export class SimulatedRun {
   private noted(note: Note, site: string | undefined): void {
     this.rememberUndos();
     if (note.kind === 'undoing') this.undoing = this.world.ownerOf(this.prefix + note.position).outline;
-    if (note.kind === 'key') this.world.businessKeys.change(note.change);
-    this.world.locks.noted(note);
+    if (note.kind === 'key') this.world.shared.businessKeys.change(note.change);
+    if (note.kind === 'locks-released') this.lockChanges.push(note.changes);
+    if (note.kind === 'lock-wanted') {
+      this.lockKey = note.key;
+      this.lockChanges.push([note.request]);
+    }
     const inUndo = this.execution.run.undoing > 0;
     const undo = note.kind === 'undoing' ? this.undos.get(note.position) : undefined;
     this.record({ kind: 'note', note, inUndo, undo, site }, inUndo);

@@ -19,15 +19,19 @@ export type Of<Kind> = Extract<Happening, { kind: Kind }>;
  */
 export type End = 'ended' | 'held' | 'bug' | 'stalled' | 'endless' | 'cut';
 
-/** One schedule, played. */
+/** One schedule, played. With several runs, `end` is that of the first which has not ended, and `case` is the first's. */
 export interface Played {
   end: End;
   trace: Happening[];
-  /** The run that was started, and then its children. */
+  /** Each run that was started, and then its children. */
   runs: SimulatedRun[];
   choices: Choices;
   case: Case;
   fakes: Fakes | undefined;
   /** Some of its data was not the user's own. */
   isMadeUp: boolean;
+  /** With several runs, the part of each. */
+  sides?: Played[];
+  /** Where it ended, if positions were compared. */
+  position?: string;
 }

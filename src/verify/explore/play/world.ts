@@ -1,3 +1,4 @@
+import { stringifyJson } from '../../../core/json-text.ts';
 import type { Json } from '../../../core/json.ts';
 import { isWithin } from '../../../core/place.ts';
 import type { Undo } from '../../../core/state.ts';
@@ -5,10 +6,10 @@ import { taskName } from '../../../hosts/run-view.ts';
 import type { Case, Samples } from '../read/catalogue.ts';
 import type { Outline } from '../read/outline.ts';
 import type { Subject } from '../read/subject.ts';
-import { BusinessKeys } from './business-keys.ts';
-import { type Choices, turnName } from './choices.ts';
+import { type RunChoices, turnName } from './choices.ts';
 import type { Facts } from './facts.ts';
-import { Locks } from './locks.ts';
+import type { Shared } from './shared.ts';
+import type { Side } from './side-by-side.ts';
 import type { RunEnvironment, SimulatedRun } from './simulated-run.ts';
 import type { Happening } from './trace.ts';
 
@@ -23,28 +24,51 @@ export interface Timer {
   until: number;
 }
 
-/** The state of one schedule: its time, its runs, its choices and its trace. */
+/**
+ * One run and its children in a schedule: their time, their choices and their trace. Runs side by side have a world
+ * each, and so a clock each, since one may start or be held up at any time of another's.
+ */
 export class World implements RunEnvironment {
   now = START;
   isMadeUp: boolean;
-  readonly case: Case;
+  readonly input: Json;
   readonly trace: Happening[] = [];
   readonly runs: SimulatedRun[] = [];
-  readonly businessKeys = new BusinessKeys();
-  readonly locks = new Locks();
+  /** Among several runs, every answer that the others could have changed. */
+  readonly heard: string[] = [];
+  /** It waits for a lock that another world will never free. */
+  isShutOut = false;
   readonly segments: Undo[][] = [];
+  private readonly cases: Case[];
+  private chosenCase: Case | undefined;
   private readonly visits = new Map<string, number>();
 
   constructor(
     readonly subject: Subject,
-    readonly choices: Choices,
+    readonly shared: Shared,
+    readonly choices: RunChoices,
     /** Whether to look up where TypeScript code makes each call, which is slow. */
     readonly findsSites: boolean,
+    /** Absent if the run is played alone. */
+    readonly side: Side | undefined,
   ) {
-    const [usual, ...others] = subject.catalogue.cases;
-    this.case =
-      choices.choose(others.map((value) => ({ name: turnName('case', value.name), cost: 'case', value }))) ?? usual!;
-    this.isMadeUp = this.case.isMadeUp;
+    const { cases } = subject.catalogue;
+    this.cases = side ? cases.filter(({ name }) => name.split('=')[0] === `${side.number}`) : cases;
+    const { input, isMadeUp } = side ? this.cases[0]! : this.case;
+    this.input = input;
+    this.isMadeUp = isMadeUp;
+  }
+
+  /** Among several runs it is chosen on first use, since a run whose steps all have fakes guesses nothing. */
+  get case(): Case {
+    const { cases, choices } = this;
+    return (this.chosenCase ??=
+      choices.choose(cases.slice(1).map((value) => ({ name: turnName('case', value.name), cost: 'case', value }))) ??
+      cases[0]!);
+  }
+
+  get playedCase(): Case {
+    return this.chosenCase ?? this.cases[0]!;
   }
 
   get unfinishedRuns(): SimulatedRun[] {
@@ -61,7 +85,17 @@ export class World implements RunEnvironment {
   }
 
   record(facts: Facts, run: SimulatedRun, outline: Outline): void {
-    this.trace.push(Object.assign(facts, { run, outline, time: this.now }));
+    const happening = Object.assign(facts, { run, outline, time: this.now });
+    this.trace.push(happening);
+    if (!this.side) return;
+    this.shared.trace.push(happening);
+    if (!('served' in facts) || !facts.served) return;
+    const { output, error, unknown, repeat } = facts.served;
+    this.hear({ output, error, unknown, repeat } as Json);
+  }
+
+  hear(answer: Json): void {
+    if (this.side) this.heard.push(`${this.trace.length} ${stringifyJson(answer)}`);
   }
 
   ownerOf(position: string): SimulatedRun {
