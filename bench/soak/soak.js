@@ -1,21 +1,32 @@
 // Checkouts against the ledger services, from two processes on one database, which are killed and paused as they go.
 // Usage: node soak.js [--seed 1] [--sagas 10000] [--kills 200] [--postgres]. The seed fixes the faults, but not their timing.
 // On PostgreSQL there are three processes, pauses outlast the lease, connections fail, and the server restarts.
+// With --doubt, some steps end their retries in doubt, and no run may need a person. --no-reconciler then makes it fail.
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { openEngine } from 'unwind';
 import { startServices } from '../../examples/checkout/services/index.js';
 import { DROP_CONNECTION } from '../../examples/checkout/services/replies.js';
 import { scratch } from '../support.js';
 import { audit } from './audit.js';
+import { startDoubt } from './doubt.js';
 import { LEASE, startFaultyPostgres } from './postgres.js';
 import { Worker } from './workers.js';
 
 const option = (value) => ({ type: 'string', default: value });
+const flag = { type: 'boolean' };
 const { values } = parseArgs({
-  options: { seed: option('1'), sagas: option('10000'), kills: option('200'), postgres: { type: 'boolean' } },
+  options: {
+    seed: option('1'),
+    sagas: option('10000'),
+    kills: option('200'),
+    postgres: flag,
+    doubt: flag,
+    'no-reconciler': flag,
+  },
 });
 const [seed, sagas, kills] = [values.seed, Number(values.sagas), Number(values.kills)];
 const chance = (...about) => createHash('sha256').update(`${seed} ${about}`).digest().readUInt32BE() / 2 ** 32;
@@ -25,17 +36,28 @@ const requests = new Map();
 let received = 0;
 
 const services = await startServices({
-  onRequest({ key, phase }) {
+  onRequest(request) {
+    const { key, phase, body } = request;
+    // The provider's own queue has delivered this one, and no run.
+    if (body.isLate) return undefined;
     if (phase === 'before') requests.set(key, (requests.get(key) ?? 0) + 1);
+    const lasting = doubt?.replyTo(request);
+    if (lasting) return lasting;
     if (chance('request', received++) >= 0.03) return undefined;
     counts[phase === 'before' ? 'unavailable' : 'droppedReplies']++;
     return phase === 'before' ? { status: 503 } : DROP_CONNECTION;
   },
 });
 
+// On SQLite nobody takes over from a paused process, so its pauses make no request late.
+const longestPause = values.postgres ? 2.1 * LEASE : 0;
+const doubt =
+  values.doubt && (await startDoubt({ chance, services, longestPause, hasReconciler: !values['no-reconciler'] }));
+const checkout = doubt?.workflow ?? fileURLToPath(new URL('../../examples/checkout/checkout.yaml', import.meta.url));
+
 const postgres = values.postgres && (await startFaultyPostgres(3, chance));
 const db = postgres?.db ?? scratch()('soak.db');
-const workers = (postgres?.addresses ?? [db, db]).map((address) => new Worker(address));
+const workers = (postgres?.addresses ?? [db, db]).map((address) => new Worker(address, checkout));
 await Promise.all(workers.map(({ ready }) => ready));
 const pick = (...about) => workers[Math.floor(chance(...about) * workers.length)];
 
@@ -50,7 +72,7 @@ async function place(number) {
   const address = chance(id, 'address') < 0.1 ? 'nowhere' : 'somewhere';
   await insist({
     id,
-    order: { services: services.url, orderId: id, sku: 'mug', quantity: 1, cents: 900, card, address },
+    order: { services: services.url, orderId: id, sku: 'mug', quantity: 1, cents: 900, card, address, ...doubt?.input },
   });
   if (chance(id, 'cancel') >= 0.05) return;
   await insist({ id });
@@ -85,8 +107,21 @@ for (let number = 0; number < sagas; number++) {
   views.push(await run.show());
 }
 await Promise.all(workers.map((worker) => worker.stop()));
+await doubt?.landed();
+await Promise.all([engine.close(), services.close(), doubt?.close()]);
+await postgres?.stop();
 
 const ledger = new Map(services.ledger.report().map((order) => [order.orderId, order]));
+if (doubt) {
+  const forPerson = views.filter(({ needsAttention }) => needsAttention);
+  const halfDone = [...ledger.values()].filter(({ balanced }) => !balanced);
+  const found = `${forPerson.length} runs need a person, and ${halfDone.length} orders are half done`;
+  const [first] = forPerson;
+  assert.ok(
+    !first && halfDone.length === 0,
+    `${found}: ${JSON.stringify(first ? [first.id, first.incidents] : halfDone[0])}`,
+  );
+}
 for (const view of views) {
   audit(view, { requests, ledger, hasLeases: values.postgres });
   if (view.needsAttention) counts.inDoubt = (counts.inDoubt ?? 0) + 1;
@@ -94,6 +129,6 @@ for (const view of views) {
   counts.crashedAttempts += view.attempts.filter(({ outcome }) => outcome === 'crashed').length;
 }
 assert.equal(requests.size, 0, 'the services saw keys that no run recorded');
-await Promise.all([engine.close(), services.close()]);
-await postgres?.stop();
-console.log(JSON.stringify({ ...counts, ...postgres?.counts, seconds: Math.round(performance.now() / 1000) }));
+console.log(
+  JSON.stringify({ ...counts, ...doubt?.counts, ...postgres?.counts, seconds: Math.round(performance.now() / 1000) }),
+);

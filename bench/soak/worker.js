@@ -1,9 +1,8 @@
 // One of the soak's processes. It starts and cancels runs when it is told to, and says when that is durable.
-import { fileURLToPath } from 'node:url';
 import { EngineError, openEngine } from 'unwind';
 
-const checkout = fileURLToPath(new URL('../../examples/checkout/checkout.yaml', import.meta.url));
-const engine = await openEngine({ db: process.argv[2], workflows: [checkout], log() {} });
+const [db, checkout] = process.argv.slice(2);
+const engine = await openEngine({ db, workflows: [checkout], log() {} });
 
 process.on('disconnect', () => process.exit());
 process.on('message', async ({ ticket, id, order }) => {

@@ -8,13 +8,14 @@ export class Worker {
   #tickets = 0;
   #child;
 
-  constructor(db) {
+  constructor(db, workflow) {
     this.db = db;
+    this.workflow = workflow;
     this.ready = this.#start();
   }
 
   async #start() {
-    const child = (this.#child = fork(new URL('worker.js', import.meta.url), [this.db]));
+    const child = (this.#child = fork(new URL('worker.js', import.meta.url), [this.db, this.workflow]));
     child.on('message', ({ ticket, done }) => {
       this.#answers.get(ticket)?.(done);
       this.#answers.delete(ticket);

@@ -10,6 +10,24 @@ test('a short soak loses no run, repeats no recorded step, and balances the ledg
   expect([completed + faulted + cancelled, kills, droppedReplies > 0]).toEqual([100, 4, true]);
 });
 
+const inDoubt = (...flags) =>
+  startNode(['bench/soak/soak.js', '--doubt', '--sagas', '40', ...flags], { cwd: PROJECT }).result;
+
+test('where retries end in doubt, a reconciler balances the ledger and no run needs a person', async () => {
+  const { exit, stdout, stderr } = await inDoubt('--kills', '2');
+  expect([exit, stderr]).toEqual([0, '']);
+  const counts = JSON.parse(stdout);
+  expect([counts.completed + counts.faulted + (counts.cancelled ?? 0), counts.kills]).toEqual([40, 2]);
+  for (const name of ['neverAnswered', 'neverReceived', 'landedLate', 'questions'])
+    expect(counts[name], name).toBeGreaterThan(0);
+});
+
+test('without the reconciler, the same faults fail the audit', async () => {
+  const { exit, stderr } = await inDoubt('--kills', '0', '--no-reconciler');
+  expect(exit).toBe(1);
+  expect(stderr).toMatch(/[1-9]\d* runs need a person, and [1-9]\d* orders are half done/);
+});
+
 test(
   'so does one on PostgreSQL, with a long pause, a partition and a crash of the server',
   { timeout: 180_000 },
