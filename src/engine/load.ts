@@ -112,7 +112,16 @@ export async function loadFile(
   reading: ReadResourceOptions = {},
 ): Promise<Loaded> {
   if (isModule(file)) return loadCode(() => importModule(file), file);
-  const text = await readText(file);
+  return loadText(await readText(file), file, steps, reading);
+}
+
+/** Loads `text` as the workflow file at `file`, which relative references are resolved against. */
+export async function loadText(
+  text: string,
+  file: string,
+  steps: readonly string[] | undefined,
+  reading: ReadResourceOptions,
+): Promise<Loaded> {
   const options = {
     file,
     base: new URL('.', pathToFileURL(resolve(file))).href,
