@@ -58,7 +58,9 @@ export function checkFilter<Filter extends RunFilter>(
   { tags, since, until, ...rest }: Filter,
   now: number,
 ): Omit<Filter, 'tags' | 'since' | 'until'> & Pick<CheckedFilter, 'tags' | 'since' | 'until'> {
-  const { status } = rest as RunFilter;
+  const { workflow, status } = rest as RunFilter;
+  if (workflow !== undefined && typeof workflow !== 'string')
+    throw new EngineError('invalid', "a filter's `workflow` is the name of a workflow");
   if (status !== undefined && !RUN_STATUSES.includes(status))
     throw new EngineError('invalid', `there is no status ${JSON.stringify(status)}${suggestion(status, RUN_STATUSES)}`);
   return { ...rest, tags: tagsToFind(tags), since: timeIn('since', since, now), until: timeIn('until', until, now) };

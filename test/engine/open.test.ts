@@ -49,6 +49,7 @@ test('bad arguments are refused, and start nothing', async () => {
   for (const input of ['x'.repeat(2_000_001), circular, new Set([1])])
     await expect(engine.start('hello', input)).rejects.toMatchObject({ retryable: false });
   await expect(engine.list({ status: 'failed' })).rejects.toThrow(/no status "failed"/);
+  await expect(engine.count({ workflow: () => {} })).rejects.toThrow('is the name of a workflow');
   expect(await engine.count()).toBe(0);
 });
 
