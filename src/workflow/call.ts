@@ -6,7 +6,7 @@ import { copyJson, type Json } from '../core/json.ts';
 import { isBusinessId, type Key, keyOf } from '../core/keys.ts';
 import { checkShape } from '../core/option-shape.ts';
 import type { Place } from '../core/place.ts';
-import { optionalMilliseconds, type StepOptions, toStepPolicy } from '../core/policy.ts';
+import { optionalMilliseconds, type StepOptions, toStepPolicy, toTenant } from '../core/policy.ts';
 import type { CoreRun } from '../core/run.ts';
 import type { UndoPlan } from '../core/state.ts';
 import type { StepCall } from '../core/step-call.ts';
@@ -60,6 +60,8 @@ type ParsedUndo = ReturnType<typeof readUndo>;
 function readOptions(step: string, options: Options) {
   try {
     checkShape(options, CALL, 'the call');
+    // Taken as no tenant, a missing id would escape `perTenant`.
+    if ('tenant' in options) toTenant(options.tenant);
     const { undo = false } = options;
     return { policy: toStepPolicy(options), undo: undo === false ? undefined : readUndo(undo, options.tenant) };
   } catch (error) {

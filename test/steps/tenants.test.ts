@@ -130,9 +130,9 @@ describe.each(Object.entries(LANGUAGES))('in %s', (_, paying) => {
     },
   );
 
-  test('a tenant that is null is a mistake, and makes no call', async () => {
+  test.each([null, undefined])('a tenant that is %s is a mistake, and makes no call', async (seller) => {
     const world = await setUp({ workflows: paying({ concurrency: 1 }), replies: { pay: [] } });
-    const run = await world.start({ seller: null });
+    const run = await world.start({ seller });
     await expect
       .poll(async () => JSON.stringify(await run.show()), PATIENTLY)
       .toMatch(/tenant must be text or a number/);
