@@ -168,7 +168,7 @@ function toLimits({ concurrency, rate }: NonNullable<DependencyOptions['perTenan
   };
 }
 
-/** Missing data gives null or empty text, which would put unrelated calls under one tenant's limits. */
+/** Missing data gives undefined, null or empty text, which would put unrelated calls under one tenant's limits. */
 export function toTenant(tenant: unknown): string {
   if (isBusinessId(tenant)) return String(tenant);
   throw new RangeError(`tenant must be text or a number, not ${stringifyJson(tenant)?.slice(0, 40)}`);
@@ -211,7 +211,7 @@ const SHAPES = {
 } satisfies Record<keyof StepOptions, OptionShape>;
 
 function toReconciler(written: string | ReconcileOptions): Reconciler {
-  const options = typeof written === 'string' ? { step: written } : written;
+  const options = typeof written === 'object' ? written : { step: written };
   checkShape(options, SHAPES.reconcile, 'reconcile');
   const { step, settle, retry } = options;
   if (typeof step !== 'string' || step === '')

@@ -35,7 +35,10 @@ export function askedAbout(id: string): string | undefined {
 /** The resolution that a reconciler's output stands for, if it is an answer at all. */
 export function resolutionIn(output: Json): Resolution | undefined {
   if (!isObject(output) || typeof output.happened !== 'boolean') return undefined;
-  return output.happened ? { status: 'succeeded', output: output.output ?? null } : { status: 'failed' };
+  if (!output.happened) return { status: 'failed' };
+  // With the output under another name, the workflow and the undo would get null in its place.
+  if (!('output' in output) && Object.keys(output).length > 1) return undefined;
+  return { status: 'succeeded', output: output.output ?? null };
 }
 
 type Heard = Pick<Extract<Note, { kind: 'reconcile' }>, 'status' | 'error' | 'delay'>;

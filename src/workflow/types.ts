@@ -2,7 +2,7 @@ import type { Duration } from '../core/duration.ts';
 import type { LogLevel } from '../core/notes.ts';
 import type { TagValues } from '../core/tags.ts';
 import type { ReconcileOptions, StepOptions } from '../core/policy.ts';
-import type { ReconcileAnswer, ReconcileQuestion } from '../core/reconcile.ts';
+import type { ReconcileQuestion } from '../core/reconcile.ts';
 import type { UndoFacts } from '../core/unwind.ts';
 import type { ResultOf, StartArguments, Workflow } from './define.ts';
 import type { HandlerInput, HandlerOutput, Messages, NameIn, SignalData, Undeclared } from './messages.ts';
@@ -19,11 +19,22 @@ type Accepting<Steps, Input> = {
   [Name in StepName<Steps>]: [Input] extends [InputOf<Steps[Name]>] ? Name : never;
 }[StepName<Steps>];
 
+type KeysOf<Union> = Union extends unknown ? keyof Union : never;
+
+/** An answer needs an `output` unless the step can give null. `happened` is a boolean where the type was inferred. */
+type IsAnswer<Answer, Output> = [Answer] extends [{ happened: boolean; output?: Output }]
+  ? null extends Output
+    ? true
+    : 'output' extends KeysOf<Answer>
+      ? true
+      : false
+  : false;
+
 /** The steps that take a question about a call with `Input`, and answer with its `Output`. */
 type Reconciling<Steps, Input, Output> = {
   [Name in Accepting<Steps, ReconcileQuestion<Recorded<Input>>>]: unknown extends OutputOf<Steps[Name]>
     ? Name
-    : [OutputOf<Steps[Name]>] extends [ReconcileAnswer<Output> | { happened: boolean; output?: Output }]
+    : IsAnswer<OutputOf<Steps[Name]>, Output> extends true
       ? Name
       : never;
 }[Accepting<Steps, ReconcileQuestion<Recorded<Input>>>];
@@ -47,6 +58,8 @@ export type UndoOptions<Steps, Input, Output, After extends Registered = Registe
   settle?: Duration;
   /** `block`: if the undo fails for good, the undos after it wait for an operator. */
   onFailure?: 'continue' | 'block';
+  /** The step that is asked, before any operator, whether this undo had its effect. */
+  reconcile?: StepName<Steps> | { step: StepName<Steps> };
 } & UndoCall<Steps, Input, After extends 'attempt' ? Output | null : Output>;
 
 export interface CallOptions<Steps, Input, Output, After extends Registered = Registered> extends StepOptions {

@@ -64,6 +64,17 @@ test('questions come further apart, each under its own key, and a person is call
   expect(new Set(engine.callsOf('find').map(({ idempotencyKey }) => idempotencyKey)).size).toBe(times.length);
 });
 
+test('an output under another name is no answer, while a step with no output needs none', async () => {
+  const { run, timesOf } = await checkout({}, { find: [{ happened: true, result: FOUND.output }, FOUND] });
+  expect(await run.result()).toEqual(FOUND.output);
+  expect(timesOf('find')).toEqual([0, 1000]);
+  expect(await (await checkout({}, { find: { happened: true } })).run.result()).toBeNull();
+});
+
+test('a reconciler is given by its name, and not as the function', () => {
+  expect(() => defineStep({ reconcile: () => ABSENT }, () => {})).toThrow('reconcile is the name of a step');
+});
+
 test('a reconciler that will never be able to tell calls for a person at once', async () => {
   const { run, timesOf } = await checkout({}, { find: permanent() });
   expect(await run.show()).toMatchObject({ needsAttention: true });
