@@ -46,6 +46,30 @@ function pooledAsText() {
 }
 
 describe('times and random values', () => {
+  test('are the same on replay where a framework has wrapped their functions first, as Next.js does', async () => {
+    const { root } = scratchFolder({
+      'main.mjs': `
+        for (const [object, name] of [[crypto, 'randomUUID'], [crypto, 'getRandomValues'], [performance, 'now']])
+          object[name] = object[name].bind(object);
+        const { openEngine } = await import('unwind');
+        const { workflow } = await import('unwind/workflow');
+        const main = workflow(async (run) => {
+          const drawn = [crypto.randomUUID(), crypto.getRandomValues(new Uint8Array(8)).join(), performance.now()];
+          run.onQuery('drawn', () => drawn);
+          return drawn;
+        });
+        const open = () => openEngine({ db: 'runs.db', workflows: [{ main }] });
+        const first = await open();
+        const live = await (await first.start(main, null, { id: 'a' })).result();
+        await first.close();
+        const second = await open();
+        console.log(JSON.stringify([live, await second.run('a').query('drawn')]));
+        await second.close();`,
+    });
+    const [live, replayed] = JSON.parse((await startNode(['main.mjs'], { cwd: root }).result).stdout);
+    expect(replayed).toEqual(live);
+  });
+
   test('are the same on replay in every kind of callback, while runs and the application take turns', async () => {
     const outside = [];
     const main = workflow(async (run) => {

@@ -1,7 +1,7 @@
 import crypto from 'node:crypto';
 import { syncBuiltinESMExports } from 'node:module';
 import { activeContainer, type ContainerView } from './current.ts';
-import { intercept } from './replace.ts';
+import { holderOf, intercept } from './replace.ts';
 
 /**
  * Enough for an id or a token. A larger buffer is assumed to be a pool, which a library shares between runs and the
@@ -91,18 +91,21 @@ function redrawResults(holder: object, name: string, redo: (real: never, args: n
  * Makes `node:crypto` and Web Crypto give deterministic values to workflow code. Other code gets real random values.
  */
 export function standInForCrypto(): void {
-  const web = Object.getPrototypeOf(crypto.webcrypto) as object;
-  for (const holder of [crypto, web]) redrawResults(holder, 'randomUUID', (_, __, { draws }) => draws.uuid());
+  const web = crypto.webcrypto;
+  for (const holder of [crypto, holderOf(web, 'randomUUID')])
+    redrawResults(holder, 'randomUUID', (_, __, { draws }) => draws.uuid());
   redrawResults(crypto, 'randomBytes', (bytes: Uint8Array) => refilled(bytes));
   redrawResults(crypto, 'randomInt', (_, [first, second]: [number, number?], { draws }) =>
     second === undefined ? draws.integer(0, first) : draws.integer(first, second),
   );
-  intercept(web, 'getRandomValues', (args, call) => refilled(call(args) as ArrayBufferView));
+  intercept(holderOf(web, 'getRandomValues'), 'getRandomValues', (args, call) =>
+    refilled(call(args) as ArrayBufferView),
+  );
   intercept(crypto, 'randomFillSync', (args, call) =>
     refilled(call(args) as ArrayBufferView, args[1] as number | undefined, args[2] as number | undefined),
   );
   const generators = ['generateKey', 'generateKeyPair', 'generatePrime'].flatMap((name) => [name, `${name}Sync`]);
   refuseCalls(crypto, ['randomFill', 'randomUUIDv7', ...generators]);
-  refuseCalls(Object.getPrototypeOf(crypto.webcrypto.subtle) as object, ['generateKey']);
+  refuseCalls(holderOf(web.subtle, 'generateKey'), ['generateKey']);
   syncBuiltinESMExports();
 }

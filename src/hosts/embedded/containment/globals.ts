@@ -4,7 +4,7 @@ import type { CoreRun } from '../../../core/run.ts';
 import { drawsOf, elapsedIn } from '../../../workflow/draws.ts';
 import { watchRaces } from '../../../workflow/races.ts';
 import { activeContainer, current } from './current.ts';
-import { type AnyFunction, intercept, replace } from './replace.ts';
+import { type AnyFunction, holderOf, intercept, replace } from './replace.ts';
 
 const activeRun = () => activeContainer()?.run;
 
@@ -52,7 +52,7 @@ export function standInForGlobals(): void {
   replaceReading(Math, 'random', (run) => drawsOf(run).fraction());
   replaceReading(Date, 'now', (run) => run.host.now());
   replace(globalThis, 'Date', standInForDate);
-  replaceReading(Object.getPrototypeOf(performance) as object, 'now', elapsedIn);
+  replaceReading(holderOf(performance, 'now'), 'now', elapsedIn);
   replaceReading(process, 'uptime', (run) => elapsedIn(run) / 1000);
   replaceReading(process.hrtime, 'bigint', (run) => BigInt(Math.round(elapsedIn(run))) * 1_000_000n);
   for (const name of ['race', 'any'] as const) replace(Promise, name, (real) => watchRaces(name, real, activeRun));

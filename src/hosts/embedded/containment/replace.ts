@@ -12,6 +12,13 @@ export function replace(holder: object, name: string, standInFor: (real: AnyFunc
   Reflect.set(holder, name, standIn);
 }
 
+/**
+ * Where a built-in object's method is found. That is its prototype, unless a library has put a wrapper on the object
+ * itself, as Next.js does. Such a wrapper keeps the original, and so would never reach a stand-in on the prototype.
+ */
+export const holderOf = (object: object, name: string): object =>
+  Object.hasOwn(object, name) ? object : (Object.getPrototypeOf(object) as object);
+
 /** Like `replace`, but the stand-in keeps the function's name and members. `call` makes the real call. */
 export function intercept(
   holder: object,
