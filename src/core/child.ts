@@ -4,6 +4,7 @@ import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure, standardFailure } from './failure.ts';
 import type { ChildRequest } from './host.ts';
 import type { Json } from './json.ts';
+import type { KeyChange, KeyReply } from './key-users.ts';
 import { epochAt, epochIndex, type Epochs, keyOf } from './keys.ts';
 import { ancestorsOf } from './lock.ts';
 import type { Place } from './place.ts';
@@ -12,7 +13,7 @@ import { cancellation } from './problem.ts';
 import { recordable } from './recordable.ts';
 import type { CoreRun } from './run.ts';
 import { Scope } from './scope.ts';
-import type { Ending, RunInfo, RunState } from './state.ts';
+import type { Ending, RunInfo, RunState, Undo } from './state.ts';
 import { startUnwinding, unwind } from './unwind.ts';
 
 // A child's idempotency keys derive from its position in the parent. When a retry or a redrive starts another child at
@@ -58,8 +59,34 @@ function runIdFor(run: CoreRun, position: string, { id, workflow, detached }: Ch
   return spent === 0 ? id : `${id}~${spent}`;
 }
 
+/** Whether a child with a chosen id has been undone is kept like the generation of a business key, which all runs can read. */
+const changeForChild = (run: CoreRun, runId: string, action: KeyChange['action']): KeyChange => ({
+  name: keyOf(JSON.stringify(['child', runId])),
+  user: 'parent',
+  at: run.host.now(),
+  action,
+});
+
+/** Tells the other callers of these children's ids that their results no longer stand. */
+export function markAsUndone(run: CoreRun, children: Undo['namedChildren'] = []): void {
+  for (const { position, runId } of children) {
+    const change = { ...changeForChild(run, runId, 'release'), undone: 0 };
+    run.host.note({ kind: 'key', position: childRunPosition(position), change });
+  }
+}
+
+/** A run that its parent has undone still has the status `completed`. Its result would report work that is gone. */
+async function refuseIfUndone(run: CoreRun, { id, task, runId }: ChildRequest): Promise<void> {
+  const change = changeForChild(run, runId, 'leave');
+  const { undone } = (await run.host.lookUp(`${id}:undone`, { kind: 'key', change })) as KeyReply;
+  if (undone === 0) return;
+  const detail = `the run ${JSON.stringify(runId)} already exists, and its parent has undone it: choose another id`;
+  throw standardFailure('validation', detail, { instance: task, status: 409, retryable: false });
+}
+
 /** Adds the key epochs, business keys, locks and undos of a finished child to its parent. */
-export function adoptChildState(run: CoreRun, { id: position, isNamed }: ChildRequest, ending: Ending): void {
+export function adoptChildState(run: CoreRun, request: ChildRequest, ending: Ending): void {
+  const { id: position, runId, isNamed } = request;
   for (const [inner, epoch] of Object.entries(ending.epochs ?? {})) run.undos.advanceKeys(position + inner, epoch);
   for (const [inner, shared] of Object.entries(ending.innerKeys ?? {}))
     (run.state.innerKeys ??= {})[position + inner] = shared;
@@ -68,7 +95,8 @@ export function adoptChildState(run: CoreRun, { id: position, isNamed }: ChildRe
     (run.state.childLocks ??= {})[ending.locks.from] ??= { names: ending.locks.names, position, order: run.undos.mark };
   for (const { position: inner, task, input, output, key, ...plan } of ending.undos ?? []) {
     const undo = run.undos.prepare(plan, position + inner, task, input, key);
-    const named = [...(isNamed ? [''] : []), ...(plan.namedChildren ?? [])].map((below) => position + below);
+    const named = (plan.namedChildren ?? []).map((below) => ({ ...below, position: position + below.position }));
+    if (isNamed) named.push({ position, runId });
     run.undos.confirm({ ...undo, child: position, namedChildren: named.length > 0 ? named : undefined }, output);
   }
 }
@@ -95,8 +123,10 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
   const { task, workflow, input, wanted, detached } = call;
   const { position, scope } = place;
   scope.throwIfCancelled();
-  if (call.id === run.info.id) {
-    const detail = `the child ${workflow} cannot have its parent's id, ${JSON.stringify(call.id)}`;
+  // The call would wait for a run that waits for it.
+  if (call.id !== undefined && [run.info.id, ...ancestorsOf(run.info)].includes(call.id)) {
+    const whose = call.id === run.info.id ? "its parent's" : "an ancestor's";
+    const detail = `the child ${workflow} cannot have ${whose} id, ${JSON.stringify(call.id)}`;
     throw standardFailure('validation', detail, { instance: task, retryable: false });
   }
   const payload = toRunPayload(run.host, input, `the input of ${workflow}`);
@@ -138,6 +168,7 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
     for (const [seed, answer] of Object.entries(movedAnswers(ending.answers, '', position) ?? {}))
       keepAnswer(run.state, seed, answer);
   if (ending.status === 'completed') {
+    if (ending.isForeign) await refuseIfUndone(run, request);
     if (detached) return request.runId;
     if (ending.isForeign) return ending.output;
     const answer = { position, until: FOR_EVER, digest };

@@ -36,6 +36,10 @@ export const asForeign = (ending: Ending): Ending =>
 /** A cancel ends the wait for another caller's run, and leaves that run alone. */
 export const STOPPED_WAITING = asForeign(NEVER_STARTED_ENDING);
 
+/** The result of a call whose child cannot have its id. */
+export const idRefused = (detail: string): Ending =>
+  asForeign({ status: 'faulted', error: standardProblem('validation', detail, { status: 409, retryable: false }) });
+
 /** `own`: this very call started the run. `foreign`: the call awaits the run and no more. An ending is the call's result. */
 export type Claim = 'own' | 'foreign' | Ending;
 
@@ -54,9 +58,6 @@ export function claimOn(
   if (request.isInherited) return isParent ? 'own' : STOPPED_WAITING;
   if (known.nonce === request.keys.nonce && (isParent || request.detached)) return 'own';
   const conflict = conflictOver(request.runId, known, request);
-  if (!conflict) return request.detached ? asForeign(DETACHED_ENDING) : 'foreign';
-  return asForeign({
-    status: 'faulted',
-    error: standardProblem('validation', conflict, { status: 409, retryable: false }),
-  });
+  if (conflict) return idRefused(conflict);
+  return request.detached ? asForeign(DETACHED_ENDING) : 'foreign';
 }

@@ -101,8 +101,8 @@ export interface Undo extends UndoPlan {
   epoch: { own: number; total: number };
   /** The position of the child run that handed this undo to its parent. */
   child?: string;
-  /** The positions of the children with chosen ids that it came through, at any depth. */
-  namedChildren?: string[];
+  /** The children with chosen ids that it came through, at any depth. */
+  namedChildren?: { position: string; runId: string }[];
   /** The position of the undo's step that failed last. */
   failedAt?: string;
 }

@@ -1,6 +1,6 @@
 import { type Answer, keepAnswer } from './answers.ts';
 import { isUndoable, releaseKeys, userAt } from './business-key.ts';
-import { childRunPosition } from './child.ts';
+import { childRunPosition, markAsUndone } from './child.ts';
 import { Cancelled, Failure } from './failure.ts';
 import type { Json } from './json.ts';
 import { expiryOfDoubt, firstSentAt } from './key-window.ts';
@@ -158,6 +158,7 @@ export async function undoEffect(
 ): Promise<Problem | undefined> {
   const { incidents } = run;
   const doubts = doubtsOf(run, undo);
+  markAsUndone(run, undo.namedChildren);
   if (undo.settle && (doubts.length > 0 || undo.doubted))
     await run.host.sleep(`${undoPosition(undo)}:settle`, undo.settle, new Scope());
 
@@ -171,8 +172,8 @@ export async function undoEffect(
   delete run.state.answers?.[undo.key.seed];
   if (!hasNewKey) run.undos.rekey(undo.position, cause, shared, undo.innerKeys);
   if (undo.child) run.undos.rekey(childRunPosition(undo.child), cause);
-  for (const child of undo.namedChildren ?? [])
-    if (child !== undo.child) run.undos.rekey(childRunPosition(child), cause);
+  for (const { position } of undo.namedChildren ?? [])
+    if (position !== undo.child) run.undos.rekey(childRunPosition(position), cause);
   for (const doubt of doubts) {
     if (doubt.abandoned) incidents.report(Object.assign(doubt, { undo, undone: 1, quiet: false }));
     else incidents.close(doubt);

@@ -101,7 +101,7 @@ export function contextOf(region: Region, shared: Shared): Run {
     steps,
     sleep: (duration) =>
       region.start('@sleep', (place) => sleep(run, place.position, timeLeft(run, duration), place.scope)),
-    sleepUntil: (date) => region.start('@sleep', (place) => sleepUntil(run, place, toTime(date))),
+    sleepUntil: (date) => region.start('@sleep', (place) => sleepUntil(run, place, toTime(date, host.now()))),
     until: (condition, options = {}) =>
       region.start('@until', (place) => {
         checkShape(options, WAIT, 'options');

@@ -1,8 +1,10 @@
+import { randomBytes } from 'node:crypto';
+import { aesGcmCodec } from 'unwind';
 import { Failure, workflow } from 'unwind/workflow';
 import { describe, expect, test } from 'vitest';
 import { file, play, setUp } from '../support/engine.ts';
-import { effects, permanent, throttled } from '../support/steps.ts';
-import { code, playCode, startCode } from './support.ts';
+import { effects, held, permanent, throttled } from '../support/steps.ts';
+import { code, go, playCode, startCode } from './support.ts';
 
 const inputsOf = (world, step) => world.callsOf(step).map(({ input }) => input);
 const UNDO_A = { undo: { step: 'undoA', with: ({ input }) => input } };
@@ -84,10 +86,58 @@ describe('a child with a chosen id', () => {
 
   test('runs once, and is undone once, when two parents start it together', async () => {
     const main = async (run) => [await run.child('inner', {}, { id: 'one' }), await run.steps.d()];
-    const world = await setUp({ workflows: [code(main, { inner })], replies: { ...replies, d: [permanent()] } });
+    const gate = held();
+    const world = await setUp({ workflows: [code(main, { inner })], replies: { ...replies, d: [gate] } });
     const start = async () => (await world.engine.start('main', {})).result().catch(({ type }) => type);
-    expect(await Promise.all([start(), start()])).toEqual(['Refused', 'Refused']);
+    const both = Promise.all([start(), start()]);
+    await world.called('d', 2);
+    gate.release(permanent());
+    expect(await both).toEqual(['Refused', 'Refused']);
     expect(world.order().sort()).toEqual(['a', 'd', 'd', 'undoA']);
+  });
+
+  test('gives no result once it has been undone, to a later pass of its own parent either, at any depth', async () => {
+    const middle = workflow((run) => run.child('inner', {}, { id: 'deep' }));
+    async function main(run) {
+      const call = (run) => run.child('middle', {}, { id: 'near' });
+      await run.scope(async (run) => [await call(run), await run.steps.d()]).catch(() => {});
+      const again = [call(run), run.child('inner', {}, { id: 'deep' }), run.start('inner', {}, { id: 'deep' })];
+      return Promise.all(again.map((result) => result.catch(({ status, detail }) => `${status} ${detail}`)));
+    }
+    const world = await play([code(main, { middle, inner })], { replies });
+    expect(world.output).toEqual(Array(3).fill(expect.stringMatching(/^409 .* its parent has undone it/)));
+    expect(world.order().join(' ')).toBe('a d undoA');
+  });
+
+  test('is not run again once retention has removed it', async () => {
+    const main = async (run) => [
+      await run.start('inner', {}, { id: 'one' }),
+      await run.child('inner', {}, { id: 'one' }).catch(({ status, detail }) => `${status} ${detail}`),
+    ];
+    const { engine, order } = await setUp({ workflows: [code(main, { inner })], replies });
+    await (await engine.start('inner', {}, { id: 'one' })).result();
+    expect(await engine.prune({ olderThan: 0 })).toBe(1);
+    const output = await (await engine.start('main', {})).result();
+    expect([output, order()]).toEqual([['one', expect.stringMatching(/^409 .* removed/)], ['a']]);
+  });
+
+  test('is pruned with its own parent, and not with another caller', async () => {
+    const main = async (run, { waits }) => [await run.child('inner', {}, { id: 'one' }), waits && (await go(run))];
+    const codec = aesGcmCodec(`k:${randomBytes(32).toString('base64')}`);
+    const { engine, called } = await setUp({ workflows: [code(main, { inner })], replies, codec });
+    const parent = await engine.start('main', { waits: true });
+    await called('a');
+    await (await engine.start('main', {})).result();
+    expect(await engine.prune({ olderThan: 0 })).toBe(1);
+    await parent.send({ type: 'go' });
+    await parent.result();
+    expect(await engine.prune({ olderThan: 0 })).toBe(2);
+  });
+
+  test("cannot have an ancestor's id, which it would wait for for ever", async () => {
+    const middle = workflow((run) => run.child('main', {}, { id: 'top' }));
+    const { engine } = await setUp({ workflows: [code((run) => run.child('middle'), { middle })] });
+    await expect((await engine.start('main', {}, { id: 'top' })).result()).rejects.toThrow("an ancestor's id");
   });
 
   test("is left alone by a forced cancel, if it is another caller's run", async () => {
@@ -145,6 +195,7 @@ test.each([
   ['a day that does not exist', (run) => run.sleepUntil('2031-02-30'), 'is not a date'],
   ['a time with no offset', (run) => run.sleepUntil('2031-01-31T09:00:00'), 'with Z or an offset'],
   ['an invalid Date', (run) => run.sleepUntil(new Date(NaN)), 'Invalid Date is not a date'],
+  ['a time in seconds', (run) => run.sleepUntil(Math.floor(run.now() / 1000) + 60), 'looks like seconds'],
   ['an id that is undefined', (run) => run.child('main', {}, { id: undefined }), "a run's id is text"],
   ["its parent's id", (run) => run.child('main', {}, { id: run.id }), "cannot have its parent's id"],
   ['a concurrency of 0', (run) => run.map([1], (run) => run.sleep(1), { concurrency: 0 }), 'from 1 to 1000, not 0'],

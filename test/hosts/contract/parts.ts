@@ -64,6 +64,8 @@ export function parts(setUp) {
       [other, own],
     ]);
 
+    expect((await failureOf(await batch(own))).detail).toContain('its parent has undone it');
+
     const differs = await failureOf(await engine.start('batch', { sellers: [shared] }));
     expect(differs).toMatchObject({ status: 409, detail: expect.stringContaining('with another input') });
 

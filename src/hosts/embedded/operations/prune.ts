@@ -62,27 +62,33 @@ export class Pruning {
   /** The keys of the run and its descendants. Empty if one of them must stay, or if the run goes with its parent. */
   private async familyOf(head: StoredRun): Promise<number[]> {
     const { store } = this.runtime;
+    const parent = await this.parentOf(head);
+    if (parent !== undefined && (await store.hasRun(parent))) return [];
     const family = [head];
     for (const member of family) {
-      const { parent, children } = await this.relativesOf(member);
-      if (member === head && parent !== undefined && (await store.hasRun(parent))) return [];
+      const children = await this.childrenOf(member);
       if (children.length === 0) continue;
-      const expired = await store.expiredRuns(this.endedBy, { ids: children });
-      if (expired.length < (await store.findRuns(children)).length) return [];
+      const ids: string[] = [];
+      // A child's chosen id may be that of a run which another caller started.
+      for (const child of await store.findRuns(children))
+        if ((await this.parentOf(child)) === member.id) ids.push(child.id);
+      const expired = ids.length > 0 ? await store.expiredRuns(this.endedBy, { ids }) : [];
+      if (expired.length < ids.length) return [];
       for (const child of expired) family.push(child);
     }
     return family.map(({ key }) => key);
   }
 
-  private async relativesOf(run: StoredRun): Promise<{ parent: string | undefined; children: string[] }> {
-    let parent;
+  private async parentOf(run: StoredRun): Promise<string | undefined> {
+    const [first] = (await this.withoutKey.history(run, 0, 0, { mayRedact: true })).entries;
+    return first?.t === 'start' ? first.info.parent?.id : undefined;
+  }
+
+  private async childrenOf(run: StoredRun): Promise<string[]> {
     const children = new Set<string>();
     for await (const { entries } of this.withoutKey.historyInParts(run))
-      for (const entry of entries) {
-        if (entry.t === 'start') parent ??= entry.info.parent?.id;
-        else if (entry.t === 'child' && !entry.detached) children.add(entry.runId);
-      }
-    return { parent, children: [...children] };
+      for (const entry of entries) if (entry.t === 'child' && !entry.detached) children.add(entry.runId);
+    return [...children];
   }
 }
 

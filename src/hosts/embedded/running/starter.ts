@@ -2,15 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { EngineError } from '../../../core/engine-error.ts';
 import { type ChildRequest, NEVER_STARTED_ENDING } from '../../../core/host.ts';
 import type { Json } from '../../../core/json.ts';
-import { STOPPED_WAITING } from '../../../core/run-id.ts';
+import { idRefused, STOPPED_WAITING } from '../../../core/run-id.ts';
 import type { Ending, Lifecycle, RunInfo } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
 import { pendingColumns } from '../../../store/rows.ts';
 import type { LoadedWorkflow } from '../../backend.ts';
 import { lifecycleOf } from '../../events/lifecycle.ts';
 import { checkInput } from '../../shared/input-check.ts';
-import type { StillRunning } from '../drivers/child.ts';
 import { taggerOf, tagsOrWarning } from '../../tags.ts';
+import type { StillRunning } from '../drivers/child.ts';
 import type { Adoptions } from './adoptions.ts';
 import { meetExisting } from './existing-child.ts';
 import { refuseIfStoredDiffers } from './known-id.ts';
@@ -29,6 +29,7 @@ export type Lineage = Partial<
     | 'epochs'
     | 'answers'
     | 'undoable'
+    | 'ancestors'
     | 'wanted'
     | 'trace'
     | 'tags'
@@ -122,8 +123,10 @@ export class Starter {
     const { input: checked, ...check } = await checkInput(child, input);
     const mode = { virtualTime, executes: true };
     if (await this.createIfNew(child, runId, checked, mode, { ...lineage, ...check })) return undefined;
-    // Another caller took the id meanwhile.
-    return this.startChild(parent, request);
+    // Another caller took the id meanwhile, unless retention has removed its run.
+    if (!(await store.removedRun(runId))) return this.startChild(parent, request);
+    if (detached) return undefined;
+    return idRefused(`the run ${JSON.stringify(runId)} has ended and has since been removed: choose another id`);
   }
 
   /** Resolves with false if the id is taken. */
