@@ -5,6 +5,7 @@ import type { Ending } from '../../core/state.ts';
 import { fields } from '../../dsl/compile/shapes.ts';
 import type { WorkflowSource } from '../../engine/load.ts';
 import type { StepContext } from '../../steps/context.ts';
+import { type Provider, providerShape } from './play/provider.ts';
 
 /** Services with state, made afresh for each schedule. */
 export interface Fakes {
@@ -30,6 +31,8 @@ export interface ExploreSetup {
   failures?: Record<string, FailureOptions[]>;
   /** The data that an event may have, by type. */
   events?: Record<string, unknown[]>;
+  /** How the provider behind a step behaves, by the name of the step or the task. `*` stands for every step. */
+  providers?: Record<string, Provider>;
   fakes?: () => Fakes | Promise<Fakes>;
   /** Findings to leave out, each as `rule`, `task` or `rule:task`. */
   ignore?: string[];
@@ -93,6 +96,7 @@ const setup = {
   samples: lists,
   failures: z.record(z.string(), z.array(z.preprocess((given) => (given instanceof Error ? {} : given), failure))),
   events: lists,
+  providers: z.record(z.string(), providerShape),
   fakes: callable,
   ignore: names,
 } satisfies Record<keyof ExploreSetup, z.ZodType>;

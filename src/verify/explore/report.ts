@@ -7,6 +7,9 @@ export const RULES = [
   'never-ends',
   'workflow-breaks',
   'not-idempotent',
+  'late-effect',
+  'forgotten-key',
+  'wrong-answer',
   'invariant',
   'handler-unreached',
 ] as const;

@@ -2,6 +2,7 @@ import { formatDuration } from '../../core/duration.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import type { Json } from '../../core/json.ts';
 import { type Problem, shortType } from '../../core/problem.ts';
+import { askedAbout } from '../../core/reconcile.ts';
 import type { Ending } from '../../core/state.ts';
 import { describeBug } from '../../hosts/journal/bugs.ts';
 import { keyOf } from '../../core/keys.ts';
@@ -10,6 +11,7 @@ import { subscriptionOf } from '../subscription.ts';
 import { describeError, nameOf } from './judge/candidate.ts';
 import { snapshot } from './play/shared.ts';
 import type { Happening, Of, Played } from './play/trace.ts';
+import { describeAnswer, describeProvider, isPlainQuestion } from './provider-story.ts';
 
 const LONGEST_VALUE = 80;
 const LONGEST_STATE = 240;
@@ -52,6 +54,8 @@ function describeAttempt(attempt: Of<'attempt'>, isAmongOthers: boolean): string
   const { fault, served, isEffect, toldToStop, outlastsTimer, request } = attempt;
   const acts = (isEffect || request.undoing) && served && !served.error ? 'has its effect, but ' : 'is sent, but ';
   if (served?.repeat === 'changed') return 'is repeated under its key, and has its effect again';
+  const byProvider = describeProvider(attempt);
+  if (byProvider) return byProvider;
   switch (fault?.kind) {
     case 'refused':
       return 'is refused for good';
@@ -72,7 +76,7 @@ function describeAttempt(attempt: Of<'attempt'>, isAmongOthers: boolean): string
       return `${acts}the process dies before that is recorded`;
     case 'stops':
       return 'stops in time';
-    case undefined:
+    default:
       if (served!.error) return `fails: ${describeError(served!.error)}`;
       if (subscriptionOf(request)) return 'gets a message';
       if (toldToStop) return 'succeeds, although it was told to stop';
@@ -88,7 +92,7 @@ type Namer = (task: string, key: string) => string;
 function namerFor(trace: Happening[]): Namer {
   const keys = new Map<string, Set<string>>();
   for (const one of trace) {
-    if (one.kind !== 'attempt' || one.request.undoing) continue;
+    if (one.kind !== 'attempt' || one.request.undoing || askedAbout(one.request.id)) continue;
     keys.set(one.request.task, (keys.get(one.request.task) ?? new Set<string>()).add(one.request.keySeed));
   }
   return (task, key) => {
@@ -104,6 +108,8 @@ function describeNote({ note, undo }: Of<'note'>, name: Namer): string | undefin
       return `the undo of ${name(note.task, undo?.key.seed ?? '')} starts${undo?.afterAttempt && undo.output === null ? ', with no output' : ''}`;
     case 'undo-skipped':
       return `the effect of ${nameOf(note.task)} is left to another run with the same business key`;
+    case 'reconcile':
+      return describeAnswer(note);
     case 'caught':
       return `${nameOf(note.task)} catches ${labelOf(note.error)}`;
     case 'retry':
@@ -132,6 +138,7 @@ function describe(happening: Happening, name: Namer, isAmongOthers: boolean): st
     case 'note':
       return describeNote(happening, name);
     case 'attempt':
+      if (isPlainQuestion(happening)) return undefined;
       return `${name(happening.request.task, happening.request.keySeed)}${isAmongOthers ? describeSent(happening) : ''} ${describeAttempt(happening, isAmongOthers)}`;
     case 'lock':
       return isAmongOthers ? `the run ${LOCK_VERBS[happening.status]} the lock ${happening.key}` : undefined;

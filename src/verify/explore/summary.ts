@@ -61,6 +61,7 @@ export function omissionsOf({ catalogue, options, outlines }: Subject, evidence:
     samples: Object.keys(samples),
     failures: Object.keys(failures),
     events: Object.keys(events),
+    providers: Object.keys(options.providers ?? {}),
     call,
     fakes: [...evidence.faked],
   };

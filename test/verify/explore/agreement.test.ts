@@ -80,7 +80,7 @@ test(
     const seen = await compare();
     if (process.env.UNWIND_TEST_WORKFLOWS ?? process.env.UNWIND_TEST_SEED) return;
     const expected = [
-      ...['refused', 'down', 'lost', 'silent', 'late', 'hangs', 'crash', 'cancel'],
+      ...['refused', 'down', 'lost', 'silent', 'late', 'hangs', 'crash', 'kept', 'cancel'],
       ...['succeeded', 'failed', 'cancelled', 'stuck', 'keptUntil', 'unknownSince', 'abandoned', 'interrupted'],
       ...['failed-undo', 'unknown-outcome'],
     ];

@@ -77,7 +77,7 @@ function replyFor({ fault, request, time }, trace, steps) {
   if (fault.kind === 'silent') return hang();
   if (fault.kind === 'late') return slow(timeout + 1, steps[request.step]);
   if (fault.kind === 'hangs' || fault.kind === 'crash') return slow(NEVER);
-  return slow(1, new Failure({ ...fault.error, outcomeUnknown: fault.kind === 'lost' }));
+  return slow(1, new Failure({ ...fault.error, outcomeUnknown: fault.kind === 'lost' || fault.kind === 'kept' }));
 }
 
 async function accountOfHost(source, steps, { trace }) {

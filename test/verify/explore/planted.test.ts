@@ -1,10 +1,11 @@
 import { workflow } from 'unwind/workflow';
 import { describe, expect, test } from 'vitest';
 import { PLANTED } from './planted.ts';
+import { PLANTED_FOR_PROVIDERS } from './planted-providers.ts';
 import { ORDER } from './shop.ts';
 import { found, gapsOf, search } from './support.ts';
 
-describe.each(Object.entries(PLANTED))('%s', (_, bug) => {
+describe.each(Object.entries({ ...PLANTED, ...PLANTED_FOR_PROVIDERS }))('%s', (_, bug) => {
   const optionsFor = (ok) => ({ ...bug.options, ...(bug.setup && { input: ORDER, fakes: bug.setup(ok) }) });
 
   test.each(['file', 'code'])('is found in %s, and replays from its token', async (language) => {

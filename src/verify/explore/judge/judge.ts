@@ -6,6 +6,7 @@ import { judgeEnd } from './endlessness.ts';
 import { Evidence } from './evidence.ts';
 import { hasSettled, judgeInvariant, judgeRepeats } from './fakes.ts';
 import { judgeMistakes } from './mistakes.ts';
+import { isHandedOver, judgeProviders } from './providers.ts';
 import { type Candidate, isIgnored } from './candidate.ts';
 import { undosIn } from './undos.ts';
 
@@ -66,7 +67,8 @@ export class Judge {
       ...mistakes,
       ...judgeRepeats(played),
       ...judgeUndos(played, undos),
-      ...judgeEffects(played, undos),
+      ...judgeEffects(played, undos).filter((one) => !isHandedOver(one, played)),
+      ...judgeProviders(played, undos),
       ...judgeEnd(played),
     ];
     return { found, isSettled: hasSettled(played, found) };

@@ -10,8 +10,9 @@ import { NOT_STARTED } from '../../../hosts/shared/wait-queue.ts';
 import type { AttemptResult } from '../../../steps/attempt.ts';
 import { ROUNDS } from './choices.ts';
 import type { Fault, Served } from './facts.ts';
-import { endsOfTimeout, faultsOf, faultsOnceStopped, timesOut } from './faults.ts';
+import { endsOfTimeout, timesOut } from './faults.ts';
 import { faultyAttempt, REPLY_TIME } from './faulty-attempt.ts';
+import { Providers } from './providers.ts';
 import type { Services } from './services.ts';
 import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
@@ -83,14 +84,17 @@ class SimulatedStep implements AttemptHost {
 /** Takes steps through the hosts' attempt loop, with the faults that the schedule chooses. */
 export class SimulatedAttempts {
   isEndless = false;
+  readonly providers: Providers;
   private readonly steps = new Map<StepOperation, SimulatedStep>();
-  /** The failures that keep coming, by task and input. A streak with no `fault` is of a fake's own errors. */
+  /** The failures that keep coming, by task and input. A streak with no `fault` is of a fake's own errors, or of a key's. */
   private readonly streaks = new Map<string, { count: number; fault?: Fault }>();
 
   constructor(
     private readonly world: World,
     private readonly services: Services,
-  ) {}
+  ) {
+    this.providers = new Providers(world, services);
+  }
 
   /** When the step can next move on: at its retry, or when an attempt that gets no reply times out. */
   dueAt(operation: StepOperation): number {
@@ -112,10 +116,11 @@ export class SimulatedAttempts {
       steps.get(operation) ?? new SimulatedStep(world, run, operation, world.subject.steps.policyFor(request));
     steps.set(operation, step);
     do await this.playRound(step);
-    while (!step.outcome && !step.inFlight && this.streakOf(request)?.fault && this.isDueBeforeTimers(operation));
+    while (!step.outcome && !step.inFlight && this.lastingFault(request) && this.isDueBeforeTimers(operation));
     const { outcome, policy } = step;
     if (!outcome) return;
     steps.delete(operation);
+    this.providers.stepEnded(run, request, policy, outcome);
     const isEffect = !policy.readOnly && !policy.needsNoUndo;
     run.record({ kind: 'outcome', request, outcome, attempts: attempts.started, isEffect }, request.undoing);
     await run.tell({ t: 'outcome', id: request.id, outcome });
@@ -151,26 +156,25 @@ export class SimulatedAttempts {
   }
 
   private async startAttempt(step: SimulatedStep): Promise<InFlight> {
-    const { world, services } = this;
+    const { world, services, providers } = this;
     const { run, operation, policy } = step;
-    const { request } = operation;
+    const { request, attempts } = operation;
+    const call = { run, request, attempts, policy };
     const toldToStop = operation.scope.cancelled;
     const outline = run.outlineFor(request.undoing);
-    const lasting = this.streakOf(request)?.fault;
-    let fault =
-      lasting ??
-      world.choices.choose(
-        toldToStop ? faultsOnceStopped(request, policy) : faultsOf(world.subject, outline, request, policy),
-      );
+    const isEffect = !policy.readOnly && !policy.needsNoUndo && !request.undoing && !run.isCommitted;
+    if (providers.hasQueued) await providers.land(world.now);
+    const lasting = this.lastingFault(request);
+    let fault = lasting ?? providers.chooseFault(call, toldToStop);
+    if (!lasting && fault?.lasts === 'key') providers.startTrouble(call, fault, isEffect);
     const reaches = !fault || (fault.reaches && !(lasting && services.hasServed(request.keySeed)));
-    const served = reaches ? await services.serve(run, operation, policy) : undefined;
+    const served = reaches ? await providers.serve(call) : undefined;
     if (!lasting && fault?.kind === 'silent' && mayFailWithEffect(policy) && !served!.error)
       fault = world.choices.choose(endsOfTimeout(request)) ?? fault;
     // A handler that looks into an error may need more than the explorer knew to put there.
     if (fault && !fault.isDeclared && /\.(?:data|detail|cause)\b/.test(outline.text)) world.isMadeUp = true;
 
     const inFlight = await this.enact(step, { fault, served, toldToStop, startedAt: world.now });
-    const isEffect = !policy.readOnly && !policy.needsNoUndo && !request.undoing && !run.isCommitted;
     const outlastsTimer = inFlight.endsAt > world.nextTimerAt();
     run.record({ kind: 'attempt', request, fault, served, isEffect, toldToStop, outlastsTimer }, request.undoing);
     return inFlight;
@@ -199,11 +203,19 @@ export class SimulatedAttempts {
     return this.streaks.size > 0 ? this.streaks.get(identityOf(request)) : undefined;
   }
 
+  private lastingFault(request: StepRequest): Fault | undefined {
+    return this.providers.troubleWith(request)?.fault ?? this.streakOf(request)?.fault;
+  }
+
   private countFailure({ request, attempts }: StepOperation, fault: Fault | undefined): void {
     const { world } = this;
     const count = (this.streakOf(request)?.count ?? 0) + 1;
-    if (fault?.lasts === 'long' && count >= LONGEST_OUTAGE) this.streaks.delete(identityOf(request));
-    else this.streaks.set(identityOf(request), { count, fault: fault?.followedBy ?? fault });
+    // The provider keeps the faults of a key, so that the same call under a new key does not meet them.
+    const isOfKey = fault?.lasts === 'key';
+    if ((isOfKey || fault?.lasts === 'long') && count >= LONGEST_OUTAGE) {
+      this.streaks.delete(identityOf(request));
+      this.providers.endTrouble(request);
+    } else this.streaks.set(identityOf(request), { count, fault: isOfKey ? undefined : (fault?.followedBy ?? fault) });
     if (count > ROUNDS && (attempts.started === 1 || !fault)) world.choices.isRepeating = true;
     // A fake that keeps failing may be a poll that is about to succeed, so it keeps its pace for longer.
     const beyond = count - (fault ? FAILURES_BEFORE_SLOWING : MOST_REPEATS / 2);

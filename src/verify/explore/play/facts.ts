@@ -5,14 +5,23 @@ import type { Problem } from '../../../core/problem.ts';
 import type { Ending, RunEvent, Undo } from '../../../core/state.ts';
 import type { AttemptResult } from '../../../steps/attempt.ts';
 
+type ProviderFault = 'delayed' | 'kept' | 'void' | 'forgets';
+
 /** What goes wrong with an attempt. */
 export interface Fault {
-  kind: 'refused' | 'down' | 'lost' | 'silent' | 'late' | 'hangs' | 'crash' | 'stops' | 'fails';
+  kind: 'refused' | 'down' | 'lost' | 'silent' | 'late' | 'hangs' | 'crash' | 'stops' | 'fails' | ProviderFault;
   error: Problem;
   /** The service has made the effect all the same. */
   reaches?: boolean;
-  /** Further attempts with this input meet the fault too: for ever, or until any reasonable limit on retries is used up. */
-  lasts?: 'always' | 'long';
+  /** The step cannot tell whether it had its effect. By default that is so if it `reaches`. */
+  isUnknown?: boolean;
+  /**
+   * Further attempts with this input meet the fault too: for ever, or until any reasonable limit on retries is used up.
+   * With `key`, those under this key do.
+   */
+  lasts?: 'always' | 'long' | 'key';
+  /** The provider's delay or its key window, in milliseconds. */
+  period?: number;
   /** What those further attempts meet, if that is another fault. */
   followedBy?: Fault;
   /** The user has declared that the step can fail like this. */
@@ -28,10 +37,19 @@ export interface Served {
   /** The whole result of a fake or a real step. */
   result?: AttemptResult;
   by: 'code' | 'sample' | 'other-sample';
+  isRead?: boolean;
   /** The output is not made up. */
   isOwn?: boolean;
   /** Set if the step had succeeded under this key before: whether the repeat changed the fakes' state, or failed. */
   repeat?: 'same' | 'changed' | 'failed';
+  /** Whether a fake changed the fakes' state, if that was compared. */
+  changesState?: boolean;
+  /** The provider's key window, if that had passed since the step's effect. */
+  forgottenAfter?: number;
+  /** Set if a read did not see the effects of the last `lag` milliseconds. */
+  staleBy?: { lag: number; isAssumed: boolean };
+  /** For a reconciler's call, whether the step in doubt had in truth had its effect. */
+  hadHappened?: boolean;
 }
 
 export type Facts =

@@ -23,17 +23,25 @@ import type { Fault } from './facts.ts';
 export const REFUSAL: Problem = { type: 'Refused', status: 422, retryable: false };
 const UNREACHABLE = standardProblem('communication', 'the service cannot be reached');
 const LOST: Fault = { kind: 'lost', reaches: true, error: standardProblem('communication', 'the connection was lost') };
-const CRASH: Fault = { kind: 'crash', reaches: true, error: LOSSES.processDied.error };
+export const CRASH: Fault = { kind: 'crash', reaches: true, error: LOSSES.processDied.error };
 const STOPS: Fault = { kind: 'stops', error: cancellation('the attempt was told to stop') };
-const SILENT: Fault = { kind: 'silent', reaches: true, lasts: 'long', error: standardProblem('timeout', 'no reply') };
+export const SILENT: Fault = {
+  kind: 'silent',
+  reaches: true,
+  lasts: 'long',
+  error: standardProblem('timeout', 'no reply'),
+};
 /** A transactional step that times out has no effect. */
 const ROLLED_BACK: Fault = { ...SILENT, reaches: false };
 
-export const timesOut = ({ kind }: Fault): boolean => kind === 'silent' || kind === 'late' || kind === 'hangs';
+/** The step hears nothing, and gives up when its signal is aborted. */
+export const getsNoReply = ({ kind }: Fault): boolean => kind === 'silent' || kind === 'delayed';
+export const timesOut = (fault: Fault): boolean =>
+  getsNoReply(fault) || fault.kind === 'late' || fault.kind === 'hangs';
 
 const speaksHttp = ({ step }: StepRequest) => CALLS_WITH_STATUSES.includes(step);
 
-const retriesWithoutLimit = ({ retry, totalTimeout }: StepPolicy): boolean =>
+export const retriesWithoutLimit = ({ retry, totalTimeout }: StepPolicy): boolean =>
   !!retry && [retry.retries, retry.within, totalTimeout].every((limit) => limit === undefined);
 
 /** Undefined where the call takes the status for a success. */
@@ -47,6 +55,12 @@ function httpError({ settings }: StepRequest, { status = 422, title, detail }: F
   return toProblem(
     new Failure({ type, status, title, detail, data: { body: {}, headers: {} }, retryable: verdict === 'retry' }),
   );
+}
+
+/** A 500, unless the call is written to take that for a success or a refusal. */
+export function serverError(request: StepRequest): Problem | undefined {
+  const error = speaksHttp(request) ? httpError(request, { status: 500 }) : { type: 'ServerError', status: 500 };
+  return error?.retryable === false ? undefined : error;
 }
 
 /** An error that this step could give and that the filter would match. */
@@ -78,7 +92,7 @@ function namedFaults({ catalogue, options }: Subject, outline: Outline, request:
   }));
 }
 
-const optionFor = (request: StepRequest, fault: Fault): Option<Fault> => ({
+export const optionFor = (request: StepRequest, fault: Fault): Option<Fault> => ({
   name: turnName(
     fault.kind,
     [taskName(request.task), ...(fault.kind === 'fails' ? [shortType(fault.error.type), fault.error.status] : [])].join(

@@ -52,6 +52,7 @@ async function playOut(simulation: PlayContext): Promise<End> {
     if (!move) return world.isShutOut || runs.some(awaitsOperator) ? 'held' : 'stalled';
     await move;
   }
+  await attempts.providers.land(Infinity);
   return 'ended';
 }
 

@@ -1,7 +1,8 @@
 import { EngineError } from '../../../core/engine-error.ts';
+import type { Attempts } from '../../../core/attempts.ts';
+import type { StepRequest } from '../../../core/host.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { missing } from '../../../hosts/journal/bugs.ts';
-import type { StepOperation } from '../../../hosts/replay/operations.ts';
 import { Attempt } from '../../../steps/attempt.ts';
 import { withPermanentErrors } from '../../../steps/permanent.ts';
 import type { StepFunction } from '../../../steps/registry.ts';
@@ -12,10 +13,26 @@ import type { Events } from './events.ts';
 import type { Served } from './facts.ts';
 import { snapshot } from './shared.ts';
 import type { SimulatedRun } from './simulated-run.ts';
+import type { Of } from './trace.ts';
 import type { World } from './world.ts';
 
 /** In real time. A fake that takes longer is taken to hang. */
 const FAKE_TIMEOUT = 10_000;
+
+/** One attempt, as its service gets it. */
+export interface Call {
+  run: SimulatedRun;
+  request: StepRequest;
+  attempts: Attempts;
+  policy: StepPolicy;
+}
+
+interface ServeOptions {
+  /** Whether to find out if a fake changes the state. */
+  isCompared?: boolean;
+  /** A fake answers as if these had been the only effects. */
+  after?: Of<'attempt'>[];
+}
 
 /** What answers the steps of one schedule: a real step where that was asked for, a fake, or else a sample. */
 export class Services {
@@ -41,14 +58,17 @@ export class Services {
     return this.succeeded.has(keySeed);
   }
 
-  async serve(run: SimulatedRun, operation: StepOperation, policy: StepPolicy): Promise<Served> {
-    const { request } = operation;
-    const { catalogue, steps, options } = this.world.subject;
+  sourceOf(request: StepRequest): 'real' | 'fake' | 'sample' {
+    return this.isReal(request) ? 'real' : this.fakeOf(request, this.fakes) ? 'fake' : 'sample';
+  }
+
+  async serve(call: Call, { isCompared, after }: ServeOptions = {}): Promise<Served> {
+    const { run, request, policy } = call;
+    const { steps, options } = this.world.subject;
     // A workflow file's names were checked when it was read. Those in code show only now.
     if (options.steps && !steps.find(request.step))
       throw new EngineError('not-found', missing('step', request.step, steps.names).message);
-    const named = options.call && Object.fromEntries(options.call.map((name) => [name, true]));
-    const isReal = catalogue.find('call', named, request);
+    const isReal = this.isReal(request);
     const real = isReal ? steps.find(request.step) : undefined;
     if (isReal && !real)
       throw new EngineError(
@@ -60,28 +80,20 @@ export class Services {
         'invalid',
         `${request.step} runs in a transaction, so it cannot be called for real: give it a fake`,
       );
-    const fake = catalogue.find('fakes', this.fakes?.steps, request) as StepFunction | undefined;
+    const fake = this.fakeOf(request, after ? await this.fakesAfter(after, call) : this.fakes);
     if (real ?? fake) await this.world.side?.awaitTurn(request.task, request.input);
     // The engine answers a transactional step's repeat with its first output.
     const committed = this.committed.get(request.keySeed);
     if (committed && policy.transactional) return committed;
     const isRepeat = this.succeeded.has(request.keySeed) && !policy.readOnly;
-    const before = isRepeat && fake ? snapshot(this.fakes!.state) : undefined;
+    const state = fake && !real ? this.fakes!.state : undefined;
+    const before = (isRepeat || isCompared) && state !== undefined ? snapshot(state) : undefined;
 
     let served: Served;
-    if (real) served = await this.call(real, run, operation, policy, new Secrets(secretsFromEnvironment));
-    else if (!fake) served = this.sample(run, operation);
-    else {
-      const quick = {
-        readOnly: policy.readOnly,
-        transactional: policy.transactional,
-        needsNoUndo: policy.needsNoUndo,
-        keyWindow: policy.keyWindow,
-        attemptTimeout: FAKE_TIMEOUT,
-      };
-      const judged = withPermanentErrors(fake, steps.find(request.step));
-      served = await this.call(judged, run, operation, quick, this.secrets);
-    }
+    if (real) served = await this.call(real, call, new Secrets(secretsFromEnvironment));
+    else served = fake ? await this.callFake(fake, call) : this.sample(call);
+    if (policy.readOnly) served.isRead = true;
+    if (before !== undefined) served.changesState = before !== snapshot(this.fakes!.state);
 
     if (!real && !served.error && subscriptionOf(request)) {
       this.events.count(run, request.task);
@@ -92,10 +104,39 @@ export class Services {
     if (!served.error && policy.transactional) this.committed.set(request.keySeed, served);
     if (!isRepeat || served.by !== 'code') return served;
     if (served.error?.retryable === false) return { ...served, repeat: 'failed' };
-    return { ...served, repeat: before === undefined || before === snapshot(this.fakes!.state) ? 'same' : 'changed' };
+    return { ...served, repeat: served.changesState ? 'changed' : 'same' };
   }
 
-  private sample(run: SimulatedRun, { request }: StepOperation): Served {
+  private isReal(request: StepRequest): boolean {
+    const { catalogue, options } = this.world.subject;
+    const named = options.call && Object.fromEntries(options.call.map((name) => [name, true]));
+    return catalogue.find('call', named, request) ?? false;
+  }
+
+  private fakeOf(request: StepRequest, fakes: Fakes | undefined): StepFunction | undefined {
+    return this.world.subject.catalogue.find('fakes', fakes?.steps, request) as StepFunction | undefined;
+  }
+
+  /** A second set of fakes that has had only these effects, like a replica that is behind. */
+  private async fakesAfter(effects: Of<'attempt'>[], { attempts }: Call): Promise<Fakes> {
+    const { options, steps } = this.world.subject;
+    const replica = await options.fakes!();
+    // The repeats of a transactional step share one result, and never reached its fake.
+    for (const { run, request } of new Map(effects.map((effect) => [effect.served, effect])).values()) {
+      const fake = this.isReal(request) ? undefined : this.fakeOf(request, replica);
+      if (fake) await this.callFake(fake, { run, request, attempts, policy: steps.policyFor(request) });
+    }
+    return replica;
+  }
+
+  private callFake(fake: StepFunction, call: Call): Promise<Served> {
+    const { readOnly, transactional, needsNoUndo, keyWindow } = call.policy;
+    const policy = { readOnly, transactional, needsNoUndo, keyWindow, attemptTimeout: FAKE_TIMEOUT };
+    const judged = withPermanentErrors(fake, this.world.subject.steps.find(call.request.step));
+    return this.call(judged, { ...call, policy }, this.secrets);
+  }
+
+  private sample({ run, request }: Call): Served {
     const { world } = this;
     const outline = run.outlineFor(request.undoing);
     const { value, isOther, isOwn } = world.sample(request.task, (contrary) => [
@@ -104,13 +145,7 @@ export class Services {
     return { output: value, by: isOther ? 'other-sample' : 'sample', isOwn };
   }
 
-  private async call(
-    step: StepFunction,
-    run: SimulatedRun,
-    { request, attempts }: StepOperation,
-    policy: StepPolicy,
-    secrets: Secrets,
-  ): Promise<Served> {
+  private async call(step: StepFunction, { run, request, attempts, policy }: Call, secrets: Secrets): Promise<Served> {
     const setup = { run: step, runId: run.info.id, request, policy, attempts, now: this.world.now, secrets };
     const result = await new Attempt({ ...setup, onHeartbeat() {} }).make();
     return 'output' in result

@@ -9,6 +9,10 @@ import type { SimulatedRun } from './simulated-run.ts';
 export type Happening = Facts & { run: SimulatedRun; outline: Outline; time: number };
 export type Of<Kind> = Extract<Happening, { kind: Kind }>;
 
+/** Whether a service has carried out a step that is not a reconciler's or another read. */
+export const hasEffect = (one: Happening): one is Of<'attempt'> =>
+  one.kind === 'attempt' && !!one.served && !one.served.error && !one.served.isRead;
+
 /**
  * - `ended`: the run completed, faulted or was cancelled.
  * - `held`: it waits for an operator, as it was written to.
