@@ -2,7 +2,14 @@ import { formatDuration } from './duration.ts';
 import type { StepFailure, StepRequest, StepSuccess } from './host.ts';
 import type { Json } from './json.ts';
 import { keyExpiry } from './key-window.ts';
-import { DEFAULT_KEY_WINDOW, FOR_EVER, mayLeaveDoubt, type Reconciler, type StepPolicy } from './policy.ts';
+import {
+  DEFAULT_KEY_WINDOW,
+  FOR_EVER,
+  ignoresDoubt,
+  mayLeaveDoubt,
+  type Reconciler,
+  type StepPolicy,
+} from './policy.ts';
 import { type Problem, standardProblem } from './problem.ts';
 import { outOfTime } from './retry.ts';
 import { withSecretNames } from './secrets.ts';
@@ -167,7 +174,7 @@ export function beforeAttempt(policy: StepPolicy, attempts: Attempts, now: numbe
   if (attempts.crashesAlone >= CRASHES_ALONE_BEFORE_STUCK) {
     const detail = `the process died during each of this step's last ${crashes} attempts, even when it ran alone`;
     const error = standardProblem('runtime', detail, lastError && { cause: lastError });
-    return giveUp(attempts, policy.needsNoUndo ? 'failed' : 'stuck', error);
+    return giveUp(attempts, ignoresDoubt(policy) ? 'failed' : 'stuck', error);
   }
   if (now - attempts.scheduledAt >= totalTimeout) return giveUp(attempts, 'failed', outOfTime(totalTimeout, lastError));
   const isForgotten = (since = Infinity) => now >= keyExpiry(policy, since);

@@ -1,4 +1,4 @@
-import { DEFAULT_KEY_WINDOW, FOR_EVER, type StepPolicy } from './policy.ts';
+import { DEFAULT_KEY_WINDOW, FOR_EVER, ignoresDoubt, type StepPolicy } from './policy.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from './retry.ts';
 import type { Incident, UnknownOutcome } from './state.ts';
 
@@ -9,8 +9,8 @@ import type { Incident, UnknownOutcome } from './state.ts';
  * within the window.
  */
 export function keyExpiry(policy: StepPolicy, since: number): number {
-  const { keyWindow = DEFAULT_KEY_WINDOW, attemptTimeout, readOnly, needsNoUndo } = policy;
-  if (readOnly || needsNoUndo || keyWindow === FOR_EVER) return FOR_EVER;
+  const { keyWindow = DEFAULT_KEY_WINDOW, attemptTimeout, readOnly } = policy;
+  if (readOnly || ignoresDoubt(policy) || keyWindow === FOR_EVER) return FOR_EVER;
   return since + keyWindow - Math.min(attemptTimeout ?? DEFAULT_ATTEMPT_TIMEOUT, keyWindow / 100);
 }
 

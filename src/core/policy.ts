@@ -114,15 +114,18 @@ export interface StepPolicy {
   tenant?: string;
   /** The step's writes commit with its output, so an attempt that does not succeed has no effect. Only its definition sets this. */
   transactional?: boolean;
-  /** The step has `undo: false`. Nobody needs to know whether a failed attempt had its effect. */
+  /** The step has `undo: false`. */
   needsNoUndo?: boolean;
 }
 
 /** Whether an attempt that fails, or is lost, may still have had an effect. */
 export const mayFailWithEffect = ({ readOnly, transactional }: StepPolicy): boolean => !readOnly && !transactional;
 
+/** Whether nobody needs to know if a failed attempt had its effect. An author who names a reconciler does need to. */
+export const ignoresDoubt = ({ needsNoUndo, reconciler }: StepPolicy): boolean => !!needsNoUndo && !reconciler;
+
 /** Whether an attempt that may have had an effect leaves its step in doubt, for an operator or an undo to settle. */
-export const mayLeaveDoubt = (policy: StepPolicy): boolean => mayFailWithEffect(policy) && !policy.needsNoUndo;
+export const mayLeaveDoubt = (policy: StepPolicy): boolean => mayFailWithEffect(policy) && !ignoresDoubt(policy);
 
 /** A step's default policy, overridden by the call's settings. */
 export function policyOfCall(defaults: StepPolicy | undefined, request: Omit<StepRequest, 'input'>): StepPolicy {

@@ -131,7 +131,7 @@ export class Reconciliation {
               task: reconciler.step,
               step: reconciler.step,
               input: question,
-              policy: { readOnly: true },
+              policy: { readOnly: true, tenant: call.policy.tenant },
               secrets: call.secrets,
             },
           ));

@@ -6,7 +6,7 @@ import { copyJson, type Json } from '../core/json.ts';
 import { isBusinessId, type Key, keyOf } from '../core/keys.ts';
 import { checkShape } from '../core/option-shape.ts';
 import type { Place } from '../core/place.ts';
-import { optionalMilliseconds, type StepOptions, toStepPolicy, toTenant } from '../core/policy.ts';
+import { ignoresDoubt, optionalMilliseconds, type StepOptions, toStepPolicy, toTenant } from '../core/policy.ts';
 import type { CoreRun } from '../core/run.ts';
 import type { UndoPlan } from '../core/state.ts';
 import type { StepCall } from '../core/step-call.ts';
@@ -142,7 +142,7 @@ export function call(
       input,
       isFromCode: true,
       key,
-      isKeyInDoubt: isGuess && !isAlone && !policy.needsNoUndo,
+      isKeyInDoubt: isGuess && !isAlone && !ignoresDoubt(policy),
       policy,
       patient: true,
       undo: undo && planOf(undo),

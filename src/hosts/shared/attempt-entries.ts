@@ -1,16 +1,12 @@
 import { addFailure, type AttemptFailure, type Attempts } from '../../core/attempts.ts';
-import { mayLeaveDoubt, type StepPolicy } from '../../core/policy.ts';
+import { ignoresDoubt, mayLeaveDoubt, type StepPolicy } from '../../core/policy.ts';
 import { type Problem, standardProblem } from '../../core/problem.ts';
 import type { AttemptEnd, AttemptStart } from '../journal/entries.ts';
 
 // How attempts are recorded and counted on every host. Temporal's sandbox imports this, so it must stay deterministic.
 
-export function attemptStart(
-  id: string,
-  { retry, transactional, needsNoUndo }: StepPolicy,
-  at: number,
-  alone = false,
-): AttemptStart {
+export function attemptStart(id: string, policy: StepPolicy, at: number, alone = false): AttemptStart {
+  const { retry, transactional } = policy;
   const retries = retry ? retry.retries : 0;
   return {
     t: 'attempt',
@@ -19,7 +15,7 @@ export function attemptStart(
     limit: retries === undefined ? undefined : retries + 1,
     alone: alone || undefined,
     transactional,
-    needsNoUndo,
+    needsNoUndo: ignoresDoubt(policy) || undefined,
   };
 }
 

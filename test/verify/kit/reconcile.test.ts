@@ -127,6 +127,32 @@ test("a retry that is due after the key's window does not put the question off",
   expect(timesOf('find')).toEqual([24 * 60 * MINUTE - 5 * MINUTE]);
 });
 
+test.each([
+  ['the retries end', {}, 1],
+  ["the key's window passes", hourly, 24],
+])('a step that needs no undo is still reconciled when %s', async (_, options, attempts) => {
+  const { run, timesOf } = await checkout({ ...options, undo: false }, { find: FOUND });
+  expect(await run.result()).toEqual(FOUND.output);
+  expect(timesOf('charge')).toHaveLength(attempts);
+});
+
+test("a call's `undo: false` does not silence the reconciler of the step's definition", async () => {
+  const order = workflow(({ steps }) => steps.charge({}, { undo: false }));
+  const charge = defineStep({ ...ONCE, reconcile: 'find' }, () => {});
+  const { run } = await open({ order }, { charge: unavailable(), find: permanent() }, { charge, find() {} });
+  expect(await run.show()).toMatchObject({ status: 'faulted', incidents: [{ kind: 'unknown-outcome' }] });
+});
+
+test("questions keep to the limits of the call's tenant", async () => {
+  const order = workflow(({ steps }) =>
+    Promise.all(['a', 'a', 'b'].map((tenant) => steps.charge(tenant, { ...ONCE, tenant, reconcile: 'find' }))),
+  );
+  const find = defineStep({ dependency: { name: 'bank', perTenant: { concurrency: 1 } } }, () => {});
+  const { run, timesOf } = await open({ order }, { charge: unavailable(), find: slow('1m', FOUND) }, { find });
+  await run.result();
+  expect(timesOf('find')).toEqual([0, 0, MINUTE]);
+});
+
 test.each([['refund'], [undefined]])('a reply just after the timeout is the answer (undo: %s)', async (undo) => {
   const { run, order } = await checkout({ timeout: { attempt: '1s' }, undo }, { charge: slow('2s', 'paid') });
   expect(await run.result()).toBe('paid');

@@ -1,5 +1,6 @@
 import { tsToMs } from '@temporalio/common';
 import type { Json } from '../../../core/json.ts';
+import { ignoresDoubt } from '../../../core/policy.ts';
 import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { StepRegistry } from '../../../steps/registry.ts';
@@ -121,7 +122,7 @@ export async function replacementFor(
     // The history has no record of an open activity's attempts, so only the step's definition can say this.
     const recordOf = (entry: StepEntry) => {
       const call = history.recordOf(entry);
-      return { ...call, needsNoUndo: steps.policyFor(call.request).needsNoUndo };
+      return { ...call, needsNoUndo: ignoresDoubt(steps.policyFor(call.request)) };
     };
     return rebuildStateOrFlag({ ...history, recordOf }, now);
   });
