@@ -9,3 +9,6 @@ export { formatExploration } from '../verify/explore/format.ts';
 export { explore } from '../verify/explore/index.ts';
 export type { ExploreOptions, ExploreSetup, Fakes } from '../verify/explore/options.ts';
 export type { ExploreFinding, ExploreReport, ExploreRule } from '../verify/explore/report.ts';
+export { checkStep } from '../verify/promises/index.ts';
+export type { StepCheck, TaskCheck } from '../verify/promises/options.ts';
+export { BrokenPromises, type CheckReport, type StepPromise } from '../verify/promises/report.ts';

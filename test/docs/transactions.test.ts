@@ -1,6 +1,8 @@
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { boolean, pgTable, text } from 'drizzle-orm/pg-core';
 import { Kysely, PostgresDialect } from 'kysely';
+import { defineStep } from 'unwind';
+import { checkStep } from 'unwind/testing';
 import { workflow } from 'unwind/workflow';
 import { beforeEach, expect, test } from 'vitest';
 import { poolOn } from '../hosts/postgres/application.ts';
@@ -64,4 +66,21 @@ test('steps write through Drizzle and Kysely', async () => {
   const both = workflow((run, order) => run.steps.addOrder(order).then(() => run.steps.markPaid(order)));
   await (await (await server.setUp({ workflows: { both }, steps })).start({ id: 'a' })).result();
   expect(await rowsOf('orders')).toEqual([{ id: 'a', paid: true }]);
+});
+
+test('checkStep passes a withdrawal, and names one that writes outside its transaction', async () => {
+  const steps = await evaluate(`${codeIn('docs/transactions.md', 'InsufficientFunds')} return { withdraw, deposit }`);
+  const pool = poolOn(server.url);
+  const check = (withdraw) =>
+    checkStep({
+      db: server.newAddress(),
+      steps: { ...steps, withdraw },
+      step: 'withdraw',
+      undo: { step: 'deposit', with: ({ input }) => input },
+      input: () => ({ account: 'ann', amount: 1 }),
+      read: async () => (await rowsOf('accounts'))[0].balance,
+    });
+  expect((await check(steps.withdraw)).kept).toEqual(['effect', 'undo', 'rollback', 'undo-repeat']);
+  const outside = defineStep({ transaction: true }, (payment) => steps.withdraw(payment, { transaction: pool }));
+  await expect(check(outside)).rejects.toMatchObject({ broken: [{ promise: 'rollback' }] });
 });
