@@ -13,19 +13,24 @@ const EARLY_DEPARTURES = 2;
 interface Level {
   faults: number;
   departures: number;
+  /** They end with one of several runs' own turns. These come last, since by then most need not be played. */
+  isOwn: boolean;
   waiting: { before: Turn[]; last?: Turn }[];
   played: number;
 }
 
 const deferral = ({ departures }: Level) => (departures > EARLY_DEPARTURES ? departures : 0);
 const inOrder = (one: Level, other: Level) =>
-  deferral(one) - deferral(other) || one.faults - other.faults || one.departures - other.departures;
+  deferral(one) - deferral(other) ||
+  one.faults - other.faults ||
+  one.departures - other.departures ||
+  Number(one.isOwn) - Number(other.isOwn);
 
 /**
  * The schedules that are known and not played yet. Each extends exactly one shorter schedule, so none comes up twice.
  */
 export class Frontier {
-  private readonly levels: Level[] = [{ faults: 0, departures: 0, waiting: [{ before: [] }], played: 0 }];
+  private readonly levels: Level[] = [{ faults: 0, departures: 0, isOwn: false, waiting: [{ before: [] }], played: 0 }];
 
   constructor(
     private readonly faults: number,
@@ -52,6 +57,7 @@ export class Frontier {
       const { waiting } = this.levelOf(
         faults! + Number(cost === 'fault'),
         orders! + samples! + Number(cost === 'order' || cost === 'sample'),
+        last.run !== undefined,
       );
       if (waiting.length <= this.most) waiting.push({ before, last });
     }
@@ -71,10 +77,12 @@ export class Frontier {
     return this.levels.filter(({ waiting, played }) => played < waiting.length);
   }
 
-  private levelOf(faults: number, departures: number): Level {
-    const known = this.levels.find((level) => level.faults === faults && level.departures === departures);
+  private levelOf(faults: number, departures: number, isOwn: boolean): Level {
+    const known = this.levels.find(
+      (level) => level.faults === faults && level.departures === departures && level.isOwn === isOwn,
+    );
     if (known) return known;
-    const level = { faults, departures, waiting: [], played: 0 };
+    const level = { faults, departures, isOwn, waiting: [], played: 0 };
     this.levels.push(level);
     this.levels.sort(inOrder);
     return level;

@@ -13,6 +13,8 @@ import type { ExploreBound } from './report.ts';
 
 /** Long schedules use up `maxSchedules` sooner: each counts once for this many tasks, attempts and timers. */
 const USUAL_LENGTH = 200;
+/** A schedule that need not be played counts for this much, so that the frontier has a limit. */
+const FORESEEN_EFFORT = 1 / 4;
 /** In a schedule that does not end, only this many of its first choices are varied. */
 const TURNS_WHEN_CUT = 30;
 /** Random schedules have up to this many faults more than the bound. */
@@ -45,24 +47,30 @@ export class Search {
     return { ...searched, random, seed: this.limits.seed };
   }
 
-  /** Several runs are searched with the strongest reduction that the fakes do not prove wrong. */
+  /** With several runs, orders that cannot differ are skipped, unless the fakes' state does not show which those are. */
   private async cover() {
     const { runs } = this.limits;
     if (runs === 1) return (await this.enumerate())!;
     const { call, fakes } = this.subject.options;
     const isComparable = !call?.length && (await fakes!())?.state !== undefined;
-    for (const comparison of isComparable ? (['unordered', 'ordered'] as const) : []) {
-      const covered = await this.enumerate(new Reduction(comparison));
+    for (const reduction = new Reduction(); isComparable && !reduction.isUnfit;) {
+      const covered = await this.enumerate(reduction);
       if (covered) return { ...covered, runs };
     }
     return { ...(await this.enumerate())!, runs, isUnreduced: true as const };
   }
 
-  /** Undefined if the reduction has turned out to be wrong for these fakes. */
+  /** Undefined if the search must begin again, since the reduction has learnt more about the fakes. */
   private async enumerate(reduction?: Reduction) {
     const { faults, maxSchedules } = this.limits;
-    const frontier = new Frontier(faults, maxSchedules);
+    const frontier = new Frontier(faults, reduction ? maxSchedules / FORESEEN_EFFORT : maxSchedules);
     for (let turns; this.effort < maxSchedules && (turns = frontier.next());) {
+      const foreseen = reduction?.foresee(turns);
+      if (foreseen) {
+        this.effort += FORESEEN_EFFORT;
+        frontier.extend(turns, foreseen);
+        continue;
+      }
       const visit = reduction?.visit();
       const played = await this.play(turns, visit);
       const { taken, passed } = played.choices;
@@ -73,7 +81,7 @@ export class Search {
         );
       }
       const isBroken = (await this.check(played)).some(({ rule }) => rule === 'invariant');
-      const toTry = reduction ? reduction.turnsToTry(visit!, played, isBroken) : passed;
+      const toTry = reduction ? reduction.turnsToTry(turns, visit!, played, isBroken) : passed;
       if (!toTry) return undefined;
       frontier.extend(turns, played.end === 'cut' ? toTry.slice(0, TURNS_WHEN_CUT) : toTry);
     }

@@ -46,7 +46,8 @@ export function undosIn(trace: Happening[]): UndoRun[] {
     }
     if (happening.kind !== 'note') continue;
     const { note, undo } = happening;
-    if (note.kind === 'undoing') {
+    if (note.kind === 'undoing' || note.kind === 'undo-skipped') {
+      const isSkipped = note.kind === 'undo-skipped';
       const position = run.prefix + note.position;
       undos.push({
         run,
@@ -57,17 +58,15 @@ export function undosIn(trace: Happening[]): UndoRun[] {
         undo,
         output: undo?.output,
         attempts: [],
-        acted: false,
-        isOver: false,
+        acted: isSkipped,
+        isOver: isSkipped,
         error: undefined,
       });
-      running.add(undos.at(-1)!);
+      if (!isSkipped) running.add(undos.at(-1)!);
     } else if (note.kind === 'undone') finish(around(run, note.position));
     else if (note.kind === 'incident' && note.incident.kind === 'failed-undo')
       finish(around(run, note.incident.undo.position), note.incident.error);
     else if (note.kind === 'emit') for (const one of running) one.acted ||= isWithin(note.task, `${one.task}/undo`);
-    else if (note.kind === 'undo-skipped')
-      for (const one of running) one.acted ||= one.position === run.prefix + note.position;
   }
   return undos;
 }

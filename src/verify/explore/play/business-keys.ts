@@ -8,6 +8,10 @@ export class BusinessKeys {
     return [...this.byName].sort(([one], [other]) => (one < other ? -1 : 1));
   }
 
+  get isUsed(): boolean {
+    return this.byName.size > 0;
+  }
+
   change(change: KeyChange): KeyReply {
     const generations = this.byName.get(change.name) ?? [noKeyUsers()];
     this.byName.set(change.name, generations);

@@ -8,6 +8,8 @@ export interface Turn {
   /** Such as `lost:charge`, or `lost:charge@2` for the second time that this could have happened. */
   id: string;
   cost: Cost;
+  /** Among several runs, the number of the one whose own turn it is. The choice of who moves next has none. */
+  run?: number;
 }
 
 export interface Option<Value> {
@@ -54,7 +56,7 @@ export class Choices {
   }
 
   /** Undefined for the usual course. */
-  choose<Value>(options: Option<Value>[], isRepeating = false): Value | undefined {
+  choose<Value>(options: Option<Value>[], isRepeating = false, run?: number): Value | undefined {
     let chosen: (Turn & { value: Value }) | undefined;
     for (const { name, cost, value } of options) {
       const nth = (this.offers.get(name) ?? 0) + 1;
@@ -62,7 +64,7 @@ export class Choices {
       const id = nth === 1 ? name : `${name}@${nth}`;
       if (this.wanted.has(id)) chosen ??= { id, cost, value };
       else if (isRepeating && nth > ROUNDS) this.thinned = true;
-      else this.passed.push({ id, cost });
+      else this.passed.push({ id, cost, run });
     }
     if (!chosen) return undefined;
     this.taken.push({ id: chosen.id, cost: chosen.cost });
@@ -87,7 +89,7 @@ export class RunChoices {
     const { all, number } = this;
     const numbered = (option: Option<Value>) => ({ ...option, name: option.name.replace(':', `:${number}.`) });
     const before = all.taken.length;
-    const value = all.choose(number === undefined ? options : options.map(numbered), this.isRepeating);
+    const value = all.choose(number === undefined ? options : options.map(numbered), this.isRepeating, number);
     if (all.taken.length > before) this.own.push(all.taken.at(-1)!.id);
     return value;
   }

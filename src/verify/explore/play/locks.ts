@@ -13,6 +13,10 @@ export class Locks {
     return [this.records, this.answers];
   }
 
+  get isUsed(): boolean {
+    return this.askedAt.size > 0;
+  }
+
   change(changes: LockChange[]): void {
     this.answers.push(...this.table.apply(changeLocks(changes.map((change) => this.inOrderOfArrival(change)))));
   }

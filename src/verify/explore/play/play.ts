@@ -7,7 +7,7 @@ import { Choices, RunChoices } from './choices.ts';
 import { Events } from './events.ts';
 import { makeForcedMove } from './forced-moves.ts';
 import { makeMove, type PlayContext } from './moves.ts';
-import { positionOf } from './positions.ts';
+import { nameOfPosition, positionOf } from './positions.ts';
 import { Services } from './services.ts';
 import { Shared } from './shared.ts';
 import { interleave, Side } from './side-by-side.ts';
@@ -70,14 +70,17 @@ async function playTogether(worlds: World[], shared: Shared, choices: Choices, v
   for (const [index, world] of worlds.entries())
     await world.side!.start(async () => void (sides[index] = await playWorld(world, choices)));
   const notePosition = () => {
-    if (visit && !visit.known && choices.hasTakenAll)
-      visit.reach(positionOf(worlds, shared, visit.comparison), choices.passed.length);
+    if (!visit || visit.isOver) return;
+    if (choices.hasTakenAll) visit.reach(positionOf(worlds, shared, visit.reader), choices.passed.length);
+    // The next move may be one that no schedule has made, so the state's collections must be watched by then.
+    else visit.reader.read(shared.fakes!.state);
   };
   await interleave(
     worlds.map(({ side }) => side!),
     choices,
     notePosition,
   );
+  notePosition();
   return {
     ...sides[0]!,
     end: sides.find(({ end }) => end !== 'ended')?.end ?? 'ended',
@@ -85,7 +88,7 @@ async function playTogether(worlds: World[], shared: Shared, choices: Choices, v
     runs: sides.flatMap(({ runs }) => runs),
     isMadeUp: sides.some(({ isMadeUp }) => isMadeUp),
     sides,
-    position: visit && positionOf(worlds, shared, visit.comparison),
+    position: visit && nameOfPosition(positionOf(worlds, shared, visit.reader)),
   };
 }
 

@@ -1,24 +1,27 @@
 import { hash } from 'node:crypto';
-import { type Shared, snapshot } from './shared.ts';
+import type { Shared } from './shared.ts';
+import type { StateReader } from './state-reader.ts';
 import type { World } from './world.ts';
 
-/** How the fakes' states are compared: with no regard to the order of entries, or with it. */
-export type Comparison = 'unordered' | 'ordered';
-
 /**
- * A digest of how far a schedule of several runs has come. A run is deterministic, so its state is given by the turns
+ * How far a schedule of several runs has come, as digests. A run is deterministic, so its state is given by the turns
  * that it took and the answers that it got. Two schedules in one position therefore go on in the same ways.
  */
-export function positionOf(worlds: World[], shared: Shared, comparison: Comparison): string {
-  const { fakes, locks, businessKeys } = shared;
-  const runs = worlds.map(({ side, choices, heard, trace }) => [
-    side!.turns,
-    side!.hasJustPolled,
-    side!.pause?.kind,
-    trace.length,
-    choices.own,
-    heard,
-  ]);
-  const state = snapshot(fakes!.state, comparison === 'unordered');
-  return hash('sha1', JSON.stringify([runs, locks.state, businessKeys.state]) + state, 'base64');
+export interface Position {
+  runs: string[];
+  shared: string;
+  /** No lock or business key has been used, so what a run does between two calls of fakes is its own affair. */
+  sharesOnlyFakes: boolean;
+}
+
+const digestOf = (text: string) => hash('sha1', text, 'base64');
+
+export const nameOfPosition = ({ runs, shared }: Position): string => runs.join() + shared;
+
+export function positionOf(worlds: World[], { fakes, locks, businessKeys }: Shared, reader: StateReader): Position {
+  const runs = worlds.map(({ side, choices, heard, trace }) =>
+    digestOf(JSON.stringify([side!.turns, side!.hasJustPolled, side!.pause?.kind, trace.length, choices.own, heard])),
+  );
+  const shared = digestOf(JSON.stringify([locks.state, businessKeys.state]) + reader.read(fakes!.state));
+  return { runs, shared, sharesOnlyFakes: !locks.isUsed && !businessKeys.isUsed };
 }

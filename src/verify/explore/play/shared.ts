@@ -5,14 +5,14 @@ import type { Served } from './facts.ts';
 import { Locks } from './locks.ts';
 import type { Happening } from './trace.ts';
 
-/** All of a value as text. With `sorted`, the order of the entries of an object, a Map or a Set is left out. */
-export const snapshot = (state: unknown, sorted = true): string =>
+/** All of a value as text. The order of the entries of an object, a Map or a Set is left out. */
+export const snapshot = (state: unknown): string =>
   inspect(state, {
     depth: Infinity,
     maxArrayLength: Infinity,
     maxStringLength: Infinity,
     breakLength: Infinity,
-    sorted,
+    sorted: true,
     getters: true,
   });
 

@@ -90,8 +90,8 @@ export class World implements RunEnvironment {
     if (!this.side) return;
     this.shared.trace.push(happening);
     if (!('served' in facts) || !facts.served) return;
-    const { output, error, unknown, repeat } = facts.served;
-    this.hear({ output, error, unknown, repeat } as Json);
+    // What only the rules look at counts too, or a schedule that shows a finding could pass for one that does not.
+    this.hear({ ...facts.served, result: undefined } as unknown as Json);
   }
 
   hear(answer: Json): void {
