@@ -1,3 +1,4 @@
+import { EngineError } from '../../../core/engine-error.ts';
 import { messageOf } from '../../../core/failure.ts';
 import type { Agenda } from '../../../store/rows.ts';
 import type { HostSetup } from '../../backend.ts';
@@ -52,6 +53,8 @@ export class BackgroundTask {
         this.loggedError = undefined;
       }
     } catch (error) {
+      // An engine that is closing refuses to start runs. The work stays in the store for the next, so nothing is wrong.
+      if (this.isStopped && error instanceof EngineError && error.code === 'unavailable') return;
       const message = `${messageOf(error)}. ${this.consequence}`;
       if (message !== this.loggedError) this.log({ at: new Date().toISOString(), level: 'error', message });
       this.loggedError = message;
