@@ -94,5 +94,5 @@ export function settingsOf(db: string | PostgresPool | PostgresOptions): Postgre
   const stray = Object.keys(options).find((name) => !OPTIONS.includes(name));
   if (stray !== undefined) throw invalid(`\`db\` has no option ${JSON.stringify(stray)}${suggestion(stray, OPTIONS)}`);
   const settings = checked(options.schema, options.lease);
-  return { ...settings, source: options.pool, name: `in the PostgreSQL schema ${settings.schema}` };
+  return { ...settings, source: options.pool, name: `PostgreSQL (schema ${settings.schema})` };
 }

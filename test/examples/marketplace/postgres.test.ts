@@ -103,6 +103,10 @@ test('through lost replies, repeated webhooks and a deploy, the ledger agrees wi
   expect(await decide('support')).toBe(202);
   expect((await resultOf(`refund-${atlas}`)).output).toEqual({ refunded: true });
 
+  expect(await call('bob', 'DELETE', '/memberships/none')).toEqual({
+    code: 404,
+    body: { error: 'there is no run "none" in PostgreSQL (schema unwind)' },
+  });
   expect((await call('bob', 'DELETE', `/memberships/${membership}`)).code).toBe(404);
   expect((await call('ann', 'DELETE', `/memberships/${membership}`)).code).toBe(202);
   expect(await resultOf(membership)).toMatchObject({ status: 'cancelled' });
