@@ -18,12 +18,15 @@ export const inputs: Order[] = ['ann', 'bob'].map((customer) => ({
 /** The payment steps are the real ones, on the fake provider. Those that need PostgreSQL work on `shop`. */
 export function fakes(): Fakes {
   const provider = new FakeProvider();
+  const { charge, refund, findPayment } = paymentSteps(provider);
   const shop = { stock: { atlas: 1 } as Record<string, number>, sold: new Set<string>() };
   const add = (sku: string, count: number) => void (shop.stock[sku] = (shop.stock[sku] ?? 0) + count);
   return {
     state: { ledger: provider.ledger, shop },
     steps: {
-      ...paymentSteps(provider),
+      charge,
+      refund,
+      findPayment,
       reserveStock({ sku }: Order) {
         if (!shop.stock[sku]) throw new Failure({ type: 'SoldOut', status: 409, retryable: false });
         add(sku, -1);

@@ -10,6 +10,7 @@ test('two checkouts for the last item keep the stock and the ledger right', asyn
   const { stdout } = await openShell().paste(codeIn('docs/application.md', 'unwind explore'));
   expect(stdout).toMatch(/schedules of 2 runs side by side: all with up to \d faults?, in every order/);
   expect(stdout).toContain('The invariant was checked');
+  expect(stdout).not.toContain('Not covered');
 });
 
 test('the set-up finds a checkout that charges before it has the item', async () => {
