@@ -1,4 +1,5 @@
 import type { Duration } from '../core/duration.ts';
+import type { Json } from '../core/json.ts';
 import type { LogLevel } from '../core/notes.ts';
 import type { TagValues } from '../core/tags.ts';
 import type { ReconcileOptions, StepOptions } from '../core/policy.ts';
@@ -30,9 +31,9 @@ type IsAnswer<Answer, Output> = [Answer] extends [{ happened: boolean; output?: 
       : false
   : false;
 
-/** The steps that take a question about a call with `Input`, and answer with its `Output`. */
+/** The steps that take a question about a call with `Input`, and answer with its `Output` or are untyped. */
 type Reconciling<Steps, Input, Output> = {
-  [Name in Accepting<Steps, ReconcileQuestion<Recorded<Input>>>]: unknown extends OutputOf<Steps[Name]>
+  [Name in Accepting<Steps, ReconcileQuestion<Recorded<Input>>>]: Json extends OutputOf<Steps[Name]>
     ? Name
     : IsAnswer<OutputOf<Steps[Name]>, Output> extends true
       ? Name

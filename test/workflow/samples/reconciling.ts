@@ -35,6 +35,8 @@ export const accepted = workflow(async ({ steps: call }: Run<typeof steps>, orde
   await call.charge(order, { undo: { step: 'refund', reconcile: { step: 'inferred', settle: '1m' } } });
 });
 
+export const untyped = workflow((run: Run) => run.steps.charge!({}, { reconcile: 'findCharge' }));
+
 export const refused = workflow(async ({ steps: call }: Run<typeof steps>, order: Order) => {
   // @ts-expect-error: no such step
   await call.charge(order, { reconcile: 'anotated' });
