@@ -64,7 +64,7 @@ export async function checksOn(rig: Rig): Promise<Record<StepPromise, Checker>> 
     return `\`read\` gave ${before} at first, ${standing} after the step, and ${after} after its undo ran ${how}`;
   }
 
-  const plainUndo = once(async () => (ranUndo(plain) ? undone(plain, 'once') : NO_UNDO));
+  const plainUndo = () => Promise.resolve(ranUndo(plain) ? undone(plain, 'once') : NO_UNDO);
   const repeated = once(() => rig.play({ step: 'again' }));
   const askedBefore = once(() => rig.play({ step: 'withheld', asks: true }));
   const askedAfter = once(() => rig.play({ step: 'unanswered', asks: true }));
@@ -87,7 +87,7 @@ export async function checksOn(rig: Rig): Promise<Record<StepPromise, Checker>> 
   }
 
   const checks: Record<StepPromise, Checker> = {
-    effect: async () => undefined,
+    effect: () => Promise.resolve(undefined),
     undo: plainUndo,
 
     async rollback() {

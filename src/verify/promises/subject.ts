@@ -17,7 +17,7 @@ const invalid = (message: string) => new EngineError('invalid', message);
 
 async function callOfStep({ step, undo, reconcile }: StepCheck, names: string[]): Promise<LoadedWorkflow> {
   const undoStep = typeof undo === 'string' ? undo : (Object(undo) as { step?: string }).step;
-  const { reconciler } = toStepPolicy({ reconcile: reconcile as string | undefined });
+  const { reconciler } = toStepPolicy({ reconcile });
   const missing = [step, undoStep, reconciler?.step].find((name) => name !== undefined && !names.includes(name));
   if (missing !== undefined) throw invalid(`there is no step ${JSON.stringify(missing)}${suggestion(missing, names)}`);
   const check = workflow(async ({ steps }: Run, input: unknown) => {
