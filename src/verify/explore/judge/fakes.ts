@@ -1,5 +1,6 @@
+import { formatDuration } from '../../../core/duration.ts';
 import { messageOf } from '../../../core/failure.ts';
-import type { Played } from '../play/trace.ts';
+import type { Of, Played } from '../play/trace.ts';
 import { type Candidate, describeError, nameOf, onOneLine } from './candidate.ts';
 
 export function judgeRepeats({ trace }: Played): Candidate[] {
@@ -30,8 +31,8 @@ export function hasSettled({ end, runs }: Played, found: Candidate[]): boolean {
 }
 
 /**
- * A broken invariant is attributed to the task of another finding in the schedule, or else to the task of its last
- * fault.
+ * A broken invariant is attributed to the task of another finding in the schedule, or else to a read that lagged, or
+ * to the task of its last fault.
  */
 export async function judgeInvariant({ fakes, runs, trace }: Played, found: Candidate[]): Promise<Candidate[]> {
   const [root] = runs;
@@ -42,13 +43,16 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Cand
   } catch (error) {
     reason = `: ${onOneLine(messageOf(error))}`;
   }
-  const struck = trace.findLast((one) => one.kind === 'attempt' && !!one.fault);
+  const stale = trace.findLast((one): one is Of<'attempt'> => one.kind === 'attempt' && !!one.served?.staleBy);
+  const struck = stale ?? trace.findLast((one) => one.kind === 'attempt' && !!one.fault);
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;
   const { outline, task } = found.find(({ isConfirmed }) => !isConfirmed) ??
     fallback ?? { outline: root!.outline, task: '/' };
   const statuses = new Intl.ListFormat('en-GB').format(endings.map(({ status }) => status));
   const message = `the invariant is broken when the ${endings.length > 1 ? 'runs have' : 'run has'} ended as ${statuses}${reason}`;
-  return [
-    { rule: 'invariant', outline, task, message, fix: 'Follow the story to the effect that is missing or left over.' },
-  ];
+  const fix =
+    stale?.request.task === task
+      ? `${nameOf(task)} can be ${formatDuration(stale.served!.staleBy!.lag)} behind. Wait that long before it, read where there is no lag, or have the write check its own condition.`
+      : 'Follow the story to the effect that is missing or left over.';
+  return [{ rule: 'invariant', outline, task, message, fix }];
 }

@@ -64,6 +64,7 @@ function judgeAnswer(answer: Of<'note'>, at: number, { trace }: Played, undos: U
     .filter((one): one is Of<'attempt'> => one.kind === 'attempt' && askedAbout(one.request.id) === note.position);
   // Only a fake knows what it had done when it threw, and a fake cannot find what a sample stands for.
   if (attempts.some(({ served }) => served?.unknown)) return [];
+  if (questions.some(({ served }) => served && served.by !== 'code' && !served.isOwn)) return [];
   const isFaked = questions.some(({ served }) => served?.by === 'code');
   if (isFaked && attempts.some(({ served }) => served && served.by !== 'code')) return [];
 
@@ -90,7 +91,8 @@ function judgeAnswer(answer: Of<'note'>, at: number, { trace }: Played, undos: U
   if (note.status === 'unknown') {
     const isExcused = landedAt > at || questions.some(({ fault, served }) => fault ?? served?.staleBy);
     const message = `${note.name} never finds that ${name} happened: ${describeError(note.error!)}`;
-    return isExcused ? [] : wrong(message, byKey);
+    const fix = `Correct ${note.name}, so that it gives { happened: true, output } for the idempotencyKey of an effect that was made.`;
+    return isExcused ? [] : wrong(message, fix);
   }
 
   // The mistake is harmless if the step is sent again under its key, or an undo takes the effect back all the same.

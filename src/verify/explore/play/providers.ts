@@ -1,17 +1,14 @@
 import type { StepOutcome, StepRequest } from '../../../core/host.ts';
 import { isInDoubt } from '../../../core/attempts.ts';
-import type { Json } from '../../../core/json.ts';
-import { optionalMilliseconds, type StepPolicy } from '../../../core/policy.ts';
-import { taskName } from '../../../hosts/run-view.ts';
-import { turnName } from './choices.ts';
+import type { StepPolicy } from '../../../core/policy.ts';
 import type { Fault, Served } from './facts.ts';
 import { faultsOf, faultsOnceStopped } from './faults.ts';
+import { Lookups } from './lookups.ts';
 import { providerFaults } from './provider-faults.ts';
-import { ASSUMED_DELAY, providerOf, settleOf, traitsOf, windowOf } from './provider-traits.ts';
+import { providerOf, settleOf, traitsOf, windowOf } from './provider-traits.ts';
 import { Questions } from './questions.ts';
 import type { Call, Services } from './services.ts';
 import type { SimulatedRun } from './simulated-run.ts';
-import { hasEffect, type Of } from './trace.ts';
 import type { World } from './world.ts';
 
 /** A fault that every attempt under one key meets. */
@@ -34,15 +31,14 @@ export class Providers {
   private readonly queued = new Map<string, Queued>();
   /** When each key's effect was made, and how often the provider has forgotten the key. */
   private readonly keys = new Map<string, { since: number; forgotten: number }>();
-  /** When a step in doubt gave up. Its effect may be as new as that. */
-  private readonly gaveUpAt = new Map<string, number>();
-  /** The reads that the schedule has made to lag, by task. */
-  private readonly lagging = new Set<string>();
+  private readonly lookups: Lookups;
 
   constructor(
     private readonly world: World,
     private readonly services: Services,
-  ) {}
+  ) {
+    this.lookups = new Lookups(world, services);
+  }
 
   troubleWith({ keySeed }: StepRequest): Trouble | undefined {
     const trouble = this.troubles.get(keySeed);
@@ -66,7 +62,7 @@ export class Providers {
     const circumstances = { toldToStop, hasInvariant: !!this.services.fakes?.invariant };
     const own = providerFaults(request, policy, traitsOf(subject, run, request, policy), circumstances);
     // A provider that has answered a key gives that answer again.
-    return choices.choose(own.length === 0 || this.keys.has(request.keySeed) ? usual : [...usual, ...own]);
+    return choices.choose(own.length === 0 || this.services.hasServed(request.keySeed) ? usual : [...usual, ...own]);
   }
 
   /** Has the rest of the key's attempts meet the fault that its first has met. */
@@ -80,9 +76,11 @@ export class Providers {
 
   /** Takes note of a step's outcome, before its run is told. */
   stepEnded(run: SimulatedRun, request: StepRequest, policy: StepPolicy, outcome: StepOutcome): void {
+    // A step that does not rely on its key, such as a poll, loses nothing when the key is forgotten.
+    if (outcome.status === 'succeeded' && outcome.keptUntil === undefined) this.keys.delete(request.keySeed);
     if (outcome.status === 'succeeded' || !isInDoubt(outcome)) return;
     const { now, subject } = this.world;
-    this.gaveUpAt.set(request.keySeed, now);
+    this.lookups.gaveUpAt.set(request.keySeed, now);
     const trouble = this.troubleWith(request);
     // The worst case: it is the last attempt that lands, and at the last moment.
     if (trouble?.fault.kind === 'delayed') trouble.until = now + trouble.fault.period! - 1;
@@ -112,7 +110,9 @@ export class Providers {
   }
 
   serve(call: Call): Promise<Served> {
-    return call.policy.readOnly ? this.read(call) : this.write(call);
+    return call.policy.readOnly
+      ? this.lookups.serve(call, this.questions.about(call.run, call.request))
+      : this.write(call);
   }
 
   private async write(call: Call): Promise<Served> {
@@ -127,38 +127,5 @@ export class Providers {
     const served = await this.services.serve(sent, { isCompared: isForgotten });
     if (!served.error && (!known || isForgotten)) this.keys.set(request.keySeed, { since: now, forgotten });
     return isForgotten ? { ...served, forgottenAfter: window } : served;
-  }
-
-  private async read(call: Call): Promise<Served> {
-    const { run, request } = call;
-    const { world, services } = this;
-    const inquiry = this.questions.about(run, request);
-    const given = optionalMilliseconds(providerOf(world.subject, request).lag);
-    const lag = given ?? (inquiry && !inquiry.hasSettle ? ASSUMED_DELAY : 0);
-    if (!inquiry && lag === 0) return services.serve(call);
-
-    const source = services.sourceOf(request);
-    // The steps of a function are not asked the question themselves. Their tasks are pointers.
-    const isAnswered = !!inquiry && source === 'sample' && request.task === request.step;
-    const history = (world.side ? world.shared.trace : world.trace).filter(hasEffect);
-    const underKey = history.filter((one) => one.request.keySeed === inquiry?.request.keySeed);
-    const effects = isAnswered ? underKey : history;
-    const isNew = ({ run: by, request: { keySeed }, time }: Of<'attempt'>) =>
-      world.runs.includes(by) && world.now < (this.gaveUpAt.get(keySeed) ?? time) + lag;
-    const mayLag = lag > 0 && (isAnswered || source === 'fake') && effects.some(isNew);
-    const isStale = mayLag && this.lags(request, inquiry?.isFirst ?? true);
-    const seen = isStale ? effects.filter((effect) => !isNew(effect)) : effects;
-    const staleBy = isStale ? { lag, isAssumed: given === undefined } : undefined;
-    const facts = { staleBy, hadHappened: inquiry && underKey.length > 0 };
-    if (!isAnswered) return { ...(await services.serve(call, { after: isStale ? seen : undefined })), ...facts };
-    const [effect] = seen;
-    const output: Json = effect ? { happened: true, output: effect.served!.output ?? null } : { happened: false };
-    return { output, by: 'sample', isOwn: true, isRead: true, ...facts };
-  }
-
-  private lags({ task }: StepRequest, isOffered: boolean): boolean {
-    const option = { name: turnName('lags', taskName(task)), cost: 'fault', value: true } as const;
-    if (isOffered && !this.lagging.has(task) && this.world.choices.choose([option])) this.lagging.add(task);
-    return this.lagging.has(task);
   }
 }

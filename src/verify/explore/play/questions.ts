@@ -1,8 +1,8 @@
 import type { StepFailure, StepRequest } from '../../../core/host.ts';
-import { isObject, type Json } from '../../../core/json.ts';
 import type { Reconciler } from '../../../core/policy.ts';
 import { askedAbout } from '../../../core/reconcile.ts';
 import { pointerPart } from '../../../dsl/compile/list.ts';
+import { namesIn } from '../../lint/file/reconcilers.ts';
 import { at } from '../../lint/file/tree.ts';
 import type { Outline } from '../read/outline.ts';
 import type { SimulatedRun } from './simulated-run.ts';
@@ -15,15 +15,8 @@ export interface Inquiry {
   first?: string;
 }
 
-/** The names of the tasks in a function, and of what they call. */
-function namesIn(task: Json | undefined, functions: Json | undefined): string[] {
-  if (Array.isArray(task))
-    return task.flatMap((item) => [...(isObject(item) ? Object.keys(item) : []), ...namesIn(item, functions)]);
-  if (!isObject(task)) return [];
-  const called = typeof task.call === 'string' ? [task.call, ...namesIn(at(functions, task.call), functions)] : [];
-  const inner = Object.entries(task).filter(([key]) => key !== 'with');
-  return [...called, ...inner.flatMap(([, value]) => namesIn(value, functions))];
-}
+/** One question of an inquiry. */
+export type Question = Inquiry & { isFirst: boolean };
 
 /** Whether one of these names, from the set-up, stands for a step of a workflow file's function. */
 function isNamedIn({ workflow }: Outline, { step }: Reconciler, names: string[]): boolean {
@@ -46,7 +39,7 @@ export class Questions {
   }
 
   /** What a call is asking about, if it is a reconciler's. */
-  about(run: SimulatedRun, { id }: StepRequest): (Inquiry & { isFirst: boolean }) | undefined {
+  about(run: SimulatedRun, { id }: StepRequest): Question | undefined {
     const position = askedAbout(id);
     const inquiry = position === undefined ? undefined : this.inquiries.get(run.prefix + position);
     if (!inquiry) return undefined;

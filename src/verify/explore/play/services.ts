@@ -30,8 +30,8 @@ export interface Call {
 interface ServeOptions {
   /** Whether to find out if a fake changes the state. */
   isCompared?: boolean;
-  /** A fake answers as if these had been the only effects. */
-  after?: Of<'attempt'>[];
+  /** Called once it is the run's turn. If it gives effects, a fake answers as if those had been the only ones. */
+  visibleEffects?: () => Of<'attempt'>[] | undefined;
 }
 
 /** What answers the steps of one schedule: a real step where that was asked for, a fake, or else a sample. */
@@ -62,7 +62,7 @@ export class Services {
     return this.isReal(request) ? 'real' : this.fakeOf(request, this.fakes) ? 'fake' : 'sample';
   }
 
-  async serve(call: Call, { isCompared, after }: ServeOptions = {}): Promise<Served> {
+  async serve(call: Call, { isCompared, visibleEffects }: ServeOptions = {}): Promise<Served> {
     const { run, request, policy } = call;
     const { steps, options } = this.world.subject;
     // A workflow file's names were checked when it was read. Those in code show only now.
@@ -80,8 +80,10 @@ export class Services {
         'invalid',
         `${request.step} runs in a transaction, so it cannot be called for real: give it a fake`,
       );
-    const fake = this.fakeOf(request, after ? await this.fakesAfter(after, call) : this.fakes);
+    let fake = this.fakeOf(request, this.fakes);
     if (real ?? fake) await this.world.side?.awaitTurn(request.task, request.input);
+    const visible = visibleEffects?.();
+    if (visible) fake = this.fakeOf(request, await this.fakesAfter(visible, call));
     // The engine answers a transactional step's repeat with its first output.
     const committed = this.committed.get(request.keySeed);
     if (committed && policy.transactional) return committed;
@@ -118,9 +120,16 @@ export class Services {
   }
 
   /** A second set of fakes that has had only these effects, like a replica that is behind. */
-  private async fakesAfter(effects: Of<'attempt'>[], { attempts }: Call): Promise<Fakes> {
+  private async fakesAfter(effects: Of<'attempt'>[], { attempts, request: read }: Call): Promise<Fakes> {
     const { options, steps } = this.world.subject;
+    const { state } = this.fakes!;
+    const before = snapshot(state);
     const replica = await options.fakes!();
+    if (state !== undefined && (replica.state === state || snapshot(state) !== before))
+      throw new EngineError(
+        'invalid',
+        `fakes() must make its state afresh at each call, since a lag of ${read.step} is played on a second set of fakes. If that step never lags, give it { lag: 0 } in providers`,
+      );
     // The repeats of a transactional step share one result, and never reached its fake.
     for (const { run, request } of new Map(effects.map((effect) => [effect.served, effect])).values()) {
       const fake = this.isReal(request) ? undefined : this.fakeOf(request, replica);

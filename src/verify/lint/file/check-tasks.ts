@@ -1,4 +1,5 @@
 import { contains, expressionsIn, isVariable } from './expressions.ts';
+import { namesIn, reconcilerIn } from './reconcilers.ts';
 import { at, mapAt } from './tree.ts';
 import type { FileCheck } from './workflow.ts';
 
@@ -37,8 +38,11 @@ export const unreachableTasks: FileCheck = function* (workflow) {
     if (before && workflow.isReachable(before) && !workflow.isReachable(task))
       yield { rule: 'unreachable-task', task, message: `nothing leads to ${task.name}` };
   }
-  for (const name of Object.keys(mapAt(source, 'use', 'functions'))) {
-    if (!called.has(name))
+  const functions = mapAt(source, 'use', 'functions');
+  const reconcilers = new Set(tasks.flatMap(({ written }) => reconcilerIn(written) ?? []));
+  const asked = [...reconcilers].flatMap((call) => namesIn({ call }, functions));
+  for (const name of Object.keys(functions)) {
+    if (!called.has(name) && !asked.includes(name))
       yield {
         rule: 'unreachable-task',
         path: ['use', 'functions', name],
