@@ -27,7 +27,13 @@ export interface RunLock {
 }
 
 /** The locks that a child passed on. `order` is that of the first undo which it handed over. */
-export type ChildLocks = { names: string[]; position: string; order: number };
+export type ChildLocks = {
+  names: string[];
+  position: string;
+  order: number;
+  /** Its undos are over, and only an incident keeps the locks. */
+  awaitsRepair?: boolean;
+};
 
 /** A redrive sends this, since the run may have released its lock after the point that it goes on from. */
 export type LockLost = { kind: 'lock'; status: 'lost' };
@@ -138,13 +144,19 @@ export function releaseLocks(run: CoreRun): void {
 
 /** Releases the locks of the children within `prefix`, whose undos since `mark` have run or have been discarded. */
 export function releaseChildLocks(run: CoreRun, prefix: string, mark = 0): void {
+  for (const locks of Object.values(run.state.childLocks ?? {}))
+    if (locks.order >= mark && isWithin(locks.position, prefix)) locks.awaitsRepair = true;
+  releaseRepairedLocks(run);
+}
+
+/** Releases the locks of children that an incident kept, if it is gone. */
+export function releaseRepairedLocks(run: CoreRun): void {
   const { childLocks, incidents } = run.state;
   if (!childLocks) return;
   const unsettled = incidents.flatMap((incident) => positionOfIncident(incident) ?? []);
   const changes: LockChange[] = [];
-  for (const [from, { names, position, order }] of Object.entries(childLocks)) {
-    if (order < mark || !isWithin(position, prefix)) continue;
-    if (unsettled.some((other) => isWithin(other, position) || isWithin(position, other))) continue;
+  for (const [from, { names, position, awaitsRepair }] of Object.entries(childLocks)) {
+    if (!awaitsRepair || unsettled.some((other) => isWithin(other, position) || isWithin(position, other))) continue;
     delete childLocks[from];
     for (const name of names) changes.push({ action: 'release', name, run: run.info.id, from });
   }

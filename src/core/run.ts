@@ -9,7 +9,7 @@ import { Inbox } from './inbox.ts';
 import { Incidents } from './incidents.ts';
 import type { Json } from './json.ts';
 import { epochAt, fractionOf, type Key, refusalSuffix, type SharedKey } from './keys.ts';
-import { passLocks, receiveLockMessage, releaseChildLocks, releaseLocks } from './lock.ts';
+import { passLocks, receiveLockMessage, releaseChildLocks, releaseLocks, releaseRepairedLocks } from './lock.ts';
 import { type Message, type NotApplied, notApplied } from './notes.ts';
 import { toPayload } from './payload.ts';
 import { isWithin, type Place } from './place.ts';
@@ -362,7 +362,8 @@ export class CoreRun {
 
   private async repair(message: Repair): Promise<void> {
     await this.repairs.carryOut(message);
-    if (!this.state.ending || !this.repairs.isEmpty) return;
+    if (!this.repairs.isEmpty) return;
+    if (!this.state.ending) return releaseRepairedLocks(this);
     releaseLocks(this);
     this.host.close(this.state.ending, this.state);
   }

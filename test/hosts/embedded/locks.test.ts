@@ -142,6 +142,25 @@ test.for([
   expect([(await run.show()).status, (await outsider.show()).status]).toEqual(['waiting', 'completed']);
 });
 
+test("a child's key is free once its failed undo is repaired, while its parent goes on", async () => {
+  const parent = workflow(async (run) => {
+    await run.scope(async (inner) => (await inner.child('order', {}), inner.steps.refuse({}))).catch(() => {});
+    await run.sleep('30d');
+  });
+  const engine = await kit([{ parent, order }], {
+    hold: null,
+    free: [permanent(), null],
+    pay: null,
+    refuse: permanent(),
+  });
+  const run = await engine.start('parent', {});
+  const outsider = await engine.start('order', {});
+  expect(await waitingFor(outsider)).toBe(run.id);
+  await run.retry();
+  await engine.advance('1s');
+  expect([(await run.show()).status, (await outsider.show()).status]).toEqual(['waiting', 'completed']);
+});
+
 test("a detached child waits for its parent's key like any other run", async () => {
   const tasks = `do:
   - later: { run: { await: false, workflow: { namespace: tests, name: order, version: 1.0.0, input: { name: child } } } }
