@@ -75,11 +75,11 @@ export interface RunEffects {
   'forget-heartbeat'(effect: { step: string }): void;
   /**
    * Sets the routes of one `listen` or `receive`. With `hasEvents`, early events are now commands of the run. With
-   * `beganBackfill`, a selector is new, and more may come.
+   * `isBackfilling`, stored events are still being indexed by a new selector, and more may come.
    */
   subscribe(effect: { listen: string; routes: EventRoute[]; now: number; triggeredAt?: number }): {
     hasEvents: boolean;
-    beganBackfill: boolean;
+    isBackfilling: boolean;
   };
   'unsubscribe-others'(effect: { listens: string[] }): void;
   /** The run will not get this event again, nor any other with its identity. */

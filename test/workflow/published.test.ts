@@ -18,6 +18,19 @@ async function started(body, options) {
 }
 
 describe('receive with match', () => {
+  test('takes an early event whose search outlasts the timeout', async () => {
+    const main = async (run) => (await run.receive('go'), run.receive('paid', { match, timeout: 1 }));
+    const { engine } = await setUp({ workflows: [code(main)] });
+    const runs = await Promise.all([1, 2, 3].map(() => engine.start('main')));
+    await Promise.all(Array.from({ length: 300 }, (_, id) => engine.publish({ type: 'paid', data: { id: -id } })));
+    await engine.publish(paid(1));
+    // The first run has the events indexed, the second comes meanwhile, and the third finds the index ready.
+    for (const run of runs.slice(0, 2)) await run.send({ type: 'go' });
+    const results = await Promise.all(runs.slice(0, 2).map((run) => run.result()));
+    await runs[2].send({ type: 'go' });
+    expect([...results, await runs[2].result()]).toEqual(Array(3).fill(paid(1).data));
+  });
+
   test.each([
     [undefined, 'options.match is undefined'],
     [{}, 'options.match is empty'],

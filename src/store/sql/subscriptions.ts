@@ -4,7 +4,20 @@ import type { BackfillPage } from '../rows.ts';
 import type { EffectData, EffectResult } from '../writes.ts';
 import { hasHad } from './events.ts';
 import type { Handlers } from './handlers.ts';
-import { all, change, column, first, NO_INDEX, numbers, type Query, type Sql, sql, table, texts } from './query.ts';
+import {
+  all,
+  change,
+  column,
+  exists,
+  first,
+  NO_INDEX,
+  numbers,
+  type Query,
+  type Sql,
+  sql,
+  table,
+  texts,
+} from './query.ts';
 
 const EVENTS_IN_A_PAGE = 100;
 
@@ -15,15 +28,13 @@ const COLUMNS = { route: 'text', run: 'bigint', listen: 'text', since: 'float8' 
 
 /**
  * An event is indexed as it is published, by the selectors that are known then. Only the host can decrypt it again, so a
- * selector that comes later leaves a backfill for the host to do. Gives whether this began one.
+ * selector that comes later leaves a backfill for the host to do.
  */
-export function* addSelectors(selectors: readonly Selector[]): Query<boolean> {
-  let backfills = 0;
+export function* addSelectors(selectors: readonly Selector[]): Query<void> {
   for (const [text, { type, correlated }] of new Map(selectors.map((one) => [JSON.stringify(one), one])))
     if ((yield* change`INSERT INTO selectors VALUES (${type}, ${text}) ON CONFLICT DO NOTHING`) && correlated)
-      backfills += yield* change`INSERT INTO backfills (selector, next, last)
+      yield* change`INSERT INTO backfills (selector, next, last)
         SELECT ${text}, 0, id FROM events ORDER BY id DESC LIMIT 1`;
-  return backfills > 0;
 }
 
 /**
@@ -51,16 +62,18 @@ export function* subscribeAll(requests: Subscribing[]): Query<EffectResult<'subs
     WHERE run IN ${numbers(requests.map(({ run }) => run))}
     AND (${NO_INDEX}run, listen) IN ${table(requests, { run: 'bigint', listen: 'text' })}
     AND (run, listen, route) NOT IN ${table(wanted, { run: 'bigint', listen: 'text', route: 'text' })}`;
-  if (wanted.length === 0) return requests.map(() => ({ hasEvents: false, beganBackfill: false }));
+  if (wanted.length === 0) return requests.map(() => ({ hasEvents: false, isBackfilling: false }));
 
   const added = yield* all<Subscription>`INSERT INTO subscriptions
     SELECT * FROM ${table(wanted, COLUMNS)} AS wanted WHERE true ON CONFLICT DO NOTHING RETURNING *`;
   const selectors = new Map(requests.flatMap(({ routes }) => routes.map(({ key, selector }) => [key, selector])));
-  const beganBackfill = yield* addSelectors(added.map(({ route }) => selectors.get(route)!));
+  yield* addSelectors(added.map(({ route }) => selectors.get(route)!));
   const correlated = added.filter(({ route }) => selectors.get(route)!.correlated);
   const pairs = sql`${table(correlated, COLUMNS)} AS wanted CROSS JOIN kept_events AS kept`;
   const reached = correlated.length > 0 ? yield* deliverEarly(pairs, requests[0]!.now) : undefined;
-  return requests.map(({ run }) => ({ hasEvents: reached?.has(run) ?? false, beganBackfill }));
+  // Another run may have begun the backfill that these need.
+  const isBackfilling = correlated.length > 0 && (yield* exists`SELECT 1 FROM backfills`);
+  return requests.map(({ run }) => ({ hasEvents: reached?.has(run) ?? false, isBackfilling }));
 }
 
 export const subscriptionReads = {

@@ -58,7 +58,7 @@ export function eventsContract(setUp) {
     const { one, other, store } = await setUp();
     const before = await one.start('before');
     for (let order = 1; order <= 101; order++) await one.apply('publish', paid(order, `e${order}`));
-    expect(await one.applyFor(before, 'subscribe', listenFor(101))).toEqual({ hasEvents: false, beganBackfill: true });
+    expect(await one.applyFor(before, 'subscribe', listenFor(101))).toEqual({ hasEvents: false, isBackfilling: true });
     const listening = (more) => ({ effects: [{ kind: 'subscribe', ...listenFor(101), ...more }], release: release() });
     const [after, asked] = [
       await one.start('after', listening()),
@@ -75,7 +75,7 @@ export function eventsContract(setUp) {
     const commands = await Promise.all([before, after, asked].map(({ key }) => store.commands(key, 0)));
     expect(commands).toMatchObject([[{ identity: 'e101' }], [], [{ identity: 'e101' }]]);
     expect(await store.dueRuns('order', -1, 0, 9)).toMatchObject([{ id: 'asked' }]);
-    expect(await one.applyFor(before, 'subscribe', listenFor(7))).toEqual({ hasEvents: true, beganBackfill: false });
+    expect(await one.applyFor(before, 'subscribe', listenFor(7))).toEqual({ hasEvents: true, isBackfilling: false });
   });
 
   test('an event that races with a subscription is delivered once', async () => {

@@ -40,6 +40,8 @@ export interface DrivenRun {
   readonly isForced: boolean;
   /** Whether attempts may start and timers fire. */
   readonly mayWork: boolean;
+  /** Set while the store is searched for events that came before the run began to wait for them. */
+  readonly searchForEvents: Promise<void> | undefined;
   /** The drivers that have something in flight, which keeps the run in this process. */
   readonly busy: SmallSet<Driver>;
   /** The drivers that wait for other runs, which keeps virtual time still, each with the queue that it is in. */

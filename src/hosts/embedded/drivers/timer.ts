@@ -20,6 +20,10 @@ export class TimerDriver implements Driver {
 
   private fire(): void {
     this.pause();
-    this.run.deliver(this, { t: 'fired', id: this.id });
+    const { run, id } = this;
+    const deliver = () => run.deliver(this, { t: 'fired', id });
+    // An event that came early was in time, however short the timeout and however long the search.
+    if (run.searchForEvents) void run.searchForEvents.then(() => run.mayWork && deliver());
+    else deliver();
   }
 }

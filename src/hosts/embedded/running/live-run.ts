@@ -44,6 +44,7 @@ export class LiveRun implements DrivenRun {
   readonly busy = new SmallSet<Driver>();
   readonly waitingOnOthers = new SmallMap<Driver, string | undefined>();
   readonly watchedQueues = new SmallMap<string, number>();
+  searchForEvents: Promise<void> | undefined;
 
   private execution: Execution;
   private readonly mailbox = new Mailbox(this);
@@ -177,13 +178,20 @@ export class LiveRun implements DrivenRun {
     this.reconsider();
   }
 
-  expectDelivery(): (ids: string[]) => void {
+  expectDelivery(): (ids: string[]) => Promise<void> {
     const done = () => {
       if (--this.deliveries === 0 && this.isVirtual) this.reconsider();
     };
     this.deliveries++;
     // The commands are stored, so if waking fails the scheduler finds them.
-    return (ids) => void this.hooks.otherRuns.wake(ids).then(done, done);
+    return (ids) => this.hooks.otherRuns.wake(ids).then(done, done);
+  }
+
+  holdTimersFor(search: Promise<void>): void {
+    this.searchForEvents = search;
+    void search.then(() => {
+      if (this.searchForEvents === search) this.searchForEvents = undefined;
+    });
   }
 
   /** Work that a bug makes pointless is dropped: its cause is still there for the next owner. */

@@ -21,7 +21,8 @@ const MOST_WOKEN_AT_ONCE = 100;
 /** A run, as its effects need it. */
 export interface EffectSource extends Pick<DrivenRun, 'runtime' | 'info' | 'journal' | 'clock'> {
   /** Says that an event may be on its way to runs. Call the result with their ids, once the commit has told which. */
-  expectDelivery(): (ids: string[]) => void;
+  expectDelivery(): (ids: string[]) => Promise<void>;
+  holdTimersFor(search: Promise<void>): void;
 }
 
 /** Only what a run emits goes to the sink too, or a sink that publishes would make a loop. */
@@ -36,22 +37,26 @@ export async function publishEffect(
 
 function subscribe(run: EffectSource, listen: string, routes: EventRoute[]): void {
   const { journal, runtime, info } = run;
-  const deliver = routes.length > 0 ? run.expectDelivery() : undefined;
-  journal.addEffect(
-    { kind: 'subscribe', listen, routes, now: runtime.time.now(), triggeredAt: info.trigger?.at ?? info.requestedAt },
-    ({ hasEvents, beganBackfill }) => {
-      if (!beganBackfill) return deliver?.(hasEvents ? [info.id] : []);
-      const wake = () => deliver?.([info.id]);
+  const triggeredAt = info.trigger?.at ?? info.requestedAt;
+  const effect = { kind: 'subscribe', listen, routes, now: runtime.time.now(), triggeredAt } as const;
+  if (routes.length === 0) return journal.addEffect(effect);
+  const deliver = run.expectDelivery();
+  const search = new Promise<void>((resolve) =>
+    journal.addEffect(effect, ({ hasEvents, isBackfilling }) => {
+      if (!isBackfilling) return resolve(deliver(hasEvents ? [info.id] : []));
+      const wake = () => deliver([info.id]);
       // After a failure, the background task goes on with it and logs the error.
-      finishBackfills(runtime).then(wake, wake);
-    },
+      resolve(finishBackfills(runtime).then(wake, wake));
+    }),
   );
+  run.holdTimersFor(search);
 }
 
 function changeLocks(run: EffectSource, changes: LockChange[]): void {
   const deliver = run.expectDelivery();
-  run.journal.addEffect({ kind: 'change-locks', changes, now: run.runtime.time.now() }, (ids) =>
-    deliver(ids.slice(0, MOST_WOKEN_AT_ONCE)),
+  run.journal.addEffect(
+    { kind: 'change-locks', changes, now: run.runtime.time.now() },
+    (ids) => void deliver(ids.slice(0, MOST_WOKEN_AT_ONCE)),
   );
 }
 
@@ -86,8 +91,13 @@ export function addEffectsOfNote(run: EffectSource, note: Note): void {
     case 'listened':
       subscribe(run, note.position, []);
       return note.unread && journal.addEffect({ kind: 'return-events', identities: note.unread.map(keyOf) });
-    case 'emit':
-      return journal.addEffect(() => publishEffect(runtime, note.event, { isEmitted: true }), run.expectDelivery());
+    case 'emit': {
+      const deliver = run.expectDelivery();
+      return journal.addEffect(
+        () => publishEffect(runtime, note.event, { isEmitted: true }),
+        (ids) => void deliver(ids),
+      );
+    }
     default:
   }
 }
