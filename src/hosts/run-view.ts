@@ -122,6 +122,8 @@ export interface PendingStep {
   nextAttemptAt?: string;
   /** The dependency whose breaker or limits it is waiting for. */
   waitingFor?: string;
+  /** The call's `tenant`. It is left out if it is encoded. */
+  tenant?: string;
 }
 
 export interface IncidentView {
@@ -166,6 +168,8 @@ export interface RunView extends RunSummary {
   /** Inputs, outputs and the text of errors are left out, since they are encoded and there is no key. */
   encoded: boolean;
   parent?: string;
+  /** The time of `cron` or `every` that the run is for, if one of them started it. */
+  scheduledAt?: string;
   input?: Json;
   output?: Json;
   /** What ended the run, or what blocks it. */

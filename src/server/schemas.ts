@@ -73,6 +73,7 @@ const pending = z.object({
   lastHeartbeat: json.optional(),
   nextAttemptAt: time.optional(),
   waitingFor: text.optional(),
+  tenant: text.optional(),
 });
 
 const incident = z.object({
@@ -98,6 +99,7 @@ export const runView = runResult
   .extend({
     encoded: z.boolean(),
     parent: text.optional(),
+    scheduledAt: time.optional(),
     input: json.optional(),
     bug: z.object({ error, stack: text.optional() }).optional(),
     committed: z.boolean(),

@@ -48,6 +48,7 @@ function pendingLines(step: PendingStep): string[] {
     'last heartbeat': lastHeartbeatAt && [lastHeartbeatAt, shortJson(lastHeartbeat)].join(' '),
     'next attempt': nextAttemptAt,
     'waiting for': waitingFor,
+    tenant: step.tenant,
   });
   return [printable(`${taskName(task)}${undo ? ' (an undo)' : ''}`), ...indented(details)];
 }
@@ -72,6 +73,7 @@ function describe(view: RunView, options: HostOptions): string[] {
       lock && `the lock ${lock.key === undefined ? '(encoded)' : shortJson(lock.key)}, held by the run ${lock.heldBy}`,
     tags: view.tags && pairsOf(view.tags).join(' '),
     parent: view.parent,
+    'scheduled for': view.scheduledAt,
     started: view.startedAt,
     input: shortJson(view.input),
     output: shortJson(view.output),

@@ -52,6 +52,7 @@ function Run({ view, params }: { view: RunView; params: Params }) {
       <Facts
         of={{
           Workflow: <a href={links.runs({ workflow })}>{workflow}</a>,
+          'Scheduled for': view.scheduledAt,
           Started: <Ago at={startedAt} />,
           Updated: <Ago at={updatedAt} />,
           Tags:

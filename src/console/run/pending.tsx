@@ -53,6 +53,11 @@ function PendingStepCard({ view: { id: run, status }, step }: { view: RunView; s
         <p>
           <AttemptStatus step={step} isHeld={status === 'suspended'} />
         </p>
+        {step.tenant !== undefined && (
+          <p>
+            For the tenant <bdi>{step.tenant}</bdi>
+          </p>
+        )}
       </div>
       {lastError && <Causes error={lastError} />}
       {lastHeartbeatAt && (

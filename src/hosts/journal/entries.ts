@@ -39,6 +39,7 @@ export type Request =
       committing?: boolean;
       /** Set if the call overrides the step's key window. A forced cancel runs no code, so it reads the window here. */
       keyWindow?: number;
+      tenant?: string;
     }
   | { t: 'timer'; id: string; duration: number; until: number; isForDate?: boolean }
   | {

@@ -65,6 +65,7 @@ class ViewBuilder {
         Object.assign(view, {
           input: entry.info.input,
           parent: entry.info.parent?.id,
+          scheduledAt: entry.info.scheduledAt === undefined ? undefined : iso(entry.info.scheduledAt),
           output: undefined,
           error: undefined,
           awaitedEvents: undefined,
@@ -115,8 +116,8 @@ class ViewBuilder {
         if (entry.command.kind === 'retry') delete this.steps.get(entry.command.target)?.pending.nextAttemptAt;
         return;
       case 'step': {
-        const { id, task, step, undo = false } = entry;
-        return void this.steps.set(id, { request: entry, pending: { id, task, step, undo, attempt: 0 } });
+        const { id, task, step, undo = false, tenant } = entry;
+        return void this.steps.set(id, { request: entry, pending: { id, task, step, undo, tenant, attempt: 0 } });
       }
       default:
         if ('id' in entry && this.steps.has(entry.id)) this.addToStep(this.steps.get(entry.id)!, entry);

@@ -31,9 +31,9 @@ export type Operation =
 
 export function stepEntry(request: StepRequest, isTypeScript = false): EntryOf<'step'> {
   const { id, task, step, input, keySeed, undoing, committing } = request;
-  const { keyWindow } = request.policy;
+  const { keyWindow, tenant } = request.policy;
   const plan = request.undo ?? (isTypeScript && !undoing ? null : undefined);
-  return { t: 'step', id, task, step, input, keySeed, undo: undoing, plan, committing, keyWindow };
+  return { t: 'step', id, task, step, input, keySeed, undo: undoing, plan, committing, keyWindow, tenant };
 }
 
 export function childEntry(request: ChildRequest): EntryOf<'child'> {

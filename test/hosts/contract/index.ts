@@ -19,6 +19,7 @@ import { retrying } from './retrying.ts';
 import { runs } from './runs.ts';
 import { subscriptions } from './subscriptions.ts';
 import { tags } from './tags.ts';
+import { tenants } from './tenants.ts';
 import { undoing } from './undoing.ts';
 
 /** What every host must do. `setUp` is as in support/engine.ts. Nothing here uses virtual time, which not all have. */
@@ -31,6 +32,7 @@ export function hostContract(setUp) {
     children,
     parts,
     locks,
+    tenants,
     undoing,
     retrying,
     moving,

@@ -33,8 +33,11 @@ describe.each(Object.entries(LANGUAGES))('in %s', (_, scheduled) => {
       setTime(`2030-${time}:00Z`);
       await world.called('work', index + 1);
     }
-    await (await world.start()).result();
+    const byHand = await world.start();
+    await byHand.result();
     expect(timesOf(world)).toEqual(['03-31T01:00', '04-01T00:30', '10-27T00:30', '10-28T01:30', '10-28T09:00']);
+    expect((await world.engine.run('test-2030-03-31T01:00:00Z').show()).scheduledAt).toBe('2030-03-31T01:00:00.000Z');
+    expect(await byHand.show()).not.toHaveProperty('scheduledAt');
   });
 
   test.each([

@@ -37,7 +37,10 @@ export const job = workflow({ schedule, input }, (run, input) => run.steps.work(
     { given: {}, at: Date.UTC(2020) },
     { given: [7], at: expect.any(Number) },
   ]);
-  expect(await engine.run(`${taskQueue}:job-2020-01-01T00:00:00Z`).show()).toMatchObject({ workflow: 'job' });
+  expect(await engine.run(`${taskQueue}:job-2020-01-01T00:00:00Z`).show()).toMatchObject({
+    workflow: 'job',
+    scheduledAt: '2020-01-01T00:00:00.000Z',
+  });
 });
 
 const DAY = 86_400_000;

@@ -55,8 +55,8 @@ export function stepIn(event: HistoryEvent, noted?: StepEntry): StepEntry {
     };
     return { t: 'step', ...guessed, ...noted, input } as StepEntry;
   }
-  const { id, task, step, keySeed, undoing: undo } = request;
-  return { t: 'step', id, task, step, keySeed, undo, input };
+  const { id, task, step, keySeed, undoing: undo, policy } = request;
+  return { t: 'step', id, task, step, keySeed, undo, input, tenant: policy.tenant };
 }
 
 function failedAttempt(id: string, at: number, failure: ProtoFailure, retryAt?: number): Entry {
