@@ -8,7 +8,7 @@ export function runsContract(setUp) {
     expect(await store.findRun('a')).toEqual({
       ...newRun('a', { definition: 'hash' }),
       ...columns({ status: 'running' }),
-      ...{ key, owner: one.owner, wakeAt: null, lastSeq: 0, queues: 0 },
+      ...{ key, owner: one.owner, wakeAt: null, lastSeq: 0, queues: 0, tags: null },
     });
     const effects = [{ kind: 'command', run: 'a', command: '{}' }];
     expect(await other.write({ run: newRun('a'), row: row(0, '["other"]'), columns: columns(), effects })).toEqual({
