@@ -46,6 +46,8 @@ export interface LockTable extends LockReads {
   holds(name: string, run: string): boolean;
   addHold(name: string, hold: Hold): void;
   removeHolds(name: string, run: string, from?: string): void;
+  /** The `at` of the run's request, if it is in the queue. */
+  waitingSince(name: string, run: string): number | undefined;
   addWaiter(name: string, waiter: Waiter): void;
   removeWaiter(name: string, run: string): void;
   /** The first in the queue, of all or of the descendants of `ancestor`. */
@@ -79,8 +81,12 @@ function* acquire(request: LockRequest): Rule<Changed> {
     return granted(name, request);
   }
   if (yield* table('holds', name, run)) return granted(name, request);
-  yield* table('removeWaiter', name, run);
-  yield* table('addWaiter', name, { run, ancestors, at });
+  const since = yield* table('waitingSince', name, run);
+  // A request that is repeated keeps its place, and a new one goes to the end.
+  if (since !== at) {
+    if (since !== undefined) yield* table('removeWaiter', name, run);
+    yield* table('addWaiter', name, { run, ancestors, at });
+  }
   // No holder awaits a run that has no parent.
   return { answers: [], mayDeadlock: ancestors.length > 0 };
 }

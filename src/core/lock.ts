@@ -3,6 +3,7 @@ import type { ChildRequest } from './host.ts';
 import { positionOfIncident } from './incidents.ts';
 import { keyOf } from './keys.ts';
 import type { LockAnswer, LockChange } from './lock-rules.ts';
+import type { Note } from './notes.ts';
 import { isWithin } from './place.ts';
 import type { CoreRun } from './run.ts';
 import type { Scope } from './scope.ts';
@@ -40,14 +41,18 @@ export type LockLost = { kind: 'lock'; status: 'lost' };
 
 export const ancestorsOf = ({ parent, ancestors = [] }: RunInfo): string[] => (parent ? [...ancestors, parent.id] : []);
 
-function request(run: CoreRun, { key, name, at }: RunLock): void {
-  const { info, host } = run;
-  host.note({
-    kind: 'lock-wanted',
-    key,
-    request: { action: 'acquire', name, run: info.id, ancestors: ancestorsOf(info), at },
-  });
-}
+export const firstLock = (info: RunInfo, key: string): RunLock => ({
+  key,
+  name: keyOf(key),
+  at: info.startedAt,
+  status: 'waiting',
+});
+
+export const requestFor = (info: RunInfo, { key, name, at }: RunLock): Extract<Note, { kind: 'lock-wanted' }> => ({
+  kind: 'lock-wanted',
+  key,
+  request: { action: 'acquire', name, run: info.id, ancestors: ancestorsOf(info), at },
+});
 
 function change(run: CoreRun, changes: LockChange[]): void {
   if (changes.length > 0) run.host.note({ kind: 'locks-released', changes });
@@ -94,8 +99,8 @@ export function takeLock(run: CoreRun, scope: Scope, findKey: (() => string) | u
   const recorded = run.host.recordedLock();
   if (recorded === undefined && !(findKey && run.host.changed(LOCK_CHANGE))) return undefined;
   const key = recorded || (findKey?.() ?? '');
-  const lock: RunLock = (run.state.lock = { key, name: keyOf(key), at: run.info.startedAt, status: 'waiting' });
-  request(run, lock);
+  const lock = (run.state.lock = firstLock(run.info, key));
+  run.host.note(requestFor(run.info, lock));
   return waitForLock(run, lock, scope);
 }
 
@@ -104,7 +109,7 @@ export function receiveLockMessage(run: CoreRun, message: LockAnswer | LockLost)
   if (!lock) return;
   if (message.status === 'lost') {
     Object.assign(lock, { at: run.host.now(), status: lock.status === 'waiting' ? 'waiting' : 'lost' });
-    return request(run, lock);
+    return run.host.note(requestFor(run.info, lock));
   }
   if (message.at !== lock.at || lock.status === 'held') return;
   // On Temporal a deploy may have changed the key that the code works out, and the answer has the true one.

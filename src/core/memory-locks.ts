@@ -41,6 +41,10 @@ export class MemoryLocks implements LockTable {
     if (record.holds.length + record.waiters.length === 0) delete this.records[name];
   }
 
+  waitingSince(name: string, run: string): number | undefined {
+    return this.records[name]?.waiters.find((waiter) => waiter.run === run)?.at;
+  }
+
   /** Requests may overtake each other on their way here, so the queue goes by their times. */
   addWaiter(name: string, waiter: Waiter): void {
     const { waiters } = this.records[name]!;

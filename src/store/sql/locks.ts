@@ -26,6 +26,8 @@ const TABLE: {
     yield* change`DELETE FROM lock_holds WHERE name = ${name} AND run = ${run} ${only}`;
   },
 
+  waitingSince: (name, run) => value`SELECT at FROM lock_waits WHERE run = ${run} AND name = ${name} LIMIT 1`,
+
   *addWaiter(name, { run, ancestors, at }) {
     for (const ancestor of [ANY, ...ancestors])
       yield* change`INSERT INTO lock_waits (name, run, ancestor, depth, at)

@@ -39,6 +39,22 @@ test('a start keeps its tags, even if a process without the workflow is the one 
   expect(await other.list({ tags })).toMatchObject([{ id: 'a' }]);
 });
 
+test('starts get a lock in the order of the calls, even if a process without the workflow stores them', async () => {
+  const order = workflow({ lock: () => 'seller' }, (run, number) => run.steps.charge(number));
+  const world = await direct.setUp({ workflows: { order }, replies, codec: newCodec(), resume: false });
+  const transaction = await begin(world.db);
+  const numbers = Array.from({ length: 12 }, (_, index) => index);
+  for (const number of numbers) await world.start(number, { id: `r${number}`, transaction });
+  const other = await world.reopen({ workflows: [] });
+  await transaction.query('COMMIT');
+  expect((await other.run('r5').show()).waitingForLock).toEqual({ key: 'seller', heldBy: 'r0' });
+  // The holder must give the key up, although its code never asked for it.
+  await other.run('r0').cancel({ force: true });
+  await Promise.all([world.open({ resume: true }), world.open({ resume: true })]);
+  await world.called('charge', numbers.length - 1);
+  expect(world.calls.map(({ input }) => input)).toEqual(numbers.slice(1));
+});
+
 describe.each([
   ['a workflow file', direct, ORDER, COLLECT],
   ['TypeScript through PgBouncer', pooled, ORDER_IN_CODE, COLLECT_IN_CODE],

@@ -24,6 +24,12 @@ export function locksContract(setUp) {
     expect(await answered(acquire('k', 'z'))).toEqual(['z']);
   });
 
+  test('a repeated request keeps its place, and a new one goes to the end', async () => {
+    const { answered } = await open();
+    await answered(...['a', 'b', 'c', 'd', 'c'].map((run) => acquire('k', run)), { ...acquire('k', 'b'), at: NOW + 1 });
+    expect(await answered(free('k', 'a'), free('k', 'c'), free('k', 'd'))).toEqual(['c', 'd', 'b']);
+  });
+
   test('a parent holds a lock once for each child that has passed it on', async () => {
     const { answered } = await open();
     expect(await answered(acquire('k', 'a', 'p'), acquire('k', 'outsider'), acquire('k', 'b', 'p'))).toEqual(['a']);

@@ -99,13 +99,14 @@ export class Starter {
       tags,
       requestedAt,
       given,
-    }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage,
+      lockKey,
+    }: Pick<RunInfo, 'workflow' | 'input' | 'nonce'> & Lineage & { lockKey?: string },
     code: LoadedWorkflow | undefined,
   ): Promise<boolean> {
     const lineage = { nonce, trace, tags, requestedAt, given };
     const mode = { virtualTime: false, executes: this.adoptions.resumes(workflow) };
     if (code) return this.createIfNew(code, id, input, mode, lineage);
-    return storeUnowned(this.runtime, this.infoFor({ name: workflow }, id, input, lineage));
+    return storeUnowned(this.runtime, this.infoFor({ name: workflow }, id, input, lineage), lockKey);
   }
 
   /** Resolves with the child's ending if that is already past. It can be repeated after a crash. */

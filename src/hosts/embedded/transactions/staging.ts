@@ -6,6 +6,7 @@ import type { RunEvent, RunInfo } from '../../../core/state.ts';
 import { isFinished } from '../../../core/status.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
 import type { ApplicationTransaction, Transactions } from '../../../store/transactions.ts';
+import { lockKeyAhead } from '../../../workflow/lock.ts';
 import type { LoadedWorkflow, Staging, StartSettings } from '../../backend.ts';
 import { refuseIfDifferent, refuseIfStoredDiffers } from '../running/known-id.ts';
 import type { Runtime } from '../running/runtime.ts';
@@ -15,6 +16,8 @@ import { Records } from '../storage/records.ts';
 export interface StagedStart extends Pick<RunInfo, 'workflow' | 'input' | 'given' | 'trace' | 'tags' | 'requestedAt'> {
   /** It is fixed here, so that a row which a restored backup brings back starts a run with the same idempotency keys. */
   nonce: string;
+  /** The key of a TypeScript workflow's lock, for a process that stores the run and lacks its code. */
+  lockKey?: string;
   /** The row holds the whole workflow file, so no process needs to have it, and pruning cannot remove it. */
   file?: { hash: string; pinned: Pinned };
 }
@@ -53,7 +56,8 @@ export class TransactionStaging implements Staging {
     const transaction = await this.enter(given);
     const { name, pinned } = workflow;
     const file = pinned && { hash: pinned.hash, pinned: pinned.definition.settings.pinned };
-    const start = { workflow: name, input, nonce: randomUUID(), ...settings, requestedAt: time.now(), file };
+    const lockKey = lockKeyAhead(workflow.options, input);
+    const start = { workflow: name, input, nonce: randomUUID(), ...settings, requestedAt: time.now(), file, lockKey };
     const { isTaken, staged } = await transaction.findStart(id);
     if (isTaken) await refuseIfStoredDiffers(this.recordsIn(transaction), id, start);
     else if (staged)
