@@ -8,6 +8,7 @@ export type { TestEngine } from '../verify/kit/test-engine.ts';
 export { formatExploration } from '../verify/explore/format.ts';
 export { explore } from '../verify/explore/index.ts';
 export type { ExploreOptions, ExploreSetup, Fakes } from '../verify/explore/options.ts';
+export type { Provider } from '../verify/explore/play/provider.ts';
 export type { ExploreFinding, ExploreReport, ExploreRule } from '../verify/explore/report.ts';
 export { checkStep } from '../verify/promises/index.ts';
 export type { StepCheck, TaskCheck } from '../verify/promises/options.ts';

@@ -46,6 +46,11 @@ describe('a reconciler', () => {
     expect([found(report), gapsOf(report)]).toEqual([[], []]);
   });
 
+  test('is tried on a step that needs no undo too', async () => {
+    const report = await search([reconciled('findCharge', { undo: false }), ship], QUICK);
+    expect(found(report)).toEqual(['late-effect charge']);
+  });
+
   test('that is a function is played with its own expressions, if its step has a fake', async () => {
     const findingsWith = async (happened) => {
       const output = { as: `\${ { happened: (${happened}), output: .[0] } }` };

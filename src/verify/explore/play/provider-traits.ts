@@ -4,7 +4,6 @@ import { isWithin } from '../../../core/place.ts';
 import {
   DEFAULT_KEY_WINDOW,
   FOR_EVER,
-  mayFailWithEffect,
   mayLeaveDoubt,
   optionalMilliseconds,
   type StepPolicy,
@@ -59,7 +58,7 @@ export function traitsOf(subject: Subject, run: SimulatedRun, request: StepReque
   const provider = providerOf(subject, request);
   const window = windowOf(provider, policy);
   const isWindowGiven = provider.window !== undefined;
-  if (!mayFailWithEffect(policy) || policy.needsNoUndo) return { delay: 0, window, isWindowGiven, keepsErrors: false };
+  if (!mayLeaveDoubt(policy)) return { delay: 0, window, isWindowGiven, keepsErrors: false };
   const delay =
     provider.delay === undefined
       ? (settleOf(run, request, policy) ?? (policy.reconciler ? ASSUMED_DELAY : 0))
