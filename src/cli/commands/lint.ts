@@ -4,8 +4,8 @@ import { suggestion } from '../../core/suggest.ts';
 import { DefinitionError } from '../../dsl/diagnostic.ts';
 import { filesAt } from '../../engine/load.ts';
 import { printable } from '../../engine/log.ts';
-import type { LintFinding } from '../../verify/lint/finding.ts';
-import { lintFile } from '../../verify/lint/index.ts';
+import type { LintFinding, Unread } from '../../verify/lint/finding.ts';
+import { distinct, lintFile } from '../../verify/lint/index.ts';
 import { isRule, type RuleName, RULES } from '../../verify/lint/rules.ts';
 import { toSarif } from '../../verify/lint/sarif.ts';
 import { EXIT } from '../exit.ts';
@@ -33,12 +33,18 @@ function parseRules(text: string, earlier: RuleName[] = []): RuleName[] {
   );
 }
 
-function printText(findings: LintFinding[], files: number): void {
+const describeUnread = ({ file, line, column, message }: Unread) =>
+  printable(`${line === undefined ? file : `${file}:${line}:${column}`}: ${message}`);
+
+const unreadList = (unread: string[]) => ['Not read:', ...unread].join('\n  ');
+
+function printText(findings: LintFinding[], unread: string[], files: number): void {
   for (const { file, line, column, severity, message, rule, reason, fix } of findings) {
     const place = `${printable(file)}:${line}:${column}`;
     console.log(`${place}: ${paint(STYLES[severity], severity)}: ${printable(message)} ${paint('dim', `[${rule}]`)}`);
     console.log(`  ${reason}\n  Fix: ${fix}\n`);
   }
+  if (unread.length > 0) console.log(`${unreadList(unread)}\n`);
   if (files === 0) return;
   console.log(`${counted(findings.length, 'finding').replace(/^0/, 'No')} in ${counted(files, 'file')}.`);
   if (findings.length > 0) console.log('To accept one, put the comment "lint-ignore RULE" on its line or above it.');
@@ -60,12 +66,16 @@ async function lint(paths: string[], { json, sarif, ...options }: LintFlags): Pr
     for (const file of found ?? []) files.add(file);
   }
   const checked = [];
-  for (const file of files) checked.push(await lintFile(file, { ...options, steps }).catch(refused));
-  const findings = checked.flatMap((found) => found ?? []);
+  const left = new Set<string>();
+  const onUnread = (one: Unread) => left.add(describeUnread(one));
+  for (const file of files) checked.push(await lintFile(file, { ...options, steps, onUnread }).catch(refused));
+  const findings = distinct(checked.flatMap((found) => found ?? []));
+  const unread = [...left];
 
-  if (sarif) printJson(toSarif(findings, problems));
+  if (sarif) printJson(toSarif(findings, problems, unread));
   else if (json) printJson(findings);
-  else printText(findings, checked.filter(Boolean).length);
+  else printText(findings, unread, checked.filter(Boolean).length);
+  if (json && unread.length > 0) console.error(unreadList(unread));
   process.exitCode = problems.length > 0 ? EXIT.usage : findings.length > 0 ? EXIT.findings : EXIT.ok;
 }
 

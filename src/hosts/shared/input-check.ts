@@ -13,10 +13,15 @@ export type CheckedInput = Pick<RunInfo, 'input' | 'given' | 'refusal'>;
 const MOST_ISSUES = 5;
 const LONGEST_ISSUE = 300;
 
-function describe({ message, path = [] }: SchemaIssue): string {
+export function pathOf({ path = [] }: SchemaIssue): (string | number)[] {
   // Some libraries' lists are of a class of their own, whose `map` and `slice` do not give plain arrays.
   const keys = Array.from(path, (part) => (typeof part === 'object' ? part.key : part));
-  const field = fieldAt(keys.map((key) => (typeof key === 'number' ? key : String(key))));
+  return keys.map((key) => (typeof key === 'number' ? key : String(key)));
+}
+
+function describe(issue: SchemaIssue): string {
+  const { message } = issue;
+  const field = fieldAt(pathOf(issue));
   const text = field ? `${field}: ${message}` : message;
   return text.length > LONGEST_ISSUE ? `${text.slice(0, LONGEST_ISSUE)}...` : text;
 }

@@ -10,6 +10,10 @@ export interface Rule {
 const rule = (severity: Severity) => (reason: string, fix: string) => ({ severity, reason, fix });
 const [error, warning, note] = [rule('error'), rule('warning'), rule('note')];
 
+/** An undo by itself is the wrong advice for a monthly charge: a cancel would refund every month so far. */
+export const RECURRING_FIX =
+  'It recurs, so an undo alone would take back every period so far. Make each period a final part, with `final: true`, and give it an undo inside that part. If it may always stay, mark it `undo: false`.';
+
 export const RULES = {
   'effect-without-undo': warning(
     'The run would fail with the effect left in place.',
@@ -17,7 +21,15 @@ export const RULES = {
   ),
   'end-with-undos': error(
     'A run that completes undoes nothing, so the earlier effects stay although the work failed.',
-    'Pass the error on, with `rethrow: true` in a file or `throw` in code.',
+    'Fail the run, with `rethrow: true` or `raise` in a file or `throw` in code. Effects that are meant to stay belong in a final part.',
+  ),
+  'recurring-undo': warning(
+    'A cancel or a failure in any period undoes all the earlier ones too, such as every month of a subscription.',
+    'Make each period a final part: `final: true` on its task, or `run.scope(fn, { final: true })`.',
+  ),
+  'effect-repeated': error(
+    'After a timeout or a lost reply the first call may have had its effect, and the provider takes a new key for a new request.',
+    "Use the call's `retry`, which keeps the key. Or have the first call undone before the second, with `after: attempt` and, in code, `run.scope`.",
   ),
   'bounded-undo-retry': warning(
     'An outage that outlasts the limit leaves the undo to an operator.',

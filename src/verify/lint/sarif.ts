@@ -16,8 +16,8 @@ function uriOf(file: string): string {
 /** A brace in a SARIF message starts a placeholder, and `[a](b)` is a link. */
 const message = (text: string) => ({ text: text.replace(/[{}]/g, '$&$&').replaceAll('](', '] (') });
 
-/** A SARIF 2.1.0 log. `problems` are the reasons that files could not be checked. */
-export function toSarif(findings: LintFinding[], problems: string[]): object {
+/** A SARIF 2.1.0 log. `problems` are the reasons that files could not be checked, and `unread` what was left out of the others. */
+export function toSarif(findings: LintFinding[], problems: string[], unread: string[]): object {
   const names = Object.keys(RULES);
   const rules = Object.entries(RULES).map(([id, { severity, reason, fix }]) => ({
     id,
@@ -30,7 +30,7 @@ export function toSarif(findings: LintFinding[], problems: string[]): object {
     ruleId: finding.rule,
     ruleIndex: names.indexOf(finding.rule),
     level: finding.severity,
-    message: message(finding.message),
+    message: message(finding.fix === RULES[finding.rule].fix ? finding.message : `${finding.message}. ${finding.fix}`),
     locations: [
       {
         physicalLocation: {
@@ -42,7 +42,10 @@ export function toSarif(findings: LintFinding[], problems: string[]): object {
   }));
   const invocation = {
     executionSuccessful: problems.length === 0,
-    toolExecutionNotifications: problems.map((text) => ({ level: 'error', message: message(text) })),
+    toolExecutionNotifications: [
+      ...problems.map((text) => ({ level: 'error', message: message(text) })),
+      ...unread.map((text) => ({ level: 'warning', message: message(text) })),
+    ],
   };
   return {
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',

@@ -59,6 +59,25 @@ export const CODE_CASES = {
     await steps.c(order, { commit: true });
     try { await steps.d(order); } catch { return 'shipped'; }
     return 'shipped and told';`),
+  'effect-repeated': inWorkflow(`
+    try { await steps.a(order); } catch { await steps.a(order); } // here
+    await steps.b(order).catch(() => steps.b(order)); // here
+    for (;;) try { await steps.c(order); break; } catch { await run.sleep('1s'); } // here
+    for (const item of order.items) try { await steps.d(item); } catch (error) { run.log.warn('no d', error); }
+    try { await steps.look(order); } catch { await steps.look(order); }
+    try { await steps.e(order); } catch (error) {
+      if (error.type !== 'Declined') throw error;
+      await steps.e(order.otherCard);
+    }
+    const f = () => steps.f(order, { idempotency: { key: order.id } });
+    try { await f(); } catch { await f(); }`),
+  'recurring-undo': inWorkflow(`
+    for (const item of order.items) await steps.a(item, { undo: 'back' });
+    for (;;) {
+      await run.sleep('30d');
+      await steps.b(order, { undo: 'back' }); // here
+      await run.scope((run) => run.steps.c(order, { undo: 'back' }), { final: true });
+    }`),
   'unbounded-retry': inWorkflow(`
     await steps.a(order, { retry: { delay: '5s' } }); // here
     await steps.b(order, { retry: { delay: '5s' }, timeout: { after: '1h' } });
@@ -100,7 +119,7 @@ export const CODE_CASES = {
     new Failure({ type: 'Declined-' + order.card + '!' }); // here
     new Failure({ type: \`\${ERRORS}/declined\`, detail: \`for \${order.card}\` });`),
   'bad-ignore': inSteps(`
-    await pay(order); // lint-ignore nondeterminism -- // here`),
+    await pay(order); // lint-ignore lost-cause -- // here`),
   'retry-of-permanent': inSteps(`
     new Failure({ type: 'Declined', status: 402 }); // here
     new Failure({ type: 'Declined', status: 402, retryable: false });

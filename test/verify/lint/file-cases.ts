@@ -100,6 +100,20 @@ export const FILE_CASES = {
     'for an earlier pass': `
       - each: { for: { in: .items }, do: [a: { try: { call: a, ${UNDO} }, catch: { then: end } }] } # here`,
   },
+  'effect-repeated': {
+    'unless the first call was refused, or is undone': `
+      - a: { try: { call: a }, catch: { do: [again: { call: a }] } } # here
+      - b: { try: { call: b }, catch: { do: [other: { call: other }] } }
+      - c: { try: { call: c }, catch: { errors: { with: { status: 402 } }, do: [again: { call: c }] } }
+      - d: { try: [d: { call: d, undo: { after: attempt, do: [u: { call: u }] } }], catch: { do: [again: { call: d }] } }`,
+  },
+  'recurring-undo': {
+    'in a loop that waits for a day or more': `
+      - items: { for: { in: .items }, do: [pause: { wait: { seconds: 1 } }, a: { call: a, ${UNDO} }] }
+      - due: { wait: { days: 30 } }
+      - b: { call: b, ${UNDO} } # here
+      - c: { call: c, final: true, ${UNDO}, then: due }`,
+  },
   'bounded-undo-retry': {
     'by count or time': `use: { retries: { few: { limit: { attempt: { count: 3 } } } } }\ndo:
       - a:

@@ -1,12 +1,14 @@
 import { isWithin } from '../../../core/place.ts';
+import { RECURRING_FIX } from '../../lint/rules.ts';
 import type { SimulatedRun } from '../play/simulated-run.ts';
 import type { Happening, Of, Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
 import { type Candidate, isFile, nameOf } from './candidate.ts';
+import { earlyEndsIn } from './early-ends.ts';
 import type { UndoRun } from './undos.ts';
 
 /** What one step did under one key. */
-interface Effect {
+export interface Effect {
   attempt: Of<'attempt'>;
   /** The position, with the run's prefix. */
   position: string;
@@ -16,10 +18,10 @@ interface Effect {
   isKnown: boolean;
 }
 
-function effectsIn(trace: Happening[]): Effect[] {
+export function effectsIn(trace: Happening[], isEffect = (attempt: Of<'attempt'>) => attempt.isEffect): Effect[] {
   const effects = new Map<string, Effect>();
   for (const [at, attempt] of trace.entries()) {
-    if (attempt.kind !== 'attempt' || !attempt.isEffect || !attempt.served) continue;
+    if (attempt.kind !== 'attempt' || !isEffect(attempt) || !attempt.served) continue;
     const { run, request, served, fault } = attempt;
     if (served.error && !served.unknown) continue;
     const position = run.prefix + request.id;
@@ -33,10 +35,10 @@ function effectsIn(trace: Happening[]): Effect[] {
  * Whether an undo accounts for its effect. One that had the output and chose to do nothing is trusted, and one that
  * failed is left to an operator.
  */
-const settles = ({ acted, error, isOver, output, attempts }: UndoRun) =>
+export const settles = ({ acted, error, isOver, output, attempts }: UndoRun): boolean =>
   acted || !!error || !isOver || (output !== null && attempts.length === 0);
 
-const failedAround = (run: SimulatedRun): SimulatedRun | undefined =>
+export const failedAround = (run: SimulatedRun): SimulatedRun | undefined =>
   run.ending && run.ending.status !== 'completed' ? run : run.parent && failedAround(run.parent.run);
 
 function idleUndo({ attempt: { outline, request } }: Effect, undo: UndoRun): Candidate {
@@ -61,6 +63,12 @@ function waysToUndo(run: SimulatedRun, outline: Outline): string {
   return 'Catching a failure undoes nothing. Throw it on, or make the call in `run.scope` and catch around that.';
 }
 
+/** For a step that has no undo. */
+function adviceFor({ recurring }: Outline, task: string, undo: string): string {
+  if (recurring.has(task)) return RECURRING_FIX;
+  return `Give it ${undo}. If it may stay, as a mail or a log entry may, mark it \`undo: false\`; if there is no way back, \`commit\`; if it changes nothing, \`readOnly\`.`;
+}
+
 function unknownOutcome({ attempt: { outline, request, run } }: Effect): Candidate | undefined {
   const incident = run.execution.run.incidents.unknownUnder(request.keySeed);
   // An abandoned attempt leaves an incident even after its undo has run, and no change to the workflow avoids that.
@@ -83,7 +91,7 @@ function unknownOutcome({ attempt: { outline, request, run } }: Effect): Candida
     message: `${nameOf(task)} may have had its effect, and nothing undoes it`,
     fix: incident.undo
       ? `Register its undo before the attempt, with ${early}, and name the effect by its idempotency key.`
-      : `Give it ${early}, or mark it \`commit\` or \`readOnly\`.`,
+      : adviceFor(outline, task, early),
   };
 }
 
@@ -93,30 +101,8 @@ function leftInPlace({ attempt: { outline, request } }: Effect, when: string): C
     outline,
     task: request.task,
     message: `the effect of ${nameOf(request.task)} stays ${when}`,
-    fix: 'Give it an undo. If there is no way back, mark it `commit`; if it may stay, `undo: false`; if it changes nothing, `readOnly`.',
+    fix: adviceFor(outline, request.task, 'an undo'),
   };
-}
-
-type EarlyEnds = Map<SimulatedRun, ReturnType<Outline['earlyEnd']>>;
-
-function endedEarly(effect: Effect, { trace }: Played, ends: EarlyEnds): Candidate | undefined {
-  const { outline, request } = effect.attempt;
-  for (let run: SimulatedRun | undefined = effect.attempt.run; run?.ending; run = run.parent?.run) {
-    if (!ends.has(run)) ends.set(run, run.outline.earlyEnd(trace.filter((one) => one.run === run)));
-    const end = ends.get(run);
-    if (!end || trace.findIndex((happening) => happening === end.since) < effect.at) continue;
-    return {
-      rule: 'ended-early',
-      outline,
-      task: request.task,
-      spot: run.outline === outline ? end.handler : undefined,
-      message: `a handler ends the run as completed, so the effect of ${nameOf(request.task)} is not undone`,
-      fix: isFile(run.outline)
-        ? 'Raise an error in the handler, or use `rethrow: true`. What the handler takes back by hand belongs in an `undo`.'
-        : 'Throw from the `catch`, and do not return.',
-    };
-  }
-  return undefined;
 }
 
 /** The final parts that completed: each one's position, with the run's prefix, and its index in the trace. */
@@ -128,21 +114,21 @@ export const finalPartsOf = ({ trace }: Played): { position: string; at: number 
 /** Finds the effects that remain at the end of a schedule and should not. */
 export function judgeEffects(played: Played, undos: UndoRun[]): Candidate[] {
   if (played.end !== 'ended') return [];
-  const ends: EarlyEnds = new Map();
+  const effects = effectsIn(played.trace);
+  const endedEarly = earlyEndsIn(played, effects);
   const finalParts = finalPartsOf(played);
-  return effectsIn(played.trace).flatMap((effect) => {
+  return effects.flatMap((effect) => {
     const { run, outline, request, toldToStop } = effect.attempt;
     const undone = undos.filter((undo) => undo.at > effect.at && isWithin(effect.position, undo.position));
     const unknown = effect.isKnown ? undefined : unknownOutcome(effect);
     if ((!unknown && undone.some(settles)) || outline.excused.has(request.task)) return [];
+    if (outline.onTheWayOut.has(request.task) && !request.undoStep && !request.hasUndoTasks) return [];
     if (unknown) return unknown;
     if (finalParts.some(({ position, at }) => at > effect.at && isWithin(effect.position, position))) return [];
     if (undone[0]) return idleUndo(effect, undone[0]);
     if (!effect.isKnown || run.isCommitted) return [];
     const failed = failedAround(run)?.ending;
     if (failed) return leftInPlace(effect, `when the run ${failed.status === 'faulted' ? 'faults' : 'is cancelled'}`);
-    return toldToStop
-      ? leftInPlace(effect, 'when the run goes on without it')
-      : (endedEarly(effect, played, ends) ?? []);
+    return toldToStop ? leftInPlace(effect, 'when the run goes on without it') : (endedEarly(effect) ?? []);
   });
 }

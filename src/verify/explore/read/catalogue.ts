@@ -51,6 +51,8 @@ export class Catalogue {
   readonly cases: Case[];
   /** The entries of the set-up that some schedule had a use for, as `option.name`. */
   readonly used = new Set<string>();
+  /** Why the workflow's schema refuses the made-up input, if no input that it takes was found. */
+  misfit: string | undefined;
   private readonly guesses = new Map<Outline, Guesses>();
   private readonly lists = new Set<string>();
   private readonly results = new Map<string, Samples>();
@@ -134,7 +136,8 @@ export class Catalogue {
     const schema = at(definition, 'output', 'as') ? undefined : at(definition, 'output', 'schema', 'document');
     if (subscriptionOf(request)) return { values: [{ payload: guessed, headers: {}, ...guessed }], isMadeUp: true };
     const result = this.lists.has(this.keyOf(outline, request)) ? [guessed, guessed] : guessed;
-    return { values: schema ? samplesOf(schema, guessed) : [result], isMadeUp: true };
+    const unschemed = outline.conditions?.has(request.task) ? [result, false] : [result];
+    return { values: schema ? samplesOf(schema, guessed) : unschemed, isMadeUp: true };
   }
 
   guessed(outline: Outline, { input, variation }: Case, contrary: boolean): JsonObject {

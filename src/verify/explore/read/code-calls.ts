@@ -1,39 +1,36 @@
-import { parse } from '@babel/parser';
 import type { Node, TryStatement } from '@babel/types';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
-import { type Exit, exitsIn } from '../../lint/code/exits.ts';
-import { isStepCall, stepNameOf } from '../../lint/code/module.ts';
-import { around, isCall, isFunction, nameOf, type Spot, spotsIn, syntaxOf } from '../../lint/code/syntax.ts';
+import { declares } from '../../lint/code/bindings.ts';
+import { follow, functionOf, type Site } from '../../lint/code/follow.ts';
+import type { WorkflowCode } from '../../lint/code/module.ts';
+import { Sources } from '../../lint/code/sources.ts';
+import { around, isCall, isFunction, nameOf, type Spot, spotsIn } from '../../lint/code/syntax.ts';
+import type { Defaults } from '../../lint/policies.ts';
 
-/** A place where the function calls a step or a child, or waits for a message. */
+/** A place where the workflow calls a step or a child, or waits for a message. */
 export interface CallSite {
   name: string;
-  isStep: boolean;
-  /** The nodes around it, the innermost first. */
-  around: Node[];
-  line: number;
+  site: Site;
   /** The nearest `try` that has a `catch` for it. */
   guard?: TryStatement;
   /** Its error may be caught, by a `try` or by whatever is done with its promise. */
   mayBeCaught: boolean;
 }
 
-export interface WorkflowCode {
+export interface ReadCode extends WorkflowCode {
   /** Whether the function was found in its source file, so that line numbers refer to that file. */
   isInFile: boolean;
+  /** The text of the function and of its helpers. */
   text: string;
   calls: CallSite[];
-  exits: Map<TryStatement, Exit>;
 }
 
-function spotsOf(text: string, file?: string): Spot[] {
+function sourcesOf(text: string, file?: string): Sources {
   try {
-    return spotsIn({
-      node: parse(text, { sourceType: 'unambiguous', attachComment: false, plugins: syntaxOf(file) }).program,
-    });
+    return new Sources(text, file);
   } catch {
     // A bound function, say, has no text to read.
-    return [];
+    return new Sources('');
   }
 }
 
@@ -44,45 +41,73 @@ function nameGivenBy(node: Node): string | undefined {
   return node.type === 'AssignmentExpression' ? nameOf(node.left).replace(/^(module\.)?exports\./, '') : undefined;
 }
 
-function findDefinition(fileText: string, name: string, file: string | undefined): Node | undefined {
-  const definition = spotsOf(fileText, file).find(({ node, parent }) => {
-    if (!isCall(node, /^workflow$/) || !node.arguments.at(-1)?.type.includes('Function')) return false;
+function findDefinition({ root: { program, text } }: Sources, name: string): Spot | undefined {
+  return spotsIn(program).find(({ node, parent }) => {
+    if (!isCall(node, /^workflow$/)) return false;
     const given = nameGivenBy(parent!.node);
     const isDefault = parent!.node.type === 'ExportDefaultDeclaration' || given === 'module.exports';
-    return isDefault ? !fileText.includes(`const ${name} `) : given === name;
+    return isDefault ? !text.includes(`const ${name} `) : given === name;
   });
-  return definition?.node;
 }
 
-function callAt(spot: Spot): CallSite[] {
-  const { node } = spot;
+/** The name under which a call shows in a schedule. */
+export function nameOfCall({ node, step }: Site): string | undefined {
+  if (step) return step.name === '?' ? undefined : step.name;
   const [first] = isCall(node, /(^|\.)(receive|onSignal|child)$/) ? node.arguments : [];
   // A child that is given as a value is most often imported under its own name.
   const child = first?.type === 'Identifier' && isCall(node, /(^|\.)child$/) ? first.name : undefined;
-  const waitsFor = first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : child;
-  const name = isStepCall(spot) ? stepNameOf(spot) : waitsFor;
+  return first?.type === 'StringLiteral' ? first.value : isCall(node, /(^|\.)until$/) ? 'until' : child;
+}
+
+function isAwaitedOutright(call: Site): boolean {
+  const fn = functionOf(call);
+  if (call.parent !== fn && !/Await|Return/.test(call.parent!.node.type)) return false;
+  return !fn || !functionOf(fn) || (fn.given !== undefined && isAwaitedOutright(fn.parent!));
+}
+
+function callAt(site: Site): CallSite[] {
+  const name = nameOfCall(site);
   if (name === undefined) return [];
-  const outer = around(spot).map((one) => one.node);
+  const outer = around(site).map((one) => one.node);
   const guard = outer.find(
     (one): one is TryStatement => one.type === 'TryStatement' && !!one.handler && outer.includes(one.block),
   );
-  const isAwaitedOutright = /Await|Return/.test(outer[0]!.type) && outer.filter(isFunction).length === 1;
-  const mayBeCaught = !!guard || !isAwaitedOutright;
-  return [{ name, isStep: waitsFor === undefined, around: outer, line: node.loc!.start.line, guard, mayBeCaught }];
+  return [{ name, site, guard, mayBeCaught: !!guard || !isAwaitedOutright(site) }];
+}
+
+/** Whether the call's whole result is a condition, as in `if (!(await steps.take()))`, directly or through a variable. */
+export function isCondition(call: Site, sites: Site[]): boolean {
+  const isTested = ({ node, parent }: Site) =>
+    parent!.node.type === 'UnaryExpression'
+      ? parent!.node.operator === '!'
+      : 'test' in parent!.node && parent!.node.test === node;
+  if (call.parent?.node.type !== 'AwaitExpression') return false;
+  const use = call.parent.parent!.node;
+  if (use.type !== 'VariableDeclarator' || use.id.type !== 'Identifier') return isTested(call.parent);
+  return sites
+    .slice(call.last + 1, functionOf(call)!.last + 1)
+    .some((site) => site.node.type === 'Identifier' && declares(use.id, site.node.name) && isTested(site));
 }
 
 /**
- * Reads the workflow's function: from its source file if it can be found there, and otherwise from the compiled
- * function's text.
+ * Reads the workflow's function. If it is found in its source file, it is read there with the helpers that it calls.
+ * Otherwise there is only the compiled function's text.
  */
-export function readCode({ name, file, code = '' }: LoadedWorkflow, fileText: string): WorkflowCode {
-  const inFile = findDefinition(fileText, name, file);
-  const source = inFile ? fileText : `(${code})`;
-  const spots = inFile ? spotsIn({ node: inFile }) : spotsOf(source);
-  return {
-    isInFile: !!inFile,
-    text: inFile ? fileText.slice(inFile.start!, inFile.end!) : code,
-    calls: spots.flatMap(callAt),
-    exits: exitsIn(spots),
-  };
+export function readCode(
+  { name, code = '' }: LoadedWorkflow,
+  defaults: Defaults,
+  file?: string,
+  fileText = '',
+): ReadCode {
+  const inFile = sourcesOf(fileText, file);
+  const definition = findDefinition(inFile, name);
+  const found = definition && follow(inFile, definition);
+  const isInFile = !!found?.sites.some(({ node }) => isFunction(node));
+  const sources = isInFile ? inFile : sourcesOf(`(${code})`);
+  const { sites } = isInFile ? found! : follow(sources, sources.root.program);
+  const isOwn = (node: Node) =>
+    sources.of(node) === sources.root && node.start! >= sites[0]!.node.start! && node.end! <= sites[0]!.node.end!;
+  const helpers = new Set(sites.flatMap(({ node, home }) => (home && !isOwn(node) ? node : [])));
+  const text = isInFile ? [sites[0]!.node, ...helpers].map((node) => sources.textOf(node)).join('\n') : code;
+  return { isInFile, text, sites, sources, defaults, calls: sites.flatMap(callAt) };
 }

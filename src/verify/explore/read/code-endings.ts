@@ -1,7 +1,10 @@
 import type { TryStatement } from '@babel/types';
+import type { Exit } from '../../lint/code/exits.ts';
+import { contains, functionOf } from '../../lint/code/follow.ts';
+import { around } from '../../lint/code/syntax.ts';
 import type { Facts } from '../play/facts.ts';
-import type { WorkflowCode } from './code-calls.ts';
-import type { Outline } from './outline.ts';
+import type { CallSite, ReadCode } from './code-calls.ts';
+import type { EarlyEnd, Outline } from './outline.ts';
 
 /** What has failed, or been cut short by a deadline. */
 function failedIn(happening: Facts): string[] {
@@ -12,7 +15,7 @@ function failedIn(happening: Facts): string[] {
 }
 
 /** The `try`s that may have caught a failure of this name, if each has a `catch` that returns. */
-function endingGuards({ calls, exits }: WorkflowCode, name: string): TryStatement[] {
+function endingGuards(calls: CallSite[], exits: Map<TryStatement, Exit>, name: string): TryStatement[] {
   // The run has completed, so the call that failed was not one that nothing catches.
   const guards = calls.filter((call) => call.name === name && call.mayBeCaught).map(({ guard }) => guard);
   return guards.every((guard) => guard && exits.has(guard)) ? (guards as TryStatement[]) : [];
@@ -20,13 +23,13 @@ function endingGuards({ calls, exits }: WorkflowCode, name: string): TryStatemen
 
 /** Finds the `catch` that returned, from the last failure and from what was called after it. */
 export function earlyEndOf(
-  code: WorkflowCode,
+  { calls, sources }: ReadCode,
+  exits: Map<TryStatement, Exit>,
   excused: Outline['excused'],
   trace: Facts[],
-): ReturnType<Outline['earlyEnd']> {
-  const { calls, exits } = code;
+): EarlyEnd | undefined {
   if (exits.size === 0) return undefined;
-  const isGuarded = (name: string) => endingGuards(code, name).length > 0;
+  const isGuarded = (name: string) => endingGuards(calls, exits, name).length > 0;
   const since = trace.findLast((happening) => failedIn(happening).some(isGuarded));
   if (!since) return undefined;
   const task = failedIn(since).find(isGuarded)!;
@@ -34,13 +37,21 @@ export function earlyEndOf(
   const later = after.flatMap((next) =>
     next.kind === 'note' && next.note.kind === 'task' && !next.inUndo ? [next.note.task] : [],
   );
-  const guard = endingGuards(code, task).find(({ handler, finalizer }) => {
-    const handling = calls.filter(({ around }) => around.includes(handler!) || around.includes(finalizer!));
-    return later.every((name) => handling.some((call) => call.name === name));
+  const guard = endingGuards(calls, exits, task).find((one) => {
+    const { handler, finalizer } = one;
+    const handling = calls.filter(({ site }) =>
+      around(site).some(({ node }) => node === handler || node === finalizer),
+    );
+    // After a helper's `catch`, its callers may still make calls that are no work.
+    const { first } = exits.get(one)!.site;
+    const following = calls.filter(
+      ({ site }) => site.first > first && !contains(functionOf(exits.get(one)!.site)!, site),
+    );
+    return later.every((name) => [...handling, ...following].some((call) => call.name === name));
   });
   if (!guard) return undefined;
 
-  const { skipsCode, spot } = exits.get(guard)!;
+  const { skipsCode, site } = exits.get(guard)!;
   const isWork = (one: Facts) =>
     one.kind === 'child-ended' ||
     (one.kind === 'outcome' && one.isEffect && !one.request.undoing && !excused.has(one.request.task));
@@ -48,5 +59,5 @@ export function earlyEndOf(
   // work.
   const isOptional = since.kind === 'outcome' && !isWork(since);
   if (!skipsCode && (isOptional || after.some(isWork))) return undefined;
-  return { handler: { task, line: spot.node.loc!.start.line }, since };
+  return { handler: { task, file: sources.of(site.node).file, line: site.node.loc!.start.line }, since };
 }

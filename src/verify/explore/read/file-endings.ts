@@ -1,7 +1,8 @@
 import { isWithin } from '../../../core/place.ts';
+import type { GivingUp } from '../../lint/file/exits.ts';
 import { at, type HandlerNode, type TaskNode } from '../../lint/file/tree.ts';
 import type { Facts } from '../play/facts.ts';
-import type { Outline } from './outline.ts';
+import type { EarlyEnd } from './outline.ts';
 
 /** The keys that lead from a `try` to one of its handlers. */
 export const keyOf = (task: TaskNode, handler: HandlerNode): (string | number)[] =>
@@ -15,9 +16,9 @@ const maySwitchToEnd = ({ written }: TaskNode) =>
   written.switch.some((item) => Object.values(item!).some((one) => at(one as never, 'then') === 'end'));
 
 /** Follows the handlers that a run entered, to the one that said `end`. */
-export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Facts[]): ReturnType<Outline['earlyEnd']> {
+export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Facts[]): EarlyEnd | undefined {
   let handling: { pointer: string; since: Facts }[] = [];
-  let found: ReturnType<Outline['earlyEnd']>;
+  let found: EarlyEnd | undefined;
   /** A `switch` in a handler, while no task has followed it. */
   let likely: typeof found;
   for (const happening of trace) {
@@ -43,4 +44,24 @@ export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Facts[]): Return
     }
   }
   return found ?? likely;
+}
+
+/** Finds the branch by which a completed run gave up: the tasks after its gate were those of its way out. */
+export function plainEndOf(branches: GivingUp[], trace: Facts[]): EarlyEnd | undefined {
+  const started = trace.flatMap((since) =>
+    since.kind === 'note' && since.note.kind === 'task' && !since.inUndo ? { since, task: since.note.task } : [],
+  );
+  for (const { gate, key, wayOut, answer } of branches) {
+    const index = started.findLastIndex(({ task }) => task === gate.pointer);
+    const later = started.slice(index + 1);
+    const isTaken = later.every(({ task }) => wayOut.some(({ pointer }) => pointer === task));
+    if (index < 0 || !isTaken || (later.length === 0 && wayOut.some((task) => task !== gate))) continue;
+    return {
+      handler: { task: gate.pointer, key },
+      since: started[index]!.since,
+      isPlain: true,
+      refusedBy: answer?.pointer,
+    };
+  }
+  return undefined;
 }

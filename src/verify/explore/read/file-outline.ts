@@ -3,7 +3,9 @@ import type { Json, JsonObject } from '../../../core/json.ts';
 import { parseFile } from '../../../dsl/read/parse.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { inputPathsOf } from '../../../jq/syntax/reads.ts';
+import { givingUpIn, isOnTheWayOut } from '../../lint/file/exits.ts';
 import { expressionsIn as parsedIn } from '../../lint/file/expressions.ts';
+import { recurrenceIn } from '../../lint/file/periods.ts';
 import {
   at,
   type HandlerNode,
@@ -15,8 +17,9 @@ import {
   treeOf,
   within,
 } from '../../lint/file/tree.ts';
-import { isConditional } from '../../lint/file/workflow.ts';
-import { earlyEndOf, keyOf } from './file-endings.ts';
+import { isConditional, WorkflowAnalysis } from '../../lint/file/workflow.ts';
+import type { Defaults } from '../../lint/policies.ts';
+import { earlyEndOf, keyOf, plainEndOf } from './file-endings.ts';
 import { errorsNamedIn, excusedLines, type Outline } from './outline.ts';
 
 const EXPRESSION_KEYS = ['if', 'when', 'while', 'until', 'in', 'as', 'from'];
@@ -58,7 +61,7 @@ function correlationsIn(filter: Json): [string, string[]][] {
 }
 
 /** `text` is what the file holds, and `file` its name in reports. */
-export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: string): Outline {
+export function outlineOfFile(workflow: LoadedWorkflow, defaults: Defaults, file: string, text: string): Outline {
   const parsed = parseFile(text, file);
   const tree = treeOf(parsed.value as JsonObject, file, workflow.pinned!.definition.externalFunctions);
   const tasks = new Map(tree.tasks.map((task) => [task.pointer, task]));
@@ -73,17 +76,29 @@ export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: stri
     errors.set(task.pointer, [...(errors.get(task.pointer) ?? []), ...handlers.flatMap(errorsFor)]);
   }
 
-  const excused = excusedLines(text);
+  const excused = excusedLines(text, 'effect-without-undo');
   const needsNoUndo = ({ undo, path }: TaskNode) =>
     undo?.tasks.length === 0 || (excused.size > 0 && excused.has(lineAt(path)));
   const isExcused = (task: TaskNode) => !task.inner.length && !isInUndo(task) && lineage(task).some(needsNoUndo);
+  const pointersWhere = (holds: (task: TaskNode) => boolean) =>
+    new Set(tree.tasks.filter(holds).map(({ pointer }) => pointer));
+
+  const analysis = new WorkflowAnalysis(tree, defaults);
+  const accepted = excusedLines(text, 'end-with-undos');
+  const givingUp = givingUpIn(analysis).filter(
+    ({ gate, key }) => ![gate.path, [...gate.path, ...key]].some((path) => accepted.has(lineAt(path))),
+  );
+  // A function's step is on the way out only if all the calls of the function are.
+  const ordinary = pointersWhere((task) => !isOnTheWayOut(task));
 
   return {
     workflow,
     text: expressionsIn(parsed.value).join('\n'),
     // A function's own task is not in the trace. Only the task that calls it is.
     tasks: [...tasks.keys()].filter((pointer) => !/^\/use\/functions\/[^/]*$/.test(pointer)),
-    excused: new Set(tree.tasks.filter(isExcused).map(({ pointer }) => pointer)),
+    excused: pointersWhere(isExcused),
+    onTheWayOut: pointersWhere(({ pointer }) => !ordinary.has(pointer)),
+    recurring: pointersWhere(recurrenceIn(analysis)),
     handlers: [...tasks.values()].flatMap((task) =>
       task.handlers.map((handler, index) => ({
         task: task.pointer,
@@ -100,7 +115,7 @@ export function outlineOfFile(workflow: LoadedWorkflow, file: string, text: stri
     errorsAround: (task) => errors.get(task) ?? [],
     eventsFor: (name) => filtersOf(tasks.get(name)?.written).map((filter) => mapAt(filter, 'with')),
     correlationsOf: (name) => new Map(filtersOf(tasks.get(name)?.written).flatMap(correlationsIn)),
-    earlyEnd: (trace) => earlyEndOf(tasks, trace),
+    earlyEnd: (trace) => earlyEndOf(tasks, trace) ?? plainEndOf(givingUp, trace),
     locate({ task, key = [] }) {
       const path = tasks.get(task)?.path;
       return { file, line: lineAt(path ? [...path, ...key] : []) };

@@ -25,7 +25,7 @@ const COMPUTED = /^ (?:[*/%<>-]=? |\+ \d)/;
 const ITERATED =
   /^(?:\[| ?\+ ?\[|\??\.(?:length|map|forEach|filter|reduce|some|every|entries)\b|\s*\| (?:length|map|add)\b)/;
 const LOOPED_OVER = /\b(?:of|in:) (?:\$\{ *)?[\w$.]*$/;
-const CONDITION_STARTS = /(?:\b(?:if|when|while|until|and|or):?|&&|\|\|) [(!${ ]*[\w$.?[\]]*$/;
+const CONDITION_STARTS = /(?:\b(?:if|when|while|until|and|or):?|&&|\|\|) [(!${ ]*(?:await .*\))?[\w$.?[\]]*$/;
 const CONDITION_ENDS = /^ *(?:[)}\n]|$|and\b|or\b|then\b|\| not\b|&&|\|\|)/;
 const SWITCHED = /\bswitch \([\w.?]*?(\w+)\)(?=((?:(?!\bswitch \()[^])*))/g;
 const CASE = /\bcase (["'])(.*?)\1:/g;

@@ -2,6 +2,7 @@ import type { FailureOptions } from '../../../core/failure.ts';
 import type { Json, JsonObject } from '../../../core/json.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { ignoresIn } from '../../lint/ignores.ts';
+import type { RuleName } from '../../lint/rules.ts';
 import type { Facts } from '../play/facts.ts';
 import type { Location } from '../report.ts';
 
@@ -11,6 +12,19 @@ export interface TaskLocation {
   key?: (string | number)[];
   /** For code, the line to report if the task's name would not find it. */
   line?: number;
+  /** The file of that line, which may be a helper's. */
+  file?: string;
+}
+
+/** Where a run was completed although its work was not. */
+export interface EarlyEnd {
+  handler: TaskLocation;
+  /** The effects up to this happening are left standing. */
+  since: Facts;
+  /** No error was caught: the workflow ended on an answer that it had tested. */
+  isPlain?: boolean;
+  /** The task that gave that answer. A step that says no is taken to have had no effect. */
+  refusedBy?: string;
 }
 
 export interface HandlerOutline extends TaskLocation {
@@ -31,6 +45,12 @@ export interface Outline {
   readonly tasks: string[];
   /** The steps that are said to need no undo. */
   readonly excused: ReadonlySet<string>;
+  /** The steps that run only while a failure is on its way out, to report it or to tidy up. */
+  readonly onTheWayOut: ReadonlySet<string>;
+  /** The steps that run once in each period of a day or more, outside any final part. */
+  readonly recurring: ReadonlySet<string>;
+  /** The steps whose whole result is tested as a condition. */
+  readonly conditions?: ReadonlySet<string>;
   readonly handlers: HandlerOutline[];
   readonly inputSchema?: Json;
   /** Its input is the list of events that started it. */
@@ -43,20 +63,20 @@ export interface Outline {
   eventsFor(name: string): JsonObject[];
   /** The field that each of its correlations reads, where that is plain. */
   correlationsOf(name: string): Map<string, string[]>;
-  /** Finds, in a completed run's trace, the handler that ended the run and the failure that triggered it. */
-  earlyEnd(trace: Facts[]): { handler: TaskLocation; since: Facts } | undefined;
+  /** Finds, in a completed run's trace, the handler or the branch that ended the run before its work was done. */
+  earlyEnd(trace: Facts[], output: Json): EarlyEnd | undefined;
   /** `near` is the line that a stack gave, which tells several calls of one step apart. */
   locate(spot: TaskLocation, near?: number): Location;
 }
 
-/** The lines on which the author has told lint that an effect needs no undo. */
-export function excusedLines(text: string): Set<number> {
+/** The lines on which the author has told lint to accept a rule's finding. */
+export function excusedLines(text: string, rule: RuleName): Set<number> {
   const lines = text.split('\n');
   const comments = lines.flatMap((line, index) => {
     const comment = /(?:#|\/[/*]) *(lint-ignore.*)/.exec(line)?.[1];
     return comment ? [{ text: comment, line: index + 1, column: 1 }] : [];
   });
-  const ignores = ignoresIn(comments, lines).filter(({ rules }) => rules.includes('effect-without-undo'));
+  const ignores = ignoresIn(comments, lines).filter(({ rules }) => rules.includes(rule));
   return new Set(ignores.map(({ target }) => target));
 }
 

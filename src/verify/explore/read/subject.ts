@@ -2,6 +2,7 @@ import { isAbsolute, relative } from 'node:path';
 import { chooseWorkflow, loadWorkflows, readText, type WorkflowSource } from '../../../engine/load.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { StepRegistry } from '../../../steps/registry.ts';
+import { type Defaults, defaultsOf } from '../../lint/policies.ts';
 import type { ExploreOptions } from '../options.ts';
 import { Catalogue } from './catalogue.ts';
 import { checkCases } from './checked-cases.ts';
@@ -26,10 +27,11 @@ export function shownPath(file: string): string {
   return path.startsWith('..') ? file : path;
 }
 
-async function outlineOf(workflow: LoadedWorkflow): Promise<Outline> {
-  if (workflow.file === undefined) return outlineOfCode(workflow);
+async function outlineOf(workflow: LoadedWorkflow, defaults: Defaults): Promise<Outline> {
+  if (workflow.file === undefined) return outlineOfCode(workflow, defaults);
   return (workflow.pinned ? outlineOfFile : outlineOfCode)(
     workflow,
+    defaults,
     shownPath(workflow.file),
     await readText(workflow.file),
   );
@@ -38,10 +40,10 @@ async function outlineOf(workflow: LoadedWorkflow): Promise<Outline> {
 export async function readSubject(source: WorkflowSource, options: ExploreOptions): Promise<Subject> {
   const steps = new StepRegistry(options.steps);
   const loaded = await loadWorkflows([source, ...(options.workflows ?? [])], options.steps && steps.names);
-  const all = await Promise.all(loaded.workflows.map(outlineOf));
+  const all = await Promise.all(loaded.workflows.map((workflow) => outlineOf(workflow, defaultsOf(steps))));
   const outlines = new Map(all.map((outline) => [outline.workflow.name, outline]));
   const root = outlines.get(chooseWorkflow(loaded, source, options.workflow))!;
   const catalogue = new Catalogue(root, options);
-  await checkCases(root.workflow, catalogue.cases);
+  await checkCases(root.workflow, catalogue);
   return { root, outlines, steps, options, catalogue };
 }

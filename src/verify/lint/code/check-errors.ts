@@ -1,17 +1,25 @@
 import type { Node } from '@babel/types';
 import { isPermanentStatus } from '../policies.ts';
-import type { CodeCheck } from './module.ts';
+import type { ModuleCheck } from './module.ts';
 import { around, failureOptions, isCall, mentions, nameOf, type Spot, valueAt, writtenAt } from './syntax.ts';
 
 const isEmpty = (node: Node | undefined) => node?.type === 'BlockStatement' && node.body.length === 0;
 
 /** The name of the error that the nearest `catch` around it has caught. */
 function caughtAt(spot: Spot): string | undefined {
-  const clause = around(spot).find(({ node }) => node.type === 'CatchClause')?.node;
+  // A helper does not see the variables of its caller.
+  const clause = around(spot).find(({ node, given }) => given ?? node.type === 'CatchClause')?.node;
   return clause?.type === 'CatchClause' && clause.param?.type === 'Identifier' ? clause.param.name : undefined;
 }
 
-export const handlers: CodeCheck = function* ({ inWorkflow }) {
+/** Whether it is in a helper that is called in a `try`, whose `catch` may well expect a plain error. */
+function isCaught(spot: Spot): boolean {
+  const outer = around(spot);
+  const callers = outer.slice(outer.findIndex(({ given }) => given) + 1 || outer.length);
+  return callers.some(({ node, parent }) => parent?.node.type === 'TryStatement' && parent.node.block === node);
+}
+
+export const handlers: ModuleCheck = function* ({ inWorkflow }) {
   for (const spot of inWorkflow) {
     const { node, parent } = spot;
     const [callback] = isCall(node, /\.catch$/) ? node.arguments : [];
@@ -32,7 +40,7 @@ export const handlers: CodeCheck = function* ({ inWorkflow }) {
   }
 };
 
-export const thrownErrors: CodeCheck = function* ({ spots, inWorkflow }) {
+export const thrownErrors: ModuleCheck = function* ({ spots, inWorkflow }) {
   const knowsFailure = spots.some(({ node }) => node.type === 'ImportSpecifier' && node.local.name === 'Failure');
   for (const spot of spots) {
     const thrown = spot.node.type === 'ThrowStatement' ? spot.node.argument : undefined;
@@ -41,7 +49,8 @@ export const thrownErrors: CodeCheck = function* ({ spots, inWorkflow }) {
     // A validator refuses an update with any error.
     const validates = around(spot).some(({ node }) => 'key' in node && nameOf(node.key) === 'validate');
     if (inWorkflow.has(spot)) {
-      if (!validates) yield { rule: 'untyped-error', spot, message: 'the workflow throws a plain Error' };
+      if (!validates && !isCaught(spot))
+        yield { rule: 'untyped-error', spot, message: 'the workflow throws a plain Error' };
     } else if (knowsFailure && caught && mentions(thrown, caught)) {
       yield { rule: 'wrapped-failure', spot, message: `${caught} may be a Failure, and is wrapped in a plain Error` };
     }
@@ -57,7 +66,7 @@ function isBuilt(node: Node): boolean {
   return node.type === 'BinaryExpression' && node.operator === '+' && [node.left, node.right].some(isData);
 }
 
-export const failures: CodeCheck = function* ({ spots, inWorkflow }) {
+export const failures: ModuleCheck = function* ({ spots, isWorkflowCode }) {
   for (const spot of spots) {
     const options = failureOptions(spot.node);
     if (!options) continue;
@@ -74,7 +83,7 @@ export const failures: CodeCheck = function* ({ spots, inWorkflow }) {
     // A workflow's own failure is never retried.
     const status = writtenAt(options, 'status');
     const isMarked = ['retryable', 'retryAfter', 'benign'].some((key) => valueAt(options, key));
-    if (status?.type === 'NumericLiteral' && isPermanentStatus(status.value) && !isMarked && inWorkflow.size === 0)
+    if (status?.type === 'NumericLiteral' && isPermanentStatus(status.value) && !isMarked && !isWorkflowCode)
       yield {
         rule: 'retry-of-permanent',
         spot,

@@ -1,7 +1,9 @@
-import type { CallExpression, Node } from '@babel/types';
+import type { Node } from '@babel/types';
 import type { Defaults } from '../policies.ts';
 import type { RuleName } from '../rules.ts';
-import { around, isCall, nameOf, type Spot, valueAt } from './syntax.ts';
+import type { Site } from './follow.ts';
+import type { Sources } from './sources.ts';
+import type { Spot } from './syntax.ts';
 
 export interface CodeIssue {
   rule: RuleName;
@@ -9,24 +11,26 @@ export interface CodeIssue {
   /** Where it is shown, if not at the spot's start. */
   at?: Node;
   message: string;
+  /** Advice in place of the rule's usual one. */
+  fix?: string;
+}
+
+/** One workflow, with its helpers. */
+export interface WorkflowCode {
+  sites: Site[];
+  sources: Sources;
+  /** Absent when the steps module was not given. */
+  defaults: Defaults | undefined;
 }
 
 export interface Module {
+  /** The module's own nodes, and those of the helpers that its workflows call. */
   spots: Spot[];
-  /** The nodes inside a `workflow(...)` call. */
+  /** Those that a workflow reaches. */
   inWorkflow: Set<Spot>;
-  /** Absent when the steps module was not given. */
-  defaults?: Defaults;
+  /** It holds workflows or their helpers, and not steps. */
+  isWorkflowCode: boolean;
 }
 
-export type CodeCheck = (module: Module) => Iterable<CodeIssue>;
-
-export const isStepCall = (spot: Spot): spot is Spot<CallExpression> => isCall(spot.node, /(^|\.)steps\.\w+$/);
-
-export const stepNameOf = ({ node }: Spot<CallExpression>): string => nameOf(node.callee).split('.').at(-1)!;
-
-/** Whether it is in a scope that has a timeout, or in a race that a timer may win. */
-export const hasDeadline = (spot: Spot): boolean =>
-  around(spot).some(({ node }) =>
-    isCall(node, /\.scope$/) ? valueAt(node.arguments[1], 'timeout') : isCall(node, /\.(race|any)$/),
-  );
+export type WorkflowCheck = (workflow: WorkflowCode) => Iterable<CodeIssue>;
+export type ModuleCheck = (module: Module) => Iterable<CodeIssue>;

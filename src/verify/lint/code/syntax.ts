@@ -5,6 +5,9 @@ import type { CallExpression, Node, ObjectExpression } from '@babel/types';
 export interface Spot<Kind extends Node = Node> {
   node: Kind;
   parent?: Spot;
+  /** For a function that is read at a call: what is around its definition, and the arguments of the call. */
+  home?: Spot;
+  given?: Spot[];
 }
 
 /** JSX is read only where the name asks for it, since elsewhere `<T>value` is a cast. */
@@ -17,23 +20,33 @@ export const syntaxOf = (file = ''): ParserPlugin[] => [
 
 const isNode = (value: unknown): value is Node => typeof (value as Node | null)?.type === 'string';
 
+export const childrenOf = (node: Node): Node[] => Object.values(node).flat().filter(isNode);
+
 /** A node and all inside it, in the order of the text. */
 export function spotsIn(root: Spot): Spot[] {
   const spots = [];
   const waiting = [root];
   for (let spot; (spot = waiting.pop());) {
     spots.push(spot);
-    const children = Object.values(spot.node).flat().filter(isNode);
-    for (const node of children.reverse()) waiting.push({ node, parent: spot });
+    for (const node of childrenOf(spot.node).reverse()) waiting.push({ node, parent: spot });
   }
   return spots;
 }
 
-export function around(spot: Spot): Spot[] {
+export function around<Outer extends { parent?: Outer }>(spot: { parent?: Outer }): Outer[] {
   const found = [];
   for (let outer = spot.parent; outer; outer = outer.parent) found.push(outer);
   return found;
 }
+
+/** The expression without what only TypeScript reads. */
+export const unwrapped = (node: Node): Node =>
+  node.type === 'TSNonNullExpression' || node.type === 'TSAsExpression' || node.type === 'TSSatisfiesExpression'
+    ? unwrapped(node.expression)
+    : node;
+
+export const keyName = ({ key, computed }: { key: Node; computed?: boolean }): string =>
+  key.type === 'StringLiteral' ? key.value : computed ? '?' : nameOf(key);
 
 /** Such as `run.steps.charge`, with `?` for a part that is computed. */
 export function nameOf(node: Node): string {
@@ -46,7 +59,9 @@ export function nameOf(node: Node): string {
 export const isCall = (node: Node, name: RegExp): node is CallExpression =>
   node.type === 'CallExpression' && name.test(nameOf(node.callee));
 
-export const isFunction = ({ type }: Node): boolean => /Function|Method/.test(type);
+export const isFunction = ({ type }: Node): boolean => /^(?!TS).*(Function|Method)/.test(type);
+
+export const isLoop = ({ type }: Node): boolean => /^(For|ForOf|ForIn|While|DoWhile)Statement$/.test(type);
 
 /** The options of `new Failure({ ... })`. */
 export function failureOptions(node: Node): ObjectExpression | undefined {
@@ -62,8 +77,8 @@ export function valueAt(node: Node | undefined, ...[key, ...rest]: string[]): No
   if (node.type !== 'ObjectExpression') return node.type.endsWith('Literal') ? undefined : 'hidden';
   for (const property of node.properties.toReversed()) {
     if (property.type === 'SpreadElement' || property.computed) return 'hidden';
-    const name = property.key.type === 'StringLiteral' ? property.key.value : nameOf(property.key);
-    if (name === key) return valueAt(property.type === 'ObjectProperty' ? property.value : property, ...rest);
+    if (keyName(property) === key)
+      return valueAt(property.type === 'ObjectProperty' ? property.value : property, ...rest);
   }
   return undefined;
 }

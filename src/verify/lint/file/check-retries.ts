@@ -2,11 +2,11 @@ import { stringifyJson } from '../../../core/json-text.ts';
 import type { JsonObject } from '../../../core/json.ts';
 import { sameType, shortType, standardName } from '../../../core/problem.ts';
 import type { Path } from '../../../dsl/diagnostic.ts';
-import { isPermanentStatus } from '../policies.ts';
+import { isPermanentStatus, mayLeaveEffect } from '../policies.ts';
 import { contains, expressionsIn } from './expressions.ts';
 import { raisedBy } from './check-errors.ts';
 import { failuresAfter } from './failures.ts';
-import { at, type HandlerNode, isInUndo, mapAt, type TaskNode, within } from './tree.ts';
+import { at, type HandlerNode, isBuiltIn, isInUndo, lineage, mapAt, type TaskNode, within } from './tree.ts';
 import { type FileCheck, type FileIssue, isConditional, isStep, type WorkflowAnalysis } from './workflow.ts';
 
 const PERMANENT_TYPES = ['configuration', 'validation', 'expression', 'authentication', 'authorization'];
@@ -129,6 +129,34 @@ export const retryByJump: FileCheck = function* (workflow) {
         path: [...path, 'then'],
         message: `the handler of ${task.name} starts it again with \`then\``,
       };
+  }
+};
+
+/** What a task calls. Requests of one built-in kind are the same only if they are made in the same way. */
+const calleeOf = ({ written }: TaskNode) =>
+  stringifyJson(
+    isBuiltIn(written.call as string) ? [written.call, written.with ?? null] : (written.call ?? written.run),
+  );
+
+export const repeatsByHandler: FileCheck = function* (workflow) {
+  for (const [task, { filter, written, list }] of workflow.handlers) {
+    const { type, status } = filter;
+    if (isConditional(written) || isPermanentStatus(status) || (typeof type === 'string' && !mayLeaveEffect(type)))
+      continue;
+    const body = [...within(task.inner[0]!)];
+    // The `try` undoes its body before the handler runs, but only by an undo that is registered by then.
+    const isUndone = (step: TaskNode) =>
+      lineage(step).some((outer) => body.includes(outer) && at(outer.written, 'undo', 'after') === 'attempt');
+    const isSafe = (step: TaskNode) =>
+      isUndone(step) ||
+      ['commit', 'reconcile'].some((key) => workflow.setterOf(step, key)) ||
+      workflow.needsNoUndo(step);
+    const inDoubt = body.filter((step) => workflow.isEffect(step) && !isSafe(step)).map(calleeOf);
+    for (const again of within(list)) {
+      if (!workflow.isEffect(again) || !inDoubt.includes(calleeOf(again))) continue;
+      const message = `${again.name} repeats a call of ${task.name} under a new key, after an error that may have left its effect`;
+      yield { rule: 'effect-repeated', task: again, message };
+    }
   }
 };
 

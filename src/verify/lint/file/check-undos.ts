@@ -2,6 +2,9 @@ import type { Json } from '../../../core/json.ts';
 import type { Node } from '../../../jq/syntax/ast.ts';
 import { inputPathsOf } from '../../../jq/syntax/reads.ts';
 import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
+import { RECURRING_FIX } from '../rules.ts';
+import { givingUpIn } from './exits.ts';
+import { recurrenceIn } from './periods.ts';
 import { failuresAfter } from './failures.ts';
 import { spread } from './flow.ts';
 import { at, callsFunction, isInUndo, lineage, type ListNode, type TaskNode, within } from './tree.ts';
@@ -42,6 +45,7 @@ const callerOf = (step: TaskNode): TaskNode =>
 
 export const effectWithoutUndo: FileCheck = function* (workflow) {
   const regions = new Map<ListNode, ReturnType<typeof failuresAfter>>();
+  const recurs = recurrenceIn(workflow);
   for (const step of bareEffects(workflow)) {
     // What fails after a final part is meant to leave the part's effects in place.
     const final = finalOver(step);
@@ -60,7 +64,12 @@ export const effectWithoutUndo: FileCheck = function* (workflow) {
     const threat = failing
       ? `${failing === step ? 'a later pass' : callerOf(failing).name} can fail once it is done`
       : `its branch can lose ${race!.name}`;
-    yield { rule: 'effect-without-undo', task, message: `${task.name} has no undo, and ${threat}` };
+    yield {
+      rule: 'effect-without-undo',
+      task,
+      message: `${task.name} has no undo, and ${threat}`,
+      fix: recurs(step) ? RECURRING_FIX : undefined,
+    };
   }
 };
 
@@ -83,6 +92,27 @@ export const endWithUndos: FileCheck = function* (workflow) {
       else if (cases.some((item) => at(Object.values(item!)[0] as Json, 'then') === 'end'))
         yield { rule: 'end-with-undos', task: inner, message };
     }
+  }
+};
+
+export const plainEnds: FileCheck = function* (workflow) {
+  const undoable = workflow.tree.tasks.filter((task) => hasUndo(task) && workflow.isReachable(task));
+  for (const { gate, key, answer } of givingUpIn(workflow)) {
+    // A step that has said no had no effect, but its earlier passes did.
+    const repeats = answer && lineage(answer).some((outer) => 'for' in outer.written && lineage(gate).includes(outer));
+    const standing = undoable.filter((task) => repeats || task !== answer);
+    const earlier = succeededBefore(workflow, standing).get(workflow.flow.of(gate).reached);
+    if (!earlier) continue;
+    const message = `${gate.name} completes the run while the undo of ${earlier.name} stands`;
+    yield { rule: 'end-with-undos', task: gate, path: [...gate.path, ...key], message };
+  }
+};
+
+export const recurringUndos: FileCheck = function* (workflow) {
+  const recurs = recurrenceIn(workflow);
+  for (const task of workflow.tree.tasks) {
+    if (!hasUndo(task) || !workflow.isReachable(task) || workflow.isPastCommit(task) || !recurs(task)) continue;
+    yield { rule: 'recurring-undo', task, message: `${task.name} recurs, and the undos of all its periods pile up` };
   }
 };
 

@@ -5,20 +5,35 @@ import type { Path } from '../../../dsl/diagnostic.ts';
 import { readWorkflow } from '../../../dsl/read/index.ts';
 import { parseFile } from '../../../dsl/read/parse.ts';
 import type { StepRegistry } from '../../../steps/registry.ts';
-import type { Hit, Ignore } from '../finding.ts';
+import type { Hit, Ignore, Inspection } from '../finding.ts';
 import { type Comment, ignoresIn } from '../ignores.ts';
 import { defaultsOf } from '../policies.ts';
 import { filters, raisedTypes, shadowedHandlers, swallowedErrors } from './check-errors.ts';
-import { catchRetries, idempotencyKeys, retriedBodies, retryByJump, stepRetries } from './check-retries.ts';
+import {
+  catchRetries,
+  idempotencyKeys,
+  repeatsByHandler,
+  retriedBodies,
+  retryByJump,
+  stepRetries,
+} from './check-retries.ts';
 import { secretsInData, unreachableTasks } from './check-tasks.ts';
-import { bugFaultsRun, effectWithoutUndo, endWithUndos, undoByHand, undoTiming } from './check-undos.ts';
+import {
+  bugFaultsRun,
+  effectWithoutUndo,
+  endWithUndos,
+  plainEnds,
+  recurringUndos,
+  undoByHand,
+  undoTiming,
+} from './check-undos.ts';
 import { stepTimeouts, waits } from './check-waits.ts';
 import { at, treeOf } from './tree.ts';
 import { WorkflowAnalysis } from './workflow.ts';
 
 const CHECKS = [
-  ...[effectWithoutUndo, endWithUndos, undoTiming, undoByHand, bugFaultsRun],
-  ...[stepRetries, catchRetries, retriedBodies, retryByJump, idempotencyKeys],
+  ...[effectWithoutUndo, endWithUndos, plainEnds, recurringUndos, undoTiming, undoByHand, bugFaultsRun],
+  ...[stepRetries, catchRetries, retriedBodies, retryByJump, repeatsByHandler, idempotencyKeys],
   ...[swallowedErrors, shadowedHandlers, filters, raisedTypes],
   ...[waits, stepTimeouts, secretsInData, unreachableTasks],
 ];
@@ -39,9 +54,9 @@ function commentsIn(text: string): Comment[] {
 }
 
 /** Checks a workflow file. Throws a DefinitionError if it is not valid. */
-export function inspect(written: string, file: string, steps?: StepRegistry): { hits: Hit[]; ignores: Ignore[] } {
+export function inspect(written: string, file: string, steps?: StepRegistry): Inspection {
   const text = written.replace(/\r\n?/g, '\n');
-  const { remarks } = readWorkflow(text, { file, steps: steps?.names });
+  const { remarks, wanted } = readWorkflow(text, { file, steps: steps?.names });
   const parsed = parseFile(text, file);
   const workflow = new WorkflowAnalysis(treeOf(parsed.value as JsonObject, file), defaultsOf(steps));
   const positionOf = (path: Path) => {
@@ -49,11 +64,12 @@ export function inspect(written: string, file: string, steps?: StepRegistry): { 
     return { line, column };
   };
 
-  const hits = CHECKS.flatMap((check) => [...check(workflow)]).map(
-    ({ rule, message, task, path = task!.path }): Hit => {
-      return { rule, message, ...positionOf(path), task: task?.pointer, anchor: task && positionOf(task.path).line };
-    },
-  );
+  const hits = CHECKS.flatMap((check) => [...check(workflow)]).map(({ task, path = task!.path, ...issue }): Hit => ({
+    ...issue,
+    ...positionOf(path),
+    task: task?.pointer,
+    anchor: task && positionOf(task.path).line,
+  }));
   for (const { severity, message, line, column } of remarks)
     if (severity === 'warning') hits.push({ rule: 'doubtful-definition', message, line, column });
 
@@ -65,5 +81,8 @@ export function inspect(written: string, file: string, steps?: StepRegistry): { 
     return [{ ...positionOf([...path, 'metadata', 'lintIgnore']), target: positionOf(path).line, rules: names }];
   });
   const inComments = text.includes('lint-ignore') ? ignoresIn(commentsIn(text), text.split('\n')) : [];
-  return { hits, ignores: [...inComments, ...inMetadata] };
+  const unread = wanted
+    .filter(({ kind }) => kind === 'function')
+    .map(({ url }) => ({ file, message: `the function at ${url} was not read, and counts as one step` }));
+  return { hits, ignores: [...inComments, ...inMetadata], unread };
 }

@@ -144,6 +144,10 @@ export function treeOf(source: JsonObject, file: string, external: JsonObject = 
   return { source, root, extensions, tasks, called };
 }
 
+/** The cases of a `switch`. */
+export const casesOf = ({ written }: TaskNode): { name: string; written: JsonObject }[] =>
+  entriesOf(written.switch, [], '').map(({ name, written: one }) => ({ name, written: mapAt(one) }));
+
 export const isBuiltIn = (name: string): boolean => BUILT_IN_CALLS.has(name);
 
 /** Whether the tasks inside it are a function's, and not those of a subscription. */
@@ -159,7 +163,7 @@ export function lineage(task: TaskNode): TaskNode[] {
 export const isInUndo = (task: TaskNode): boolean => lineage(task).at(-1)!.list.role === 'undo';
 
 /** The tasks of a list and all that they run or handle errors with, but not their undos. */
-export function* within({ tasks }: ListNode): Generator<TaskNode> {
+export function* within({ tasks }: Pick<ListNode, 'tasks'>): Generator<TaskNode> {
   for (const task of tasks) {
     yield task;
     for (const list of [...task.inner, ...task.handlers.map((handler) => handler.list)]) yield* within(list);

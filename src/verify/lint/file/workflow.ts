@@ -13,6 +13,8 @@ export interface FileIssue {
   task?: TaskNode;
   path?: Path;
   message: string;
+  /** Advice in place of the rule's usual one. */
+  fix?: string;
 }
 
 export type FileCheck = (workflow: WorkflowAnalysis) => Iterable<FileIssue>;
