@@ -29,6 +29,11 @@ function parseCount(text: string): number {
 
 const gather = (item: string, earlier: string[] = []) => [...earlier, item];
 
+const gatherList = (text: string, earlier: string[] = []) => [
+  ...earlier,
+  ...text.split(',').map((item) => item.trim()),
+];
+
 async function readSetup(file: string | undefined): Promise<ExploreSetup> {
   const exported = file === undefined ? {} : await importModule(file);
   const setup = { ...('default' in exported ? (exported.default as object) : exported) };
@@ -112,7 +117,7 @@ export function addExplore(program: Command): void {
     .option('--random <count>', 'how many random schedules to play beyond the bound', parseCount, DEFAULTS.random)
     .option('--seed <number>', 'for the random schedules', parseCount, DEFAULTS.seed)
     .option('--replay <token>', 'play only the schedule of this finding')
-    .option('--ignore <finding>', 'leave out a rule, a task, or rule:task (repeatable)', gather)
+    .option('--ignore <findings>', 'leave these out, separated by commas: a rule, a task, or rule:task', gatherList)
     .option('--call <step>', 'call this step or task for real, in every schedule (repeatable)', gather)
     .option('--json', 'print the report as JSON')
     .action(exploreFile);

@@ -1,6 +1,9 @@
+import type { Json } from '../../core/json.ts';
 import { judgeMistakes } from './judge/mistakes.ts';
 import type { Played } from './play/trace.ts';
 import { play } from './play/play.ts';
+import { issuesIn } from './read/checked-cases.ts';
+import { fitInput } from './read/fit-input.ts';
 import type { Subject } from './read/subject.ts';
 
 /** How far back from a mistake the result that caused it is looked for. */
@@ -31,8 +34,33 @@ async function findLists(subject: Subject, usual: Played): Promise<Played> {
   return best;
 }
 
+/**
+ * A workflow may check its input itself, as with `Order.parse(input)`. The error that this throws says which fields are
+ * wrong, so the made-up inputs are mended by it.
+ */
+async function fitToOwnCheck(subject: Subject): Promise<void> {
+  const { cases } = subject.catalogue;
+  if (!cases[0]!.isMadeUp || subject.root.workflow.pinned || subject.root.workflow.options?.input) return;
+  const all = [...cases];
+  for (const one of all) {
+    const check = async (input: Json) => {
+      cases.splice(0, Infinity, { ...one, input });
+      const { runs, trace } = await play(subject, []);
+      const { stop } = runs[0]!.execution;
+      return stop?.kind === 'bug' && !trace.some(({ kind }) => kind === 'attempt') ? issuesIn(stop.error) : [];
+    };
+    one.input = await fitInput(one.input, check);
+  }
+  cases.splice(0, Infinity, ...all);
+}
+
 /** Plays the usual schedule ahead of a search or a replay, and adjusts the subject to what that shows. */
 export async function calibrate(subject: Subject): Promise<void> {
-  const { end } = await findLists(subject, await play(subject, []));
+  let usual = await play(subject, []);
+  if (usual.end === 'bug') {
+    await fitToOwnCheck(subject);
+    usual = await play(subject, []);
+  }
+  const { end } = await findLists(subject, usual);
   subject.goesOnForEver = end === 'cut';
 }

@@ -1,9 +1,11 @@
 import { EngineError } from '../../core/engine-error.ts';
+import { suggestion } from '../../core/suggest.ts';
 import type { WorkflowSource } from '../../engine/load.ts';
 import { warnTo } from '../../engine/open.ts';
 import { openSteps } from '../../steps/factory.ts';
 import { calibrate } from './calibrate.ts';
-import { type Candidate, isIgnored } from './judge/candidate.ts';
+import { type Candidate, isIgnored, nameOf } from './judge/candidate.ts';
+import { judgeCompletion } from './judge/completion.ts';
 import { judgeHandlers } from './judge/handlers.ts';
 import { type Counterexample, Judge } from './judge/judge.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
@@ -11,7 +13,7 @@ import { countOf, readToken, tokenOf } from './play/choices.ts';
 import { play } from './play/play.ts';
 import type { Played } from './play/trace.ts';
 import { readSubject, shownPath, type Subject } from './read/subject.ts';
-import type { ExploreFinding, ExploreGap, ExploreReport, Location } from './report.ts';
+import { type ExploreFinding, type ExploreGap, type ExploreReport, type Location, RULES } from './report.ts';
 import { Search } from './search.ts';
 import { storyOf } from './story.ts';
 import { omissionsOf, summaryOf } from './summary.ts';
@@ -62,19 +64,38 @@ async function present(
   return report;
 }
 
+/** Points out the entries of `ignore` that are misspelt. A task whose name is computed is known only from a finding. */
+function unknownIgnores({ options, outlines }: Subject, found: { candidate: Candidate }[]): string[] {
+  const tasks = [...[...outlines.values()].flatMap(({ tasks }) => tasks), ...found.map((one) => one.candidate.task)];
+  const names = ['/', ...tasks].flatMap((task) => [task, nameOf(task)]);
+  const known = [...RULES, ...names, ...RULES.flatMap((rule) => names.map((name) => `${rule}:${name}`))];
+  return (options.ignore ?? [])
+    .filter((entry) => !known.includes(entry))
+    .map((entry) => `there is no rule or task ${JSON.stringify(entry)} to ignore${suggestion(entry, known)}`);
+}
+
 async function search(subject: Subject): Promise<ExploreReport> {
   const searching = new Search(subject);
   const bound = await searching.run();
   const { judge, schedules } = searching;
   const { evidence } = judge;
   const handlers = judgeHandlers(evidence, bound.stopped ? 0 : bound.faults).map((candidate) => ({ candidate }));
-  const { findings, gaps, ignored } = await present(subject, [...judge.confirmed(), ...handlers]);
+  const found = [...judge.confirmed(), ...handlers];
+  const { ignore = [] } = subject.options;
+  // Another finding fails the search already, and is most often the cause.
+  const passes = found.every(({ candidate }) => candidate.rule === 'gap' || isIgnored(candidate, ignore));
+  const idle = passes && !evidence.hasCompleted ? judgeCompletion(subject, await play(subject, [])) : [];
+  const { findings, gaps, ignored } = await present(subject, [
+    ...found,
+    ...idle.map((candidate) => ({ candidate, turns: [] })),
+  ]);
   const unreached = [...evidence.outlines].flatMap((outline) =>
     outline.tasks
       .filter((task) => evidence.reached.get(outline, task) === undefined)
       .map((task) => ({ workflow: outline.workflow.name, task, ...outline.locate({ task }) })),
   );
   gaps.push(...omissionsOf(subject, evidence).map((message) => ({ message })));
+  gaps.push(...unknownIgnores(subject, found).map((message) => ({ message })));
   const summary = summaryOf(subject, evidence, bound, schedules);
   return { workflow: subject.root.workflow.name, schedules, findings, bound, unreached, gaps, ignored, summary };
 }

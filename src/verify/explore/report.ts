@@ -1,10 +1,12 @@
 export const RULES = [
   'effect-left',
+  'effect-repeated',
   'ended-early',
   'unknown-outcome',
   'undo-breaks',
   'undo-lacks-output',
   'never-ends',
+  'never-completes',
   'workflow-breaks',
   'not-idempotent',
   'late-effect',

@@ -55,3 +55,21 @@ test.each([
     stderr: expect.stringMatching(message),
   });
 });
+
+test('--ignore takes a list, and points out a name that is misspelt', async () => {
+  const { root: cwd } = scratchFolder({ 'order.ts': CODE.replace(/ *\/\/.*\n/, '') });
+  const args = [
+    'explore',
+    'order.ts',
+    '--json',
+    '--ignore',
+    'unknown-outcome, effect-left:notify',
+    '--ignore',
+    'charg',
+  ];
+  const { exit, stdout } = await unwind(args, { cwd });
+  expect([exit, JSON.parse(stdout)]).toMatchObject([
+    0,
+    { ignored: 3, gaps: [{ message: expect.stringMatching(/"charg" to ignore.*Did you mean "charge"/) }] },
+  ]);
+});

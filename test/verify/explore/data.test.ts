@@ -90,7 +90,7 @@ test('awaiting what is not of the run is a finding on any data', async () => {
 test('what breaks on made-up data is a gap, and a sample closes it', async () => {
   const tasks = [read('quote'), { parse: { set: '${ .text | fromjson }' } }, call('book', { commit: true })];
   const guessed = await search(tasks, ONE);
-  expect([found(guessed), unreached(guessed)]).toEqual([[], ['book']]);
+  expect([found(guessed), unreached(guessed)]).toEqual([['never-completes '], ['book']]);
   expect(gapsOf(guessed)).toEqual([
     expect.stringMatching(/^parse fails on made-up data/),
     'no schedule completed the run',
@@ -101,7 +101,7 @@ test('what breaks on made-up data is a gap, and a sample closes it', async () =>
   const code = workflow(async ({ steps }) => JSON.parse((await steps.quote({}, { readOnly: true })).text));
   const report = await search(code, ONE);
   expect([found(report), gapsOf(report)[0]]).toEqual([
-    [],
+    ['never-completes '],
     expect.stringContaining('the code after quote fails on made-up data'),
   ]);
 });

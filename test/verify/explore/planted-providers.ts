@@ -75,7 +75,10 @@ export const PLANTED_FOR_PROVIDERS = {
   },
 
   'a 500 is taken for a refusal, and the next card is charged': {
-    finds: ['invariant charge', 'unknown-outcome charge'],
+    finds: {
+      file: ['effect-repeated chargeOther', 'invariant charge', 'unknown-outcome charge'],
+      code: ['effect-repeated charge', 'invariant charge', 'unknown-outcome charge'],
+    },
     setup: () => searchable(),
     file: (ok) => {
       const charge = (name, card) => ({

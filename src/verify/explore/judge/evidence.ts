@@ -2,6 +2,7 @@ import type { Json } from '../../../core/json.ts';
 import { countOf } from '../play/choices.ts';
 import type { Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
+import { usualEffectsIn } from './second-calls.ts';
 import type { UndoRun } from './undos.ts';
 
 /** A table with an entry for each task of each workflow. */
@@ -28,6 +29,8 @@ export class Evidence {
   readonly undoWorked = new ByTask<true>();
   /** What an undo's step was sent when there was an output, keyed by the undone task and the step's task. */
   readonly sentWithOutput = new ByTask<{ input: Json; output: Json }>();
+  /** The most effects that a run has had by one step, in a schedule in which no step failed. */
+  readonly usualEffects = new ByTask<number>();
   /** There are fakes, but no `state` to compare. */
   lacksState = false;
   readonly unknownChildren = new Set<string>();
@@ -40,7 +43,8 @@ export class Evidence {
   isCut = false;
   invariant = { checked: 0, skipped: 0 };
 
-  add({ end, trace, runs, choices, fakes, isMadeUp }: Played, undos: UndoRun[], faults: number): void {
+  add(played: Played, undos: UndoRun[], faults: number): void {
+    const { end, trace, runs, choices, fakes, isMadeUp } = played;
     for (const { outline } of runs) this.outlines.add(outline);
     this.hasCompleted ||= runs[0]!.ending?.status === 'completed';
     for (const name of Object.keys(fakes?.steps ?? {})) this.faked.add(name);
@@ -59,6 +63,9 @@ export class Evidence {
       if (note.kind === 'caught' || note.kind === 'retry')
         this.handled.set(outline, `${note.task}#${note.handler}`, true);
     }
+    for (const { attempt, callee, count } of usualEffectsIn(played))
+      if (count > (this.usualEffects.get(attempt.outline, callee) ?? 1))
+        this.usualEffects.set(attempt.outline, callee, count);
     for (const { outline, task, output = null, error, attempts, isOver } of undos) {
       if (output === null) continue;
       if (isOver && !error) this.undoWorked.set(outline, task, true);

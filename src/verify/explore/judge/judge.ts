@@ -8,6 +8,7 @@ import { hasSettled, judgeInvariant, judgeRepeats } from './fakes.ts';
 import { judgeMistakes } from './mistakes.ts';
 import { isHandedOver, judgeProviders } from './providers.ts';
 import { type Candidate, isIgnored } from './candidate.ts';
+import { judgeSecondCalls } from './second-calls.ts';
 import { undosIn } from './undos.ts';
 
 /** A candidate finding, and the shortest schedule so far that shows it. */
@@ -67,6 +68,7 @@ export class Judge {
       ...mistakes,
       ...judgeRepeats(played),
       ...judgeUndos(played, undos),
+      ...judgeSecondCalls(played, undos),
       ...judgeEffects(played, undos).filter((one) => !isHandedOver(one, played)),
       ...judgeProviders(played, undos),
       ...judgeEnd(played),
