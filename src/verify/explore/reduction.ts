@@ -42,7 +42,7 @@ const detourName = ({ id, run }: Turn, { runs }: Position) => `${id} ${runs[run!
  * on. A schedule that is sure to come to a known position is not played at all.
  */
 export class Reduction {
-  /** The fakes hold something that positions leave out, so no order may be skipped. */
+  /** Positions leave out something that matters, so no order may be skipped. */
   isUnfit = false;
   private readonly reader = new StateReader();
   /** For each position, how the usual course from there ends. */
@@ -84,7 +84,7 @@ export class Reduction {
     }
     const outcome = `${played.position} ${isBroken}`;
     const end = arrivals.at(-1)!;
-    this.isUnfit = reader.isOpaque || (isOver && outcomes.get(end.name) !== outcome);
+    this.isUnfit = end.position.isPartial || (isOver && outcomes.get(end.name) !== outcome);
     if (this.isUnfit) return undefined;
     for (const { name } of arrivals) outcomes.set(name, outcome);
     this.learnDetours(turns.at(-1), arrivals, played.choices.passed);

@@ -48,7 +48,7 @@ export function summaryOf(
     evidence.isThinned &&
       `Where a failure kept repeating, each further fault was tried at its first ${ROUNDS} chances only.`,
     !!bound.isUnreduced &&
-      'Orders that cannot differ were played too, since the fakes keep something outside `state`, or a step is real.',
+      'Orders that cannot differ were played too, since the fakes keep something outside `state`, a read can lag, or a step is real.',
     evidence.hasPolls && `A run that had made the same call ${ROUNDS} times let the others move between further ones.`,
     checked + skipped > 0 && `The invariant was checked after ${counted(checked, 'schedule')}${unchecked}.`,
   ].filter((sentence) => sentence !== false);

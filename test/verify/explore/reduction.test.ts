@@ -159,3 +159,23 @@ describe('the order of a queue', () => {
     expect(summary.join(' ')).toContain('the fakes keep something outside `state`');
   });
 });
+
+test('a read that lags tells apart two orders that leave the same state', async () => {
+  const saga = workflow(async (run, id) => {
+    await run.steps.add(id, { undo: false });
+    if (id === 'a') return 'added';
+    // The search has caught up with a only if that was added before this sleep.
+    await run.sleep('10m');
+    const ask = (name) => run.steps[name]('a', { readOnly: true });
+    return (await ask('has')) && !(await ask('search')) ? 'missed' : 'agreed';
+  });
+  const fakes = () => {
+    const state = new Set();
+    const has = (id) => state.has(id);
+    const steps = { add: (id) => void state.add(id), has, search: has };
+    return { state, steps, invariant: (_, { output }) => output !== 'missed' };
+  };
+  const providers = { search: { lag: '10m' } };
+  const { findings } = await explore({ saga }, { runs: 2, inputs: ['a', 'b'], fakes, providers, faults: 1, random: 0 });
+  expect(findings).toMatchObject([{ rule: 'invariant', token: 'run:2,lags:2.search' }]);
+});

@@ -32,6 +32,8 @@ export class Lookups {
     const lag = given ?? (question && !question.hasSettle ? ASSUMED_DELAY : 0);
     if (!question && lag === 0) return services.serve(call);
 
+    world.shared.couldLag ||= lag > 0;
+    world.shared.isOrderRead ||= !question;
     const history = world.side ? world.shared.trace : world.trace;
     const effectsAskedAbout = () =>
       history.filter(hasEffect).filter((one) => one.request.keySeed === question?.request.keySeed);

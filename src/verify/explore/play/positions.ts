@@ -10,18 +10,26 @@ import type { World } from './world.ts';
 export interface Position {
   runs: string[];
   shared: string;
-  /** No lock or business key has been used, so what a run does between two calls of fakes is its own affair. */
+  /** With no lock, business key or lag so far, what a run does between two calls of fakes depends on no other run. */
   sharesOnlyFakes: boolean;
+  /** The digests leave out something that matters. */
+  isPartial: boolean;
 }
 
 const digestOf = (text: string) => hash('sha1', text, 'base64');
 
 export const nameOfPosition = ({ runs, shared }: Position): string => runs.join() + shared;
 
-export function positionOf(worlds: World[], { fakes, locks, businessKeys }: Shared, reader: StateReader): Position {
+export function positionOf(worlds: World[], common: Shared, reader: StateReader): Position {
+  const { fakes, locks, businessKeys, couldLag, isOrderRead } = common;
   const runs = worlds.map(({ side, choices, heard, trace }) =>
     digestOf(JSON.stringify([side!.turns, side!.hasJustPolled, side!.pause?.kind, trace.length, choices.own, heard])),
   );
   const shared = digestOf(JSON.stringify([locks.state, businessKeys.state]) + reader.read(fakes!.state));
-  return { runs, shared, sharesOnlyFakes: !locks.isUsed && !businessKeys.isUsed };
+  return {
+    runs,
+    shared,
+    sharesOnlyFakes: !locks.isUsed && !businessKeys.isUsed && !couldLag,
+    isPartial: reader.isOpaque || isOrderRead,
+  };
 }
