@@ -9,7 +9,10 @@ export class MemoryLocks implements LockTable {
 
   apply<Result>(rule: Rule<Result>): Result {
     let next = rule.next();
-    while (!next.done) next = rule.next(Reflect.apply(this[next.value.method], this, next.value.given));
+    while (!next.done) {
+      const { method, given } = next.value;
+      next = rule.next((this[method] as (...given: unknown[]) => unknown).apply(this, given));
+    }
     return next.value;
   }
 
