@@ -31,6 +31,10 @@ export const RULES = {
     'After a timeout or a lost reply the first call may have had its effect, and the provider takes a new key for a new request.',
     "Use the call's `retry`, which keeps the key. Or have the first call undone before the second, with `after: attempt` and, in code, `run.scope`.",
   ),
+  'reconcile-without-settle': warning(
+    'A request can land, or show in a search, after its caller has given up. The run would go on as if it had no effect.',
+    'Write `reconcile: { step, settle }`, with the longest that the provider can take. If that is no time at all, set it to 0s.',
+  ),
   'bounded-undo-retry': warning(
     'An outage that outlasts the limit leaves the undo to an operator.',
     'Drop the limit, and cap the delay with `backoff.exponential.max`. To bound one attempt, use `timeout.attempt`.',

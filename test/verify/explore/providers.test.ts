@@ -27,7 +27,7 @@ describe('a kept 500', () => {
   test('is not played against a provider that keeps no errors', async () => {
     const providers = { '*': { keepsErrors: false } };
     expect(found(await search(code(false), { ...QUICK, providers }))).toEqual([]);
-    expect(found(await search(code(false), QUICK))).toEqual(['unknown-outcome charge']);
+    expect(found(await search(code(false), QUICK))).toEqual(['effect-repeated charge', 'unknown-outcome charge']);
   });
 });
 
@@ -44,6 +44,10 @@ describe('a reconciler', () => {
     const providers = { '*': { delay: 0, lag: 0 } };
     const report = await search([reconciled('findCharge'), ship], { providers });
     expect([found(report), gapsOf(report)]).toEqual([[], []]);
+  });
+
+  test('is believed at once with a settle of 0s, as the advice says', async () => {
+    expect(found(await search([reconciled({ ...patient, settle: '0s' }), ship]))).toEqual([]);
   });
 
   test('is tried on a step that needs no undo too', async () => {

@@ -82,11 +82,20 @@ export const CODE_CASES = {
     await steps.a(order, { retry: { delay: '5s' } }); // here
     await steps.b(order, { retry: { delay: '5s' }, timeout: { after: '1h' } });
     await steps.c(order, { retry: { limit: { attempt: { count: 3 } } } });
+    await steps.asked(order, { reconcile: 'find' }); // here
+    await steps.asked(order, { reconcile: 'find', timeout: { after: '1h' } });
     await steps.d(order, { retry: briefly });`),
   'bounded-undo-retry': inWorkflow(`
     await steps.a(order, { undo: { step: 'back', retry: { limit: { attempt: { count: 3 } } } } }); // here
     await steps.b(order, { undo: { step: 'back', timeout: { attempt: '5s' } }, timeout: { after: '1h' } });`),
+  'reconcile-without-settle': inWorkflow(`
+    await steps.a(order, { reconcile: 'find' }); // here
+    await steps.b(order, { reconcile: { step: 'find' } }); // here
+    await steps.c(order, { reconcile: { step: 'find', settle: 0 } });
+    await steps.d(order, { reconcile: 'find', undo: { step: 'back', after: 'attempt', settle: '1m' } });
+    await steps.e(order, { reconcile: patiently });`),
   'undo-after-success': inWorkflow(`
+    await steps.asked(order, { undo: 'back', reconcile: 'find' });
     await steps.a(order, { undo: 'back' }); // here
     await steps.b(order, { undo: { step: 'back', after: 'attempt' } });`),
   'swallowed-error': inWorkflow(`

@@ -150,8 +150,16 @@ export const FILE_CASES = {
             do:
               - d: { call: http, with: { method: delete, endpoint: 'http://127.0.0.1:9/{id}' } } # here`,
   },
+  'reconcile-without-settle': {
+    'unless an undo has one': `
+      - a: { call: a, reconcile: find } # here
+      - b: { call: b, reconcile: { step: find } } # here
+      - c: { call: c, reconcile: { step: find, settle: 0s } }
+      - d: { do: [d: { call: d, reconcile: find }], undo: { after: attempt, settle: 1m, do: [back: { call: back }] } }`,
+  },
   'undo-after-success': {
     'on an effect': `
+      - asked: { call: a, ${UNDO}, reconcile: find }
       - a: { call: a, ${UNDO} } # here
       - b: { call: b, undo: { after: attempt, do: [back: { call: back }] } }`,
   },
@@ -340,6 +348,11 @@ export const FILE_CASES = {
       - h: { try: { ${raise('type: No')} }, catch: {} }
       - i: { ${raise('type: No')} }
       - j: { set: {} } # here`,
+    'not a reconciler, or what that calls': `use:
+      functions:
+        find: { do: [look: { call: search }] }
+        search: { call: a }
+        spare: { call: a } # here\ndo: [a: { call: a, reconcile: find }]`,
     'in a map of tasks': `first: { set: {}, then: end }\nsecond: { set: {} } # here`,
   },
   'doubtful-definition': { 'as validate warns': `\n      - a: { set: { text: 'Dear \${ .name }' } } # here` },

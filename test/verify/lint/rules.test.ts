@@ -36,6 +36,15 @@ test("the steps' default policies count", async () => {
   ).toEqual(['3 bounded-undo-retry', '4 unbounded-retry']);
 });
 
+test.each([
+  ['test.yaml', 'do:\n  - hasty: { call: hasty }\n  - patient: { call: patient }'],
+  ['test.ts', 'export const one = workflow(async ({ steps }) => {\nawait steps.hasty();\nawait steps.patient(); });'],
+])("a reconciler on a step's definition counts in %s", async (name, text) => {
+  const asking = (settle) => step({ reconcile: { step: 'find', settle }, timeout: { after: '1m' }, undo: false });
+  const steps = { hasty: asking(), patient: asking('1m'), find: step({}) };
+  expect(await lint(text, { name, steps })).toMatchObject([{ line: 2, rule: 'reconcile-without-settle' }]);
+});
+
 test('a mistake in a function is reported once, where it is written', async () => {
   const text = `use:
     functions:

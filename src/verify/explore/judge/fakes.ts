@@ -1,5 +1,6 @@
 import { formatDuration } from '../../../core/duration.ts';
 import { messageOf } from '../../../core/failure.ts';
+import { askedAbout } from '../../../core/reconcile.ts';
 import type { Of, Played } from '../play/trace.ts';
 import { type Candidate, describeError, nameOf, onOneLine } from './candidate.ts';
 
@@ -44,7 +45,7 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Cand
     reason = `: ${onOneLine(messageOf(error))}`;
   }
   const stale = trace.findLast((one): one is Of<'attempt'> => one.kind === 'attempt' && !!one.served?.staleBy);
-  const struck = stale ?? trace.findLast((one) => one.kind === 'attempt' && !!one.fault);
+  const struck = stale ?? trace.findLast((one) => one.kind === 'attempt' && !!one.fault && !askedAbout(one.request.id));
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;
   const { outline, task } = found.find(({ isConfirmed }) => !isConfirmed) ??
     fallback ?? { outline: root!.outline, task: '/' };

@@ -58,10 +58,10 @@ export const effectWithoutUndo: WorkflowCheck = function* ({ sites, defaults }) 
   }
 };
 
-export const undoTiming: WorkflowCheck = function* ({ sites }) {
+export const undoTiming: WorkflowCheck = function* ({ sites, defaults }) {
   for (const spot of callsBeforeCommit(sites).filter(hasUndo)) {
     const { name, options } = spot.step;
-    if (!valueAt(options, 'undo', 'after'))
+    if (!valueAt(options, 'undo', 'after') && !valueAt(options, 'reconcile') && !defaults?.(name).reconciler)
       yield {
         rule: 'undo-after-success',
         spot,

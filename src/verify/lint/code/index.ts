@@ -7,6 +7,7 @@ import type { RuleName } from '../rules.ts';
 import { isStepCall } from './calls.ts';
 import { nondeterminism, racedReceives, retries, waits } from './check-calls.ts';
 import { failures, handlers, thrownErrors } from './check-errors.ts';
+import { reconcilers } from './check-reconcilers.ts';
 import { repeatedEffects } from './check-repeats.ts';
 import { earlyReturns, effectWithoutUndo, undoTiming } from './check-undos.ts';
 import { follow } from './follow.ts';
@@ -14,7 +15,16 @@ import type { CodeIssue, WorkflowCode } from './module.ts';
 import { linesOf, positionOf, Sources } from './sources.ts';
 import { around, isCall, nameOf, type Spot, spotsIn, valueAt } from './syntax.ts';
 
-const WORKFLOW_CHECKS = [nondeterminism, waits, retries, effectWithoutUndo, undoTiming, earlyReturns, repeatedEffects];
+const WORKFLOW_CHECKS = [
+  nondeterminism,
+  waits,
+  retries,
+  effectWithoutUndo,
+  undoTiming,
+  earlyReturns,
+  repeatedEffects,
+  reconcilers,
+];
 const MODULE_CHECKS = [racedReceives, handlers, thrownErrors, failures];
 
 /** The rules that apply to a module with no workflow. The others apply to its helpers through their callers. */

@@ -125,7 +125,9 @@ export const undoTiming: FileCheck = function* (workflow) {
     if (!hasUndo(task) || !workflow.isReachable(task)) continue;
     if (at(task.written, 'undo', 'after') !== 'attempt') {
       const message = `the undo of ${task.name} is registered only once it has succeeded`;
-      if (workflow.isEffect(task)) yield { rule: 'undo-after-success', task, path: [...task.path, 'undo'], message };
+      const isReconciled = workflow.setterOf(task, 'reconcile') ?? workflow.defaultsOf(task).reconciler;
+      if (workflow.isEffect(task) && !isReconciled)
+        yield { rule: 'undo-after-success', task, path: [...task.path, 'undo'], message };
       continue;
     }
     for (const step of task.undo!.tasks) {

@@ -9,6 +9,7 @@ import type { Hit, Ignore, Inspection } from '../finding.ts';
 import { type Comment, ignoresIn } from '../ignores.ts';
 import { defaultsOf } from '../policies.ts';
 import { filters, raisedTypes, shadowedHandlers, swallowedErrors } from './check-errors.ts';
+import { hastyReconcilers } from './check-reconcilers.ts';
 import {
   catchRetries,
   idempotencyKeys,
@@ -35,7 +36,7 @@ const CHECKS = [
   ...[effectWithoutUndo, endWithUndos, plainEnds, recurringUndos, undoTiming, undoByHand, bugFaultsRun],
   ...[stepRetries, catchRetries, retriedBodies, retryByJump, repeatsByHandler, idempotencyKeys],
   ...[swallowedErrors, shadowedHandlers, filters, raisedTypes],
-  ...[waits, stepTimeouts, secretsInData, unreachableTasks],
+  ...[hastyReconcilers, waits, stepTimeouts, secretsInData, unreachableTasks],
 ];
 
 /** Finds comments with the YAML parser, since a `#` inside a string starts no comment. */
