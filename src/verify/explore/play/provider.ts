@@ -18,7 +18,7 @@ export interface Provider {
 const durationOr = (...words: unknown[]) =>
   z.unknown().superRefine((given, context) => {
     try {
-      if (!words.includes(given)) toMilliseconds(given as Duration);
+      if (!words.includes(given)) toMilliseconds(given);
     } catch (error) {
       context.addIssue(messageOf(error));
     }
