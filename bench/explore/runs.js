@@ -66,7 +66,7 @@ const shopWith = (items) => () => {
 
 for (const [runs, faults] of searches) {
   const inputs = Array.from({ length: runs }, (_, index) => ({ orderId: `order-${index + 1}` }));
-  // With enough for all, no run ends early, which makes for the most orders.
+  // With enough for all, no run is refused for want of stock.
   for (const items of [runs - 1, runs]) {
     for (const [language, source] of Object.entries({ file, TypeScript: { checkout } })) {
       const before = process.cpuUsage();

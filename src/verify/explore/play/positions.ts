@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { stringifyJson } from '../../../core/json-text.ts';
 import type { Shared } from './shared.ts';
 import type { StateReader } from './state-reader.ts';
 import type { World } from './world.ts';
@@ -25,7 +26,7 @@ export function positionOf(worlds: World[], common: Shared, reader: StateReader)
   const runs = worlds.map(({ side, choices, heard, trace }) =>
     digestOf(JSON.stringify([side!.turns, side!.hasJustPolled, side!.pause?.kind, trace.length, choices.own, heard])),
   );
-  const shared = digestOf(JSON.stringify([locks.state, businessKeys.state]) + reader.read(fakes!.state));
+  const shared = digestOf(stringifyJson([locks.state, businessKeys.state]) + reader.read(fakes!.state));
   return {
     runs,
     shared,
