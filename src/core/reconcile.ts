@@ -117,8 +117,10 @@ export class Reconciliation {
     const { run, reconciler } = this;
     const { call, request } = this.pending;
     this.questions++;
-    // Each question has its own key, or a provider could repeat its first answer.
-    const position = `${this.position}/@${(run.state.questions = (run.state.questions ?? 0) + 1)}`;
+    // Each question has its own key, or a provider could repeat its first answer. The count alone would not do, since it
+    // begins again after a redrive, and in a child that is started in another's place.
+    const count = (run.state.questions = (run.state.questions ?? 0) + 1);
+    const position = `${this.position}/@${count}-${run.host.now()}`;
     const place: Place = { position, scope: (this.scope = new Scope()) };
     const question = { input: request.input, idempotencyKey: keyOf(request.keySeed) };
     try {
@@ -146,7 +148,8 @@ export class Reconciliation {
   private judge({ status }: Resolution, isTooEarly: boolean, landsBy: number): Heard {
     if (status === 'succeeded') return { status: 'happened' };
     if (isTooEarly) {
-      const delay = this.delayAfter(this.questions, this.failure.error, 0) ?? Infinity;
+      // The step's `retryAfter` was about its own attempts, and would keep the schedule from widening.
+      const delay = this.delayAfter(this.questions, { ...this.failure.error, retryAfter: undefined }, 0) ?? Infinity;
       return { status: 'not-yet', delay: Math.max(0, Math.min(delay, landsBy - this.run.host.now())) };
     }
     const mayBeRunning = this.failure.abandoned || this.pending.earlier?.abandoned;

@@ -4,7 +4,7 @@ import { stringifyJson } from '../../core/json-text.ts';
 import type { Json } from '../../core/json.ts';
 import { type LogLevel, NOT_APPLIED_BECAUSE, type Note } from '../../core/notes.ts';
 import { NO_CONNECTION } from '../../core/retry.ts';
-import type { Ending } from '../../core/state.ts';
+import type { Ending, Incident } from '../../core/state.ts';
 import type { Command } from '../commands.ts';
 import { describeProblem, INCIDENT_NAMES, type LogLine } from '../run-view.ts';
 import type { AttemptEnd, Entry } from './entries.ts';
@@ -69,6 +69,14 @@ function formatAnswer({ task, name, status, error, delay }: Extract<Note, { kind
   return [level, `asked ${name} whether it happened: ${answer}${next}`, task];
 }
 
+function formatIncident(incident: Incident): Line {
+  const { id, kind, error, task, holds } = incident;
+  const what = `${holds ? 'blocked' : 'needs attention'}: ${INCIDENT_NAMES[kind]} (${id})`;
+  const isUndone = kind === 'unknown-outcome' && incident.undone;
+  const why = isUndone ? '; an attempt may still be running, and could have its effect after the undo' : '';
+  return ['error', `${what}, after ${describeProblem(error)}${why}`, task];
+}
+
 function formatNote(note: Note): Line | undefined {
   switch (note.kind) {
     case 'emit':
@@ -102,14 +110,8 @@ function formatNote(note: Note): Line | undefined {
       const target = note.target ? `${note.name === 'event' ? '' : ' of'} ${note.target}` : '';
       return ['warn', `the ${note.name}${target} was not applied: ${NOT_APPLIED_BECAUSE[note.why]}`];
     }
-    case 'incident': {
-      const { id, kind, error, task, holds } = note.incident;
-      return [
-        'error',
-        `${holds ? 'blocked' : 'needs attention'}: ${INCIDENT_NAMES[kind]} (${id}), after ${describeProblem(error)}`,
-        task,
-      ];
-    }
+    case 'incident':
+      return formatIncident(note.incident);
     case 'incident-closed':
       return ['info', `${note.id} is settled`];
     default:

@@ -1,7 +1,7 @@
 import { defineStep, openEngine } from 'unwind';
 import { hang, openTestEngine, response, slow } from 'unwind/testing';
 import { workflow } from 'unwind/workflow';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { scratchFolder } from '../../support/folder.ts';
 import { permanent, unavailable } from '../../support/steps.ts';
 
@@ -277,4 +277,66 @@ test('a reconciler that does not exist is found before any step is in doubt', as
   const charge = defineStep({ reconcile: 'fin' }, () => {});
   await expect(openEngine({ db: ':memory:', steps: { charge, find() {} } })).rejects.toThrow(/"fin".*find/);
   expect(() => defineStep({ reconcile: { step: 'find', setle: '1m' } }, () => {})).toThrow(/setle.*settle/);
+});
+
+test('a call whose undo names a reconciler that does not exist is not made', async () => {
+  const order = workflow(({ steps }) => steps.charge({}, { undo: { step: 'refund', reconcile: 'findRefnd' } }));
+  const steps = { charge: vi.fn(), refund() {}, findRefund() {} };
+  const engine = await openEngine({ db: ':memory:', workflows: [{ order }], steps, log() {} });
+  onTestFinished(() => engine.close());
+  const run = await engine.start('order');
+  await run.carryOn();
+  expect((await run.show()).bug.error.detail).toMatch(/"findRefnd".*findRefund/);
+  expect(steps.charge).not.toHaveBeenCalled();
+});
+
+test("the step's own `retryAfter` does not set the pace of the questions", async () => {
+  const replies = { charge: unavailable({ retryAfter: '1s' }), find: ABSENT };
+  const { run, timesOf } = await checkout({ reconcile: { step: 'find', settle: '20s' } }, replies);
+  await expect(run.result()).rejects.toMatchObject({ type: 'Unavailable' });
+  expect(timesOf('find')).toEqual([0, 1000, 3000, 7000, 15_000, 20_000]);
+});
+
+/** Like a search by POST, at a provider that repeats its first answer to a key. */
+function bankThatSavesAnswers() {
+  const answers = new Map();
+  let charges = 0;
+  return {
+    charge() {
+      charges++;
+      throw unavailable();
+    },
+    find(_, { idempotencyKey: key }) {
+      if (!answers.has(key)) answers.set(key, charges > 1 ? FOUND : ABSENT);
+      return answers.get(key);
+    },
+  };
+}
+
+const pay = workflow(({ steps }) => steps.charge({}, { ...ONCE, reconcile: 'find' }));
+
+test('a question after a redrive does not get the saved answer to one before it', async () => {
+  const { engine, run } = await open({ order: pay }, {}, bankThatSavesAnswers());
+  await expect(run.result()).rejects.toMatchObject({ type: 'Unavailable' });
+  await engine.advance('1m');
+  await run.redrive();
+  expect(await run.result()).toEqual(FOUND.output);
+});
+
+test("a child's question does not get the saved answer to that of the child before it", async () => {
+  const file = fileWith(`
+  - pay:
+      try: [ child: { run: { workflow: { namespace: test, name: pay, version: '1.0.0' } } } ]
+      catch: { retry: { delay: 1s, limit: { attempt: { count: 1 } } } }`);
+  const engine = await openTestEngine({ workflows: [file, { pay }], steps: bankThatSavesAnswers() });
+  onTestFinished(() => engine.close());
+  expect(await (await engine.start('order')).result()).toEqual(FOUND.output);
+});
+
+test('the timeline says why a step that was undone is still in doubt', async () => {
+  const options = { timeout: { attempt: '1s' }, undo: { step: 'refund', after: 'attempt' } };
+  const { engine, run } = await checkout(options, { charge: slow('1h', 'late'), find: ABSENT });
+  await engine.advance('10m');
+  const lines = (await run.show()).timeline.filter(({ task }) => task === 'charge').map(({ message }) => message);
+  expect(lines.slice(-2)).toEqual(['undone', expect.stringMatching(/unknown.*an attempt may still be running/)]);
 });
