@@ -84,7 +84,7 @@ export const payout = workflow(
     lock: ({ seller }) => `seller:${seller}`,
   },
   async ({ steps }: Run<Steps>, { seller }) => {
-    const amount = { account: seller, cents: await steps.balanceOf(seller, { readOnly: true }) };
+    const amount = { account: seller, cents: await steps.balanceOf(seller) };
     if (amount.cents <= 0) return { cents: 0 };
     await steps.transfer(amount, { tenant: seller, commit: true });
     await steps.recordPayout(amount);
@@ -99,7 +99,7 @@ interface RefundMessages {
 export const refundRequest = workflow(
   { input: Order, tags: tagsOf },
   async (run: Run<Steps, RefundMessages>, order) => {
-    await run.steps.mail({ to: 'support', text: `Please decide on a refund of order ${order.id}.` }, { undo: false });
+    await run.steps.mail({ to: 'support', text: `Please decide on a refund of order ${order.id}.` });
     const { approved, by } = await run.receive('decision', { timeout: '7d' });
     run.tag({ decidedBy: by });
     if (!approved) return { refunded: false };
