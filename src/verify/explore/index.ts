@@ -6,6 +6,7 @@ import { openSteps } from '../../steps/factory.ts';
 import { calibrate } from './calibrate.ts';
 import { type Candidate, isIgnored, nameOf } from './judge/candidate.ts';
 import { judgeCompletion } from './judge/completion.ts';
+import type { Evidence } from './judge/evidence.ts';
 import { judgeHandlers } from './judge/handlers.ts';
 import { type Counterexample, Judge } from './judge/judge.ts';
 import { checkOptions, type ExploreOptions } from './options.ts';
@@ -64,14 +65,22 @@ async function present(
   return report;
 }
 
-/** Points out the entries of `ignore` that are misspelt. A task whose name is computed is known only from a finding. */
-function unknownIgnores({ options, outlines }: Subject, found: { candidate: Candidate }[]): string[] {
-  const tasks = [...[...outlines.values()].flatMap(({ tasks }) => tasks), ...found.map((one) => one.candidate.task)];
+/** Refuses a misspelt entry of `ignore`. It takes a search to know the tasks, since code may compute their names. */
+function checkIgnores(
+  { options, outlines, steps }: Subject,
+  { reached }: Evidence,
+  found: { candidate: Candidate }[],
+): void {
+  const written = [...outlines.values()].flatMap(({ tasks }) => tasks);
+  const tasks = [...written, ...reached.tasks, ...steps.names, ...found.map((one) => one.candidate.task)];
   const names = ['/', ...tasks].flatMap((task) => [task, nameOf(task)]);
   const known = [...RULES, ...names, ...RULES.flatMap((rule) => names.map((name) => `${rule}:${name}`))];
-  return (options.ignore ?? [])
-    .filter((entry) => !known.includes(entry))
-    .map((entry) => `there is no rule or task ${JSON.stringify(entry)} to ignore${suggestion(entry, known)}`);
+  const entry = options.ignore?.find((one) => !known.includes(one));
+  if (entry !== undefined)
+    throw new EngineError(
+      'invalid',
+      `there is no rule or task ${JSON.stringify(entry)} to ignore${suggestion(entry, known)}`,
+    );
 }
 
 async function search(subject: Subject): Promise<ExploreReport> {
@@ -81,6 +90,7 @@ async function search(subject: Subject): Promise<ExploreReport> {
   const { evidence } = judge;
   const handlers = judgeHandlers(evidence, bound.stopped ? 0 : bound.faults).map((candidate) => ({ candidate }));
   const found = [...judge.confirmed(), ...handlers];
+  checkIgnores(subject, evidence, found);
   const { ignore = [] } = subject.options;
   // Another finding fails the search already, and is most often the cause.
   const passes = found.every(({ candidate }) => candidate.rule === 'gap' || isIgnored(candidate, ignore));
@@ -95,7 +105,6 @@ async function search(subject: Subject): Promise<ExploreReport> {
       .map((task) => ({ workflow: outline.workflow.name, task, ...outline.locate({ task }) })),
   );
   gaps.push(...omissionsOf(subject, evidence).map((message) => ({ message })));
-  gaps.push(...unknownIgnores(subject, found).map((message) => ({ message })));
   const summary = summaryOf(subject, evidence, bound, schedules);
   return { workflow: subject.root.workflow.name, schedules, findings, bound, unreached, gaps, ignored, summary };
 }

@@ -78,6 +78,8 @@ export function omissionsOf({ catalogue, options, outlines }: Subject, evidence:
     unused.length > 0 && `no schedule had a use for ${unused.join(', ')}`,
     runs > 1 && inputs.length > runs && `only the first ${runs} of the ${inputs.length} inputs were played`,
     evidence.lacksState && 'the fakes have no `state`, so only the invariant can show an effect that is made twice',
+    !!evidence.hidesState &&
+      "a part of the fakes' `state` cannot be read, such as a function or a private field, so only the invariant can show an effect that is made twice or late there",
     [...evidence.outlines].some(({ text }) => /\bonUpdate\(/.test(text)) && 'no updates were sent',
   ].filter((omission) => omission !== false);
 }

@@ -56,20 +56,13 @@ test.each([
   });
 });
 
-test('--ignore takes a list, and points out a name that is misspelt', async () => {
+test('--ignore takes a list, and refuses a name that is misspelt', async () => {
   const { root: cwd } = scratchFolder({ 'order.ts': CODE.replace(/ *\/\/.*\n/, '') });
-  const args = [
-    'explore',
-    'order.ts',
-    '--json',
-    '--ignore',
-    'unknown-outcome, effect-left:notify',
-    '--ignore',
-    'charg',
-  ];
+  const args = ['explore', 'order.ts', '--json', '--ignore', 'unknown-outcome, effect-left:notify'];
   const { exit, stdout } = await unwind(args, { cwd });
-  expect([exit, JSON.parse(stdout)]).toMatchObject([
-    0,
-    { ignored: 3, gaps: [{ message: expect.stringMatching(/"charg" to ignore.*Did you mean "charge"/) }] },
-  ]);
+  expect([exit, JSON.parse(stdout)]).toMatchObject([0, { ignored: 3, gaps: [] }]);
+  expect(await unwind([...args, '--ignore', 'charg'], { cwd })).toMatchObject({
+    exit: 2,
+    stderr: expect.stringMatching(/"charg" to ignore.*Did you mean "charge"/),
+  });
 });

@@ -204,3 +204,14 @@ test("the manual's providers give the finding that it shows", async () => {
   const printed = formatExploration(await search([{ charge }, ship], { ...QUICK, providers }));
   expect(printed).toContain(codeIn('docs/explore-providers.md', 'late-effect:').replace(/^\S+ /, '').trim());
 });
+
+test.each([
+  ['5m', [{ rule: 'wrong-answer', token: 'delayed:charge,lags:find', fix: expect.stringContaining('at least 6m') }]],
+  ['6m', []],
+])('a `settle` of %s must cover the delay and the lag together', async (settle, findings) => {
+  const saga = workflow(({ steps }) =>
+    steps.charge({}, { ...ONCE, undo: 'refund', reconcile: { step: 'find', settle } }),
+  );
+  const providers = { charge: { delay: '5m' }, find: { lag: '1m' } };
+  expect(await explore({ saga }, { providers, random: 0 })).toMatchObject({ findings });
+});

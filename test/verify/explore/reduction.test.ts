@@ -107,6 +107,20 @@ describe('the order of a queue', () => {
     values = () => this.#ids.values();
   }
 
+  const closedOver = (ids = []) => ({ add: (id) => ids.push(id), first: () => ids[0] });
+
+  class Queue {
+    constructor(name) {
+      Object.defineProperty(this, name, { value: [] });
+    }
+    add(id) {
+      this[Reflect.ownKeys(this)[0]].push(id);
+    }
+    first() {
+      return this[Reflect.ownKeys(this)[0]][0];
+    }
+  }
+
   /**
    * The order is looked at only if run 2 pays first, after both have confirmed. Usually run 1 pays first, so comparing
    * where the usual course ends would not show that the order matters.
@@ -128,6 +142,9 @@ describe('the order of a queue', () => {
     ['a frozen Set', () => Object.freeze(new Set()), (queue) => [...queue][0], undefined],
     ['an object', () => ({}), (queue) => Object.keys(queue)[0], undefined],
     ['a private field', () => new PrivateQueue(), (queue) => queue.values().next().value, true],
+    ['a closure', closedOver, (queue) => queue.first(), true],
+    ['a field that is not enumerable', () => new Queue('ids'), (queue) => queue.first(), true],
+    ['a field under a symbol', () => new Queue(Symbol('ids')), (queue) => queue.first(), true],
   ])('counts in %s', async (_, makeQueue, first, isUnreduced) => {
     const { findings, bound } = await search(waitingList(makeQueue, first));
     expect([findings.some(({ rule }) => rule === 'invariant'), bound.isUnreduced]).toEqual([true, isUnreduced]);
@@ -178,4 +195,33 @@ test('a read that lags tells apart two orders that leave the same state', async 
   const providers = { search: { lag: '10m' } };
   const { findings } = await explore({ saga }, { runs: 2, inputs: ['a', 'b'], fakes, providers, faults: 1, random: 0 });
   expect(findings).toMatchObject([{ rule: 'invariant', token: 'run:2,lags:2.search' }]);
+});
+
+test('a state that cannot be read is said to hide a repeated effect', async () => {
+  const saga = workflow(({ steps }) => steps.charge({}, { commit: true }));
+  const fakes = (charges = 0) => ({ state: { count: () => charges }, steps: { charge: () => void charges++ } });
+  const { gaps } = await explore({ saga }, { fakes, faults: 1, random: 0 });
+  expect(gaps).toMatchObject([{ message: expect.stringContaining('cannot be read') }]);
+});
+
+test("what a reconciler's lag hides does not depend on when another run waits", async () => {
+  const saga = workflow(async (run, id) => {
+    const reconcile = { step: 'find', settle: '2m', retry: { delay: '1h' } };
+    if (id === 'a') return run.steps.charge(id, { retry: NO_RETRY, reconcile });
+    await run.steps.look(id, { readOnly: true });
+    await run.sleep('1h');
+    await run.steps.look(id, { readOnly: true });
+  });
+  const fakes = () => {
+    const state = new Set();
+    const find = ({ idempotencyKey }) => ({ happened: state.has(idempotencyKey) });
+    return { state, steps: { charge: (_, step) => void state.add(step.idempotencyKey), find, look() {} } };
+  };
+  const providers = { charge: { delay: '2m' }, find: { lag: '2m' } };
+  const options = { runs: 2, inputs: ['a', 'b'], fakes, providers, ignore: ['effect-left'] };
+  // The other run sleeps after the last question, before the effect lands, or between the two.
+  for (const order of ['', ',run:2@2', ',run:2@3']) {
+    const { findings } = await explore({ saga }, { ...options, replay: `delayed:1.charge,lags:1.find${order}` });
+    expect(findings).toMatchObject([{ rule: 'wrong-answer' }]);
+  }
 });

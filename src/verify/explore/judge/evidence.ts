@@ -1,5 +1,6 @@
 import type { Json } from '../../../core/json.ts';
 import { countOf } from '../play/choices.ts';
+import { StateReader } from '../play/state-reader.ts';
 import type { Played } from '../play/trace.ts';
 import type { Outline } from '../read/outline.ts';
 import { usualEffectsIn } from './second-calls.ts';
@@ -8,6 +9,10 @@ import type { UndoRun } from './undos.ts';
 /** A table with an entry for each task of each workflow. */
 class ByTask<Value> {
   private readonly entries = new Map<Outline, Map<string, Value>>();
+
+  get tasks(): string[] {
+    return [...this.entries.values()].flatMap((byTask) => [...byTask.keys()]);
+  }
 
   get(outline: Outline, task: string): Value | undefined {
     return this.entries.get(outline)?.get(task);
@@ -33,6 +38,8 @@ export class Evidence {
   readonly usualEffects = new ByTask<number>();
   /** There are fakes, but no `state` to compare. */
   lacksState = false;
+  /** Whether a part of their `state` cannot be read, as the first schedule left it. */
+  hidesState: boolean | undefined;
   readonly unknownChildren = new Set<string>();
   readonly faked = new Set<string>();
   hasCompleted = false;
@@ -54,6 +61,7 @@ export class Evidence {
     this.isThinned ||= choices.thinned;
     this.hasPolls ||= choices.hasPolls;
     this.lacksState ||= fakes !== undefined && fakes.state === undefined;
+    this.hidesState ??= !StateReader.canRead(fakes?.state);
     for (const happening of trace) {
       if (happening.kind === 'child-ended' && happening.isUnknown) this.unknownChildren.add(happening.workflow);
       if (happening.kind !== 'note') continue;

@@ -101,7 +101,8 @@ function judgeAnswer(answer: Of<'note'>, at: number, { trace }: Played, undos: U
     undosOf(effect, undos).some((undo) => undo.at > landedAt && (undo.acted || undo.error));
   if (isMadeGood) return [];
   if (landedAt < at && !stale) return wrong(`${note.name} says that ${name} did not happen, and it did`, byKey);
-  const fix = `Set \`reconcile.settle\` ${SETTLE}${stale && !stale.isAssumed ? `, which is at least ${formatDuration(stale.lag)}` : ''}. If that is no time at all, set it to 0s.`;
+  const delay = effect.fault?.kind === 'delayed' ? effect.fault.period! : 0;
+  const fix = `Set \`reconcile.settle\` ${SETTLE}${stale && !stale.isAssumed ? `, which is at least ${formatDuration(delay + stale.lag)}` : ''}. If that is no time at all, set it to 0s.`;
   if (landedAt < at) return wrong(`${note.name} lags, and is believed when it says that ${name} did not happen`, fix);
   const message = `the effect of ${name} lands after ${note.name} has said that it did not happen, and stays`;
   return [{ ...wrong(message, fix)[0]!, rule: 'late-effect' }];

@@ -11,7 +11,7 @@ import type { World } from './world.ts';
 export interface Position {
   runs: string[];
   shared: string;
-  /** With no lock, business key or lag so far, what a run does between two calls of fakes depends on no other run. */
+  /** With no lock or business key so far, what a run does between two calls of fakes depends on no other run. */
   sharesOnlyFakes: boolean;
   /** The digests leave out something that matters. */
   isPartial: boolean;
@@ -22,7 +22,7 @@ const digestOf = (text: string) => hash('sha1', text, 'base64');
 export const nameOfPosition = ({ runs, shared }: Position): string => runs.join() + shared;
 
 export function positionOf(worlds: World[], common: Shared, reader: StateReader): Position {
-  const { fakes, locks, businessKeys, couldLag, isOrderRead } = common;
+  const { fakes, locks, businessKeys, isOrderRead } = common;
   const runs = worlds.map(({ side, choices, heard, trace }) =>
     digestOf(JSON.stringify([side!.turns, side!.hasJustPolled, side!.pause?.kind, trace.length, choices.own, heard])),
   );
@@ -30,7 +30,7 @@ export function positionOf(worlds: World[], common: Shared, reader: StateReader)
   return {
     runs,
     shared,
-    sharesOnlyFakes: !locks.isUsed && !businessKeys.isUsed && !couldLag,
+    sharesOnlyFakes: !locks.isUsed && !businessKeys.isUsed,
     isPartial: reader.isOpaque || isOrderRead,
   };
 }

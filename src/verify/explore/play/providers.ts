@@ -80,7 +80,7 @@ export class Providers {
     if (outcome.status === 'succeeded' && outcome.keptUntil === undefined) this.keys.delete(request.keySeed);
     if (outcome.status === 'succeeded' || !isInDoubt(outcome)) return;
     const { now, subject } = this.world;
-    this.lookups.gaveUpAt.set(request.keySeed, now);
+    this.lookups.madeBy.set(request.keySeed, now);
     const trouble = this.troubleWith(request);
     // The worst case: it is the last attempt that lands, and at the last moment.
     if (trouble?.fault.kind === 'delayed') trouble.until = now + trouble.fault.period! - 1;
@@ -103,6 +103,8 @@ export class Providers {
       this.queued.delete(seed);
       this.troubles.delete(seed);
       const { run, request } = call;
+      // A delay that is taken from `settle` has the lag in it already.
+      if (providerOf(this.world.subject, request).delay !== undefined) this.lookups.madeBy.set(seed, trouble.until);
       const served = await this.services.serve(call, { isCompared: true });
       if (!served.error) this.keys.set(seed, { since: this.world.now, forgotten: 0 });
       run.record({ kind: 'attempt', request, fault, served, isEffect, toldToStop: false, outlastsTimer: false });

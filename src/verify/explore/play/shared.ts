@@ -27,9 +27,7 @@ export class Shared {
   /** What happened to all runs, in order. */
   readonly trace: Happening[] = [];
 
-  /** Whether a read could have lagged. Its answer then comes from the trace, and not from the fakes' state. */
-  couldLag = false;
-  /** Whether that was an ordinary read, for which the order of all runs' effects decides which are too new to see. */
+  /** Whether an ordinary read could have lagged. The order of all runs' effects decides which are too new for it to see. */
   isOrderRead = false;
 
   constructor(readonly fakes: Fakes | undefined) {}

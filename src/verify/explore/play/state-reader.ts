@@ -35,6 +35,13 @@ function hidesFields(prototype: object | null): boolean {
   return hides || hidesFields(Reflect.getPrototypeOf(prototype));
 }
 
+/** Arrays, errors and watched collections have members of their own that are not enumerable, and hold no state. */
+function hidesParts(value: object): boolean {
+  if (hidesFields(Reflect.getPrototypeOf(value))) return true;
+  const isBuiltIn = Array.isArray(value) || types.isMap(value) || types.isSet(value) || value instanceof Error;
+  return !isBuiltIn && Reflect.ownKeys(value).length > Object.keys(value).length;
+}
+
 /**
  * Puts the fakes' state into words, so that two states with the same words cannot be told apart by the fakes.
  *
@@ -64,13 +71,24 @@ export class StateReader {
     }
   }
 
+  /** Whether all of a state can be read. This puts no watch on it. */
+  static canRead(state: unknown): boolean {
+    const reader = new StateReader();
+    reader.watches.clear();
+    reader.read(state);
+    return !reader.isOpaque;
+  }
+
   read(value: unknown, path = '', around: object[] = []): string {
     if (typeof value === 'string') return JSON.stringify(value);
+    // A function may hold anything in its closure.
+    if (typeof value === 'function') this.isOpaque = true;
     if (typeof value !== 'object' || value === null) return inspect(value);
     if (around.includes(value)) return `^${around.indexOf(value)}`;
     if (types.isDate(value)) return `@${value.getTime()}`;
     if (types.isTypedArray(value)) return `<${value.join()}>`;
-    this.isOpaque ||= hidesFields(Reflect.getPrototypeOf(value));
+    this.isOpaque ||= hidesParts(value);
+    if (this.isOpaque) return '?';
     const within = [...around, value];
     const part = (inner: unknown, name = '*') => this.read(inner, `${path}/${name}`, within);
     if (Array.isArray(value)) return `[${value.map((item) => part(item)).join()}]`;
