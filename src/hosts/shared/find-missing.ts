@@ -1,4 +1,4 @@
-import { stepsNeededBy } from '../../steps/connectors/process/gate.ts';
+import { stepsNeededBy } from '../../steps/needed.ts';
 import type { HostSetup } from '../backend.ts';
 import { missing } from '../journal/bugs.ts';
 import type { Operation } from '../replay/operations.ts';

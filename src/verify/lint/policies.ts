@@ -20,7 +20,7 @@ export const mayLeaveEffect = (type: string): boolean =>
   ['timeout', 'communication'].includes(standardName(type) ?? type);
 
 /** A wait of a day or more between the passes of a loop makes them periods, such as the months of a subscription. */
-export const SHORTEST_PERIOD = 86_400_000;
+const SHORTEST_PERIOD = 86_400_000;
 
 export function isPeriod(duration: unknown): boolean {
   try {

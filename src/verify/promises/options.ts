@@ -41,7 +41,7 @@ export type Check = StepCheck | TaskCheck;
 
 const SHARED = ['steps', 'input', 'read', 'db', 'secrets', 'log', 'patience', 'ignore'] as const;
 
-const invalid = (message: string) => new EngineError('invalid', message);
+export const invalid = (message: string): EngineError => new EngineError('invalid', message);
 
 export function refuseBadOptions(check: Check): void {
   const { workflow, task, step } = Object(check) as Partial<StepCheck & TaskCheck>;

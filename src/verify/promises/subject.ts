@@ -1,4 +1,3 @@
-import { EngineError } from '../../core/engine-error.ts';
 import { stringifyJson } from '../../core/json-text.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { toStepPolicy } from '../../core/policy.ts';
@@ -8,12 +7,10 @@ import { isModule, loadFile, loadText, loadWorkflows, readText } from '../../eng
 import type { LoadedWorkflow } from '../../hosts/backend.ts';
 import { workflow } from '../../workflow/define.ts';
 import type { Run } from '../../workflow/types.ts';
-import type { Check, StepCheck, TaskCheck } from './options.ts';
+import { type Check, invalid, type StepCheck, type TaskCheck } from './options.ts';
 
 /** The name of the check's workflow, and of its last step, which fails so that the engine undoes the step before it. */
 export const CHECK = 'unwind-check';
-
-const invalid = (message: string) => new EngineError('invalid', message);
 
 async function callOfStep({ step, undo, reconcile }: StepCheck, names: string[]): Promise<LoadedWorkflow> {
   const undoStep = typeof undo === 'string' ? undo : (Object(undo) as { step?: string }).step;

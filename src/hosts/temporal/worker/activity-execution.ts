@@ -5,7 +5,7 @@ import type { Json } from '../../../core/json.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { cancellation, type Problem } from '../../../core/problem.ts';
 import { Attempt } from '../../../steps/attempt.ts';
-import { stepsNeededBy } from '../../../steps/connectors/process/gate.ts';
+import { stepsNeededBy } from '../../../steps/needed.ts';
 import { describeBug, missing } from '../../journal/bugs.ts';
 import type { AttemptEnd, AttemptStart, Entry } from '../../journal/entries.ts';
 import { logFromStep, RunLog } from '../../journal/run-log.ts';

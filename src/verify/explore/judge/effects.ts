@@ -106,7 +106,7 @@ function leftInPlace({ attempt: { outline, request } }: Effect, when: string): C
 }
 
 /** The final parts that completed: each one's position, with the run's prefix, and its index in the trace. */
-export const finalPartsOf = ({ trace }: Played): { position: string; at: number }[] =>
+const finalPartsOf = ({ trace }: Played): { position: string; at: number }[] =>
   trace.flatMap((one, at) =>
     one.kind === 'note' && one.note.kind === 'final' ? { position: one.run.prefix + one.note.position, at } : [],
   );

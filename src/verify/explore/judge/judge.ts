@@ -23,7 +23,7 @@ export interface Counterexample {
 export const identityOf = ({ rule, outline, task, message }: Candidate): string =>
   rule === 'invariant' ? rule : [rule, outline.workflow.name, task, rule === 'gap' ? message : ''].join('\n');
 
-export const bySize = (one: Counterexample, other: Counterexample): number =>
+const bySize = (one: Counterexample, other: Counterexample): number =>
   one.size.map((part, index) => part - other.size[index]!).find((difference) => difference !== 0) ?? 0;
 
 /** Applies the rules to each schedule, and keeps the shortest schedule for each finding. */

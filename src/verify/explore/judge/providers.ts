@@ -1,7 +1,7 @@
 import { formatDuration } from '../../../core/duration.ts';
 import { isWithin } from '../../../core/place.ts';
 import { askedAbout } from '../../../core/reconcile.ts';
-import { type Happening, hasEffect, type Of, type Played } from '../play/trace.ts';
+import { type Happening, hasEffect, lastAnswerIn, type Of, type Played } from '../play/trace.ts';
 import { type Candidate, describeError, isFile, nameOf } from './candidate.ts';
 import type { UndoRun } from './undos.ts';
 
@@ -49,11 +49,11 @@ function forgotten({ outline, request, served }: Of<'attempt'>): Candidate {
 }
 
 /** Compares what a reconciler said in the end, at this index of the trace, with what happened. */
-function judgeAnswer(answer: Of<'note'>, at: number, { trace }: Played, undos: UndoRun[]): Candidate[] {
-  const { note, run } = answer;
-  if (note.kind !== 'reconcile' || note.delay !== undefined) return [];
+function judgeAnswer(answer: Happening, at: number, { trace }: Played, undos: UndoRun[]): Candidate[] {
+  const note = lastAnswerIn(answer);
+  if (!note) return [];
   const isStep = (one: Happening): one is Of<'outcome'> =>
-    one.kind === 'outcome' && one.run === run && one.request.id === note.position;
+    one.kind === 'outcome' && one.run === answer.run && one.request.id === note.position;
   const endedAt = trace.slice(0, at).findLastIndex(isStep);
   const { request, outline } = trace[endedAt] as Of<'outcome'>;
   const isUnderKey = (one: Happening): one is Of<'attempt'> =>
@@ -112,7 +112,7 @@ export function judgeProviders(played: Played, undos: UndoRun[]): Candidate[] {
   const answers: Candidate[] = [];
   const others: Candidate[] = [];
   for (const [at, one] of played.trace.entries()) {
-    if (one.kind === 'note' && played.end === 'ended') answers.push(...judgeAnswer(one, at, played, undos));
+    if (played.end === 'ended') answers.push(...judgeAnswer(one, at, played, undos));
     if (!acts(one)) continue;
     if (one.served!.forgottenAfter !== undefined) others.push(forgotten(one));
     // An operator who has been told of the step finds its effect.
@@ -128,7 +128,4 @@ export function judgeProviders(played: Played, undos: UndoRun[]): Candidate[] {
 /** A doubt that the reconciler could not settle goes to an operator, as it was written to. */
 export const isHandedOver = ({ rule, task }: Candidate, { trace }: Played): boolean =>
   rule === 'unknown-outcome' &&
-  trace.some((one) => {
-    const note = one.kind === 'note' && one.note.kind === 'reconcile' ? one.note : undefined;
-    return note?.task === task && note.status === 'unknown' && note.delay === undefined;
-  });
+  trace.map(lastAnswerIn).some((note) => note?.task === task && note.status === 'unknown');

@@ -1,7 +1,7 @@
 import { stringifyJson } from '../../../core/json-text.ts';
 import { isBuiltInCall } from '../../../core/keys.ts';
 import { isWithin } from '../../../core/place.ts';
-import type { Happening, Of, Played } from '../play/trace.ts';
+import { type Happening, lastAnswerIn, type Of, type Played } from '../play/trace.ts';
 import { type Candidate, isFile, nameOf } from './candidate.ts';
 import { type Effect, effectsIn, failedAround, settles } from './effects.ts';
 import type { UndoRun } from './undos.ts';
@@ -60,11 +60,9 @@ function repeats(first: Effect, second: Effect, allFailures: [number, Happening]
 
 /** An effect that its reconciler could not find is a wrong answer, or is left to an operator. */
 function isUnfound({ attempt: { run, request } }: Effect, trace: Happening[]): boolean {
-  const answer = trace.findLast(
-    (one): one is Of<'note'> =>
-      one.kind === 'note' && one.run === run && one.note.kind === 'reconcile' && one.note.position === request.id,
-  )?.note;
-  return answer?.kind === 'reconcile' && answer.status !== 'happened';
+  const answers = trace.filter((one) => one.run === run).map(lastAnswerIn);
+  const answer = answers.findLast((note) => note?.position === request.id);
+  return answer !== undefined && answer.status !== 'happened';
 }
 
 /** Finds a step that a handler has called again under a new key, while the effect of the first call stands. */

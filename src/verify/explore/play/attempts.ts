@@ -18,7 +18,7 @@ import type { SimulatedRun } from './simulated-run.ts';
 import type { World } from './world.ts';
 
 /** An outage ends after this many failed attempts. */
-export const LONGEST_OUTAGE = 100;
+const LONGEST_OUTAGE = 100;
 /** A run that has met the same failure this often is taken never to stop. */
 export const MOST_REPEATS = 1000;
 /** After this many failures, each takes twice as long as the last, so that any time limit is reached. */

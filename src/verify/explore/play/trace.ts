@@ -1,3 +1,4 @@
+import type { Note } from '../../../core/notes.ts';
 import type { Fakes } from '../options.ts';
 import type { Case } from '../read/catalogue.ts';
 import type { Outline } from '../read/outline.ts';
@@ -39,3 +40,7 @@ export interface Played {
   /** Where it ended, if positions were compared. */
   position?: string;
 }
+
+/** What a reconciler said in the end, if this happening is that. */
+export const lastAnswerIn = (one: Happening): Extract<Note, { kind: 'reconcile' }> | undefined =>
+  one.kind === 'note' && one.note.kind === 'reconcile' && one.note.delay === undefined ? one.note : undefined;
