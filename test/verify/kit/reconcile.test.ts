@@ -223,7 +223,10 @@ test.each([
 });
 
 test('a redrive does not send a step again that was found and still stands', async () => {
-  const { run, order } = await checkout({ undo: undefined }, { find: FOUND, ship: [permanent(), null] });
+  const replies = { find: [unavailable(), FOUND], ship: [permanent(), null] };
+  const { engine, run, order } = await checkout({ undo: undefined }, replies);
+  await engine.advance('1h');
+  await engine.crash({ downtime: '1m' });
   await run.redrive();
   expect(await run.result()).toEqual(FOUND.output);
   expect(order().filter((step) => step === 'charge')).toHaveLength(1);
