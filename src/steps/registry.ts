@@ -90,6 +90,9 @@ export function defineStep<Input, Output>(
   return Object.assign(defined, { [DEFAULT_POLICY]: policy, [PERMANENT]: options.permanent });
 }
 
+/** The policy that `defineStep` gave a step. */
+export const definedPolicyOf = (step: object): StepPolicy | undefined => (step as StepFunction)[DEFAULT_POLICY];
+
 // Loaded on first use: most processes need none, and all are slow to load.
 const CONNECTORS = new Map<string, () => Promise<Connector>>([
   ['http', async () => (await import('./connectors/http/index.ts')).callHttp],

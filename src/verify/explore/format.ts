@@ -5,11 +5,12 @@ import { nameOf } from './judge/candidate.ts';
 const prefixOf = ({ file, line }: Location) => (file === undefined ? '' : `${file}:${line}: `);
 const numbered = (story: string[]) => story.map((line, index) => `${String(index + 1).padStart(4)}. ${line}`);
 
-function findingLines(finding: ExploreFinding, replayWith: (token: string) => string): string[] {
+function findingLines(finding: ExploreFinding, above: ExploreFinding | undefined, replayWith: (token: string) => string): string[] {
   const { rule, message, story, fix, token } = finding;
+  const isTold = story.length > 0 && token === above?.token;
   return [
     `${prefixOf(finding)}${rule}: ${message}`,
-    ...numbered(story),
+    ...(isTold ? ['  The story is the same as above.'] : numbered(story)),
     `  Fix: ${fix}`,
     ...(token === undefined ? [] : [`  Replay: ${replayWith(token)}`]),
     '',
@@ -28,7 +29,7 @@ export function linesOf(report: ExploreReport, replayWith = (token: string) => t
   const total = findings.length === 0 ? 'no findings' : counted(findings.length, 'finding');
   return [
     ...(story && findings.length === 0 ? [...numbered(story), ''] : []),
-    ...findings.flatMap((finding) => findingLines(finding, replayWith)),
+    ...findings.flatMap((finding, index) => findingLines(finding, findings[index - 1], replayWith)),
     ...(omitted.length > 0 ? ['Not covered:', ...omitted.map((line) => `  ${line}`), ''] : []),
     `${workflow}: ${total}${omitted.length > 0 ? ' in what was covered' : ''}${ignored > 0 ? `, and ${ignored} ignored` : ''}.`,
     ...summary,

@@ -14,14 +14,22 @@ import type { Happening, Of, Played } from './play/trace.ts';
 import { describeAnswer, describeProvider, isPlainQuestion } from './provider-story.ts';
 
 const LONGEST_VALUE = 80;
-const LONGEST_STATE = 240;
+const LONGEST_INPUT = 240;
+const LONGEST_STATE = 600;
 const LONGEST_STORY = 60;
 const LONGEST_CYCLE = 8;
 /** Beyond this many calls of a task, the calls are not numbered, so that repeated lines can be collapsed. */
 const MOST_NUMBERED = 5;
 
-const clipped = (text: string, longest: number) => (text.length > longest ? `${text.slice(0, longest)}…` : text);
-const shown = (value: Json | undefined) => clipped(stringifyJson(value ?? null), LONGEST_VALUE);
+const UUID = /\b([\da-f]{8})(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi;
+
+/** Keys and ids are shortened first, since they would crowd out the amounts. */
+function clipped(text: string, longest: number): string {
+  const short = text.length > longest ? text.replace(UUID, '$1…') : text;
+  return short.length > longest ? `${short.slice(0, longest)}…` : short;
+}
+
+const shown = (value: Json | undefined, longest = LONGEST_VALUE) => clipped(stringifyJson(value ?? null), longest);
 
 const labelOf = ({ type, status }: Problem) => `${shortType(type)} (${status})`;
 
@@ -229,7 +237,7 @@ function storyOfSeveral({ trace, fakes }: Played, sides: Played[]): string[] {
     const output = ending?.status === 'completed' && ending.output !== null ? ` with ${shown(ending.output)}` : '';
     const last = side.trace.at(-1) ?? trace.at(-1)!;
     lines.set(last, [...(lines.get(last) ?? []), numbered(describeEnd(side) + output)]);
-    return [`the input is ${shown(side.case.input)}`, ...suppositionsOf(side)].map(numbered);
+    return [`the input is ${shown(side.case.input, LONGEST_INPUT)}`, ...suppositionsOf(side)].map(numbered);
   });
   const state = fakes!.state === undefined ? [] : [clipped(snapshot(fakes!.state).replace(/\s+/g, ' '), LONGEST_STATE)];
   return [
@@ -243,7 +251,7 @@ function storyOfSeveral({ trace, fakes }: Played, sides: Played[]): string[] {
 export function storyOf(played: Played, hasSeveralInputs: boolean): string[] {
   if (played.sides) return storyOfSeveral(played, played.sides);
   return [
-    ...(hasSeveralInputs ? [`the input is ${shown(played.case.input)}`] : []),
+    ...(hasSeveralInputs ? [`the input is ${shown(played.case.input, LONGEST_INPUT)}`] : []),
     ...suppositionsOf(played),
     ...shortened([...linesOf(played, false).values()]),
     describeEnd(played),

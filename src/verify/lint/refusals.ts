@@ -17,6 +17,10 @@ export function saysFailure(text: string): boolean {
   return BAD_NEWS.test(words) || /^false$|\b(?:ok|success\w*)["']?: *false\b/.test(words);
 }
 
+/** Whether a condition asks if the work may go ahead, as `review.approved` does, and not if an extra is wanted. */
+export const testsForApproval = (condition: string): boolean =>
+  /\b(?:ok|approved?|authori[sz]ed|succe(?:ss\w*|eded)|in stock|declined|rejected|denied)\b/.test(asWords(condition));
+
 /** Whether a condition, in JavaScript or jq, holds for a bad answer: `!stock.ok` and `.status == "declined"` do. */
 export function testsForRefusal(condition: string, isNegated = false): boolean {
   return condition.split(/&&|\|\||\s(?:and|or)\s/).some((part) => {

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { noAttempts } from '../../core/attempts.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import { Failure, messageOf } from '../../core/failure.ts';
@@ -85,7 +86,7 @@ export class Trial {
     try {
       const reading = await this.setup.read(this.input as never);
       if (typeof reading === 'bigint' || Number.isFinite(reading)) return Number(reading);
-      throw new Error(`it must give a number, and gave ${typeof reading === 'number' ? reading : typeof reading}`);
+      throw new Error(`it must give a number, and gave ${inspect(reading, { depth: 1, breakLength: Infinity })}`);
     } catch (cause) {
       return this.refuse(`\`read\` failed: ${messageOf(cause)}`, cause);
     }

@@ -12,8 +12,8 @@ function adviceFor({ outline }: SimulatedRun, { isPlain }: EarlyEnd): string {
     : 'Throw from the `catch`, and do not return.';
 }
 
-const whatEnds = ({ outline }: SimulatedRun, { isPlain }: EarlyEnd) =>
-  !isPlain ? 'a handler ends' : `${isFile(outline) ? 'a branch' : 'a `return`'} gives up and ends`;
+const whatEnds = ({ isPlain, isReturn }: EarlyEnd) =>
+  !isPlain ? 'a handler ends' : `${isReturn ? 'a `return`' : 'a branch'} gives up and ends`;
 
 /** Returns a function that says whether a standing effect was left by a run that completed before its work was done. */
 export function earlyEndsIn({ trace }: Played, effects: Effect[]): (effect: Effect) => Candidate | undefined {
@@ -39,7 +39,7 @@ export function earlyEndsIn({ trace }: Played, effects: Effect[]): (effect: Effe
         outline,
         task: request.task,
         spot: run.outline === outline ? end.handler : undefined,
-        message: `${whatEnds(run, end)} the run as completed, so the effect of ${nameOf(request.task)} is not undone`,
+        message: `${whatEnds(end)} the run as completed, so the effect of ${nameOf(request.task)} is not undone`,
         fix: adviceFor(run, end),
       };
     }

@@ -47,13 +47,18 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Cand
   const stale = trace.findLast((one): one is Of<'attempt'> => one.kind === 'attempt' && !!one.served?.staleBy);
   const struck = stale ?? trace.findLast((one) => one.kind === 'attempt' && !!one.fault && !askedAbout(one.request.id));
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;
-  const { outline, task } = found.find(({ isConfirmed }) => !isConfirmed) ??
+  const cause = found.find(({ isConfirmed }) => !isConfirmed);
+  const { outline, task } = cause ??
     fallback ?? { outline: root!.outline, task: '/' };
   const statuses = new Intl.ListFormat('en-GB').format(endings.map(({ status }) => status));
   const message = `the invariant is broken when the ${endings.length > 1 ? 'runs have' : 'run has'} ended as ${statuses}${reason}`;
   const fix =
     stale?.request.task === task
       ? `${nameOf(task)} can be ${formatDuration(stale.served!.staleBy!.lag)} behind. Wait that long before it, read where there is no lag, or have the write check its own condition.`
-      : 'Follow the story to the effect that is missing or left over.';
+      : cause
+        ? `Correct the ${cause.rule} of ${nameOf(task)} first, which this schedule has too.`
+        : endings.length > 1
+          ? 'Follow the story to the effect that is missing or left over. If the runs got in each other\'s way, give the workflow a `lock`, or have the write or the undo check its own condition.'
+          : 'Follow the story to the effect that is missing or left over.';
   return [{ rule: 'invariant', outline, task, message, fix }];
 }

@@ -69,7 +69,9 @@ export class Services {
     if (options.steps && !steps.find(request.step))
       throw new EngineError('not-found', missing('step', request.step, steps.names).message);
     const isReal = this.isReal(request);
-    const real = isReal ? steps.find(request.step) : undefined;
+    // With no module of steps, those in the registry are fakes.
+    const isFromFakes = !options.steps && steps.names.includes(request.step);
+    const real = isReal && !isFromFakes ? steps.find(request.step) : undefined;
     if (isReal && !real)
       throw new EngineError(
         'not-found',

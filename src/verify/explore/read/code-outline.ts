@@ -1,7 +1,8 @@
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { isOnTheWayOut, recurs } from '../../lint/code/calls.ts';
-import { exitsIn, givingUpIn } from '../../lint/code/exits.ts';
+import { exitsIn } from '../../lint/code/exits.ts';
 import type { Site } from '../../lint/code/follow.ts';
+import { givingUpIn } from '../../lint/code/giving-up.ts';
 import type { Defaults } from '../../lint/policies.ts';
 import type { RuleName } from '../../lint/rules.ts';
 import { inputSchemaOf } from './checked-cases.ts';
@@ -30,7 +31,8 @@ export function outlineOfCode(workflow: LoadedWorkflow, defaults: Defaults, file
 
   return {
     workflow,
-    text,
+    // A helper's result may be tested far from where it is read, and its fields must be guessed both ways too.
+    text: [text, ...returns.map(({ condition }) => `if (${condition})`)].join('\n'),
     tasks: steps,
     excused,
     onTheWayOut: stepsWhere((all) => all.every(isOnTheWayOut)),

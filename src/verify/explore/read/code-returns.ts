@@ -1,7 +1,7 @@
 import type { Node } from '@babel/types';
 import { isObject, type Json, member } from '../../../core/json.ts';
-import type { GivingUp } from '../../lint/code/exits.ts';
 import { contains, type Site } from '../../lint/code/follow.ts';
+import type { GivingUp } from '../../lint/code/giving-up.ts';
 import { around, isLoop, keyName, unwrapped } from '../../lint/code/syntax.ts';
 import type { Facts } from '../play/facts.ts';
 import { nameOfCall, type ReadCode } from './code-calls.ts';
@@ -36,21 +36,21 @@ const isCertain = (call: Site, gate: Site) =>
   );
 
 function endAt({ calls, sources }: ReadCode, giving: GivingUp, trace: Facts[], output: Json): EarlyEnd | undefined {
-  const { site, gate, answer, skipped, reportsFailure } = giving;
+  const { site, gate, answer, skipped, badNews } = giving;
   const asked = answer && nameOfCall(answer);
   const earlier = calls.filter((call) => call.site.last < gate.first).map(({ name }) => name);
   const since = trace.findLast((one) => (asked ? answered(one) === asked : earlier.includes(answered(one)!)));
   if (!since) return undefined;
   const later = trace.slice(trace.indexOf(since) + 1).map(answered);
   const wasSkipped = (call: Site) => nameOfCall(call) !== undefined && !later.includes(nameOfCall(call));
-  const hasReturned = reportsFailure
-    ? mayGive(site.node.argument!, output)
+  const hasReturned = badNews
+    ? mayGive(badNews, output)
     : skipped.every(wasSkipped) && skipped.some((call) => isCertain(call, gate));
   if (!hasReturned) return undefined;
   const handler = { task: asked ?? '/', file: sources.of(site.node).file, line: site.node.loc!.start.line };
   // The effects that count are all those up to the calls on the way out.
   const before = calls.filter((call) => call.site.first < gate.first || call.site === answer).map(({ name }) => name);
-  return { handler, since: trace.findLast((one) => before.includes(answered(one)!))!, isPlain: true, refusedBy: asked };
+  return { handler, since: trace.findLast((one) => before.includes(answered(one)!))!, isPlain: true, isReturn: site.node.type === 'ReturnStatement', refusedBy: asked };
 }
 
 /** Finds the plain `return` by which a completed run gave up, from its output and from the calls that it left out. */

@@ -15,8 +15,8 @@ const maySwitchToEnd = ({ written }: TaskNode) =>
   Array.isArray(written.switch) &&
   written.switch.some((item) => Object.values(item!).some((one) => at(one as never, 'then') === 'end'));
 
-/** Follows the handlers that a run entered, to the one that said `end`. */
-export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Facts[]): EarlyEnd | undefined {
+/** Follows the handlers that a run entered, to the one that said `end`. Those of `mayEnd` leave no work undone. */
+export function earlyEndOf(tasks: Map<string, TaskNode>, mayEnd: Set<TaskNode>, trace: Facts[]): EarlyEnd | undefined {
   let handling: { pointer: string; since: Facts }[] = [];
   let found: EarlyEnd | undefined;
   /** A `switch` in a handler, while no task has followed it. */
@@ -31,7 +31,7 @@ export function earlyEndOf(tasks: Map<string, TaskNode>, trace: Facts[]): EarlyE
       if (found && isWithin(found.handler.task, task.pointer)) found = undefined;
       handling = handling.filter(({ pointer }) => !isWithin(pointer, task.pointer));
     }
-    if (note.kind === 'caught') {
+    if (note.kind === 'caught' && !mayEnd.has(task)) {
       const handler = task.handlers[note.handler]!;
       const key = keyOf(task, handler);
       handling.push({ pointer: [task.pointer, ...key].join('/'), since: happening });

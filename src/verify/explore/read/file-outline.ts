@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../../../core/json.ts';
 import { parseFile } from '../../../dsl/read/parse.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
 import { inputPathsOf } from '../../../jq/syntax/reads.ts';
-import { givingUpIn, isOnTheWayOut } from '../../lint/file/exits.ts';
+import { givingUpIn, isAfterTheWork, isOnTheWayOut } from '../../lint/file/exits.ts';
 import { expressionsIn as parsedIn } from '../../lint/file/expressions.ts';
 import { recurrenceIn } from '../../lint/file/periods.ts';
 import {
@@ -85,6 +85,7 @@ export function outlineOfFile(workflow: LoadedWorkflow, defaults: Defaults, file
 
   const analysis = new WorkflowAnalysis(tree, defaults);
   const accepted = excusedLines(text, 'end-with-undos');
+  const mayEnd = new Set(analysis.handlers.map(([task]) => task).filter((task) => isAfterTheWork(analysis, task)));
   const givingUp = givingUpIn(analysis).filter(
     ({ gate, key }) => ![gate.path, [...gate.path, ...key]].some((path) => accepted.has(lineAt(path))),
   );
@@ -115,7 +116,7 @@ export function outlineOfFile(workflow: LoadedWorkflow, defaults: Defaults, file
     errorsAround: (task) => errors.get(task) ?? [],
     eventsFor: (name) => filtersOf(tasks.get(name)?.written).map((filter) => mapAt(filter, 'with')),
     correlationsOf: (name) => new Map(filtersOf(tasks.get(name)?.written).flatMap(correlationsIn)),
-    earlyEnd: (trace) => earlyEndOf(tasks, trace) ?? plainEndOf(givingUp, trace),
+    earlyEnd: (trace) => earlyEndOf(tasks, mayEnd, trace) ?? plainEndOf(givingUp, trace),
     locate({ task, key = [] }) {
       const path = tasks.get(task)?.path;
       return { file, line: lineAt(path ? [...path, ...key] : []) };

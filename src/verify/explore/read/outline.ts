@@ -23,6 +23,8 @@ export interface EarlyEnd {
   since: Facts;
   /** No error was caught: the workflow ended on an answer that it had tested. */
   isPlain?: boolean;
+  /** In code, it ended by a `return`, and not by running out of statements. */
+  isReturn?: boolean;
   /** The task that gave that answer. A step that says no is taken to have had no effect. */
   refusedBy?: string;
 }

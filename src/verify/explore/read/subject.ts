@@ -1,9 +1,10 @@
 import { isAbsolute, relative } from 'node:path';
+import { isBuiltInCall } from '../../../core/keys.ts';
 import { chooseWorkflow, loadWorkflows, readText, type WorkflowSource } from '../../../engine/load.ts';
 import type { LoadedWorkflow } from '../../../hosts/backend.ts';
-import { StepRegistry } from '../../../steps/registry.ts';
+import { definedPolicyOf, StepRegistry } from '../../../steps/registry.ts';
 import { type Defaults, defaultsOf } from '../../lint/policies.ts';
-import type { ExploreOptions } from '../options.ts';
+import { checkFakes, type ExploreOptions } from '../options.ts';
 import { Catalogue } from './catalogue.ts';
 import { checkCases } from './checked-cases.ts';
 import { outlineOfCode } from './code-outline.ts';
@@ -37,8 +38,19 @@ async function outlineOf(workflow: LoadedWorkflow, defaults: Defaults): Promise<
   );
 }
 
+/** Fakes are often the real steps on top of a fake service. With no module of steps, their policies are the steps'. */
+async function definedFakes({ fakes: makeFakes }: ExploreOptions): Promise<object | undefined> {
+  if (!makeFakes) return undefined;
+  const fakes = await makeFakes();
+  checkFakes(fakes);
+  const defined = Object.entries(fakes.steps).filter(([name, fake]) => definedPolicyOf(fake) && !isBuiltInCall(name));
+  // A reconciler needs no fake, but the registry wants a step of its name.
+  const reconcilers = defined.flatMap(([, fake]) => definedPolicyOf(fake)!.reconciler?.step ?? []);
+  return { ...Object.fromEntries(reconcilers.map((name) => [name, () => null])), ...Object.fromEntries(defined) };
+}
+
 export async function readSubject(source: WorkflowSource, options: ExploreOptions): Promise<Subject> {
-  const steps = new StepRegistry(options.steps);
+  const steps = new StepRegistry(options.steps ?? (await definedFakes(options)));
   const loaded = await loadWorkflows([source, ...(options.workflows ?? [])], options.steps && steps.names);
   const all = await Promise.all(loaded.workflows.map((workflow) => outlineOf(workflow, defaultsOf(steps))));
   const outlines = new Map(all.map((outline) => [outline.workflow.name, outline]));

@@ -29,6 +29,14 @@ export function isWork(site: Site, defaults: Defaults | undefined): boolean {
   return !readOnly && !needsNoUndo && !isOn(writtenAt(options, 'readOnly')) && !writtenAt(options, 'undo');
 }
 
+/** Whether the code calls steps, and only such as need no undo, like a mail. */
+export function onlyNotifies(sites: Site[], defaults: Defaults | undefined): boolean {
+  const calls = sites.filter(isStepCall);
+  const reads = ({ step }: StepCall) => defaults?.(step.name).readOnly || isOn(writtenAt(step.options, 'readOnly'));
+  const waits = ({ node }: Site) => isCall(node, /\.(receive|until)$/);
+  return calls.length > 0 && !calls.some(reads) && !sites.some((site) => isWork(site, defaults) || waits(site));
+}
+
 export const isFinalScope = ({ node, step }: Site): boolean =>
   !step && isCall(node, /(^|\.)scope$/) && valueAt(node.arguments[1], 'final') !== undefined;
 

@@ -1,7 +1,8 @@
 import { RECURRING_FIX } from '../rules.ts';
 import { commits, hasUndo, isFinalBefore, isFinalScope, isStepCall, recurs, type StepCall } from './calls.ts';
-import { exitsIn, givingUpIn } from './exits.ts';
+import { exitsIn } from './exits.ts';
 import { contains, functionOf, type Site } from './follow.ts';
+import { givingUpIn } from './giving-up.ts';
 import type { WorkflowCheck } from './module.ts';
 import { around, failureOptions, isCall, isFunction, isLoop, valueAt } from './syntax.ts';
 

@@ -150,6 +150,7 @@ export const repeatsByHandler: FileCheck = function* (workflow) {
     const isSafe = (step: TaskNode) =>
       isUndone(step) ||
       ['commit', 'reconcile'].some((key) => workflow.setterOf(step, key)) ||
+      workflow.defaultsOf(step).reconciler !== undefined ||
       workflow.needsNoUndo(step);
     const inDoubt = body.filter((step) => workflow.isEffect(step) && !isSafe(step)).map(calleeOf);
     for (const again of within(list)) {

@@ -3,7 +3,7 @@ import type { Node } from '../../../jq/syntax/ast.ts';
 import { inputPathsOf } from '../../../jq/syntax/reads.ts';
 import { contains, expressionsIn, fieldOf, isVariable } from './expressions.ts';
 import { RECURRING_FIX } from '../rules.ts';
-import { givingUpIn } from './exits.ts';
+import { givingUpIn, isAfterTheWork } from './exits.ts';
 import { recurrenceIn } from './periods.ts';
 import { failuresAfter } from './failures.ts';
 import { spread } from './flow.ts';
@@ -80,7 +80,7 @@ export const endWithUndos: FileCheck = function* (workflow) {
   );
   for (const [task, handler] of workflow.handlers) {
     const earlier = undos.get(workflow.flow.of(task).begun);
-    if (!earlier || isInUndo(task)) continue;
+    if (!earlier || isInUndo(task) || isAfterTheWork(workflow, task)) continue;
     const message = `the handler of ${task.name} completes the run while the undo of ${earlier.name} stands`;
     const { then } = handler.written;
     if (then === 'end' || (then === 'exit' && task.list.role === 'workflow'))

@@ -92,6 +92,20 @@ export function givingUpIn(workflow: WorkflowAnalysis): GivingUp[] {
     .flatMap((branch) => givingUpAt(workflow, branch) ?? []);
 }
 
+/** Whether a `try` has only steps that need no undo, like a mail, and no work follows it. Its handler may end the run. */
+export function isAfterTheWork(workflow: WorkflowAnalysis, task: TaskNode): boolean {
+  const forward = [...within(workflow.tree.root)];
+  const notifies = (one: TaskNode) => workflow.isEffect(one) && workflow.needsNoUndo(one);
+  const asks = (one: TaskNode) => isStep(one) || 'listen' in one.written;
+  const isInLoop = lineage(task).some(({ written }) => 'for' in written);
+  return (
+    forward.includes(task) &&
+    !isInLoop &&
+    [...within(task.inner[0]!)].some(notifies) &&
+    forward.slice(forward.indexOf(task)).filter(asks).every(notifies)
+  );
+}
+
 /** Whether the task is in a handler that goes on to fail. Such a task reports the failure or tidies up. */
 export function isOnTheWayOut(task: TaskNode): boolean {
   return lineage(task).some(({ list }) => {
