@@ -5,7 +5,11 @@ import { nameOf } from './judge/candidate.ts';
 const prefixOf = ({ file, line }: Location) => (file === undefined ? '' : `${file}:${line}: `);
 const numbered = (story: string[]) => story.map((line, index) => `${String(index + 1).padStart(4)}. ${line}`);
 
-function findingLines(finding: ExploreFinding, above: ExploreFinding | undefined, replayWith: (token: string) => string): string[] {
+function findingLines(
+  finding: ExploreFinding,
+  above: ExploreFinding | undefined,
+  replayWith: (token: string) => string,
+): string[] {
   const { rule, message, story, fix, token } = finding;
   const isTold = story.length > 0 && token === above?.token;
   return [

@@ -94,10 +94,12 @@ async function search(subject: Subject): Promise<ExploreReport> {
   const { ignore = [] } = subject.options;
   // Another finding fails the search already, and is most often the cause.
   const passes = found.every(({ candidate }) => candidate.rule === 'gap' || isIgnored(candidate, ignore));
-  const idle = passes && !evidence.hasCompleted ? judgeCompletion(subject, await play(subject, [])) : [];
+  // An input that the schema refuses starts no run, however well the workflow's code does on it.
+  const isIdle = subject.catalogue.misfit !== undefined || (passes && !evidence.hasCompleted);
+  const idle = isIdle ? judgeCompletion(subject, await play(subject, [])) : [];
   const { findings, gaps, ignored } = await present(subject, [
     ...found,
-    ...idle.map((candidate) => ({ candidate, turns: [] })),
+    ...idle.map((candidate) => ({ candidate, turns: subject.catalogue.misfit === undefined ? [] : undefined })),
   ]);
   const unreached = [...evidence.outlines].flatMap((outline) =>
     outline.tasks

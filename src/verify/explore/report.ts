@@ -31,7 +31,7 @@ export interface ExploreFinding extends Location {
   message: string;
   fix: string;
   faults: number;
-  /** The shortest schedule that shows it, in words. Empty for a handler that no schedule reached. */
+  /** The shortest schedule that shows it, in words. Empty for a handler that no schedule reached, and if no run could start. */
   story: string[];
   /** Replays that schedule. */
   token?: string;

@@ -50,12 +50,19 @@ function isTelling({ served, request }: Of<'attempt'>): boolean {
   return leaves.length === 0 || leaves.some((leaf) => typeof leaf !== 'string' || !sent.includes(leaf));
 }
 
-/** What a fake was sent, if the run worked that out from a number or a flag that it had not been started with. */
+/** The numbers and flags in a value, each with its member's name. A sum may equal an amount of the input by chance. */
+function figuresOf(value: Json, name = ''): string[] {
+  if (typeof value === 'string' || value === null) return [];
+  if (typeof value !== 'object') return [`${name}=${value}`];
+  return Object.entries(value).flatMap(([key, inner]) => figuresOf(inner, Array.isArray(value) ? name : key));
+}
+
+/** What a fake was sent, if that has a number or a flag that the run had not been started with. */
 function describeSent({ served, request, run }: Of<'attempt'>): string {
   if (served?.by !== 'code' || at(request.input, 'idempotencyKey') !== undefined) return '';
-  const given = leavesOf(run.info.input);
-  const isWorkedOut = leavesOf(request.input).some((leaf) => typeof leaf !== 'string' && !given.includes(leaf));
-  return isWorkedOut && request.input !== null ? `, sent ${shown(request.input)},` : '';
+  const given = figuresOf(run.info.input);
+  const isWorkedOut = figuresOf(request.input).some((figure) => !given.includes(figure));
+  return isWorkedOut ? `, sent ${shown(request.input)},` : '';
 }
 
 function describeAttempt(attempt: Of<'attempt'>, isAmongOthers: boolean): string {

@@ -1,11 +1,10 @@
 import { defineStep } from 'unwind';
-import { explore, formatExploration } from 'unwind/testing';
-import { workflow } from 'unwind/workflow';
+import { explore } from 'unwind/testing';
 import { expect, test } from 'vitest';
 import { StepRegistry } from '../../../src/steps/registry.ts';
 import { lintFile } from '../../../src/verify/lint/index.ts';
 import { scratchFolder } from '../../support/folder.ts';
-import { call, fileOf, found, search, undoable } from './support.ts';
+import { call, fileOf, undoable } from './support.ts';
 
 const nothing = () => null;
 const steps = {
@@ -55,7 +54,10 @@ test.each([
   ['an optional part', `${SCREENED} if (verdict.wantsPaper) await ship(run);`],
   ['an else that throws', `${SCREENED} if (verdict.ok) await ship(run); else throw new Failure({ status: 403 });`],
   ['a good answer of a helper', 'await pay(run); if (await passes(run)) return; await ship(run);'],
-  ['a lost mail', 'await pay(run); try { await run.steps.mail({}); } catch { return { sent: 0 }; } return { sent: 1 };'],
+  [
+    'a lost mail',
+    'await pay(run); try { await run.steps.mail({}); } catch { return { sent: 0 }; } return { sent: 1 };',
+  ],
   ['a second call of a step that is defined with a reconciler', 'await pay(run).catch(() => pay(run));'],
 ])('%s is no finding', async (_, body) => {
   expect(await rulesOf(codeOf(body))).toEqual([]);
@@ -72,31 +74,4 @@ test('a file may call a step again that is defined with a reconciler', async () 
   const again = { again: { call: 'charge', commit: true } };
   const file = fileOf([{ pay: { try: [call('charge', { undo: [call('refund')] })], catch: { do: [again] } } }]);
   expect(await rulesOf(file)).not.toContain('effect-repeated');
-});
-
-const order = workflow(async (run) => {
-  await run.steps.screen({});
-  await run.steps.charge({}, { undo: 'refund' });
-  await run.steps.mail({});
-  await run.steps.ship({}, { commit: true });
-});
-
-test('with no module of steps, fakes that were made by defineStep give the policies', async () => {
-  const { findCharge: _, ...faked } = steps;
-  const options = { fakes: () => ({ steps: faked }), faults: 1, random: 0 };
-  expect(found(await search(order, options))).toEqual([]);
-  await expect(search(order, { ...options, call: ['mail'] })).rejects.toThrow('needs the module of `steps`');
-});
-
-test('a broken invariant points to the finding of its schedule, whose story is told once', async () => {
-  const state = () => ({ charges: new Set(), parcels: new Set() });
-  const fakes = ({ charges, parcels } = state()) => ({
-    steps: {
-      charge: (_, step) => void charges.add(step.idempotencyKey),
-      ship: (_, step) => void parcels.add(step.idempotencyKey),
-    },
-    invariant: () => charges.size === parcels.size,
-  });
-  const report = await search([call('charge'), call('ship', { commit: true })], { fakes, faults: 1, random: 0 });
-  expect(formatExploration(report)).toMatch(/invariant: .*\n.*same as above.\n.*Correct the [\w-]+ of charge first/);
 });

@@ -48,6 +48,7 @@ test.each([
   ['code that breaks', workflow(async (_, order) => JSON.parse(order.text)), /fails on made-up data/],
   ['code that fails', workflow(refuse), /even with no fault it fails \(Closed\)/],
   ['a schema that takes nothing', workflow({ input: never }, refuse), /the schema takes.*code: is unknown/],
+  ['such a schema before code that completes', workflow({ input: never }, async () => null), /^no run could start/],
   ['a file', [{ parse: { set: '${ .text | fromjson }' } }, call('ship')], /parse fails on made-up data/],
 ])('a search that completes no schedule fails, and says why: %s', async (_, saga, reason) => {
   expect((await search(saga, QUICK)).findings).toMatchObject([

@@ -48,8 +48,7 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Cand
   const struck = stale ?? trace.findLast((one) => one.kind === 'attempt' && !!one.fault && !askedAbout(one.request.id));
   const fallback = struck?.kind === 'attempt' ? { outline: struck.outline, task: struck.request.task } : undefined;
   const cause = found.find(({ isConfirmed }) => !isConfirmed);
-  const { outline, task } = cause ??
-    fallback ?? { outline: root!.outline, task: '/' };
+  const { outline, task } = cause ?? fallback ?? { outline: root!.outline, task: '/' };
   const statuses = new Intl.ListFormat('en-GB').format(endings.map(({ status }) => status));
   const message = `the invariant is broken when the ${endings.length > 1 ? 'runs have' : 'run has'} ended as ${statuses}${reason}`;
   const fix =
@@ -58,7 +57,7 @@ export async function judgeInvariant({ fakes, runs, trace }: Played, found: Cand
       : cause
         ? `Correct the ${cause.rule} of ${nameOf(task)} first, which this schedule has too.`
         : endings.length > 1
-          ? 'Follow the story to the effect that is missing or left over. If the runs got in each other\'s way, give the workflow a `lock`, or have the write or the undo check its own condition.'
+          ? "Follow the story to the effect that is missing or left over. If the runs got in each other's way, give the workflow a `lock`, or have the write or the undo check its own condition."
           : 'Follow the story to the effect that is missing or left over.';
   return [{ rule: 'invariant', outline, task, message, fix }];
 }

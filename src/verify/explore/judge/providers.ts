@@ -102,7 +102,7 @@ function judgeAnswer(answer: Happening, at: number, { trace }: Played, undos: Un
   if (isMadeGood) return [];
   if (landedAt < at && !stale) return wrong(`${note.name} says that ${name} did not happen, and it did`, byKey);
   const delay = effect.fault?.kind === 'delayed' ? effect.fault.period! : 0;
-  const fix = `Set \`reconcile.settle\` ${SETTLE}${stale && !stale.isAssumed ? `, which is at least ${formatDuration(delay + stale.lag)}` : ''}. If that is no time at all, set it to 0s.`;
+  const fix = `Set \`reconcile.settle\` ${SETTLE}${stale && !stale.isAssumed ? `, which is at least ${formatDuration(delay + stale.lag)}` : '. If that is no time at all, set it to 0s'}.`;
   if (landedAt < at) return wrong(`${note.name} lags, and is believed when it says that ${name} did not happen`, fix);
   const message = `the effect of ${name} lands after ${note.name} has said that it did not happen, and stays`;
   return [{ ...wrong(message, fix)[0]!, rule: 'late-effect' }];

@@ -50,7 +50,13 @@ function endAt({ calls, sources }: ReadCode, giving: GivingUp, trace: Facts[], o
   const handler = { task: asked ?? '/', file: sources.of(site.node).file, line: site.node.loc!.start.line };
   // The effects that count are all those up to the calls on the way out.
   const before = calls.filter((call) => call.site.first < gate.first || call.site === answer).map(({ name }) => name);
-  return { handler, since: trace.findLast((one) => before.includes(answered(one)!))!, isPlain: true, isReturn: site.node.type === 'ReturnStatement', refusedBy: asked };
+  return {
+    handler,
+    since: trace.findLast((one) => before.includes(answered(one)!))!,
+    isPlain: true,
+    isReturn: site.node.type === 'ReturnStatement',
+    refusedBy: asked,
+  };
 }
 
 /** Finds the plain `return` by which a completed run gave up, from its output and from the calls that it left out. */

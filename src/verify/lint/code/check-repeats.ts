@@ -46,7 +46,8 @@ export const repeatedEffects: WorkflowCheck = function* (workflow) {
   for (const call of callsBeforeCommit(sites)) {
     const { name, options } = call.step;
     if (name === '?' || !isWork(call, defaults) || !(defaults ?? hasUndo(call))) continue;
-    if (valueAt(options, 'idempotency', 'key') || valueAt(options, 'reconcile') || defaults?.(name).reconciler) continue;
+    if (valueAt(options, 'idempotency', 'key') || valueAt(options, 'reconcile') || defaults?.(name).reconciler)
+      continue;
     for (const outer of around(call)) {
       // A scope undoes the call before its error comes out.
       if (isCall(outer.node, /\.(scope|map)$/) && !isStepCall(outer) && valueAt(options, 'undo', 'after')) break;

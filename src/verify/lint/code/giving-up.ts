@@ -177,4 +177,8 @@ export const givingUpIn = (code: WorkflowCode): GivingUp[] =>
   code.sites
     .filter((site) => isReturn(site) || site.node.type === 'IfStatement')
     .filter((site) => aroundInFunction(site).every(({ node }) => node.type !== 'CatchClause'))
-    .flatMap((site) => waysOutAt(site, code).flatMap((wayOut) => givingUpBy(wayOut, code) ?? []).slice(0, 1));
+    .flatMap((site) =>
+      waysOutAt(site, code)
+        .flatMap((wayOut) => givingUpBy(wayOut, code) ?? [])
+        .slice(0, 1),
+    );
