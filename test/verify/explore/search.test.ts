@@ -137,6 +137,8 @@ test('a step that does not exist is refused, in code too', async () => {
   const misspelt = workflow(({ steps }) => steps.charge(null, early('refnd')));
   const steps = { charge() {}, refund() {} };
   await expect(search(misspelt, { steps })).rejects.toThrow('there is no step "refnd". Did you mean "refund"?');
+  const unasked = workflow(({ steps }) => steps.charge(null, { undo: { step: 'refund', reconcile: 'fnd' } }));
+  await expect(search(unasked, { steps, faults: 0, random: 0 })).rejects.toThrow('there is no step "fnd"');
 });
 
 test('what is ignored is counted', async () => {

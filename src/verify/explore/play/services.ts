@@ -4,6 +4,7 @@ import type { StepRequest } from '../../../core/host.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
 import { missing } from '../../../hosts/journal/bugs.ts';
 import { Attempt } from '../../../steps/attempt.ts';
+import { stepsNeededBy } from '../../../steps/needed.ts';
 import { withPermanentErrors } from '../../../steps/permanent.ts';
 import type { StepFunction } from '../../../steps/registry.ts';
 import { Secrets, secretsFromEnvironment } from '../../../steps/secrets.ts';
@@ -66,8 +67,8 @@ export class Services {
     const { run, request, policy } = call;
     const { steps, options } = this.world.subject;
     // A workflow file's names were checked when it was read. Those in code show only now.
-    if (options.steps && !steps.find(request.step))
-      throw new EngineError('not-found', missing('step', request.step, steps.names).message);
+    const unknown = options.steps && stepsNeededBy(request).find((name) => !steps.find(name));
+    if (unknown !== undefined) throw new EngineError('not-found', missing('step', unknown, steps.names).message);
     const isReal = this.isReal(request);
     // With no module of steps, those in the registry are fakes.
     const isFromFakes = !options.steps && steps.names.includes(request.step);
