@@ -4,6 +4,7 @@ import { suggestion } from '../../core/suggest.ts';
 import { DefinitionError } from '../../dsl/diagnostic.ts';
 import { filesAt } from '../../engine/load.ts';
 import { printable } from '../../engine/log.ts';
+import { counted } from '../../verify/counted.ts';
 import type { LintFinding, Unread } from '../../verify/lint/finding.ts';
 import { distinct, lintFile } from '../../verify/lint/index.ts';
 import { isRule, type RuleName, RULES } from '../../verify/lint/rules.ts';
@@ -21,8 +22,6 @@ interface LintFlags {
 }
 
 const STYLES = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 function parseRules(text: string, earlier: RuleName[] = []): RuleName[] {
   const names = text.split(',').map((name) => name.trim());

@@ -1,5 +1,5 @@
+import { counted } from '../counted.ts';
 import type { ExploreFinding, ExploreReport, Location } from './report.ts';
-import { counted } from './summary.ts';
 import { nameOf } from './judge/candidate.ts';
 
 const prefixOf = ({ file, line }: Location) => (file === undefined ? '' : `${file}:${line}: `);

@@ -1,13 +1,11 @@
 import { suggestion } from '../../core/suggest.ts';
+import { counted } from '../counted.ts';
 import { MOST_OTHER_SAMPLES } from './frontier.ts';
 import type { Evidence } from './judge/evidence.ts';
 import { nameOf } from './judge/candidate.ts';
 import { ROUNDS } from './play/choices.ts';
 import type { Subject } from './read/subject.ts';
 import type { ExploreBound } from './report.ts';
-
-export const counted = (number: number, noun: string): string =>
-  `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
 
 function describeBound(
   { faults, departures, stopped, random, seed, runs }: ExploreBound,
