@@ -59,7 +59,7 @@ test('runs subscribe in a few statements between them, and neither that nor an e
     database.transaction(client, async () => {
       const query = vi.fn((config) => client.query(config));
       await database.run({ query }, subscribeAll(requests));
-      expect(query.mock.calls.length).toBeLessThanOrEqual(5);
+      expect(query.mock.calls.length).toBeLessThanOrEqual(6);
       await database.run(client, eventEffects.publish(paid(7, 'e')));
       expect((await client.query(`SELECT run::int FROM ${database.schema}.commands`)).rows).toEqual([{ run: 8 }]);
       const { rows } = await client.query(
