@@ -25,6 +25,7 @@ const ship = (run) => run.steps.ship({}, { commit: true });
 const screen = (run) => run.steps.screen({});
 async function isRisky(run) { const verdict = await screen(run); return verdict.decision === 'deny'; }
 async function passes(run) { const verdict = await screen(run); return verdict.clean; }
+const needsParcel = async (run) => (await screen(run)).paper;
 const mustStop = async (run) => !(await passes(run));
 export const order = workflow(async (run) => {
 ${body}
@@ -53,6 +54,7 @@ test.each([
 test.each([
   ['an optional part', `${SCREENED} if (verdict.wantsPaper) await ship(run);`],
   ['an else that throws', `${SCREENED} if (verdict.ok) await ship(run); else throw new Failure({ status: 403 });`],
+  ['work that is not needed', 'await pay(run); if (!(await needsParcel(run))) return; await ship(run);'],
   ['a good answer of a helper', 'await pay(run); if (await passes(run)) return; await ship(run);'],
   [
     'a lost mail',

@@ -41,6 +41,19 @@ test('an input is mended to fit a schema that the workflow applies itself', asyn
   expect(input).toMatchObject({ email: 'user@example.com', items: [{ sku: expect.stringMatching(/^sku-/) }] });
 });
 
+test.each([
+  /^show-\d+$/,
+  /^\+?[1-9]\d{7,14}$/,
+  /^[A-Z]{2}\d{2}[A-Z0-9]{11,30}$/,
+  /^(?:cus|acct)_\w{14}(\.v\d)?$/,
+  /^(?!-)[^\s/]+(?:\/[a-z-]+)*$/,
+  /^\p{Lu}\p{Ll}+$/u,
+])('a text is made up to match %s', async (pattern) => {
+  const Coded = z.object({ code: z.string().regex(pattern).min(3) });
+  const parsing = workflow(async (run, order) => ship(run, Coded.parse(order)));
+  for (const saga of [workflow({ input: Coded }, ship), parsing]) expect((await sent(saga))[0].code).toMatch(pattern);
+});
+
 const refuse = () => Promise.reject(new Failure({ type: 'Closed', status: 409 }));
 const never = z.object({ code: z.string().refine(() => false, 'is unknown') });
 

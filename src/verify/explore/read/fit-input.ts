@@ -1,4 +1,5 @@
 import { copyJson, isObject, type Json, setMember } from '../../../core/json.ts';
+import { textsMatching } from './pattern-samples.ts';
 
 // Not every schema has a form in JSON Schema, and a refinement has none. But every schema says where a value is wrong,
 // so a made-up input is mended one field at a time.
@@ -32,14 +33,16 @@ function withValue(whole: Json | undefined, [key, ...rest]: Issue['path'], value
   return changed;
 }
 
-/** A message often quotes the values that are allowed or the keys that are not, and gives its bounds. */
+/** A message often quotes the values that are allowed or the keys that are not, and gives its bounds or its pattern. */
 function candidatesFor({ message }: Issue, wrong: Json | undefined): (Json | undefined)[] {
   const quoted = Array.from(message.matchAll(/(["'])(.*?)\1/g), ([, , text]) => text!);
   const numbers = Array.from(message.matchAll(/-?\d+(?:\.\d+)?/g), Number);
+  const pattern = /\/(.+)\//.exec(message)?.[1];
   const lengths = numbers.filter((number) => Number.isInteger(number) && number > 0 && number <= LONGEST_TEXT);
   return [
     ...(isObject(wrong) ? [Object.fromEntries(Object.entries(wrong).filter(([key]) => !quoted.includes(key)))] : []),
     ...COMMON.slice(0, 2),
+    ...(pattern ? textsMatching(pattern) : []),
     ...quoted.flatMap((text) => [text, `${text}1`]),
     ...numbers.flatMap((number) => [number, number + 1, number - 1]),
     ...COMMON.slice(2),

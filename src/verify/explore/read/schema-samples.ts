@@ -1,6 +1,7 @@
 import { sample } from 'openapi-sampler';
 import { isObject, type Json, type JsonObject, member } from '../../../core/json.ts';
 import { at, mapAt } from '../../lint/file/tree.ts';
+import { textsMatching } from './pattern-samples.ts';
 
 /** Each sample of an input is searched in full, so their number is bounded. */
 const MOST_SAMPLES = 24;
@@ -9,7 +10,7 @@ const DEEPEST = 6;
 /** The keywords by which a schema says more about a value than a guess knows. */
 const PARTICULAR = ['const', 'enum', 'default', 'example', 'examples', 'format', 'pattern', 'multipleOf'];
 
-/** Whether a schema that has none of those keywords takes this number or text. */
+/** Whether this number or text is of the schema's type, and within its bounds. */
 function takes(schema: JsonObject, value: Json | undefined): boolean {
   const bound = (key: string, otherwise: number) => (typeof schema[key] === 'number' ? schema[key] : otherwise);
   const types = [schema.type].flat();
@@ -39,6 +40,8 @@ class Sampler {
     const first = sample(schema, { quiet: true, enablePatterns: true }, this.root as object) as Json;
     const listed = schema.enum ?? (schema.type === 'boolean' && !('const' in schema) ? [true, false] : undefined);
     if (Array.isArray(listed)) return [first, ...listed.filter((value) => value !== first)];
+    if (typeof first === 'string' && typeof schema.pattern === 'string')
+      return [textsMatching(schema.pattern, [first]).find((text) => takes(schema, text)) ?? first];
     if (depth >= DEEPEST || PARTICULAR.some((key) => key in schema)) return [first];
     if (Array.isArray(first)) return this.lists(schema, first, name, depth);
     if (isObject(first) || (first === null && schema.type === undefined && depth === 0))

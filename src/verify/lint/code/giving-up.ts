@@ -115,6 +115,8 @@ function throughHelpers(site: Site, isNegated: boolean, sites: Site[]): { test: 
   const isNot = node.type === 'UnaryExpression' && node.operator === '!';
   if (isNot || node.type === 'AwaitExpression')
     return throughHelpers(sites[site.first + 1]!, isNegated !== isNot, sites);
+  // That something is not needed is no bad answer, whatever the helper reads to tell.
+  if (isNegated && isCall(node, /(^|\.)(needs|requires)[A-Z_]\w*$/)) return { test: node.callee, isNegated };
   const helper = inside(site, sites).find(({ parent, given }) => parent === site && given);
   if (!helper || !('body' in helper.node)) return undefined;
   const { body } = helper.node as { body: Node };
