@@ -54,6 +54,14 @@ test.each([
   for (const saga of [workflow({ input: Coded }, ship), parsing]) expect((await sent(saga))[0].code).toMatch(pattern);
 });
 
+test('an input is mended to fit refinements that compare its members', async () => {
+  const input = z
+    .object({ from: z.uuid(), to: z.uuid(), start: z.iso.date(), end: z.iso.date() })
+    .refine(({ from, to }) => from !== to, 'the wallets must differ')
+    .refine(({ start, end }) => start < end, 'it must start before it ends');
+  expect(input.safeParse((await sent(workflow({ input }, ship)))[0]).success).toBe(true);
+});
+
 const refuse = () => Promise.reject(new Failure({ type: 'Closed', status: 409 }));
 const never = z.object({ code: z.string().refine(() => false, 'is unknown') });
 

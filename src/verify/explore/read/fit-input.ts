@@ -45,7 +45,8 @@ function candidatesFor({ message }: Issue, wrong: Json | undefined): (Json | und
     ...(pattern ? textsMatching(pattern) : []),
     ...quoted.flatMap((text) => [text, `${text}1`]),
     ...numbers.flatMap((number) => [number, number + 1, number - 1]),
-    ...COMMON.slice(2),
+    // Emptying an object would hide its issue behind those of its missing members.
+    ...COMMON.slice(2).filter((value) => !(isObject(value) && isObject(wrong))),
     ...lengths.flatMap((length) => ['A'.repeat(length), Array<Json>(length).fill('some-text')]),
     undefined,
   ];
@@ -68,6 +69,33 @@ async function mend(input: Json, issue: Issue, check: Check): Promise<[Json, Iss
   return undefined;
 }
 
+/** Values near this one, with which it may differ from another member, or come before or after it. */
+function othersLike(value: Json): Json[] {
+  if (typeof value === 'boolean') return [!value];
+  if (typeof value === 'number') return [value + 1, value - 1, value * 2, 0, 1000];
+  return typeof value === 'string' ? COMMON.filter((other) => typeof other === 'string') : [];
+}
+
+/** A refinement of a whole object, such as that two members differ, names no member. So each is changed in turn. */
+async function mendMember(
+  input: Json,
+  issue: Issue,
+  issues: Issue[],
+  check: Check,
+): Promise<[Json, Issue[]] | undefined> {
+  const whole = valueAt(input, issue.path);
+  for (const [key, member] of Object.entries(isObject(whole) ? whole : {}).slice(0, MOST_CHANGES)) {
+    for (const value of othersLike(member)) {
+      const changed = withValue(input, [...issue.path, key], value)!;
+      const left = await check(copyJson(changed));
+      const isOld = (one: Issue) =>
+        issues.some((old) => old !== issue && placeOf(old) === placeOf(one) && old.message === one.message);
+      if (left.every(isOld)) return [changed, left];
+    }
+  }
+  return undefined;
+}
+
 /** The input with those of its fields changed that the check refuses, as far as a value can be found for each. */
 export async function fitInput(given: Json, check: Check): Promise<Json> {
   const hopeless = new Set<string>();
@@ -76,7 +104,7 @@ export async function fitInput(given: Json, check: Check): Promise<Json> {
   for (let changes = 0; changes < MOST_CHANGES; changes++) {
     const issue = issues.find((one) => !hopeless.has(placeOf(one)));
     if (!issue) break;
-    const mended = await mend(input, issue, check);
+    const mended = (await mendMember(input, issue, issues, check)) ?? (await mend(input, issue, check));
     if (mended) [input, issues] = mended;
     else hopeless.add(placeOf(issue));
   }
