@@ -42,6 +42,20 @@ export const finalMarkOf = (seed: string): string => `${seed}:final`;
 export const isFinalEffect = ({ answers }: RunState, { seed }: Key): boolean =>
   answers?.[finalMarkOf(seed)] !== undefined;
 
+/** Whether the key is known to have had its effect. An answer with only a `sentAt` is of a key in doubt. */
+export const hasSucceeded = (answer: Answer | undefined): boolean =>
+  answer !== undefined && (answer.output !== undefined || answer.digest !== undefined || answer.sentAt === undefined);
+
+export const seenMarkOf = (seed: string): string => `${seed}:seen`;
+
+/** Records when the provider first saw a key that has had no effect, since the key's window may count from then. */
+export function rememberSeen(run: CoreRun, place: Place, keySeed: string, sentAt: number): void {
+  const seed = seenMarkOf(keySeed);
+  const answer = { position: place.position, until: FOR_EVER, sentAt };
+  run.host.note({ kind: 'answer', seed, answer });
+  if (mayRunAgain(run, place)) keepAnswer(run.state, seed, answer);
+}
+
 /** A call that was made before a redrive. */
 export interface KeptCall {
   seed: string;

@@ -19,8 +19,14 @@ const changeOf = (run: CoreRun, { name, undone, user }: SharedKey, action: KeyCh
   action,
 });
 
-async function changeKey(run: CoreRun, position: string, shared: SharedKey, action: KeyChange['action']) {
-  const change = changeOf(run, shared, action);
+async function changeKey(
+  run: CoreRun,
+  position: string,
+  shared: SharedKey,
+  action: KeyChange['action'],
+  more?: Pick<KeyChange, 'wasSeen'>,
+) {
+  const change = { ...changeOf(run, shared, action), ...more };
   return ((await run.host.lookUp(`${position}:${action}`, { kind: 'key', change })) as KeyReply).verdict;
 }
 
@@ -62,10 +68,20 @@ export async function holdKey(run: CoreRun, position: string, shared: SharedKey,
 }
 
 /** Records that the call had no effect. */
-export function leaveKey(run: CoreRun, position: string, shared: SharedKey, isRefused: boolean): void {
+export function leaveKey(run: CoreRun, position: string, shared: SharedKey, isRefused: boolean, wasSeen?: true): void {
   run.joinedKeys?.delete(shared);
   delete run.state.innerKeys?.[`${position}/${shared.name}`];
-  run.host.note({ kind: 'key', position, change: changeOf(run, shared, isRefused ? 'refuse' : 'leave') });
+  const change = changeOf(run, shared, isRefused ? 'refuse' : 'leave');
+  run.host.note({ kind: 'key', position, change: wasSeen ? { ...change, wasSeen } : change });
+}
+
+/**
+ * Ends the generation of a key whose window has passed with no effect. Resolves with false if another run holds the
+ * effect, or may yet find that its own call made it.
+ */
+export async function closeKey(run: CoreRun, position: string, shared: SharedKey): Promise<boolean> {
+  run.joinedKeys?.delete(shared);
+  return (await changeKey(run, position, shared, 'refuse', { wasSeen: true })) !== 'shared';
 }
 
 /**

@@ -1,4 +1,4 @@
-import { isFinalEffect, mayRunAgain } from './answers.ts';
+import { isFinalEffect, mayRunAgain, rememberSeen } from './answers.ts';
 import { isInDoubt } from './attempts.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
@@ -53,8 +53,9 @@ function giveUpKey(
   shared: SharedKey | undefined,
   isRefused: boolean,
   runsAgain = true,
+  wasSeen?: true,
 ) {
-  if (shared?.user) leaveKey(run, position, shared, isRefused);
+  if (shared?.user) leaveKey(run, position, shared, isRefused, wasSeen);
   else if (isRefused && !shared) run.undos.renewKey(position, runsAgain);
 }
 
@@ -83,9 +84,13 @@ export function afterNoEffect(
     resolution && hasSettled === undefined
       ? isRefusedByOperator(run, request)
       : (hasSettled ?? failure.refused === true) && !answer;
+  const wasSeen = hasSettled !== undefined || undefined;
+  const sentAt = request.sentAt ?? failure.unknownSince;
+  if (wasSeen && !isRefused && !key.shared && sentAt !== undefined) rememberSeen(run, place, key.seed, sentAt);
   // With `after: attempt` the step may have done half its work, so the run stays a user of the key until the undo has
   // run.
-  if (isRefused || !undo?.afterAttempt) giveUpKey(run, place.position, key.shared, isRefused, mayRunAgain(run, place));
+  if (isRefused || !undo?.afterAttempt)
+    giveUpKey(run, place.position, key.shared, isRefused, mayRunAgain(run, place), wasSeen);
 }
 
 /**

@@ -44,7 +44,7 @@ export interface StepRequest {
   sentAt?: number;
   /** When an earlier call of this step, under the same key, first had an unknown outcome. */
   unknownSince?: number;
-  /** The step goes on with its retries, since its reconciler has found that the earlier attempts had no effect. */
+  /** The step goes on with its retries, since its reconciler has found that those under its last key had no effect. */
   spent?: SpentRetries;
   /** Settings of a built-in call that are not part of its input. */
   settings?: JsonObject;

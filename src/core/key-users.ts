@@ -7,6 +7,8 @@ export interface KeyUsers {
   calls: Record<string, 'calling' | 'holding'>;
   /** When the first of the calls began. The provider's window counts from then. */
   since?: number;
+  /** The provider may have seen the key, so `since` stays when the last call leaves. */
+  wasSeen?: true;
   /** A run that can no longer be undone holds the effect, so the effect is never undone. */
   isFinal?: true;
   /** The effect is undone, or the provider refused it. New calls take the next key. */
@@ -28,6 +30,8 @@ export interface KeyChange {
    * - `release`: its run wants to undo it.
    */
   action: 'join' | 'hold' | 'keep' | 'leave' | 'refuse' | 'release';
+  /** With `leave` or `refuse`: the call was in doubt, so the provider may have begun the key's window. */
+  wasSeen?: boolean;
 }
 
 export type KeyReply = {
@@ -59,7 +63,7 @@ function release(users: KeyUsers, user: string): KeyReply['verdict'] {
   return 'granted';
 }
 
-function verdictOn(users: KeyUsers, { action, user, at }: KeyChange): KeyReply['verdict'] {
+function verdictOn(users: KeyUsers, { action, user, at, wasSeen }: KeyChange): KeyReply['verdict'] {
   if (action === 'release') return release(users, user);
   if (action === 'join' ? users.isClosed : users.undoneBy !== undefined) return 'spent';
   if (users.isFinal) return action === 'refuse' ? 'shared' : 'granted';
@@ -70,10 +74,11 @@ function verdictOn(users: KeyUsers, { action, user, at }: KeyChange): KeyReply['
   else if (action === 'keep') Object.assign(users, { calls: {}, isFinal: true });
   else {
     if (users.calls[user] === 'calling') delete users.calls[user];
+    if (wasSeen) users.wasSeen = true;
     // While another call uses the key, a refusal may only mean that the two inputs differ. A new key would charge
     // twice.
     if (Object.keys(users.calls).length > 0) return 'shared';
-    delete users.since;
+    if (!users.wasSeen) delete users.since;
     if (action === 'refuse') users.isClosed = true;
   }
   return 'granted';

@@ -75,6 +75,8 @@ export function refusalSuffix(epochs: Epochs | undefined, position: string): str
 /** How many refusals `refusalSuffix` has added to this seed. */
 export const refusalsIn = (seed: string): number => Number(/~(\d+)$/.exec(seed)?.[1] ?? 0);
 
+export const withoutRefusals = (seed: string): string => seed.replace(/~\d+$/, '');
+
 /** Replaces the old idempotency key with the new one wherever the input quotes it. */
 export function withKey(input: Json, oldSeed: string, newSeed: string): Json {
   const [before, after] = [keyOf(oldSeed), keyOf(newSeed)];

@@ -52,8 +52,11 @@ export type Note =
   | { kind: 'undoable'; position: string }
   | { kind: 'undoing'; task: string; position: string }
   | { kind: 'undone'; task: string; position: string }
-  /** The position has new idempotency keys. `because` is the task whose error caused that. */
-  | { kind: 'rekeyed'; position: string; epoch: number; because?: string; shared?: Key['shared'] }
+  /**
+   * The position has new idempotency keys. `because` is the task whose error caused that. With `goesOn`, the call there
+   * has not ended, and goes on under the new key.
+   */
+  | { kind: 'rekeyed'; position: string; epoch: number; because?: string; shared?: Key['shared']; goesOn?: true }
   | { kind: 'answer'; seed: string; answer: Answer }
   /** A change to the users of a business key, for which the run needs no reply. */
   | { kind: 'key'; position: string; change: KeyChange }

@@ -3,6 +3,7 @@ import type { StepFailure } from './host.ts';
 import { stringifyJson } from './json-text.ts';
 import { isObject, type Json } from './json.ts';
 import { keyOf } from './keys.ts';
+import { abandonKey } from './next-key.ts';
 import type { Note, Resolution } from './notes.ts';
 import { type Place, positionPart } from './place.ts';
 import type { Reconciler, RetryPolicy } from './policy.ts';
@@ -47,6 +48,8 @@ type Heard = Pick<Extract<Note, { kind: 'reconcile' }>, 'status' | 'error' | 'de
 export class Reconciliation {
   /** How long an effect can take to land, if the author has said. */
   readonly settle: number | undefined;
+  /** The key's window has passed with no effect, and the step may go on under a new key. */
+  hasAbandonedKey = false;
   private readonly reconciler: Reconciler;
   private readonly position: string;
   /** Of the question or the wait in progress. The run's cancel does not reach it, since the undos need the answer. */
@@ -58,7 +61,7 @@ export class Reconciliation {
 
   constructor(
     private readonly run: CoreRun,
-    place: Place,
+    private readonly place: Place,
     private readonly pending: PendingCall,
     private readonly failure: StepFailure,
     private readonly callStep: (run: CoreRun, place: Place, call: StepCall) => Promise<Json>,
@@ -95,8 +98,10 @@ export class Reconciliation {
       const isTooEarly = host.now() < landsBy;
       const answer = await this.ask();
       if (this.fromOperator) break;
-      const heard =
-        'error' in answer ? this.afterError(answer.error, landsBy) : this.judge(answer, isTooEarly, landsBy);
+      let heard = 'error' in answer ? this.afterError(answer.error, landsBy) : this.judge(answer, isTooEarly, landsBy);
+      const obstacle = heard.status === 'not-happened' && (await this.abandonExpiredKey());
+      if (this.fromOperator) break;
+      if (obstacle) heard = this.afterError(obstacle, landsBy);
       const { id: position, task, step } = this.pending.request;
       host.note({
         kind: 'reconcile',
@@ -110,7 +115,16 @@ export class Reconciliation {
       if (heard.delay === undefined) return heard.status === 'unknown' ? undefined : (answer as Resolution);
       await this.wait(heard.delay, since);
     }
+    if (this.fromOperator.status === 'failed') await this.abandonExpiredKey();
     return this.fromOperator;
+  }
+
+  /** Resolves with the reason if the step has retries left, and cannot have a new key for them. */
+  private async abandonExpiredKey(): Promise<Problem | undefined> {
+    if (!this.failure.spent || this.place.scope.cancelled) return undefined;
+    const obstacle = await abandonKey(this.run, this.pending);
+    this.hasAbandonedKey = !obstacle;
+    return obstacle;
   }
 
   private async ask(): Promise<Resolution | { error: Problem }> {

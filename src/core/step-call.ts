@@ -16,6 +16,8 @@ export interface StepCall extends Pick<
   key?: Key;
   /** The key may be another call's, so an operator must say whether to send it. */
   isKeyInDoubt?: boolean;
+  /** The call was made under another key before, which an `after: attempt` undo of it still has. */
+  hasNewKey?: boolean;
   undo?: UndoPlan;
   /** Computes the undo, if the workflow's code supplies its input. */
   undoFor?: (input: Json, output: Json, key: Key) => StepUndo;

@@ -1,11 +1,12 @@
-import { mayRunAgain, outputFor, rememberAnswer } from './answers.ts';
-import { holdKey, joinKey } from './business-key.ts';
+import { mayRunAgain, outputFor, rememberAnswer, seenMarkOf } from './answers.ts';
+import { holdKey } from './business-key.ts';
 import { afterNoEffect, leaveInDoubt, withdrawDoubt } from './doubt.ts';
 import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure } from './failure.ts';
 import type { StepOutcome, StepRequest, StepSuccess } from './host.ts';
 import { copyJson, type Json } from './json.ts';
-import { isBuiltInCall, withKey } from './keys.ts';
+import { isBuiltInCall } from './keys.ts';
+import { underNextKey } from './next-key.ts';
 import type { Place } from './place.ts';
 import { standardProblem } from './problem.ts';
 import { Reconciliation } from './reconcile.ts';
@@ -38,8 +39,8 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
   if (!success && outcome.status !== 'succeeded') {
     const reconciliation = outcome.reconciler && new Reconciliation(run, place, pending, outcome, callStep);
     const found = reconciliation && (await reconciliation.resolve());
-    if (found?.status === 'failed' && outcome.spent && !place.scope.cancelled)
-      return callStep(run, place, { ...call, key, spent: outcome.spent });
+    if (found?.status === 'failed' && reconciliation?.hasAbandonedKey && !place.scope.cancelled)
+      return callStep(run, place, { ...(await underNextKey(run, place, pending)), spent: outcome.spent });
     const resolution = found ?? (await leaveInDoubt(run, place, pending, outcome));
     if (resolution?.status === 'succeeded') success = { ...resolution, keptUntil: 0 };
     else afterNoEffect(run, place, pending, outcome, resolution, found && reconciliation?.settle !== undefined);
@@ -48,7 +49,9 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
   if (success) {
     const isHeld = !key.shared?.user || (await holdKey(run, place.position, key.shared, !!(undo ?? place.undoable)));
     const output = isHeld ? recordSuccess(run, place, pending, success) : undefined;
-    if (!isTooLate) return output === undefined ? callUnderNextKey(run, place, pending) : output;
+    // With no output, another run undid the shared effect while this call was in flight, so its response is stale.
+    if (!isTooLate)
+      return output === undefined ? callStep(run, place, await underNextKey(run, place, pending)) : output;
   }
   if (place.scope.cancelled) throw new Cancelled();
   throw Failure.from(recordable({ ...(outcome as Exclude<StepOutcome, StepSuccess>).error, instance: call.task }));
@@ -66,7 +69,7 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
   if (earlier) input = isBuiltInCall(step) ? withCredentialsOf(input, earlier.request.input) : earlier.request.input;
   const plan = undoFor && call.undo?.afterAttempt ? { ...call.undo, work: undoFor(input, null, key) } : call.undo;
   const undo = plan && run.undos.prepare(plan, position, task, input, key);
-  if (undo?.afterAttempt) run.undos.expect(undo);
+  if (undo?.afterAttempt) run.undos.expect(undo, call.hasNewKey);
   if (key.shared?.user) key.shared.isUnconfirmed = true;
   const request: StepRequest = {
     id: position,
@@ -83,7 +86,7 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
     undo: call.isFromCode ? plan : undefined,
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
     mayRepeat: mayRunAgain(run, place) || undefined,
-    sentAt: call.spent ? undefined : (key.shared?.since ?? answer?.sentAt),
+    sentAt: key.shared?.since ?? answer?.sentAt ?? run.state.answers?.[seenMarkOf(key.seed)]?.sentAt,
     spent: call.spent,
     unknownSince: earlier?.since,
     settings: call.settings,
@@ -140,17 +143,4 @@ function recordSuccess(run: CoreRun, place: Place, pending: PendingCall, success
   if (call.isFromCode) run.host.recordUndo(request.id, work, (recorded) => work && restoreUndo(work, recorded));
   if (undo) run.undos.confirm(undo, output, work, answer?.output !== undefined);
   return call.isFromCode ? copyJson(output) : output;
-}
-
-/**
- * Another run undid the shared effect while this call was in flight, so its response is stale. This repeats the call
- * under the key's next generation.
- */
-async function callUnderNextKey(run: CoreRun, place: Place, { call, request, key }: PendingCall): Promise<Json> {
-  place.scope.throwIfCancelled();
-  const next = await joinKey(run, place, key.shared!.name);
-  const input = withKey(request.input, key.seed, next.seed);
-  // The key is changed in place, since the enclosing tasks hold the same object.
-  Object.assign(key, next);
-  return callStep(run, place, { ...call, input });
 }

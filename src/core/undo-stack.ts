@@ -48,9 +48,10 @@ export class UndoStack {
   }
 
   /** Registers an undo before its task starts. An output that an earlier pass gave it stays. */
-  expect(undo: Undo): void {
+  expect(undo: Undo, hasNewKey = false): void {
     const registered = this.registeredFor(undo);
     if (!registered) this.push(undo);
+    else if (hasNewKey) Object.assign(registered, { key: undo.key, input: undo.input, work: undo.work });
     // The earlier pass was refused, so only this pass's key can have an effect.
     else if (registered.key.seed !== undo.key.seed) Object.assign(registered, { key: undo.key, input: undo.input });
     else registered.key = undo.key;
@@ -79,6 +80,11 @@ export class UndoStack {
   private registeredFor({ position, key }: Undo): Undo | undefined {
     const registered = this.byPosition.get(position);
     return registered?.key.shared?.name === key.shared?.name ? registered : undefined;
+  }
+
+  /** The key that the effect was made under. A step may have moved to a new key since `undo` was prepared. */
+  keyOf(undo: Undo): Key {
+    return (this.registeredFor(undo) ?? undo).key;
   }
 
   /** Removes and returns the business keys that steps within `prefix` have used. */
@@ -198,11 +204,19 @@ export class UndoStack {
     this.run.host.note({ kind: 'rekeyed', position: counter, epoch });
   }
 
-  /** Raises the epoch of `position` to that reported by a child. */
-  advanceKeys(position: string, epoch: number): void {
+  /**
+   * Gives a step that is under way the key that follows this many refusals. After a redrive the step may have that key
+   * already, and may have succeeded under it.
+   */
+  skipKeys(position: string, refusals: number): void {
+    this.advanceKeys(refusalsAt(position), refusals, { goesOn: true });
+  }
+
+  /** Raises the epoch of `position`, such as to that reported by a child. */
+  advanceKeys(position: string, epoch: number, more?: { goesOn: true }): void {
     const epochs = (this.run.state.epochs ??= {});
     if (epoch <= (epochs[position] ?? 0)) return;
     epochIndex.set(epochs, position, epoch);
-    this.run.host.note({ kind: 'rekeyed', position, epoch });
+    this.run.host.note({ kind: 'rekeyed', position, epoch, ...more });
   }
 }

@@ -1,6 +1,7 @@
 import { Failure } from '../../core/failure.ts';
 import { runFinal } from '../../core/final.ts';
 import { isObject, type Json } from '../../core/json.ts';
+import { withKey } from '../../core/keys.ts';
 import type { Place } from '../../core/place.ts';
 import { standardName } from '../../core/problem.ts';
 import type { UndoPlan } from '../../core/state.ts';
@@ -51,6 +52,7 @@ async function performWithUndo(task: Task, active: Activation, place: Place, pla
   const { undos } = active.run;
   const input = task.undoInput?.(active.input, active) ?? active.input;
   const undo = undos.prepare(plan, place.position, task.pointer, input, active.key);
+  const { seed } = undo.key;
   const isResumed = active.frame.inner !== undefined;
   if (!isResumed) active.run.host.note({ kind: 'undoable', position: place.position });
   if (plan.afterAttempt && !isResumed) undos.expect(undo);
@@ -59,7 +61,9 @@ async function performWithUndo(task: Task, active: Activation, place: Place, pla
     { ...place, undoable: true, covered: place.covered || plan.afterAttempt, settle: plan.settle ?? place.settle },
     plan,
   );
-  undos.confirm({ ...undo, innerKeys: undos.takeInnerKeys(place.position) }, output);
+  const key = undos.keyOf(undo);
+  const sent = key.seed === seed ? input : withKey(input, seed, key.seed);
+  undos.confirm({ ...undo, key, input: sent, innerKeys: undos.takeInnerKeys(place.position) }, output);
   return output;
 }
 

@@ -77,7 +77,7 @@ function findFailure(entries: Entry[], requests: Map<number, number>, error: Pro
 /** The position whose key the note retires, because its step was undone or, with `orRefused`, refused. */
 function retiredBy(note: Note | undefined, orRefused: boolean): string | undefined {
   if (note?.kind === 'key') return orRefused && note.change.action !== 'keep' ? note.position : undefined;
-  if (note?.kind !== 'rekeyed') return undefined;
+  if (note?.kind !== 'rekeyed' || note.goesOn) return undefined;
   return (orRefused ? refusedIn(note.position) : undefined) ?? note.position.replace(/\/:run$/, '');
 }
 

@@ -55,6 +55,24 @@ export function reconciling(setUp) {
     },
   );
 
+  test.each([
+    ['its own key', ''],
+    ['a business key', `, key: '"order-1"'`],
+  ])('after a "no" at the window, a step with %s goes on under a new one, which its undo is given', async (_, key) => {
+    const options = `reconcile: find, retry: { delay: 1h }, idempotency: { window: 1s${key} }`;
+    const { run, callsOf } = await start(options, {
+      charge: [unavailable(), 'pay-2'],
+      find: [{ happened: false }],
+      ship: [permanent()],
+    });
+    await failureOf(run);
+    const [first, second] = callsOf('charge');
+    expect(callsOf('find')).toMatchObject([{ input: { idempotencyKey: first.key } }]);
+    expect(second.key).not.toBe(first.key);
+    expect(callsOf('refund')).toMatchObject([{ input: { payment: 'pay-2', key: second.key } }]);
+    await shown(run, { status: 'faulted', needsAttention: false });
+  });
+
   test('an operator sees a reconciliation, can have it ask now, and can answer for it', async () => {
     const { run, called, callsOf } = await start('reconcile: { step: find, retry: { delay: 1h } }', {
       charge: [unavailable()],
