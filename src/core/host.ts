@@ -36,6 +36,8 @@ export interface StepRequest {
   hasUndoTasks?: boolean;
   /** The undo of a TypeScript call, so that the history records it. */
   undo?: UndoPlan;
+  /** The `settle` of the call's undo, or else of the nearest undo around it that has one. */
+  settle?: number;
   /** The call relies on its key, even if the step never reads it. */
   reliesOnKey?: boolean;
   /** The run may send this key again without an operator, so the outcome must include `keptUntil`. */

@@ -1,5 +1,5 @@
 import { Cancelled, Failure } from './failure.ts';
-import type { StepFailure } from './host.ts';
+import type { StepFailure, StepRequest } from './host.ts';
 import { stringifyJson } from './json-text.ts';
 import { isObject, type Json } from './json.ts';
 import { keyOf } from './keys.ts';
@@ -42,6 +42,10 @@ export function resolutionIn(output: Json): Resolution | undefined {
   return { status: 'succeeded', output: output.output ?? null };
 }
 
+/** How long the author has said that the step's effect can take to land. */
+export const settleOf = (request: StepRequest, reconciler: Reconciler | undefined): number | undefined =>
+  reconciler?.settle ?? request.settle;
+
 type Heard = Pick<Extract<Note, { kind: 'reconcile' }>, 'status' | 'error' | 'delay'>;
 
 /** Asks a step's reconciler whether the step had its effect, until it can tell or its schedule runs out. */
@@ -67,7 +71,7 @@ export class Reconciliation {
     private readonly callStep: (run: CoreRun, place: Place, call: StepCall) => Promise<Json>,
   ) {
     this.reconciler = failure.reconciler!;
-    this.settle = this.reconciler.settle ?? pending.undo?.settle ?? place.settle;
+    this.settle = settleOf(pending.request, this.reconciler);
     this.position = pending.request.id + SUFFIX;
   }
 

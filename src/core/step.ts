@@ -84,6 +84,7 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
     undoStep: undo && 'step' in undo.work ? undo.work.step : undefined,
     hasUndoTasks: (undo && 'pointer' in undo.work) || undefined,
     undo: call.isFromCode ? plan : undefined,
+    settle: undo?.settle ?? place.settle,
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
     mayRepeat: mayRunAgain(run, place) || undefined,
     sentAt: key.shared?.since ?? answer?.sentAt ?? run.state.answers?.[seenMarkOf(key.seed)]?.sentAt,

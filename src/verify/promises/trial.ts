@@ -6,7 +6,7 @@ import type { StepRequest } from '../../core/host.ts';
 import { type Json, mapStrings } from '../../core/json.ts';
 import { toPayload } from '../../core/payload.ts';
 import { mayLeaveDoubt, type RetryPolicy, type StepPolicy } from '../../core/policy.ts';
-import { askedAbout } from '../../core/reconcile.ts';
+import { askedAbout, settleOf } from '../../core/reconcile.ts';
 import type { Undo } from '../../core/state.ts';
 import { Attempt } from '../../steps/attempt.ts';
 import type { ConnectorContext } from '../../steps/context.ts';
@@ -109,7 +109,7 @@ export class Trial {
     if (askedAbout(request.id) !== undefined) return { ...policy, retry: undefined };
     if (!this.plan.asks || request.undoing || !own.reconciler) return { ...policy, retry: RETRY };
     const { patience } = this.setup;
-    const declared = own.reconciler.settle ?? this.undos().find(({ settle }) => settle)?.settle ?? this.settle ?? 0;
+    const declared = settleOf(request, own.reconciler) ?? 0;
     const settle = this.plan.step === 'withheld' ? 0 : Math.min(declared, patience);
     const retry = { ...RETRY, retries: undefined, max: 1000, within: patience };
     return { ...policy, retry: RETRY, reconciler: { ...own.reconciler, settle, retry } };

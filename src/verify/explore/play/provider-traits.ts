@@ -1,6 +1,5 @@
 import { toMilliseconds } from '../../../core/duration.ts';
 import type { StepRequest } from '../../../core/host.ts';
-import { isWithin } from '../../../core/place.ts';
 import {
   DEFAULT_KEY_WINDOW,
   FOR_EVER,
@@ -8,6 +7,7 @@ import {
   optionalMilliseconds,
   type StepPolicy,
 } from '../../../core/policy.ts';
+import { settleOf } from '../../../core/reconcile.ts';
 import type { Subject } from '../read/subject.ts';
 import type { Provider } from './provider.ts';
 import type { SimulatedRun } from './simulated-run.ts';
@@ -32,13 +32,6 @@ export function providerOf({ catalogue, options: { providers } }: Subject, reque
   return { ...providers['*'], ...catalogue.find('providers', providers, request) };
 }
 
-/** How long the author has said that the step's effect can take to land. */
-export function settleOf(run: SimulatedRun, request: StepRequest, { reconciler }: StepPolicy): number | undefined {
-  const around = () =>
-    run.state.undos.findLast(({ settle, position }) => settle !== undefined && isWithin(request.id, position));
-  return reconciler?.settle ?? request.undo?.settle ?? around()?.settle;
-}
-
 /** Whether the run may do anything but unwind when the step fails. If not, a kept error is no different from silence. */
 function mayBeHandled(run: SimulatedRun, { task, undoing }: StepRequest): boolean {
   if (undoing) return false;
@@ -61,7 +54,7 @@ export function traitsOf(subject: Subject, run: SimulatedRun, request: StepReque
   if (!mayLeaveDoubt(policy)) return { delay: 0, window, isWindowGiven, keepsErrors: false };
   const delay =
     provider.delay === undefined
-      ? (settleOf(run, request, policy) ?? (policy.reconciler ? ASSUMED_DELAY : 0))
+      ? (settleOf(request, policy.reconciler) ?? (policy.reconciler ? ASSUMED_DELAY : 0))
       : toMilliseconds(provider.delay);
   // A service that never forgets a key is the user's own database, which rolls a failure back.
   const { keepsErrors = window !== FOR_EVER && (!!policy.reconciler || mayBeHandled(run, request)) } = provider;

@@ -1,11 +1,12 @@
 import type { StepOutcome, StepRequest } from '../../../core/host.ts';
 import { isInDoubt } from '../../../core/attempts.ts';
 import type { StepPolicy } from '../../../core/policy.ts';
+import { settleOf } from '../../../core/reconcile.ts';
 import type { Fault, Served } from './facts.ts';
 import { faultsOf, faultsOnceStopped } from './faults.ts';
 import { Lookups } from './lookups.ts';
 import { providerFaults } from './provider-faults.ts';
-import { providerOf, settleOf, traitsOf, windowOf } from './provider-traits.ts';
+import { providerOf, traitsOf, windowOf } from './provider-traits.ts';
 import { Questions } from './questions.ts';
 import type { Call, Services } from './services.ts';
 import type { SimulatedRun } from './simulated-run.ts';
@@ -86,7 +87,12 @@ export class Providers {
     if (trouble?.fault.kind === 'delayed') trouble.until = now + trouble.fault.period! - 1;
     if (!outcome.reconciler) return;
     const answered = [...Object.keys(this.services.fakes?.steps ?? {}), ...(subject.options.call ?? [])];
-    this.questions.open(run, { request, hasSettle: settleOf(run, request, policy) !== undefined }, outcome, answered);
+    this.questions.open(
+      run,
+      { request, hasSettle: settleOf(request, policy.reconciler) !== undefined },
+      outcome,
+      answered,
+    );
   }
 
   get hasQueued(): boolean {
