@@ -33,7 +33,9 @@ test('a run outlives a kill and a SIGTERM, and each line of the log says what it
     time: expect.stringMatching(/^\d{4}-/),
     level: expect.any(String),
     run: 'a',
+    workflow: 'order',
     task: '/do/1/ship',
+    step: 'ship',
     attempt: 2,
     message: expect.any(String),
   });
