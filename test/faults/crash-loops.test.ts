@@ -66,9 +66,12 @@ test('a forced cancel undoes such a run without running its code', async () => {
 });
 
 test('a forced cancel ends a run whose code kills the process, and does not run that code', async () => {
-  const app = application(
-    "await run.steps.charge(input, { undo: { step: 'charge', with: () => ({ name: 'refund' }) } }); await run.sleep(1); if (input.bad) die();",
-  );
+  // The second step starts only once the computed undo is on disk. A short timer could ring before that.
+  const app =
+    application(`await run.steps.charge(input, { undo: { step: 'charge', with: () => ({ name: 'refund' }) } });
+    await run.steps.charge({ name: 'fee' }, { undo: false });
+    await run.sleep(1);
+    if (input.bad) die();`);
   expect(await app.restart()).toMatchObject({ statuses: ['blocked', 'completed'] });
   expect((await app.cli('cancel', 'bad', '--force')).exit).toBe(0);
   expect(await app.restart()).toEqual({ deaths: 0, statuses: ['cancelled', 'completed'] });

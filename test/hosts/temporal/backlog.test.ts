@@ -72,15 +72,16 @@ test('with no worker, a run takes no more small events than one workflow task ca
   const world = await setUp({ workflows: workflowOf(`l: ${hear('end')}`) });
   const run = await world.start();
   await shown(run, { tasks: [{}] });
-  const client = await world.reopen({ workflows: [], resume: false });
   const handle = server.client.workflow.getHandle(run.id);
   const seed = (count) => Promise.all(upTo(count).map(() => handle.signal('a')));
-  for (let seeded = 0; seeded < 990; seeded += 30) await seed(30);
-  await seed(5);
-  // With the server's events for the waiting task, 998 are unhandled. Those that a worker has handled do not count.
+  await seed(40);
+  await eventually(async () => !(await handle.describe()).raw.pendingWorkflowTask).toBe(true);
+  const client = await world.reopen({ workflows: [], resume: false });
+  for (let seeded = 0; seeded < 975; seeded += 25) await seed(25);
+  // The server adds a few events for the waiting task. Those that a worker has handled do not count.
   expect((await handle.describe()).historyLength).toBeGreaterThan(1000);
   await client.run(run.id).send({ type: 'a' });
-  await seed(10);
+  await seed(25);
   await eventually(() =>
     client
       .run(run.id)
