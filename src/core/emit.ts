@@ -11,7 +11,7 @@ interface Emission {
   /** They override the defaults. */
   attributes: object;
   /** Makes the error for an event that is not valid. */
-  refusal(detail: string): Error;
+  refusal: (detail: string) => Error;
 }
 
 /** Makes a CloudEvent, which the host publishes in the commit that records it. */
