@@ -5,7 +5,7 @@ import { type PageRoute, useRoute } from './data/route.ts';
 import { Header } from './header.tsx';
 import { useShortcuts } from './keyboard.ts';
 import { ErrorBoundary } from './parts/error-boundary.tsx';
-import { Loaded } from './parts/loaded.tsx';
+import { Loaded, useLastError } from './parts/loaded.tsx';
 import { RepairHost } from './repair/host.tsx';
 import { RunPage } from './run/page.tsx';
 import { RunsPage } from './runs/page.tsx';
@@ -19,8 +19,9 @@ function Page({ route }: { route: PageRoute }) {
 export function App() {
   const route = useRoute();
   const server = useServer();
+  const error = useLastError(server);
   useShortcuts();
-  if (server.error instanceof ApiError && server.error.status === 401) return <SignIn />;
+  if (error instanceof ApiError && error.status === 401) return <SignIn />;
   return (
     <RepairHost>
       {server.data && <Header route={route} server={server.data} isLive={!server.error} />}

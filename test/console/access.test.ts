@@ -19,6 +19,13 @@ test('a link survives signing in, and the read-only token sees no decrypted text
   }
   const marks = { reserve: 'undone', charge: 'undo failed', refund: 'failed', ship: 'failed' };
 
+  // The page goes on asking the server, which must not empty the form.
+  const field = page.getByLabel('Token', { exact: true });
+  await field.pressSequentially('half-a-');
+  await page.waitForResponse('**/api/server');
+  await field.pressSequentially('token');
+  expect(await field.inputValue()).toBe('half-a-token');
+
   await signIn('a-wrong-token');
   await sees(main, 'The server refused that token');
   await signIn(env.UNWIND_READ_TOKEN);
@@ -71,4 +78,26 @@ test("users' text stays text, in ids, names, errors, data and links", async () =
   shop.server.child.kill('SIGKILL');
   await sees(page.getByRole('alert'), 'The server did not answer. This is how things stood at');
   await sees(page.getByRole('banner'), 'No connection');
+});
+
+test('a dialog that opened while the server was away works once it is back, and Back closes a dialog', async () => {
+  const shop = await serveShop();
+  await shop.start('checkout', 'order-1', ...REFUND_FAILS);
+  const page = await open(shop.url);
+  const dialog = page.getByRole('dialog');
+  await page.getByRole('link', { name: 'order-1' }).click();
+  await page.getByRole('region', { name: 'Timeline' }).waitFor();
+  await page.getByRole('button', { name: 'Retry the undo' }).click();
+  await dialog.waitFor();
+  await page.goBack();
+  await page.locator('dialog').waitFor({ state: 'detached' });
+
+  await sees(page.locator('h1'), '1 run needs attention');
+  await page.route('**/api/**', (route) => route.abort());
+  await page.getByRole('button', { name: 'Retry the undo' }).click();
+  await sees(dialog, 'The server did not answer');
+  shop.mend();
+  await page.unrouteAll();
+  await dialog.getByRole('button', { name: 'Retry the undo' }).click();
+  await shop.until('order-1', { needsAttention: false });
 });

@@ -1,5 +1,6 @@
 import type { UseQueryResult } from '@tanstack/preact-query';
 import type { ComponentChildren } from 'preact';
+import { useRef } from 'preact/hooks';
 import { TimeOfDay } from './time.tsx';
 import { sentence } from './words.ts';
 
@@ -8,8 +9,17 @@ interface Props<Data> {
   children: (data: Data) => ComponentChildren;
 }
 
+/** A query that has no data forgets its error each time it asks again. This keeps the error until there is an answer. */
+export function useLastError({ error, isPending, errorUpdateCount }: UseQueryResult): Error | null {
+  const last = useRef(error);
+  if (!isPending || errorUpdateCount === 0) last.current = error;
+  return last.current;
+}
+
 /** Renders a query's data. If a refresh has failed, a banner above the stale data says so. */
-export function Loaded<Data>({ query: { data, error, dataUpdatedAt }, children }: Props<Data>) {
+export function Loaded<Data>({ query, children }: Props<Data>) {
+  const { data, dataUpdatedAt } = query;
+  const error = useLastError(query);
   return (
     <>
       {error && (

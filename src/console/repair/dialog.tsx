@@ -73,7 +73,8 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
     queryKey: ['subject', opening],
     queryFn: () => runsOf(subject),
     staleTime: 'static',
-    refetchInterval: false,
+    // Asked again only until there is an answer, since the runs must not change under the operator's eyes.
+    refetchInterval: ({ state }) => state.data === undefined && 1000,
   });
   const sending = useMutation({
     networkMode: 'always',
@@ -91,6 +92,12 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
     onSettled: () => void cache.invalidateQueries(),
   });
   useLayoutEffect(() => dialog.current!.showModal(), []);
+  // Going to another page closes the dialog, unless it has yet to say what came of a repair.
+  useLayoutEffect(() => {
+    const leave = () => sending.isPending || dialog.current!.close();
+    addEventListener('hashchange', leave);
+    return () => removeEventListener('hashchange', leave);
+  }, [sending.isPending]);
 
   const isSent = progress !== undefined && !sending.isPending;
   const maySend = !!runs.data?.length && !sending.isPending && !progress;
@@ -116,7 +123,7 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
         <Consequences {...repair} />
         {'run' in subject && subject.idempotencyKey && (
           <p class="muted">
-            The step’s idempotency key is <Key value={subject.idempotencyKey} />
+            The idempotency key is <Key value={subject.idempotencyKey} />
           </p>
         )}
         {repair.as === 'succeeded' && (
