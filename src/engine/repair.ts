@@ -47,7 +47,8 @@ function choose(view: RunView, verb: string, candidates: RepairTarget[], name: s
       ? exact
       : candidates.filter(({ task }) => name === undefined || task === name || taskName(task) === name);
   if (matches.length === 1) return matches[0]!;
-  const advice = verb === 'resolve' ? `. ${CHECK_FOR_DOUBLE}` : view.status === 'faulted' ? ': redrive it' : '';
+  // Someone else may just have repaired the run. To advise a redrive then would be to make its effects again.
+  const advice = `. ${verb === 'resolve' ? CHECK_FOR_DOUBLE : 'Its timeline shows any repair that was already made'}`;
   if (candidates.length === 0) throw conflict(view, `is ${view.status}, and has nothing to ${verb}${advice}`);
   if (matches.length === 0)
     throw conflict(view, `has no ${JSON.stringify(name)} to ${verb}. It has ${listed(candidates)}`);

@@ -1,10 +1,12 @@
 import { STATUS_CODES } from 'node:http';
+import type { z } from '@hono/zod-openapi';
 import { HTTPException } from 'hono/http-exception';
 import { EngineError } from '../core/engine-error.ts';
 import { Failure } from '../core/failure.ts';
 import { stringifyJson } from '../core/json-text.ts';
 import type { Problem } from '../core/problem.ts';
 import type { ApiProblem } from './api.ts';
+import { describeIssue } from './issues.ts';
 
 const STATUSES = {
   invalid: 400,
@@ -62,12 +64,6 @@ export function problemResponse({ code, message: detail, error }: RequestError):
   });
 }
 
-export function invalid(
-  part: string,
-  { issues }: { issues: { path: PropertyKey[]; message: string }[] },
-): RequestError {
-  const reasons = issues
-    .slice(0, 5)
-    .map(({ path, message }) => [path.join('.'), message.slice(0, 200)].filter(Boolean).join(': '));
-  return new RequestError('invalid', `the ${part} is not valid: ${reasons.join('; ')}`);
+export function invalid(part: string, { issues }: Pick<z.ZodError, 'issues'>): RequestError {
+  return new RequestError('invalid', `the ${part} is not valid: ${issues.slice(0, 5).map(describeIssue).join('; ')}`);
 }

@@ -35,6 +35,17 @@ test('a link survives signing in, and the read-only token sees no decrypted text
   expect(await main.getByRole('button').count()).toBe(0);
   await sees(page.getByRole('banner'), 'Read only');
 
+  // Workflow files are private, and so is a diagnostic, which quotes its file.
+  shop.write('workflows/broken.yaml', 'pay: { call: aPrivateName }');
+  await expect.poll(async () => (await shop.api('workflows')).problems.join(), PATIENCE).toMatch('aPrivateName');
+  for (const path of ['workflows', 'workflows/checkout', 'runs/order-1/definition']) {
+    const headers = { authorization: `Bearer ${env.UNWIND_READ_TOKEN}` };
+    const seen = await (await fetch(`${shop.url}/api/${path}`, { headers })).text();
+    expect(seen).toMatch('"hash"');
+    expect(seen).not.toMatch(/chargeCard|aPrivateName/);
+    expect(JSON.stringify(await shop.api(path))).toMatch(/chargeCard|aPrivateName/);
+  }
+
   await page.getByRole('button', { name: 'Sign out' }).click();
   await signIn(` ${env.UNWIND_TOKEN} `);
   await sees(main, /Payouts are on hold[^]*Retry the undo[^]*4242-private/);
@@ -100,4 +111,49 @@ test('a dialog that opened while the server was away works once it is back, and 
   await page.unrouteAll();
   await dialog.getByRole('button', { name: 'Retry the undo' }).click();
   await shop.until('order-1', { needsAttention: false });
+});
+
+test('a long error keeps to its box, and a mistake in the address is explained in plain words', async () => {
+  const shop = await serveShop();
+  await shop.start('checkout', 'order-1', { ...REFUND_FAILS[0], text: '.\n'.repeat(2000) }, REFUND_FAILS[1]);
+  const page = await open(shop.url);
+  for (const url of [shop.url, shop.runUrl('order-1')]) {
+    await page.goto(url);
+    const card = page.getByRole('region', { name: 'The undo of charge failed' });
+    await sees(card, 'MerchantAccountFrozen');
+    expect((await card.boundingBox()).height).toBeLessThan(page.viewportSize().height / 2);
+  }
+  await page.goto(`${shop.url}/#/runs?status=stuck`);
+  await sees(page.getByRole('alert'), /^The query is not valid: status must be one of pending, running, [a-z, ]+\.$/);
+});
+
+test('a card follows a retry that fails differently, and keeps its age through a restart', async () => {
+  const shop = await serveShop({ prepare: ({ write }) => write('remark', 'Ask on Monday') });
+  await shop.start('checkout', 'order-1', ...REFUND_FAILS);
+  await shop.start('payout', 'buggy', { cents: 'ten' }, { status: 'blocked' });
+  const page = await open(shop.url);
+  const card = page.getByRole('region', { name: 'The undo of charge failed' });
+  await sees(card, 'Ask on Monday');
+  shop.write('remark', 'Ask on Friday');
+  await shop.api('runs/order-1/retry', {});
+  await sees(card, 'Ask on Friday');
+
+  for (const id of ['order-1', 'buggy']) await shop.until(id, { owned: false });
+  const { groups } = await shop.api('attention');
+  shop.server.child.kill();
+  await shop.server.result;
+  const again = await serveShop({ flags: ['--db', shop.path('unwind.db')] });
+  // A server looks at each run that needs attention when it starts, so before it gets to a new one.
+  await again.start('checkout', 'fine', {}, { status: 'completed' });
+  for (const id of ['order-1', 'buggy']) await again.until(id, { owned: false });
+  expect((await again.api('attention')).groups).toEqual(groups);
+
+  // Someone else resolves the run while the dialog is open.
+  const other = await open(again.runUrl('order-1'));
+  await other.getByRole('button', { name: 'Retry the undo' }).click();
+  await again.api('runs/order-1/resolve', {});
+  await again.until('order-1', { needsAttention: false });
+  await other.getByRole('dialog').getByRole('button', { name: 'Retry the undo' }).click();
+  await sees(other.getByRole('dialog'), 'has nothing to retry');
+  expect(await other.getByRole('dialog').innerText()).not.toMatch(/redrive/i);
 });

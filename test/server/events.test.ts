@@ -66,7 +66,11 @@ test('what is not one whole event, or has no run to go to, is refused', async ()
   const send = (body, headers) => post('/api/runs/a/events', body, headers);
   expectProblem(await send({ type: 'paid' }), 415, /CloudEvent/);
   expectProblem(await send('[]', { 'content-type': 'application/cloudevents-batch+json' }), 415);
-  expectProblem(await send({ specversion: '1.0', type: 'paid', source: '/bank' }, STRUCTURED), 400, /\bid: /);
+  expectProblem(
+    await send({ specversion: '1.0', type: 'paid', source: '/bank' }, STRUCTURED),
+    400,
+    /\bid must be given/,
+  );
   expectProblem(await send('null', STRUCTURED), 400);
   expectProblem(await send({}, binary('1', { 'ce-specversion': '0.3' })), 400, /specversion/);
   expectProblem(await send({}, binary('1', { 'ce-subject': '%C0%A0' })), 400, /UTF-8/);

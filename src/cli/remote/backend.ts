@@ -151,6 +151,8 @@ class RemoteBackend implements Backend {
   private async hashAtServer({ name, file, pinned }: LoadedWorkflow): Promise<string | undefined> {
     if (!pinned) return undefined;
     const served = await this.client.get<WorkflowDefinition>(`workflows/${encodeURIComponent(name)}`);
+    // A read-only token is not given the file. The server then refuses the command, and says why.
+    if (served.hash !== undefined && !served.pinned) return served.hash;
     if (sameJson(served.pinned?.source, pinned.definition.settings.pinned.source)) return served.hash;
     throw new EngineError(
       'conflict',

@@ -1,6 +1,6 @@
 import { type Problem, shortType } from '../../core/problem.ts';
 import type { CauseGroup, RunView } from '../../server/api.ts';
-import { useRun, useRuns } from '../data/queries.ts';
+import { useRuns, useRunState } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
 import { Since } from '../parts/time.tsx';
@@ -72,7 +72,7 @@ function Members({ filter, count }: { filter: Params; count: number }) {
 export function Group({ group, retryingFor }: { group: CauseGroup; retryingFor: string }) {
   const { id, kind, task, workflow, count, blocked, since, errorType } = group;
   const filter = { cause: id, workflow, retryingFor: kind === 'retrying' ? retryingFor : undefined };
-  const view = useRun(group.example, false).data;
+  const view = useRunState(group.example).data;
   const error = view && errorIn(view, group);
   return (
     <section class={`card edged group ${mayRecover(group) ? 'warn' : 'bad'}`} aria-label={headline(kind, task)}>

@@ -43,6 +43,8 @@ function useApi<Reply>(path: string, params: Params = {}, interval = 2000) {
 
 export const useAttention = (retryingFor?: string) => useApi<Attention>('attention', { retryingFor });
 export const useRuns = (filter: Params, interval?: number) => useApi<RunPage>('runs', filter, interval);
+/** How a run stands, without its history. */
+export const useRunState = (id: string) => useApi<RunView>(runPath(id), { detail: 'state' }, 3000);
 export const useCounts = (workflow?: string) => useApi<RunCounts>('counts', { workflow }, 5000);
 export const useWorkflows = () => useApi<WorkflowList>('workflows', {}, 5000);
 
@@ -65,11 +67,11 @@ function pollInterval(view: RunView | undefined): number {
   return (isQuiet ? 5000 : 1000) + (view?.attempts.length ?? 0);
 }
 
-export const useRun = (id: string, isLive = true) =>
+export const useRun = (id: string) =>
   useQuery({
     queryKey: ['run', id],
     queryFn: () => get<RunView>(runPath(id)),
-    refetchInterval: ({ state }) => isLive && pollInterval(state.data),
+    refetchInterval: ({ state }) => pollInterval(state.data),
   });
 
 /** A run's definition changes only when a blocked run is moved. */

@@ -4,6 +4,7 @@ import { taskName } from '../../hosts/run-view.ts';
 import { Data, Fold } from './data.tsx';
 
 const LONGEST_TEXT = 600;
+const MOST_LINES = 5;
 
 /**
  * An HTTP error's detail is the raw body. If the body was a problem, it is also the error's cause, and is shown only
@@ -12,7 +13,8 @@ const LONGEST_TEXT = 600;
 function textOf({ title, detail, cause, data }: Problem): string {
   const isRepeated = cause && isObject(data) && isObject(data.body) && data.body.type === cause.type;
   const text = (isRepeated ? title : (detail ?? title)) ?? '';
-  return text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text;
+  const shown = text.slice(0, LONGEST_TEXT).split('\n', MOST_LINES).join('\n');
+  return shown.length < text.trimEnd().length ? `${shown}…` : shown;
 }
 
 const Link = ({ problem, lead }: { problem: Problem; lead?: string }) => (

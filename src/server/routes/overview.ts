@@ -9,23 +9,25 @@ import { attention, definition, serverInfo, workflowList } from '../schemas.ts';
 import { byId, jsonResponse, REFUSED, runFilter } from './shapes.ts';
 
 const MOST_GROUPS = 200;
+const FILE_NOT_LOADED = 'A file was not loaded. To read why takes the full token.';
 
-const definitionOf = ({ name, pinned }: LoadedWorkflow): WorkflowDefinition => ({
+// Workflow files are private, so only a caller who may act gets their text, or a diagnostic that quotes it.
+
+const definitionOf = ({ var: { mayAct } }: ApiContext, { name, pinned }: LoadedWorkflow): WorkflowDefinition => ({
   name,
   hash: pinned?.hash,
-  pinned: pinned?.definition.settings.pinned,
+  pinned: mayAct ? pinned?.definition.settings.pinned : undefined,
 });
 
 async function pinnedDefinition(
-  { var: caller }: ApiContext,
-  { engine, catalog }: Service,
+  { var: { mayAct } }: ApiContext,
+  { engine }: Service,
   id: string,
 ): Promise<WorkflowDefinition> {
   const backend = Engine.inside(engine).backend();
   const { workflow: name } = await backend.summary(id);
   const found = await backend.definition?.(id);
-  const isOnDisk = catalog.all.some(({ pinned }) => pinned && pinned.hash === found?.hash);
-  return { name, hash: found?.hash, pinned: caller.engine === engine || isOnDisk ? found?.pinned : undefined };
+  return { name, hash: found?.hash, pinned: mayAct ? found?.pinned : undefined };
 }
 
 export function addOverview(api: Api, service: Service): void {
@@ -74,7 +76,7 @@ export function addOverview(api: Api, service: Service): void {
       context.json(
         {
           workflows: catalog.all.map(({ name, pinned }) => ({ name, hash: pinned?.hash })),
-          problems: [...catalog.problems.values()],
+          problems: Array.from(catalog.problems.values(), (text) => (context.var.mayAct ? text : FILE_NOT_LOADED)),
         },
         200,
       ),
@@ -89,7 +91,7 @@ export function addOverview(api: Api, service: Service): void {
       request: { params: z.object({ name: z.string() }) },
       responses: { 200: jsonResponse('The definition', definition), ...REFUSED },
     },
-    (context) => context.json(definitionOf(catalog.get(context.req.valid('param').name)), 200),
+    (context) => context.json(definitionOf(context, catalog.get(context.req.valid('param').name)), 200),
   );
 
   api.openapi(

@@ -1,5 +1,5 @@
 // Steps that go wrong as a run's input says, such as { ship: 'refuses' }, until the file `mended` exists.
-import { appendFileSync, existsSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { Failure } from 'unwind';
 
 const TROUBLES = {
@@ -20,7 +20,8 @@ const step = (name) => (given) => {
   const order = given.input ?? given;
   appendFileSync('calls', `${name} ${order.id}\n`);
   const trouble = !existsSync('mended') && TROUBLES[order[name]];
-  if (trouble) throw new Failure({ ...trouble, ...(order.text && { detail: order.text }) });
+  const detail = existsSync('remark') ? readFileSync('remark', 'utf8') : order.text;
+  if (trouble) throw new Failure({ ...trouble, ...(detail && { detail }) });
   return { reference: `${name}-${order.id}` };
 };
 

@@ -80,6 +80,8 @@ export class Journal implements Writer {
   private isListed = false;
   private isHeld = false;
   private holds = 0;
+  /** Whether this process has added an entry. */
+  private hasGrown = false;
 
   constructor(
     private readonly runtime: Pick<Runtime, 'committer' | 'records' | 'time'>,
@@ -113,6 +115,7 @@ export class Journal implements Writer {
     this.onEntry?.(entry);
     if (isBase(entry)) this.base = this.seq;
     this.pending.entries.push(entry);
+    this.hasGrown = true;
     this.touch();
   }
 
@@ -172,9 +175,11 @@ export class Journal implements Writer {
     this.isListed = false;
     this.isOver = pending.release !== undefined;
 
-    const updatedAt = this.runtime.time.now();
-    const isUnchanged =
-      base === before.base && isSameStatus(current, before) && updatedAt - before.updatedAt <= STALE_AFTER;
+    const isSame = base === before.base && isSameStatus(current, before);
+    // Each engine that opens takes up the runs that need attention. That alone must not reset how long they have waited.
+    const isOnlyVisited = isSame && this.needsAttention && !this.hasGrown;
+    const updatedAt = isOnlyVisited ? before.updatedAt : this.runtime.time.now();
+    const isUnchanged = isSame && updatedAt - before.updatedAt <= STALE_AFTER;
     if (pending.release || !this.claim || !isUnchanged) {
       const { status, errorType, attention, retryingSince, cause } = current;
       pending.columns = this.columns = { status, errorType, attention, retryingSince, cause, base, updatedAt };
