@@ -9,7 +9,7 @@ import type { Schedule } from '../dsl/events/schedule.ts';
 import type { StepRegistry } from '../steps/registry.ts';
 import type { SecretProvider } from '../steps/secrets.ts';
 import type { WorkflowOptions } from '../workflow/define.ts';
-import type { Command } from './commands.ts';
+import type { Command, Receipt } from './commands.ts';
 import type { SinkOptions } from './events/sink-options.ts';
 import type {
   CauseGroup,
@@ -70,6 +70,7 @@ export interface RedriveOptions {
   result?: { output: Json };
   /** Gives the step that failed a new key. */
   newKey?: boolean;
+  receipt?: Receipt;
 }
 
 export interface StartSettings {
@@ -118,11 +119,13 @@ export interface Backend {
   update(id: string, name: string, input: Json): Promise<Json>;
   /** For a faulted run, or one blocked past its point of no return. */
   redrive(id: string, options: RedriveOptions): Promise<void>;
-  move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void>;
+  move(id: string, workflow: LoadedWorkflow, note: string | undefined, receipt?: Receipt): Promise<void>;
   /** Lets a run that a restored backup holds go on. Absent where there are no backups of ours. */
-  release?(id: string, note: string | undefined): Promise<void>;
+  release?(id: string, note: string | undefined, receipt?: Receipt): Promise<void>;
   /** Releases all that a restored backup holds, and says how many runs that was. */
   releaseAll?(note: string | undefined): Promise<number>;
+  /** Those of the run's repairs that are durable, carried out or not. Absent where a server keeps them for us. */
+  receipts?(id: string): Promise<Receipt[]>;
   replay(id: string): Promise<ReplayResult>;
   /** Newest first, from the run after `before`. */
   list(filter: CheckedFilter & { before?: string }, limit: number): Promise<RunSummary[]>;

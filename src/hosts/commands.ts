@@ -1,8 +1,18 @@
 import { EngineError } from '../core/engine-error.ts';
 import type { Message } from '../core/notes.ts';
 
+/** Stored with a repair that has an idempotency key, so that the same request is known when it comes again. */
+export interface Receipt {
+  /** A hash of the key. */
+  key: string;
+  /** A hash of what was asked for. */
+  request: string;
+  /** Where the repair has several targets in the run: those that come after this one. */
+  left?: string[];
+}
+
 /** What an operator or a client sends a run. `note` goes into its history. */
-export type Command = (Message | { kind: 'suspend' } | { kind: 'resume' }) & { note?: string };
+export type Command = (Message | { kind: 'suspend' } | { kind: 'resume' }) & { note?: string; receipt?: Receipt };
 
 /** Whether anyone needs to hear that a run ended with this status before it read the command. */
 export function isMissed(command: Command, status: string): boolean {

@@ -90,7 +90,7 @@ export interface Attention {
 
 export type RepairAction = 'retry' | 'resolve' | 'redrive' | 'cancel' | 'suspend' | 'resume' | 'move' | 'release';
 
-/** `POST /api/runs/{id}/{action}`, which answers 202 with the run's summary */
+/** `POST /api/runs/{id}/{action}`, which answers 202 with a `RepairResult` */
 export interface RepairRequest {
   /** For `retry` and `redrive`. */
   newKey?: boolean;
@@ -108,6 +108,11 @@ export interface RepairRequest {
    * For `move`, which pins the run to the server's version of its workflow: refuse unless that version has this hash.
    */
   hash?: string;
+}
+
+export interface RepairResult extends RunSummary {
+  /** An earlier request with the same `Idempotency-Key` had made the repair, so it was not made again. */
+  repeated?: boolean;
 }
 
 /** `POST /api/repairs`, on `runs`, or on those that `filter` finds. With `runs`, the filter can hold only a cause. */
@@ -138,7 +143,10 @@ export interface ReleaseResult {
 
 export interface BulkRepairResult {
   accepted: string[];
-  refused: { id: string; reason: string }[];
+  /** Those of `accepted` that an earlier request with the same `Idempotency-Key` had reached. */
+  repeated?: string[];
+  /** `inDoubt`: the server or its storage failed, so the run may have got the repair all the same. */
+  refused: { id: string; reason: string; inDoubt?: boolean }[];
   /** A request takes 500 runs. Send it again with this `cursor` for the next. */
   next?: string;
 }

@@ -160,8 +160,13 @@ export const attention = z.object({
   truncated: z.boolean(),
 }) satisfies z.ZodType<Api.Attention>;
 
+export const repairResult = runSummary
+  .extend({ repeated: z.boolean().optional().describe('An earlier request under this key had made the repair.') })
+  .openapi('RepairResult') satisfies z.ZodType<Api.RepairResult>;
+
 export const bulkRepairResult = z.object({
   accepted: z.array(text),
-  refused: z.array(z.object({ id: text, reason: text })),
+  repeated: z.array(text).optional().describe('Those accepted that an earlier request under this key had reached.'),
+  refused: z.array(z.object({ id: text, reason: text, inDoubt: z.boolean().optional() })),
   next: text.optional(),
 }) satisfies z.ZodType<Api.BulkRepairResult>;

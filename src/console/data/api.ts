@@ -4,6 +4,8 @@ import { type Params, queryString } from './route.ts';
 
 const TOKEN = 'unwind-token';
 const READ_TIMEOUT = 30_000;
+/** Only for a request with an idempotency key, since no other can safely be sent again. */
+const WRITE_TIMEOUT = 120_000;
 /** The console may be mounted under any path, and opened with or without the last slash. */
 const API = `${location.origin}${location.pathname.replace(/\/(index\.html)?$/, '')}/api`;
 
@@ -28,16 +30,17 @@ export function setToken(token: string | undefined, keep = false): void {
   location.reload();
 }
 
-async function request<Reply>(path: string, body?: object): Promise<Reply> {
+async function request<Reply>(path: string, body?: object, key?: string): Promise<Reply> {
   const token = storedToken();
   const response = await fetch(`${API}/${path}`, {
     method: body ? 'POST' : 'GET',
     headers: {
       ...(token !== null && { authorization: `Bearer ${token}` }),
       ...(body && { 'content-type': 'application/json' }),
+      ...(key && { 'idempotency-key': key }),
     },
     body: body && stringifyJson(body),
-    signal: body ? undefined : AbortSignal.timeout(READ_TIMEOUT),
+    signal: body && !key ? undefined : AbortSignal.timeout(body ? WRITE_TIMEOUT : READ_TIMEOUT),
   }).catch((cause: unknown) => {
     throw new Error('the server did not answer', { cause });
   });
@@ -52,5 +55,5 @@ async function request<Reply>(path: string, body?: object): Promise<Reply> {
 }
 
 export const get = <Reply>(path: string, params?: Params): Promise<Reply> => request(path + queryString(params));
-export const post = <Reply>(path: string, body: object): Promise<Reply> => request(path, body);
+export const post = <Reply>(path: string, body: object, key?: string): Promise<Reply> => request(path, body, key);
 export const runPath = (id: string): string => `runs/${encodeURIComponent(id)}`;

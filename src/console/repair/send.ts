@@ -1,9 +1,10 @@
 import { parseJson } from '../../core/json-text.ts';
 import { toPayload } from '../../core/payload.ts';
-import type { BulkRepairRequest, BulkRepairResult, RepairRequest, RunPage } from '../../server/api.ts';
-import { get, post, runPath } from '../data/api.ts';
+import type { BulkRepairRequest, BulkRepairResult, RepairRequest, RepairResult, RunPage } from '../../server/api.ts';
+import { ApiError, get, post, runPath } from '../data/api.ts';
 import type { Params } from '../data/route.ts';
 import type { RepairOption } from './repairs.ts';
+import { forget, newPress, type Press, remember, unfinished } from './unfinished.ts';
 
 /** One run, runs that were ticked, or the runs that a filter with a `cause` finds. */
 export type RepairSubject =
@@ -32,34 +33,66 @@ export function parseOutput(text: string): unknown {
   }
 }
 
-/** Reports after each request, so that what was done is known even if a later one fails. */
-export async function send(
+type Given = Pick<RepairRequest, 'note' | 'output' | 'pastWindow'>;
+
+/** Names a repair so that it is known again after its incident has been replaced by one for the same step. */
+export function nameOf({ action, as, force }: RepairOption, subject: RepairSubject): string {
+  const aim = 'run' in subject ? (subject.idempotencyKey ?? subject.target) : 'filter' in subject ? subject.filter.cause : undefined;
+  return JSON.stringify([action, as, force, aim]);
+}
+
+async function sendBatch(
   { action, as, hash, force }: RepairOption,
   subject: RepairSubject,
-  runs: string[],
-  { note, output, pastWindow }: Pick<RepairRequest, 'note' | 'output' | 'pastWindow'>,
-  report: (result: BulkRepairResult) => void,
+  { key, target, runs }: Press,
+  given: Given,
 ): Promise<BulkRepairResult> {
+  const request = { as, hash, force, ...given };
   if ('run' in subject) {
-    const request: RepairRequest = { target: subject.target, as, hash, force, note, output, pastWindow };
-    await post(`${runPath(subject.run)}/${action}`, request);
-    return { accepted: runs, refused: [] };
+    const single: RepairRequest = { ...request, target };
+    const { repeated } = await post<RepairResult>(`${runPath(subject.run)}/${action}`, single, key);
+    return { accepted: runs, repeated: repeated ? runs : [], refused: [] };
   }
   const filter = 'filter' in subject ? { cause: subject.filter.cause } : undefined;
-  let total: BulkRepairResult = { accepted: [], refused: [] };
-  for (let from = 0; from < runs.length; from += BATCH) {
-    const request: BulkRepairRequest = {
-      action,
-      as,
-      hash,
-      force,
-      note,
-      pastWindow,
-      filter,
-      runs: runs.slice(from, from + BATCH),
-    };
-    const { accepted, refused } = await post<BulkRepairResult>('repairs', request);
-    report((total = { accepted: [...total.accepted, ...accepted], refused: [...total.refused, ...refused] }));
+  const bulk: BulkRepairRequest = { ...request, action, filter, runs };
+  return post<BulkRepairResult>('repairs', bulk, key);
+}
+
+/**
+ * Reports after each request, so that what was done is known even if a later one fails. A run that an unfinished press
+ * may have reached is sent under the key of that press, so the server repairs it only once.
+ */
+export async function send(
+  repair: RepairOption,
+  subject: RepairSubject,
+  runs: string[],
+  given: Given,
+  report: (result: BulkRepairResult) => void,
+): Promise<BulkRepairResult> {
+  const name = nameOf(repair, subject);
+  const earlier = unfinished(name, runs);
+  const sent = new Set(earlier.flatMap((press) => press.runs));
+  const target = 'run' in subject ? subject.target : undefined;
+  const fresh = newPress(name, target, runs.filter((id) => !sent.has(id)));
+  let total = { accepted: [] as string[], repeated: [] as string[], refused: [] as BulkRepairResult['refused'] };
+  for (const press of [...earlier, fresh]) {
+    for (let from = 0; from < press.runs.length; from += BATCH) {
+      const batch = { ...press, runs: press.runs.slice(from, from + BATCH) };
+      if (press === fresh) remember({ ...press, runs: press.runs.slice(0, from + BATCH) });
+      const { accepted, repeated = [], refused } = await sendBatch(repair, subject, batch, given).catch((error: unknown) => {
+        if (!(error instanceof ApiError) || error.status >= 500) throw error;
+        // Of the refusals, only a conflict comes after the server has looked for an earlier press.
+        if (press === fresh || error.status === 409) forget(name, batch.runs);
+        throw error;
+      });
+      total = {
+        accepted: [...total.accepted, ...accepted],
+        repeated: [...total.repeated, ...repeated],
+        refused: [...total.refused, ...refused],
+      };
+      if (!('run' in subject)) report(total);
+    }
   }
+  forget(name, [...total.accepted, ...total.refused.filter(({ inDoubt }) => !inDoubt).map(({ id }) => id)]);
   return total;
 }

@@ -17,7 +17,7 @@ import type {
   Staging,
   StartSettings,
 } from '../backend.ts';
-import type { Command } from '../commands.ts';
+import type { Command, Receipt } from '../commands.ts';
 import type { CauseGroup, CheckedFilter, DueRuns, OpenBreaker, RunSummary, RunView, ViewDetail } from '../run-view.ts';
 import { Isolation } from '../shared/isolation.ts';
 import { drainAttempts, type Interruption } from '../shared/shutdown.ts';
@@ -26,7 +26,7 @@ import { settled } from './containment/settled.ts';
 import type { OtherRuns } from './drivers/child.ts';
 import { Background } from './events/background.ts';
 import { forceCancel } from './operations/force.ts';
-import { checkReplay, query, show } from './operations/inspect.ts';
+import { checkReplay, query, receiptsOf, show } from './operations/inspect.ts';
 import { causeGroupOf, openBreakerOf, queryOf, taggedSummaryOf } from './operations/lists.ts';
 import { Pruning } from './operations/prune.ts';
 import { noteRestore, release, releaseAll } from './operations/release.ts';
@@ -227,19 +227,23 @@ export class EmbeddedHost implements Backend {
     await this.loader.wake(id);
   }
 
-  async move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
+  async move(id: string, workflow: LoadedWorkflow, note: string | undefined, receipt?: Receipt): Promise<void> {
     await this.runtime.definitions.addForMove(workflow.pinned!);
-    await move(this.runtime, await this.find(id), workflow, note);
+    await move(this.runtime, await this.find(id), workflow, note, receipt);
     await this.loader.wake(id);
   }
 
-  async release(id: string, note: string | undefined): Promise<void> {
-    await release(this.runtime, [await this.find(id)], note);
+  async release(id: string, note: string | undefined, receipt?: Receipt): Promise<void> {
+    await release(this.runtime, [await this.find(id)], note, receipt);
     await this.loader.wake(id);
   }
 
   releaseAll(note: string | undefined): Promise<number> {
     return releaseAll(this.runtime, note);
+  }
+
+  receipts(id: string): Promise<Receipt[]> {
+    return receiptsOf(this.runtime, id);
   }
 
   async replay(id: string): Promise<ReplayResult> {

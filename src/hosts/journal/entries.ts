@@ -6,7 +6,7 @@ import type { Problem } from '../../core/problem.ts';
 import type { RecordedUndo } from '../../core/sent.ts';
 import type { Ending, RunInfo, RunState, Undo, UndoPlan } from '../../core/state.ts';
 import type { FailedAttempt } from '../../steps/attempt.ts';
-import type { Command } from '../commands.ts';
+import type { Command, Receipt } from '../commands.ts';
 
 // A run's journal. This is a storage format: what is here must stay readable, so add to it and change nothing.
 
@@ -17,7 +17,7 @@ export type Input = (
   | { t: 'fired'; id: string }
   | { t: 'child-ended'; id: string; ending: Ending }
   | { t: 'answer'; id: string; answer: Json }
-  | { t: 'message'; message: Message; note?: string }
+  | { t: 'message'; message: Message; note?: string; receipt?: Receipt }
 ) & {
   at: number;
   /** The reaction was not recorded with this input, because of a bug or a redrive. It is recorded just before `resumed`. */
@@ -101,8 +101,8 @@ export type HostRecord =
   | { t: 'blocked'; at: number; error: Problem; stack?: string }
   | { t: 'resumed'; at: number }
   /** An operator let the run go on in a restored backup. */
-  | { t: 'released'; at: number; note?: string }
-  | { t: 'moved'; at: number; definition: string; note?: string }
+  | { t: 'released'; at: number; note?: string; receipt?: Receipt }
+  | { t: 'moved'; at: number; definition: string; note?: string; receipt?: Receipt }
   /** `target` is the step whose output the operator gave. */
   | ({
       t: 'redrive';
@@ -111,6 +111,7 @@ export type HostRecord =
       nextIncident: number;
       skipped: number;
       note?: string;
+      receipt?: Receipt;
       target?: string;
     } & Pick<RunState, 'answers' | 'keptCalls'>);
 
@@ -131,6 +132,10 @@ export function lockKeyIn(entries: Entry[]): string | undefined {
   for (const entry of entries) if (entry.t === 'note' && entry.note.kind === 'lock-wanted') return entry.note.key;
   return undefined;
 }
+
+/** The receipts of the repairs that these entries record. */
+export const receiptsIn = (entries: Entry[]): Receipt[] =>
+  entries.flatMap((entry) => (entry.t === 'command' ? entry.command.receipt : 'receipt' in entry && entry.receipt) || []);
 
 /** The entries that replay needs: from the last base on. */
 export const sinceBase = (entries: Entry[]): Entry[] => entries.slice(entries.findLastIndex(isBase));

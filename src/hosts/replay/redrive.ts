@@ -6,6 +6,7 @@ import { chainOf, type Problem, standardName } from '../../core/problem.ts';
 import { askedAbout } from '../../core/reconcile.ts';
 import { type Entry, type Input, isInput, isRequest, lockKeyIn } from '../journal/entries.ts';
 import { repeatedCalls } from './repeated-calls.ts';
+import type { Receipt } from '../commands.ts';
 
 // A redrive changes no entry of the journal. It appends a copy of the history up to a cut. Replay goes on from there as
 // if nothing after the cut had happened, except that the steps undone after the cut have new keys.
@@ -152,12 +153,13 @@ export function newKeyEntry(journal: Entry[], position: string): Entry {
 export interface Redrive {
   error: Problem;
   note?: string;
+  receipt?: Receipt;
   /** The output that an operator gives in place of the failed step's. */
   result?: { output: Json };
 }
 
 /** The entries that restart a run at the earliest step that was undone, or else at the one that failed. */
-export function redriveEntries(journal: Entry[], { error, note, result }: Redrive, now: number): Entry[] {
+export function redriveEntries(journal: Entry[], { error, note, receipt, result }: Redrive, now: number): Entry[] {
   const entries = effectiveHistory(journal);
   const requests = requestsByResult(entries);
   const failure = findFailure(entries, requests, error);
@@ -209,7 +211,7 @@ export function redriveEntries(journal: Entry[], { error, note, result }: Redriv
     .map((entry, index) => ({ ...entry, copy: true, ...(index === 0 && { follows: base }) }));
   return [
     ...prefix,
-    { t: 'redrive', at, note, target, ...counters, ...repeatedCalls(journal, entries.slice(0, cut)) },
+    { t: 'redrive', at, note, receipt, target, ...counters, ...repeatedCalls(journal, entries.slice(0, cut)) },
     ...inputs.map((input) => ({ ...input, at, unseen: true, copy: true })),
   ];
 }

@@ -14,7 +14,7 @@ export interface CommandTarget<Step> {
 /** What a host is to do with a command. */
 export type Dispatch<Step> =
   /** Hand the message to the workflow. With `resumes`, also end the run's suspension. */
-  | { action: 'deliver'; message: Message & Pick<Command, 'note'>; resumes?: boolean }
+  | { action: 'deliver'; message: Message & Pick<Command, 'note' | 'receipt'>; resumes?: boolean }
   | { action: 'suspend' | 'resume' }
   | { action: 'retry-step'; step: Step }
   | { action: 'resolve-step'; step: Step; resolution: Resolution }

@@ -6,7 +6,7 @@ import type { Ending, RunEvent } from '../../core/state.ts';
 import type { RunStatus } from '../../core/status.ts';
 import type { Pinned } from '../../dsl/definition.ts';
 import type { Backend, HostSetup, LoadedWorkflow, RedriveOptions, ReplayResult, StartSettings } from '../backend.ts';
-import type { Command } from '../commands.ts';
+import type { Command, Receipt } from '../commands.ts';
 import type { CauseGroup, CheckedFilter, RunSummary, RunView } from '../run-view.ts';
 import { carryOn } from './carry-on.ts';
 import { BlobStore } from './client/blob-store.ts';
@@ -18,6 +18,7 @@ import { Listing } from './client/list.ts';
 import { checkKey, sendCommand, sendQuery, sendUpdate } from './client/messages.ts';
 import { move, pinnedTo } from './client/move.ts';
 import { overflowCodecOf } from './client/overflow.ts';
+import { receiptsOf } from './client/receipts.ts';
 import { resetToFailedStep } from './client/reset.ts';
 import { isNotFound, orAbsent, Server } from './client/server.ts';
 import { show } from './client/show.ts';
@@ -163,15 +164,19 @@ class TemporalHost implements Backend {
     return this.withRun(id, (found) => resetToFailedStep(this.server, found, options));
   }
 
-  move(id: string, workflow: LoadedWorkflow, note: string | undefined): Promise<void> {
+  move(id: string, workflow: LoadedWorkflow, note: string | undefined, receipt?: Receipt): Promise<void> {
     return this.withRun(id, (found) =>
       move(
         this.host,
         found,
-        { ...workflow, note },
+        { ...workflow, note, receipt },
         async (to) => (await (await this.workers.replayer()).check(found, to)).problem,
       ),
     );
+  }
+
+  receipts(id: string): Promise<Receipt[]> {
+    return this.withRun(id, (found) => receiptsOf(this.server, this.host.blobs, found));
   }
 
   replay(id: string): Promise<ReplayResult> {

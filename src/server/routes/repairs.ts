@@ -1,10 +1,10 @@
 import { z } from '@hono/zod-openapi';
 import { Engine } from '../../engine/engine.ts';
-import type { BulkRepairRequest, BulkRepairResult, ReleaseResult, RepairAction } from '../api.ts';
+import type { BulkRepairRequest, BulkRepairResult, ReleaseResult, RepairAction, RepairResult } from '../api.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
 import { RequestError, toRequestError } from '../problems.ts';
-import { repair, repairCause } from '../repair.ts';
-import { bulkRepairResult, runSummary } from '../schemas.ts';
+import { repair } from '../repair.ts';
+import { bulkRepairResult, repairResult } from '../schemas.ts';
 import { byId, cursor, jsonBody, jsonResponse, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const RUNS_IN_A_REQUEST = 500;
@@ -17,6 +17,10 @@ const newKey = z.boolean().optional().describe('Give the step that failed a new 
 const pastWindow = z.boolean().optional().describe('Send it although the provider may have forgotten its key.');
 const force = z.boolean().optional().describe('If a bug blocks the run, run its recorded undos without its code.');
 const hash = z.string().optional().describe('Refuse unless that version has this hash.');
+
+const headers = z.object({
+  'idempotency-key': z.string().min(1).max(255).optional().describe('A run takes the repair only once under this key.'),
+});
 
 const ACTIONS: Record<RepairAction, [summary: string, members?: z.ZodRawShape]> = {
   cancel: ['Stop a run and undo it', { force }],
@@ -63,7 +67,7 @@ async function choose(
   return { ids: page.runs.map(({ id }) => id), next: page.next };
 }
 
-async function repairAll(service: Service, request: BulkRepairRequest): Promise<BulkRepairResult> {
+async function repairAll(service: Service, request: BulkRepairRequest, key?: string): Promise<BulkRepairResult> {
   const { action, filter, note, as, hash, force, pastWindow } = request;
   if (as && action !== 'resolve') throw new RequestError('invalid', '`as` goes only with the action resolve');
   if (hash && action !== 'move') throw new RequestError('invalid', '`hash` goes only with the action move');
@@ -73,20 +77,18 @@ async function repairAll(service: Service, request: BulkRepairRequest): Promise<
   const given = { note, as, hash, force, pastWindow };
   const { ids, next } = await choose(service.engine, request);
   const result: BulkRepairResult = { accepted: [], refused: [], next };
-  const repairOne = (id: string) =>
-    filter?.cause === undefined
-      ? repair(service, id, action, given)
-      : repairCause(service, id, action, given, filter.cause);
+  const repairOne = (id: string) => repair(service, id, action, given, { cause: filter?.cause, key });
   while (ids.length > 0) {
     const batch = ids.splice(0, RUNS_AT_ONCE);
     for (const [index, outcome] of (await Promise.allSettled(batch.map(repairOne))).entries()) {
       const id = batch[index]!;
-      if (outcome.status === 'fulfilled') result.accepted.push(id);
-      else
-        result.refused.push({
-          id,
-          reason: toRequestError(outcome.reason)?.message ?? service.report(outcome.reason).message,
-        });
+      if (outcome.status === 'fulfilled') {
+        result.accepted.push(id);
+        if (outcome.value.isRepeat) (result.repeated ??= []).push(id);
+      } else {
+        const { code, message: reason } = toRequestError(outcome.reason) ?? service.report(outcome.reason);
+        result.refused.push({ id, reason, ...((code === 'unavailable' || code === 'internal') && { inDoubt: true }) });
+      }
     }
   }
   return result;
@@ -101,16 +103,19 @@ export function addRepairs(api: Api, service: Service): void {
         path: `/api/runs/{id}/${action}`,
         operationId: `${action}Run`,
         summary,
-        request: { params: byId, body: jsonBody(z.strictObject({ note, ...members }), false) },
+        request: { params: byId, headers, body: jsonBody(z.strictObject({ note, ...members }), false) },
         responses: {
-          202: jsonResponse('The command is on disk. The run may not have acted on it yet', runSummary),
+          202: jsonResponse('The command is on disk. The run may not have acted on it yet', repairResult),
           ...REFUSED,
         },
       },
       async (context) => {
         const { id } = context.req.valid('param');
-        await repair(service, id, action, signed(context, context.req.valid('json')));
-        return context.json(await Engine.inside(service.engine).backend().summary(id), 202);
+        const key = context.req.valid('header')['idempotency-key'];
+        const { isRepeat } = await repair(service, id, action, signed(context, context.req.valid('json')), { key });
+        const summary = await Engine.inside(service.engine).backend().summary(id);
+        const result: RepairResult = isRepeat ? { ...summary, repeated: true } : summary;
+        return context.json(result, 202);
       },
     );
   }
@@ -138,9 +143,12 @@ export function addRepairs(api: Api, service: Service): void {
       path: '/api/repairs',
       operationId: 'repairRuns',
       summary: `Act on up to ${RUNS_IN_A_REQUEST} runs, chosen by id or by a filter`,
-      request: { body: jsonBody(bulkRequest) },
+      request: { headers, body: jsonBody(bulkRequest) },
       responses: { 200: jsonResponse('What became of each', bulkRepairResult), ...REFUSED },
     },
-    async (context) => context.json(await repairAll(service, signed(context, context.req.valid('json'))), 200),
+    async (context) => {
+      const key = context.req.valid('header')['idempotency-key'];
+      return context.json(await repairAll(service, signed(context, context.req.valid('json')), key), 200);
+    },
   );
 }

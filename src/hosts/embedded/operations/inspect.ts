@@ -4,7 +4,9 @@ import { suggestion } from '../../../core/suggest.ts';
 import { definitionOf } from '../../../dsl/program.ts';
 import type { StoredRun } from '../../../store/rows.ts';
 import type { ReplayResult } from '../../backend.ts';
+import type { Receipt } from '../../commands.ts';
 import { CrashLoop, describeBug } from '../../journal/bugs.ts';
+import { receiptsIn } from '../../journal/entries.ts';
 import { RunViewer } from '../../journal/view.ts';
 import { describeProblem, type RunView, type ViewDetail } from '../../run-view.ts';
 import { findMissing } from '../../shared/find-missing.ts';
@@ -25,6 +27,14 @@ export async function show({ store, records }: Runtime, row: StoredRun, detail?:
   }
   const lockHolder = viewer.hasAskedForLock ? await store.awaitedHolder(row.id) : undefined;
   return viewer.finish({ encoded, heartbeats, owned, lockHolder });
+}
+
+export async function receiptsOf({ records }: Runtime, id: string): Promise<Receipt[]> {
+  // A command moves from its table to the journal, so it is missed by neither read if they are made in that order.
+  const waiting = await records.commands(await records.find(id));
+  const receipts = waiting.flatMap(({ command }) => ('receipt' in command && command.receipt) || []);
+  for await (const { entries } of records.historyInParts(await records.find(id))) receipts.push(...receiptsIn(entries));
+  return receipts;
 }
 
 async function replayWithCode(runtime: Runtime, row: StoredRun) {

@@ -1,4 +1,5 @@
 import type { StoredRun } from '../../../store/rows.ts';
+import type { Receipt } from '../../commands.ts';
 import type { Runtime } from '../running/runtime.ts';
 
 const RUNS_IN_A_COMMIT = 200;
@@ -24,11 +25,12 @@ export async function release(
   { records, committer, time }: Runtime,
   runs: StoredRun[],
   note: string | undefined,
+  receipt?: Receipt,
 ): Promise<number> {
   const effects = await Promise.all(
     runs.map(async (run) => {
       await records.refuseIfKeyIsWrong(run);
-      const row = await records.sealRow(run.id, run.lastSeq + 1, [{ t: 'released', at: time.now(), note }]);
+      const row = await records.sealRow(run.id, run.lastSeq + 1, [{ t: 'released', at: time.now(), note, receipt }]);
       return { kind: 'release-held-run', key: run.key, row } as const;
     }),
   );

@@ -1,8 +1,9 @@
 import { EngineError } from '../../../core/engine-error.ts';
 import { pendingColumns, type StoredRun } from '../../../store/rows.ts';
 import type { LoadedWorkflow, RedriveOptions } from '../../backend.ts';
+import type { Receipt } from '../../commands.ts';
 import { describeBug } from '../../journal/bugs.ts';
-import { type Entry, isBase } from '../../journal/entries.ts';
+import { type Entry, isBase, receiptsIn } from '../../journal/entries.ts';
 import { viewOf } from '../../journal/view.ts';
 import { redriveEntries } from '../../replay/redrive.ts';
 import { describeProblem } from '../../run-view.ts';
@@ -35,6 +36,8 @@ async function appendOrRefuse(...[runtime, row, ...rest]: Parameters<typeof appe
 
 export async function redrive(runtime: Runtime, row: StoredRun, options: RedriveOptions): Promise<void> {
   const { entries } = await runtime.records.history(row, 0, row.lastSeq);
+  // Another server may have served the same request since the receipts were read.
+  if (receiptsIn(entries).some(({ key }) => key === options.receipt?.key)) return;
   const { error, status, incidents } = viewOf(
     summaryOf(row),
     {
@@ -59,6 +62,7 @@ export async function move(
   row: StoredRun,
   { program, pinned, file }: LoadedWorkflow,
   note: string | undefined,
+  receipt: Receipt | undefined,
 ): Promise<void> {
   const { execution, latest } = await replayCopy(runtime.records, row, program);
   const refuse = (reason: string) =>
@@ -72,7 +76,7 @@ export async function move(
   await appendOrRefuse(
     runtime,
     row,
-    [{ t: 'moved', at: Math.max(latest, runtime.time.now()), definition: pinned!.hash, note }],
+    [{ t: 'moved', at: Math.max(latest, runtime.time.now()), definition: pinned!.hash, note, receipt }],
     pinned!.hash,
   );
 }

@@ -123,9 +123,9 @@ export class Mailbox {
           record({ kind: 'resume' });
           run.setSuspended(false);
         }
-        const { note, ...message } = next.message;
+        const { note, receipt, ...message } = next.message;
         consume();
-        return run.react({ t: 'message', at: run.clock.now(), message, note });
+        return run.react({ t: 'message', at: run.clock.now(), message, note, receipt });
       }
     }
   }

@@ -52,7 +52,7 @@ export async function sendCommand(server: Server, id: string, command: Command):
     const workflowId = open.workflowExecutionInfo!.execution!.workflowId!;
     try {
       if (command.kind === 'event') await deliverEvent(server, workflowId, command);
-      else if (command.kind !== 'cancel' || command.note !== undefined || command.force)
+      else if (command.kind !== 'cancel' || command.note !== undefined || command.force || command.receipt)
         await deliver(server, workflowId, command);
       else await server.call(({ workflow }) => workflow.getHandle(workflowId).cancel());
       return;

@@ -35,7 +35,7 @@ export async function pinnedTo(
 export async function move(
   host: HostContext,
   found: DescribedRun,
-  { pinned, file, note }: LoadedWorkflow & { note?: string },
+  { pinned, file, note, receipt }: LoadedWorkflow & Pick<Move, 'note' | 'receipt'>,
   check: (move: Move) => Promise<string | undefined>,
 ): Promise<void> {
   const { id, bug } = found;
@@ -43,7 +43,7 @@ export async function move(
     new EngineError('conflict', `the run ${JSON.stringify(id)} cannot go on with ${file}: ${reason}`);
   if (!bug || bug.step || !(await firstPinned(host, found))?.isMovable)
     throw refuse('on Temporal, only a run that `onBug: block` has blocked can be moved');
-  const move = { unwind: 1, hash: pinned!.hash, program: pinned!.definition.settings.pinned, note };
+  const move = { unwind: 1, hash: pinned!.hash, program: pinned!.definition.settings.pinned, note, receipt };
   const problem = await check(move);
   if (problem !== undefined) throw refuse(problem);
   await host.server.call(({ workflow }) => workflow.getHandle(id).signal(MOVE, move));

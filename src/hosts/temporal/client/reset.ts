@@ -52,7 +52,7 @@ export async function resetToFailedStep(server: Server, found: DescribedRun, opt
     );
   }
 
-  const signal: ResetRequest = { id: request.id, ...options };
+  const signal: ResetRequest = { id: request.id, execution: workflowExecution.runId!, ...options };
   await server.call(async ({ workflow, workflowService }) => {
     await workflow.getHandle(id, workflowExecution.runId!).signal(RESET, { unwind: 1, ...signal });
     await workflowService.resetWorkflowExecution({

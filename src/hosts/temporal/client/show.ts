@@ -25,7 +25,7 @@ const POLLER_IS_LIVE_FOR = 75_000;
  * The histories of the latest executions, oldest first. The last is cut to the length in `description`, so that the two
  * agree.
  */
-async function historiesOf(server: Server, description: Description): Promise<HistoryEvent[][]> {
+export async function historiesOf(server: Server, description: Description): Promise<HistoryEvent[][]> {
   const { execution, historyLength } = description.workflowExecutionInfo!;
   const histories = [(await server.allEvents(execution as ExecutionId)).slice(0, Number(historyLength))];
   while (histories.length < MOST_EXECUTIONS) {

@@ -8,7 +8,7 @@ import type { Ending, RunInfo, RunState, Undo } from '../../../core/state.ts';
 import type { RunStatus } from '../../../core/status.ts';
 import type { Tags } from '../../../core/tags.ts';
 import type { Pinned } from '../../../dsl/definition.ts';
-import type { Command } from '../../commands.ts';
+import type { Command, Receipt } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import type { IncidentView } from '../../run-view.ts';
 import type { CallCopy } from './copy.ts';
@@ -134,6 +134,9 @@ export interface ResetRequest {
   result?: { output: Json };
   newKey?: boolean;
   note?: string;
+  receipt?: Receipt;
+  /** Temporal's run id of the execution that is to be reset. */
+  execution?: string;
 }
 
 /** Pins a run to a corrected file. */
@@ -141,6 +144,7 @@ export interface Move {
   hash: string;
   program: Pinned;
   note?: string;
+  receipt?: Receipt;
 }
 
 /** The part of a run's status that Temporal cannot tell. It holds no user data, and is never encrypted. */

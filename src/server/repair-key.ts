@@ -1,0 +1,80 @@
+import { stringifyJson } from '../core/json-text.ts';
+import { isObject, type Json } from '../core/json.ts';
+import { keyOf } from '../core/keys.ts';
+import { RunHandle } from '../engine/run-handle.ts';
+import type { Backend } from '../hosts/backend.ts';
+import type { Receipt } from '../hosts/commands.ts';
+import { RequestError } from './problems.ts';
+
+/** A client may send the members of an object in another order the second time. */
+function sorted(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(sorted);
+  if (!isObject(value as Json)) return value;
+  const members = Object.entries(value as object).filter(([, member]) => member !== undefined);
+  return Object.fromEntries(
+    members.sort(([one], [other]) => (one < other ? -1 : 1)).map(([name, member]) => [name, sorted(member)]),
+  );
+}
+
+/** The latest request for each run and key that this process is still working on. */
+const inProgress = new Map<string, Promise<unknown>>();
+
+/** The idempotency key of one request for a repair. Each write that the repair makes holds a receipt with its hash. */
+export class RepairKey {
+  private readonly receipt: Receipt;
+
+  constructor(
+    private readonly backend: Backend,
+    key: string,
+    asked: object,
+  ) {
+    this.receipt = { key: keyOf(key), request: keyOf(stringifyJson([key, sorted(asked)])) };
+  }
+
+  /** A client that gave up waiting may send its request again while the first is still being served. */
+  inTurn<Result>(id: string, work: () => Promise<Result>): Promise<Result> {
+    const name = this.receipt.key + id;
+    const turn = (inProgress.get(name) ?? Promise.resolve()).then(work, work);
+    inProgress.set(name, turn);
+    return turn.finally(() => inProgress.get(name) === turn && inProgress.delete(name));
+  }
+
+  /** The targets that an earlier request under this key has yet to reach. Undefined if none has reached the run. */
+  async leftIn(id: string): Promise<string[] | undefined> {
+    const own = (await this.backend.receipts!(id)).filter(({ key }) => key === this.receipt.key);
+    if (own.some(({ request }) => request !== this.receipt.request))
+      throw new RequestError(
+        'conflict',
+        `the run ${JSON.stringify(id)} has already had a different repair under this idempotency key, so this one was not made`,
+      );
+    return own.map(({ left = [] }) => left).sort((one, other) => one.length - other.length)[0];
+  }
+
+  /** A handle whose writes hold the receipt. It writes nothing to a run, or a child, that has the receipt already. */
+  handle(id: string, left: string[] = []): RunHandle {
+    const { backend } = this;
+    const receipt = left.length > 0 ? { ...this.receipt, left } : this.receipt;
+    const due = new Set<string>();
+    // This looks after the run has been read for the repair's target. So if another server makes the same repair
+    // meanwhile, either its receipt is seen here, or both have aimed at the same target, which is repaired only once.
+    const once = async (run: string, write: () => Promise<void> | undefined) => {
+      if (due.has(run) || ((await this.leftIn(run))?.length ?? Infinity) > left.length) {
+        due.add(run);
+        await write();
+      }
+    };
+    const writes: Partial<Backend> = {
+      command: (run, command) => once(run, () => backend.command(run, { ...command, receipt })),
+      redrive: (run, options) => once(run, () => backend.redrive(run, { ...options, receipt })),
+      move: (run, workflow, note) => once(run, () => backend.move(run, workflow, note, receipt)),
+      release: (run, note) => once(run, () => backend.release?.(run, note, receipt)),
+    };
+    const stamping = new Proxy(backend, {
+      get(_, name: keyof Backend) {
+        const member: unknown = Reflect.get(writes, name) ?? Reflect.get(backend, name);
+        return typeof member === 'function' ? (member.bind(backend) as unknown) : member;
+      },
+    });
+    return new RunHandle(id, () => stamping);
+  }
+}
