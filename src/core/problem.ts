@@ -71,3 +71,13 @@ export function chainOf(problem: Problem): Problem[] {
   for (let link: Problem | undefined = problem; link; link = link.cause) chain.push(link);
   return chain;
 }
+
+const OUTLINE_DEPTH = 4;
+const LONGEST_CAUSE_TYPE = 200;
+
+/** The types and statuses of a problem and its first causes, which may be stored in the clear. */
+export function outlineOf({ type, status, cause }: Problem, depth = OUTLINE_DEPTH): Problem {
+  if (!cause || depth === 1) return { type, status };
+  // A remote service chooses the type of an HTTP error's cause, and so its length.
+  return { type, status, cause: outlineOf({ ...cause, type: cause.type.slice(0, LONGEST_CAUSE_TYPE) }, depth - 1) };
+}

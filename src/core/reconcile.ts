@@ -7,7 +7,7 @@ import { abandonKey } from './next-key.ts';
 import type { Note, Resolution } from './notes.ts';
 import { type Place, positionPart } from './place.ts';
 import type { Reconciler, RetryPolicy } from './policy.ts';
-import { type Problem, standardProblem } from './problem.ts';
+import { outlineOf, type Problem, standardProblem } from './problem.ts';
 import { recordable } from './recordable.ts';
 import type { Repair } from './repair.ts';
 import { nextDelay } from './retry.ts';
@@ -190,8 +190,8 @@ export class Reconciliation {
 
   private async wait(delay: number, since: number): Promise<void> {
     const { run, position } = this;
-    const { type } = this.failure.error;
-    (run.state.retrying ??= {})[position] = { since, task: this.pending.request.task, error: { type } };
+    const error = outlineOf(this.failure.error);
+    (run.state.retrying ??= {})[position] = { since, task: this.pending.request.task, error };
     this.isWaiting = true;
     await run.host.sleep(retryTimerOf(position), delay, (this.scope = new Scope()));
     this.isWaiting = false;

@@ -135,6 +135,17 @@ export interface BulkRepairRequest extends Pick<RepairRequest, 'note' | 'as' | '
   cursor?: string;
 }
 
+/** The answer to `POST /api/repairs/preview`, which takes `{ runs, cause }` */
+export interface RepairPreview {
+  /**
+   * The runs that have the cause, by the wording of their errors, most first. `examples` are the errors of the first
+   * run, and `targets` counts the incidents and steps that a repair would reach.
+   */
+  errors: { examples: string[]; runs: string[]; targets: number }[];
+  /** The runs that no longer have it. */
+  gone: string[];
+}
+
 /** `POST /api/release` */
 export interface ReleaseResult {
   /** How many runs were held. */

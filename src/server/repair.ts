@@ -1,8 +1,7 @@
 import { isFinished } from '../core/status.ts';
 import { Engine } from '../engine/engine.ts';
 import type { RunHandle } from '../engine/run-handle.ts';
-import { causeId } from '../hosts/causes.ts';
-import type { RunView } from '../hosts/run-view.ts';
+import { troublesWith } from '../hosts/causes.ts';
 import type { RepairAction, RepairRequest } from './api.ts';
 import type { Service } from './context.ts';
 import { RequestError } from './problems.ts';
@@ -29,21 +28,9 @@ function act(service: Service, run: RunHandle, action: RepairAction, request: Re
   return action === 'redrive' ? run.redrive({ note, newKey }) : run[action]({ note });
 }
 
-/** The ids of the run's incidents and pending steps that have this cause. For a bug, the one target is undefined. */
-function targetsOf({ bug, incidents, pending }: RunView, cause: string): (string | undefined)[] {
-  if (bug && causeId('bug', bug.error.instance ?? '', bug.error.type) === cause) return [undefined];
-  return [
-    ...incidents.filter(({ kind, task, error }) => causeId(kind, task, error.type) === cause),
-    ...pending.filter(
-      ({ task, lastError }) =>
-        lastError && (['retrying', 'repairing'] as const).some((kind) => causeId(kind, task, lastError.type) === cause),
-    ),
-  ].map(({ id }) => id);
-}
-
 /** Repairs only the cause that the operator was shown, not whatever has gone wrong with the run since. */
 async function aimAt(run: RunHandle, action: RepairAction, cause: string): Promise<(string | undefined)[]> {
-  const targets = targetsOf(await run.show({ detail: 'state' }), cause);
+  const targets = troublesWith(await run.show({ detail: 'state' }), cause).map(({ id }) => id);
   const refuse = (reason: string) => new RequestError('conflict', `the run ${JSON.stringify(run.id)} ${reason}`);
   if (targets.length === 0) throw refuse('no longer has this cause');
   if (action === 'resolve' && targets[0] === undefined) throw refuse('waits for corrected code, which cannot be resolved');

@@ -164,6 +164,11 @@ export const repairResult = runSummary
   .extend({ repeated: z.boolean().optional().describe('An earlier request under this key had made the repair.') })
   .openapi('RepairResult') satisfies z.ZodType<Api.RepairResult>;
 
+export const repairPreview = z.object({
+  errors: z.array(z.object({ examples: z.array(text), runs: z.array(text), targets: z.int() })),
+  gone: z.array(text),
+}) satisfies z.ZodType<Api.RepairPreview>;
+
 export const bulkRepairResult = z.object({
   accepted: z.array(text),
   repeated: z.array(text).optional().describe('Those accepted that an earlier request under this key had reached.'),

@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { Engine } from '../../src/engine/engine.ts';
+import { repair } from '../../src/server/repair.ts';
 import { workflowFile } from '../cli/support.ts';
 import { file, setUp } from '../support/engine.ts';
 import { hang, permanent, throttled, unavailable } from '../support/steps.ts';
@@ -120,4 +122,55 @@ test('a bulk move goes only to the version that the operator was shown', async (
   expect((await move(older)).refused).toEqual([{ id: 'a', reason: expect.stringContaining('another version') }]);
   expect(await move(await served())).toEqual({ accepted: ['a'], refused: [] });
   await until('/api/runs/a', { output: 2 });
+});
+
+test('a redrive that is sent again under its key does not charge again', async () => {
+  const { start, post, until, callsOf } = await startServer({ replies: { ship: [permanent()] } });
+  for (const id of ['a', 'b']) await start(id, {}, '?wait=30s');
+  const key = { 'idempotency-key': 'k1' };
+  expect((await post('/api/runs/a/redrive', {}, key)).body).not.toHaveProperty('repeated');
+  await until('/api/runs/a', { status: 'faulted' });
+  expect(await post('/api/runs/a/redrive', { note: 'again' }, key)).toMatchObject({ status: 202, body: { repeated: true } });
+  expectProblem(await post('/api/runs/a/redrive', { newKey: true }, key), 409, /a different repair/);
+  expectProblem(await post('/api/runs/a/redrive', {}, { 'idempotency-key': '' }), 400);
+  const { body } = await post('/api/repairs', { action: 'redrive', runs: ['a', 'b'] }, key);
+  expect(body).toEqual({ accepted: ['a', 'b'], repeated: ['a'], refused: [] });
+  await until('/api/runs/b', { status: 'faulted' });
+  expect(callsOf('charge')).toHaveLength(4);
+});
+
+test('a repair that was cut off between two targets of a run goes on with the second', async () => {
+  const workflows = file(`
+do:
+  - each: { for: { in: '\${ [1, 2] }' }, do: [ charge: { call: charge, with: '\${ $item }', undo: [ refund: { call: refund, with: '\${ $undo.input }' } ] } ] }
+  - ship: { call: ship }`);
+  const replies = { ship: [permanent()], refund: [permanent('Frozen')] };
+  const { engine, start, post, read, callsOf } = await startServer({ workflows, replies });
+  await start('a', {}, '?wait=30s');
+  const [{ id: cause }] = (await read('/api/attention')).groups;
+  expect((await post('/api/repairs/preview', { runs: ['a', 'none'], cause })).body).toMatchObject({
+    errors: [{ runs: ['a'], targets: 2 }],
+    gone: ['none'],
+  });
+  const backend = Engine.inside(engine).backend();
+  const command = backend.command.bind(backend);
+  vi.spyOn(backend, 'command').mockImplementationOnce(command).mockRejectedValueOnce(new Error('cut off'));
+  const retry = async () =>
+    (await post('/api/repairs', { action: 'retry', filter: { cause } }, { 'idempotency-key': 'k1' })).body;
+  expect(await retry()).toMatchObject({ accepted: [], refused: [{ id: 'a', inDoubt: true }] });
+  expect(await retry()).toEqual({ accepted: ['a'], refused: [] });
+  await engine.run('a').carryOn();
+  expect(await retry()).toEqual({ accepted: ['a'], repeated: ['a'], refused: [] });
+  expect(callsOf('refund').map(({ input }) => input)).toEqual([2, 1, 2, 1]);
+});
+
+test('a repair that still waits for its run is known by its key', async () => {
+  const world = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [permanent()], refund: [permanent()] }) });
+  await (await world.start({}, { id: 'a' })).carryOn();
+  const retry = async (engine) => (await repair({ engine }, 'a', 'retry', {}, { key: 'k1' })).isRepeat;
+  const idle = await world.reopen({ workflows: [], steps: {}, resume: false });
+  expect([await retry(idle), await retry(idle), world.callsOf('refund').length]).toEqual([false, true, 1]);
+  const engine = await world.reopen();
+  await engine.run('a').carryOn();
+  expect([await retry(engine), world.callsOf('refund').length]).toEqual([true, 2]);
 });

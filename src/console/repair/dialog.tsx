@@ -4,12 +4,15 @@ import type { BulkRepairResult } from '../../server/api.ts';
 import { cache } from '../data/queries.ts';
 import type { Params } from '../data/route.ts';
 import { focusHeading } from '../keyboard.ts';
-import { Fold, Key, Verbatim } from '../parts/data.tsx';
+import { Key, Verbatim } from '../parts/data.tsx';
 import { onSubmit } from '../parts/form.ts';
 import { Loaded } from '../parts/loaded.tsx';
+import { TimeOfDay } from '../parts/time.tsx';
 import { counted, sentence } from '../parts/words.ts';
 import type { RepairOption } from './repairs.ts';
-import { parseOutput, type RepairSubject, runsOf, send } from './send.ts';
+import { Scope } from './scope.tsx';
+import { nameOf, parseOutput, reachOf, type RepairSubject, send } from './send.ts';
+import { type Press, unfinished } from './unfinished.ts';
 
 export interface Proposal {
   repair: RepairOption;
@@ -17,42 +20,32 @@ export interface Proposal {
   onDone?: () => void;
 }
 
-function Scope({ runs }: { runs: string[] }) {
-  if (runs.length === 0) return <p>No run is in this state any more.</p>;
-  if (runs.length === 1)
-    return (
-      <p>
-        In the run{' '}
-        <strong>
-          <bdi>{runs[0]}</bdi>
-        </strong>
-        :
-      </p>
-    );
-  return (
-    <Fold
-      summary={
-        <>
-          In each of <strong>{counted(runs.length, 'run')}</strong>:
-        </>
-      }
-    >
-      {() => <Verbatim text={runs.join('\n')} />}
-    </Fold>
-  );
-}
-
-const Progress = ({ accepted, refused }: BulkRepairResult) => (
+const Progress = ({ accepted, repeated = [], refused }: BulkRepairResult) => (
   <div role="status" class="stack">
     <p>
       <strong>
         Accepted for {counted(accepted.length, 'run')}
         {refused.length > 0 && `, refused for ${counted(refused.length, 'run')}`}.
-      </strong>
+      </strong>{' '}
+      {repeated.length > 0 && `An earlier press had reached ${counted(repeated.length, 'run')}, where nothing was done again.`}
     </p>
     {refused.length > 0 && <Verbatim text={refused.map(({ id, reason }) => `${id}: ${reason}`).join('\n')} />}
   </div>
 );
+
+/** What is known of the presses that have had no answer for `runs`. */
+function InDoubt({ presses, runs }: { presses: Press[]; runs: string[] }) {
+  const count = presses.reduce((sum, press) => sum + press.runs.length, 0);
+  const unsent = runs.length - count;
+  return (
+    <p class="banner warn" role="status">
+      This repair was sent at <TimeOfDay at={presses[0]!.at} /> and not confirmed, so it may or may not have reached{' '}
+      {runs.length === 1 ? 'the run' : counted(count, 'run')}.{' '}
+      {unsent > 0 && `It has not been sent to ${counted(unsent, 'other run')}. `}
+      It is safe to press again: a run that it has reached is not repaired twice.
+    </p>
+  );
+}
 
 const Consequences = ({ consequences, risk }: RepairOption) => (
   <div id="repair-consequences" class="stack">
@@ -69,13 +62,15 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
   const dialog = useRef<HTMLDialogElement>(null);
   const [progress, setProgress] = useState<BulkRepairResult>();
   const [opening] = useState(Math.random);
-  const runs = useQuery({
+  const [leftOut, setLeftOut] = useState<string[]>([]);
+  const reach = useQuery({
     queryKey: ['subject', opening],
-    queryFn: () => runsOf(subject),
+    queryFn: () => reachOf(subject),
     staleTime: 'static',
     // Asked again only until there is an answer, since the runs must not change under the operator's eyes.
     refetchInterval: ({ state }) => state.data === undefined && 1000,
   });
+  const runs = reach.data?.runs.filter((id) => !leftOut.includes(id)) ?? [];
   const sending = useMutation({
     networkMode: 'always',
     async mutationFn({ note, output, pastWindow }: Params) {
@@ -84,10 +79,12 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
         output: output === undefined ? undefined : parseOutput(output),
         pastWindow: pastWindow ? true : undefined,
       };
-      const { accepted, refused } = await send(repair, subject, runs.data!, given, setProgress);
+      const result = await send(repair, subject, runs, given, setProgress);
+      const { accepted, repeated = [], refused } = result;
       onDone?.();
-      if (refused.length === 0)
-        dialog.current?.close(`${repair.label}: accepted for ${counted(accepted.length, 'run')}.`);
+      // Someone who finds that an earlier press had arrived must get to read that.
+      if (refused.length + repeated.length > 0) setProgress(result);
+      else dialog.current?.close(`${repair.label}: accepted for ${counted(accepted.length, 'run')}.`);
     },
     onSettled: () => void cache.invalidateQueries(),
   });
@@ -99,8 +96,14 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
     return () => removeEventListener('hashchange', leave);
   }, [sending.isPending]);
 
-  const isSent = progress !== undefined && !sending.isPending;
-  const maySend = !!runs.data?.length && !sending.isPending && !progress;
+  const answered = new Set(progress?.accepted);
+  for (const { id, inDoubt } of progress?.refused ?? []) if (!inDoubt) answered.add(id);
+  const unanswered = runs.filter((id) => !answered.has(id));
+  const presses = sending.isPending ? [] : unfinished(nameOf(repair, subject), unanswered);
+  const isSent = sending.isSuccess && unanswered.length === 0;
+  const maySend = runs.length > 0 && !sending.isPending && !isSent;
+  const choose = (ids: string[], isChosen: boolean) =>
+    setLeftOut(isChosen ? leftOut.filter((id) => !ids.includes(id)) : [...leftOut, ...ids]);
   const closed = () => {
     // The button that opened the dialog disappears after a repair, so the focus must move.
     if (dialog.current!.returnValue) focusHeading();
@@ -119,7 +122,7 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
     >
       <form class="stack" onSubmit={onSubmit((fields) => maySend && sending.mutate(fields))}>
         <h2 id="repair-title">{repair.label}</h2>
-        <Loaded query={runs}>{(ids) => <Scope runs={ids} />}</Loaded>
+        <Loaded query={reach}>{(found) => <Scope reach={found} runs={runs} onChoose={sending.isPending || progress ? undefined : choose} />}</Loaded>
         <Consequences {...repair} />
         {'run' in subject && subject.idempotencyKey && (
           <p class="muted">
@@ -155,14 +158,15 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
             {sentence(sending.error.message)}
           </p>
         )}
+        {presses.length > 0 && <InDoubt presses={presses} runs={unanswered} />}
         <div class="actions end">
           <button type="button" disabled={sending.isPending} onClick={() => dialog.current!.close()}>
-            {isSent ? 'Close' : 'Go back'}
+            {isSent || progress || presses.length > 0 ? 'Close' : 'Go back'}
           </button>
           {!isSent && (
             <button class={repair.risk ? 'primary risky' : 'primary'} disabled={!maySend}>
               {repair.label}
-              {runs.data && runs.data.length > 1 && ` (${counted(runs.data.length, 'run')})`}
+              {runs.length > 1 && ` (${counted(runs.length, 'run')})`}
             </button>
           )}
         </div>

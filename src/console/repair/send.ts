@@ -1,6 +1,6 @@
 import { parseJson } from '../../core/json-text.ts';
 import { toPayload } from '../../core/payload.ts';
-import type { BulkRepairRequest, BulkRepairResult, RepairRequest, RepairResult, RunPage } from '../../server/api.ts';
+import type { BulkRepairRequest, BulkRepairResult, RepairPreview, RepairRequest, RepairResult, RunPage } from '../../server/api.ts';
 import { ApiError, get, post, runPath } from '../data/api.ts';
 import type { Params } from '../data/route.ts';
 import type { RepairOption } from './repairs.ts';
@@ -12,17 +12,25 @@ export type RepairSubject =
 
 const BATCH = 500;
 
+/** The runs that a repair is for. A group has `errors` too, of as many of its newest runs as one request takes. */
+export interface Reach {
+  runs: string[];
+  errors?: RepairPreview['errors'];
+}
+
 /** The runs are fixed before anyone confirms, so that a repair never reaches one that turned up later. */
-export async function runsOf(subject: RepairSubject): Promise<string[]> {
-  if (!('filter' in subject)) return 'run' in subject ? [subject.run] : subject.runs;
-  const ids = [];
+export async function reachOf(subject: RepairSubject): Promise<Reach> {
+  if (!('filter' in subject)) return { runs: 'run' in subject ? [subject.run] : subject.runs };
+  const ids: string[] = [];
   let cursor: string | undefined;
   do {
     const page = await get<RunPage>('runs', { ...subject.filter, limit: String(BATCH), cursor });
     ids.push(...page.runs.map(({ id }) => id));
     cursor = page.next;
   } while (cursor);
-  return ids;
+  const newest = { runs: ids.slice(0, BATCH), cause: subject.filter.cause };
+  const { errors, gone } = await post<RepairPreview>('repairs/preview', newest);
+  return { runs: ids.filter((id) => !gone.includes(id)), errors };
 }
 
 export function parseOutput(text: string): unknown {
@@ -93,6 +101,7 @@ export async function send(
       if (!('run' in subject)) report(total);
     }
   }
-  forget(name, [...total.accepted, ...total.refused.filter(({ inDoubt }) => !inDoubt).map(({ id }) => id)]);
+  // Runs that are in doubt will be sent again with all the others, so those must keep their key too.
+  if (!total.refused.some(({ inDoubt }) => inDoubt)) forget(name, runs);
   return total;
 }

@@ -1,6 +1,6 @@
 import type { SelectHTMLAttributes } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { readCause } from '../../hosts/causes.ts';
+import { errorNameIn, readCause } from '../../hosts/causes.ts';
 import { useWorkflows } from '../data/queries.ts';
 import { go, links, type Params } from '../data/route.ts';
 import { fieldsOf, onSubmit } from '../parts/form.ts';
@@ -29,8 +29,8 @@ export const DurationChoice = (props: ChoiceProps) => (
 
 function describeCause(id: string): string {
   try {
-    const { kind, task, errorType } = readCause(id);
-    return `${headline(kind, task)} (${errorType})`;
+    const { kind, task } = readCause(id);
+    return `${headline(kind, task)} (${errorNameIn(id)})`;
   } catch {
     return id;
   }

@@ -3,7 +3,7 @@ import { waitToRetry, withDeadline } from '../../core/timers.ts';
 import { Failure } from '../../core/failure.ts';
 import { isObject, type Json, type JsonObject } from '../../core/json.ts';
 import { isWithin, type Place } from '../../core/place.ts';
-import { cancellation, type Problem } from '../../core/problem.ts';
+import { cancellation, outlineOf, type Problem } from '../../core/problem.ts';
 import { nextDelay } from '../../core/retry.ts';
 import type { CoreRun } from '../../core/run.ts';
 import type { Unwinding } from '../../core/state.ts';
@@ -112,7 +112,7 @@ async function runBody(
         (run.state.retrying ??= {})[place.position] = {
           since: active.frame.startedAt,
           task: task.pointer,
-          error: { type: error.type },
+          error: outlineOf(error),
         };
       await waitToRetry(run, place, delay);
     }

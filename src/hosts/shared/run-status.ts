@@ -1,13 +1,13 @@
 import { type Problem, shortType } from '../../core/problem.ts';
 import type { RunStatus } from '../../core/status.ts';
-import { causeId } from '../causes.ts';
+import { causeId, type CausingError } from '../causes.ts';
 import type { Cause } from '../run-view.ts';
 
 /** A step, or the body of a `try`, that is being retried. */
 export interface Retrying {
   task: string;
   since: number;
-  error: Pick<Problem, 'type' | 'benign'>;
+  error: CausingError & Pick<Problem, 'benign'>;
 }
 
 /** What a host knows of a run at one moment. */
@@ -51,11 +51,11 @@ function statusOf({ ended, suspended, undoing, activity }: RunFacts, isBlocked: 
 }
 
 function causeOf({ bug, incidents, isRepairing }: RunFacts, retrying: Retrying | undefined): string | undefined {
-  if (bug) return causeId('bug', bug.instance ?? '', bug.type);
+  if (bug) return causeId('bug', bug.instance ?? '', bug);
   const incident = incidents.find(({ blocks }) => blocks) ?? incidents[0];
-  if (incident) return causeId(incident.kind, incident.task, incident.error.type);
-  if (isRepairing) return causeId('repairing', retrying?.task ?? '', retrying?.error.type ?? '');
-  return retrying && causeId('retrying', retrying.task, retrying.error.type);
+  if (incident) return causeId(incident.kind, incident.task, incident.error);
+  if (isRepairing) return causeId('repairing', retrying?.task ?? '', retrying?.error);
+  return retrying && causeId('retrying', retrying.task, retrying.error);
 }
 
 /** The rule for a run's status, on every host. */

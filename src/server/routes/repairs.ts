@@ -2,9 +2,10 @@ import { z } from '@hono/zod-openapi';
 import { Engine } from '../../engine/engine.ts';
 import type { BulkRepairRequest, BulkRepairResult, ReleaseResult, RepairAction, RepairResult } from '../api.ts';
 import type { Api, ApiContext, Service } from '../context.ts';
+import { previewRepair } from '../preview.ts';
 import { RequestError, toRequestError } from '../problems.ts';
 import { repair } from '../repair.ts';
-import { bulkRepairResult, repairResult } from '../schemas.ts';
+import { bulkRepairResult, repairPreview, repairResult } from '../schemas.ts';
 import { byId, cursor, jsonBody, jsonResponse, pageOf, REFUSED, runFilter } from './shapes.ts';
 
 const RUNS_IN_A_REQUEST = 500;
@@ -134,6 +135,23 @@ export function addRepairs(api: Api, service: Service): void {
         released: await service.engine.releaseAll(signed(context, context.req.valid('json'))),
       };
       return context.json(result, 200);
+    },
+  );
+
+  api.openapi(
+    {
+      method: 'post',
+      path: '/api/repairs/preview',
+      operationId: 'previewRepair',
+      summary: 'Say what a repair aimed at a cause would reach in these runs, and change nothing',
+      request: {
+        body: jsonBody(z.strictObject({ runs: z.array(z.string()).max(RUNS_IN_A_REQUEST), cause: z.string() })),
+      },
+      responses: { 200: jsonResponse('The runs, by the wording of their errors', repairPreview), ...REFUSED },
+    },
+    async (context) => {
+      const { runs, cause } = context.req.valid('json');
+      return context.json(await previewRepair(service.engine, [...new Set(runs)], cause), 200);
     },
   );
 

@@ -1,4 +1,9 @@
 import { expect, test } from 'vitest';
+import { Failure } from 'unwind';
+import { Engine } from '../../../src/engine/engine.ts';
+import { repair } from '../../../src/server/repair.ts';
+import { file } from '../../support/engine.ts';
+import { eventually } from '../../support/eventually.ts';
 import { permanent, unavailable } from '../../support/steps.ts';
 import { failureOf, saga, sagaReplies, shown } from './shared.ts';
 
@@ -74,5 +79,67 @@ export function repairs(setUp) {
     await lost.resolve({ as: 'failed' });
     await failureOf(lost);
     expect(order().slice(-2)).toEqual(['refund', 'release']);
+  });
+
+  /** As the server makes a repair. It says whether the key had been used. */
+  const keyed = async ({ engine }, { id }, action, key, request = {}) =>
+    (await repair({ engine }, id, action, request, { key })).isRepeat;
+
+  test('a repair is made once for each key, by whichever process is asked', async () => {
+    const replies = sagaReplies({ ship: [permanent()], refund: [permanent('First'), permanent('Second'), permanent('Third')] });
+    const world = await setUp({ workflows: saga(), replies });
+    const run = await world.start();
+    await failureOf(run);
+    const twice = await Promise.all([keyed(world, run, 'retry', 'k1'), keyed(world, run, 'retry', 'k1')]);
+    expect(twice).toEqual([false, true]);
+    await shown(run, { incidents: [{ error: { type: 'Second' } }] });
+
+    const again = (await world.reopen()).run(run.id);
+    expect(await keyed(world, run, 'retry', 'k1')).toBe(true);
+    await expect(keyed(world, run, 'resolve', 'k1')).rejects.toThrow(/a different repair/);
+    expect(await keyed(world, run, 'retry', 'k2')).toBe(false);
+    await shown(again, { incidents: [{ error: { type: 'Third' } }] });
+    expect(await keyed(world, run, 'resolve', 'k3')).toBe(false);
+    await shown(again, { needsAttention: false });
+    expect(await keyed(world, run, 'resolve', 'k3')).toBe(true);
+    expect(world.callsOf('refund')).toHaveLength(3);
+  });
+
+  test('so is a suspension, a cancel, and a retry past the point of no return', async () => {
+    const workflows = file(`
+do:
+  - hear: { listen: { to: { one: { with: { type: go } } } } }
+  - charge: { call: charge, commit: true }
+  - ship: { call: ship }`);
+    const world = await setUp({ workflows, replies: { charge: [], ship: [permanent('First'), permanent('Second')] } });
+    const [run, unwanted] = [await world.start(), await world.start()];
+    await keyed(world, run, 'suspend', 'k1');
+    await keyed(world, run, 'resume', 'k2');
+    await run.send({ type: 'go' });
+    await shown(run, { status: 'blocked', error: { type: 'First' } });
+    expect(await keyed(world, run, 'suspend', 'k1')).toBe(true);
+    expect(await keyed(world, run, 'retry', 'k3')).toBe(false);
+    await shown(run, { status: 'blocked', error: { type: 'Second' } });
+    expect(await keyed(world, run, 'retry', 'k3')).toBe(true);
+    expect(world.callsOf('ship')).toHaveLength(2);
+
+    expect(await keyed(world, unwanted, 'cancel', 'k1')).toBe(false);
+    await shown(unwanted, { status: 'cancelled' });
+    expect(await keyed(world, unwanted, 'cancel', 'k1')).toBe(true);
+  });
+
+  test('errors of one type are different causes if their own causes differ, whatever their text', async () => {
+    const rejected = (type, detail) =>
+      new Failure({ type: 'Rejected', status: 400, retryable: false, cause: new Failure({ type, status: 400, detail }) });
+    const refund = [rejected('Frozen', 'pay-1'), rejected('Frozen', 'pay-2'), rejected('Refunded', 'pay-3')];
+    const world = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [permanent()], refund }) });
+    const runs = [];
+    for (let count = 0; count < 3; count++) await failureOf((runs[count] = await world.start()));
+    const causes = () => Engine.inside(world.engine).backend().causes(0, 10);
+    await eventually(causes).toMatchObject([{ count: 2 }, { count: 1 }]);
+    const aimed = { cause: (await causes())[1].id };
+    await expect(repair(world, runs[0].id, 'resolve', {}, aimed)).rejects.toThrow(/no longer has this cause/);
+    await repair(world, runs[2].id, 'resolve', {}, aimed);
+    await shown(runs[2], { needsAttention: false });
   });
 }

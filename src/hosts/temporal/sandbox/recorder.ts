@@ -1,6 +1,6 @@
 import { RawValue } from '@temporalio/common';
 import { patched, upsertMemo } from '@temporalio/workflow';
-import type { Problem } from '../../../core/problem.ts';
+import { outlineOf } from '../../../core/problem.ts';
 import type { Ending } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { isAlwaysLogged } from '../../journal/timeline.ts';
@@ -22,8 +22,6 @@ const MOST_TYPES_SHOWN = 50;
 
 /** The memo is part of the mutable state, and the server terminates a workflow whose memo passes 2 MiB. */
 const MOST_FIELD_BYTES = 256_000;
-
-const typeAndStatus = ({ type, status }: Problem): Problem => ({ type, status });
 
 export function inTheClear(summary: StatusMemo): unknown {
   if (!settings.encodes) return summary;
@@ -112,8 +110,8 @@ export class Recorder implements IdleTask {
       retrying: this.retrying,
       awaiting: this.awaitedEvents,
       awaitedLock: this.awaitedLock,
-      incidents: incidents.map((view) => ({ ...view, error: typeAndStatus(view.error), idempotencyKey: undefined })),
-      error: ending?.status === 'faulted' ? typeAndStatus(ending.error) : undefined,
+      incidents: incidents.map((view) => ({ ...view, error: outlineOf(view.error), idempotencyKey: undefined })),
+      error: ending?.status === 'faulted' ? { type: ending.error.type, status: ending.error.status } : undefined,
       of: this.hosted.isRepair ? { id, workflow, status: ending!.status, repairing: !run.isResumable } : undefined,
       ...more,
     };
