@@ -22,7 +22,10 @@ export async function previewRepair(engine: Engine, ids: string[], cause: string
   const errors = new Map<string, RepairPreview['errors'][number]>();
   const gone = [];
   const troublesIn = (id: string) =>
-    engine.run(id).show({ detail: 'state' }).then(
+    engine
+      .run(id)
+      .show({ detail: 'state' })
+      .then(
         (view) => troublesWith(view, cause),
         (error: unknown) => {
           if (error instanceof EngineError && (error.code === 'not-found' || error.code === 'removed')) return [];
@@ -39,7 +42,11 @@ export async function previewRepair(engine: Engine, ids: string[], cause: string
       // A run is repaired as a whole, so one with several wordings is set apart from the runs that have only one of them.
       const wordings = new Map(troubles.map(({ error }) => [wordingOf(error), error]));
       const key = [...wordings.keys()].sort().join('\n');
-      const alike = errors.get(key) ?? { examples: Array.from(wordings.values(), describeProblem), runs: [], targets: 0 };
+      const alike = errors.get(key) ?? {
+        examples: Array.from(wordings.values(), describeProblem),
+        runs: [],
+        targets: 0,
+      };
       alike.runs.push(batch[index]!);
       alike.targets += troubles.length;
       errors.set(key, alike);

@@ -55,8 +55,7 @@ export class RepairKey {
     const { backend } = this;
     const receipt = left.length > 0 ? { ...this.receipt, left } : this.receipt;
     const due = new Set<string>();
-    // This looks after the run has been read for the repair's target. So if another server makes the same repair
-    // meanwhile, either its receipt is seen here, or both have aimed at the same target, which is repaired only once.
+    // The receipts are read again just before the write, since another server may be serving the same request.
     const once = async (run: string, write: () => Promise<void> | undefined) => {
       if (due.has(run) || ((await this.leftIn(run))?.length ?? Infinity) > left.length) {
         due.add(run);

@@ -33,7 +33,8 @@ async function aimAt(run: RunHandle, action: RepairAction, cause: string): Promi
   const targets = troublesWith(await run.show({ detail: 'state' }), cause).map(({ id }) => id);
   const refuse = (reason: string) => new RequestError('conflict', `the run ${JSON.stringify(run.id)} ${reason}`);
   if (targets.length === 0) throw refuse('no longer has this cause');
-  if (action === 'resolve' && targets[0] === undefined) throw refuse('waits for corrected code, which cannot be resolved');
+  if (action === 'resolve' && targets[0] === undefined)
+    throw refuse('waits for corrected code, which cannot be resolved');
   return action === 'retry' || action === 'resolve' ? targets : [undefined];
 }
 

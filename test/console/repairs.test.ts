@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startServices } from '../../examples/checkout/services/index.js';
+import { startUnwind } from '../support/command.ts';
 import { PROJECT } from '../support/folder.ts';
 import { dismissDialog, marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
 
@@ -167,4 +168,90 @@ test('each kind of trouble can be repaired from its run, and does what its dialo
   shop.write(payout, readFileSync(shop.path(payout), 'utf8').replace('.cents + 0', '(.cents | tonumber)'));
   await repair(page, 'Move to the current file', 'carries on with that');
   await shop.until('buggy', { status: 'completed' });
+});
+
+test('a repair whose answer was lost to a kill is not made again at the next press', async () => {
+  const shop = await serveShop();
+  for (const id of ['a', 'b']) await shop.start('checkout', id, ...REFUND_FAILS);
+  await shop.start('checkout', 'returned', { ship: 'undeliverable' }, { status: 'faulted' });
+  const page = await open(shop.url);
+  const dialog = page.getByRole('dialog');
+  const failedUndos = async (id) =>
+    (await shop.show(id)).attempts.filter(({ undo, outcome }) => undo && outcome === 'failed');
+  const failedAgain = (id) => expect.poll(() => failedUndos(id), PATIENCE).toHaveLength(2);
+  const loseAnswer = (path, before) =>
+    page.route(
+      path,
+      (route) =>
+        route
+          .fetch()
+          .then(before)
+          .then(() => route.abort()),
+      { times: 1 },
+    );
+
+  await loseAnswer('**/api/repairs', async () => {
+    for (const id of ['a', 'b']) await failedAgain(id);
+    shop.server.child.kill('SIGKILL');
+    await shop.server.result;
+  });
+  await repair(page, 'Retry the undo', '(2 runs)');
+  await sees(dialog, /did not answer[^]*may or may not have reached 2 runs[^]*safe to press again/);
+  const flags = ['--workflows', 'workflows', '--steps', 'steps.js', '--port', new URL(shop.url).port];
+  await startUnwind(['serve', ...flags], { cwd: shop.root }).printed(/Serving/);
+  await shop.start('checkout', 'c', ...REFUND_FAILS);
+  await page.reload();
+  await repair(page, 'Retry the undo', /may or may not have reached 2 runs\. It has not been sent to 1 other run/);
+  await sees(dialog, /Accepted for 3 runs\. An earlier press had reached 2 runs[^]*Close/);
+  await failedAgain('c');
+  const refunds = (id) => shop.calls('refund').filter((call) => call === `refund ${id}`).length;
+  expect(['a', 'b', 'c'].map(refunds)).toEqual([2, 2, 2]);
+
+  // Once it is answered, a press is a new repair.
+  await dismissDialog(page);
+  await repair(page, 'Retry the undo', '(3 runs)');
+  await expect.poll(() => ['a', 'b', 'c'].map(refunds), PATIENCE).toEqual([3, 3, 3]);
+  await dialog.waitFor({ state: 'detached' });
+
+  await page.goto(shop.runUrl('returned'));
+  await loseAnswer('**/redrive', () => shop.until('returned', { status: 'faulted' }));
+  await repair(page, 'Redrive', 'charged again');
+  await sees(dialog, 'may or may not have reached the run');
+  await dialog.getByRole('button', { name: 'Redrive' }).click();
+  await sees(dialog, 'An earlier press had reached 1 run');
+  expect(shop.calls('charge').filter((call) => call === 'charge returned')).toHaveLength(2);
+});
+
+test('refunds that are refused for different reasons are apart, and a bulk repair shows what it touches', async () => {
+  const problem = (status, type, detail) => ({ status, body: { type, status, detail } });
+  const refusals = [
+    problem(403, 'AccountFrozen', 'Payment pay_81 of 12.50 EUR is on hold'),
+    problem(403, 'AccountFrozen', 'Payment pay_7 of 1,300.00 EUR is on hold'),
+    problem(409, 'AlreadyRefunded', 'Payment pay_3 was refunded in full'),
+    problem(409, 'AlreadyRefunded', 'Payment pay_44 was refunded in full'),
+    problem(409, 'AlreadyRefunded', 'Payment pay_5 was refunded in part'),
+  ];
+  const services = await startServices({ onRequest: ({ route }) => route === '/payments/refunds' && refusals.shift() });
+  onTestFinished(services.close);
+  const shop = await serveShop({ workflows: join(PROJECT, 'examples/checkout/checkout.yaml') });
+  const order = JSON.parse(readFileSync(join(PROJECT, 'examples/checkout/orders/undeliverable.json'), 'utf8'));
+  for (const id of ['f1', 'f2', 'r1', 'r2', 'partly'])
+    await shop.start('checkout', id, { ...order, services: services.url }, { status: 'faulted' });
+  const page = await open(shop.url);
+  const dialog = page.getByRole('dialog');
+  const card = (type) => page.getByRole('region', { name: 'The undo of charge failed' }).filter({ hasText: type });
+  await sees(card('AccountFrozen'), /^2\s+runs/);
+  await sees(card('AlreadyRefunded'), /^3\s+runs/);
+
+  await card('AccountFrozen').getByRole('button', { name: 'Retry the undo' }).click();
+  await sees(dialog, /2 runs, such as f2: communication \(403\): AccountFrozen: Payment pay_7/);
+  expect(await dialog.getByRole('group', { name: 'Their errors' }).getByRole('checkbox').count()).toBe(0);
+  await dismissDialog(page);
+
+  await card('AlreadyRefunded').getByRole('button', { name: 'Mark as undone by hand' }).click();
+  await sees(dialog, /worded differently[^]*2 runs, such as r2[^]*1 run, partly/);
+  await dialog.getByLabel('refunded in part').uncheck();
+  await dialog.getByRole('button', { name: 'Mark as undone by hand (2 runs)' }).click();
+  const needy = async () => (await shop.api('runs?needsAttention=true')).runs.map(({ id }) => id);
+  await expect.poll(needy, PATIENCE).toEqual(['partly', 'f2', 'f1']);
 });

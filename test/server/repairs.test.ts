@@ -130,7 +130,10 @@ test('a redrive that is sent again under its key does not charge again', async (
   const key = { 'idempotency-key': 'k1' };
   expect((await post('/api/runs/a/redrive', {}, key)).body).not.toHaveProperty('repeated');
   await until('/api/runs/a', { status: 'faulted' });
-  expect(await post('/api/runs/a/redrive', { note: 'again' }, key)).toMatchObject({ status: 202, body: { repeated: true } });
+  expect(await post('/api/runs/a/redrive', { note: 'again' }, key)).toMatchObject({
+    status: 202,
+    body: { repeated: true },
+  });
   expectProblem(await post('/api/runs/a/redrive', { newKey: true }, key), 409, /a different repair/);
   expectProblem(await post('/api/runs/a/redrive', {}, { 'idempotency-key': '' }), 400);
   const { body } = await post('/api/repairs', { action: 'redrive', runs: ['a', 'b'] }, key);
@@ -165,7 +168,10 @@ do:
 });
 
 test('a repair that still waits for its run is known by its key', async () => {
-  const world = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [permanent()], refund: [permanent()] }) });
+  const world = await setUp({
+    workflows: saga(),
+    replies: sagaReplies({ ship: [permanent()], refund: [permanent()] }),
+  });
   await (await world.start({}, { id: 'a' })).carryOn();
   const retry = async (engine) => (await repair({ engine }, 'a', 'retry', {}, { key: 'k1' })).isRepeat;
   const idle = await world.reopen({ workflows: [], steps: {}, resume: false });

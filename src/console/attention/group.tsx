@@ -1,5 +1,5 @@
-import { type Problem, shortType } from '../../core/problem.ts';
-import type { CauseGroup, RunView } from '../../server/api.ts';
+import { errorNameIn, troublesWith } from '../../hosts/causes.ts';
+import type { CauseGroup } from '../../server/api.ts';
 import { useRuns, useRunState } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
@@ -38,15 +38,6 @@ function bulkRepairs({ kind, task, count, blocked }: CauseGroup): RepairOption[]
   });
 }
 
-function errorIn({ bug, incidents, pending }: RunView, { kind, errorType }: CauseGroup): Problem | undefined {
-  const errors = [
-    bug?.error,
-    ...incidents.filter((one) => one.kind === kind).map(({ error }) => error),
-    ...pending.map(({ lastError }) => lastError),
-  ];
-  return errors.find((error) => error && shortType(error.type) === errorType);
-}
-
 function Members({ filter, count }: { filter: Params; count: number }) {
   const runs = useRuns({ ...filter, limit: String(RUNS_SHOWN) }, 5000).data?.runs ?? [];
   return (
@@ -70,10 +61,10 @@ function Members({ filter, count }: { filter: Params; count: number }) {
 }
 
 export function Group({ group, retryingFor }: { group: CauseGroup; retryingFor: string }) {
-  const { id, kind, task, workflow, count, blocked, since, errorType } = group;
+  const { id, kind, task, workflow, count, blocked, since } = group;
   const filter = { cause: id, workflow, retryingFor: kind === 'retrying' ? retryingFor : undefined };
   const view = useRunState(group.example).data;
-  const error = view && errorIn(view, group);
+  const error = view && troublesWith(view, id)[0]?.error;
   return (
     <section class={`card edged group ${mayRecover(group) ? 'warn' : 'bad'}`} aria-label={headline(kind, task)}>
       <p class="size" aria-label={counted(count, 'run')}>
@@ -91,7 +82,7 @@ export function Group({ group, retryingFor }: { group: CauseGroup; retryingFor: 
             <bdi>{workflow}</bdi> · <Since at={since} /> · {MEANINGS[kind]}
           </p>
         </div>
-        {error ? <Causes error={error} isBrief /> : <code class="causes type">{errorType}</code>}
+        {error ? <Causes error={error} isBrief /> : <code class="causes type">{errorNameIn(id)}</code>}
         <div class="foot">
           <Members filter={filter} count={count} />
           {kind === 'bug' ? (

@@ -27,7 +27,8 @@ const Progress = ({ accepted, repeated = [], refused }: BulkRepairResult) => (
         Accepted for {counted(accepted.length, 'run')}
         {refused.length > 0 && `, refused for ${counted(refused.length, 'run')}`}.
       </strong>{' '}
-      {repeated.length > 0 && `An earlier press had reached ${counted(repeated.length, 'run')}, where nothing was done again.`}
+      {repeated.length > 0 &&
+        `An earlier press had reached ${counted(repeated.length, 'run')}, where nothing was done again.`}
     </p>
     {refused.length > 0 && <Verbatim text={refused.map(({ id, reason }) => `${id}: ${reason}`).join('\n')} />}
   </div>
@@ -122,7 +123,9 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
     >
       <form class="stack" onSubmit={onSubmit((fields) => maySend && sending.mutate(fields))}>
         <h2 id="repair-title">{repair.label}</h2>
-        <Loaded query={reach}>{(found) => <Scope reach={found} runs={runs} onChoose={sending.isPending || progress ? undefined : choose} />}</Loaded>
+        <Loaded query={reach}>
+          {(found) => <Scope reach={found} runs={runs} onChoose={sending.isPending || progress ? undefined : choose} />}
+        </Loaded>
         <Consequences {...repair} />
         {'run' in subject && subject.idempotencyKey && (
           <p class="muted">
@@ -161,7 +164,7 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
         {presses.length > 0 && <InDoubt presses={presses} runs={unanswered} />}
         <div class="actions end">
           <button type="button" disabled={sending.isPending} onClick={() => dialog.current!.close()}>
-            {isSent || progress || presses.length > 0 ? 'Close' : 'Go back'}
+            {!sending.isPending && (progress || presses.length > 0) ? 'Close' : 'Go back'}
           </button>
           {!isSent && (
             <button class={repair.risk ? 'primary risky' : 'primary'} disabled={!maySend}>

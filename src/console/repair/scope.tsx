@@ -84,7 +84,8 @@ export function Scope({ reach: { runs: all, errors = [] }, runs, onChoose }: Pro
           </ShowMore>
           {read < all.length && (
             <p class="muted">
-              The errors of {counted(all.length - read, 'older run')} have the same types and statuses, and were not read.
+              The errors of {counted(all.length - read, 'older run')} have the same types and statuses, and were not
+              read.
             </p>
           )}
         </div>

@@ -1,6 +1,13 @@
 import { parseJson } from '../../core/json-text.ts';
 import { toPayload } from '../../core/payload.ts';
-import type { BulkRepairRequest, BulkRepairResult, RepairPreview, RepairRequest, RepairResult, RunPage } from '../../server/api.ts';
+import type {
+  BulkRepairRequest,
+  BulkRepairResult,
+  RepairPreview,
+  RepairRequest,
+  RepairResult,
+  RunPage,
+} from '../../server/api.ts';
 import { ApiError, get, post, runPath } from '../data/api.ts';
 import type { Params } from '../data/route.ts';
 import type { RepairOption } from './repairs.ts';
@@ -43,21 +50,21 @@ export function parseOutput(text: string): unknown {
 
 type Given = Pick<RepairRequest, 'note' | 'output' | 'pastWindow'>;
 
-/** Names a repair so that it is known again after its incident has been replaced by one for the same step. */
+/** What two presses share if they ask for the same repair of a run. */
 export function nameOf({ action, as, force }: RepairOption, subject: RepairSubject): string {
-  const aim = 'run' in subject ? (subject.idempotencyKey ?? subject.target) : 'filter' in subject ? subject.filter.cause : undefined;
+  const aim = 'run' in subject ? subject.target : 'filter' in subject ? subject.filter.cause : undefined;
   return JSON.stringify([action, as, force, aim]);
 }
 
 async function sendBatch(
   { action, as, hash, force }: RepairOption,
   subject: RepairSubject,
-  { key, target, runs }: Press,
+  { key, runs }: Press,
   given: Given,
 ): Promise<BulkRepairResult> {
   const request = { as, hash, force, ...given };
   if ('run' in subject) {
-    const single: RepairRequest = { ...request, target };
+    const single: RepairRequest = { ...request, target: subject.target };
     const { repeated } = await post<RepairResult>(`${runPath(subject.run)}/${action}`, single, key);
     return { accepted: runs, repeated: repeated ? runs : [], refused: [] };
   }
@@ -80,14 +87,20 @@ export async function send(
   const name = nameOf(repair, subject);
   const earlier = unfinished(name, runs);
   const sent = new Set(earlier.flatMap((press) => press.runs));
-  const target = 'run' in subject ? subject.target : undefined;
-  const fresh = newPress(name, target, runs.filter((id) => !sent.has(id)));
+  const fresh = newPress(
+    name,
+    runs.filter((id) => !sent.has(id)),
+  );
   let total = { accepted: [] as string[], repeated: [] as string[], refused: [] as BulkRepairResult['refused'] };
   for (const press of [...earlier, fresh]) {
     for (let from = 0; from < press.runs.length; from += BATCH) {
       const batch = { ...press, runs: press.runs.slice(from, from + BATCH) };
       if (press === fresh) remember({ ...press, runs: press.runs.slice(0, from + BATCH) });
-      const { accepted, repeated = [], refused } = await sendBatch(repair, subject, batch, given).catch((error: unknown) => {
+      const {
+        accepted,
+        repeated = [],
+        refused,
+      } = await sendBatch(repair, subject, batch, given).catch((error: unknown) => {
         if (!(error instanceof ApiError) || error.status >= 500) throw error;
         // Of the refusals, only a conflict comes after the server has looked for an earlier press.
         if (press === fresh || error.status === 409) forget(name, batch.runs);

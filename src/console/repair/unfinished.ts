@@ -6,7 +6,6 @@ export interface Press {
   name: string;
   key: string;
   at: string;
-  target?: string;
   /** The runs that it may have reached. */
   runs: string[];
 }
@@ -30,10 +29,10 @@ function write(presses: Press[]): void {
   }
 }
 
-export function newPress(name: string, target: string | undefined, runs: string[]): Press {
+export function newPress(name: string, runs: string[]): Press {
   // `randomUUID` is missing from a page that is served over plain HTTP.
   const key = crypto.getRandomValues(new Uint32Array(4)).join('-');
-  return { name, key, at: new Date().toISOString(), target, runs };
+  return { name, key, at: new Date().toISOString(), runs };
 }
 
 /** The presses of this repair that may have reached any of `runs`, each narrowed to those. */
@@ -49,6 +48,8 @@ export const remember = (press: Press): void => write([...read().filter(({ key }
 export function forget(name: string, runs: string[]): void {
   const known = new Set(runs);
   write(
-    read().map((press) => (press.name === name ? { ...press, runs: press.runs.filter((id) => !known.has(id)) } : press)),
+    read().map((press) =>
+      press.name === name ? { ...press, runs: press.runs.filter((id) => !known.has(id)) } : press,
+    ),
   );
 }

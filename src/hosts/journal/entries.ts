@@ -135,7 +135,9 @@ export function lockKeyIn(entries: Entry[]): string | undefined {
 
 /** The receipts of the repairs that these entries record. */
 export const receiptsIn = (entries: Entry[]): Receipt[] =>
-  entries.flatMap((entry) => (entry.t === 'command' ? entry.command.receipt : 'receipt' in entry && entry.receipt) || []);
+  entries.flatMap(
+    (entry) => (entry.t === 'command' ? entry.command.receipt : 'receipt' in entry && entry.receipt) || [],
+  );
 
 /** The entries that replay needs: from the last base on. */
 export const sinceBase = (entries: Entry[]): Entry[] => entries.slice(entries.findLastIndex(isBase));

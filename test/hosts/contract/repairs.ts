@@ -86,7 +86,10 @@ export function repairs(setUp) {
     (await repair({ engine }, id, action, request, { key })).isRepeat;
 
   test('a repair is made once for each key, by whichever process is asked', async () => {
-    const replies = sagaReplies({ ship: [permanent()], refund: [permanent('First'), permanent('Second'), permanent('Third')] });
+    const replies = sagaReplies({
+      ship: [permanent()],
+      refund: [permanent('First'), permanent('Second'), permanent('Third')],
+    });
     const world = await setUp({ workflows: saga(), replies });
     const run = await world.start();
     await failureOf(run);
@@ -130,7 +133,12 @@ do:
 
   test('errors of one type are different causes if their own causes differ, whatever their text', async () => {
     const rejected = (type, detail) =>
-      new Failure({ type: 'Rejected', status: 400, retryable: false, cause: new Failure({ type, status: 400, detail }) });
+      new Failure({
+        type: 'Rejected',
+        status: 400,
+        retryable: false,
+        cause: new Failure({ type, status: 400, detail }),
+      });
     const refund = [rejected('Frozen', 'pay-1'), rejected('Frozen', 'pay-2'), rejected('Refunded', 'pay-3')];
     const world = await setUp({ workflows: saga(), replies: sagaReplies({ ship: [permanent()], refund }) });
     const runs = [];

@@ -47,7 +47,13 @@ interface ForceParts {
 }
 
 /** A workflow file is pinned, so it can be trusted to take the run back, once its mistakes no longer block. */
-async function throughFile(runtime: Runtime, row: RunRow, entries: Entry[], program: Program, { note, receipt }: Force) {
+async function throughFile(
+  runtime: Runtime,
+  row: RunRow,
+  entries: Entry[],
+  program: Program,
+  { note, receipt }: Force,
+) {
   const { at } = clockOf(entries, runtime.time.now());
   const cancel: Entry = { t: 'message', at, message: { kind: 'cancel', force: true }, note, receipt, unseen: true };
   const { execution, suspended } = await replay(IN_PROCESS, [...entries, cancel], infoIn(entries, row)!, program);
