@@ -146,7 +146,7 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
           </label>
         )}
         {repair.reliesOnKey && (
-          <label class="inline">
+          <label class="check">
             <input type="checkbox" name="pastWindow" /> The provider says that it did not happen: send it past the key’s
             window too
           </label>
