@@ -1,5 +1,5 @@
 import { stringifyJson } from '../core/json-text.ts';
-import { isObject, type Json } from '../core/json.ts';
+import { isObject } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
 import { RunHandle } from '../engine/run-handle.ts';
 import type { Backend } from '../hosts/backend.ts';
@@ -9,8 +9,8 @@ import { RequestError } from './problems.ts';
 /** A client may send the members of an object in another order the second time. */
 function sorted(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(sorted);
-  if (!isObject(value as Json)) return value;
-  const members = Object.entries(value as object).filter(([, member]) => member !== undefined);
+  if (!isObject(value)) return value;
+  const members = Object.entries(value).filter(([, member]) => member !== undefined);
   return Object.fromEntries(
     members.sort(([one], [other]) => (one < other ? -1 : 1)).map(([name, member]) => [name, sorted(member)]),
   );
