@@ -131,6 +131,21 @@ do:
     expect(await keyed(world, unwanted, 'cancel', 'k1')).toBe(true);
   });
 
+  test('so is a move, and a cancel by force', async () => {
+    const saying = (text) => file(`do: [ say: { set: '\${ ${text} }' } ]`, { metadata: { onBug: 'block' } });
+    const world = await setUp({ workflows: saying('1 + "one"') });
+    const [moved, forced] = [await world.start(), await world.start()];
+    for (const run of [moved, forced]) expect(await run.carryOn()).toBe('blocked');
+    const catalog = new Map([['test', { file: world.folder.write('corrected.yaml', saying('1 + 1')) }]]);
+    const move = () => repair({ engine: world.engine, catalog }, moved.id, 'move', {}, { key: 'k1' });
+    expect(await move()).toEqual({ isRepeat: false });
+    expect(await keyed(world, forced, 'cancel', 'k1', { force: true })).toBe(false);
+    expect(await moved.result()).toBe(2);
+    await shown(forced, { status: 'cancelled' });
+    expect(await move()).toEqual({ isRepeat: true });
+    expect(await keyed(world, forced, 'cancel', 'k1', { force: true })).toBe(true);
+  });
+
   test('errors of one type are different causes if their own causes differ, whatever their text', async () => {
     const rejected = (type, detail) =>
       new Failure({
