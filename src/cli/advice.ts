@@ -24,6 +24,8 @@ const REMEDIES: Record<IncidentView['kind'], Remedy[]> = {
   'needs-review': [['resolve', [], 'once it is checked, and put right by hand']],
 };
 
+const CORRECTION: Remedy = ['retry', ['--output', 'JSON'], 'if the output that was given to resolve was wrong'];
+
 /** The command that continues a run. It also lifts a suspension. */
 export const carryOnCommand = (id: string, options: AdviceFlags): string =>
   commandLine('resume', [id], ['--wait', ...sharedFlags(options)]);
@@ -49,7 +51,9 @@ export function adviceFor({ id, bug, incidents, committed, status }: RunView, op
   const shared = [...(options.wait && options.steps === undefined ? ['--wait'] : []), ...sharedFlags(options)];
   const line = (operand: string, [verb, flags, purpose]: Remedy) =>
     `${commandLine(verb, [id, operand], [...flags, ...shared])}   # ${purpose}`;
-  const repairs = incidents.flatMap(({ id: target, kind }) => REMEDIES[kind].map((remedy) => line(target, remedy)));
+  const repairs = incidents.flatMap(({ id: target, kind, canCorrectOutput }) =>
+    [...REMEDIES[kind], ...(canCorrectOutput ? [CORRECTION] : [])].map((remedy) => line(target, remedy)),
+  );
   if (!bug) return repairs;
   const force = `${commandLine('cancel', [id], ['--force', ...shared])}   # to give it up, and run its recorded undos`;
   if (!committed && !isFinished(status)) repairs.push(force);

@@ -77,7 +77,7 @@ export function afterNoEffect(
   hasSettled?: boolean,
 ): void {
   const around = run.undoAround(place.position);
-  if (around) around.undo.failedAt = place.position;
+  if (around) Object.assign(around.undo, { failedAt: place.position, failedKeySeed: request.keySeed });
   if (isInDoubt(failure) && !resolution) return;
   // A key that has once succeeded is never renewed, even if the provider refuses it later.
   const isRefused =

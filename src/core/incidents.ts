@@ -12,6 +12,13 @@ export function positionOfIncident(incident: Incident): string | undefined {
   return incident.kind === 'unknown-outcome' ? incident.request?.id : undefined;
 }
 
+/**
+ * Whether the incident is of an undo that failed with an output which an operator gave. Not if the undo may have had its
+ * effect, since its key must then go with the same request. A redacted incident has no `undo`.
+ */
+export const canCorrectOutput = (incident: Incident): boolean =>
+  incident.kind === 'failed-undo' && incident.undo?.given !== undefined && incident.keyExpiresAt === undefined;
+
 /** What needs an operator: failed undos, unknown outcomes, and errors past the point of no return. */
 export class Incidents {
   private resolutions: Map<Incident, Resolution | undefined> | undefined;

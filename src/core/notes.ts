@@ -88,8 +88,11 @@ export type Message =
   | { kind: 'update'; id: string; name: string; input: Json }
   | LockAnswer
   | LockLost
-  /** `pastWindow` is absent in the histories of version 0.1, where a retry ignored the key's window. */
-  | { kind: 'retry'; target: string; newKey?: boolean; pastWindow?: boolean }
+  /**
+   * `pastWindow` is absent in the histories of version 0.1, where a retry ignored the key's window.
+   * `output` corrects the one that an operator gave for the step whose undo failed.
+   */
+  | { kind: 'retry'; target: string; newKey?: boolean; pastWindow?: boolean; output?: Json }
   /**
    * `undoneByHand` names the task that the operator has undone, in case the target no longer exists when the run reads
    * this.

@@ -1,5 +1,6 @@
 import { holdKey, releaseKeys } from './business-key.ts';
 import { afterSettledByHand, retireKey } from './doubt.ts';
+import { canCorrectOutput } from './incidents.ts';
 import { stringifyJson } from './json-text.ts';
 import type { Json } from './json.ts';
 import { expiryOfDoubt } from './key-window.ts';
@@ -23,7 +24,7 @@ export async function repair(run: CoreRun, incident: Incident, message: Repair, 
   if (message.kind === 'resolve') {
     const { resolution } = message;
     if (incident.kind === 'unknown-outcome' && resolution?.status === 'succeeded') {
-      return effectFound(run, incident, resolution.output, scope);
+      return effectFound(run, incident, resolution.output, scope, true);
     }
     if (incident.kind === 'unknown-outcome' && !incident.holds) {
       const isUndoneByHand = incident.found ?? (!resolution && incident.undo && !incident.undone);
@@ -49,8 +50,30 @@ async function undoneByHand(run: CoreRun, incident: Incident, shared: SharedKey 
   run.incidents.close(incident);
 }
 
+/** Replaces the output that an operator gave. Returns why not, if it cannot. */
+async function correctOutput(run: CoreRun, incident: FailedUndo, output: Json): Promise<string | undefined> {
+  const { undo } = incident;
+  const { given } = undo;
+  if (!given || !canCorrectOutput(incident)) return 'the undo may have had its effect with the earlier output';
+  if (given.isComputed) {
+    const { id, keySeed } = given;
+    const question = `^again${id}:undo-${++given.corrections}`;
+    const work =
+      run.undoAfterDoubt(keySeed, output) ?? (await run.host.lookUp(question, { kind: 'undo', keySeed, output }));
+    if (!work) return "the undo's `with` gives no input for that output, or this process lacks the workflow's code";
+    undo.work = work as unknown as StepUndo;
+  }
+  undo.output = output;
+  return undefined;
+}
+
 async function retryUndo(run: CoreRun, incident: FailedUndo, retry: Retry, scope: Scope): Promise<void> {
-  const { newKey } = retry;
+  const { newKey, output } = retry;
+  const refusal = output === undefined ? undefined : await correctOutput(run, incident, output);
+  if (refusal) {
+    const error = standardProblem('runtime', `the output was not corrected, and nothing was sent: ${refusal}`);
+    return run.incidents.report(Object.assign(incident, { error }));
+  }
   const { failedAt } = incident.undo;
   // Renew only the key of the step that failed, if that is known. The steps before it have had their effects.
   if (newKey && failedAt) run.undos.renewKey(failedAt);
@@ -87,14 +110,20 @@ async function retryUnknown(run: CoreRun, incident: UnknownOutcome, retry: Retry
  * Handles a step in doubt that did have its effect. A run that was blocked continues with the output. A run that
  * continued as if the step had failed undoes the effect.
  */
-async function effectFound(run: CoreRun, incident: UnknownOutcome, output: Json, scope: Scope): Promise<void> {
+async function effectFound(
+  run: CoreRun,
+  incident: UnknownOutcome,
+  output: Json,
+  scope: Scope,
+  isGiven = false,
+): Promise<void> {
   const { incidents } = run;
+  const { id, keySeed } = incident.request;
   const { undone, computedUndo } = incident;
   let { undo } = incident;
   if (incident.holds || !undo) return incidents.close(incident, { status: 'succeeded', output });
   // Old histories left every such undo to the operator.
   if (computedUndo && run.changed('computed-undo-after-doubt')) {
-    const { id, keySeed } = incident.request;
     const work =
       run.undoAfterDoubt(keySeed, output) ??
       (await run.host.lookUp(`^again${id}:undo`, { kind: 'undo', keySeed, output }));
@@ -117,5 +146,6 @@ async function effectFound(run: CoreRun, incident: UnknownOutcome, output: Json,
   // Hold the key first. The undo of an unconfirmed call waits for every other call under its key, and those may never
   // end.
   if (hasNewKey && incident.shared) await holdKey(run, `^again${incident.request.id}`, incident.shared, true);
-  await undoEffect(run, { ...undo, output, blocks: false }, incident.error, hasNewKey);
+  const given = isGiven && { given: { id, keySeed, isComputed: computedUndo !== undefined, corrections: 0 } };
+  await undoEffect(run, { ...undo, ...given, output, blocks: false }, incident.error, hasNewKey);
 }

@@ -105,6 +105,19 @@ export interface Undo extends UndoPlan {
   namedChildren?: { position: string; runId: string }[];
   /** The position of the undo's step that failed last. */
   failedAt?: string;
+  /** The key seed of the step that failed when the undo last ran. */
+  failedKeySeed?: string;
+  /** Present if an operator gave `output`, for a step in doubt. It may be mistyped, so a retry can correct it. */
+  given?: GivenOutput;
+}
+
+export interface GivenOutput {
+  /** Of the step in doubt. */
+  id: string;
+  keySeed: string;
+  /** The undo's input was computed from the output, by the call's `with`. */
+  isComputed: boolean;
+  corrections: number;
 }
 
 interface IncidentBase {

@@ -66,6 +66,7 @@ export async function performUndo(
   run.host.note({ kind: 'undoing', task, position: undo.position });
   const running: RunningUndo = { undo, root: place.position, seed: `${undo.key.seed}^${round}`, seeds: [] };
   (run.runningUndos ??= new Set()).add(running);
+  delete undo.failedKeySeed;
   try {
     if ('step' in work) {
       const position = `${place.position}/${positionPart(work.step)}`;

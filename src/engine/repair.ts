@@ -17,6 +17,8 @@ export interface RunRetryOptions extends RepairOptions {
   newKey?: boolean;
   /** Sends a step in doubt although its provider may have forgotten the key. The effect may then happen twice. */
   pastWindow?: boolean;
+  /** For an undo that failed after a `resolve` gave its step's output: the output that should have been given. */
+  output?: unknown;
 }
 
 export interface ResolveOptions extends RepairOptions {
@@ -98,21 +100,32 @@ function refuseIfKeyExpired(backend: Backend, view: RunView, { id, task, at, kin
   );
 }
 
+function refuseOutput(view: RunView, target: RepairTarget): void {
+  if (isIncident(target) && target.canCorrectOutput) return;
+  throw conflict(
+    view,
+    `has no output to correct in ${target.id}: that takes an undo that failed, with no effect, after a resolve gave its step's output`,
+  );
+}
+
 export async function retry(backend: Backend, id: string, options: RunRetryOptions): Promise<void> {
   const { target: name, note, newKey, pastWindow = false } = options;
+  const output = options.output === undefined ? undefined : toPayload(options.output, 'the output');
   const view = await backend.show(id, 'state');
-  if (view.bug && name === undefined && !newKey) return backend.command(id, { kind: 'retry', target: '', note });
+  if (view.bug && name === undefined && !newKey && output === undefined)
+    return backend.command(id, { kind: 'retry', target: '', note });
   const waiting = view.pending.filter(({ nextAttemptAt }) => nextAttemptAt !== undefined);
   const isAllSteps = name === undefined && view.incidents.length === 0 && waiting.length > 0;
   for (const target of isAllSteps ? waiting : [choose(view, 'retry', [...candidatesOf(view), ...waiting], name)]) {
     if (newKey) refuseNewKey(view, target);
+    if (output !== undefined) refuseOutput(view, target);
     if (isIncident(target) && !pastWindow) refuseIfKeyExpired(backend, view, target);
     if (isIncident(target) && target.kind === 'past-commit') {
       await refuseIfIncidentsRemain(backend, view);
       await backend.redrive(id, { note, newKey });
     } else if (isIncident(target) && target.kind === 'needs-review')
       throw conflict(view, `has nothing to send again for ${target.id}: check it by hand, then resolve it`);
-    else await backend.command(id, { kind: 'retry', target: target.id, note, newKey, pastWindow });
+    else await backend.command(id, { kind: 'retry', target: target.id, note, newKey, pastWindow, output });
   }
 }
 

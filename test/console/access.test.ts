@@ -157,3 +157,32 @@ test('a card follows a retry that fails differently, and keeps its age through a
   await sees(other.getByRole('dialog'), 'has nothing to retry');
   expect(await other.getByRole('dialog').innerText()).not.toMatch(/redrive/i);
 });
+
+test('a mistyped output is corrected, under the key of the undo, and a retry shows while it is under way', async () => {
+  const pay = `
+charge:
+  call: chargeCard
+  with: \${ . }
+  retry: { limit: { attempt: { count: 0 } } }
+  undo: [refund: { call: refundCard, with: '\${ $undo.output }', retry: { delay: 1h } }]`;
+  const shop = await serveShop({ prepare: ({ write }) => write('workflows/pay.yaml', pay) });
+  await shop.start('pay', 'doubt', { charge: 'down' }, { status: 'faulted' });
+  const page = await open(shop.runUrl('doubt'));
+  const [dialog, card] = [page.getByRole('dialog'), page.getByRole('region', { name: 'The undo of charge failed' })];
+  async function give(name, output) {
+    await page.locator('main').getByRole('button', { name }).click();
+    await dialog.getByLabel('output').fill(JSON.stringify(output));
+    await dialog.getByRole('button', { name }).click();
+  }
+  await give('It did happen', { id: 'mistyped', refund: 'refuses' });
+  await card.getByRole('button', { name: 'Retry the undo' }).click();
+  await sees(dialog, (await shop.show('doubt')).attempts.findLast(({ undo }) => undo).idempotencyKey);
+  await dismissDialog(page);
+
+  await give('Correct the output', { id: 'right', refund: 'busy' });
+  await sees(card, 'A retry is under way.');
+  expect(await card.getByRole('button').allInnerTexts()).toEqual(['Mark as undone by hand…']);
+  await page.getByRole('link', { name: 'Attention' }).click();
+  await sees(card, 'A retry is under way in doubt.');
+  expect(shop.calls('refund')).toEqual(['refund mistyped', 'refund right']);
+});

@@ -13,6 +13,7 @@ interface ResolveFlags extends ActionOptions {
 interface RetryFlags extends ActionOptions {
   newKey?: boolean;
   pastWindow?: boolean;
+  output?: GivenJson;
 }
 
 const NEW_KEY = [
@@ -48,9 +49,11 @@ export function addRepairs(program: Command): void {
   add('retry <id> [target]', 'retry now: a waiting step, a failed undo, or a step of unknown outcome')
     .option(...NEW_KEY)
     .option('--past-window', 'send it although the provider may have forgotten its key: it may happen twice')
+    .option('--output <json>', 'for a failed undo: correct the output that was given to resolve', parseJsonFlag)
     .action((id: string, target: string | undefined, options: RetryFlags) => {
       const { note, newKey, pastWindow } = options;
-      return act(id, options, 'Asked to retry.', (run) => run.retry({ target, note, newKey, pastWindow }));
+      const output = options.output?.value;
+      return act(id, options, 'Asked to retry.', (run) => run.retry({ target, note, newKey, pastWindow, output }));
     });
 
   add('resolve <id> [target]', 'say what became of a failed undo, an unknown outcome or a step that is retrying')

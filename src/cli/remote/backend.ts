@@ -70,8 +70,14 @@ class RemoteBackend implements Backend {
     if (kind === 'event') return this.client.post(runPath(id, 'events'), command.event, 'application/cloudevents+json');
     if (kind === 'update') return this.update(id, command.name, command.input).then(() => {});
     if (kind === 'retry') {
-      const { target, newKey, pastWindow } = command;
-      return this.repair(id, kind, { note, target: target || undefined, newKey, pastWindow: pastWindow || undefined });
+      const { target, newKey, pastWindow, output } = command;
+      return this.repair(id, kind, {
+        note,
+        target: target || undefined,
+        newKey,
+        output,
+        pastWindow: pastWindow || undefined,
+      });
     }
     if (kind === 'lock') throw new Error('only a host tells a run of its lock');
     if (kind === 'cancel') return this.repair(id, kind, { note, force: command.force });

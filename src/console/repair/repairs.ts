@@ -7,6 +7,8 @@ export interface RepairOption {
   action: RepairAction;
   /** `succeeded` asks for the step's output. */
   as?: 'succeeded' | 'failed';
+  /** Asks for the step's output, to replace one that an operator gave. */
+  correctsOutput?: boolean;
   hash?: string;
   force?: boolean;
   /** The repair is refused once the key's window has passed, unless the operator says to send the step anyway. */
@@ -31,7 +33,7 @@ function forFailedUndo(task: string, blocks: boolean): RepairOption[] {
       action: 'retry',
       reliesOnKey: true,
       consequences: [
-        `The undo of ${task} runs again, under the same idempotency key.`,
+        `The undo of ${task} runs again. It keeps its idempotency key, unless the provider refused the call.`,
         'If it fails again, the run still needs attention.',
         ...rest,
       ],
@@ -112,6 +114,17 @@ const forPastCommit = (task: string): RepairOption[] => [
 ];
 
 const quoted = (name: string) => (name ? `“${name}”` : 'The step');
+
+export const correctOutput = (name: string): RepairOption => ({
+  label: 'Correct the output',
+  action: 'retry',
+  correctsOutput: true,
+  consequences: [
+    `The output that you give replaces the one that was given for ${quoted(name)} with “It did happen”.`,
+    `The undo runs again with it. ${quoted(name)} is not sent again.`,
+  ],
+  risk: 'Unwind does not check the output, and the undo takes back whatever it names.',
+});
 
 export const retryNow = (name: string, isWholeBody = false): RepairOption => ({
   label: 'Retry now',

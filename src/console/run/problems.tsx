@@ -3,12 +3,13 @@ import { type Cause, type IncidentView, type RunView, taskName } from '../../hos
 
 import { Causes } from '../parts/causes.tsx';
 import { Fold, Key, Verbatim } from '../parts/data.tsx';
+import { RetryUnderWay } from '../parts/retry-under-way.tsx';
 import { ShowMore } from '../parts/show-more.tsx';
 import { Ago } from '../parts/time.tsx';
 import { headline, MEANINGS } from '../parts/attention.ts';
 import { BugRepairs, isBugInFile } from '../repair/bug.tsx';
 import { RepairButtons } from '../repair/host.tsx';
-import { repairsFor } from '../repair/repairs.ts';
+import { correctOutput, repairsFor } from '../repair/repairs.ts';
 
 interface ProblemCardProps {
   kind: Cause['kind'];
@@ -38,14 +39,18 @@ const ProblemCard = ({ kind, task, at, blocks, children }: ProblemCardProps) => 
 );
 
 function Incident({ view: { id: run, incidents }, incident }: { view: RunView; incident: IncidentView }) {
-  const { id, kind, at, error, blocks, idempotencyKey } = incident;
+  const { id, kind, at, error, blocks, idempotencyKey, undoKey, retrying, canCorrectOutput } = incident;
   const task = taskName(incident.task);
   // Where the same step failed past the point of no return, it is sent again from that incident.
   const isSentElsewhere =
     kind === 'unknown-outcome' && incidents.some((one) => one.kind === 'past-commit' && one.task === incident.task);
-  const repairs = repairsFor(kind, task, blocks).filter(({ action }) => action !== 'retry' || !isSentElsewhere);
+  const repairs = [...repairsFor(kind, task, blocks), ...(canCorrectOutput ? [correctOutput(task)] : [])].filter(
+    ({ action }) => action !== 'retry' || !(isSentElsewhere || retrying),
+  );
+  const subject = { run, target: id, idempotencyKey: kind === 'failed-undo' ? undoKey : idempotencyKey };
   return (
     <ProblemCard kind={kind} task={task} at={at} blocks={blocks}>
+      {retrying && <RetryUnderWay />}
       <Causes error={error} />
       <div class="foot">
         <p class="muted">
@@ -54,8 +59,14 @@ function Incident({ view: { id: run, incidents }, incident }: { view: RunView; i
               Idempotency key of <bdi>{task}</bdi>: <Key value={idempotencyKey} />
             </>
           )}
+          {undoKey && (
+            <>
+              <br />
+              Its undo was last sent under <Key value={undoKey} />
+            </>
+          )}
         </p>
-        <RepairButtons repairs={repairs} subject={{ run, target: id, idempotencyKey }} leads />
+        <RepairButtons repairs={repairs} subject={subject} leads={!retrying} />
       </div>
     </ProblemCard>
   );

@@ -45,7 +45,7 @@ function formatCommand(command: Command): string {
     case 'update':
       return `received the update ${command.name}`;
     case 'retry':
-      return `an operator asked for a retry${command.target && ` of ${command.target}`}${command.newKey ? ' under a new key' : ''}${command.pastWindow ? ", even past its key's window" : ''}`;
+      return `an operator asked for a retry${command.target && ` of ${command.target}`}${command.output === undefined ? '' : ' with a corrected output'}${command.newKey ? ' under a new key' : ''}${command.pastWindow ? ", even past its key's window" : ''}`;
     case 'resolve':
       return `an operator resolved ${command.target} ${command.resolution ? `as ${command.resolution.status}` : 'by hand'}`;
     case 'lock':

@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { file } from '../../support/engine.ts';
+import { eventually } from '../../support/eventually.ts';
 import { effects, hang, held, permanent, unavailable } from '../../support/steps.ts';
-import { failureOf, shown } from './shared.ts';
+import { failureOf, saga, sagaReplies, shown } from './shared.ts';
 
+const SAMPLES = fileURLToPath(new URL('samples/doubts.ts', import.meta.url));
 const charge = (more = '') => `charge: { call: charge, undo: [ refund: { call: refund } ], ${more} }`;
 const BY_ORDER = 'idempotency: { key: $workflow.input.order }';
 
@@ -95,6 +98,47 @@ export function doubts(setUp) {
       await shown(run, { needsAttention: false });
     }
     expect(world.callsOf('refund')).toHaveLength(1);
+  });
+
+  test('a failed undo shows its own key, and a retry that is under way', async () => {
+    const again = held();
+    const replies = sagaReplies({ ship: [permanent()], refund: [permanent(), permanent(), again] });
+    const world = await setUp({ workflows: saga(), replies });
+    const run = await world.start();
+    await failureOf(run);
+    const [{ idempotencyKey, undoKey, retrying }] = (await shown(run, { needsAttention: true })).incidents;
+    const { attempts } = await run.show();
+    const keyOf = (step) => attempts.find((attempt) => attempt.step === step).idempotencyKey;
+    expect([idempotencyKey, undoKey, retrying]).toEqual([keyOf('charge'), keyOf('refund'), undefined]);
+    await expect(run.retry({ output: 'other' })).rejects.toThrow('has no output to correct');
+    await run.retry();
+    await world.called('refund', 2);
+    await eventually(async () => (await run.show()).incidents.map((one) => one.retrying)).toEqual([undefined]);
+    await run.retry();
+    await world.called('refund', 3);
+    await shown(run, { incidents: [{ retrying: true }] });
+    again.release();
+    await shown(run, { incidents: [] });
+  });
+
+  test.each([
+    ['a file', 'test'],
+    ['TypeScript', 'paying'],
+  ])('a mistyped output is corrected when its undo is retried (%s)', async (_, name) => {
+    const replies = sagaReplies({ charge: [unavailable()], refund: [permanent(), permanent(), 'refunded'] });
+    const world = await setUp({ workflows: saga(), paths: [SAMPLES], replies });
+    const run = await world.engine.start(name, {});
+    await failureOf(run);
+    await run.resolve({ output: 'pya-1' });
+    for (const [index, output] of ['pay-l', 'pay-1'].entries()) {
+      await world.called('refund', index + 1);
+      await eventually(async () =>
+        (await run.show()).incidents.map((one) => one.canCorrectOutput && !one.retrying),
+      ).toEqual([true]);
+      await run.retry({ output });
+    }
+    await shown(run, { needsAttention: false });
+    expect(world.callsOf('refund').map(({ input }) => input.payment)).toEqual(['pya-1', 'pay-l', 'pay-1']);
   });
 
   test('a retry past the window stops when the window of its own attempts has passed', async () => {

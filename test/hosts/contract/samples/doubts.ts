@@ -1,0 +1,5 @@
+import { workflow } from 'unwind/workflow';
+
+export const paying = workflow(({ steps }) =>
+  steps.charge({}, { undo: { step: 'refund', with: ({ output }) => ({ payment: output }) } }),
+);
