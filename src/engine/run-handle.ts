@@ -143,7 +143,7 @@ export class RunHandle<Output = unknown, Declared = Undeclared> {
 
   /** Makes a waiting step's next attempt now, runs a failed undo again, or sends a step of unknown outcome again. */
   async retry(options: RunRetryOptions = {}): Promise<void> {
-    refuseUnknownOptions('retry', options, ['target', 'note', 'newKey', 'pastWindow']);
+    refuseUnknownOptions('retry', options, ['target', 'note', 'newKey', 'pastWindow', 'output']);
     return retry(this.#backend(), this.id, options);
   }
 

@@ -139,6 +139,12 @@ export interface IncidentView {
   idempotencyKey?: string;
   /** From then on a retry may make an effect twice, since the provider forgets a key that is in doubt. */
   keyExpiresAt?: string;
+  /** For a failed undo: the key under which its step that failed was last sent. */
+  undoKey?: string;
+  /** An operator's retry is under way. `error` is from before it. */
+  retrying?: boolean;
+  /** The undo failed with an output that an operator gave. `retry` takes a corrected one. */
+  canCorrectOutput?: boolean;
 }
 
 /** One line of a run's story. */

@@ -94,11 +94,15 @@ function describe(view: RunView, options: HostOptions): string[] {
     Children: formatTable(
       view.children.map(({ id, pending, detached }) => [id, detached ? 'not awaited' : pending ? 'awaited' : 'ended']),
     ),
-    'Needs attention': view.incidents.flatMap(({ id, kind, task, error: cause, idempotencyKey }) => [
+    'Needs attention': view.incidents.flatMap(({ id, kind, task, error: cause, idempotencyKey, undoKey, retrying }) => [
       printable(
         `${id}  ${taskName(task)}: ${INCIDENT_NAMES[kind]}${idempotencyKey ? ` (its key: ${idempotencyKey})` : ''}`,
       ),
-      ...indented(errorLines(cause)),
+      ...indented([
+        ...(undoKey ? [`its undo was last sent under the key ${undoKey}`] : []),
+        ...(retrying ? ['a retry is under way, and this error is from before it:'] : []),
+        ...errorLines(cause),
+      ]),
     ]),
     'What to do': [...(view.held ? heldAdvice(view.id, options) : []), ...adviceFor(view, options)],
     'To carry it on here': isAlone ? carryOnAdvice(view.id, options) : [],

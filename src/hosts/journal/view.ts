@@ -1,9 +1,11 @@
+import { canCorrectOutput } from '../../core/incidents.ts';
 import type { Json } from '../../core/json.ts';
 import { expiryOfIncident } from '../../core/key-window.ts';
 import { keyOf } from '../../core/keys.ts';
 import type { Note } from '../../core/notes.ts';
 import type { Incident } from '../../core/state.ts';
 import { isFinished } from '../../core/status.ts';
+import type { Command } from '../commands.ts';
 import {
   type AttemptView,
   type IncidentView,
@@ -30,7 +32,18 @@ export function incidentView(incident: Incident): IncidentView {
         : undefined;
   const expiry = expiryOfIncident(incident);
   const keyExpiresAt = expiry === undefined ? undefined : iso(expiry);
-  return { id, kind, task, at: iso(at), error, blocks: holds, idempotencyKey: keyFrom(seed), keyExpiresAt };
+  return {
+    id,
+    kind,
+    task,
+    at: iso(at),
+    error,
+    blocks: holds,
+    idempotencyKey: keyFrom(seed),
+    keyExpiresAt,
+    undoKey: kind === 'failed-undo' ? keyFrom(incident.undo?.failedKeySeed) : undefined,
+    canCorrectOutput: canCorrectOutput(incident) || undefined,
+  };
 }
 
 interface OpenStep {
@@ -112,7 +125,10 @@ class ViewBuilder {
         for (const { pending } of this.steps.values())
           Object.assign(pending, { attempt: 0, lastError: undefined, nextAttemptAt: undefined });
         return;
+      case 'message':
+        return this.addCommand(entry.message);
       case 'command':
+        this.addCommand(entry.command);
         if (entry.command.kind === 'retry') delete this.steps.get(entry.command.target)?.pending.nextAttemptAt;
         return;
       case 'step': {
@@ -160,6 +176,16 @@ class ViewBuilder {
     }
   }
 
+  /** A retry of an incident lasts until the run reports the incident afresh, or closes it. */
+  private addCommand(command: Command): void {
+    if (command.kind === 'retry') this.setRetrying(command.target, true);
+  }
+
+  private setRetrying(id: string, retrying: true | undefined): void {
+    const incident = this.incidents.get(id);
+    if (incident) incident.retrying = retrying;
+  }
+
   private addRetry(id: string, until: number): void {
     const note = this.lastRetry;
     const { task = '', error: lastError, attempt = 1 } = note ?? {};
@@ -185,6 +211,7 @@ class ViewBuilder {
     else if (note.kind === 'committed') this.view.committed = true;
     else if (note.kind === 'incident') this.incidents.set(note.incident.id, incidentView(note.incident));
     else if (note.kind === 'incident-closed') this.incidents.delete(note.id);
+    else if (note.kind === 'not-applied' && note.why !== 'busy') this.setRetrying(note.target ?? '', undefined);
     else if (note.kind === 'task' && !isCopy && this.isFull)
       this.view.tasks.push({ name: note.name, task: note.task, startedAt: iso(this.time) });
   }
