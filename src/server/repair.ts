@@ -23,7 +23,7 @@ function act(service: Service, run: RunHandle, action: RepairAction, request: Re
   const { note, force, target, newKey, pastWindow, as, output } = request;
   if (action === 'move') return move(service, run, request);
   if (action === 'cancel') return run.cancel({ note, force });
-  if (action === 'retry') return run.retry({ note, target, newKey, pastWindow });
+  if (action === 'retry') return run.retry({ note, target, newKey, pastWindow, output });
   if (action === 'resolve') return run.resolve({ note, target, as, output });
   return action === 'redrive' ? run.redrive({ note, newKey }) : run[action]({ note });
 }

@@ -85,6 +85,9 @@ const incident = z.object({
   blocks: z.boolean(),
   idempotencyKey: text.optional(),
   keyExpiresAt: time.optional(),
+  undoKey: text.optional(),
+  retrying: z.boolean().optional(),
+  canCorrectOutput: z.boolean().optional(),
 });
 
 const logLine = z.object({

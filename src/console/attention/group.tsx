@@ -3,6 +3,7 @@ import type { CauseGroup } from '../../server/api.ts';
 import { useRuns, useRunState } from '../data/queries.ts';
 import { links, type Params } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
+import { RetryUnderWay } from '../parts/retry-under-way.tsx';
 import { Since } from '../parts/time.tsx';
 import { headline, MEANINGS } from '../parts/attention.ts';
 import { counted, formatCount } from '../parts/words.ts';
@@ -65,6 +66,7 @@ export function Group({ group, retryingFor }: { group: CauseGroup; retryingFor: 
   const filter = { cause: id, workflow, retryingFor: kind === 'retrying' ? retryingFor : undefined };
   const view = useRunState(group.example).data;
   const error = view && troublesWith(view, id)[0]?.error;
+  const isRetried = view?.incidents.some((one) => one.retrying && one.error === error);
   return (
     <section class={`card edged group ${mayRecover(group) ? 'warn' : 'bad'}`} aria-label={headline(kind, task)}>
       <p class="size" aria-label={counted(count, 'run')}>
@@ -82,6 +84,7 @@ export function Group({ group, retryingFor }: { group: CauseGroup; retryingFor: 
             <bdi>{workflow}</bdi> · <Since at={since} /> · {MEANINGS[kind]}
           </p>
         </div>
+        {isRetried && <RetryUnderWay run={group.example} />}
         {error ? <Causes error={error} isBrief /> : <code class="causes type">{errorNameIn(id)}</code>}
         <div class="foot">
           <Members filter={filter} count={count} />

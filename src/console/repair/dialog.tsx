@@ -132,7 +132,7 @@ export function RepairDialog({ repair, subject, onDone, onClose }: Proposal & { 
             The idempotency key is <Key value={subject.idempotencyKey} />
           </p>
         )}
-        {repair.as === 'succeeded' && (
+        {(repair.as === 'succeeded' || repair.correctsOutput) && (
           <label class="field">
             Its output, as JSON
             <textarea

@@ -16,6 +16,7 @@ const target = z.string().optional().describe("The id of an incident or of a pen
 const as = z.enum(['succeeded', 'failed']).optional().describe('Left out, it was dealt with by hand.');
 const newKey = z.boolean().optional().describe('Give the step that failed a new idempotency key.');
 const pastWindow = z.boolean().optional().describe('Send it although the provider may have forgotten its key.');
+const correction = z.unknown().optional().describe('For a failed undo: corrects the output that a resolve gave.');
 const force = z.boolean().optional().describe('If a bug blocks the run, run its recorded undos without its code.');
 const hash = z.string().optional().describe('Refuse unless that version has this hash.');
 
@@ -27,7 +28,10 @@ const ACTIONS: Record<RepairAction, [summary: string, members?: z.ZodRawShape]> 
   cancel: ['Stop a run and undo it', { force }],
   suspend: ["Hold a run's attempts and timers"],
   resume: ['Let a suspended run go on'],
-  retry: ['Retry now: a waiting step, a failed undo, or a step of unknown outcome', { target, newKey, pastWindow }],
+  retry: [
+    'Retry now: a waiting step, a failed undo, or a step of unknown outcome',
+    { target, newKey, pastWindow, output: correction },
+  ],
   resolve: [
     'Say what became of a failed undo, an unknown outcome or a step that is retrying',
     { target, as, output: z.unknown().optional() },

@@ -86,7 +86,8 @@ export async function show(server: Server, blobs: BlobStore, found: DescribedRun
   const view = viewOf(summary, { entries, encoded, owned, heartbeats, lockHolder });
   view.committed = memoOf((main ?? repair)!.workflowExecutionInfo, 'unwind')?.committed ?? false;
   view.awaitedEvents = open && memoOf(open.workflowExecutionInfo, 'unwind')?.awaiting;
-  view.incidents = incidentsOf(found);
+  const retried = new Set(view.incidents.flatMap(({ id, retrying }) => (open && retrying ? id : [])));
+  view.incidents = incidentsOf(found).map((one) => (retried.has(one.id) ? { ...one, retrying: true } : one));
   if (!open) view.pending = [];
   const blocker = bug?.error ?? view.incidents.find(({ blocks }) => blocks)?.error;
   if (!isFinished(view.status)) view.error = blocker;

@@ -110,7 +110,12 @@ export class Recorder implements IdleTask {
       retrying: this.retrying,
       awaiting: this.awaitedEvents,
       awaitedLock: this.awaitedLock,
-      incidents: incidents.map((view) => ({ ...view, error: outlineOf(view.error), idempotencyKey: undefined })),
+      incidents: incidents.map((view) => ({
+        ...view,
+        error: outlineOf(view.error),
+        idempotencyKey: undefined,
+        undoKey: undefined,
+      })),
       error: ending?.status === 'faulted' ? { type: ending.error.type, status: ending.error.status } : undefined,
       of: this.hosted.isRepair ? { id, workflow, status: ending!.status, repairing: !run.isResumable } : undefined,
       ...more,
