@@ -5,7 +5,7 @@ export const RetryUnderWay = ({ run }: { run?: string }) => (
     {run !== undefined && (
       <>
         {' '}
-        in <bdi>{run}</bdi>
+        in the run <bdi>{run}</bdi>
       </>
     )}
     . The error below is from before it.
