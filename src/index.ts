@@ -24,6 +24,10 @@ export type { ReplayResult } from './hosts/backend.ts';
 export type { SinkOptions } from './hosts/events/sink-options.ts';
 export type {
   AttemptView,
+  CallState,
+  CallView,
+  ChildUndo,
+  ChildView,
   IncidentView,
   LogLine,
   PendingStep,

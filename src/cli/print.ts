@@ -43,14 +43,15 @@ export const printError = (message: string): void => console.error(`error: ${pri
  * run names that run.
  */
 export function formatLine(
-  { at, level, run, task, message }: LogLine,
+  { at, level, run, task, child, message }: LogLine,
   stream: NodeJS.WriteStream,
   own?: string,
 ): string {
   const time = stream.isTTY && own !== undefined ? new Date(at).toLocaleTimeString('en-GB') : at;
   const subject = printable(taskName(task ?? '') || 'run').padEnd(TASK_WIDTH);
   const whose = run === undefined || run === own ? '' : ` [${run}]`;
-  return `${paint('dim', time, stream)}  ${subject} ${paint(STYLES[level], printable(message + whose), stream)}`;
+  const part = child === undefined ? '' : ` [for the child run ${child}]`;
+  return `${paint('dim', time, stream)}  ${subject} ${paint(STYLES[level], printable(message + part + whose), stream)}`;
 }
 
 export function formatTable(rows: string[][]): string[] {

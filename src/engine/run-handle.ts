@@ -13,6 +13,7 @@ import { forceCancel } from './force.ts';
 import { isModule, loadFile } from './load.ts';
 import { refuseUnknownOptions } from './options.ts';
 import { redrive, resolve, type ResolveOptions, retry, type RunRetryOptions } from './repair.ts';
+import { show } from './show.ts';
 import { stagingOf, type TransactionOptions } from './transaction.ts';
 
 /** A CloudEvent. One that repeats the `source` and `id` of another is dropped. */
@@ -75,9 +76,7 @@ export class RunHandle<Output = unknown, Declared = Undeclared> {
         'invalid',
         `\`detail\` is one of ${VIEW_DETAILS.join(', ')}, and not ${JSON.stringify(detail)}`,
       );
-    const view = await this.#backend().show(this.id, detail);
-    if (detail === 'full') return view;
-    return { ...view, tasks: [], attempts: [], timeline: detail === 'state' ? [] : view.timeline };
+    return show(this.#backend(), this.id, detail);
   }
 
   /**

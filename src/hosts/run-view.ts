@@ -83,7 +83,70 @@ export interface RunSummary {
   tags?: Tags;
 }
 
-export interface AttemptView {
+/** How a call stands. `faulted`, `cancelled` and `started`, which means not awaited, are for child runs. */
+export const CALL_STATES = [
+  'done',
+  'started',
+  'waiting',
+  'running',
+  'retrying',
+  'failed',
+  'faulted',
+  'stopped',
+  'cancelled',
+  'outcome unknown',
+  'being undone',
+  'undone',
+  'failed and undone',
+  'undo failed',
+  'settled by hand',
+] as const;
+export type CallState = (typeof CALL_STATES)[number];
+
+/** One call of a step or a child, with all its attempts. Each pass of a loop makes its own. */
+export interface CallView {
+  /** `task`: one that has an undo for all that is inside it. It is listed once that undo has begun. */
+  kind: 'step' | 'child' | 'task';
+  task: string;
+  /** Where in the run it was made, such as `/each/@2/charge`. */
+  position: string;
+  state: CallState;
+  startedAt: string;
+  endedAt?: string;
+  /** The id of the child run that it started. */
+  run?: string;
+  /** For a call inside an undo: the task of this run that is being taken back. */
+  undoes?: string;
+  /** Set if that undo was handed over by a child: its id. `task` is then a task of the child's workflow. */
+  child?: string;
+}
+
+/** An undo that a child handed over when it completed, and that has begun since. */
+export interface ChildUndo {
+  /** In the child. It is empty for the undo of the task that started the child. */
+  position: string;
+  task: string;
+  state: CallState;
+  /** The id of the run that ran the undo. */
+  by: string;
+  at: string;
+  /** The id of the incident that it opened in that run, if it failed. */
+  incident?: string;
+}
+
+export interface ChildView {
+  id: string;
+  workflow: string;
+  pending: boolean;
+  /** It was started and not awaited, so it may still be running. */
+  detached?: boolean;
+  task: string;
+  position: string;
+  state: CallState;
+  undos?: ChildUndo[];
+}
+
+export interface AttemptView extends Partial<Pick<CallView, 'position' | 'undoes' | 'child'>> {
   task: string;
   step: string;
   attempt: number;
@@ -156,6 +219,10 @@ export interface LogLine {
   task?: string;
   step?: string;
   attempt?: number;
+  /** In a run's view: the position of the call that the line is about. */
+  position?: string;
+  /** In a run's view: the line is about undoing this child's work, and `task` is a task of the child's workflow. */
+  child?: string;
   message: string;
   /** What a workflow or a step logged beside its message. `message` ends with it too, as JSON. */
   data?: Json;
@@ -164,7 +231,7 @@ export interface LogLine {
 }
 
 /**
- * How much of a run's past a view holds. `timeline` leaves `tasks` and `attempts` empty, and so the steps' inputs and
+ * How much of a run's past a view holds. `timeline` leaves `tasks`, `invocations` and `attempts` empty, and so the steps' inputs and
  * outputs out. `state` leaves the timeline empty too, and does not grow with the run's length.
  */
 export const VIEW_DETAILS = ['full', 'timeline', 'state'] as const;
@@ -174,6 +241,8 @@ export interface RunView extends RunSummary {
   /** Inputs, outputs and the text of errors are left out, since they are encoded and there is no key. */
   encoded: boolean;
   parent?: string;
+  /** Set on a child that completed, once a run above it has begun to undo it. The detail `state` leaves it out. */
+  undoneBy?: { run: string; state: CallState };
   /** The time of `cron` or `every` that the run is for, if one of them started it. */
   scheduledAt?: string;
   input?: Json;
@@ -188,14 +257,15 @@ export interface RunView extends RunSummary {
   waitingForLock?: { key?: string; heldBy: string };
   /** Whether a live process is running it. */
   owned: boolean;
-  tasks: { name: string; task: string; startedAt: string }[];
+  /** `child`: the task is in an undo that this child handed over, and is of the child's workflow. */
+  tasks: { name: string; task: string; startedAt: string; child?: string }[];
+  invocations: CallView[];
   attempts: AttemptView[];
   pending: PendingStep[];
   timers: { id: string; until: string }[];
   /** Present while it waits for events: their types. `*` stands for a filter that names no one type. */
   awaitedEvents?: string[];
-  /** `detached`: it was started and not awaited, so it may still be running. */
-  children: { id: string; workflow: string; pending: boolean; detached?: boolean }[];
+  children: ChildView[];
   incidents: IncidentView[];
   timeline: LogLine[];
 }
@@ -217,6 +287,17 @@ export function describeProblem({ type, status, title, detail, cause, data }: Pr
   const shown = text.length > LONGEST_DETAIL ? `${text.slice(0, LONGEST_DETAIL)}...` : text;
   return `${shortType(type)} (${status})${shown && `: ${shown}`}`;
 }
+
+export const describeChild = ({ pending, detached, state }: ChildView): string =>
+  detached ? 'not awaited' : pending ? 'awaited' : state === 'done' ? 'completed' : state;
+
+/** The id of the child whose step a failed undo was to take back. The incident's `task` is of that child's workflow. */
+export const childOfIncident = ({ children }: RunView, id: string): string | undefined =>
+  children.find(({ undos }) => undos?.some(({ position, incident }) => position !== '' && incident === id))?.id;
+
+/** What a run above it has done to a child, or to one of its steps. */
+export const describeUndoing = ({ run, state }: NonNullable<RunView['undoneBy']>): string =>
+  `${state} ${state.endsWith('undone') ? 'by' : 'in'} the run ${run}`;
 
 /** What people call a task: the last name in its pointer or position. */
 export function taskName(task: string): string {

@@ -3,6 +3,7 @@ import type * as Api from './api.ts';
 import type { Json } from '../core/json.ts';
 import type { Problem } from '../core/problem.ts';
 import { RUN_STATUSES } from '../core/status.ts';
+import { CALL_STATES } from '../hosts/run-view.ts';
 
 // The API's responses, for /openapi.json. `satisfies` keeps each schema in line with its type.
 
@@ -51,8 +52,37 @@ export const runPage = z.object({ runs: z.array(runSummary), next: text.optional
 const step = { task: text, step: text, attempt: z.int(), undo: z.boolean() };
 const incidentKind = z.enum(['failed-undo', 'unknown-outcome', 'past-commit', 'needs-review']);
 
+const callState = z.enum(CALL_STATES);
+const inUndo = { undoes: text.optional(), child: text.optional() };
+
+const call = z.object({
+  kind: z.enum(['step', 'child', 'task']),
+  task: text,
+  position: text,
+  state: callState,
+  startedAt: time,
+  endedAt: time.optional(),
+  run: text.optional(),
+  ...inUndo,
+});
+
+const child = z.object({
+  id: text,
+  workflow: text,
+  pending: z.boolean(),
+  detached: z.boolean().optional(),
+  task: text,
+  position: text,
+  state: callState,
+  undos: z
+    .array(z.object({ position: text, task: text, state: callState, by: text, at: time, incident: text.optional() }))
+    .optional(),
+});
+
 const attempt = z.object({
   ...step,
+  position: text.optional(),
+  ...inUndo,
   idempotencyKey: text.optional(),
   input: json.optional(),
   startedAt: time,
@@ -95,6 +125,8 @@ const logLine = z.object({
   level: z.enum(['debug', 'info', 'warn', 'error']),
   task: text.optional(),
   attempt: z.int().optional(),
+  position: text.optional(),
+  child: text.optional(),
   message: text,
 });
 
@@ -102,18 +134,20 @@ export const runView = runResult
   .extend({
     encoded: z.boolean(),
     parent: text.optional(),
+    undoneBy: z.object({ run: text, state: callState }).optional(),
     scheduledAt: time.optional(),
     input: json.optional(),
     bug: z.object({ error, stack: text.optional() }).optional(),
     committed: z.boolean(),
     waitingForLock: z.object({ key: text.optional(), heldBy: text }).optional(),
     owned: z.boolean(),
-    tasks: z.array(z.object({ name: text, task: text, startedAt: time })),
+    tasks: z.array(z.object({ name: text, task: text, startedAt: time, child: text.optional() })),
+    invocations: z.array(call),
     attempts: z.array(attempt),
     pending: z.array(pending),
     timers: z.array(z.object({ id: text, until: time })),
     awaitedEvents: z.array(text).optional(),
-    children: z.array(z.object({ id: text, workflow: text, pending: z.boolean(), detached: z.boolean().optional() })),
+    children: z.array(child),
     incidents: z.array(incident),
     timeline: z.array(logLine),
   })

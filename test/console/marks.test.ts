@@ -38,7 +38,7 @@ test.each([
 ])('the path marked for %j is the one that the run took', async (input, edges) => {
   const view = await play(MAZE, { input, replies });
   const graph = graphOf(parse(MAZE));
-  const path = pathOf(graph, view, marksOf(graph, view, timelineEntriesOf(view)));
+  const path = pathOf(graph, view, marksOf(graph, view));
   expect(spelled(graph, path)).toEqual(`${ALWAYS} ${edges}`.split(' ').sort());
 });
 
@@ -46,10 +46,7 @@ test('where the history cannot tell two ways apart, neither is marked', async ()
   const text = file('do: [pick: { switch: [a: { when: .a, then: last }, b: { then: last }] }, last: { call: ok }]');
   const view = await play(text, { replies });
   const graph = graphOf(parse(text));
-  expect(spelled(graph, pathOf(graph, view, marksOf(graph, view, timelineEntriesOf(view))))).toEqual([
-    'last>end',
-    'start>pick',
-  ]);
+  expect(spelled(graph, pathOf(graph, view, marksOf(graph, view)))).toEqual(['last>end', 'start>pick']);
 });
 
 test('no two tasks are drawn on top of each other, and every edge has a route', () => {
@@ -82,7 +79,7 @@ test("a TypeScript run's graph has its steps side by side or in turn, and an und
   });
   const view = await play({ code }, { replies });
   const story = timelineEntriesOf(view);
-  const graph = graphOfHistory(view, story);
+  const graph = graphOfHistory(view);
   const ofKind = (kind) => graph.edges.filter((edge) => edge.kind === kind);
   expect(spelled(graph, ofKind('forward'))).toEqual([
     'flaky>other',
@@ -93,10 +90,10 @@ test("a TypeScript run's graph has its steps side by side or in turn, and an und
   ]);
   expect(spelled(graph, ofKind('undone-by'))).toEqual(['flaky>back', 'ok>back']);
   expect(ofKind('undo')).toEqual([{ from: 'flaky/undo/back', to: 'ok/undo/back', kind: 'undo' }]);
-  expect(Object.fromEntries(marksOf(graph, view, story))).toMatchObject({
+  expect(Object.fromEntries(Array.from(marksOf(graph, view), ([id, { text }]) => [id, text]))).toMatchObject({
     ok: 'undone',
     flaky: 'undone',
-    other: 'done',
+    other: '3 done',
     bad: 'failed',
     'ok/undo/back': 'done',
   });

@@ -1,7 +1,7 @@
 // Opens every page, empty and with runs in every kind of trouble. UNWIND_SCREENSHOTS names a folder for pictures of them.
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { dismissDialog, marksOn, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
+import { dismissDialog, marksOn, PATIENCE, REFUND_FAILS, sees, serveShop, useBrowser } from './support.ts';
 
 const open = useBrowser();
 const { UNWIND_SCREENSHOTS: pictures } = process.env;
@@ -89,13 +89,13 @@ test('every page says what it should, and fits the window', async () => {
     'order-1051': [/Attempt 2 in (59m|1h)/, { charge: 'done', ship: 'retrying' }],
     'trip-77': ['blocks the run', { ticket: 'done', itinerary: 'failed', cancelHotel: 'not reached' }],
     'trip-78': ['Why it faulted', { flight: 'undone', hotel: 'undone', ticket: 'failed' }],
-    'payout-299': ['caught Refused', { review: 'not reached', pay: 'failed', note: 'reached', receipt: 'done' }],
+    'payout-299': ['caught Refused', { review: 'not reached', pay: '3 failed', note: 'reached', receipt: 'done' }],
     'payout-300': [
       /The deadline of review passes in (1d 23h|2d)/,
       { size: 'reached', review: 'waiting', each: 'not reached' },
     ],
     'payout-301': ['Correct the workflow file', { size: 'failed' }],
-    'payout-302': ['waits for its turn at mailer', { pay: 'done', receipt: 'retrying' }],
+    'payout-302': ['waits for its turn at mailer', { pay: '3 done', receipt: 'retrying' }],
     'holiday-8': [
       'Drawn from the run’s history',
       { bookFlight: 'undone', chargeCard: 'undo failed', refundCard: 'failed', cancelBooking: 'done' },
@@ -106,4 +106,51 @@ test('every page says what it should, and fits the window', async () => {
     await visit(id, shop.runUrl(id), new RegExp(`^${id}`), text);
     expect(await marksOn(page), id).toMatchObject(marks);
   }
+}, 240_000);
+
+test("a run's story agrees with the ledger, for parents, children and loops", async () => {
+  const shop = await serveShop({ workflows: 'family' });
+  const page = await open(shop.url);
+  const [main, timeline] = [page.locator('main'), page.getByRole('region', { name: 'Timeline' })];
+  const choose = (name) => page.locator(`svg a[aria-label^="${name};"]`).click();
+  async function visit(id, marks) {
+    await page.goto(shop.runUrl(id));
+    await sees(main, new RegExp(`^${id}\\s`));
+    await expect.poll(() => marksOn(page), PATIENCE).toMatchObject(marks);
+    if (pictures) await look(page, `story-${id}`);
+  }
+  const completed = { status: 'completed' };
+
+  await shop.start('order', 'o1', { ship: 'refuses' }, completed);
+  expect(shop.calls('refund')).toEqual(['refund o1']);
+  await visit('o1', { charge: 'done', refund: 'not reached', extra: 'undone', ship: 'failed' });
+  await choose('extra');
+  await sees(timeline, /of extra[^]*started the child run o1-extra[^]*charge undone\s+for the child run o1-extra/);
+  await choose('pause');
+  await sees(timeline, /of pause[^]*pause waiting/);
+  await choose('note');
+  await sees(timeline, /of note[^]*note reached/);
+  await visit('o1-extra', { charge: 'undone' });
+  await sees(main, 'This run completed, and was later undone in the run o1.');
+
+  await shop.start('order', 'o2', { ship: 'refuses', refund: 'closed' }, { needsAttention: true, ...completed });
+  await visit('o2', { charge: 'done', extra: 'undo failed' });
+  await sees(main, /The undo of charge failed[^]*This is the charge of the child run o2-extra/);
+  await shop.start('order', 'o3', { charge: 'refuses' }, completed);
+  await visit('o3', { extra: 'faulted' });
+  await shop.start('order', 'o4', { holds: true }, { children: [{ pending: true }] });
+  await visit('o4', { extra: 'waiting' });
+  await shop.until('o4-extra', { status: 'waiting' });
+  await shop.api('runs/o4-extra/cancel', {});
+  await visit('o4', { extra: 'cancelled' });
+
+  await shop.start('tour', 't1', { mail: 'refuses' }, { status: 'faulted' });
+  await visit('t1', { bookHotel: '2 undone', chargeCard: 'undone', extra: 'undone', cancelBooking: '2 done' });
+
+  const items = [{}, {}, {}, {}, {}, { ship: 'refuses' }, { charge: 'refuses' }].map((item, id) => ({ id, ...item }));
+  await shop.start('batch', 'b1', { items }, completed);
+  await visit('b1', { charge: '5 done, 1 failed, 1 undone', ship: '5 done, 1 failed', refund: 'done' });
+  const text = await timeline.innerText();
+  expect([text.match(/charge succeeded/g).length, text.match(/charge failed/g).length]).toEqual([6, 1]);
+  expect(text).not.toContain('like this');
 }, 240_000);

@@ -101,7 +101,7 @@ export async function dismissDialog(page) {
 /** What the graph says of each task. */
 export const marksOn = async (page) =>
   Object.fromEntries(
-    await page.locator('svg a').evaluateAll((nodes) => nodes.map((node) => node.ariaLabel.split(', ').slice(0, 2))),
+    await page.locator('svg a').evaluateAll((nodes) => nodes.map((node) => node.ariaLabel.split('; ').slice(0, 2))),
   );
 
 export const REFUND_FAILS = [

@@ -2,7 +2,16 @@ import type { Command } from 'commander';
 import { stringifyJson } from '../../core/json-text.ts';
 import { chainOf, type Problem } from '../../core/problem.ts';
 import { printable } from '../../engine/log.ts';
-import { describeProblem, INCIDENT_NAMES, type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
+import {
+  childOfIncident,
+  describeChild,
+  describeProblem,
+  describeUndoing,
+  INCIDENT_NAMES,
+  type PendingStep,
+  type RunView,
+  taskName,
+} from '../../hosts/run-view.ts';
 import { pairsOf } from '../../hosts/tags.ts';
 import { adviceFor, carryOnAdvice, heldAdvice, needsWorker } from '../advice.ts';
 import { type HostOptions, runCommand } from '../options.ts';
@@ -27,6 +36,8 @@ function errorLines(error: Problem): string[] {
     printable,
   );
 }
+
+const childLines = (id?: string) => (id === undefined ? [] : [printable(`it is a step of the child run ${id}`)]);
 
 function pendingLines(step: PendingStep): string[] {
   const {
@@ -62,6 +73,7 @@ function describe(view: RunView, options: HostOptions): string[] {
     workflow: view.workflow,
     status: [
       status,
+      view.undoneBy && describeUndoing(view.undoneBy),
       view.held && 'held in a restored backup',
       view.needsAttention && 'needs attention',
       view.committed && 'past its point of no return',
@@ -91,14 +103,13 @@ function describe(view: RunView, options: HostOptions): string[] {
     Pending: view.pending.flatMap(pendingLines),
     'Waiting for events': (view.awaitedEvents ?? []).map(printable),
     Timers: formatTable(view.timers.map(({ id, until }) => [id, until])),
-    Children: formatTable(
-      view.children.map(({ id, pending, detached }) => [id, detached ? 'not awaited' : pending ? 'awaited' : 'ended']),
-    ),
+    Children: formatTable(view.children.map((child) => [child.id, describeChild(child)])),
     'Needs attention': view.incidents.flatMap(({ id, kind, task, error: cause, idempotencyKey, undoKey, retrying }) => [
       printable(
         `${id}  ${taskName(task)}: ${INCIDENT_NAMES[kind]}${idempotencyKey ? ` (its key: ${idempotencyKey})` : ''}`,
       ),
       ...indented([
+        ...childLines(childOfIncident(view, id)),
         ...(undoKey ? [`its undo was last sent under the key ${undoKey}`] : []),
         ...(retrying ? ['a retry is under way, and this error is from before it:'] : []),
         ...errorLines(cause),

@@ -3,11 +3,13 @@ import { useMemo } from 'preact/hooks';
 import type { Graph, GraphEdge, GraphNode } from '../../dsl/graph/model.ts';
 import { taskName } from '../../hosts/run-view.ts';
 import { type Box, type EdgeRoute, layOut, LONGEST_LABEL } from './layout.ts';
-import { type TaskState, TONES } from './marks.ts';
+import { type Mark, TONES } from './marks.ts';
 
 const MARGIN = 12;
 /** Below this scale the text is too small, so the drawing scrolls instead. */
 const SMALLEST = 0.75;
+/** Counts of more characters than this are narrowed to fit their node. */
+const LONGEST_STATE = 23;
 
 const cut = (text: string, length: number) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
@@ -45,14 +47,14 @@ function Edge({ edge: { kind, label }, route, isTaken }: { edge: GraphEdge; rout
 interface NodeProps {
   node: GraphNode;
   box: Box;
-  mark?: TaskState;
+  mark?: Mark;
   link: string;
   isSelected: boolean;
 }
 
 function Node({ node, box: { x, y, width, height }, mark, link, isSelected }: NodeProps) {
   const { name, kind, detail, undoes, commit } = node;
-  const tone = !mark ? 'faint' : undoes !== undefined && TONES[mark] === 'good' ? 'back' : TONES[mark];
+  const tone = !mark ? 'faint' : undoes !== undefined && TONES[mark.state] === 'good' ? 'back' : TONES[mark.state];
   const place = `translate(${x - width / 2} ${y - height / 2})`;
   if (kind === 'start' || kind === 'end') {
     return (
@@ -64,9 +66,10 @@ function Node({ node, box: { x, y, width, height }, mark, link, isSelected }: No
       </g>
     );
   }
-  const state = mark === 'reached' ? undefined : mark;
+  const state = mark?.state === 'reached' ? undefined : mark?.text;
+  const isLong = (state?.length ?? 0) > LONGEST_STATE;
   const about = undoes === undefined ? detail : `undoes ${taskName(undoes)}`;
-  const whole = [name, mark ?? 'not reached', about, commit && 'point of no return'].filter(Boolean).join(', ');
+  const whole = [name, mark?.text ?? 'not reached', about, commit && 'point of no return'].filter(Boolean).join('; ');
   return (
     <a href={link} aria-label={whole} aria-current={isSelected} class={`node ${tone}`}>
       <title>{whole}</title>
@@ -76,7 +79,11 @@ function Node({ node, box: { x, y, width, height }, mark, link, isSelected }: No
           {cut(name, 21)}
         </text>
         <text class="about" x={10} y={37}>
-          {state && <tspan class="state">{state}</tspan>}
+          {state && (
+            <tspan class="state" {...(isLong && { textLength: width - 20, lengthAdjust: 'spacingAndGlyphs' })}>
+              {cut(state, 38)}
+            </tspan>
+          )}
           {about &&
             (state?.length ?? 0) < 10 &&
             cut(`${state ? ' · ' : ''}${about}`, (state ? 26 : 27) - (state?.length ?? 0))}
@@ -93,7 +100,7 @@ function Node({ node, box: { x, y, width, height }, mark, link, isSelected }: No
 
 interface Props {
   graph: Graph;
-  marks: Map<string, TaskState>;
+  marks: Map<string, Mark>;
   isTaken: (edge: GraphEdge) => boolean;
   selected?: string;
   linkTo: (id: string) => string;

@@ -1,12 +1,6 @@
 import { END, type Graph, type GraphEdge, type GraphNode, START } from '../../dsl/graph/model.ts';
-import { type RunView, taskName } from '../../hosts/run-view.ts';
-import type { TimelineEntry } from '../run/entries.ts';
-
-/** In TypeScript one step can undo several others, and is drawn once for each. A file's pointers are distinct already. */
-export const nodeIdOf = (entry: TimelineEntry): string | undefined =>
-  entry.attempt && entry.undoes !== undefined && !entry.attempt.task.startsWith('/')
-    ? `${entry.undoes}/undo/${entry.attempt.task}`
-    : entry.task;
+import { type CallView, type RunView, taskName } from '../../hosts/run-view.ts';
+import { nodeIdOf } from '../run/entries.ts';
 
 interface Call {
   id: string;
@@ -33,39 +27,35 @@ function orderOf(calls: Call[], isComplete: boolean): [from: string, to: string]
   return pairs;
 }
 
-/** The graph of a run that has no file to draw: a node for each step that it has called, however often. */
-export function graphOfHistory({ status, pending }: RunView, entries: TimelineEntry[]): Graph {
+/** The graph of a run that has no file to draw: a node for each step or child that it has called, however often. */
+export function graphOfHistory({ status, invocations }: RunView): Graph {
   const nodes = new Map<string, GraphNode>([[START.id, START]]);
   const edges = new Map<string, GraphEdge>();
   const connect = (from: string, to: string, kind: GraphEdge['kind']) =>
     from !== to && edges.set(JSON.stringify([from, to]), { from, to, kind });
-  const draw = (id: string, task: string, undoes?: string) =>
-    nodes.has(id) || nodes.set(id, { id, name: taskName(task), kind: 'step', detail: '', undoes });
+  const draw = (id: string, { kind, task }: Pick<CallView, 'kind' | 'task'>, undoes?: string) =>
+    nodes.has(id) ||
+    nodes.set(id, { id, name: taskName(task), kind, detail: kind === 'child' ? 'child run' : '', undoes });
 
   const calls: Call[] = [];
-  const lastCalls = new Map<string, Call>();
   let lastUndo: string | undefined;
-  for (const entry of entries) {
-    if (!entry.attempt) continue;
-    const { attempt, undoes } = entry;
-    const id = nodeIdOf(entry)!;
-    if (undoes !== undefined) {
-      draw(undoes, undoes);
-      if (lastUndo === undefined || nodes.get(lastUndo)!.undoes !== undoes) connect(undoes, id, 'undone-by');
-      // An undo that is retried gets no second edge.
-      if (lastUndo !== undefined && !nodes.has(id)) connect(lastUndo, id, 'undo');
-      lastUndo = id;
-    } else {
-      const end = Date.parse(attempt.endedAt ?? '') || Infinity;
-      if (attempt.attempt > 1 && lastCalls.has(id)) lastCalls.get(id)!.end = end;
-      else lastCalls.set(id, calls[calls.push({ id, start: Date.parse(attempt.startedAt), end }) - 1]!);
+  for (const call of invocations) {
+    const id = nodeIdOf(call);
+    if (call.undoes === undefined) {
+      draw(id, call);
+      const [start, end] = [Date.parse(call.startedAt), Date.parse(call.endedAt ?? '') || Infinity];
+      if (call.kind !== 'task') calls.push({ id, start, end });
+      continue;
     }
-    draw(id, attempt.task, undoes);
+    const subject = { kind: call.child === undefined ? 'step' : 'child', task: call.undoes } as const;
+    const undone = nodeIdOf(subject);
+    draw(undone, subject);
+    if (lastUndo === undefined || nodes.get(lastUndo)!.undoes !== undone) connect(undone, id, 'undone-by');
+    if (lastUndo !== undefined) connect(lastUndo, id, 'undo');
+    draw(id, call, undone);
+    lastUndo = id;
   }
-  for (const { task } of pending.filter(({ attempt, undo }) => attempt === 0 && !undo)) {
-    draw(task, task);
-    calls.push({ id: task, start: Number.MAX_VALUE, end: Infinity });
-  }
+  calls.sort((one, other) => one.start - other.start);
   for (const [from, to] of orderOf(calls, status === 'completed')) connect(from, to, 'forward');
   if (status === 'completed') nodes.set(END.id, END);
   const forward = [...nodes.values()].filter(({ undoes }) => undoes === undefined);

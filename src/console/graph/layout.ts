@@ -78,12 +78,18 @@ function across(from: Box, to: Box, boxes: Box[], lane: number): Point[] {
   return [...leaving, { x: lane - LANE_GAP + 8, y }, { x: lane - 10, y: to.y }, { x: to.x - to.width / 2, y: to.y }];
 }
 
-/** From one undo to the next. */
-function along(from: Box, to: Box): Point[] {
-  const rise = from.y - to.y;
+/** From one undo to the next. It goes round by `side` if it leads down, as in a loop, or would pass under another. */
+function along(from: Box, to: Box, boxes: Box[], side: number): Point[] {
+  if (from.y > to.y && !boxes.some(({ x, y }) => x === from.x && y < from.y && y > to.y))
+    return [
+      { x: from.x, y: from.y - from.height / 2 },
+      { x: to.x, y: to.y + to.height / 2 },
+    ];
   return [
-    { x: from.x, y: from.y - (Math.sign(rise) * from.height) / 2 },
-    { x: to.x, y: to.y + (Math.sign(rise) * to.height) / 2 },
+    { x: from.x + from.width / 2, y: from.y + 8 },
+    { x: side, y: from.y + 8 },
+    { x: side, y: to.y - 8 },
+    { x: to.x + to.width / 2, y: to.y - 8 },
   ];
 }
 
@@ -106,9 +112,12 @@ export function layOut({ nodes, edges }: Graph): Layout {
     free = top + undo.height + GAP;
   }
   const boxes = [...whole.boxes.values()];
+  const side = whole.width + GAP / 2;
   for (const edge of edges.filter((one) => !whole.routes.has(one))) {
     const [from, to] = [whole.boxes.get(edge.from)!, whole.boxes.get(edge.to)!];
-    whole.routes.set(edge, { points: edge.kind === 'undone-by' ? across(from, to, boxes, lane) : along(from, to) });
+    const points = edge.kind === 'undone-by' ? across(from, to, boxes, lane) : along(from, to, boxes, side);
+    whole.routes.set(edge, { points });
+    whole.width = Math.max(whole.width, ...points.map(({ x }) => x));
   }
   return whole;
 }

@@ -1,60 +1,56 @@
 import { isFinished } from '../../core/status.ts';
 import { END, type Graph, START } from '../../dsl/graph/model.ts';
-import type { AttemptView, IncidentView, LogLine, RunView } from '../../hosts/run-view.ts';
+import { CALL_STATES, type CallState, type RunView } from '../../hosts/run-view.ts';
 import type { Tone } from '../parts/status.tsx';
-import type { TimelineEntry } from '../run/entries.ts';
-import { nodeIdOf } from './history.ts';
+import { formatCount } from '../parts/words.ts';
+import { nodeIdOf, ownTasksOf } from '../run/entries.ts';
 
-/** The states that the graph shows for a task, each with its colour. */
-export const TONES = {
-  reached: 'good',
-  done: 'good',
+export type TaskState = CallState | 'reached';
+
+/** The colour of each state. A task that was called several times has the first of these that any call has. */
+export const TONES: Record<TaskState, Tone> = {
+  'undo failed': 'bad',
+  'outcome unknown': 'bad',
+  retrying: 'warn',
+  'being undone': 'back',
   running: 'busy',
   waiting: 'busy',
-  retrying: 'warn',
   failed: 'bad',
-  'outcome unknown': 'bad',
-  'undo failed': 'bad',
-  'being undone': 'back',
-  undone: 'back',
+  faulted: 'bad',
   'failed and undone': 'warn',
   'settled by hand': 'back',
+  undone: 'back',
+  cancelled: 'quiet',
   stopped: 'quiet',
-} satisfies Record<string, Tone>;
-export type TaskState = keyof typeof TONES;
+  done: 'good',
+  started: 'good',
+  reached: 'good',
+};
 
-const OUTCOMES: Record<AttemptView['outcome'], TaskState> = {
-  running: 'running',
-  succeeded: 'done',
-  failed: 'failed',
-  stopped: 'stopped',
-  crashed: 'failed',
-};
-const STATE_BY_MESSAGE = new Map<string, TaskState>([
-  ['undoing', 'being undone'],
-  ['undone', 'undone'],
-  ['succeeded', 'done'],
-  ['cancelled', 'stopped'],
-  ['passed the point of no return', 'done'],
-]);
-const RESOLVED: Record<string, TaskState> = {
-  'as succeeded': 'done',
-  'as failed': 'failed',
-  'by hand': 'settled by hand',
-};
-const INCIDENTS: Record<IncidentView['kind'], TaskState> = {
-  'failed-undo': 'undo failed',
-  'unknown-outcome': 'outcome unknown',
-  'past-commit': 'failed',
-  'needs-review': 'outcome unknown',
-};
+export interface Mark {
+  /** What gives the task its colour. */
+  state: TaskState;
+  /** The state or, for a task that was called several times, such counts as "3 done, 1 undone". */
+  text: string;
+  /** The task failed each time, so the run never went on from it. */
+  isDeadEnd: boolean;
+}
+
+function markOf(states: TaskState[]): Mark {
+  const counts = new Map<TaskState, number>();
+  for (const state of states) counts.set(state, (counts.get(state) ?? 0) + 1);
+  const state = (Object.keys(TONES) as TaskState[]).find((one) => counts.has(one))!;
+  const parts = CALL_STATES.filter((one) => counts.has(one)).map((one) => `${formatCount(counts.get(one)!)} ${one}`);
+  const isDeadEnd = states.every((one) => one === 'failed' || one === 'faulted');
+  return { state, text: states.length === 1 ? state : parts.join(', '), isDeadEnd };
+}
 
 /**
  * Marks the tasks that the run entered. A `wait` or a `listen` that nothing has followed is where the run is now, or
  * where it stopped.
  */
 function markEntered({ nodes, edges }: Graph, view: RunView, marks: Map<string, TaskState>): void {
-  const lastEntry = new Map(view.tasks.map(({ task }, index) => [task, index]));
+  const lastEntry = new Map(ownTasksOf(view).map(({ task }, index) => [task, index]));
   const isFollowed = (id: string, since: number, seen = new Set([id])): boolean =>
     edges.some(({ from, to, kind }) => {
       if (from !== id || kind === 'undone-by' || seen.has(to)) return false;
@@ -68,53 +64,27 @@ function markEntered({ nodes, edges }: Graph, view: RunView, marks: Map<string, 
   }
 }
 
-function markTimeline(entries: TimelineEntry[], marks: Map<string, TaskState>): void {
-  const incidentTasks = new Map<string, string | undefined>();
-  // An undo that is registered before the attempt runs for a task that failed, too.
-  const failed = new Set<string>();
-  function read({ task, message, level }: LogLine) {
-    const opened = level === 'error' && /\(([a-z-]+-\d+)\)/.exec(message)?.[1];
-    if (opened) incidentTasks.set(opened, task);
-    const [, target = '', how = ''] =
-      /^an operator resolved (.+?) (as succeeded|as failed|by hand)/.exec(message) ?? [];
-    // To resolve a failure past the point of no return is to give up, and the task stays failed.
-    if (target.startsWith('past-commit')) return;
-    const subject = incidentTasks.get(target) ?? task;
-    const mark = target.startsWith('failed-undo')
-      ? 'settled by hand'
-      : (RESOLVED[how] ?? STATE_BY_MESSAGE.get(message));
-    if (subject && mark) marks.set(subject, mark === 'undone' && failed.has(subject) ? 'failed and undone' : mark);
-    if (subject && mark === 'done') failed.delete(subject);
-  }
-  for (const entry of entries) {
-    if (entry.line) read(entry.line);
-    else {
-      const [id, mark] = [nodeIdOf(entry)!, OUTCOMES[entry.attempt.outcome]];
-      marks.set(id, mark);
-      if (mark === 'failed') failed.add(id);
-      else failed.delete(id);
-    }
-  }
-}
-
-/**
- * Each task's state. Later sources override earlier ones: the tasks entered, then the timeline, then the incidents and
- * pending steps.
- */
-export function marksOf(graph: Graph, view: RunView, entries: TimelineEntry[]): Map<string, TaskState> {
+/** How each task stands: as its calls do or, if it has made none, as the rest of the view says. */
+export function marksOf(graph: Graph, view: RunView): Map<string, Mark> {
   const marks = new Map<string, TaskState>([[START.id, 'reached']]);
   if (view.status === 'completed') marks.set(END.id, 'reached');
   markEntered(graph, view, marks);
+  for (const { task, position, message } of view.timeline)
+    if (task && !position && message === 'passed the point of no return' && marks.has(task)) marks.set(task, 'done');
   if (view.error?.instance) marks.set(view.error.instance, 'failed');
-  markTimeline(entries, marks);
-  for (const { kind, task } of view.incidents) marks.set(task, INCIDENTS[kind]);
-  const latest = new Map(entries.filter(({ attempt }) => attempt).map((entry) => [entry.task, entry]));
-  for (const { task, lastError } of view.pending) {
-    const last = latest.get(task);
-    marks.set(
-      (last && nodeIdOf(last)) ?? task,
-      lastError ? 'retrying' : last?.attempt?.outcome === 'running' ? 'running' : 'waiting',
-    );
+  for (const { kind, task } of view.incidents) if (kind === 'past-commit') marks.set(task, 'failed');
+
+  const called = new Map<string, TaskState[]>();
+  for (const call of view.invocations) {
+    const id = nodeIdOf(call);
+    if (!called.has(id)) called.set(id, []);
+    called.get(id)!.push(call.state);
   }
-  return marks;
+  for (const { kind, task } of view.incidents) if (kind === 'needs-review') called.set(task, ['outcome unknown']);
+  for (const { task, wholeBody } of view.pending) {
+    if (wholeBody && called.has(task)) called.get(task)!.push('retrying');
+    else if (wholeBody) marks.set(task, 'retrying');
+  }
+  const all = [...Array.from(marks, ([id, state]): [string, TaskState[]] => [id, [state]]), ...called];
+  return new Map(all.map(([id, states]) => [id, markOf(states)]));
 }

@@ -4,7 +4,6 @@ import type { Graph } from '../../dsl/graph/model.ts';
 import type { RunView } from '../../server/api.ts';
 import { useDefinition } from '../data/queries.ts';
 import { links } from '../data/route.ts';
-import type { TimelineEntry } from '../run/entries.ts';
 import { Drawing } from './drawing.tsx';
 import { graphOfHistory } from './history.ts';
 import { marksOf } from './marks.ts';
@@ -15,12 +14,11 @@ const drawable = (graph: Graph) => (isDrawable(graph) ? graph : undefined);
 
 interface Props {
   view: RunView;
-  entries: TimelineEntry[];
   selected?: string;
 }
 
-function Marked({ graph, isHistory, view, entries, selected }: Props & { graph: Graph; isHistory: boolean }) {
-  const marks = useMemo(() => marksOf(graph, view, entries), [graph, entries]);
+function Marked({ graph, isHistory, view, selected }: Props & { graph: Graph; isHistory: boolean }) {
+  const marks = useMemo(() => marksOf(graph, view), [graph, view]);
   const path = useMemo(() => (isHistory ? undefined : pathOf(graph, view, marks)), [marks]);
   const linkTo = (id: string) => links.run(view.id, { task: id === selected ? undefined : id });
   return (
@@ -35,7 +33,7 @@ function Marked({ graph, isHistory, view, entries, selected }: Props & { graph: 
 }
 
 export function GraphPanel(props: Props) {
-  const { view, entries } = props;
+  const { view } = props;
   const definition = useDefinition(view);
   const source = definition.data?.pinned?.source;
   const written = useMemo(
@@ -43,7 +41,7 @@ export function GraphPanel(props: Props) {
     [definition.data?.hash],
   );
   const isHistory = !written;
-  const graph = useMemo(() => written ?? drawable(graphOfHistory(view, entries)), [written ?? entries]);
+  const graph = useMemo(() => written ?? drawable(graphOfHistory(view)), [written ?? view]);
   return (
     <section class="card graph" aria-label="Graph">
       <div class="title">
@@ -58,7 +56,9 @@ export function GraphPanel(props: Props) {
       ) : graph ? (
         <>
           <Marked key={definition.data?.hash} {...props} graph={graph} isHistory={isHistory} />
-          {isHistory && <p class="muted small">Drawn from the run’s history: only the steps that it has called.</p>}
+          {isHistory && (
+            <p class="muted small">Drawn from the run’s history: only the steps and children that it has called.</p>
+          )}
         </>
       ) : (
         <p class="muted">This run is too large to draw. The timeline has all of it.</p>

@@ -1,11 +1,12 @@
 import { END, type Graph, type GraphEdge, START } from '../../dsl/graph/model.ts';
 import type { RunView } from '../../hosts/run-view.ts';
-import type { TaskState } from './marks.ts';
+import { ownTasksOf } from '../run/entries.ts';
+import type { Mark } from './marks.ts';
 
 const isHandled = (message: string) => message.startsWith('caught ') && !/; retrying in \S+$/.test(message);
 
 /** The edges of a file's graph that a run has taken, worked out from the order in which it entered its tasks. */
-export function pathOf({ nodes, edges }: Graph, view: RunView, marks: Map<string, TaskState>): Set<GraphEdge> {
+export function pathOf({ nodes, edges }: Graph, view: RunView, marks: Map<string, Mark>): Set<GraphEdge> {
   const caught = new Set(view.timeline.filter(({ message }) => isHandled(message)).map(({ task }) => task));
   const into = new Map(nodes.map(({ id }): [string, GraphEdge[]] => [id, []]));
   for (const edge of edges) if (edge.kind !== 'error' || caught.has(edge.from)) into.get(edge.to)?.push(edge);
@@ -16,7 +17,7 @@ export function pathOf({ nodes, edges }: Graph, view: RunView, marks: Map<string
   function pathsTo(id: string, seen: Set<string>): GraphEdge[][] {
     return (into.get(id) ?? []).flatMap((edge) => {
       const { from, kind, label, unrecorded } = edge;
-      const isLeft = lastEntry.has(from) && label !== 'skipped' && (kind !== 'forward' || marks.get(from) !== 'failed');
+      const isLeft = lastEntry.has(from) && label !== 'skipped' && (kind !== 'forward' || !marks.get(from)?.isDeadEnd);
       const isPassable = unrecorded === 'skip' || (unrecorded === 'loop' && lastEntry.has(from));
       const longer = isPassable && !seen.has(from) ? pathsTo(from, seen.add(from)) : [];
       return [...(isLeft ? [[]] : []), ...longer].map((path) => [...path, edge]);
@@ -25,7 +26,7 @@ export function pathOf({ nodes, edges }: Graph, view: RunView, marks: Map<string
 
   /** The fork branch that a task is in. Every branch's path is taken, whichever was entered last. */
   const branchOf = (id: string) => /^.*\/fork\/branches\/\d+/.exec(id)?.[0];
-  const entered = view.tasks.map(({ task }) => task);
+  const entered = ownTasksOf(view).map(({ task }) => task);
   // A bug is recorded in place of the entry into its task.
   const last = view.status === 'completed' ? END.id : view.bug?.error.instance;
   if (last !== undefined && last !== entered.at(-1)) entered.push(last);

@@ -42,6 +42,19 @@ function Unattended({ workflow, status, owned, needsAttention }: RunView) {
   );
 }
 
+function UndoneBy({ undoneBy }: RunView) {
+  if (!undoneBy) return null;
+  const { run, state } = undoneBy;
+  const link = <a href={links.run(run)}>{run}</a>;
+  if (state === 'undo failed')
+    return <p class="banner bad">This run completed. The run {link} has since tried to undo it, and an undo failed.</p>;
+  return (
+    <p class="banner warn">
+      This run completed, and {state === 'being undone' ? 'is now' : 'was later'} {state} in the run {link}.
+    </p>
+  );
+}
+
 function Run({ view, params }: { view: RunView; params: Params }) {
   const { workflow, status, startedAt, updatedAt, parent, committed, encoded, waitingForLock: lock } = view;
   const entries = useMemo(() => timelineEntriesOf(view), [view]);
@@ -75,14 +88,15 @@ function Run({ view, params }: { view: RunView; params: Params }) {
           the key.
         </p>
       )}
+      <UndoneBy {...view} />
       <Unattended {...view} />
       <Problems view={view} />
       <Pending view={view} />
       <div class="columns">
         <ErrorBoundary what="The graph">
-          <GraphPanel view={view} entries={entries} selected={params.task} />
+          <GraphPanel view={view} selected={params.task} />
         </ErrorBoundary>
-        <Timeline id={view.id} entries={entries} params={params} />
+        <Timeline view={view} entries={entries} params={params} />
       </div>
       <Children view={view} />
       <div class="halves">

@@ -1,4 +1,4 @@
-import { type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
+import { describeChild, type PendingStep, type RunView, taskName } from '../../hosts/run-view.ts';
 import { links } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
 import { Data, Fold } from '../parts/data.tsx';
@@ -119,11 +119,11 @@ export function Children({ view: { children } }: { view: RunView }) {
       <h2>Child runs</h2>
       <div>
         <ShowMore items={children} atFirst={20} noun="run">
-          {({ id, workflow, pending, detached }) => (
-            <p key={id}>
-              <a href={links.run(id)}>{id}</a>{' '}
+          {(child) => (
+            <p key={child.id}>
+              <a href={links.run(child.id)}>{child.id}</a>{' '}
               <span class="muted">
-                <bdi>{workflow}</bdi> · {detached ? 'not awaited' : pending ? 'awaited' : 'ended'}
+                <bdi>{child.workflow}</bdi> · {describeChild(child)}
               </span>
             </p>
           )}

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
-import { type Cause, type IncidentView, type RunView, taskName } from '../../hosts/run-view.ts';
-
+import { type Cause, childOfIncident, type IncidentView, type RunView, taskName } from '../../hosts/run-view.ts';
+import { links } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
 import { Fold, Key, Verbatim } from '../parts/data.tsx';
 import { RetryUnderWay } from '../parts/retry-under-way.tsx';
@@ -38,7 +38,9 @@ const ProblemCard = ({ kind, task, at, blocks, children }: ProblemCardProps) => 
   </section>
 );
 
-function Incident({ view: { id: run, incidents }, incident }: { view: RunView; incident: IncidentView }) {
+function Incident({ view, incident }: { view: RunView; incident: IncidentView }) {
+  const { id: run, incidents } = view;
+  const child = childOfIncident(view, incident.id);
   const { id, kind, at, error, blocks, idempotencyKey, undoKey, retrying, canCorrectOutput } = incident;
   const task = taskName(incident.task);
   // Where the same step failed past the point of no return, it is sent again from that incident.
@@ -50,6 +52,11 @@ function Incident({ view: { id: run, incidents }, incident }: { view: RunView; i
   const subject = { run, target: id, idempotencyKey: kind === 'failed-undo' ? undoKey : idempotencyKey };
   return (
     <ProblemCard kind={kind} task={task} at={at} blocks={blocks}>
+      {child !== undefined && (
+        <p>
+          This is the <bdi>{task}</bdi> of the child run <a href={links.run(child)}>{child}</a>.
+        </p>
+      )}
       {retrying && <RetryUnderWay />}
       <Causes error={error} />
       <div class="foot">

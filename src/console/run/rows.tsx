@@ -1,5 +1,6 @@
 import { formatDuration } from '../../core/duration.ts';
 import { type AttemptView, describeProblem, type LogLine, taskName } from '../../hosts/run-view.ts';
+import { links } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
 import { Data, Facts, Fold, Key, Verbatim } from '../parts/data.tsx';
 import type { Tone } from '../parts/status.tsx';
@@ -15,10 +16,18 @@ const OUTCOME_TONES: Record<AttemptView['outcome'], Tone> = {
 const LEVEL_TONES: Record<LogLine['level'], Tone> = { debug: 'quiet', info: 'quiet', warn: 'warn', error: 'bad' };
 const LONGEST_LINE = 1000;
 
-const Details = ({ step, idempotencyKey, input, output, error, stack }: AttemptView) => (
+const ForChild = ({ id }: { id?: string }) =>
+  id === undefined ? null : (
+    <span class="detail">
+      for the child run <a href={links.run(id)}>{id}</a>
+    </span>
+  );
+
+const Details = ({ step, position, idempotencyKey, input, output, error, stack }: AttemptView) => (
   <Facts
     of={{
       Step: <code>{step}</code>,
+      Position: position && <code>{position}</code>,
       'Idempotency key': idempotencyKey && <Key value={idempotencyKey} />,
       Error: error && <Causes error={error} />,
       Input: input !== undefined && <Data value={input} />,
@@ -45,6 +54,7 @@ export function AttemptRow({ attempt }: { attempt: AttemptView }) {
         </span>{' '}
         {undo && <span class="badge back">undo</span>}{' '}
         {outcomeUnknown && <span class="badge warn">may have had its effect</span>}
+        <ForChild id={attempt.child} />
         {error && <span class="detail">{describeProblem(error)}</span>}
       </span>
     </span>
@@ -58,7 +68,7 @@ export function AttemptRow({ attempt }: { attempt: AttemptView }) {
   );
 }
 
-export function LineRow({ line: { at, level, task, message } }: { line: LogLine }) {
+export function LineRow({ line: { at, level, task, child, message } }: { line: LogLine }) {
   const tone = message === 'undoing' || message === 'undone' ? 'back' : LEVEL_TONES[level];
   return (
     <li class={`line row ${tone}`}>
@@ -70,6 +80,7 @@ export function LineRow({ line: { at, level, task, message } }: { line: LogLine 
           </>
         )}
         {message.length > LONGEST_LINE ? <Verbatim text={message} /> : <bdi>{message}</bdi>}
+        <ForChild id={child} />
       </div>
     </li>
   );

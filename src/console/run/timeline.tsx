@@ -1,12 +1,11 @@
 import { Fragment } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { taskName } from '../../hosts/run-view.ts';
+import { type RunView, taskName } from '../../hosts/run-view.ts';
 import { go, links, type Params } from '../data/route.ts';
-import { nodeIdOf } from '../graph/history.ts';
 import { dayOf } from '../parts/time.tsx';
 import { counted, formatCount } from '../parts/words.ts';
 import { AttemptRow, LineRow } from './rows.tsx';
-import type { TimelineEntry } from './entries.ts';
+import { ownTasksOf, type TimelineEntry } from './entries.ts';
 
 const ROWS_AT_FIRST = 100;
 const FEWEST_FOLDED = 3;
@@ -22,15 +21,15 @@ interface Row {
 const isAlike = (one?: TimelineEntry, other?: TimelineEntry) =>
   !!one?.attempt &&
   !!other?.attempt &&
-  one.task === other.task &&
-  one.undoes === other.undoes &&
+  one.attempt.position === other.attempt.position &&
+  one.attempt.attempt < other.attempt.attempt &&
   one.attempt.outcome === other.attempt.outcome &&
   one.attempt.error?.type === other.attempt.error?.type;
 
 const isFailure = ({ attempt, line }: TimelineEntry) =>
   attempt ? attempt.error !== undefined : line.level === 'warn' || line.level === 'error';
 
-/** Of a long series of like attempts, only the first and the last are shown. */
+/** Of a long series of like attempts of one call, only the first and the last are shown. */
 function fold(rows: Row[]): Row[] {
   const kept = [];
   for (let first = 0, end = 1; first < rows.length; first = end++) {
@@ -41,18 +40,24 @@ function fold(rows: Row[]): Row[] {
   return kept;
 }
 
-function rowsOf(entries: TimelineEntry[], { task, only }: Params): Row[] {
-  const isOfTask = (entry: TimelineEntry) =>
-    task === undefined || nodeIdOf(entry) === task || !!nodeIdOf(entry)?.startsWith(`${task}/`);
-  const rows = entries
+/** A task such as `set` or `listen` has no line of its own, only the times at which the run came to it. */
+const arrivalsAt = (view: RunView, chosen: string | undefined): TimelineEntry[] =>
+  ownTasksOf(view)
+    .filter(({ task }) => task === chosen)
+    .map(({ task, startedAt: at }) => ({ at, node: task, line: { at, level: 'info', task, message: 'reached' } }));
+
+function rowsOf(view: RunView, entries: TimelineEntry[], { task, only }: Params): Row[] {
+  const isOfTask = ({ node }: TimelineEntry) => task === undefined || node === task || !!node?.startsWith(`${task}/`);
+  const rows = (entries.some(isOfTask) ? entries : arrivalsAt(view, task))
     .map((entry, index) => ({ index, entry, folded: 0 }))
     .filter(({ entry }) => isOfTask(entry) && (only !== 'failures' || isFailure(entry)));
   return task === undefined ? fold(rows) : rows;
 }
 
-export function Timeline({ id, entries, params }: { id: string; entries: TimelineEntry[]; params: Params }) {
+export function Timeline({ view, entries, params }: { view: RunView; entries: TimelineEntry[]; params: Params }) {
+  const { id } = view;
   const { task, only } = params;
-  const rows = useMemo(() => rowsOf(entries, params), [entries, task, only]);
+  const rows = useMemo(() => rowsOf(view, entries, params), [entries, task, only]);
   const [count, setCount] = useState(ROWS_AT_FIRST);
   const shown = rows.slice(-count);
   const days = shown.map(({ entry }) => dayOf(entry.at));
@@ -97,7 +102,7 @@ export function Timeline({ id, entries, params }: { id: string; entries: Timelin
             {entry.attempt ? <AttemptRow attempt={entry.attempt} /> : <LineRow line={entry.line} />}
             {folded > 0 && (
               <li class="folded">
-                <a href={links.run(id, { task: nodeIdOf(entry), only })}>{counted(folded, 'more attempt')} like this</a>
+                <a href={links.run(id, { task: entry.node, only })}>{counted(folded, 'more attempt')} like this</a>
               </li>
             )}
           </Fragment>

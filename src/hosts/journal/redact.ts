@@ -1,11 +1,13 @@
+import { positionOfIncident } from '../../core/incidents.ts';
 import { isObject, type Json } from '../../core/json.ts';
+import type { Incident } from '../../core/state.ts';
 import type { Entry } from './entries.ts';
 
 /** Members that hold ids, names, types, statuses and times. Anything not listed is taken to be user data. */
 const PLAIN = new Set(
   `t at id copy unseen task step undo limit duration until workflow runId name kind level how unknown abandoned alone
    retryAt hidesPermanent outOfTime dependency milliseconds definition status type retryable benign delay holds target
-   unknownSince startedAt scheduledAt attempt setBack number why force undone`.split(/\s+/),
+   unknownSince startedAt scheduledAt attempt setBack number why force undone position detached`.split(/\s+/),
 );
 
 /** Members that are redacted in turn. */
@@ -24,7 +26,8 @@ function redactMembers(value: object, within: string): Json {
     else if (NESTED.has(key) && within !== 'event' && (isObject(member) || key === 'undoErrors'))
       kept[key] = redactMembers(member, key);
   }
-  return kept;
+  const position = within === 'incident' ? positionOfIncident(value as Incident) : undefined;
+  return position === undefined ? kept : { ...kept, position };
 }
 
 /** An entry without its user data. With a codec, this is all that is logged, and all that can be shown without the key. */

@@ -8,6 +8,7 @@ import { isFinished } from '../../core/status.ts';
 import type { Command } from '../commands.ts';
 import {
   type AttemptView,
+  type ChildView,
   type IncidentView,
   type PendingStep,
   type RunSummary,
@@ -15,8 +16,10 @@ import {
   taskName,
   type ViewDetail,
 } from '../run-view.ts';
+import { type About, CallTracker } from './calls.ts';
 import type { Entry } from './entries.ts';
 import { TimelineFormatter } from './timeline.ts';
+import { WaitingTasks } from './waits.ts';
 
 const iso = (time: number) => new Date(time).toISOString();
 /** A redacted entry has no key seed. */
@@ -56,23 +59,37 @@ interface OpenStep {
 class ViewBuilder {
   readonly steps = new Map<string, OpenStep>();
   readonly timers = new Map<string, Extract<Entry, { t: 'timer' }>>();
-  readonly children = new Map<string, RunView['children'][number]>();
+  readonly children = new Map<string, Pick<ChildView, 'id' | 'workflow' | 'pending' | 'detached'>>();
   readonly incidents = new Map<string, IncidentView>();
   private readonly awaitedChildren = new Map<string, string>();
   /** The waits between tries of a `try` body, and between questions to a reconciler, by timer id. A restart may have dropped the timer. */
   readonly retries = new Map<string, PendingStep>();
   lock: { key?: string } | undefined;
   private lastRetry: Extract<Note, { kind: 'retry' | 'reconcile' }> | undefined;
+  readonly calls: CallTracker;
+  private readonly waits = new WaitingTasks();
   private time = 0;
 
   constructor(
     private readonly view: RunView,
-    private readonly isFull: boolean,
-  ) {}
+    readonly isFull: boolean,
+    hasTimeline: boolean,
+  ) {
+    this.calls = new CallTracker(view.id, hasTimeline);
+  }
 
-  add(entry: Entry): void {
+  add(entry: Entry): About | undefined {
+    if ('at' in entry && !entry.copy) this.time = entry.at;
+    const about = this.calls.add(entry, this.time);
+    this.addToState(entry, about);
+    if (about) return about;
+    const noted = entry.t === 'note' && 'task' in entry.note ? entry.note.task : undefined;
+    const task = entry.t === 'timer' ? this.waits.taskAt(entry.id) : noted;
+    return task === undefined ? undefined : { task, child: this.calls.childOfTask(task) };
+  }
+
+  private addToState(entry: Entry, about: About | undefined): void {
     const { view } = this;
-    if ('at' in entry) this.time = entry.at;
     switch (entry.t) {
       case 'start':
         Object.assign(view, {
@@ -136,11 +153,11 @@ class ViewBuilder {
         return void this.steps.set(id, { request: entry, pending: { id, task, step, undo, tenant, attempt: 0 } });
       }
       default:
-        if ('id' in entry && this.steps.has(entry.id)) this.addToStep(this.steps.get(entry.id)!, entry);
+        if ('id' in entry && this.steps.has(entry.id)) this.addToStep(this.steps.get(entry.id)!, entry, about);
     }
   }
 
-  private addToStep(open: OpenStep, entry: Entry): void {
+  private addToStep(open: OpenStep, entry: Entry, about: About | undefined): void {
     const { pending, request, attempt = {} } = open;
     if (entry.t === 'queued') Object.assign(pending, { waitingFor: entry.dependency, nextAttemptAt: undefined });
     else if (entry.t === 'attempt') {
@@ -153,6 +170,7 @@ class ViewBuilder {
       const { task, step, undo } = pending;
       const idempotencyKey = keyFrom(request.keySeed);
       open.attempt = {
+        ...about,
         task,
         step,
         attempt: pending.attempt,
@@ -205,6 +223,7 @@ class ViewBuilder {
   }
 
   private addNote(note: Note, isCopy = false): void {
+    if (note.kind === 'task') this.waits.enter(note.name, note.task);
     if (note.kind === 'retry' || note.kind === 'reconcile') this.lastRetry = note;
     else if (note.kind === 'lock-wanted') this.lock = { key: note.key };
     else if (note.kind === 'awaiting') this.view.awaitedEvents = note.types.length > 0 ? [...note.types] : undefined;
@@ -212,8 +231,11 @@ class ViewBuilder {
     else if (note.kind === 'incident') this.incidents.set(note.incident.id, incidentView(note.incident));
     else if (note.kind === 'incident-closed') this.incidents.delete(note.id);
     else if (note.kind === 'not-applied' && note.why !== 'busy') this.setRetrying(note.target ?? '', undefined);
-    else if (note.kind === 'task' && !isCopy && this.isFull)
-      this.view.tasks.push({ name: note.name, task: note.task, startedAt: iso(this.time) });
+    else if (note.kind === 'task' && !isCopy && this.isFull) {
+      const { name, task } = note;
+      const child = this.calls.childOfTask(task);
+      this.view.tasks.push({ name, task, startedAt: iso(this.time), ...(child !== undefined && { child }) });
+    }
   }
 }
 
@@ -237,8 +259,8 @@ export class RunViewer {
 
   constructor(summary: RunSummary, detail: ViewDetail = 'full') {
     const lists = { tasks: [], attempts: [], pending: [], timers: [], children: [], incidents: [], timeline: [] };
-    this.view = { ...summary, encoded: false, owned: false, committed: false, ...lists };
-    this.builder = new ViewBuilder(this.view, detail === 'full');
+    this.view = { ...summary, encoded: false, owned: false, committed: false, invocations: [], ...lists };
+    this.builder = new ViewBuilder(this.view, detail === 'full', detail !== 'state');
     this.formatter = detail === 'state' ? undefined : new TimelineFormatter();
   }
 
@@ -251,8 +273,9 @@ export class RunViewer {
     for (const entry of entries) {
       // The incidents of the history that a redrive discarded are discarded too.
       if (entry.t === 'start' && entry.follows !== undefined) builder.incidents.clear();
-      builder.add(entry);
-      if (formatter) view.timeline.push(...formatter.format(entry).map(withoutUndefined));
+      const { task, position, child } = builder.add(entry) ?? {};
+      for (const line of formatter?.format(entry) ?? [])
+        view.timeline.push(withoutUndefined({ ...line, task: task ?? line.task, position, child }));
     }
   }
 
@@ -265,7 +288,11 @@ export class RunViewer {
     for (const [id, retry] of builder.retries) if (builder.timers.has(id)) pending.push(retry);
     view.pending = pending.map(withoutUndefined);
     view.timers = Array.from(builder.timers, ([id, { until }]) => ({ id, until: iso(until) }));
-    view.children = Array.from(builder.children.values(), withoutUndefined);
+    view.children = Array.from(builder.children.values(), (child) =>
+      withoutUndefined({ ...child, ...builder.calls.aboutChild(child.id) }),
+    );
+    if (builder.isFull)
+      view.invocations = builder.calls.finish(isFinished(view.status) && !view.needsAttention).map(withoutUndefined);
     view.incidents = Array.from(builder.incidents.values(), withoutUndefined);
     view.attempts = view.attempts.map(withoutUndefined);
     if (lockHolder !== undefined)

@@ -43,6 +43,30 @@ export function children(setUp) {
     expect([(await failureOf(await start())).type, order()]).toEqual(['Boom', ['book', 'pay']]);
   });
 
+  test('the views of a parent and its child agree on whose step was undone', async () => {
+    const own = 'book: { call: book, output: { as: {} }, undo: [ unbook: { call: unbook } ] }';
+    const tasks = `${own}, ${caught(`${running()}, after: { call: after }`)}`;
+    const { start, engine } = await family(tasks, { after: [permanent()] });
+    const run = await start();
+    await run.result();
+    const statesIn = ({ invocations }) => invocations.map(({ task, state, child }) => [task, state, child]);
+    const parent = await run.show();
+    const [{ id, state }] = parent.children;
+    expect(statesIn(parent)).toEqual([
+      ['/do/0/book', 'done', undefined],
+      ['/do/1/all/try/0/sub', 'undone', undefined],
+      ['/do/1/all/try/1/after', 'failed', undefined],
+      ['/do/0/book/undo/0/unbook', 'done', id],
+    ]);
+    expect(parent.timeline.filter(({ message }) => message === 'undone')).toMatchObject([{ child: id }]);
+    const view = await engine.run(id).show();
+    expect([state, view.undoneBy]).toEqual(['undone', { run: run.id, state: 'undone' }]);
+    expect(statesIn(view)).toEqual([
+      ['/do/0/book', 'undone', undefined],
+      ['/do/1/pay', 'done', undefined],
+    ]);
+  });
+
   test('a child that completed is undone when its parent fails', async () => {
     const { start, callsOf } = await family(`${running()}, after: { call: after }`, { after: [permanent()] });
     await failureOf(await start());

@@ -37,8 +37,14 @@ test('a large run is shown from a few rows at a time, in as much detail as is as
   expect(mostRows(await parts())).toBeLessThanOrEqual(4);
   expect(full.attempts.map(({ output }) => output === page)).toEqual(Array(PAGES).fill(true));
   expect(full).toStrictEqual(JSON.parse(JSON.stringify(full)));
-  expect(await run.show({ detail: 'timeline' })).toEqual({ ...full, tasks: [], attempts: [] });
-  expect(await run.show({ detail: 'state' })).toEqual({ ...full, tasks: [], attempts: [], timeline: [] });
+  expect(await run.show({ detail: 'timeline' })).toEqual({ ...full, tasks: [], invocations: [], attempts: [] });
+  expect(await run.show({ detail: 'state' })).toEqual({
+    ...full,
+    tasks: [],
+    invocations: [],
+    attempts: [],
+    timeline: [],
+  });
   await expect(run.show({ detail: 'all' })).rejects.toThrow('`detail` is one of full, timeline, state, and not "all"');
 });
 

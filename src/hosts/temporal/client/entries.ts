@@ -176,6 +176,7 @@ export class HistoryReader {
       this.place(at, {
         t: 'child',
         id: this.ids.get(runId) ?? runId,
+        task: this.children.get(runId)?.task,
         workflow: workflowType!.name!,
         runId,
         detached: this.children.get(runId)?.detached,

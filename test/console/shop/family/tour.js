@@ -1,0 +1,9 @@
+import { workflow } from 'unwind/workflow';
+
+export const tour = workflow(async (run, order) => {
+  await run.steps.bookHotel(order, { undo: 'cancelBooking' });
+  await run.steps.chargeCard(order, { undo: 'refundCard' });
+  await run.child('extra', order);
+  await run.steps.bookHotel(order, { undo: 'cancelBooking' });
+  await run.steps.sendMail(order);
+});
