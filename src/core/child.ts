@@ -3,6 +3,7 @@ import { isUndoable } from './business-key.ts';
 import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure, standardFailure } from './failure.ts';
 import type { ChildRequest } from './host.ts';
+import { keepGivenOutput } from './incidents.ts';
 import type { Json } from './json.ts';
 import type { KeyChange, KeyReply } from './key-users.ts';
 import { epochAt, epochIndex, type Epochs, keyOf } from './keys.ts';
@@ -123,6 +124,7 @@ export async function callChild(run: CoreRun, place: Place, call: ChildCall): Pr
   const { task, workflow, input, wanted, detached } = call;
   const { position, scope } = place;
   scope.throwIfCancelled();
+  keepGivenOutput(run, position);
   // The call would wait for a run that waits for it.
   if (call.id !== undefined && [run.info.id, ...ancestorsOf(run.info)].includes(call.id)) {
     const whose = call.id === run.info.id ? "its parent's" : "an ancestor's";

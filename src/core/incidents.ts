@@ -19,6 +19,14 @@ export function positionOfIncident(incident: Incident): string | undefined {
 export const canCorrectOutput = (incident: Incident): boolean =>
   incident.kind === 'failed-undo' && incident.undo?.given !== undefined && incident.keyExpiresAt === undefined;
 
+/**
+ * For work at `position` that has had an effect, or is about to. An undo around it can no longer take another output:
+ * the work keeps its keys, so it would seem to succeed again and do nothing.
+ */
+export function keepGivenOutput(run: CoreRun, position: string): void {
+  delete run.undoAround(position)?.undo.given;
+}
+
 /** What needs an operator: failed undos, unknown outcomes, and errors past the point of no return. */
 export class Incidents {
   private resolutions: Map<Incident, Resolution | undefined> | undefined;

@@ -4,6 +4,7 @@ import { afterNoEffect, leaveInDoubt, withdrawDoubt } from './doubt.ts';
 import { toRunPayload } from './exact-data.ts';
 import { Cancelled, Failure } from './failure.ts';
 import type { StepOutcome, StepRequest, StepSuccess } from './host.ts';
+import { keepGivenOutput } from './incidents.ts';
 import { copyJson, type Json } from './json.ts';
 import { isBuiltInCall } from './keys.ts';
 import { underNextKey } from './next-key.ts';
@@ -139,6 +140,7 @@ function recordSuccess(run: CoreRun, place: Place, pending: PendingCall, success
   const { call, request, key, undo, answer } = pending;
   const { output } = success;
   rememberAnswer(run, place, request, success);
+  keepGivenOutput(run, place.position);
   delete key.shared?.isUnconfirmed;
   const work = call.undoFor && computeUndo(pending, output);
   if (call.isFromCode) run.host.recordUndo(request.id, work, (recorded) => work && restoreUndo(work, recorded));

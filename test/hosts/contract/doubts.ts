@@ -141,6 +141,25 @@ export function doubts(setUp) {
     expect(world.callsOf('refund').map(({ input }) => input.payment)).toEqual(['pya-1', 'pay-l', 'pay-1']);
   });
 
+  test.each([
+    ['a step', 'call: refund'],
+    ['a child', 'run: { workflow: { namespace: tests, name: refunding, version: 1.0.0 } }'],
+  ])('an output is not corrected once %s of its undo has succeeded with it', async (_, first) => {
+    const undo = `undo: [ refund: { ${first} }, release: { call: release } ]`;
+    const workflows = [
+      file(`do: [ charge: { call: charge, ${undo} } ]`),
+      file('do: [ refund: { call: refund } ]', { name: 'refunding' }),
+    ];
+    const replies = sagaReplies({ charge: [unavailable()], release: [permanent(), 'released'] });
+    const world = await setUp({ workflows, replies });
+    const run = await world.engine.start('test', {});
+    await failureOf(run);
+    await run.resolve({ output: 'pay-2' });
+    await shown(run, { incidents: [{ kind: 'failed-undo' }] });
+    // The refund would keep its key, so its provider would repeat its answer and never refund pay-1.
+    await expect(run.retry({ output: 'pay-1' })).rejects.toThrow('has no output to correct');
+  });
+
   test('a retry past the window stops when the window of its own attempts has passed', async () => {
     const task = 'charge: { call: charge, retry: { delay: 50ms }, idempotency: { window: 1ms } }';
     const world = await setUp({ workflows: file(`do: [ ${task} ]`), replies: { charge: [unavailable()] } });
