@@ -109,6 +109,8 @@ export interface Backend {
   /** Works on the run here unless another process does, until it has finished or is blocked and no command waits. */
   carryOn(id: string, options: { virtualTime?: boolean }): Promise<RunStatus>;
   summary(id: string): Promise<RunSummary>;
+  /** The id of the cause that lists have the run under. Absent where a server aims repairs for us. */
+  listedCause?(id: string): Promise<string | undefined>;
   /** A host may give more than `detail` asks for. */
   show(id: string, detail?: ViewDetail): Promise<RunView>;
   /** Resolves once the command is durable. */

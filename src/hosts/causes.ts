@@ -25,16 +25,25 @@ export function readCause(id: string): Cause {
 /** The error that a cause's id stands for, such as `communication, 403, AccountFrozen 403`. */
 export const errorNameIn = (id: string): string => (JSON.parse(id) as string[]).slice(2).join(', ');
 
-/** The bug, or the incidents and pending steps, that give a run this cause. A bug has no id. */
-export function troublesWith({ bug, incidents, pending }: RunView, cause: string): { id?: string; error: Problem }[] {
-  if (bug && causeId('bug', bug.error.instance ?? '', bug.error) === cause) return [{ error: bug.error }];
+/** `id` is an incident's or a pending step's. A bug has none. */
+export interface Trouble {
+  id?: string;
+  error: Problem;
+}
+
+/** The bug, or the incidents and pending steps, that give a run this cause. `byType` ignores statuses and causes. */
+export function troublesWith({ bug, incidents, pending }: RunView, cause: string, byType = false): Trouble[] {
+  const isCause = (kind: Cause['kind'], task: string, error: Problem, onlyType = byType) =>
+    onlyType
+      ? cause.startsWith(causeId(kind, task, { type: error.type }).slice(0, -1))
+      : cause === causeId(kind, task, error);
+  if (bug && isCause('bug', bug.error.instance ?? '', bug.error)) return [{ error: bug.error }];
   const steps = pending.flatMap(({ id, task, lastError: error, wholeBody, reconciler }) => {
-    const isCause = (kind: Cause['kind']) =>
-      // On Temporal, a list has only the first error of these two, so a later one of that type counts too.
-      wholeBody || reconciler
-        ? cause.startsWith(causeId(kind, task, { type: error!.type }).slice(0, -1))
-        : cause === causeId(kind, task, error);
-    return error && (isCause('retrying') || isCause('repairing')) ? [{ id, error }] : [];
+    // On Temporal, a list has only the first error of these two, so a later one of that type counts too.
+    const onlyType = byType || !!(wholeBody || reconciler);
+    return error && (isCause('retrying', task, error, onlyType) || isCause('repairing', task, error, onlyType))
+      ? [{ id, error }]
+      : [];
   });
-  return [...incidents.filter(({ kind, task, error }) => causeId(kind, task, error) === cause), ...steps];
+  return [...incidents.filter(({ kind, task, error }) => isCause(kind, task, error)), ...steps];
 }

@@ -1,9 +1,9 @@
 import { EngineError } from '../core/engine-error.ts';
 import { chainOf, type Problem } from '../core/problem.ts';
 import type { Engine } from '../engine/engine.ts';
-import { troublesWith } from '../hosts/causes.ts';
 import { describeProblem } from '../hosts/run-view.ts';
 import type { RepairPreview } from './api.ts';
+import { troublesIn } from './troubles.ts';
 
 const RUNS_AT_ONCE = 25;
 
@@ -21,20 +21,14 @@ const wordingOf = (error: Problem) =>
 export async function previewRepair(engine: Engine, ids: string[], cause: string): Promise<RepairPreview> {
   const errors = new Map<string, RepairPreview['errors'][number]>();
   const gone = [];
-  const troublesIn = (id: string) =>
-    engine
-      .run(id)
-      .show({ detail: 'state' })
-      .then(
-        (view) => troublesWith(view, cause),
-        (error: unknown) => {
-          if (error instanceof EngineError && (error.code === 'not-found' || error.code === 'removed')) return [];
-          throw error;
-        },
-      );
+  const troublesOf = (id: string) =>
+    troublesIn(engine, id, cause).catch((error: unknown) => {
+      if (error instanceof EngineError && (error.code === 'not-found' || error.code === 'removed')) return [];
+      throw error;
+    });
   for (let from = 0; from < ids.length; from += RUNS_AT_ONCE) {
     const batch = ids.slice(from, from + RUNS_AT_ONCE);
-    for (const [index, troubles] of (await Promise.all(batch.map(troublesIn))).entries()) {
+    for (const [index, troubles] of (await Promise.all(batch.map(troublesOf))).entries()) {
       if (troubles.length === 0) {
         gone.push(batch[index]!);
         continue;

@@ -1,11 +1,11 @@
 import { isFinished } from '../core/status.ts';
 import { Engine } from '../engine/engine.ts';
 import type { RunHandle } from '../engine/run-handle.ts';
-import { troublesWith } from '../hosts/causes.ts';
 import type { RepairAction, RepairRequest } from './api.ts';
 import type { Service } from './context.ts';
 import { RequestError } from './problems.ts';
 import { RepairKey } from './repair-key.ts';
+import { troublesIn } from './troubles.ts';
 
 /** Definitions are loaded only from disk, so a run moves to the server's version of its file. */
 async function move({ engine, catalog }: Service, run: RunHandle, { hash, note }: RepairRequest): Promise<void> {
@@ -29,8 +29,13 @@ function act(service: Service, run: RunHandle, action: RepairAction, request: Re
 }
 
 /** Repairs only the cause that the operator was shown, not whatever has gone wrong with the run since. */
-async function aimAt(run: RunHandle, action: RepairAction, cause: string): Promise<(string | undefined)[]> {
-  const targets = troublesWith(await run.show({ detail: 'state' }), cause).map(({ id }) => id);
+async function aimAt(
+  { engine }: Service,
+  run: RunHandle,
+  action: RepairAction,
+  cause: string,
+): Promise<(string | undefined)[]> {
+  const targets = (await troublesIn(engine, run.id, cause)).map(({ id }) => id);
   const refuse = (reason: string) => new RequestError('conflict', `the run ${JSON.stringify(run.id)} ${reason}`);
   if (targets.length === 0) throw refuse('no longer has this cause');
   if (action === 'resolve' && targets[0] === undefined)
@@ -62,7 +67,7 @@ export async function repair(
   const keyed = key === undefined ? undefined : new RepairKey(Engine.inside(service.engine).backend(), key, asked);
   async function work() {
     const left = await keyed?.leftIn(id);
-    const targets = left ?? (cause === undefined ? [request.target] : await aimAt(run, action, cause));
+    const targets = left ?? (cause === undefined ? [request.target] : await aimAt(service, run, action, cause));
     for (const [index, target] of targets.entries()) {
       const rest = targets.slice(index + 1) as string[];
       await act(service, keyed?.handle(id, rest) ?? run, action, { ...request, target });

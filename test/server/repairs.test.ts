@@ -1,4 +1,7 @@
+import Database from 'better-sqlite3';
+import { Failure } from 'unwind';
 import { expect, test, vi } from 'vitest';
+import { standardType } from '../../src/core/problem.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { repair } from '../../src/server/repair.ts';
 import { workflowFile } from '../cli/support.ts';
@@ -66,6 +69,28 @@ test('what needs attention is grouped by its cause, and is repaired by that', as
   expect((await post('/api/repairs', { action: 'retry', filter })).body).toEqual({ accepted: ['c', 'b'], refused: [] });
   await until('/api/attention', { groups: [{ kind: 'unknown-outcome' }] });
   expect(callsOf('refund')).toHaveLength(5);
+});
+
+test('a run is repaired by the cause that it is listed under, although an earlier release worded that', async () => {
+  const ship = moody(new Failure({ type: standardType('communication'), status: 429 }));
+  const { start, post, read, until, db } = await startServer({
+    workflows: saga({ ship: 'retry: { delay: 1h }' }),
+    replies: { ship: [ship] },
+  });
+  await start('a');
+  await until('/api/attention?retryingFor=0s', { groups: [{ kind: 'retrying' }] });
+  const cause = '["retrying","ship","communication"]';
+  const retry = async () => (await post('/api/repairs', { action: 'retry', runs: ['a'], filter: { cause } })).body;
+  // This is also the cause of a status of 500, which the run does not have.
+  expect((await retry()).accepted).toEqual([]);
+  const database = new Database(db);
+  database.prepare('UPDATE runs SET cause = ?').run(cause);
+  database.close();
+  expect((await read('/api/attention?retryingFor=0s')).groups).toMatchObject([{ id: cause }]);
+  expect((await post('/api/repairs/preview', { runs: ['a'], cause })).body.gone).toEqual([]);
+  ship.mood = 'track-1';
+  expect((await retry()).accepted).toEqual(['a']);
+  await until('/api/runs/a', { status: 'completed' });
 });
 
 test('a bulk repair goes through more runs than one request takes, and never through all by omission', async () => {

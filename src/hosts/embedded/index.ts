@@ -197,6 +197,10 @@ export class EmbeddedHost implements Backend {
     return taggedSummaryOf(this.runtime.records.sealer, await this.find(id));
   }
 
+  async listedCause(id: string): Promise<string | undefined> {
+    return (await this.find(id)).cause ?? undefined;
+  }
+
   async show(id: string, detail?: ViewDetail): Promise<RunView> {
     return show(this.runtime, await this.find(id), detail);
   }

@@ -12,7 +12,7 @@ import { carryOn } from './carry-on.ts';
 import { BlobStore } from './client/blob-store.ts';
 import { readCloseResult } from './client/close-result.ts';
 import { connect, targetOf } from './client/connect.ts';
-import { type DescribedRun, find, summaryOf } from './client/describe.ts';
+import { type DescribedRun, find, statusOf, summaryOf } from './client/describe.ts';
 import { forceCancel } from './client/force.ts';
 import { Listing } from './client/list.ts';
 import { checkKey, sendCommand, sendQuery, sendUpdate } from './client/messages.ts';
@@ -129,6 +129,10 @@ class TemporalHost implements Backend {
 
   summary(id: string): Promise<RunSummary> {
     return this.withRun(id, summaryOf);
+  }
+
+  listedCause(id: string): Promise<string | undefined> {
+    return this.withRun(id, (found) => statusOf(found).cause);
   }
 
   show(id: string): Promise<RunView> {
