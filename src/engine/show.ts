@@ -8,7 +8,8 @@ async function withUndosFromAbove(backend: Backend, view: RunView, seen: string[
   // A server has done this already. Ids can be used again once their runs are pruned, so parents may go in a circle.
   if (parentId === undefined || status !== 'completed' || undoneBy || seen.includes(parentId)) return view;
   const parent = await backend.show(parentId, 'state').catch((error: unknown) => {
-    if (error instanceof EngineError && error.code === 'not-found') return undefined;
+    // A parent that is gone or damaged must not hide its child.
+    if (error instanceof EngineError && (error.code === 'not-found' || error.code === 'encoding')) return undefined;
     throw error;
   });
   return parent ? withLaterUndos(view, await withUndosFromAbove(backend, parent, [...seen, id])) : view;

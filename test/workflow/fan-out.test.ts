@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import Database from 'better-sqlite3';
 import { aesGcmCodec } from 'unwind';
 import { Failure, workflow } from 'unwind/workflow';
 import { describe, expect, test } from 'vitest';
@@ -132,6 +133,17 @@ describe('a child with a chosen id', () => {
     await parent.send({ type: 'go' });
     await parent.result();
     expect(await engine.prune({ olderThan: 0 })).toBe(2);
+  });
+
+  test("is shown although its parent's journal cannot be read", async () => {
+    const main = (run) => run.child('inner', {}, { id: 'one' });
+    const { engine, db } = await setUp({ workflows: [code(main, { inner })], replies });
+    await (await engine.start('main', {}, { id: 'top' })).result();
+    const database = new Database(db);
+    database.exec("UPDATE journal SET entries = '[' WHERE run = (SELECT key FROM runs WHERE id = 'top')");
+    database.close();
+    await expect(engine.run('top').show()).rejects.toThrow('damaged');
+    expect(await engine.run('one').show()).toMatchObject({ status: 'completed', parent: 'top' });
   });
 
   test("cannot have an ancestor's id, which it would wait for for ever", async () => {
