@@ -1,7 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { importModule } from '../../../src/engine/load.ts';
+import { openSteps } from '../../../src/steps/factory.ts';
 import { StepRegistry } from '../../../src/steps/registry.ts';
 import { lintFile } from '../../../src/verify/lint/index.ts';
 import { RULES } from '../../../src/verify/lint/rules.ts';
@@ -80,7 +81,9 @@ test.each(readdirSync(EXAMPLES))('examples/%s lints clean, with its steps and wi
     .map((name) => join(EXAMPLES, example, name));
   expect(files).not.toEqual([]);
   const module = files.find((file) => /steps\.[jt]s$/.test(file));
-  for (const steps of [undefined, module && new StepRegistry(await importModule(module))])
+  const opened = await openSteps(module && (await importModule(module)), expect.unreachable);
+  onTestFinished(opened.close);
+  for (const steps of [undefined, module && new StepRegistry(opened.steps)])
     expect((await Promise.all(files.map((file) => lintFile(file, { steps })))).flat()).toEqual([]);
 });
 
