@@ -1,20 +1,10 @@
-import { stringifyJson } from '../core/json-text.ts';
-import { isObject } from '../core/json.ts';
+import type { Json } from '../core/json.ts';
 import { keyOf } from '../core/keys.ts';
+import { hashOf } from '../core/route.ts';
 import { RunHandle } from '../engine/run-handle.ts';
 import type { Backend } from '../hosts/backend.ts';
 import type { Receipt } from '../hosts/commands.ts';
 import { RequestError } from './problems.ts';
-
-/** A client may send the members of an object in another order the second time. */
-function sorted(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(sorted);
-  if (!isObject(value)) return value;
-  const members = Object.entries(value).filter(([, member]) => member !== undefined);
-  return Object.fromEntries(
-    members.sort(([one], [other]) => (one < other ? -1 : 1)).map(([name, member]) => [name, sorted(member)]),
-  );
-}
 
 /** The latest request for each run and key that this process is still working on. */
 const inProgress = new Map<string, Promise<unknown>>();
@@ -28,7 +18,8 @@ export class RepairKey {
     key: string,
     asked: object,
   ) {
-    this.receipt = { key: keyOf(key), request: keyOf(stringifyJson([key, sorted(asked)])) };
+    // The hash ignores the order of an object's members, which a client may change the second time.
+    this.receipt = { key: keyOf(key), request: hashOf([key, asked as Json]) };
   }
 
   /** A client that gave up waiting may send its request again while the first is still being served. */
