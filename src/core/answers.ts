@@ -27,6 +27,8 @@ export interface Answer {
   digest?: string;
   /** This is no answer, but the record that a key's effect is final. It is stored under `finalMarkOf` that key. */
   isFinal?: boolean;
+  /** This is no answer, but the time at which a key was first turned away. It is stored under `turnedAwayMarkOf` that key. */
+  turnedAwayAt?: number;
 }
 
 export type Answers = Record<string, Answer>;
@@ -48,12 +50,24 @@ export const hasSucceeded = (answer: Answer | undefined): boolean =>
 
 export const seenMarkOf = (seed: string): string => `${seed}:seen`;
 
+export const turnedAwayMarkOf = (seed: string): string => `${seed}:turned-away`;
+
 /** Records when the provider first saw a key that has had no effect, since the key's window may count from then. */
-export function rememberSeen(run: CoreRun, place: Place, keySeed: string, sentAt: number): void {
-  const seed = seenMarkOf(keySeed);
-  const answer = { position: place.position, until: FOR_EVER, sentAt };
-  run.host.note({ kind: 'answer', seed, answer });
-  if (mayRunAgain(run, place)) keepAnswer(run.state, seed, answer);
+export function rememberSeen(
+  run: CoreRun,
+  request: StepRequest,
+  mark: string,
+  time: Pick<Answer, 'sentAt' | 'turnedAwayAt'>,
+): void {
+  const answer = { position: request.id, until: FOR_EVER, ...time };
+  run.host.note({ kind: 'answer', seed: mark, answer });
+  if (request.mayRepeat) keepAnswer(run.state, mark, answer);
+}
+
+/** Unlike a key's `sentAt`, this time does not stop the next call. It only shortens the window of a later doubt. */
+export function rememberTurnedAway(run: CoreRun, request: StepRequest, turnedAwayAt: number | undefined): void {
+  if (turnedAwayAt !== undefined && request.turnedAwayAt === undefined)
+    rememberSeen(run, request, turnedAwayMarkOf(request.keySeed), { turnedAwayAt });
 }
 
 /** A call that was made before a redrive. */
@@ -121,7 +135,7 @@ export function forgetAnswers({ info, undos, state: { answers } }: CoreRun, pref
     const answer = answers[seed]!;
     if (!isWithin(answer.position, prefix)) continue;
     if (answer.isFinal && (info.parent ?? undos.has(answer.position))) continue;
-    if (info.parent && answer.sentAt !== undefined) answers[seed] = shortened(answer);
+    if (info.parent && (answer.sentAt ?? answer.turnedAwayAt) !== undefined) answers[seed] = shortened(answer);
     else delete answers[seed];
   }
 }

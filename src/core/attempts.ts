@@ -1,7 +1,7 @@
 import { formatDuration } from './duration.ts';
 import type { StepFailure, StepRequest, StepSuccess } from './host.ts';
 import type { Json } from './json.ts';
-import { keyExpiry } from './key-window.ts';
+import { earliest, keyExpiry } from './key-window.ts';
 import {
   DEFAULT_KEY_WINDOW,
   FOR_EVER,
@@ -24,6 +24,8 @@ export interface AttemptFailure {
   bystander?: boolean;
   /** The attempt had no effect, and the provider would repeat the refusal to the same key. */
   refused?: boolean;
+  /** The attempt sent its key, had no effect, and is worth repeating. The provider may have started the key's window. */
+  turnedAway?: boolean;
   /** The idempotency window that applied, which the step's definition may have set. */
   keyWindow?: number;
   /** The step's total timeout ended the attempt, so there is no retry. */
@@ -51,6 +53,8 @@ export interface Attempts {
   unknownSince?: number;
   /** When the key was first sent, if that was before this call of the step. */
   sentAt?: number;
+  /** When the provider first turned the key away, in this call of the step or an earlier one. */
+  turnedAwayAt?: number;
   keyWindow?: number;
   refused?: boolean;
   abandoned?: boolean;
@@ -70,10 +74,24 @@ export const CRASHES_BEFORE_ALONE = 2;
 const CRASHES_ALONE_BEFORE_STUCK = 3;
 
 export function noAttempts(
-  { unknownSince, sentAt, spent }: Pick<StepRequest, 'unknownSince' | 'sentAt' | 'spent'>,
+  {
+    unknownSince,
+    sentAt,
+    turnedAwayAt,
+    spent,
+  }: Pick<StepRequest, 'unknownSince' | 'sentAt' | 'turnedAwayAt' | 'spent'>,
   scheduledAt: number,
 ): Attempts {
-  const attempts = { scheduledAt, started: 0, failures: 0, crashes: 0, crashesAlone: 0, unknownSince, sentAt };
+  const attempts = {
+    scheduledAt,
+    started: 0,
+    failures: 0,
+    crashes: 0,
+    crashesAlone: 0,
+    unknownSince,
+    sentAt,
+    turnedAwayAt,
+  };
   return spent ? { ...attempts, ...spent } : attempts;
 }
 
@@ -95,7 +113,8 @@ export function addFailure(
   }
   if (failure.how === 'failed') attempts.failures++;
   if (failure.how === 'failed' || !attempts.lastError) attempts.lastError = failure.error;
-  if (failure.unknown) attempts.unknownSince ??= attempt.at;
+  if (failure.turnedAway) attempts.turnedAwayAt ??= attempt.at;
+  if (failure.unknown) attempts.unknownSince ??= attempts.turnedAwayAt ?? attempt.at;
   if (failure.keyWindow !== undefined) attempts.keyWindow = failure.keyWindow;
   if (failure.how === 'failed') attempts.refused = failure.refused;
   attempts.abandoned ||= failure.abandoned;
@@ -124,7 +143,7 @@ export function succeeded(
   const success: StepSuccess = { status: 'succeeded', output };
   if (secretsRead ?? attempts.secretsRead) success.secretsRead = withSecretNames(attempts.secretsRead, secretsRead);
   if (readOnly || keyWindow === undefined) return success;
-  const sentAt = attempts.sentAt ?? attempts.unknownSince ?? attempts.scheduledAt;
+  const sentAt = earliest(attempts.sentAt ?? attempts.unknownSince ?? attempts.scheduledAt, attempts.turnedAwayAt);
   // On Node 20, `{ ...success, sentAt }` makes a new hidden class on each call, which slows every reader of the result.
   success.keptUntil = Math.min(sentAt + keyWindow, FOR_EVER);
   success.sentAt = sentAt;
@@ -136,12 +155,13 @@ export function succeeded(
  * whatever later attempts did.
  */
 export function giveUp(attempts: Attempts, status: StepFailure['status'], error: Problem): StepFailure {
-  const { unknownSince, abandoned, late, interrupted, keyWindow, secretsRead, reconciler } = attempts;
+  const { unknownSince, turnedAwayAt, abandoned, late, interrupted, keyWindow, secretsRead, reconciler } = attempts;
   const refused = unknownSince === undefined ? attempts.refused : undefined;
   const failure: StepFailure = {
     status,
     error,
     unknownSince,
+    turnedAwayAt,
     abandoned,
     late,
     secretsRead,

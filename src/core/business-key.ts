@@ -1,4 +1,4 @@
-import type { KeyChange, KeyReply } from './key-users.ts';
+import type { KeyChange, KeyReply, Sighting } from './key-users.ts';
 import { type Key, keyOf, type SharedKey } from './keys.ts';
 import type { Place } from './place.ts';
 import { type Problem, standardProblem } from './problem.ts';
@@ -24,9 +24,9 @@ async function changeKey(
   position: string,
   shared: SharedKey,
   action: KeyChange['action'],
-  more?: Pick<KeyChange, 'wasSeen'>,
+  sighting?: Sighting,
 ) {
-  const change = { ...changeOf(run, shared, action), ...more };
+  const change = { ...changeOf(run, shared, action), ...sighting };
   return ((await run.host.lookUp(`${position}:${action}`, { kind: 'key', change })) as KeyReply).verdict;
 }
 
@@ -52,7 +52,7 @@ export async function joinKey(run: CoreRun, place: Place, name: string): Promise
     const shared: SharedKey =
       typeof reply === 'number'
         ? { name, undone: reply }
-        : { name: reply.name, undone: reply.undone, since: reply.since, user };
+        : { name: reply.name, undone: reply.undone, since: reply.since, turnedAwayAt: reply.turnedAwayAt, user };
     const seed = `${shared.name}@${shared.undone}`;
     if (isUndoable(run, place)) (run.state.innerKeys ??= {})[`${position}/${name}`] = shared;
     const wasSent = run.incidents.unknownUnder(seed) ?? run.state.answers?.[seed];
@@ -68,11 +68,17 @@ export async function holdKey(run: CoreRun, position: string, shared: SharedKey,
 }
 
 /** Records that the call had no effect. */
-export function leaveKey(run: CoreRun, position: string, shared: SharedKey, isRefused: boolean, wasSeen?: true): void {
+export function leaveKey(
+  run: CoreRun,
+  position: string,
+  shared: SharedKey,
+  isRefused: boolean,
+  sighting?: Sighting,
+): void {
   run.joinedKeys?.delete(shared);
   delete run.state.innerKeys?.[`${position}/${shared.name}`];
   const change = changeOf(run, shared, isRefused ? 'refuse' : 'leave');
-  run.host.note({ kind: 'key', position, change: wasSeen ? { ...change, wasSeen } : change });
+  run.host.note({ kind: 'key', position, change: { ...change, ...sighting } });
 }
 
 /**

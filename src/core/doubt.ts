@@ -1,8 +1,9 @@
-import { isFinalEffect, mayRunAgain, rememberSeen } from './answers.ts';
+import { isFinalEffect, mayRunAgain, rememberSeen, rememberTurnedAway, seenMarkOf } from './answers.ts';
 import { isInDoubt } from './attempts.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
 import type { Json } from './json.ts';
+import type { Sighting } from './key-users.ts';
 import { epochAt, isBuiltInCall, type SharedKey } from './keys.ts';
 import type { Resolution } from './notes.ts';
 import type { Place } from './place.ts';
@@ -53,9 +54,9 @@ function giveUpKey(
   shared: SharedKey | undefined,
   isRefused: boolean,
   runsAgain = true,
-  wasSeen?: true,
+  sighting?: Sighting,
 ) {
-  if (shared?.user) leaveKey(run, position, shared, isRefused, wasSeen);
+  if (shared?.user) leaveKey(run, position, shared, isRefused, sighting);
   else if (isRefused && !shared) run.undos.renewKey(position, runsAgain);
 }
 
@@ -86,11 +87,16 @@ export function afterNoEffect(
       : (hasSettled ?? failure.refused === true) && !answer;
   const wasSeen = hasSettled !== undefined || undefined;
   const sentAt = request.sentAt ?? failure.unknownSince;
-  if (wasSeen && !isRefused && !key.shared && sentAt !== undefined) rememberSeen(run, place, key.seed, sentAt);
+  // A request that is now known to have had no effect counts as turned away.
+  const turnedAwayAt = failure.unknownSince ?? failure.turnedAwayAt;
+  if (!isRefused && !key.shared) {
+    if (wasSeen && sentAt !== undefined) rememberSeen(run, request, seenMarkOf(key.seed), { sentAt });
+    else rememberTurnedAway(run, request, turnedAwayAt);
+  }
   // With `after: attempt` the step may have done half its work, so the run stays a user of the key until the undo has
   // run.
   if (isRefused || !undo?.afterAttempt)
-    giveUpKey(run, place.position, key.shared, isRefused, mayRunAgain(run, place), wasSeen);
+    giveUpKey(run, place.position, key.shared, isRefused, mayRunAgain(run, place), { wasSeen, turnedAwayAt });
 }
 
 /**
@@ -123,9 +129,11 @@ export function retireKey(run: CoreRun, incident: UnknownOutcome): boolean {
  * was dealt with by hand.
  */
 export function afterSettledByHand(run: CoreRun, incident: UnknownOutcome, resolution: Resolution | undefined): void {
-  const { request, shared, found, error } = incident;
+  const { request, shared, found, error, since: turnedAwayAt } = incident;
   if (found) run.undos.rekey(request.id, error, shared);
+  else if (!shared) rememberTurnedAway(run, request, turnedAwayAt);
   // A run that has not ended may be sending the step again.
   if (!run.state.ending || (found && !shared?.user)) return;
-  giveUpKey(run, request.id, shared, found || (resolution !== undefined && isRefusedByOperator(run, request)));
+  const isRefused = found || (resolution !== undefined && isRefusedByOperator(run, request));
+  giveUpKey(run, request.id, shared, isRefused, true, { turnedAwayAt });
 }

@@ -44,7 +44,9 @@ export interface StepRequest {
   mayRepeat?: boolean;
   /** When the key was first sent, by this run or another. Once the provider has forgotten it, the step is `stuck`. */
   sentAt?: number;
-  /** When an earlier call of this step, under the same key, first had an unknown outcome. */
+  /** When the provider first turned the key away in an earlier call. It only matters once the key may have had an effect. */
+  turnedAwayAt?: number;
+  /** The `unknownSince` of an earlier call of this step, under the same key. */
   unknownSince?: number;
   /** The step goes on with its retries, since its reconciler has found that those under its last key had no effect. */
   spent?: SpentRetries;
@@ -62,8 +64,10 @@ export interface StepFailure {
   /** `stuck`: it is not safe to try again, and a person must decide. */
   status: 'failed' | 'cancelled' | 'stuck';
   error: Problem;
-  /** Set when an attempt may have had its effect: the time at which the first such attempt started. */
+  /** Set when an attempt may have had its effect: the time from which the key's window counts. */
   unknownSince?: number;
+  /** When the provider first turned the key away. */
+  turnedAwayAt?: number;
   /** An attempt ignored its signal beyond the grace period, and may still be running. */
   abandoned?: boolean;
   /** An attempt succeeded after it had timed out. The step has failed, but its effect happened. */

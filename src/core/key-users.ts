@@ -1,3 +1,5 @@
+import { earliest } from './key-window.ts';
+
 // Runs that give the same business id share one key, and so one effect. The host keeps a record of who uses each such
 // key, and applies the changes to one record one at a time. Every change can be repeated after a crash.
 
@@ -9,6 +11,8 @@ export interface KeyUsers {
   since?: number;
   /** The provider may have seen the key, so `since` stays when the last call leaves. */
   wasSeen?: true;
+  /** When the provider first turned away a call that has left. */
+  turnedAwayAt?: number;
   /** A run that can no longer be undone holds the effect, so the effect is never undone. */
   isFinal?: true;
   /** The effect is undone, or the provider refused it. New calls take the next key. */
@@ -16,7 +20,14 @@ export interface KeyUsers {
   undoneBy?: string;
 }
 
-export interface KeyChange {
+/** What a call that leaves or is refused says about the provider's window, which it may have started. */
+export interface Sighting {
+  /** The call was in doubt. */
+  wasSeen?: boolean;
+  turnedAwayAt?: number;
+}
+
+export interface KeyChange extends Sighting {
   name: string;
   /** Which generation. If absent, the current one. */
   undone?: number;
@@ -30,14 +41,13 @@ export interface KeyChange {
    * - `release`: its run wants to undo it.
    */
   action: 'join' | 'hold' | 'keep' | 'leave' | 'refuse' | 'release';
-  /** With `leave` or `refuse`: the call was in doubt, so the provider may have begun the key's window. */
-  wasSeen?: boolean;
 }
 
 export type KeyReply = {
   name: string;
   undone: number;
   since?: number;
+  turnedAwayAt?: number;
   /**
    * - `spent`: another run has closed the key, or undone its effect.
    * - `shared`: another run holds the effect.
@@ -63,9 +73,11 @@ function release(users: KeyUsers, user: string): KeyReply['verdict'] {
   return 'granted';
 }
 
-function verdictOn(users: KeyUsers, { action, user, at, wasSeen }: KeyChange): KeyReply['verdict'] {
+function verdictOn(users: KeyUsers, { action, user, at, wasSeen, turnedAwayAt }: KeyChange): KeyReply['verdict'] {
   if (action === 'release') return release(users, user);
   if (action === 'join' ? users.isClosed : users.undoneBy !== undefined) return 'spent';
+  // Another call may have had its effect, within a window that began when the key was turned away.
+  if (action === 'join' && users.since !== undefined) users.since = earliest(users.since, users.turnedAwayAt);
   if (users.isFinal) return action === 'refuse' ? 'shared' : 'granted';
   if (action === 'join') {
     users.calls[user] ??= 'calling';
@@ -75,6 +87,7 @@ function verdictOn(users: KeyUsers, { action, user, at, wasSeen }: KeyChange): K
   else {
     if (users.calls[user] === 'calling') delete users.calls[user];
     if (wasSeen) users.wasSeen = true;
+    users.turnedAwayAt ??= turnedAwayAt;
     // While another call uses the key, a refusal may only mean that the two inputs differ. A new key would charge
     // twice.
     if (Object.keys(users.calls).length > 0) return 'shared';
@@ -87,5 +100,5 @@ function verdictOn(users: KeyUsers, { action, user, at, wasSeen }: KeyChange): K
 /** Changes the record of generation `undone`. If it is closed afterwards, the host must begin the next one. */
 export function applyKeyChange(users: KeyUsers, undone: number, change: KeyChange): KeyReply {
   const verdict = verdictOn(users, change);
-  return { name: change.name, undone, since: users.since, verdict };
+  return { name: change.name, undone, since: users.since, turnedAwayAt: users.turnedAwayAt, verdict };
 }

@@ -2,7 +2,12 @@ import { DEFAULT_KEY_WINDOW, FOR_EVER, ignoresDoubt, type StepPolicy } from './p
 import { DEFAULT_ATTEMPT_TIMEOUT } from './retry.ts';
 import type { Incident, UnknownOutcome } from './state.ts';
 
-// A step in doubt is safe to send again only while its provider remembers the key.
+// A step in doubt is safe to send again only while its provider remembers the key. A provider may start the
+// key's window with a request that it turns away, as with a 429. It could then forget the key between a later charge and
+// that charge's retry, so the window counts from the first such request.
+
+export const earliest = (time: number, ...others: (number | undefined)[]): number =>
+  others.reduce<number>((first, other = first) => Math.min(first, other), time);
 
 /**
  * The time from which a key first sent at `since` must not be sent again. It leaves a margin for the attempt to arrive
@@ -14,7 +19,8 @@ export function keyExpiry(policy: StepPolicy, since: number): number {
   return since + keyWindow - Math.min(attemptTimeout ?? DEFAULT_ATTEMPT_TIMEOUT, keyWindow / 100);
 }
 
-export const firstSentAt = ({ since, request }: UnknownOutcome): number => Math.min(since, request.sentAt ?? since);
+export const firstSentAt = ({ since, request }: UnknownOutcome): number =>
+  earliest(since, request.sentAt, request.turnedAwayAt);
 
 export function expiryOfDoubt(doubt: UnknownOutcome): number {
   const { policy } = doubt.request;

@@ -45,6 +45,8 @@ export interface SharedKey {
   user?: string;
   /** When some run first used the key. */
   since?: number;
+  /** When the provider first turned the key away, in a call that has ended. */
+  turnedAwayAt?: number;
   /** The call has been made, and is not known to have succeeded. */
   isUnconfirmed?: boolean;
 }

@@ -98,7 +98,9 @@ async function retryUnknown(run: CoreRun, incident: UnknownOutcome, retry: Retry
   // With `pastWindow` the operator has accepted the risk of the earlier attempts, so the window starts again from this
   // retry.
   const startsNewWindow = retry.pastWindow && run.host.now() >= expiryOfDoubt(incident);
-  const doubt = startsNewWindow ? { unknownSince: undefined, sentAt: undefined } : { unknownSince: incident.since };
+  const doubt = startsNewWindow
+    ? { unknownSince: undefined, sentAt: undefined, turnedAwayAt: undefined }
+    : { unknownSince: incident.since };
   const again = { ...request, id: `^again${request.id}`, policy, ...doubt };
   const outcome = await run.host.step(again, scope);
   run.repairs.stepEnded(again, outcome);

@@ -1,4 +1,4 @@
-import { mayRunAgain, outputFor, rememberAnswer, seenMarkOf } from './answers.ts';
+import { mayRunAgain, outputFor, rememberAnswer, seenMarkOf, turnedAwayMarkOf } from './answers.ts';
 import { holdKey } from './business-key.ts';
 import { afterNoEffect, leaveInDoubt, withdrawDoubt } from './doubt.ts';
 import { toRunPayload } from './exact-data.ts';
@@ -89,6 +89,7 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
     mayRepeat: mayRunAgain(run, place) || undefined,
     sentAt: key.shared?.since ?? answer?.sentAt ?? run.state.answers?.[seenMarkOf(key.seed)]?.sentAt,
+    turnedAwayAt: (key.shared ?? run.state.answers?.[turnedAwayMarkOf(key.seed)])?.turnedAwayAt,
     spent: call.spent,
     unknownSince: earlier?.since,
     settings: call.settings,

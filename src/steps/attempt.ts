@@ -224,6 +224,10 @@ export class Attempt {
     return this.called && mayLeaveDoubt(this.setup.policy);
   }
 
+  private get reliesOnKey(): boolean | undefined {
+    return this.hasReadKey || this.setup.request.reliesOnKey;
+  }
+
   private expectHeartbeat(): void {
     const { heartbeatTimeout } = this.setup.policy;
     if (heartbeatTimeout === undefined) return;
@@ -279,7 +283,7 @@ export class Attempt {
     } catch (error) {
       return { ...this.failure(error), unknown: this.leavesDoubt };
     }
-    if (!this.timedOut) return { output, reliesOnKey: this.hasReadKey || request.reliesOnKey };
+    if (!this.timedOut) return { output, reliesOnKey: this.reliesOnKey };
     return { ...this.failure(this.timedOut), late: mayFailWithEffect(policy) ? { output } : undefined };
   }
 
@@ -298,7 +302,9 @@ export class Attempt {
     if (this.reason)
       return { how: 'stopped', error: cancellation(this.stoppedFor ?? 'the attempt was told to stop'), ...known };
     const isRefused = !read.unknown && this.mayHaveEffect && (read.refused || isBuiltInCall(this.setup.request.step));
-    return { how: 'failed', ...read, ...known, refused: isRefused || undefined };
+    // A provider repeats a permanent refusal for as long as it has the key, so no effect can fall in that window.
+    const isTurnedAway = !read.unknown && this.leavesDoubt && this.reliesOnKey && read.error.retryable !== false;
+    return { how: 'failed', ...read, ...known, refused: isRefused || undefined, turnedAway: isTurnedAway || undefined };
   }
 
   private end(result: AttemptResult): void {

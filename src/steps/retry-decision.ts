@@ -1,5 +1,5 @@
 import type { AttemptFailure, Attempts } from '../core/attempts.ts';
-import { keyExpiry } from '../core/key-window.ts';
+import { earliest, keyExpiry } from '../core/key-window.ts';
 import type { RetryPolicy, StepPolicy } from '../core/policy.ts';
 import { type Problem, standardProblem } from '../core/problem.ts';
 import { afterFailedAttempt, type RetryDecision } from '../core/retry.ts';
@@ -42,9 +42,9 @@ export function decideRetry(
   }
   const timing = { elapsed: now - firstStartedAt, waited: firstStartedAt - scheduledAt };
   const decision = afterFailedAttempt(policy, { error, failures: attempts.failures + 1, ...timing, random });
-  const unknownSince = attempts.unknownSince ?? (failure.unknown ? now : undefined);
+  const unknownSince = attempts.unknownSince ?? (failure.unknown ? (attempts.turnedAwayAt ?? now) : undefined);
   if (!policy.reconciler || unknownSince === undefined || !('retryIn' in decision)) return decision;
   // A reconciler may look the effect up by its key, so a long delay must not put the question off beyond the window.
-  const timeLeft = keyExpiry(policy, Math.min(unknownSince, attempts.sentAt ?? Infinity)) - now;
+  const timeLeft = keyExpiry(policy, earliest(unknownSince, attempts.sentAt)) - now;
   return { retryIn: Math.min(decision.retryIn, Math.max(1, Math.ceil(timeLeft))) };
 }

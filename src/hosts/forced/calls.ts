@@ -2,6 +2,7 @@ import type { Answer } from '../../core/answers.ts';
 import type { ChildRequest, StepRequest } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
 import type { Json } from '../../core/json.ts';
+import { earliest } from '../../core/key-window.ts';
 import { isWithin, prefixesOf } from '../../core/place.ts';
 import type { Problem } from '../../core/problem.ts';
 import { askedAbout, resolutionIn } from '../../core/reconcile.ts';
@@ -28,6 +29,8 @@ export interface StepHistory extends RecordedCall {
   success?: { output: Json };
   /** Set while an attempt that did not succeed may have had its effect. */
   unknownSince?: number;
+  /** When its key was first sent, or an earlier time from which the key's window counts. */
+  sentAt?: number;
   /** The key window that its attempts were made under, which the step's definition may have set. */
   keyWindow?: number;
   /** An attempt may still be running. */
@@ -139,8 +142,8 @@ export class CallHistory {
     const before = this.stepWith(id);
     // The effect, or possible effect, of an idempotency key stands, whatever a later call with that key is answered.
     if (before?.request.keySeed === entry.keySeed) {
-      const { success, unknownSince = before.openSince, abandoned } = before;
-      Object.assign(step, { success, unknownSince, abandoned });
+      const { success, unknownSince = before.openSince, abandoned, sentAt } = before;
+      Object.assign(step, { success, unknownSince, abandoned, sentAt });
     } else if (before) this.forgetUndo(id);
     if (id.startsWith('^')) return void this.undoSteps.set(id, step);
     // A call with the business key of a call whose outcome is unknown takes over that unknown outcome.
@@ -169,6 +172,7 @@ export class CallHistory {
       if (step.openSince !== undefined || number > step.attempts + 1) step.unknownSince ??= step.openSince ?? entry.at;
       Object.assign(step, {
         attempts: number,
+        sentAt: step.sentAt ?? entry.at,
         openSince: entry.at,
         needsNoUndo: entry.needsNoUndo ?? step.needsNoUndo,
       });
@@ -181,6 +185,7 @@ export class CallHistory {
       const { outcome } = entry;
       if (outcome.status === 'succeeded') return this.succeed(step, outcome.output ?? step.given ?? null);
       if (outcome.status === 'stuck') step.unknownSince ??= entry.at;
+      if (outcome.unknownSince !== undefined) step.sentAt = earliest(outcome.unknownSince, step.sentAt);
       step.error = outcome.error;
     }
   }

@@ -3,7 +3,7 @@ import { adoptChildState } from '../../core/child.ts';
 import { EngineError } from '../../core/engine-error.ts';
 import type { Host } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
-import { keyExpiry } from '../../core/key-window.ts';
+import { earliest, keyExpiry } from '../../core/key-window.ts';
 import { refusalsAt, refusalsIn } from '../../core/keys.ts';
 import { isWithin } from '../../core/place.ts';
 import { cancellation, standardProblem } from '../../core/problem.ts';
@@ -40,6 +40,9 @@ const review = (detail: string) => standardProblem('runtime', detail);
 
 const mayHaveHappened = (step: StepHistory) =>
   !step.request.policy.readOnly && !step.needsNoUndo && (step.unknownSince ?? step.openSince) !== undefined;
+
+/** For a step that may have happened. A history may lack how its first attempts ended, so all of them count. */
+const windowStartOf = (step: StepHistory) => earliest(step.unknownSince ?? step.openSince!, step.sentAt);
 
 /** Undoing the steps before a point of no return is safe only if the committing call is known to have failed. */
 function refuseIfCommitted({ info, base }: RecordedRun, { calls, isCommitted }: CallHistory): void {
@@ -145,7 +148,7 @@ class Rebuild {
       task,
       error: { ...error, instance: task },
       request,
-      since: step.unknownSince ?? step.openSince!,
+      since: windowStartOf(step),
       keyWindow: step.keyWindow,
       abandoned: step.abandoned || step.openSince !== undefined,
       undo: isUnknown ? 'by-hand' : undo,
@@ -183,7 +186,7 @@ class Rebuild {
     const refusals = refusalsIn(keySeed);
     if (refusals > 0) (state.epochs ??= {})[refusalsAt(id)] = refusals;
     if (!mayHaveHappened(step)) return;
-    const sentAt = step.unknownSince ?? step.openSince!;
+    const sentAt = windowStartOf(step);
     const until = keyExpiry({ ...policy, keyWindow: step.keyWindow ?? policy.keyWindow }, sentAt);
     (state.answers ??= {})[keySeed] ??= { position: id, sentAt, until };
   }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { file } from '../../support/engine.ts';
-import { permanent, unavailable } from '../../support/steps.ts';
+import { permanent, throttled, unavailable } from '../../support/steps.ts';
 import { failureOf, shown } from './shared.ts';
 
 const BRIEF = 'idempotency: { window: 300ms }';
@@ -29,6 +29,14 @@ export function keyWindow(setUp) {
     await run.retry({ pastWindow: true });
     await shown(run, { needsAttention: false });
     expect(callsOf(step)).toHaveLength(2);
+  });
+
+  test('the window counts from an attempt that was turned away, and stops only a step in doubt', async () => {
+    const replies = { charge: [throttled(), throttled(), unavailable(), 'done'] };
+    const workflows = file(`do: [ charge: { call: charge, retry: { delay: 600ms }, idempotency: { window: 1s } } ]`);
+    const { start, callsOf } = await setUp({ workflows, replies });
+    await shown(await start(), { status: 'blocked', incidents: [{ kind: 'unknown-outcome' }] });
+    expect(callsOf('charge')).toHaveLength(3);
   });
 
   test('an undo that was refused, with no doubt, has no window', async () => {

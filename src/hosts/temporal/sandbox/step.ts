@@ -184,7 +184,8 @@ export class SandboxStep {
 
     const reset = mailbox.takeReset(this.request.id);
     if (!reset) return this.fail(failure.status, failure.error, failure.isLogged);
-    const { refused, unknownSince, sentAt } = attempts.record.attempts;
+    const { refused, unknownSince, sentAt, turnedAwayAt } = attempts.record.attempts;
+    this.request.turnedAwayAt = turnedAwayAt;
     if (!reset.result && (reset.newKey || (refused && (unknownSince ?? sentAt) === undefined))) this.renewKey();
     attempts.reset();
     if (reset.result) this.resolve({ status: 'succeeded', output: reset.result.output });
@@ -193,7 +194,11 @@ export class SandboxStep {
 
   private renewKey(): void {
     const { input, keySeed } = this.request;
-    Object.assign(this.request, { input: withKey(input, keySeed, `${keySeed}+`), keySeed: `${keySeed}+` });
+    Object.assign(this.request, {
+      input: withKey(input, keySeed, `${keySeed}+`),
+      keySeed: `${keySeed}+`,
+      turnedAwayAt: undefined,
+    });
   }
 
   /** Another team's worker knows nothing of the limits on an output, so they are checked here. */
