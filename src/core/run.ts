@@ -66,6 +66,8 @@ export class CoreRun {
   undosInDoubt: Map<string, (output: Json) => StepUndo> | undefined;
   /** The business keys whose calls are not known to have succeeded or failed, each with its call's position. */
   joinedKeys: Map<SharedKey, string> | undefined;
+  /** The key seed of each task's last call that failed. */
+  failedKeys: Map<string, string> | undefined;
   /** What takes an operator's repair of a retry back-off or of a reconciliation, by the id of its timer. */
   repairHandlers: Map<string, (repair: Repair) => void> | undefined;
   /** By position, the errors of undos that failed in scopes cancelled from outside. `Cancelled` cannot carry them. */
@@ -327,9 +329,9 @@ export class CoreRun {
       const error = cancelled ? cancellation('the run was cancelled') : recordable(thrown);
       if (this.state.committed) {
         this.incidents.unsuppress('');
-        await this.incidents.repaired(
-          this.incidents.open({ kind: 'past-commit', task: error.instance ?? '', error, holds: true }),
-        );
+        const task = error.instance ?? '';
+        const keySeed = this.failedKeys?.get(task);
+        await this.incidents.repaired(this.incidents.open({ kind: 'past-commit', task, keySeed, error, holds: true }));
       }
       this.state.program = undefined;
       this.state.failing = {

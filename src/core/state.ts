@@ -168,6 +168,8 @@ export interface UnknownOutcome extends IncidentBase {
 /** An uncaught error past the point of no return. */
 export interface PastCommit extends IncidentBase {
   kind: 'past-commit';
+  /** Of the call that failed, which a retry sends again. Absent if the error is not known to be a step's. */
+  keySeed?: string;
 }
 
 /** Something that may be wrong, and that only a person can check and put right. Its error says what. */

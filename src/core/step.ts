@@ -55,6 +55,7 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
       return output === undefined ? callStep(run, place, await underNextKey(run, place, pending)) : output;
   }
   if (place.scope.cancelled) throw new Cancelled();
+  (run.failedKeys ??= new Map()).set(call.task, request.keySeed);
   throw Failure.from(recordable({ ...(outcome as Exclude<StepOutcome, StepSuccess>).error, instance: call.task }));
 }
 

@@ -2,7 +2,14 @@ import { EngineError } from '../core/engine-error.ts';
 import type { Resolution } from '../core/notes.ts';
 import { toPayload } from '../core/payload.ts';
 import type { Backend } from '../hosts/backend.ts';
-import { INCIDENT_NAMES, type IncidentView, type PendingStep, type RunView, taskName } from '../hosts/run-view.ts';
+import {
+  INCIDENT_NAMES,
+  type IncidentView,
+  isCoveredByPastCommit,
+  type PendingStep,
+  type RunView,
+  taskName,
+} from '../hosts/run-view.ts';
 import { MOST_BREAKERS } from './breakers.ts';
 
 // Finds the target of an operator's repair, and refuses a command that is ambiguous.
@@ -61,13 +68,8 @@ function choose(view: RunView, verb: string, candidates: RepairTarget[], name: s
   throw conflict(view, `has several things to ${verb}, so name one: ${listed(matches)}`);
 }
 
-/**
- * The incidents that a repair can target. A `past-commit` incident covers the same step's `unknown-outcome` incident.
- */
-function candidatesOf({ incidents }: RunView): IncidentView[] {
-  const failed = incidents.find(({ kind }) => kind === 'past-commit');
-  return incidents.filter(({ kind, task }) => kind !== 'unknown-outcome' || task !== failed?.task);
-}
+/** The incidents that a repair can target. */
+const candidatesOf = ({ incidents }: RunView) => incidents.filter((one) => !isCoveredByPastCommit(one, incidents));
 
 /** A child's failed undo counts too: a redrive would make its effect a second time. */
 async function refuseIfIncidentsRemain(backend: Backend, view: RunView, redriven = view): Promise<void> {

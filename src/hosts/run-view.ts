@@ -244,7 +244,7 @@ export interface IncidentView {
   error: Problem;
   /** The run is blocked until this is repaired. */
   blocks: boolean;
-  /** Of the step whose effect is in question. */
+  /** Of the step whose effect is in question, or that failed past the point of no return. */
   idempotencyKey?: string;
   /** From then on a retry may make an effect twice, since the provider forgets a key that is in doubt. */
   keyExpiresAt?: string;
@@ -260,6 +260,15 @@ export interface IncidentView {
   /** The undo failed with an output that an operator gave. `retry` takes a corrected one. */
   canCorrectOutput?: boolean;
 }
+
+/**
+ * Whether the incident is the unknown outcome of the call that failed past the point of no return. A retry of that
+ * failure sends the call again. It does nothing for another call of the same task, which needs a repair of its own.
+ */
+export const isCoveredByPastCommit = ({ kind, idempotencyKey }: IncidentView, all: IncidentView[]): boolean =>
+  kind === 'unknown-outcome' &&
+  idempotencyKey !== undefined &&
+  all.some((one) => one.kind === 'past-commit' && one.idempotencyKey === idempotencyKey);
 
 /** One open filter of a `listen`, one `receive`, or one handler of signals. */
 export interface EventWaitView extends Omit<EventWait, 'at'> {

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { type Cause, type IncidentView, type RunView, taskName } from '../../hosts/run-view.ts';
+import { type Cause, type IncidentView, isCoveredByPastCommit, type RunView, taskName } from '../../hosts/run-view.ts';
 import { HeldRun } from '../backup/held.tsx';
 import { links } from '../data/route.ts';
 import { Causes } from '../parts/causes.tsx';
@@ -44,9 +44,7 @@ function Incident({ view, incident }: { view: RunView; incident: IncidentView })
   const { id: run, incidents } = view;
   const { id, kind, at, error, blocks, child, idempotencyKey, undoKey, retrying, canCorrectOutput } = incident;
   const task = taskName(incident.task);
-  // Where the same step failed past the point of no return, it is sent again from that incident.
-  const isSentElsewhere =
-    kind === 'unknown-outcome' && incidents.some((one) => one.kind === 'past-commit' && one.task === incident.task);
+  const isSentElsewhere = isCoveredByPastCommit(incident, incidents);
   const repairs = [...repairsFor(kind, task, blocks), ...(canCorrectOutput ? [correctOutput(task)] : [])].filter(
     ({ action }) => action !== 'retry' || !(isSentElsewhere || retrying),
   );

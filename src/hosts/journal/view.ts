@@ -33,14 +33,15 @@ function failedUndoSeedOf(incident: Incident): string | undefined {
   return incident.kind === 'unknown-outcome' ? incident.failedUndoStep?.keySeed : undefined;
 }
 
+/** The key seed of the call that an incident is about. A redacted incident has none. */
+function seedOf(incident: Incident): string | undefined {
+  if (incident.kind === 'failed-undo') return incident.undo?.key.seed;
+  if (incident.kind === 'unknown-outcome') return incident.request?.keySeed;
+  return incident.kind === 'past-commit' ? incident.keySeed : undefined;
+}
+
 export function incidentView(incident: Incident): IncidentView {
   const { id, kind, task, at, error, holds = false } = incident;
-  const seed =
-    kind === 'failed-undo'
-      ? incident.undo?.key.seed
-      : kind === 'unknown-outcome'
-        ? incident.request?.keySeed
-        : undefined;
   const expiry = expiryOfIncident(incident);
   const keyExpiresAt = expiry === undefined ? undefined : iso(expiry);
   return {
@@ -50,7 +51,7 @@ export function incidentView(incident: Incident): IncidentView {
     at: iso(at),
     error,
     blocks: holds,
-    idempotencyKey: keyFrom(seed),
+    idempotencyKey: keyFrom(seedOf(incident)),
     keyExpiresAt,
     undoKey: keyFrom(failedUndoSeedOf(incident)),
     canCorrectOutput: canCorrectOutput(incident) || undefined,

@@ -39,6 +39,30 @@ export function doubts(setUp) {
     return { ...world, run, target: incidents[0].id, comeBack: () => run.retry({ target: pending[0].id }) };
   }
 
+  test('a retry past the point of no return covers the call that failed, and no other call of its task', async () => {
+    const { start, callsOf } = await setUp({
+      workflows: file(`
+do:
+  - ship: { call: ship, commit: true }
+  - each:
+      for: { in: '\${ [1, 2] }' }
+      do: [ t: { try: [ pay: { call: pay } ], catch: { when: '$item == 1' } } ]`),
+      replies: { ship: [], pay: [unavailable(), unavailable(), 'paid'] },
+    });
+    const run = await start();
+    const { incidents } = await shown(run, { status: 'blocked' });
+    const [first, second] = incidents.filter(({ kind }) => kind === 'unknown-outcome');
+    const failure = incidents.find(({ kind }) => kind === 'past-commit');
+    expect(failure.idempotencyKey).toBe(second.idempotencyKey);
+    await expect(run.retry({ target: failure.id })).rejects.toThrow(`retried or resolved: ${first.id}`);
+    await run.resolve({ target: first.id, as: 'failed' });
+    await shown(run, { incidents: [{}, {}] });
+    await run.retry();
+    await shown(run, { status: 'completed', needsAttention: false });
+    const keys = callsOf('pay').map(({ key }) => key);
+    expect(keys).toEqual([first, second, second].map(({ idempotencyKey }) => idempotencyKey));
+  });
+
   test('a step that was taken back by hand gets a new key', async () => {
     const world = await afterLostRace({ charge: [unavailable(), 'paid'], refund: [] });
     await world.run.resolve({ target: world.target });
