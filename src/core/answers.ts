@@ -53,7 +53,7 @@ export const seenMarkOf = (seed: string): string => `${seed}:seen`;
 export const turnedAwayMarkOf = (seed: string): string => `${seed}:turned-away`;
 
 /** Records when the provider first saw a key that has had no effect, since the key's window may count from then. */
-export function rememberSeen(
+export function rememberMark(
   run: CoreRun,
   request: StepRequest,
   mark: string,
@@ -67,7 +67,7 @@ export function rememberSeen(
 /** Unlike a key's `sentAt`, this time does not stop the next call. It only shortens the window of a later doubt. */
 export function rememberTurnedAway(run: CoreRun, request: StepRequest, turnedAwayAt: number | undefined): void {
   if (turnedAwayAt !== undefined && request.turnedAwayAt === undefined)
-    rememberSeen(run, request, turnedAwayMarkOf(request.keySeed), { turnedAwayAt });
+    rememberMark(run, request, turnedAwayMarkOf(request.keySeed), { turnedAwayAt });
 }
 
 /** A call that was made before a redrive. */

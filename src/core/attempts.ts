@@ -1,7 +1,7 @@
 import { formatDuration } from './duration.ts';
 import type { StepFailure, StepRequest, StepSuccess } from './host.ts';
 import type { Json } from './json.ts';
-import { earliest, keyExpiry } from './key-window.ts';
+import { earliest, keyExpiry, windowStartOf } from './key-window.ts';
 import {
   DEFAULT_KEY_WINDOW,
   FOR_EVER,
@@ -114,7 +114,7 @@ export function addFailure(
   if (failure.how === 'failed') attempts.failures++;
   if (failure.how === 'failed' || !attempts.lastError) attempts.lastError = failure.error;
   if (failure.turnedAway) attempts.turnedAwayAt ??= attempt.at;
-  if (failure.unknown) attempts.unknownSince ??= attempts.turnedAwayAt ?? attempt.at;
+  if (failure.unknown) attempts.unknownSince ??= attempt.at;
   if (failure.keyWindow !== undefined) attempts.keyWindow = failure.keyWindow;
   if (failure.how === 'failed') attempts.refused = failure.refused;
   attempts.abandoned ||= failure.abandoned;
@@ -155,7 +155,8 @@ export function succeeded(
  * whatever later attempts did.
  */
 export function giveUp(attempts: Attempts, status: StepFailure['status'], error: Problem): StepFailure {
-  const { unknownSince, turnedAwayAt, abandoned, late, interrupted, keyWindow, secretsRead, reconciler } = attempts;
+  const unknownSince = windowStartOf(attempts);
+  const { turnedAwayAt, abandoned, late, interrupted, keyWindow, secretsRead, reconciler } = attempts;
   const refused = unknownSince === undefined ? attempts.refused : undefined;
   const failure: StepFailure = {
     status,
@@ -190,7 +191,7 @@ export const keyForgotten = (why: string, window: number, cause: Problem | undef
 /** The step's outcome, if there is a reason not to start another attempt now. */
 export function beforeAttempt(policy: StepPolicy, attempts: Attempts, now: number): StepFailure | undefined {
   const { totalTimeout = Infinity, keyWindow = DEFAULT_KEY_WINDOW } = policy;
-  const { lastError, unknownSince, sentAt, crashes } = attempts;
+  const { lastError, sentAt, crashes } = attempts;
   if (attempts.crashesAlone >= CRASHES_ALONE_BEFORE_STUCK) {
     const detail = `the process died during each of this step's last ${crashes} attempts, even when it ran alone`;
     const error = standardProblem('runtime', detail, lastError && { cause: lastError });
@@ -198,7 +199,7 @@ export function beforeAttempt(policy: StepPolicy, attempts: Attempts, now: numbe
   }
   if (now - attempts.scheduledAt >= totalTimeout) return giveUp(attempts, 'failed', outOfTime(totalTimeout, lastError));
   const isForgotten = (since = Infinity) => now >= keyExpiry(policy, since);
-  const why = isForgotten(unknownSince)
+  const why = isForgotten(windowStartOf(attempts))
     ? MAY_HAVE_HAPPENED
     : isForgotten(sentAt) && `this key was first used at ${new Date(sentAt!).toISOString()}`;
   return why ? giveUp({ ...attempts, keyWindow }, 'stuck', keyForgotten(why, keyWindow, lastError)) : undefined;

@@ -1,4 +1,4 @@
-import { isFinalEffect, mayRunAgain, rememberSeen, rememberTurnedAway, seenMarkOf } from './answers.ts';
+import { isFinalEffect, mayRunAgain, rememberMark, rememberTurnedAway, seenMarkOf } from './answers.ts';
 import { isInDoubt } from './attempts.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
@@ -90,7 +90,7 @@ export function afterNoEffect(
   // A request that is now known to have had no effect counts as turned away.
   const turnedAwayAt = failure.unknownSince ?? failure.turnedAwayAt;
   if (!isRefused && !key.shared) {
-    if (wasSeen && sentAt !== undefined) rememberSeen(run, request, seenMarkOf(key.seed), { sentAt });
+    if (wasSeen && sentAt !== undefined) rememberMark(run, request, seenMarkOf(key.seed), { sentAt });
     else rememberTurnedAway(run, request, turnedAwayAt);
   }
   // With `after: attempt` the step may have done half its work, so the run stays a user of the key until the undo has

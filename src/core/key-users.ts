@@ -77,7 +77,8 @@ function verdictOn(users: KeyUsers, { action, user, at, wasSeen, turnedAwayAt }:
   if (action === 'release') return release(users, user);
   if (action === 'join' ? users.isClosed : users.undoneBy !== undefined) return 'spent';
   // Another call may have had its effect, within a window that began when the key was turned away.
-  if (action === 'join' && users.since !== undefined) users.since = earliest(users.since, users.turnedAwayAt);
+  if (action === 'join' && users.since !== undefined && !users.calls[user])
+    users.since = earliest(users.since, users.turnedAwayAt);
   if (users.isFinal) return action === 'refuse' ? 'shared' : 'granted';
   if (action === 'join') {
     users.calls[user] ??= 'calling';

@@ -1,3 +1,4 @@
+import type { StepRequest } from './host.ts';
 import { DEFAULT_KEY_WINDOW, FOR_EVER, ignoresDoubt, type StepPolicy } from './policy.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from './retry.ts';
 import type { Incident, UnknownOutcome } from './state.ts';
@@ -6,8 +7,14 @@ import type { Incident, UnknownOutcome } from './state.ts';
 // key's window with a request that it turns away, as with a 429. It could then forget the key between a later charge and
 // that charge's retry, so the window counts from the first such request.
 
-export const earliest = (time: number, ...others: (number | undefined)[]): number =>
-  others.reduce<number>((first, other = first) => Math.min(first, other), time);
+export const earliest = (time: number, other = time): number => Math.min(time, other);
+
+/** The time from which the key's window counts, if an attempt may have had its effect. */
+export const windowStartOf = ({
+  unknownSince,
+  turnedAwayAt,
+}: Pick<StepRequest, 'unknownSince' | 'turnedAwayAt'>): number | undefined =>
+  unknownSince === undefined ? undefined : earliest(unknownSince, turnedAwayAt);
 
 /**
  * The time from which a key first sent at `since` must not be sent again. It leaves a margin for the attempt to arrive
@@ -19,8 +26,7 @@ export function keyExpiry(policy: StepPolicy, since: number): number {
   return since + keyWindow - Math.min(attemptTimeout ?? DEFAULT_ATTEMPT_TIMEOUT, keyWindow / 100);
 }
 
-export const firstSentAt = ({ since, request }: UnknownOutcome): number =>
-  earliest(since, request.sentAt, request.turnedAwayAt);
+export const firstSentAt = ({ since, request }: UnknownOutcome): number => earliest(since, request.sentAt);
 
 export function expiryOfDoubt(doubt: UnknownOutcome): number {
   const { policy } = doubt.request;

@@ -11,7 +11,7 @@ import { standardProblem } from './problem.ts';
 import type { CoreRun } from './run.ts';
 import type { Scope } from './scope.ts';
 import type { FailedUndo, Incident, StepUndo, UnknownOutcome } from './state.ts';
-import { expiryOfUndo, keysInDoubt, performUndoIfLast, undoEffect, undoPosition } from './unwind.ts';
+import { expiryOfUndo, performUndoIfLast, restartWindows, undoEffect, undoPosition } from './unwind.ts';
 
 export type Repair = Extract<Message, { kind: 'retry' | 'resolve' }>;
 type Retry = Extract<Repair, { kind: 'retry' }>;
@@ -78,7 +78,7 @@ async function retryUndo(run: CoreRun, incident: FailedUndo, retry: Retry, scope
   // Renew only the key of the step that failed, if that is known. The steps before it have had their effects.
   if (newKey && failedAt) run.undos.renewKey(failedAt);
   else if (newKey) run.undos.rekey(undoPosition(incident.undo), incident.error);
-  if (ignoresWindow(retry)) for (const key of keysInDoubt(run, incident.undo)) delete key.sentAt;
+  if (ignoresWindow(retry)) restartWindows(run, incident.undo);
   const error = await performUndoIfLast(run, incident.undo, incident.cause, 0, scope);
   if (error) run.incidents.report(Object.assign(incident, { error, keyExpiresAt: expiryOfUndo(run, incident.undo) }));
   else run.incidents.close(incident);

@@ -49,6 +49,8 @@ export interface WorkflowHandlers {
 /** How many checkpoints to skip after finding the state too large to restart from. */
 const CHECKPOINT_BACKOFF = 1000;
 
+const originOf = ({ instance, type }: Problem) => JSON.stringify([instance, type]);
+
 /** One execution of a workflow: its ending, its cancellation and its repair, the same on every host. */
 export class CoreRun {
   readonly undos: UndoStack;
@@ -66,12 +68,13 @@ export class CoreRun {
   undosInDoubt: Map<string, (output: Json) => StepUndo> | undefined;
   /** The business keys whose calls are not known to have succeeded or failed, each with its call's position. */
   joinedKeys: Map<SharedKey, string> | undefined;
-  /** The key seed of each task's last call that failed. */
-  failedKeys: Map<string, string> | undefined;
   /** What takes an operator's repair of a retry back-off or of a reconciliation, by the id of its timer. */
   repairHandlers: Map<string, (repair: Repair) => void> | undefined;
   /** By position, the errors of undos that failed in scopes cancelled from outside. `Cancelled` cannot carry them. */
   private undoErrorsInScopes: Map<string, Problem[]> | undefined;
+
+  /** For each task and type of error, the key seed of the last call that failed so. A redrive sends that call again. */
+  private failedKeys: Map<string, string> | undefined;
 
   private readonly scope = new Scope();
   /** The scopes of the points of no return in flight. A cancel takes effect only if they fail. */
@@ -159,6 +162,10 @@ export class CoreRun {
 
   noteNotApplied(note: NotApplied): void {
     if (this.changed('note-not-applied')) this.host.note(note);
+  }
+
+  keepFailedKey(error: Problem, keySeed: string): void {
+    (this.failedKeys ??= new Map()).set(originOf(error), keySeed);
   }
 
   keepUndoErrors(position: string, errors: Problem[]): void {
@@ -330,7 +337,7 @@ export class CoreRun {
       if (this.state.committed) {
         this.incidents.unsuppress('');
         const task = error.instance ?? '';
-        const keySeed = this.failedKeys?.get(task);
+        const keySeed = this.failedKeys?.get(originOf(error));
         await this.incidents.repaired(this.incidents.open({ kind: 'past-commit', task, keySeed, error, holds: true }));
       }
       this.state.program = undefined;

@@ -55,8 +55,9 @@ export async function callStep(run: CoreRun, place: Place, call: StepCall): Prom
       return output === undefined ? callStep(run, place, await underNextKey(run, place, pending)) : output;
   }
   if (place.scope.cancelled) throw new Cancelled();
-  (run.failedKeys ??= new Map()).set(call.task, request.keySeed);
-  throw Failure.from(recordable({ ...(outcome as Exclude<StepOutcome, StepSuccess>).error, instance: call.task }));
+  const error = recordable({ ...(outcome as Exclude<StepOutcome, StepSuccess>).error, instance: call.task });
+  if (!place.undoing) run.keepFailedKey(error, request.keySeed);
+  throw Failure.from(error);
 }
 
 function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {

@@ -105,11 +105,18 @@ export async function performUndo(
 }
 
 /** The keys of a failed undo's steps that may have had their effect. */
-export function keysInDoubt(run: CoreRun, undo: Undo): Answer[] {
+function keysInDoubt(run: CoreRun, undo: Undo): Answer[] {
   return Object.values(run.state.answers ?? {}).filter(
     ({ position, output, sentAt }) =>
       isWithin(position, undoPosition(undo)) && output === undefined && sentAt !== undefined,
   );
+}
+
+/** Has the windows of a failed undo's keys count from their next attempts. */
+export function restartWindows(run: CoreRun, undo: Undo): void {
+  for (const key of keysInDoubt(run, undo)) delete key.sentAt;
+  for (const mark of Object.values(run.state.answers ?? {}))
+    if (isWithin(mark.position, undoPosition(undo))) delete mark.turnedAwayAt;
 }
 
 /** When the first of a failed undo's keys in doubt expires. */

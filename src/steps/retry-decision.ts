@@ -42,9 +42,9 @@ export function decideRetry(
   }
   const timing = { elapsed: now - firstStartedAt, waited: firstStartedAt - scheduledAt };
   const decision = afterFailedAttempt(policy, { error, failures: attempts.failures + 1, ...timing, random });
-  const unknownSince = attempts.unknownSince ?? (failure.unknown ? (attempts.turnedAwayAt ?? now) : undefined);
+  const unknownSince = attempts.unknownSince ?? (failure.unknown ? now : undefined);
   if (!policy.reconciler || unknownSince === undefined || !('retryIn' in decision)) return decision;
   // A reconciler may look the effect up by its key, so a long delay must not put the question off beyond the window.
-  const timeLeft = keyExpiry(policy, earliest(unknownSince, attempts.sentAt)) - now;
+  const timeLeft = keyExpiry(policy, earliest(earliest(unknownSince, attempts.turnedAwayAt), attempts.sentAt)) - now;
   return { retryIn: Math.min(decision.retryIn, Math.max(1, Math.ceil(timeLeft))) };
 }

@@ -29,3 +29,12 @@ test.each([
 ])('after %s, the verdict is %s', (changes, verdict, isClosed) => {
   expect(after(changes)).toEqual([verdict, isClosed]);
 });
+
+test('a call that was turned away starts the window for later calls, once there are two', () => {
+  const users = noKeyUsers();
+  const apply = (user, action, at, more) => applyKeyChange(users, 0, { name: 'key', user, action, at, ...more });
+  apply('a', 'join', 1);
+  apply('a', 'leave', 3, { turnedAwayAt: 2 });
+  expect([apply('b', 'join', 50), apply('b', 'join', 50)]).toMatchObject(Array(2).fill({ since: 50, turnedAwayAt: 2 }));
+  expect(apply('c', 'join', 60)).toMatchObject({ since: 2 });
+});

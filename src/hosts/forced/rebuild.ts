@@ -42,7 +42,7 @@ const mayHaveHappened = (step: StepHistory) =>
   !step.request.policy.readOnly && !step.needsNoUndo && (step.unknownSince ?? step.openSince) !== undefined;
 
 /** For a step that may have happened. A history may lack how its first attempts ended, so all of them count. */
-const windowStartOf = (step: StepHistory) => earliest(step.unknownSince ?? step.openSince!, step.sentAt);
+const firstSentIn = (step: StepHistory) => earliest(step.unknownSince ?? step.openSince!, step.sentAt);
 
 /** Undoing the steps before a point of no return is safe only if the committing call is known to have failed. */
 function refuseIfCommitted({ info, base }: RecordedRun, { calls, isCommitted }: CallHistory): void {
@@ -148,7 +148,7 @@ class Rebuild {
       task,
       error: { ...error, instance: task },
       request,
-      since: windowStartOf(step),
+      since: firstSentIn(step),
       keyWindow: step.keyWindow,
       abandoned: step.abandoned || step.openSince !== undefined,
       undo: isUnknown ? 'by-hand' : undo,
@@ -186,7 +186,7 @@ class Rebuild {
     const refusals = refusalsIn(keySeed);
     if (refusals > 0) (state.epochs ??= {})[refusalsAt(id)] = refusals;
     if (!mayHaveHappened(step)) return;
-    const sentAt = windowStartOf(step);
+    const sentAt = firstSentIn(step);
     const until = keyExpiry({ ...policy, keyWindow: step.keyWindow ?? policy.keyWindow }, sentAt);
     (state.answers ??= {})[keySeed] ??= { position: id, sentAt, until };
   }

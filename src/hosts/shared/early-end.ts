@@ -1,5 +1,6 @@
 import { type Attempts, giveUp } from '../../core/attempts.ts';
 import type { StepOutcome, StepRequest, StepSuccess } from '../../core/host.ts';
+import { windowStartOf } from '../../core/key-window.ts';
 import type { Resolution } from '../../core/notes.ts';
 import { type Problem, standardProblem } from '../../core/problem.ts';
 
@@ -36,12 +37,15 @@ export class EarlyEnd {
   /** The step's outcome once no attempt is in flight, if an early end was requested. A resolution wins over a cancel. */
   outcome(attempts: Attempts): StepOutcome | undefined {
     const { resolution, cancellation } = this;
-    const { lastError, late, interrupted, unknownSince, abandoned } = attempts;
+    const { lastError, late, interrupted, abandoned } = attempts;
     if (!resolution) return cancellation && giveUp(attempts, 'cancelled', lastError ?? cancellation);
     if (resolution.status === 'succeeded')
       return { ...resolution, keptUntil: 0, mayBeDoubled: interrupted && this.isUndoneByHand };
     const error = lastError ?? standardProblem('runtime', 'an operator failed this step');
-    return { status: 'failed', error, late, ...(interrupted && { unknownSince, abandoned }) };
+    const unknownSince = windowStartOf(attempts);
+    // The operator says that the earlier attempts had no effect, but the provider may have seen their key.
+    const turnedAwayAt = unknownSince ?? attempts.turnedAwayAt;
+    return { status: 'failed', error, late, turnedAwayAt, ...(interrupted && { unknownSince, abandoned }) };
   }
 
   /** The step's outcome when an attempt has succeeded, which overrides a resolution. */

@@ -63,6 +63,21 @@ do:
     expect(keys).toEqual([first, second, second].map(({ idempotencyKey }) => idempotencyKey));
   });
 
+  test('an error past the point of no return that is no failure of a call covers no doubt', async () => {
+    const { start } = await setUp({
+      workflows: file(`
+do:
+  - ship: { call: ship, commit: true }
+  - each:
+      for: { in: '\${ [1, 2] }' }
+      do: [ t: { try: [ pay: { call: pay, output: { as: .id } } ], catch: { when: '$item == 1' } } ]`),
+      replies: { ship: [], pay: [unavailable(), 'no object'] },
+    });
+    const run = await start();
+    await shown(run, { status: 'blocked' });
+    await expect(run.retry({ target: 'past-commit-2' })).rejects.toThrow('retried or resolved: unknown-outcome-1');
+  });
+
   test('a step that was taken back by hand gets a new key', async () => {
     const world = await afterLostRace({ charge: [unavailable(), 'paid'], refund: [] });
     await world.run.resolve({ target: world.target });

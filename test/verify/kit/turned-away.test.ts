@@ -126,6 +126,35 @@ test.each(FROM_THE_START)(
   },
 );
 
+test.each(FROM_THE_START.flatMap((again) => [throttled, unavailable].map((refusal) => [...again, refusal])))(
+  '%s counts the window from a retrying step that was resolved as failed (%#)',
+  async (_, options, again, refusal) => {
+    const { engine, charges } = await openBank(checkout({ ...options, ...HOURLY }), { refusal });
+    const first = await engine.start('order');
+    await engine.advance('150m');
+    await first.resolve({ as: 'failed' });
+    await engine.advance('1290m');
+    const run = await again(engine, first);
+    await engine.advance('1d');
+    expect(charges).toHaveLength(1);
+    expect(await run.show()).toMatchObject(BLOCKED);
+  },
+);
+
+test('a retry of an undo past the window has a window of its own', async () => {
+  const order = workflow(async ({ steps }) => {
+    await steps.reserve({}, { undo: { step: 'charge', ...TWICE } });
+    throw permanent();
+  });
+  const { engine } = await openBank({ order }, { upAt: 72.5, losses: 2 });
+  const run = await failAndWait(engine, '3d');
+  await run.retry();
+  await engine.advance('2h');
+  await run.retry({ pastWindow: true });
+  await engine.advance('2h');
+  expect(await run.show()).toMatchObject({ needsAttention: false });
+});
+
 test.each(AGAIN)('%s is sent days after it was turned away', async (_, options, again) => {
   const { engine, charges } = await openBank(checkout({ ...options, ...TWICE }), { losses: 0 });
   const run = await again(engine, await failAndWait(engine, '3d'));
