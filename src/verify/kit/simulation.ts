@@ -28,6 +28,7 @@ export class Simulation {
     get: (_, method: keyof Backend) => {
       if (method === 'staging') return undefined;
       if (method === 'close') return () => this.close();
+      if (method === 'now' || method === 'isFailing') return () => this.process.host[method]();
       return async (...given: unknown[]) => {
         const { host } = this.process;
         const answer = Reflect.apply(host[method].bind(host), undefined, given) as Promise<unknown>;
