@@ -1,5 +1,5 @@
 import { isFinished } from '../core/status.ts';
-import type { IncidentView, RunView } from '../hosts/run-view.ts';
+import { type IncidentView, isCoveredByPastCommit, type RunView } from '../hosts/run-view.ts';
 import { commandLine, sharedFlags } from './command-line.ts';
 import type { CodeOptions, HostOptions } from './options.ts';
 
@@ -26,6 +26,21 @@ const REMEDIES: Record<IncidentView['kind'], Remedy[]> = {
 
 const CORRECTION: Remedy = ['retry', ['--output', 'JSON'], 'if the output that was given to resolve was wrong'];
 
+const PAST_WINDOW: Remedy = ['retry', ['--past-window'], 'if the provider says that it did not happen'];
+
+/** Offers no command that would be refused without saying what must come first. */
+function remediesFor(incident: IncidentView, all: IncidentView[]): Remedy[] {
+  const { kind, keyExpiresAt, canCorrectOutput } = incident;
+  const [first, ...others] = REMEDIES[kind];
+  if (isCoveredByPastCommit(incident, all)) return others;
+  const isBehindOthers =
+    kind === 'past-commit' && all.some((one) => one !== incident && !isCoveredByPastCommit(one, all));
+  if (isBehindOthers)
+    return REMEDIES[kind].map(([verb, flags, purpose]) => [verb, flags, `after the other repairs, ${purpose}`]);
+  const hasExpired = keyExpiresAt !== undefined && Date.parse(keyExpiresAt) <= Date.now();
+  return [hasExpired ? PAST_WINDOW : first!, ...others, ...(canCorrectOutput ? [CORRECTION] : [])];
+}
+
 /** The command that continues a run. It also lifts a suspension. */
 export const carryOnCommand = (id: string, options: AdviceFlags): string =>
   commandLine('resume', [id], ['--wait', ...sharedFlags(options)]);
@@ -51,9 +66,7 @@ export function adviceFor({ id, bug, incidents, committed, status }: RunView, op
   const shared = [...(options.wait && options.steps === undefined ? ['--wait'] : []), ...sharedFlags(options)];
   const line = (operand: string, [verb, flags, purpose]: Remedy) =>
     `${commandLine(verb, [id, operand], [...flags, ...shared])}   # ${purpose}`;
-  const repairs = incidents.flatMap(({ id: target, kind, canCorrectOutput }) =>
-    [...REMEDIES[kind], ...(canCorrectOutput ? [CORRECTION] : [])].map((remedy) => line(target, remedy)),
-  );
+  const repairs = incidents.flatMap((one) => remediesFor(one, incidents).map((remedy) => line(one.id, remedy)));
   if (!bug) return repairs;
   const force = `${commandLine('cancel', [id], ['--force', ...shared])}   # to give it up, and run its recorded undos`;
   if (!committed && !isFinished(status)) repairs.push(force);
