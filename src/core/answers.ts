@@ -1,4 +1,4 @@
-import type { StepRequest, StepSuccess } from './host.ts';
+import type { KeyUse, StepRequest, StepSuccess } from './host.ts';
 import { stringifyJson } from './json-text.ts';
 import { type Json, member } from './json.ts';
 import { type Key, keyOf } from './keys.ts';
@@ -16,19 +16,16 @@ import type { RunState } from './state.ts';
  * What the run remembers about an idempotency key that it has sent and may send again. A refusal never renews such a
  * key.
  */
-export interface Answer {
+export interface Answer extends KeyUse {
   position: string;
   /** Absent if the step is not known to have succeeded, or if it ran in a child and its output is long. */
   output?: Json;
   /** When the provider forgets the key. */
   until: number;
-  sentAt?: number;
   /** A hash of the input. The provider would reject the key with any other input. */
   digest?: string;
   /** This is no answer, but the record that a key's effect is final. It is stored under `finalMarkOf` that key. */
   isFinal?: boolean;
-  /** This is no answer, but the time at which a key was first turned away. It is stored under `turnedAwayMarkOf` that key. */
-  turnedAwayAt?: number;
 }
 
 export type Answers = Record<string, Answer>;
@@ -48,26 +45,29 @@ export const isFinalEffect = ({ answers }: RunState, { seed }: Key): boolean =>
 export const hasSucceeded = (answer: Answer | undefined): boolean =>
   answer !== undefined && (answer.output !== undefined || answer.digest !== undefined || answer.sentAt === undefined);
 
+/** Under this name is the `KeyUse` of a key that is not known to have succeeded. The latest one counts. */
 export const seenMarkOf = (seed: string): string => `${seed}:seen`;
 
-export const turnedAwayMarkOf = (seed: string): string => `${seed}:turned-away`;
-
-/** Records when the provider first saw a key that has had no effect, since the key's window may count from then. */
-export function rememberMark(
-  run: CoreRun,
-  request: StepRequest,
-  mark: string,
-  time: Pick<Answer, 'sentAt' | 'turnedAwayAt'>,
-): void {
-  const answer = { position: request.id, until: FOR_EVER, ...time };
-  run.host.note({ kind: 'answer', seed: mark, answer });
-  if (request.mayRepeat) keepAnswer(run.state, mark, answer);
+/** Records what the next call under the same key must know, since the key's window may have started. */
+export function rememberUse(run: CoreRun, request: StepRequest, use: KeyUse): void {
+  keepNoted(run, request, seenMarkOf(request.keySeed), { position: request.id, until: FOR_EVER, ...use });
 }
 
-/** Unlike a key's `sentAt`, this time does not stop the next call. It only shortens the window of a later doubt. */
-export function rememberTurnedAway(run: CoreRun, request: StepRequest, turnedAwayAt: number | undefined): void {
-  if (turnedAwayAt !== undefined && request.turnedAwayAt === undefined)
-    rememberMark(run, request, turnedAwayMarkOf(request.keySeed), { turnedAwayAt });
+/** Records the output of a step that the run took for failed, and whose effect stands. The step is not sent again. */
+export function rememberFound(run: CoreRun, request: StepRequest, output: Json): void {
+  keepNoted(run, request, request.keySeed, { position: request.id, until: 0, output });
+}
+
+/** The note is for a redrive. */
+function keepNoted(run: CoreRun, { mayRepeat }: StepRequest, seed: string, answer: Answer): void {
+  run.host.note({ kind: 'answer', seed, answer });
+  if (mayRepeat) keepAnswer(run.state, seed, answer);
+}
+
+/** What the run knows of the earlier calls under a key. `otherwise` stands in if none of them has left a mark. */
+export function useOfKey({ answers }: RunState, seed: string, otherwise: KeyUse = {}): KeyUse {
+  const { sentAt, turnedAwayAt, unknownSince } = answers?.[seenMarkOf(seed)] ?? otherwise;
+  return { sentAt: answers?.[seed]?.sentAt ?? sentAt, turnedAwayAt, unknownSince };
 }
 
 /** A call that was made before a redrive. */
@@ -110,6 +110,7 @@ export function rememberAnswer(
   { keySeed: seed, input }: StepRequest,
   success: StepSuccess,
 ) {
+  delete run.state.answers?.[seenMarkOf(seed)];
   // `keptUntil` is 0 when an operator supplied the output. No recorded step outcome holds that output, so it is noted.
   const isFromOperator = success.keptUntil === 0;
   if (!isFromOperator && !(place.covered || (run.info.parent && success.keptUntil !== undefined))) return;
@@ -135,7 +136,8 @@ export function forgetAnswers({ info, undos, state: { answers } }: CoreRun, pref
     const answer = answers[seed]!;
     if (!isWithin(answer.position, prefix)) continue;
     if (answer.isFinal && (info.parent ?? undos.has(answer.position))) continue;
-    if (info.parent && (answer.sentAt ?? answer.turnedAwayAt) !== undefined) answers[seed] = shortened(answer);
+    if (info.parent && (answer.sentAt ?? answer.turnedAwayAt ?? answer.unknownSince) !== undefined)
+      answers[seed] = shortened(answer);
     else delete answers[seed];
   }
 }

@@ -1,5 +1,5 @@
 import { formatDuration } from './duration.ts';
-import type { StepFailure, StepRequest, StepSuccess } from './host.ts';
+import type { KeyUse, StepFailure, StepRequest, StepSuccess } from './host.ts';
 import type { Json } from './json.ts';
 import { earliest, keyExpiry, windowStartOf } from './key-window.ts';
 import {
@@ -74,12 +74,7 @@ export const CRASHES_BEFORE_ALONE = 2;
 const CRASHES_ALONE_BEFORE_STUCK = 3;
 
 export function noAttempts(
-  {
-    unknownSince,
-    sentAt,
-    turnedAwayAt,
-    spent,
-  }: Pick<StepRequest, 'unknownSince' | 'sentAt' | 'turnedAwayAt' | 'spent'>,
+  { unknownSince, sentAt, turnedAwayAt, spent }: KeyUse & Pick<StepRequest, 'spent'>,
   scheduledAt: number,
 ): Attempts {
   const attempts = {

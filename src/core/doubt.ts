@@ -1,8 +1,9 @@
-import { isFinalEffect, mayRunAgain, rememberMark, rememberTurnedAway, seenMarkOf } from './answers.ts';
+import { isFinalEffect, mayRunAgain, rememberUse, useOfKey } from './answers.ts';
 import { isInDoubt } from './attempts.ts';
 import { leaveKey } from './business-key.ts';
 import type { StepFailure } from './host.ts';
 import type { Json } from './json.ts';
+import { firstSentAt } from './key-window.ts';
 import type { Sighting } from './key-users.ts';
 import { epochAt, isBuiltInCall, type SharedKey } from './keys.ts';
 import type { Resolution } from './notes.ts';
@@ -86,12 +87,14 @@ export function afterNoEffect(
       ? isRefusedByOperator(run, request)
       : (hasSettled ?? failure.refused === true) && !answer;
   const wasSeen = hasSettled !== undefined || undefined;
-  const sentAt = request.sentAt ?? failure.unknownSince;
   // A request that is now known to have had no effect counts as turned away.
   const turnedAwayAt = failure.unknownSince ?? failure.turnedAwayAt;
-  if (!isRefused && !key.shared) {
-    if (wasSeen && sentAt !== undefined) rememberMark(run, request, seenMarkOf(key.seed), { sentAt });
-    else rememberTurnedAway(run, request, turnedAwayAt);
+  if (!isRefused) {
+    // A step with a reconciler stops at its key's window, and then goes on under a new key.
+    if (wasSeen) rememberUse(run, request, key.shared ? {} : { sentAt: request.sentAt ?? turnedAwayAt });
+    else if (resolution) rememberUse(run, request, { turnedAwayAt: turnedAwayAt ?? request.sentAt });
+    else if (turnedAwayAt !== undefined)
+      rememberUse(run, request, { sentAt: useOfKey(run.state, key.seed).sentAt, turnedAwayAt });
   }
   // With `after: attempt` the step may have done half its work, so the run stays a user of the key until the undo has
   // run.
@@ -131,7 +134,8 @@ export function retireKey(run: CoreRun, incident: UnknownOutcome): boolean {
 export function afterSettledByHand(run: CoreRun, incident: UnknownOutcome, resolution: Resolution | undefined): void {
   const { request, shared, found, error, since: turnedAwayAt } = incident;
   if (found) run.undos.rekey(request.id, error, shared);
-  else if (!shared) rememberTurnedAway(run, request, turnedAwayAt);
+  // With no outcome given, the effect may stand.
+  else rememberUse(run, request, resolution ? { turnedAwayAt } : { sentAt: firstSentAt(incident) });
   // A run that has not ended may be sending the step again.
   if (!run.state.ending || (found && !shared?.user)) return;
   const isRefused = found || (resolution !== undefined && isRefusedByOperator(run, request));

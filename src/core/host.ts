@@ -14,7 +14,17 @@ export interface SpentRetries {
   failures: number;
 }
 
-export interface StepRequest {
+/** What became of the earlier calls under a step's key. */
+export interface KeyUse {
+  /** When the key was first sent, by this run or another. Once the provider has forgotten it, the step is `stuck`. */
+  sentAt?: number;
+  /** When the provider first turned the key away. It only matters once the key may have had an effect. */
+  turnedAwayAt?: number;
+  /** The `unknownSince` of an earlier call whose outcome is still unknown. */
+  unknownSince?: number;
+}
+
+export interface StepRequest extends KeyUse {
   /** The step's position. No two operations in flight share an id. */
   id: string;
   /** The task's pointer, or the step's name in a TypeScript workflow. */
@@ -42,12 +52,6 @@ export interface StepRequest {
   reliesOnKey?: boolean;
   /** The run may send this key again without an operator, so the outcome must include `keptUntil`. */
   mayRepeat?: boolean;
-  /** When the key was first sent, by this run or another. Once the provider has forgotten it, the step is `stuck`. */
-  sentAt?: number;
-  /** When the provider first turned the key away in an earlier call. It only matters once the key may have had an effect. */
-  turnedAwayAt?: number;
-  /** The `unknownSince` of an earlier call of this step, under the same key. */
-  unknownSince?: number;
   /** The step goes on with its retries, since its reconciler has found that those under its last key had no effect. */
   spent?: SpentRetries;
   /** Settings of a built-in call that are not part of its input. */

@@ -1,4 +1,4 @@
-import type { StepRequest } from './host.ts';
+import type { KeyUse } from './host.ts';
 import { DEFAULT_KEY_WINDOW, FOR_EVER, ignoresDoubt, type StepPolicy } from './policy.ts';
 import { DEFAULT_ATTEMPT_TIMEOUT } from './retry.ts';
 import type { Incident, UnknownOutcome } from './state.ts';
@@ -10,10 +10,7 @@ import type { Incident, UnknownOutcome } from './state.ts';
 export const earliest = (time: number, other = time): number => Math.min(time, other);
 
 /** The time from which the key's window counts, if an attempt may have had its effect. */
-export const windowStartOf = ({
-  unknownSince,
-  turnedAwayAt,
-}: Pick<StepRequest, 'unknownSince' | 'turnedAwayAt'>): number | undefined =>
+export const windowStartOf = ({ unknownSince, turnedAwayAt }: KeyUse): number | undefined =>
   unknownSince === undefined ? undefined : earliest(unknownSince, turnedAwayAt);
 
 /**

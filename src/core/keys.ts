@@ -88,3 +88,9 @@ export function withKey(input: Json, oldSeed: string, newSeed: string): Json {
 /** Whether the step sends one request and nothing else, so that a refusal means that nothing was done. */
 export const isBuiltInCall = (step: string): boolean =>
   ['http', 'openapi', 'grpc', 'asyncapi', 'mcp', 'a2a'].includes(step);
+
+/** The seed of a business key is its name and generation. Any other seed contains a position. */
+export function businessKeyIn(seed: string): { name: string; undone: number } | undefined {
+  const [, name, undone] = /^([^/]+)@(\d+)$/.exec(seed) ?? [];
+  return name === undefined ? undefined : { name, undone: Number(undone) };
+}

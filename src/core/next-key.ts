@@ -1,4 +1,4 @@
-import { hasSucceeded, isFinalEffect, seenMarkOf, turnedAwayMarkOf } from './answers.ts';
+import { hasSucceeded, isFinalEffect, seenMarkOf } from './answers.ts';
 import { closeKey, joinKey } from './business-key.ts';
 import type { JsonObject } from './json.ts';
 import { refusalsIn, refusalSuffix, withKey, withoutRefusals } from './keys.ts';
@@ -46,7 +46,7 @@ export async function underNextKey(run: CoreRun, place: Place, { call, request, 
   place.scope.throwIfCancelled();
   const next = shared ? await joinKey(run, place, shared.name) : { seed: nextOwnSeed(run, place.position, seed) };
   place.scope.throwIfCancelled();
-  for (const name of [seed, seenMarkOf(seed), turnedAwayMarkOf(seed)]) delete run.state.answers?.[name];
+  for (const name of [seed, seenMarkOf(seed)]) delete run.state.answers?.[name];
   // The key is changed in place, since the enclosing tasks hold the same object.
   Object.assign(key, next);
   // A TypeScript call cannot quote its key. It sends what today's code gave, which its undo's `with` will agree with.

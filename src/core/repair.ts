@@ -1,3 +1,4 @@
+import { rememberFound } from './answers.ts';
 import { holdKey, releaseKeys } from './business-key.ts';
 import { afterSettledByHand, retireKey } from './doubt.ts';
 import { canCorrectOutput } from './incidents.ts';
@@ -126,6 +127,7 @@ async function effectFound(
   const { id, keySeed } = incident.request;
   const { undone, computedUndo } = incident;
   let { undo } = incident;
+  if (!incident.holds && !undo) rememberFound(run, incident.request, output);
   if (incident.holds || !undo) return incidents.close(incident, { status: 'succeeded', output });
   // Old histories left every such undo to the operator.
   if (computedUndo && run.changed('computed-undo-after-doubt')) {

@@ -1,4 +1,4 @@
-import { mayRunAgain, outputFor, rememberAnswer, seenMarkOf, turnedAwayMarkOf } from './answers.ts';
+import { mayRunAgain, outputFor, rememberAnswer, useOfKey } from './answers.ts';
 import { holdKey } from './business-key.ts';
 import { afterNoEffect, leaveInDoubt, withdrawDoubt } from './doubt.ts';
 import { toRunPayload } from './exact-data.ts';
@@ -74,6 +74,7 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
   const undo = plan && run.undos.prepare(plan, position, task, input, key);
   if (undo?.afterAttempt) run.undos.expect(undo, call.hasNewKey);
   if (key.shared?.user) key.shared.isUnconfirmed = true;
+  const use = useOfKey(run.state, key.seed);
   const request: StepRequest = {
     id: position,
     task,
@@ -90,10 +91,10 @@ function prepare(run: CoreRun, place: Place, call: StepCall): PendingCall {
     settle: undo?.settle ?? place.settle,
     reliesOnKey: !!(undo ?? key.shared ?? place.committing ?? call.reliesOnKey) || undefined,
     mayRepeat: mayRunAgain(run, place) || undefined,
-    sentAt: key.shared?.since ?? answer?.sentAt ?? run.state.answers?.[seenMarkOf(key.seed)]?.sentAt,
-    turnedAwayAt: (key.shared ?? run.state.answers?.[turnedAwayMarkOf(key.seed)])?.turnedAwayAt,
+    sentAt: key.shared?.since ?? use.sentAt,
+    turnedAwayAt: key.shared?.turnedAwayAt ?? use.turnedAwayAt,
+    unknownSince: earlier?.since ?? use.unknownSince,
     spent: call.spent,
-    unknownSince: earlier?.since,
     settings: call.settings,
     secrets: call.secrets,
     secretsRead: run.state.secretsRead,

@@ -114,9 +114,9 @@ function keysInDoubt(run: CoreRun, undo: Undo): Answer[] {
 
 /** Has the windows of a failed undo's keys count from their next attempts. */
 export function restartWindows(run: CoreRun, undo: Undo): void {
-  for (const key of keysInDoubt(run, undo)) delete key.sentAt;
-  for (const mark of Object.values(run.state.answers ?? {}))
-    if (isWithin(mark.position, undoPosition(undo))) delete mark.turnedAwayAt;
+  for (const answer of Object.values(run.state.answers ?? {}))
+    if (isWithin(answer.position, undoPosition(undo)) && answer.output === undefined)
+      Object.assign(answer, { sentAt: undefined, turnedAwayAt: undefined });
 }
 
 /** When the first of a failed undo's keys in doubt expires. */

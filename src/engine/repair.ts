@@ -76,9 +76,9 @@ async function refuseIfIncidentsRemain(backend: Backend, view: RunView, redriven
   const unresolved = candidatesOf(view).filter(({ kind }) => kind !== 'past-commit');
   const whose = view === redriven ? 'these' : `these, of its child ${JSON.stringify(view.id)},`;
   if (unresolved.length > 0)
-    throw conflict(redriven, `cannot be redriven until ${whose} are retried or resolved: ${listed(unresolved)}`);
+    throw conflict(redriven, `cannot go on until ${whose} are retried or resolved: ${listed(unresolved)}`);
   if (view.status !== 'blocked' && view.needsAttention)
-    throw conflict(redriven, `cannot be redriven until the repair of ${JSON.stringify(view.id)} has ended`);
+    throw conflict(redriven, `cannot go on until the repair of ${JSON.stringify(view.id)} has ended`);
   for (const child of view.children)
     await refuseIfIncidentsRemain(backend, await backend.show(child.id, 'state'), redriven);
 }

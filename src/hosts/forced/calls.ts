@@ -3,6 +3,7 @@ import type { ChildRequest, StepRequest } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
 import type { Json } from '../../core/json.ts';
 import { earliest } from '../../core/key-window.ts';
+import { businessKeyIn } from '../../core/keys.ts';
 import { isWithin, prefixesOf } from '../../core/place.ts';
 import type { Problem } from '../../core/problem.ts';
 import { askedAbout, resolutionIn } from '../../core/reconcile.ts';
@@ -57,12 +58,6 @@ export interface UndoHistory {
 
 /** The position in the id of an undo's step, or of a step that was sent again: the id without its leading round. */
 export const behindRound = (id: string): string => id.slice(id.indexOf('/'));
-
-/** The seed of a business key is its name and generation. Any other seed contains a position. */
-export function businessKeyIn(seed: string): { name: string; undone: number } | undefined {
-  const [, name, undone] = /^([^/]+)@(\d+)$/.exec(seed) ?? [];
-  return name === undefined ? undefined : { name, undone: Number(undone) };
-}
 
 const RESENT = '^again';
 

@@ -4,7 +4,7 @@ import { EngineError } from '../../core/engine-error.ts';
 import type { Host } from '../../core/host.ts';
 import { positionOfIncident } from '../../core/incidents.ts';
 import { earliest, keyExpiry } from '../../core/key-window.ts';
-import { refusalsAt, refusalsIn } from '../../core/keys.ts';
+import { businessKeyIn, refusalsAt, refusalsIn } from '../../core/keys.ts';
 import { isWithin } from '../../core/place.ts';
 import { cancellation, standardProblem } from '../../core/problem.ts';
 import { CoreRun, type Program } from '../../core/run.ts';
@@ -14,7 +14,6 @@ import { cannotForce, PAST_COMMIT } from '../commands.ts';
 import type { Entry } from '../journal/entries.ts';
 import {
   behindRound,
-  businessKeyIn,
   CallHistory,
   type ChildHistory,
   type RecordedCall,

@@ -205,13 +205,22 @@ export function redriveEntries(journal: Entry[], { error, note, receipt, result 
 
   const { latest, ...counters } = latestOf(journal);
   const at = Math.max(latest, now + counters.skipped);
+  const repeated = repeatedCalls(journal, entries.slice(0, cut));
+  // A step that is under way at the cut has already looked for its answer, so it is given one that has come since.
+  for (const [index, request] of requests) {
+    const [step, ended] = [entries[request]!, entries[index]!];
+    if (index < cut || request >= cut || step.t !== 'step' || ended.t !== 'outcome') continue;
+    const { output, until } = repeated.answers?.[step.keySeed] ?? {};
+    if (output !== undefined && until! <= at && step.id !== target && !inputs.includes(ended))
+      inputs.push({ ...ended, outcome: { status: 'succeeded', output, keptUntil: 0 } });
+  }
   const base = entries.slice(0, cut).findLastIndex(({ t }) => t === 'start');
   const prefix = entries
     .slice(base, cut)
     .map((entry, index) => ({ ...entry, copy: true, ...(index === 0 && { follows: base }) }));
   return [
     ...prefix,
-    { t: 'redrive', at, note, receipt, target, ...counters, ...repeatedCalls(journal, entries.slice(0, cut)) },
+    { t: 'redrive', at, note, receipt, target, ...counters, ...repeated },
     ...inputs.map((input) => ({ ...input, at, unseen: true, copy: true })),
   ];
 }

@@ -1,5 +1,6 @@
-import { answerOf, type Answers, digestOf, type KeptCall, movedAnswers } from '../../core/answers.ts';
+import { answerOf, type Answers, digestOf, type KeptCall, movedAnswers, seenMarkOf } from '../../core/answers.ts';
 import { refusalsAt } from '../../core/keys.ts';
+import { FOR_EVER } from '../../core/policy.ts';
 import { askedAbout } from '../../core/reconcile.ts';
 import type { RunState } from '../../core/state.ts';
 import type { Entry } from '../journal/entries.ts';
@@ -35,12 +36,22 @@ function answersIn(journal: Entry[], retained: Entry[]): Answers {
   const answers: Answers = {};
   for (const entry of journal) {
     if (entry.t === 'step') steps.set(entry.id, entry);
-    if (entry.t === 'note' && entry.note.kind === 'answer') answers[entry.note.seed] ??= entry.note.answer;
+    if (entry.t === 'note' && entry.note.kind === 'answer' && !entry.copy) {
+      const { seed, answer } = entry.note;
+      if (answers[seed]?.output === undefined) answers[seed] = answer;
+    }
     if (entry.t === 'child-ended') Object.assign(answers, movedAnswers(entry.ending.answers, '', entry.id));
     if (entry.t !== 'outcome' || entry.copy || retainedSet.has(entry) || entry.id.startsWith('^')) continue;
     const { keySeed, input } = steps.get(entry.id)!;
-    if (entry.outcome.status === 'succeeded' && entry.outcome.keptUntil !== undefined)
-      answers[keySeed] ??= answerOf(entry.id, input, entry.outcome);
+    const { id: position, outcome } = entry;
+    const mark = seenMarkOf(keySeed);
+    if (outcome.status === 'succeeded') {
+      delete answers[mark]?.unknownSince;
+      if (outcome.keptUntil !== undefined) answers[keySeed] ??= answerOf(position, input, outcome);
+    } else if (outcome.unknownSince !== undefined) {
+      // The redrive drops this doubt's incident. If the doubt was settled, a later note says how.
+      answers[mark] = { ...answers[mark], position, until: FOR_EVER, unknownSince: outcome.unknownSince };
+    }
   }
   return answers;
 }

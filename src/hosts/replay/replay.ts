@@ -1,5 +1,7 @@
+import { useOfKey } from '../../core/answers.ts';
 import { noAttempts } from '../../core/attempts.ts';
 import { type Awaited, NOTHING_AWAITED } from '../../core/awaited.ts';
+import { businessKeyIn } from '../../core/keys.ts';
 import { LOCK_CHANGE } from '../../core/lock.ts';
 import type { Program } from '../../core/run.ts';
 import type { RunInfo } from '../../core/state.ts';
@@ -154,8 +156,12 @@ class Replay {
           if (operation.kind === 'timer' && !operation.entry.isForDate)
             operation.entry.until = entry.at + operation.entry.duration;
           if (operation.kind !== 'step') continue;
+          const { request, attempts } = operation;
+          const use = useOfKey(run.state, request.keySeed, attempts);
+          // The window of a business key may have started in another run.
+          if (businessKeyIn(request.keySeed)) use.sentAt = attempts.sentAt;
           Object.assign(operation, {
-            attempts: noAttempts(operation.attempts, entry.at),
+            attempts: noAttempts(use, entry.at),
             open: undefined,
             retryAt: undefined,
           });

@@ -63,6 +63,23 @@ do:
     expect(keys).toEqual([first, second, second].map(({ idempotencyKey }) => idempotencyKey));
   });
 
+  test('a step that blocked past the point of no return, and was resolved as failed, goes on under a new key', async () => {
+    const { start, callsOf } = await setUp({
+      workflows: file(`
+do:
+  - ship: { call: ship, commit: true }
+  - pay: { call: pay, retry: { delay: 300ms }, idempotency: { window: 200ms } }`),
+      replies: { ship: [], pay: [unavailable(), 'paid'] },
+    });
+    const run = await start();
+    await shown(run, { incidents: [{ kind: 'unknown-outcome' }] });
+    await run.resolve({ as: 'failed' });
+    await shown(run, { incidents: [{ kind: 'past-commit' }] });
+    await run.retry({ newKey: true });
+    await shown(run, { status: 'completed' });
+    expect(new Set(callsOf('pay').map(({ key }) => key)).size).toBe(2);
+  });
+
   test('an error past the point of no return that is no failure of a call covers no doubt', async () => {
     const { start } = await setUp({
       workflows: file(`

@@ -43,7 +43,7 @@ type FinalFailure = Pick<StepFailure, 'status' | 'error'> & { isLogged?: boolean
 export class StepAttempts {
   private current: StepRecord;
   /** Kept apart from the record, which each activity's own record replaces. */
-  private readonly doubt: Omit<Doubt, 'id'> = {};
+  private doubt: Omit<Doubt, 'id'> = {};
 
   constructor(
     private readonly dependencies: AttemptDependencies,
@@ -88,6 +88,11 @@ export class StepAttempts {
   /** The step has had its effect, but its output cannot be used. */
   markUnknown(): void {
     this.current.attempts.unknownSince ??= this.current.attempts.scheduledAt;
+  }
+
+  /** For a step that gets a new key, which an operator can ask for only after settling its doubts. */
+  forgetDoubts(): void {
+    this.doubt = {};
   }
 
   /** Counts attempts from zero again, and keeps the doubts. */

@@ -193,11 +193,13 @@ export class SandboxStep {
   }
 
   private renewKey(): void {
+    this.attempts.forgetDoubts();
     const { input, keySeed } = this.request;
     Object.assign(this.request, {
       input: withKey(input, keySeed, `${keySeed}+`),
       keySeed: `${keySeed}+`,
       turnedAwayAt: undefined,
+      unknownSince: undefined,
     });
   }
 
