@@ -88,7 +88,12 @@ export const digestOf = (input: Json): string => keyOf(stringifyJson(input));
  */
 const LONGEST_PASSED_ON = 256;
 
-function shortened({ output, ...rest }: Answer): Answer {
+/** An operator or a reconciler gave the output. The provider would not repeat it, so it is all that stops a second effect. */
+const isGiven = ({ until }: Answer) => until === 0;
+
+function shortened(answer: Answer): Answer {
+  if (isGiven(answer)) return answer;
+  const { output, ...rest } = answer;
   return output !== undefined && stringifyJson(output).length <= LONGEST_PASSED_ON ? { ...rest, output } : rest;
 }
 
@@ -136,8 +141,8 @@ export function forgetAnswers({ info, undos, state: { answers } }: CoreRun, pref
     const answer = answers[seed]!;
     if (!isWithin(answer.position, prefix)) continue;
     if (answer.isFinal && (info.parent ?? undos.has(answer.position))) continue;
-    if (info.parent && (answer.sentAt ?? answer.turnedAwayAt ?? answer.unknownSince) !== undefined)
-      answers[seed] = shortened(answer);
+    const hasWindow = (answer.sentAt ?? answer.turnedAwayAt ?? answer.unknownSince) !== undefined;
+    if (info.parent && (hasWindow || isGiven(answer))) answers[seed] = shortened(answer);
     else delete answers[seed];
   }
 }

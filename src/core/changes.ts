@@ -15,6 +15,7 @@ export type EngineChange =
   | 'retire-key-in-doubt'
   | 'withdraw-resent-doubt'
   | 'refuse-empty-uri-segment'
+  | 'keep-found-output'
   | 'computed-undo-after-doubt';
 
 /**

@@ -139,5 +139,6 @@ export function afterSettledByHand(run: CoreRun, incident: UnknownOutcome, resol
   // A run that has not ended may be sending the step again.
   if (!run.state.ending || (found && !shared?.user)) return;
   const isRefused = found || (resolution !== undefined && isRefusedByOperator(run, request));
-  giveUpKey(run, request.id, shared, isRefused, true, { turnedAwayAt });
+  // If the effect may stand, the next call under a business key must still stop at this call's window.
+  giveUpKey(run, request.id, shared, isRefused, true, { turnedAwayAt, wasSeen: !(found ?? resolution) || undefined });
 }

@@ -127,7 +127,8 @@ async function effectFound(
   const { id, keySeed } = incident.request;
   const { undone, computedUndo } = incident;
   let { undo } = incident;
-  if (!incident.holds && !undo) rememberFound(run, incident.request, output);
+  // Old histories sent the step again.
+  if (!incident.holds && !undo && run.changed('keep-found-output')) rememberFound(run, incident.request, output);
   if (incident.holds || !undo) return incidents.close(incident, { status: 'succeeded', output });
   // Old histories left every such undo to the operator.
   if (computedUndo && run.changed('computed-undo-after-doubt')) {

@@ -35,10 +35,18 @@ function requestsByResult(entries: Entry[]): Map<number, number> {
   return requests;
 }
 
+/** The key of the call that the operator was told had failed past the point of no return. */
+function keyPastCommit(entries: Entry[]): string | undefined {
+  const incidents = entries.flatMap((entry) =>
+    entry.t === 'note' && entry.note.kind === 'incident' ? [entry.note.incident] : [],
+  );
+  return incidents.findLast((incident) => incident.kind === 'past-commit')?.keySeed;
+}
+
 /** The input that the error began with: a step's failure, a deadline, or else the last thing to reach the workflow. */
 function findFailure(entries: Entry[], requests: Map<number, number>, error: Problem): number {
   const chain = chainOf(error);
-  const failureOf = ({ instance, type }: Problem) =>
+  const failureOf = ({ instance, type }: Problem, keySeed?: string) =>
     entries.findLastIndex((entry, index) => {
       const result = entry.t === 'child-ended' ? entry.ending : entry.t === 'outcome' ? entry.outcome : undefined;
       if (!result || result.status === 'completed' || result.status === 'succeeded') return false;
@@ -46,13 +54,18 @@ function findFailure(entries: Entry[], requests: Map<number, number>, error: Pro
       const request = entries[requests.get(index)!] as Extract<Entry, { t: 'step' | 'child' }>;
       return (
         request.task === instance &&
+        (keySeed === undefined || (request.t === 'step' && request.keySeed === keySeed)) &&
         result.error.type === type &&
         isForward(request.id) &&
         askedAbout(request.id) === undefined
       );
     });
   const failed = [];
-  for (const index of chain.map(failureOf)) {
+  // Parallel calls of one task may fail alike, and a repair must go to the one that its incident names.
+  const keySeed = keyPastCommit(entries);
+  for (const problem of chain) {
+    const named = failureOf(problem, keySeed);
+    const index = named >= 0 ? named : failureOf(problem);
     if (index >= 0) failed.push(index);
     // The causes of a child's error happened in the child, and are not in this journal.
     if (entries[index]?.t === 'child-ended') break;
@@ -133,6 +146,21 @@ function latestOf(journal: Entry[]): { epochs: Epochs; nextIncident: number; ski
   return found;
 }
 
+/**
+ * The journal without the refusals of steps that an operator then gave an output, as they now do for `target`. That
+ * output is kept under the key that was refused, so the step must not move on to another.
+ */
+function withoutOverruledRefusals(journal: Entry[], target: string | undefined): Entry[] {
+  const overruled = new Set(target === undefined ? [] : [refusalsAt(target)]);
+  const kept = [];
+  for (const entry of journal.toReversed()) {
+    if (entry.t === 'redrive' && !entry.copy && entry.target !== undefined) overruled.add(refusalsAt(entry.target));
+    if (entry.t === 'outcome' && !entry.copy) overruled.delete(refusalsAt(entry.id));
+    if (!(entry.t === 'note' && entry.note.kind === 'rekeyed' && overruled.has(entry.note.position))) kept.push(entry);
+  }
+  return kept.reverse();
+}
+
 /** The step or the child that the error began with, if it began with one. */
 export function failedRequest(journal: Entry[], error: Problem): Extract<Entry, { t: 'step' | 'child' }> | undefined {
   const entries = effectiveHistory(journal);
@@ -203,9 +231,10 @@ export function redriveEntries(journal: Entry[], { error, note, receipt, result 
     target = failed.id;
   }
 
-  const { latest, ...counters } = latestOf(journal);
+  const standing = withoutOverruledRefusals(journal, target);
+  const { latest, ...counters } = latestOf(standing);
   const at = Math.max(latest, now + counters.skipped);
-  const repeated = repeatedCalls(journal, entries.slice(0, cut));
+  const repeated = repeatedCalls(standing, entries.slice(0, cut));
   // A step that is under way at the cut has already looked for its answer, so it is given one that has come since.
   for (const [index, request] of requests) {
     const [step, ended] = [entries[request]!, entries[index]!];

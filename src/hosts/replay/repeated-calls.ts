@@ -40,7 +40,8 @@ function answersIn(journal: Entry[], retained: Entry[]): Answers {
       const { seed, answer } = entry.note;
       if (answers[seed]?.output === undefined) answers[seed] = answer;
     }
-    if (entry.t === 'child-ended') Object.assign(answers, movedAnswers(entry.ending.answers, '', entry.id));
+    if (entry.t === 'child-ended' && !entry.copy)
+      Object.assign(answers, movedAnswers(entry.ending.answers, '', entry.id));
     if (entry.t !== 'outcome' || entry.copy || retainedSet.has(entry) || entry.id.startsWith('^')) continue;
     const { keySeed, input } = steps.get(entry.id)!;
     const { id: position, outcome } = entry;

@@ -34,6 +34,7 @@ async function payOut(workflows, faults) {
   function pay(seller, { idempotencyKey: key }) {
     if (!(engine.now - rows.get(key)?.since < DAY)) rows.set(key, { since: engine.now });
     const fault = faults[seller]?.shift();
+    if (fault === 'refused at once') throw permanent();
     if (fault === 'refused') return slow('1s', permanent());
     if (fault === 'refused for good') return slow('1s', permanent('Refused', { newKey: true }));
     if (fault === 'down') throw unavailable();
@@ -139,4 +140,39 @@ test('a payout whose output failed the run is not sent again past its window', a
   expect(paid()).toBe('a');
   await run.resolve({ output: { id: 1 } });
   expect(await run.result()).toBe(1);
+});
+
+test('an output goes to the call that the incident names, when another has failed alike', async () => {
+  const { run, paid } = await payOut(LANGUAGES['a file'](), { a: ['refused at once'], b: ['refused at once'] });
+  const { incidents, attempts } = await run.show();
+  const named = attempts.find(({ idempotencyKey }) => idempotencyKey === incidents[0].idempotencyKey).input;
+  await run.resolve(BY_OPERATOR);
+  await run.result();
+  expect(paid()).toBe(named === 'a' ? 'b' : 'a');
+});
+
+test('a refused payout that was given an output is not sent under a new key by a later retry', async () => {
+  const order = workflow(async ({ steps }) => {
+    await steps.ship({}, { commit: true });
+    const results = await Promise.allSettled([steps.pay('a'), steps.pay('b')]);
+    for (const { reason } of results.toReversed()) if (reason) throw reason;
+    return results.map(({ value }) => value);
+  });
+  const { run, paid } = await payOut({ order }, { a: ['refused for good'], b: ['refused for good'] });
+  await run.resolve(BY_OPERATOR);
+  await run.retry();
+  expect(await run.result()).toEqual(['paid', 'by operator']);
+  expect(paid()).toBe('a');
+});
+
+test('a business key keeps its window when its doubt is resolved with no outcome, after the run has faulted', async () => {
+  const file = fileWith(`all: { for: { in: '["a", "b"]', concurrency: 2 },
+    do: [ pay: { call: pay, with: '\${ $item }', idempotency: { key: $item }, retry: { delay: 20m } } ] }`);
+  const { engine, run, paid } = await payOut(file, { a: ['lost'], b: ['refused'] });
+  await run.resolve({ target: 'past-commit-2' });
+  await run.resolve({ target: 'unknown-outcome-1' });
+  await engine.advance('25h');
+  await run.redrive();
+  expect(paid()).toBe('ab');
+  expect(await run.show()).toMatchObject(IN_DOUBT);
 });
