@@ -5,6 +5,7 @@ const undo = { undo: 'refund', undoFates: [], undoRetries: 12, refunds: 'output'
 
 export const charge = (changes = {}) => ({ kind: 'charge', ...call, ...undo, reference: 'none', ...changes });
 export const ship = (changes = {}) => ({ kind: 'ship', ...call, ...changes });
+export const payout = (changes = {}) => ({ kind: 'payout', ...call, ...changes });
 export const check = (...refuses) => ({ kind: 'check', refuses });
 export const wait = (time) => ({ kind: 'wait', time });
 
@@ -15,5 +16,5 @@ export const scenario = (language, plan, { hasBusinessKey = false, ...story } = 
   language,
   plan,
   hasBusinessKey,
-  stories: [{ happenings: [], habit: 0, ...story }],
+  stories: [{ happenings: [], habit: 0, delays: [], ...story }],
 });

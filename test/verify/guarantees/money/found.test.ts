@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { scratchFolder } from '../../../support/folder.ts';
-import { charge, check, crash, happening, scenario } from './cases.ts';
+import { charge, check, crash, happening, payout, scenario, ship } from './cases.ts';
 import { play } from './trial.ts';
 
 // Faults that only the full search came upon, so that the quick one holds them too.
@@ -9,6 +9,7 @@ const HOUR = 3_600_000;
 const attempt = (body, retryAfter, other = []) => ({ kind: 'try', body, other, retryAfter });
 const child = (...body) => ({ kind: 'child', body });
 const repair = (changes) => happening('repair', { after: 0, ...changes });
+const forgivenOnce = { ...attempt([payout({ fates: ['replyLost', 'dropped'], retries: 0 })]), catchesFirstPass: true };
 
 test.each([
   [
@@ -46,6 +47,20 @@ test.each([
       ],
       { hasBusinessKey: true, happenings: [repair({ after: 2, choice: 6 }), happening('start', { after: 0 })] },
     ),
+  ],
+  [
+    'a child fails after an operator has given its payout a long output',
+    scenario('typescript', [ship(), child(payout({ fates: ['outage'], hasLongOutput: true }), check(true))]),
+  ],
+  [
+    'a child fails after an operator has given an output to a payout in its try',
+    scenario('file', [ship(), child(attempt([payout({ fates: ['outage'] })], 1000), check(true))]),
+  ],
+  [
+    'a loop catches the unknown outcome of one payout, and the failure of the next is retried',
+    scenario('file', [ship(), { kind: 'loop', body: [forgivenOnce] }], {
+      happenings: [repair({ after: 'rest', choice: 2 })],
+    }),
   ],
 ])('the ledger is right when %s', async (_, found) => {
   const stories = [];

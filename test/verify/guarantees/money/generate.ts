@@ -17,7 +17,9 @@ const fates = fc.array(
     served: 3,
     slow: 3,
     declined: 3,
-    throttled: 2,
+    throttled: 1,
+    throttledAndSeen: 1,
+    swamped: 1,
     dropped: 1,
     replyLost: 3,
     brokeBefore: 1,
@@ -80,6 +82,36 @@ const { list } = fc.letrec((tie) => ({
 /** The point of no return. */
 const ship = kind('ship', call);
 
+/** A step with no undo, for after the point of no return. Few retries make it fail while another is under way. */
+const payout = kind('payout', {
+  ...call,
+  fates: fc.oneof({ weight: 4, arbitrary: fates }, fc.constantFrom(['swamped', 'replyLost'], ['replyLost', 'dropped'])),
+  /** Its output is too long for a child to pass to its parent. */
+  hasLongOutput: oneIn(4),
+});
+
+const caughtPayout = kind('try', {
+  body: fc.tuple(payout),
+  other: fc.constant([]),
+  retryAfter: fc.constantFrom(null, null, 1000, 13 * HOUR),
+  /** Only the first pass of a loop is forgiven its failure. */
+  catchesFirstPass: fc.boolean(),
+});
+
+const afterShipping = fc.oneof({ weight: 5, arbitrary: payout }, { weight: 2, arbitrary: caughtPayout }, check);
+
+/** One task, which may have others inside it, and at times a step after it. */
+function payouts(depth) {
+  if (depth === 0) return fc.tuple(afterShipping);
+  const body = fc.oneof({ weight: 2, arbitrary: payouts(0) }, payouts(depth - 1));
+  const first = fc.oneof(
+    { weight: 3, arbitrary: kind('loop', { body, isParallel: fc.constantFrom(false, true, true) }) },
+    kind('fork', { body, other: payouts(0), compete: fc.constant(false) }),
+    kind('child', { body: payouts(depth - 1) }),
+  );
+  return fc.tuple(first, fc.array(afterShipping, { maxLength: 1 })).map(([one, rest]) => [one, ...rest]);
+}
+
 const when = {
   /** What is waited for first. A moment is one move of the clock. */
   after: fc.constantFrom(0, 1, 1, 2, 3, 5, 'attention', 'rest'),
@@ -107,8 +139,7 @@ const happening = fc.oneof(
   { weight: 2, arbitrary: kind('redrive', { ...when, after: fc.constantFrom('rest', 0), newKey: fc.boolean() }) },
 );
 
-const story = record({
-  happenings: fc.array(happening, { maxLength: 8, size: 'max' }),
+const storyMembers = {
   /** Every run leaves memory whenever it waits. */
   evicts: oneIn(3),
   /** The history starts afresh from its state whenever it can, as a long run's does now and then. */
@@ -117,16 +148,34 @@ const story = record({
   startsBuggy: oneIn(4),
   /** Which of the truthful repairs the operator prefers, when clearing up at the end. */
   habit: choice,
+  /** Whether a day goes by before each of those repairs in turn. */
+  delays: fc.array(oneIn(3), { maxLength: 6, size: 'max' }),
   /** Once all is cleared up, what faulted is redriven. */
   redrivesAtLast: oneIn(3),
-});
+};
 
-export const scenarios = record({
-  language: fc.constantFrom('file', 'typescript'),
+function stories(mostHappenings) {
+  const happenings = fc.array(happening, { maxLength: mostHappenings, size: 'max' });
+  return fc.array(record({ happenings, ...storyMembers }), { minLength: 1, maxLength: 4, size: 'max' });
+}
+
+const language = fc.constantFrom('file', 'typescript');
+
+/** Workflows that charge, and undo their charges if they fail. */
+export const chargeScenarios = record({
+  language,
   /** All runs are for one order, and build their keys from its id. Otherwise each run has an order of its own. */
   hasBusinessKey: fc.boolean(),
   plan: fc
     .tuple(fc.option(charge, { freq: 3 }), list, check, fc.option(fc.tuple(ship, check), { freq: 2 }))
     .map(([first, middle, last, shipping]) => [...(first ? [first] : []), ...middle, last, ...(shipping ?? [])]),
-  stories: fc.array(story, { minLength: 1, maxLength: 4, size: 'max' }),
+  stories: stories(8),
+});
+
+/** Workflows that ship at once and then pay sellers, so that only repairs can finish what fails. */
+export const payoutScenarios = record({
+  language,
+  hasBusinessKey: oneIn(4),
+  plan: payouts(2).map((list) => [{ kind: 'ship', fates: [], via: 'step', retries: 12 }, ...list]),
+  stories: stories(3),
 });

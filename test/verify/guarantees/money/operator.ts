@@ -3,17 +3,35 @@ import { HOUR } from './generate.ts';
 const FINISHED = /completed|faulted|cancelled/;
 const pick = (list, choice) => list[choice % list.length];
 
+const isAboutPayout = ({ task }) => /payout/.test(task);
+
+/** What a redrive brings back has another id, and perhaps another run, but is the same thing to the operator. */
+function nameOf(view, incident) {
+  if (incident.kind === 'past-commit') return view.id + incident.kind;
+  return isAboutPayout(incident) ? incident.idempotencyKey : view.id + incident.id;
+}
+
 /**
  * A person who looks at the provider's ledger and tells the engine the truth. They take no care over what the run is
  * doing at that moment: it is for the engine to refuse a command that it cannot carry out.
  */
 export class Operator {
+  /** The keys of the payouts in doubt that they have dealt with. */
+  repairedKeys = new Set();
+
   /** How often each thing was tried, since a move that did not help is not made again at once. */
   #tries = new Map();
+  /** The runs that they have let fault past the point of no return. */
+  #givenUp = new Set();
 
   constructor(trial) {
     this.trial = trial;
     this.provider = trial.provider;
+  }
+
+  /** Such a run has shipped, so they come back to redrive it. */
+  hasGivenUp({ id, status }) {
+    return status === 'faulted' && this.#givenUp.has(id);
   }
 
   async cancel({ choice, force }) {
@@ -38,7 +56,8 @@ export class Operator {
     const views = await Promise.all((await engine.list()).map(({ id }) => engine.run(id).show()));
     this.provider.catchUp(this.trial.now);
     const targets = views.flatMap((view) => [
-      ...view.incidents.map((incident) => [view.id + incident.id, this.movesForIncident(view, incident, views)]),
+      ...view.incidents.map((incident) => [nameOf(view, incident), this.movesForIncident(view, incident, views)]),
+      [view.id, this.hasGivenUp(view) ? [() => this.command(view.id, 'redrive', {}, 'after giving up')] : []],
       ...view.pending.map((step) => [view.id + step.id, this.movesForStep(view, step)]),
       [view.id, view.bug ? [() => this.command(view.id, 'cancel', { force: true })] : []],
     ]);
@@ -50,14 +69,16 @@ export class Operator {
     await pick(moves, move + tries)();
   }
 
-  movesForIncident(view, { id: target, kind, blocks, error, idempotencyKey: key }, views) {
+  movesForIncident(view, incident, views) {
+    const { id: target, kind, blocks, error, idempotencyKey: key } = incident;
     const { provider } = this;
     const retry = (more) => () => this.command(view.id, 'retry', { target, ...more }, kind);
     const resolve = (more) => () => this.command(view.id, 'resolve', { target, ...more }, kind);
     const byHand = () => this.undoByHand(view.id, target, key, kind);
-    if (kind === 'past-commit') return [retry()];
+    if (kind === 'past-commit') return this.movesPastCommit(view, incident, retry, resolve);
     if (kind === 'needs-review') return this.isQuiet() ? [() => this.review(view, target)] : [];
     if (this.isHidden(view, key)) return [];
+    if (isAboutPayout(incident)) return this.movesForPayout(incident, retry, resolve);
     const takeBack = this.movesToTakeBack(views, key, byHand, resolve());
     const stands = provider.standingUnder(key).length > 0;
     if (kind === 'failed-undo') {
@@ -75,6 +96,41 @@ export class Operator {
     if (isRefunded) return [resolve(blocks ? { as: 'failed' } : {})];
     if (/take it back by hand/.test(error.detail)) return takeBack;
     return [resolve({ as: 'succeeded', output }), ...(this.isFresh(key) ? [retry()] : []), ...(blocks ? [] : takeBack)];
+  }
+
+  movesForPayout({ blocks, idempotencyKey: key }, retry, resolve) {
+    const output = this.provider.effectUnder(key);
+    const moves = output
+      ? [resolve({ as: 'succeeded', output }), ...(this.isFresh(key) ? [retry()] : [])]
+      : [resolve({ as: 'failed' }), retry(), retry({ pastWindow: true })];
+    return [...moves, ...(blocks ? [] : [resolve()])].map((move) => () => {
+      this.repairedKeys.add(key);
+      return move();
+    });
+  }
+
+  movesPastCommit(view, { task, idempotencyKey: key }, retry, resolve) {
+    const giveUp = () => {
+      this.#givenUp.add(view.id);
+      return resolve()();
+    };
+    const moves = [retry(), giveUp];
+    if (/check\d*$/.test(task)) return [...moves, resolve({ as: 'succeeded', output: null })];
+    const request = this.provider.requests.find((one) => one.key === key);
+    if (!request || this.isHidden(view, key)) return moves;
+    const output = this.provider.effectUnder(key);
+    if (output) return [...moves, resolve({ as: 'succeeded', output })];
+    // Another run for the order would not know of a payout by hand.
+    const byHand = this.trial.hasBusinessKey ? [] : [() => this.payByHand(request.body, resolve)];
+    return [...moves, retry({ newKey: true }), ...byHand];
+  }
+
+  /** Like a refund by hand, the payout is made only if the engine accepts the command. */
+  async payByHand({ order, line }, resolve) {
+    const id = `${order} ${line} by hand`;
+    if (!(await this.trial.withoutCrash(resolve({ as: 'succeeded', output: { id } })))) return;
+    this.provider.payouts.push({ id, order, line });
+    this.trial.note(this.trial.now, `the operator pays out ${id}`, 'paid out by hand');
   }
 
   movesForStep(view, { id: target, task, attempt, lastError, nextAttemptAt, wholeBody }) {
@@ -123,7 +179,10 @@ export class Operator {
   async command(id, verb, options, kind) {
     const { trial } = this;
     const how = [verb, kind, options.as, options.force && 'by force', options.newKey && 'with a new key'];
-    trial.note(trial.now, `the operator: ${verb} ${id.slice(0, 10)} ${JSON.stringify(options)}`);
+    trial.note(
+      trial.now,
+      `the operator: ${verb} ${id.slice(0, 10)} ${JSON.stringify(options).replace(/\.{4,}/, '...')}`,
+    );
     try {
       await trial.whileAlive(trial.engine.run(id)[verb](options));
       trial.traits.add(how.filter(Boolean).join(' '));

@@ -5,17 +5,19 @@ import { HOUR } from './generate.ts';
 export const LATEST = 40_000;
 /** A request that was sent within a day of the first still finds its key. */
 const KEYS_KEPT = 24 * HOUR + LATEST;
-const OUTAGE = 30 * HOUR;
 
 /**
  * `travels`: how long a request takes to arrive. `takes`: how long it is then worked on, while its key is busy.
  * `turnedAway`: it is answered before its key is looked at. `status`: the answer that is kept for its key.
+ * `startsWindow`: the key's day starts, although no answer is kept. `spell`: the fate of all that follow, and how long.
  */
 const FATES = {
   served: {},
   slow: { takes: 3000 },
   declined: { status: 402, hasNoEffect: true },
   throttled: { turnedAway: 429 },
+  throttledAndSeen: { turnedAway: 429, startsWindow: true },
+  swamped: { turnedAway: 429, startsWindow: true, spell: ['throttledAndSeen', 20 * HOUR] },
   dropped: { turnedAway: 503 },
   replyLost: { isReplyLost: true },
   brokeBefore: { status: 500, hasNoEffect: true },
@@ -23,7 +25,7 @@ const FATES = {
   justLate: { takes: 12_000 },
   arrivesLate: { travels: LATEST },
   endsLate: { takes: LATEST },
-  outage: { isReplyLost: true, startsOutage: true },
+  outage: { isReplyLost: true, spell: ['dropped', 30 * HOUR] },
 };
 
 /**
@@ -35,12 +37,13 @@ export class Provider {
   /** The ledger. Each charge lists its `refunds`. */
   charges = [];
   shipments = [];
+  payouts = [];
   requests = [];
 
   #keys = new Map();
   #agenda = [];
   #fatesUsed = new Map();
-  #downUntil = new Map();
+  #spells = new Map();
 
   /** `note` takes a time, a line of the story, and the traits that it shows. */
   constructor(nodes, note) {
@@ -56,7 +59,7 @@ export class Provider {
     const { travels = 0, takes = 0, isReplyLost } = fate;
     const request = { action, key, body, fate: name, sentAt: now, answeredAt: now + travels + takes, isReplyLost };
     this.requests.push(request);
-    if (fate.startsOutage) this.#downUntil.set(service, now + OUTAGE);
+    if (fate.spell) this.#spells.set(service, { name: fate.spell[0], until: now + fate.spell[1] });
     this.#at(now + travels, (at) => this.#arrive(request, fate, at));
     this.catchUp(now);
     return request;
@@ -91,7 +94,8 @@ export class Provider {
   }
 
   #nextFate(service, action, { node }, now) {
-    if (this.#downUntil.get(service) > now) return 'dropped';
+    const spell = this.#spells.get(service);
+    if (spell?.until > now) return spell.name;
     const used = this.#fatesUsed.get(service) ?? 0;
     this.#fatesUsed.set(service, used + 1);
     return this.nodes[node][/refund|void/.test(action) ? 'undoFates' : 'fates'][used] ?? 'served';
@@ -104,20 +108,22 @@ export class Provider {
 
   #arrive(request, fate, at) {
     const { key, action, body } = request;
-    if (fate.turnedAway) return this.#answer(request, at, { status: fate.turnedAway });
     const kept = this.#keys.get(key);
-    if (this.remembers(key, at)) {
+    const isRemembered = this.remembers(key, at);
+    if (fate.startsWindow && !isRemembered) this.#keys.set(key, { since: at });
+    if (fate.turnedAway) return this.#answer(request, at, { status: fate.turnedAway });
+    if (isRemembered && kept.asked) {
       if (!isDeepStrictEqual(kept.asked, { action, body }))
         return this.#answer(request, at, { status: 400 }, 'key reused with other parameters');
       if (!kept.answer) return this.#answer(request, at, { status: 409 }, 'key busy');
       return this.#answer(request, at, kept.answer, kept.answer.status === 200 ? 'success repeated' : 'error repeated');
     }
-    const entry = { since: at, asked: { action, body } };
+    const entry = { since: isRemembered ? kept.since : at, asked: { action, body } };
     this.#keys.set(key, entry);
     this.#at(at + (fate.takes ?? 0), (end) => {
       if (!fate.hasNoEffect) request.effect = this[action](body, key);
       entry.answer = fate.status ? { status: fate.status } : { status: 200, body: request.effect };
-      this.#answer(request, end, entry.answer, kept && 'key forgotten');
+      this.#answer(request, end, entry.answer, kept && (isRemembered ? 'key seen before' : 'key forgotten'));
     });
   }
 
@@ -125,7 +131,12 @@ export class Provider {
     request.answer = answer;
     const { action, key, body, fate, effect } = request;
     const what = [action, body.order, body.line, body.cents].filter((part) => part !== undefined).join(' ');
-    const result = [answer.status, effect && JSON.stringify(effect), remark, fate !== 'served' && fate];
+    const result = [
+      answer.status,
+      effect && JSON.stringify({ ...effect, receipt: undefined }),
+      remark,
+      fate !== 'served' && fate,
+    ];
     const line = `${what} under ${this.nameOf(key)}: ${result.filter(Boolean).join(', ')}`;
     this.note(at, line, remark, effect && `${action} ${fate}`);
   }
@@ -150,6 +161,12 @@ export class Provider {
     const found = this.standingUnder(chargeKey).filter((charge) => charge.reference === reference);
     for (const charge of found) charge.refunds.push(cents ?? charge.cents);
     return { refunded: found.map(({ id }) => id) };
+  }
+
+  payout({ node, order, line }, key) {
+    const id = `po${this.payouts.length + 1}`;
+    this.payouts.push({ id, order, line, key });
+    return this.nodes[node].hasLongOutput ? { id, receipt: '.'.repeat(300) } : { id };
   }
 
   ship({ order }) {

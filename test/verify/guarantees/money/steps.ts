@@ -53,7 +53,7 @@ export function repliesFor(provider, { nodes, traits, now, price }) {
   });
 
   return {
-    ...Object.fromEntries(['charge', 'refund', 'void', 'ship'].map((action) => [action, own(action)])),
+    ...Object.fromEntries(['charge', 'refund', 'void', 'ship', 'payout'].map((action) => [action, own(action)])),
     quote: new Act(() => ({ cents: price() })),
     ...{ heads: null, tails: null, http, check },
   };

@@ -6,6 +6,7 @@ import { Script } from '../../../../src/verify/kit/script.ts';
 import { SimulatedProcess } from '../../../../src/verify/kit/simulated-process.ts';
 import { numbered } from '../generate.ts';
 import { DIED, empty, START, watchWrites } from '../trial.ts';
+import { HOUR } from './generate.ts';
 import { judge } from './judge.ts';
 import { Operator } from './operator.ts';
 import { LATEST, Provider } from './provider.ts';
@@ -15,6 +16,8 @@ import { asCode, asFiles } from './write.ts';
 const MOST_RUNS = 3;
 /** Three duplicates that come a day apart are each blocked at every keyed step of every pass. */
 const MOST_REPAIRS = 200;
+/** After this many repairs of payouts, the operator makes one a day. */
+const PATIENCE = 6;
 const MOST_MOMENTS = 5000;
 
 /** Leaves out what was said just before, such as the attempts of an outage. */
@@ -64,8 +67,8 @@ class Trial {
   #remains;
   #isSpared = false;
 
-  constructor({ language, nodes, hasBusinessKey }, story, load) {
-    Object.assign(this, { language, nodes, hasBusinessKey, story, load });
+  constructor({ language, plan, nodes, hasBusinessKey }, story, load) {
+    Object.assign(this, { language, plan, nodes, hasBusinessKey, story, load });
     this.code = { price: 1000, isBuggy: story.startsBuggy };
     this.provider = new Provider(nodes, this.note);
     this.operator = new Operator(this);
@@ -124,15 +127,19 @@ class Trial {
       await this.#rest();
       if (!(await this.#judge())) return;
       if (repairs === MOST_REPAIRS) throw new Error('no repair clears what needs attention');
+      // A provider's outage, or an error that it has kept, ends only with time.
+      const isStalled = repairs >= PATIENCE && this.nodes.some(({ kind }) => kind === 'payout');
+      if (this.story.delays[repairs] ?? isStalled) await this.#runUntil(this.now + 25 * HOUR);
       await this.operator.repair({ choice: repairs, move: this.story.habit });
     }
   }
 
   /** Whether any order is in front of an operator. */
   async #judge() {
-    const { engine, provider, nodes, language } = this;
+    const { engine, provider, plan, language } = this;
     const views = await Promise.all((await engine.list()).map(({ id }) => engine.run(id).show()));
-    const listed = (await engine.list({ needsAttention: true })).map(({ id }) => id);
+    const givenUp = views.filter((view) => this.operator.hasGivenUp(view));
+    const listed = [...(await engine.list({ needsAttention: true })), ...givenUp].map(({ id }) => id);
     const told = views.map(({ id, status }) => `${id.slice(0, 10)} ${status}${listed.includes(id) ? ' (!)' : ''}`);
     this.note(this.now, `at rest: ${told.reverse().join(', ')}`, views.length > this.orders.size && 'child');
     const blocked = language === 'typescript' && !this.code.isBuggy && views.find(({ bug }) => bug);
@@ -144,7 +151,8 @@ class Trial {
         order,
         runs: runs.map(({ id, status, output }) => ({ id, status, output })),
         needsAttention: family.some(({ id }) => listed.includes(id)),
-        shipsOrders: nodes.some(({ kind }) => kind === 'ship'),
+        plan,
+        repairedKeys: this.operator.repairedKeys,
       });
       this.traits.add(`${language} ${verdict}`);
       const ends = new Set(runs.map(({ status }) => status));

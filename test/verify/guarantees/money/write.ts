@@ -4,7 +4,7 @@ import { workflow } from 'unwind/workflow';
 import { LATEST } from './provider.ts';
 
 // Writes a plan as the docs tell a careful user to. Every charge has an undo, and one that does not wait for success
-// declares a `settle`. Nothing sets a key's window. A run's output lists the charges that it takes to be paid.
+// declares a `settle`. Nothing sets a key's window. A run's output lists the charges and payouts that it takes to be paid.
 
 const policy = (count) => ({
   retry: { delay: '1s', backoff: { exponential: { factor: 8, max: '5h' } }, limit: { attempt: { count } } },
@@ -26,6 +26,8 @@ function amountToRefund({ undo, refunds }, hasBusinessKey, amounts) {
 export function asFiles({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
   const list = (inner, passes) => inner.map((node) => ({ [`${node.kind}${node.id}`]: task(node, passes) }));
   const keepData = { output: { as: '${ $input }' } };
+  const addPaid = { output: { as: '${ { paid: ($input.paid + [.id]) } }' } };
+  const joinPaid = { output: { as: '${ { paid: (map(.paid) | add | unique) } }' } };
   const order = '${ $workflow.input.order }';
 
   function task(node, passes) {
@@ -49,7 +51,7 @@ export function asFiles({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
         ...send('charge', { ...who, cents: node.isQuoted ? '${ .cents }' : price }, node.retries),
         ...key,
         undo: { ...undoSettings(node), do: [{ [`${node.undo}${id}`]: send(node.undo, back, node.undoRetries) }] },
-        output: { as: '${ { paid: ($input.paid + [.id]) } }' },
+        ...addPaid,
       };
       const quote = { call: 'quote', readOnly: true, output: { as: '${ $input + . }' } };
       return node.isQuoted ? { do: [{ [`quote${id}`]: quote }, { [`pay${id}`]: paying }] } : paying;
@@ -58,10 +60,15 @@ export function asFiles({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
     return {
       charge,
       ship: () => ({ ...send('ship', who, node.retries), ...key, commit: true, ...keepData }),
+      payout: () => ({ ...send('payout', who, node.retries), ...key, ...addPaid }),
       check: () => ({ call: 'check', with: { node: id }, readOnly: true, ...keepData }),
       wait: () => ({ wait: `${node.time}ms` }),
       bug: () => ({ set: isBuggy ? '${ .paid + 1 }' : '${ . }' }),
-      loop: () => ({ for: { each: `pass${id}`, in: '${ ["a", "b"] }' }, do: list(body, [...passes, `$pass${id}`]) }),
+      loop: () => ({
+        for: { each: `pass${id}`, in: '${ ["a", "b"] }', ...(node.isParallel && { concurrency: 2 }) },
+        do: list(body, [...passes, `$pass${id}`]),
+        ...(node.isParallel && joinPaid),
+      }),
       child: () => ({
         run: { workflow: { name: `part${id}`, input: { order, pass: `\${ ${pass} }`, paid: '${ .paid }' } } },
       }),
@@ -71,11 +78,12 @@ export function asFiles({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
           compete: node.compete,
           branches: [{ one: { do: list(body, passes) } }, { other: { do: list(other, passes) } }],
         },
-        ...(!node.compete && { output: { as: '${ { paid: (map(.paid) | add | unique) } }' } }),
+        ...(!node.compete && joinPaid),
       }),
       try: () => ({
         try: list(body, passes),
         catch: {
+          ...(node.catchesFirstPass && { when: `\${ ${pass} | endswith("a") }` }),
           ...(node.retryAfter && { retry: { delay: `${node.retryAfter}ms`, limit: { attempt: { count: 2 } } } }),
           do: [...list(other, passes), { [`goOn${id}`]: { set: '${ . }' } }],
         },
@@ -97,7 +105,7 @@ const REFERENCES = {
   date: () => `${Date.now()} ${new Date().toISOString()}`,
 };
 
-/** A module of workflows. Each node gives the ids of the charges that it has paid. */
+/** A module of workflows. Each node gives the ids of the charges and payouts that it has paid. */
 export function asCode({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
   async function all(run, list, input) {
     const paid = [];
@@ -120,12 +128,15 @@ export function asCode({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
     return [(await run.steps.charge({ ...who, cents, reference }, { ...policy(node.retries), ...key, undo })).id];
   }
 
-  async function attempt(run, { retryAfter }, [body, other]) {
-    for (let retries = retryAfter ? 2 : 0; ; retries--) {
+  async function attempt(run, node, pass, [body, other]) {
+    const { retryAfter, catchesFirstPass } = node;
+    // Each call has its own key, so code must not repeat one that it cannot undo.
+    const canRepeat = node.body[0].kind !== 'payout';
+    for (let retries = retryAfter && canRepeat ? 2 : 0; ; retries--) {
       try {
         return await run.scope(body);
       } catch (error) {
-        if (!(error instanceof Failure)) throw error;
+        if (!(error instanceof Failure) || (catchesFirstPass && !pass.endsWith('a'))) throw error;
         if (retries === 0) return other(run);
         await run.sleep(retryAfter);
       }
@@ -141,6 +152,8 @@ export function asCode({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
         return charge(run, node, who, key);
       case 'ship':
         return void (await run.steps.ship(who, { ...policy(node.retries), ...key, commit: true }));
+      case 'payout':
+        return [(await run.steps.payout(who, { ...policy(node.retries), ...key })).id];
       case 'check':
         return run.steps.check({ node: node.id }, { readOnly: true });
       case 'wait':
@@ -149,6 +162,8 @@ export function asCode({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
         if (isBuggy) throw new TypeError('a bug');
         return;
       case 'loop':
+        if (node.isParallel)
+          return (await run.map(['a', 'b'], (run, each) => all(run, node.body, { order, pass: pass + each }))).flat();
         return [
           ...(await all(run, node.body, { order, pass: `${pass}a` })),
           ...(await all(run, node.body, { order, pass: `${pass}b` })),
@@ -161,7 +176,7 @@ export function asCode({ plan, nodes, hasBusinessKey }, { price, isBuggy }) {
         if (node.compete) return run.race(...branches);
         return (await run.scope((run) => Promise.all(branches.map((branch) => run.scope(branch))))).flat();
       case 'try':
-        return attempt(run, node, branches);
+        return attempt(run, node, pass, branches);
     }
   }
 
