@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { pack, unpack } from '../../../src/hosts/embedded/storage/packing.ts';
+import { outlineOf, pack, unpack } from '../../../src/hosts/embedded/storage/packing.ts';
+import { redact } from '../../../src/hosts/journal/redact.ts';
 
 const task = { t: 'note', note: { kind: 'task', name: 'pay', task: '/do/0/pay' } };
 const step = {
@@ -48,4 +49,23 @@ test('every three entries come back as they were, whether or not they belong tog
   const entries = [...PLAIN, ...others];
   const rows = entries.flatMap((a) => entries.flatMap((b) => entries.map((c) => [a, b, c])));
   expect(rows.map((row) => unpack(stored(...row)))).toEqual(rows);
+});
+
+test('an outline has no user data, and reads back as the redacted entries', () => {
+  const secret = 'card-4242';
+  const plan = { work: { step: 'refund', input: secret } };
+  const rows = [
+    ...PLAIN.map((entry) => [entry]),
+    [{ ...step, input: secret, keySeed: secret }],
+    [task, { ...step, input: secret, keySeed: secret, plan }, attempt],
+    [{ t: 'outcome', id: '/pay', at: 3, outcome: { status: 'succeeded', output: secret, sentAt: 2, keptUntil: 9 } }],
+    [{ t: 'outcome', id: '/pay', at: 3, outcome: { status: 'failed', error: { type: 'No', detail: secret } } }],
+    [{ t: 'start', info: { ...info, input: secret, nonce: secret } }],
+    [{ t: 'close', at: 4, ending: { status: 'completed', output: secret } }],
+  ];
+  for (const row of rows) {
+    const text = JSON.stringify(pack(row).map(outlineOf));
+    expect(text).not.toContain(secret);
+    expect(unpack(JSON.parse(text)).map(redact)).toEqual(row.map(redact));
+  }
 });

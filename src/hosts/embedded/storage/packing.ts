@@ -1,6 +1,7 @@
 import type { Json } from '../../../core/json.ts';
 import type { UndoPlan } from '../../../core/state.ts';
 import type { Entry } from '../../journal/entries.ts';
+import { redact } from '../../journal/redact.ts';
 
 // The entries that every run writes are stored as lists, which halves a row. This is a storage format.
 
@@ -93,6 +94,38 @@ export function pack(entries: Entry[]): Packed[] {
     next += call ? 3 : 1;
   }
   return packed;
+}
+
+/**
+ * What is stored in the clear beside an encoded entry. A list stays a list, with blanks for what `redact` would drop, since
+ * writing it out in full costs as much as encrypting it. A reader removes the blanks with `redact`.
+ */
+export function outlineOf(packed: Packed): Packed {
+  if (!Array.isArray(packed)) return redact(packed);
+  switch (packed[0]) {
+    case 0:
+    case 1:
+    case 3:
+      return packed;
+    case 2: {
+      const [, id, task, step] = packed;
+      return [2, id, task, step, null, ''];
+    }
+    case 4: {
+      const [, id, at] = packed;
+      return [4, id, at, null];
+    }
+    case 5: {
+      const [, id, task, step, , , name, at, limit] = packed;
+      return [5, id, task, step, null, '', name, at, limit];
+    }
+    case 6: {
+      const [, id, workflow, , , startedAt, definition] = packed;
+      return [6, id, workflow, '', null, startedAt, definition];
+    }
+    case 7:
+      return [7, packed[1], null];
+  }
 }
 
 function entriesOf(packed: Packed): Entry | Entry[] {

@@ -11,7 +11,7 @@ import type { EffectOf } from '../../../store/writes.ts';
 import type { Command } from '../../commands.ts';
 import type { Entry } from '../../journal/entries.ts';
 import { redact } from '../../journal/redact.ts';
-import { pack, type Packed, unpack } from './packing.ts';
+import { outlineOf, pack, type Packed, unpack } from './packing.ts';
 
 /** A run, as far as its records need to know it. */
 export type RunRef = Pick<RunRow, 'key' | 'id'>;
@@ -89,9 +89,10 @@ export class Records {
 
   /** Not a promise unless the codec makes it one, since this is on the path of every commit. */
   sealRow(id: string, seq: number, entries: Entry[]): JournalRow | Promise<JournalRow> {
-    if (!this.sealer.encodes) return { seq, entries: unencoded(pack(entries)), redacted: null };
-    const sealed = this.sealer.seal(pack(entries), journalPlace(id, seq));
-    const redacted = stringifyRecord(entries.map(redact));
+    const packed = pack(entries);
+    if (!this.sealer.encodes) return { seq, entries: unencoded(packed), redacted: null };
+    const sealed = this.sealer.seal(packed, journalPlace(id, seq));
+    const redacted = stringifyRecord(packed.map(outlineOf));
     if (sealed instanceof Promise) return sealed.then((stored) => ({ seq, entries: stored, redacted }));
     return { seq, entries: sealed, redacted };
   }
@@ -105,12 +106,12 @@ export class Records {
         `cannot read the history of run ${JSON.stringify(id)}: a part of it is missing`,
       );
     const isRedacted = mayRedact && !this.sealer.encodes;
-    const packed = await Promise.all(
-      stored.map((row) =>
-        this.sealer.open<Packed[]>((isRedacted && row.redacted) || row.entries, journalPlace(id, row.seq)),
-      ),
+    const parts = await Promise.all(
+      stored.map(async ({ seq, entries, redacted }) => {
+        const open = (text: Stored) => this.sealer.open<Packed[]>(text, journalPlace(id, seq)).then(unpack);
+        return isRedacted && redacted ? (await open(redacted)).map(redact) : open(entries);
+      }),
     );
-    const parts = packed.map(unpack);
     return {
       entries: parts.flat(),
       rows: parts.flatMap((part, index) => part.map(() => from + index)),
