@@ -41,5 +41,7 @@ export async function faultyAttempt(setup: FaultySetup): Promise<{ result: Attem
   };
   const request = { ...setup.request, input: null, secrets: undefined };
   const attempt = new Attempt({ ...setup, request, time, run, onHeartbeat() {} });
+  // The step stands for one that sends its idempotency key.
+  attempt.hasReadKey = true;
   return { result: await attempt.make(), endsAt: time.now() };
 }
