@@ -59,6 +59,18 @@ test('of two results in one workflow task, the one that came first wins, however
   expect(await (await world.open({ paths: [SAMPLES], resume: true })).run(run.id).result()).toBe('early');
 });
 
+test('a run replays after it cancelled a step or a child that was never sent, beside local activities', async () => {
+  const { engine, called, order } = await setUp();
+  const runs = [await engine.start('unsent', { loser: 'step' }), await engine.start('unsent', { loser: 'child' })];
+  await called('ship', 2);
+  for (const run of runs) await shown(run, { pending: [] });
+  await eventually(() => engine.list()).toHaveLength(2);
+  const problems = [];
+  for await (const { problem } of engine.replay()) problems.push(problem);
+  expect(problems).toEqual([undefined, undefined]);
+  expect(order()).not.toContain('reserve');
+});
+
 test('a bug blocks the run and undoes nothing, replay names what would break, and corrected code carries it on', async () => {
   const { path } = scratchFolder();
   const world = await server.setUp({ replies: replies(), resume: false });

@@ -26,13 +26,14 @@ import type { InputQueue } from './input-queue.ts';
 import type { StartLimiter } from './limiters.ts';
 import type { Recorder } from './recorder.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
+import { isUnsent, type Turn, turnAfterCancel } from './unsent.ts';
 
 interface ChildDependencies {
   hosted: Pick<HostedRun, 'run' | 'isSuspended'>;
   shield: CancellationScope;
   queue: Pick<InputQueue, 'add' | 'until'>;
   budget: Pick<Budget, 'refuses' | 'reserve' | 'addBlobBytes'>;
-  system: Pick<SystemActivityRunner, 'runLocal' | 'runRegular'>;
+  system: Pick<SystemActivityRunner, 'runLocal' | 'runRegular' | 'isBusy'>;
   blobs: Pick<Blobs, 'pack' | 'unpack'>;
   recorder: Pick<Recorder, 'add' | 'log'>;
   limiter: StartLimiter;
@@ -92,7 +93,8 @@ export class Children {
 
     const native = new CancellationScope({ cancellable: true, parent: shield });
     const task = workflowInfo().historyLength;
-    let isUnsent = false;
+    let wasUnsent = false;
+    let turn: Turn | undefined;
     const result = native.run(() =>
       executeChild<(...args: unknown[]) => Promise<unknown>>(workflow, {
         args,
@@ -104,7 +106,8 @@ export class Children {
       }),
     );
     const forget = scope.onCancel(() => {
-      isUnsent = task === workflowInfo().historyLength;
+      wasUnsent = isUnsent(task);
+      turn = turnAfterCancel(task, this.dependencies);
       native.cancel();
     });
     try {
@@ -113,7 +116,8 @@ export class Children {
       return { ending: { status: 'completed', output }, legacy: extra };
     } catch (error) {
       if (!(error instanceof TemporalFailure || error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
-      if (isUnsent) return { ending: NEVER_STARTED_ENDING };
+      if (turn) await turn();
+      if (wasUnsent) return { ending: NEVER_STARTED_ENDING };
       if (request.isNamed && error instanceof WorkflowExecutionAlreadyStartedError)
         return await this.awaitExisting(request, scope);
       const failure = error instanceof TemporalFailure && error.failure && withoutFrame(error.failure);
@@ -141,10 +145,16 @@ export class Children {
     if (scope.cancelled) return { ending: STOPPED_WAITING };
     const native = new CancellationScope({ cancellable: true, parent: shield });
     const closing = native.run(() => system.runRegular('awaitForeign', foreignWaitOf(hosted.run.info.id, request)));
-    const forget = scope.onCancel(() => native.cancel());
+    const task = workflowInfo().historyLength;
+    let turn: Turn | undefined;
+    const forget = scope.onCancel(() => {
+      turn = turnAfterCancel(task, this.dependencies);
+      native.cancel();
+    });
     try {
       return { ending: asForeign((await closing).ending) };
     } catch (error) {
+      if (turn) await turn();
       if (scope.cancelled && error instanceof TemporalFailure) return { ending: STOPPED_WAITING };
       throw error;
     } finally {

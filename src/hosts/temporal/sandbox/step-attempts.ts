@@ -16,6 +16,7 @@ import type { Budget } from './budget.ts';
 import type { HostedRun } from './hosted-run.ts';
 import type { RecordedCalls } from './recorded-calls.ts';
 import type { SystemActivityRunner } from './system-activities.ts';
+import type { Turn } from './unsent.ts';
 
 export interface ScheduledActivity {
   plan: ActivityPlan;
@@ -26,6 +27,7 @@ export interface ScheduledActivity {
   entries?: Entry[];
   /** Set once the activity is being stopped. It is `unsent` if that began in the task that scheduled it. */
   stopping?: 'unsent' | 'sent';
+  turn?: Turn;
   snapshot?: ActivitySnapshot | null;
 }
 

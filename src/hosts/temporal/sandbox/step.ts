@@ -25,7 +25,9 @@ import type { PendingActivityReader } from './pending-activities.ts';
 import type { RecordedCalls } from './recorded-calls.ts';
 import type { Recorder } from './recorder.ts';
 import { type AttemptDependencies, type ScheduledActivity, StepAttempts } from './step-attempts.ts';
+import type { SystemActivityRunner } from './system-activities.ts';
 import { startTimer } from './timers.ts';
+import { isUnsent, turnAfterCancel } from './unsent.ts';
 import { settings, sinks } from './worker-link.ts';
 
 /** The size of a command without its payloads. */
@@ -34,7 +36,8 @@ const COMMAND_BYTES = 500;
 export interface StepDependencies extends AttemptDependencies {
   hosted: Pick<HostedRun, 'run' | 'isSuspended' | 'bug'>;
   shield: CancellationScope;
-  queue: Pick<InputQueue, 'add'>;
+  queue: Pick<InputQueue, 'add' | 'until'>;
+  system: Pick<SystemActivityRunner, 'runLocal' | 'isBusy'>;
   budget: Pick<Budget, 'refuses' | 'reserve' | 'addBlobBytes'>;
   recorder: Pick<Recorder, 'add' | 'log' | 'takeBuffered' | 'putBack'>;
   calls: Pick<RecordedCalls, 'restore' | 'recordRemote'>;
@@ -165,7 +168,8 @@ export class SandboxStep {
 
   private stop(activity: ScheduledActivity): void {
     if (activity.stopping) return;
-    activity.stopping = activity.task === workflowInfo().historyLength ? 'unsent' : 'sent';
+    activity.stopping = isUnsent(activity.task) ? 'unsent' : 'sent';
+    activity.turn = turnAfterCancel(activity.task, this.dependencies);
     if (activity.stopping === 'unsent' || activity.plan.isRemote) return activity.scope.cancel();
     this.dependencies.pending.read(this.attempts.describe(activity), (snapshot) => {
       activity.snapshot = snapshot;
@@ -176,6 +180,7 @@ export class SandboxStep {
   private async onActivityFailure(activity: ScheduledActivity, error: TemporalFailure): Promise<void> {
     const { recorder, mailbox } = this.dependencies;
     const { attempts } = this;
+    if (activity.turn) await activity.turn();
     if (activity.stopping === 'unsent') recorder.putBack(activity.entries ?? []);
     const failure = await attempts.readFailure(activity, error);
     this.activity = undefined;

@@ -29,3 +29,18 @@ export const race = workflow((run) => {
   for (let hops = 0; hops < 50; hops++) early = early.then((same) => same);
   return Promise.race([run.sleep('5200ms').then(() => 'late'), early]);
 });
+
+/** The loser is cancelled in the workflow task that started it, while two local activities store the tags. */
+export const unsent = workflow(async (run, { loser }) => {
+  await run.race(
+    (run) =>
+      loser === 'child' ? run.child('deliver') : run.steps.reserve({}, { undo: { step: 'release', after: 'attempt' } }),
+    async (run) => {
+      for (let hops = 0; hops < 50; hops++) await Promise.resolve();
+      run.tag({ first: 1 });
+      run.tag({ second: 2 });
+    },
+  );
+  await run.steps.ship();
+  await run.receive('close');
+});
