@@ -100,7 +100,13 @@ function shouldAdopt({ workflows, steps }: Runtime, row: RunRow, { undos }: RunS
 }
 
 /** False if a process is working on the run. */
-async function tryToForce(runtime: Runtime, parts: ForceParts, id: string, command: Force): Promise<boolean> {
+async function tryToForce(
+  runtime: Runtime,
+  parts: ForceParts,
+  id: string,
+  command: Force,
+  isLastTry: boolean,
+): Promise<boolean> {
   const row = await runtime.records.find(id);
   if (isFinished(row.status)) throw cannotForce(id, `it has already ended: it is ${row.status}`);
   const [{ entries }, loaded] = await Promise.all([readRecent(runtime.records, row), programFor(runtime, row)]);
@@ -113,7 +119,10 @@ async function tryToForce(runtime: Runtime, parts: ForceParts, id: string, comma
     const { execution } = await runtime.crashGuard.watchReplay(info, () => replay(IN_PROCESS, entries, info, program));
     return !execution.hasBug;
   };
-  if (!bugIn(entries) && (row.owner !== null || (await fits()))) {
+  // An owner that has just read the run back may be about to block it, and could then do nothing with the command. So if
+  // the code here does not fit, the owner is given time to record that before its own code is taken to fit.
+  const trustsOwner = row.owner !== null && (!program || isLastTry || row.owner === HOLDER);
+  if (!bugIn(entries) && (trustsOwner || (await fits()))) {
     await parts.messenger.send(id, command);
     return true;
   }
@@ -142,7 +151,7 @@ async function tryToForce(runtime: Runtime, parts: ForceParts, id: string, comma
 /** Cancels a run whether or not its code can run. One whose code can is cancelled in the ordinary way. */
 export async function forceCancel(runtime: Runtime, parts: ForceParts, id: string, command: Force): Promise<void> {
   for (const pause of PAUSES_FOR_OWNER) {
-    if (await tryToForce(runtime, parts, id, command)) return;
+    if (await tryToForce(runtime, parts, id, command, pause === PAUSES_FOR_OWNER.at(-1))) return;
     await sleep(pause);
   }
   throw cannotForce(id, 'a process is still working on it: try again when its attempts in flight have ended');
