@@ -240,7 +240,7 @@ export function redriveEntries(journal: Entry[], { error, note, receipt, result 
     const [step, ended] = [entries[request]!, entries[index]!];
     if (index < cut || request >= cut || step.t !== 'step' || ended.t !== 'outcome') continue;
     const { output, until } = repeated.answers?.[step.keySeed] ?? {};
-    if (output !== undefined && until! <= at && step.id !== target && !inputs.includes(ended))
+    if (output !== undefined && until! <= at && step.id !== target && !stays(ended, index))
       inputs.push({ ...ended, outcome: { status: 'succeeded', output, keptUntil: 0 } });
   }
   const base = entries.slice(0, cut).findLastIndex(({ t }) => t === 'start');
